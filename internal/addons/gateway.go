@@ -1,0 +1,117 @@
+package addons
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/network"
+)
+
+// Gateway takes the API server's calls to Services and URLs. It exists before
+// the API server does, and until Start opens it no Service can be reached.
+type Gateway struct {
+	ledger     *assume.Ledger
+	aggregated *memnet.Listener
+	cluster    atomic.Pointer[services]
+}
+
+// NewGateway returns a gateway that is not open yet.
+func NewGateway(ledger *assume.Ledger) *Gateway {
+	return &Gateway{ledger: ledger, aggregated: memnet.Listen(443)}
+}
+
+func (g *Gateway) open(ctx context.Context, c Cluster) error {
+	s := &services{
+		services: c.Informers.Core().V1().Services().Lister(),
+		slices:   c.Informers.Discovery().V1().EndpointSlices().Lister(),
+	}
+	observe := func(obj any, removed bool) {
+		if pod, ok := obj.(*corev1.Pod); ok {
+			s.traffic.Observe(pod, removed)
+		}
+	}
+	if _, err := c.Informers.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { observe(obj, false) },
+		UpdateFunc: func(_, obj any) { observe(obj, false) },
+		DeleteFunc: func(obj any) { observe(obj, true) },
+	}); err != nil {
+		return err
+	}
+	g.cluster.Store(s)
+	return serveAggregatedAPIs(ctx, c, g.aggregated, s)
+}
+
+// Dial connects to the stand-in for aggregated APIs if the address is a Service
+// that can be reached. Everything else, such as a kubelet, is refused.
+func (g *Gateway) Dial() utilnet.DialFunc {
+	return func(ctx context.Context, protocol, address string) (net.Conn, error) {
+		if s := g.cluster.Load(); s != nil && s.reachableAt(address) {
+			return g.aggregated.Dial(ctx, protocol, address)
+		}
+		return memnet.Refuse(ctx, protocol, address)
+	}
+}
+
+// WebhookService admits while the Service has an endpoint that can be reached.
+func (g *Gateway) WebhookService(namespace, name string, port int) http.RoundTripper {
+	return memnet.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		if s := g.cluster.Load(); s != nil && !s.reachable(namespace, name, int32(port)) {
+			_, err := memnet.Refuse(r.Context(), "tcp", r.URL.Host)
+			return nil, err
+		}
+		return g.webhook(fmt.Sprintf("Service %s/%s", namespace, name)).RoundTrip(r)
+	})
+}
+
+// WebhookURL always admits: the twin cannot ask whether an outside host is up.
+func (g *Gateway) WebhookURL(hostPort string) http.RoundTripper { return g.webhook(hostPort) }
+
+type services struct {
+	services corelisters.ServiceLister
+	slices   discoverylisters.EndpointSliceLister
+	traffic  network.Traffic
+}
+
+func (s *services) reachableAt(address string) bool {
+	all, _ := s.services.List(labels.Everything())
+	for _, service := range all {
+		for _, port := range service.Spec.Ports {
+			if net.JoinHostPort(service.Spec.ClusterIP, fmt.Sprint(port.Port)) == address {
+				return s.reachable(service.Namespace, service.Name, port.Port)
+			}
+		}
+	}
+	return false
+}
+
+// reachable reports whether a call to a Service's port would be answered. Port 0 is any.
+func (s *services) reachable(namespace, name string, port int32) bool {
+	service, err := s.services.Services(namespace).Get(name)
+	if err != nil {
+		return false
+	}
+	if service.Spec.Type == corev1.ServiceTypeExternalName {
+		return true
+	}
+	endpointSlices, _ := s.slices.EndpointSlices(namespace).List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: name}))
+	return slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
+		return (port == 0 || p.Port == port) && slices.ContainsFunc(network.Backends(p, endpointSlices), func(b network.Backend) bool {
+			return s.traffic.Flows(ptr.Deref(b.NodeName, ""))
+		})
+	})
+}

@@ -1,0 +1,109 @@
+// Package assume says what the API cannot: whether an image exists, what a
+// container does once started, and how a kubelet is configured. It also keeps
+// the list of what a rehearsal came to rely on.
+package assume
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kubernetes/pkg/kubelet/sysctl"
+	"sigs.k8s.io/yaml"
+)
+
+// File is an assumptions file. In each list the first match wins.
+type File struct {
+	APIVersion string      `json:"apiVersion"`
+	Kind       string      `json:"kind"`
+	Images     []ImageRule `json:"images,omitempty"`
+	Nodes      []NodeRule  `json:"nodes,omitempty"`
+}
+
+// ImageRule describes the images that Match, a glob on the name as written.
+type ImageRule struct {
+	Match    string             `json:"match"`
+	Missing  bool               `json:"missing,omitempty"`
+	User     string             `json:"user,omitempty"`
+	Startup  *metav1.Duration   `json:"startup,omitempty"`
+	Shutdown *metav1.Duration   `json:"shutdown,omitempty"`
+	CPU      *resource.Quantity `json:"cpu,omitempty"`
+	Memory   *resource.Quantity `json:"memory,omitempty"`
+	Exit     *Exit              `json:"exit,omitempty"`
+}
+
+// Exit says that a container ends by itself, After this long from its start.
+type Exit struct {
+	Code  int32           `json:"code"`
+	After metav1.Duration `json:"after"`
+}
+
+// NodeRule describes the kubelets of the nodes whose names Match, a glob.
+type NodeRule struct {
+	Match                string   `json:"match"`
+	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitempty"`
+}
+
+// Parse reads an assumptions file. An unknown field is an error, since a
+// misspelt assumption would silently change the verdict.
+func Parse(data []byte) (File, error) {
+	var f File
+	if err := yaml.UnmarshalStrict(data, &f); err != nil {
+		return File{}, err
+	}
+	if f.APIVersion != "kubedry/v1" || f.Kind != "Assumptions" {
+		return File{}, fmt.Errorf("want apiVersion kubedry/v1 and kind Assumptions, found %q and %q", f.APIVersion, f.Kind)
+	}
+	var errs []error
+	for i, rule := range f.Images {
+		if err := rule.validate(); err != nil {
+			errs = append(errs, fmt.Errorf("images[%d]: %w", i, err))
+		}
+	}
+	for i, rule := range f.Nodes {
+		if err := rule.validate(); err != nil {
+			errs = append(errs, fmt.Errorf("nodes[%d]: %w", i, err))
+		}
+	}
+	return f, errors.Join(errs...)
+}
+
+func (r ImageRule) validate() error {
+	switch {
+	case r.Startup != nil && r.Startup.Duration < 0, r.Shutdown != nil && r.Shutdown.Duration < 0, r.Exit != nil && r.Exit.After.Duration < 0:
+		return errors.New("a duration is negative")
+	case r.CPU != nil && r.CPU.Sign() < 0, r.Memory != nil && r.Memory.Sign() < 0:
+		return errors.New("cpu and memory cannot be negative")
+	case r.Exit != nil && (r.Exit.Code < 0 || r.Exit.Code > 255):
+		return fmt.Errorf("exit code %d is not between 0 and 255", r.Exit.Code)
+	}
+	return validateGlob(r.Match)
+}
+
+func (r NodeRule) validate() error {
+	if _, err := sysctl.NewAllowlist(r.AllowedUnsafeSysctls); err != nil {
+		return fmt.Errorf("no kubelet would start with these allowedUnsafeSysctls: %w", err)
+	}
+	return validateGlob(r.Match)
+}
+
+func validateGlob(pattern string) error {
+	if pattern == "" {
+		return errors.New("match is required")
+	}
+	if _, err := path.Match(pattern, ""); err != nil {
+		return fmt.Errorf("match %q: %w", pattern, err)
+	}
+	return nil
+}
+
+// matches is path.Match in which * also spans slashes, so that "*:v2" finds an
+// image in any registry.
+func matches(pattern, name string) bool {
+	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+	ok, _ := path.Match(flat(pattern), flat(name))
+	return ok
+}

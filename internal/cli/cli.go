@@ -1,0 +1,93 @@
+// Package cli is the command line: flags in, one call, result out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/klog/v2"
+
+	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Exit statuses, after kubectl diff.
+const (
+	exitSafe        = 0
+	exitUnsafe      = 1
+	exitCouldNotRun = 2
+	exitUnknown     = 3
+)
+
+var verdictStatus = map[report.Verdict]int{report.Safe: exitSafe, report.Unsafe: exitUnsafe, report.Unknown: exitUnknown}
+
+// Run executes a command line, less the program's name, and returns its exit status.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	klog.LogToStderr(false)
+	klog.SetOutput(io.Discard)
+
+	status := exitSafe
+	root := newRoot(streams, func(v report.Verdict) { status = verdictStatus[v] })
+	root.SetArgs(args)
+	if err := root.ExecuteContext(ctx); err != nil {
+		if ctx.Err() != nil {
+			err = errors.New("interrupted")
+		}
+		fmt.Fprintln(streams.ErrOut, "kubedry:", report.Printable(err.Error()))
+		return exitCouldNotRun
+	}
+	return status
+}
+
+func newRoot(streams genericiooptions.IOStreams, onVerdict func(report.Verdict)) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubedry",
+		Short: "A dry run for Kubernetes that runs the controllers",
+		Long: `kubedry makes a kubectl change in a twin of a cluster, fast-forwards, and says what will happen and why.
+
+Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
+		Example: `  kubedry apply -f app.yaml --against lab
+  kubedry drain worker-1 --ignore-daemonsets --against manifests/`,
+		SilenceErrors: true, SilenceUsage: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
+
+	flags := newRehearsalFlags()
+	flags.addTo(root.PersistentFlags())
+	root.AddGroup(&cobra.Group{ID: "kubectl", Title: "Rehearse a kubectl command, with kubectl's own flags:"})
+	for _, c := range kubectl.Commands(root.Name(), func(c *cobra.Command, line kubectl.Line) error {
+		verdict, err := flags.rehearse(c.Context(), line, streams)
+		onVerdict(verdict)
+		return err
+	}) {
+		c.GroupID = "kubectl"
+		root.AddCommand(c)
+	}
+	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
+	return root
+}
+
+// home returns the directory for what kubedry keeps.
+func home() string {
+	if dir := os.Getenv("KUBEDRY_HOME"); dir != "" {
+		return dir
+	}
+	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {
+		return filepath.Join(dir, "kubedry")
+	}
+	if dir, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(dir, ".local", "state", "kubedry")
+	}
+	return filepath.Join(os.TempDir(), "kubedry")
+}

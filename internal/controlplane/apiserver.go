@@ -1,0 +1,185 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/spf13/pflag"
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/authentication/request/union"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/apiserver/pkg/server/egressselector"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	cliflag "k8s.io/component-base/cli/flag"
+	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+	"k8s.io/kubernetes/pkg/controlplane"
+	controlplaneapiserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
+	generatedopenapi "k8s.io/kubernetes/pkg/generated/openapi"
+
+	"github.com/kubedry/kubedry/internal/memnet"
+)
+
+func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *etcd) error {
+	listener := memnet.Listen(6443)
+	opts, err := c.apiServerOptions(ctx, listener, store)
+	if err != nil {
+		return err
+	}
+	config, err := c.apiServerConfig(opts, listener, o.Outside)
+	if err != nil {
+		return err
+	}
+	completed, err := config.Complete()
+	if err != nil {
+		return err
+	}
+	server, err := app.CreateServerChain(completed)
+	if err != nil {
+		return err
+	}
+	c.handler = server.GenericAPIServer.Handler
+	prepared, err := server.PrepareRun()
+	if err != nil {
+		return err
+	}
+	mustRun(ctx, "the API server", func() error { return prepared.Run(ctx) })
+	return c.awaitReady(ctx)
+}
+
+func (c *ControlPlane) apiServerOptions(ctx context.Context, listener *memnet.Listener, store *etcd) (options.CompletedOptions, error) {
+	s := options.NewServerRunOptions()
+	if err := parseFlags(s.Flags(),
+		"--etcd-servers=http://127.0.0.1:2379",
+		"--advertise-address=192.0.2.1",
+		"--service-cluster-ip-range=10.96.0.0/12",
+		"--allow-privileged",
+		"--authorization-mode=RBAC",
+		"--anonymous-auth=false",
+		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+		"--service-account-key-file="+c.pki.keyFile,
+		"--service-account-signing-key-file="+c.pki.keyFile,
+		// Requests take no cluster time, so there is no overload to manage.
+		"--enable-priority-and-fairness=false",
+		"--max-requests-inflight=0",
+		"--max-mutating-requests-inflight=0",
+		"--profiling=false",
+	); err != nil {
+		return options.CompletedOptions{}, err
+	}
+	if err := s.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
+		return options.CompletedOptions{}, err
+	}
+	s.Etcd.StorageConfig.Transport.EgressLookup = func(egressselector.NetworkContext) (utilnet.DialFunc, error) {
+		return store.listener.Dial, nil
+	}
+	// A certificate from a file would start a file watcher.
+	cert, err := dynamiccertificates.NewStaticCertKeyContent("twin", c.pki.caPEM, c.pki.keyPEM)
+	if err != nil {
+		return options.CompletedOptions{}, err
+	}
+	s.SecureServing.Listener = listener
+	s.SecureServing.ServerCert.CertDirectory = ""
+	s.SecureServing.ServerCert.GeneratedCert = cert
+	// Naming a file keeps Complete from spending an RSA key on a certificate of its own.
+	s.SecureServing.ServerCert.CertKey.CertFile = c.pki.caFile
+	completed, err := s.Complete(ctx)
+	if err != nil {
+		return options.CompletedOptions{}, err
+	}
+	completed.SecureServing.ServerCert.CertKey.CertFile = ""
+	return completed, nil
+}
+
+// apiServerConfig takes the steps of app.NewConfig, with every way in and out
+// of the server rerouted between the first step and the rest.
+func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *memnet.Listener, outside Outside) (*app.Config, error) {
+	generic, informers, storage, err := controlplaneapiserver.BuildGenericConfig(opts.CompletedOptions,
+		[]*runtime.Scheme{legacyscheme.Scheme, apiextensions.Scheme, aggregatorscheme.Scheme},
+		controlplane.DefaultAPIResourceConfigSource(), generatedopenapi.GetOpenAPIDefinitions, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.rerouteLoopback(generic.LoopbackClientConfig, listener); err != nil {
+		return nil, err
+	}
+	generic.EffectiveVersion = stampedVersion{generic.EffectiveVersion}
+	generic.Authentication.Authenticator = union.New(inProcessAuthenticator, generic.Authentication.Authenticator)
+	generic.EgressSelector = egressselector.NewEgressSelectorWithMap(map[egressselector.EgressType]utilnet.DialFunc{
+		egressselector.Cluster:      outside.Dial(),
+		egressselector.ControlPlane: memnet.Refuse,
+	})
+	webhooks := webhookResolver(outside)
+	answerAdmissionWebhooks(opts.Admission.GenericAdmission, webhooks)
+
+	config := &app.Config{Options: opts}
+	kube, services, initializers, err := app.CreateKubeAPIServerConfig(opts, generic, informers, storage)
+	if err != nil {
+		return nil, err
+	}
+	config.KubeAPIs = kube
+	plane := kube.ControlPlane
+	config.ApiExtensions, err = controlplaneapiserver.CreateAPIExtensionsConfig(*plane.Generic, informers, initializers,
+		opts.CompletedOptions, opts.MasterCount, services, webhooks)
+	if err != nil {
+		return nil, err
+	}
+	config.Aggregator, err = controlplaneapiserver.CreateAggregatorConfig(*plane.Generic, opts.CompletedOptions, informers,
+		services, plane.ProxyTransport, plane.PeerProxy, initializers)
+	return config, err
+}
+
+// rerouteLoopback keeps the server's clients of itself in memory. One was made
+// by BuildGenericConfig, and is reached through client-go's transport cache;
+// those still to come call the handler.
+func (c *ControlPlane) rerouteLoopback(loopback *rest.Config, listener *memnet.Listener) error {
+	rt, err := rest.TransportFor(loopback)
+	if err != nil {
+		return err
+	}
+	for wrapper, ok := rt.(utilnet.RoundTripperWrapper); ok; wrapper, ok = rt.(utilnet.RoundTripperWrapper) {
+		rt = wrapper.WrappedRoundTripper()
+	}
+	cached, ok := rt.(*http.Transport)
+	if !ok {
+		return fmt.Errorf("the loopback client's transport is a %T", rt)
+	}
+	cached.DialContext, cached.Proxy = listener.Dial, nil
+
+	loopback.TLSClientConfig = rest.TLSClientConfig{}
+	loopback.Transport = memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c.handler.ServeHTTP(w, r)
+	}))
+	return nil
+}
+
+func (c *ControlPlane) awaitReady(ctx context.Context) error {
+	client, err := kubernetes.NewForConfig(c.Admin())
+	if err != nil {
+		return err
+	}
+	var last error
+	if err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, false, func(ctx context.Context) (bool, error) {
+		last = client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+		return last == nil, nil
+	}); err != nil {
+		return fmt.Errorf("not ready: %w", last)
+	}
+	return nil
+}
+
+func parseFlags(sets cliflag.NamedFlagSets, args ...string) error {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, set := range sets.FlagSets {
+		flags.AddFlagSet(set)
+	}
+	return flags.Parse(args)
+}

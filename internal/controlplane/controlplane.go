@@ -1,0 +1,82 @@
+// Package controlplane wires upstream's etcd, API server, controller manager
+// and scheduler together in memory, so that they can run on a virtual clock.
+//
+// The clock moves only while every goroutine waits on a timer or on a channel
+// made under that clock. Each departure from upstream's own wiring is there to
+// keep that true, and says how. Upstream keeps process-wide state, so a process
+// can start one control plane, and stops it by exiting.
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/controller-manager/pkg/informerfactory"
+)
+
+// Options describes a control plane.
+type Options struct {
+	// Dir is an empty private directory for etcd's files and the signing key.
+	Dir string
+	// Outside answers the calls that the API server makes to others.
+	Outside Outside
+}
+
+// Outside is everything that an API server may call. None of it may open a socket.
+type Outside interface {
+	// Dial connects to a Service's cluster IP, a pod or a kubelet.
+	Dial() utilnet.DialFunc
+	// WebhookService and WebhookURL answer admission and conversion webhooks.
+	WebhookService(namespace, name string, port int) http.RoundTripper
+	WebhookURL(hostPort string) http.RoundTripper
+}
+
+// ControlPlane is a running API server.
+type ControlPlane struct {
+	handler http.Handler
+	pki     *pki
+	dir     string
+	// Informers is the controller manager's, and is set by StartControllers.
+	Informers informerfactory.InformerFactory
+}
+
+// Start runs etcd and the API server, and returns once the server is ready.
+// A component that fails later panics: a twin with a part missing would lie.
+func Start(ctx context.Context, o Options) (*ControlPlane, error) {
+	adoptGlobals()
+	keys, err := newPKI(o.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("making keys: %w", err)
+	}
+	store, err := startEtcd(o.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("starting etcd: %w", err)
+	}
+	c := &ControlPlane{pki: keys, dir: o.Dir}
+	if err := c.startAPIServer(ctx, o, store); err != nil {
+		return nil, fmt.Errorf("starting the API server: %w", err)
+	}
+	return c, nil
+}
+
+// StartControllers runs the controller manager and the scheduler.
+func (c *ControlPlane) StartControllers(ctx context.Context) error {
+	if err := c.startControllerManager(ctx); err != nil {
+		return fmt.Errorf("starting the controller manager: %w", err)
+	}
+	if err := c.startScheduler(ctx); err != nil {
+		return fmt.Errorf("starting the scheduler: %w", err)
+	}
+	return nil
+}
+
+// mustRun runs a component that should outlive ctx.
+func mustRun(ctx context.Context, name string, run func() error) {
+	go func() {
+		if err := run(); ctx.Err() == nil {
+			panic(fmt.Sprintf("%s stopped: %v", name, err))
+		}
+	}()
+}

@@ -1,0 +1,28 @@
+package controlplane
+
+import (
+	"time"
+	_ "unsafe" // for go:linkname
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/kubernetes/pkg/controller/volume/attachdetach"
+)
+
+//go:linkname etcdWatchNeverDone go.etcd.io/etcd/client/v3.valCtxCh
+var etcdWatchNeverDone chan struct{}
+
+// adoptGlobals replaces what upstream made at init, before the clock existed.
+func adoptGlobals() {
+	// A wait on a channel from outside the clock never counts as idle.
+	wait.NeverStop = make(chan struct{})
+	etcdWatchNeverDone = nil
+
+	// The second handler paces error logs against a wall-clock time taken at
+	// init. With the clock in the past it would sleep away the difference.
+	utilruntime.ErrorHandlers = utilruntime.ErrorHandlers[:1]
+
+	// Ten idle passes a second cost more than the rest of an idle cluster's
+	// storage, and buy a precision far below the time that an attach takes.
+	attachdetach.DefaultTimerConfig.ReconcilerLoopPeriod = time.Second
+}

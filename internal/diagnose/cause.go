@@ -1,0 +1,120 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// cause is a chain from a symptom to its root, which ends in Kubernetes' own words.
+type cause struct {
+	chain           []string
+	reason, message string
+	evidence        []string
+	fix             string
+	// missing is the object whose absence, or whose lack of a key, is the root.
+	missing report.Object
+	// pod is the one that the chain leads through, if any.
+	pod *corev1.Pod
+	// transient is set if nothing is known to be wrong: it may only need time.
+	transient bool
+}
+
+func (c cause) String() string {
+	parts := slices.DeleteFunc([]string{strings.Join(c.chain, " → "), c.reason, strings.TrimSpace(c.message)}, func(s string) bool { return s == "" })
+	return strings.Join(parts, ": ")
+}
+
+// from puts links at the head of the chain.
+func (c cause) from(links ...string) cause {
+	c.chain = slices.Compact(slices.Concat(links, c.chain))
+	return c
+}
+
+func (c cause) explain(f report.Finding) report.Finding {
+	f.Cause, f.Fix = c.String(), cmp.Or(f.Fix, c.fix)
+	f.Evidence = slices.Concat(f.Evidence, c.evidence)
+	return f
+}
+
+func quote(e *corev1.Event) string { return e.Reason + ": " + strings.TrimSpace(e.Message) }
+
+func because(reasons ...string) func(*corev1.Event) bool {
+	return func(e *corev1.Event) bool { return slices.Contains(reasons, e.Reason) }
+}
+
+// explainWorkload says why w does not have all its pods, from the pod that tells the most.
+func explainWorkload(s *observe.State, w *observe.Workload) cause {
+	pods := slices.Clone(w.Pods)
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	vague := cause{
+		chain: []string{w.Object.String()}, message: fmt.Sprintf("%d of %d pods are available", w.Available, w.Desired),
+		transient: true, fix: "Rehearse with a longer --horizon, and read the timeline in --report json.",
+	}
+	var ended []*corev1.Pod
+	for _, pod := range pods {
+		if podutil.IsPodTerminal(pod) {
+			ended = append(ended, pod)
+		} else if why := explainPod(s, pod); !why.transient {
+			return through(w, why)
+		} else if !observe.Serving(pod) {
+			vague = through(w, why)
+		}
+	}
+	if why, ok := failedCreate(s, w); ok {
+		return why
+	}
+	if i := slices.IndexFunc(ended, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed }); i >= 0 {
+		return through(w, explainPod(s, ended[i]))
+	}
+	return vague
+}
+
+// through leads a pod's cause back to its workload.
+func through(w *observe.Workload, why cause) cause {
+	if owner := metav1.GetControllerOfNoCopy(why.pod); owner != nil && w.Object.Kind == "Deployment" {
+		why = why.from("ReplicaSet " + owner.Name)
+	}
+	if w.Object.Kind == "Pod" {
+		why.chain = why.chain[1:]
+	}
+	return why.from(subject(w).String(), w.Object.String())
+}
+
+// failedCreate explains a controller whose pods the API server refuses.
+func failedCreate(s *observe.State, w *observe.Workload) (cause, bool) {
+	why := cause{chain: slices.Compact([]string{subject(w).String(), w.Object.String()}), reason: "FailedCreate"}
+	if e := s.Warning(w.Source.GetUID(), because(why.reason)); e != nil {
+		why.message = e.Message
+	}
+	for _, rs := range s.ReplicaSets {
+		if !metav1.IsControlledBy(rs, w.Source) {
+			continue
+		}
+		if i := slices.IndexFunc(rs.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }); i >= 0 {
+			why.chain, why.message = []string{w.Object.String(), "ReplicaSet " + rs.Name}, rs.Status.Conditions[i].Message
+		}
+	}
+	why.missing, why.fix = missingIn(w.Object.Namespace, why.message), refusalFix(why.message)
+	return why, why.message != "" && !w.RolledOut
+}
+
+// deadlineExceeded quotes a Deployment that has given up, if it has.
+func deadlineExceeded(w *observe.Workload) []string {
+	if d, ok := w.Source.(*appsv1.Deployment); ok {
+		if c := deploymentutil.GetDeploymentCondition(d.Status, appsv1.DeploymentProgressing); c != nil && c.Status == corev1.ConditionFalse {
+			return []string{c.Reason + ": " + c.Message}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+func namespaceOf(o report.Object) report.Object {
+	return report.Object{Kind: "Namespace", Name: o.Namespace}
+}
+
+// ended calls visit for each pod that was there before the change, alive, and was told to go.
+func (j *judge) ended(visit func(workload report.Object, e observe.PodEvent)) {
+	alive := map[types.UID]bool{}
+	for _, pod := range j.Before.Pods {
+		alive[pod.UID] = pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod)
+	}
+	for _, workload := range slices.SortedFunc(maps.Keys(j.History.Ended), report.Object.Compare) {
+		for _, e := range j.History.Ended[workload] {
+			if alive[e.Pod.UID] {
+				visit(workload, e)
+			}
+		}
+	}
+}
+
+func (j *judge) dataLoss() {
+	j.ended(func(workload report.Object, e observe.PodEvent) {
+		pod, w := observe.Ref("Pod", e.Pod), j.Before.Workload(workload)
+		if w == nil {
+			return
+		}
+		f := report.Finding{Code: report.DataLoss, At: j.since(e.At), Object: workload}
+		why := j.whyEnded(w, e)
+		scratch := slices.IndexFunc(e.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
+		switch {
+		case metav1.GetControllerOfNoCopy(e.Pod) == nil:
+			if j.Change.AskedToDelete(pod) || j.Change.AskedToDelete(namespaceOf(pod)) || j.After.Workload(pod) != nil && j.Change.Did(report.Created, pod) {
+				return
+			}
+			f.Summary = "It has no controller, so it is gone for good, with all that it held."
+			f.Fix = fmt.Sprintf("Put it under a Deployment or Job, or first save its data and its manifest: %s", command("get", pod, "-o yaml"))
+		case workload.Kind == "StatefulSet" && e.Gone && e.Pod.Status.Phase == corev1.PodRunning:
+			f.Summary = fmt.Sprintf("%s is force-deleted while it may still run, so two pods can have one identity and write to one volume.", pod)
+			why.message = "it left the API before its kubelet confirmed that it had stopped"
+			f.Fix = "Leave out --force and --grace-period=0, unless its node is known to be off."
+		case j.Change.Verb == "drain" && scratch >= 0 && j.Change.Wrote(pod):
+			f.Severity = report.Warning
+			f.Summary = fmt.Sprintf("The data in its emptyDir %q is given up, as --delete-emptydir-data allows.", e.Pod.Spec.Volumes[scratch].Name)
+			f.Fix = "Keep what matters on a PersistentVolumeClaim."
+		default:
+			return
+		}
+		j.add(why.explain(f))
+	})
+	j.lostVolumes()
+}
+
+// lostVolumes judges volumes whose claim went under a policy that does not keep their data.
+func (j *judge) lostVolumes() {
+	lost := map[report.Object][]*corev1.PersistentVolume{}
+	for _, pv := range j.Before.Volumes {
+		if pv.Status.Phase != corev1.VolumeBound {
+			continue
+		}
+		claim := observe.Find(j.Before.Claims, pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name)
+		if claim == nil || claim.DeletionTimestamp != nil || madeForPod(claim) {
+			continue
+		}
+		policy, now := pv.Spec.PersistentVolumeReclaimPolicy, observe.Find(j.After.Volumes, "", pv.Name)
+		if policy == corev1.PersistentVolumeReclaimDelete && now == nil || policy == corev1.PersistentVolumeReclaimRecycle && (now == nil || now.Status.Phase != corev1.VolumeBound) {
+			root := observe.Ref("PersistentVolumeClaim", claim)
+			if owners := claim.OwnerReferences; j.Change.AskedToDelete(namespaceOf(root)) {
+				root = namespaceOf(root)
+			} else if len(owners) > 0 && !j.Change.Wrote(root) {
+				root.Kind, root.Name = owners[0].Kind, owners[0].Name
+			}
+			lost[root] = append(lost[root], pv)
+		}
+	}
+	for _, root := range slices.SortedFunc(maps.Keys(lost), report.Object.Compare) {
+		claim := func(pv *corev1.PersistentVolume) report.Object {
+			return report.Object{Kind: "PersistentVolumeClaim", Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
+		}
+		pv := lost[root][0]
+		j.add(cause{
+			chain:    slices.Compact([]string{root.String(), claim(pv).String(), "PersistentVolume " + pv.Name}),
+			message:  fmt.Sprintf("its claim was deleted, and its reclaim policy is %s", pv.Spec.PersistentVolumeReclaimPolicy),
+			evidence: paths(lost[root], claim),
+			fix:      "Back the data up, or first set persistentVolumeReclaimPolicy: Retain on each claim's volume, which then stays, and costs, until someone deletes it.",
+		}.explain(report.Finding{
+			Code: report.DataLoss, Object: claim(pv), Summary: fmt.Sprintf("The data of %s is gone for good.", report.Count(len(lost[root]), "volume")),
+		}))
+	}
+}
+
+// madeForPod reports whether a claim is a pod's ephemeral volume.
+func madeForPod(claim *corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(claim.OwnerReferences, func(o metav1.OwnerReference) bool {
+		return o.Kind == "Pod" && strings.HasPrefix(claim.Name, o.Name+"-")
+	})
+}

@@ -1,0 +1,77 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// DrainBlocked names everything that keeps a node from being drained. s is the
+// state in which the pods among the blockers would not leave. gaveUp is
+// kubectl's error, which is the cause if there is no other.
+func DrainBlocked(s *observe.State, node string, blockers []change.Blocker, gaveUp string) report.Finding {
+	var causes, fixes []string
+	note := func(why cause) {
+		if !slices.Contains(causes, why.String()) {
+			causes = append(causes, why.String())
+		}
+		if !slices.Contains(fixes, why.fix) {
+			fixes = append(fixes, why.fix)
+		}
+	}
+	for _, b := range blockers {
+		if b.Flag != "" {
+			note(cause{message: b.Message, fix: pick(b.Flag, []hint{
+				{"force", "--force evicts pods that have no controller, and nothing brings them back."},
+				{"emptydir", "--delete-emptydir-data evicts pods with an emptyDir, and their data is lost."},
+			}, "--ignore-daemonsets leaves DaemonSet pods where they are, which is safe.")})
+		} else if pod := observe.Find(s.Pods, b.Pod.Namespace, b.Pod.Name); pod != nil {
+			note(whyStays(s, pod, b.Message))
+		}
+	}
+	if len(causes) == 0 {
+		note(cause{message: strings.TrimPrefix(gaveUp, "error: "), fix: "The pods do leave in the end: raise --timeout."})
+	}
+	return report.Finding{
+		Code: report.DrainBlocked, Severity: report.Error, Object: report.Object{Kind: "Node", Name: node},
+		Summary: fmt.Sprintf("The drain does not finish, and the node stays cordoned. It has %s.", report.Count(len(causes), "blocker")),
+		Cause:   strings.Join(causes, "\n"), Fix: strings.Join(fixes, "\n"),
+	}
+}
+
+func whyStays(s *observe.State, pod *corev1.Pod, refusal string) cause {
+	workload := s.WorkloadOf(pod)
+	if pod.DeletionTimestamp != nil {
+		return explainPod(s, pod).from(workload.String())
+	}
+	budgets := slices.DeleteFunc(slices.Clone(s.Budgets), func(b *policyv1.PodDisruptionBudget) bool {
+		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+		return err != nil || b.Namespace != pod.Namespace || !selector.Matches(labels.Set(pod.Labels))
+	})
+	names := paths(budgets, func(b *policyv1.PodDisruptionBudget) report.Object { return observe.Ref("PodDisruptionBudget", b) })
+	why := cause{chain: []string{workload.String(), strings.Join(names, " and ")}, message: refusal}
+	switch w := s.Workload(workload); {
+	case len(budgets) == 0 || !strings.Contains(strings.ToLower(refusal), "budget"):
+		why.chain, why.fix = why.chain[:1], refusalFix(refusal)
+	case len(budgets) > 1:
+		why.fix = "Change the budgets' selectors so that each pod has one."
+	case w != nil && !w.RolledOut && !explainWorkload(s, w).transient:
+		unwell := explainWorkload(s, w)
+		why.message += fmt.Sprintf(" It waits for a pod that does not become ready: %s", unwell)
+		why.fix = unwell.fix + " If it is the unready pods that must leave, set unhealthyPodEvictionPolicy: AlwaysAllow on the budget."
+	default:
+		status := budgets[0].Status
+		why.message += fmt.Sprintf(" It needs %d healthy and has %d.", status.DesiredHealthy, status.CurrentHealthy)
+		why.fix = fmt.Sprintf("Add a replica to %s, or set maxUnavailable: 1 on %s, which lets it run one pod short.", workload, names[0])
+	}
+	return why
+}

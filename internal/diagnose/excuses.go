@@ -1,0 +1,94 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/operator"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// excuse names what is evidently there to prevent a failure and cannot run in
+// the twin. It is empty if there is no such thing: doubt is no excuse.
+func (j *judge) excuse(why cause) string {
+	if pod := why.pod; pod != nil && pod.Spec.NodeName == "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName {
+		running := j.Permissions.Among(j.After.Pods)
+		if scheduler := running.Find(corev1.Resource("pods/binding"), pod.Namespace, "create"); scheduler != nil {
+			return fmt.Sprintf("Its pods wait for the scheduler %q. %s may be that, and does not run in the twin.", pod.Spec.SchedulerName, j.After.WorkloadOf(scheduler))
+		}
+	}
+	missing := why.missing
+	if missing.Name == "" {
+		return ""
+	}
+	if maker := j.maker(missing); maker != "" {
+		return fmt.Sprintf("It waits for %s. %s names that and may create it, but its program does not run in the twin.", missing, maker)
+	}
+	for _, item := range j.ItemsAfter {
+		if item.Custom != nil && item.GetDeletionTimestamp() == nil && (item.Ref.Namespace == "" || item.Ref.Namespace == missing.Namespace) &&
+			(item.Ref.Name == missing.Name || holdsString(item.Custom.Object["spec"], missing.Name)) {
+			return fmt.Sprintf("It waits for %s. %s names that, and its operator may create it, but does not run in the twin.", missing, item.Ref)
+		}
+	}
+	return ""
+}
+
+// holdsString reports whether a decoded JSON value has text anywhere in it.
+func holdsString(value any, text string) bool {
+	switch v := value.(type) {
+	case string:
+		return v == text
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool { return holdsString(item, text) })
+	case map[string]any:
+		return holdsString(slices.Collect(maps.Values(v)), text)
+	}
+	return false
+}
+
+// maker returns the Job or init container that names an object and is allowed to write it.
+func (j *judge) maker(missing report.Object) string {
+	// A Job that ran before the change does not run again to bring back what it made.
+	existed := slices.ContainsFunc(j.ItemsBefore, func(item observe.Item) bool { return item.Ref == missing })
+	resource := corev1.Resource(strings.ToLower(missing.Kind) + "s")
+	word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(missing.Name) + `($|[^\w.-])`)
+	names := func(c corev1.Container) bool {
+		return slices.ContainsFunc(slices.Concat(c.Command, c.Args), word.MatchString) ||
+			slices.ContainsFunc(c.Env, func(e corev1.EnvVar) bool { return word.MatchString(e.Value) })
+	}
+	for _, w := range j.Progress.everSeen() {
+		spec := &w.Template.Spec
+		if pod, ok := w.Source.(*corev1.Pod); ok {
+			spec = &pod.Spec
+		}
+		who := "An init container of " + w.Object.String()
+		containers := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return podutil.IsRestartableInitContainer(&c) })
+		if w.Object.Kind == "Job" {
+			if w.Failure != "" || existed && j.Before.Workload(w.Object) != nil {
+				continue
+			}
+			who, containers = w.Object.String(), slices.Concat(containers, spec.Containers)
+		}
+		if slices.ContainsFunc(containers, names) && !needsFirst(w, missing) &&
+			j.Permissions.Allows(operator.AccountOf(w.Object.Namespace, spec), "create", resource, missing.Namespace) {
+			return who
+		}
+	}
+	return ""
+}
+
+// needsFirst reports whether w mounts the object, so that none of its containers can start to create it.
+func needsFirst(w *observe.Workload, object report.Object) bool {
+	return w.Object.Namespace == object.Namespace && slices.ContainsFunc(w.Template.Spec.Volumes, func(v corev1.Volume) bool {
+		return object.Kind == "Secret" && v.Secret != nil && v.Secret.SecretName == object.Name && !ptr.Deref(v.Secret.Optional, false) ||
+			object.Kind == "ConfigMap" && v.ConfigMap != nil && v.ConfigMap.Name == object.Name && !ptr.Deref(v.ConfigMap.Optional, false)
+	})
+}

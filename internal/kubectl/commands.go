@@ -1,0 +1,101 @@
+// Package kubectl runs kubectl's own changing commands against a twin.
+//
+// A command line is parsed, and all its input read, in the user's process. The
+// resulting Invocation is self-contained, and runs in the twin's process with
+// a client that can reach only the twin.
+package kubectl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/kubectl/pkg/cmd/annotate"
+	"k8s.io/kubectl/pkg/cmd/apply"
+	"k8s.io/kubectl/pkg/cmd/autoscale"
+	"k8s.io/kubectl/pkg/cmd/create"
+	"k8s.io/kubectl/pkg/cmd/delete"
+	"k8s.io/kubectl/pkg/cmd/drain"
+	"k8s.io/kubectl/pkg/cmd/expose"
+	"k8s.io/kubectl/pkg/cmd/label"
+	"k8s.io/kubectl/pkg/cmd/patch"
+	"k8s.io/kubectl/pkg/cmd/replace"
+	"k8s.io/kubectl/pkg/cmd/rollout"
+	"k8s.io/kubectl/pkg/cmd/run"
+	"k8s.io/kubectl/pkg/cmd/scale"
+	"k8s.io/kubectl/pkg/cmd/set"
+	"k8s.io/kubectl/pkg/cmd/taint"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+)
+
+func changingCommands(getter genericclioptions.RESTClientGetter, streams genericiooptions.IOStreams) []*cobra.Command {
+	f := cmdutil.NewFactory(cmdutil.NewMatchVersionFlags(getter))
+	return []*cobra.Command{
+		apply.NewCmdApply("kubectl", f, streams),
+		create.NewCmdCreate(f, streams),
+		replace.NewCmdReplace(f, streams),
+		patch.NewCmdPatch(f, streams),
+		delete.NewCmdDelete(f, streams),
+		scale.NewCmdScale(f, streams),
+		set.NewCmdSet(f, streams),
+		rollout.NewCmdRollout("kubectl", f, streams),
+		label.NewCmdLabel(f, streams),
+		annotate.NewCmdAnnotate("kubectl", f, streams),
+		taint.NewCmdTaint(f, streams),
+		drain.NewCmdCordon(f, streams),
+		drain.NewCmdUncordon(f, streams),
+		drain.NewCmdDrain(f, streams),
+		autoscale.NewCmdAutoscale(f, streams),
+		expose.NewCmdExposeService(f, streams),
+		run.NewCmdRun(f, streams),
+	}
+}
+
+// notChanges has the subcommands that only read, or that need an editor.
+var notChanges = []string{"view-last-applied", "edit-last-applied", "history", "status", "token"}
+
+// Commands returns kubectl's changing commands, with their flags and help, for
+// a program called name. Running one does nothing but hand what was typed to do.
+func Commands(name string, do func(*cobra.Command, Line) error) []*cobra.Command {
+	commands := changingCommands(genericclioptions.NewConfigFlags(false), genericiooptions.IOStreams{})
+	for _, c := range commands {
+		intercept(c, nil, name, do)
+	}
+	return commands
+}
+
+func intercept(c *cobra.Command, parents []string, name string, do func(*cobra.Command, Line) error) {
+	line := Line{Path: append(slices.Clone(parents), c.Name())}
+	for _, sub := range c.Commands() {
+		intercept(sub, line.Path, name, do)
+	}
+	c.Flags().VisitAll(func(f *pflag.Flag) { f.Value = noted{f.Value, f.Name, &line.Flags} })
+	c.Hidden = slices.Contains(notChanges, c.Name())
+	c.Example = strings.ReplaceAll(c.Example, "kubectl ", name+" ")
+	c.ValidArgsFunction = nil // kubectl's would ask a cluster
+	c.Run, c.RunE = nil, func(c *cobra.Command, args []string) error {
+		line.Args = args
+		if dash := c.ArgsLenAtDash(); dash >= 0 {
+			line.Args = slices.Insert(slices.Clone(args), dash, "--")
+		}
+		if err := line.check(c); err != nil {
+			return err
+		}
+		return do(c, line)
+	}
+}
+
+// noted is a flag that keeps each value as typed, so that it can be given again.
+type noted struct {
+	pflag.Value
+	name  string
+	flags *[]Flag
+}
+
+func (n noted) Set(value string) error {
+	*n.flags = append(*n.flags, Flag{Name: n.name, Value: value})
+	return n.Value.Set(value)
+}

@@ -1,0 +1,131 @@
+package kubectl
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Line is a kubectl command line, less the flags that choose a cluster.
+type Line struct {
+	// Path is the command, such as ["set", "image"].
+	Path  []string
+	Args  []string
+	Flags []Flag
+	// Namespace is empty if none was given.
+	Namespace string
+}
+
+// Flag is one use of one of the command's own flags.
+type Flag struct {
+	Name, Value string
+	// File, if set, is written out and its path appended to Value.
+	File *File `json:",omitempty"`
+}
+
+// File is input that was read ahead.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Verb returns the first word of the command.
+func (l Line) Verb() string { return l.Path[0] }
+
+// value returns the last value of a flag.
+func (l Line) value(name string) string {
+	for _, f := range slices.Backward(l.Flags) {
+		if f.Name == name {
+			return f.Value
+		}
+	}
+	return ""
+}
+
+func (l Line) isSet(name string) bool {
+	set, _ := strconv.ParseBool(l.value(name))
+	return set
+}
+
+// check refuses a line that would change nothing, and so always look safe, or that needs a person.
+func (l Line) check(c *cobra.Command) error {
+	command := strings.Join(l.Path, " ")
+	if c.Hidden {
+		return fmt.Errorf("%s is not a change that can be rehearsed", command)
+	}
+	if c.HasSubCommands() && c.Flags().Lookup("filename") == nil {
+		return fmt.Errorf("%s needs one of its subcommands; see %s --help", command, c.CommandPath())
+	}
+	if mode := l.value("dry-run"); mode != "" && mode != "none" && mode != "false" {
+		return fmt.Errorf("--dry-run would rehearse nothing; leave it out, since %s changes only the twin", command)
+	}
+	for _, name := range []string{"local", "list"} {
+		if l.isSet(name) {
+			return fmt.Errorf("--%s would rehearse nothing; leave it out", name)
+		}
+	}
+	for _, name := range []string{"edit", "interactive", "attach", "stdin", "tty", "rm"} {
+		if l.isSet(name) {
+			return fmt.Errorf("--%s needs a person at a terminal, and cannot be rehearsed; leave it out", name)
+		}
+	}
+	return nil
+}
+
+// namesSecrets reports whether the line itself is about Secrets.
+func (l Line) namesSecrets() bool {
+	return slices.ContainsFunc(slices.Concat(l.Path, l.Args), secretType.MatchString)
+}
+
+var secretType = regexp.MustCompile(`(?i)(^|,)secrets?($|[,./])`)
+
+// secretValue splits a flag that may hold a Secret's value into what can be shown and what cannot.
+func (f Flag) secretValue() (shown, value string) {
+	switch f.Name {
+	case "from-literal":
+		if key, value, ok := strings.Cut(f.Value, "="); ok {
+			return key + "=", value
+		}
+		return "", f.Value
+	case "patch", "docker-password":
+		return "", f.Value
+	}
+	return f.Value, ""
+}
+
+// display returns the line as it could be typed into a shell.
+func (l Line) display(maskSecrets bool) string {
+	var words []string
+	if l.Namespace != "" {
+		words = append(words, "-n", l.Namespace)
+	}
+	dash := slices.Index(l.Args, "--")
+	if dash < 0 {
+		dash = len(l.Args)
+	}
+	words = slices.Concat(words, l.Path, l.Args[:dash])
+	for _, f := range l.Flags {
+		if shown, value := f.secretValue(); maskSecrets && value != "" {
+			f.Value = shown + mask
+		}
+		switch {
+		case f.Name == "filename" || f.Name == "kustomize" || f.Name == "patch":
+			words = append(words, "-"+f.Name[:1], f.Value)
+		case f.Value == "true":
+			words = append(words, "--"+f.Name)
+		default:
+			words = append(words, "--"+f.Name+"="+f.Value)
+		}
+	}
+	words = append(words, l.Args[dash:]...)
+	for i, word := range words {
+		words[i] = report.ShellWord(word)
+	}
+	return strings.Join(words, " ")
+}

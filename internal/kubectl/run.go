@@ -1,0 +1,172 @@
+package kubectl
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+
+	"github.com/kubedry/kubedry/internal/change"
+)
+
+// Run is a command that has been started.
+type Run struct {
+	invocation     Invocation
+	recorder       *recorder
+	names          *strings.Replacer
+	stdout, stderr lockedBuffer
+	done           chan struct{}
+	failure        string // set before done is closed
+}
+
+// exit is how kubectl's fatal errors leave its goroutine instead of the process.
+type exit struct{ message string }
+
+var catchExits = sync.OnceFunc(func() {
+	cmdutil.BehaviorOnFatal(func(message string, _ int) { panic(exit{message}) })
+})
+
+// Start runs inv against the cluster of config. Its input is written below dir.
+func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
+	catchExits()
+	args, names, err := inv.arguments(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Run{invocation: inv, names: names, done: make(chan struct{})}
+	if r.recorder, err = newRecorder(config); err != nil {
+		return nil, err
+	}
+	warnings := rest.NewWarningWriter(&r.stderr, rest.WarningWriterOptions{Deduplicate: true})
+	config = rest.CopyConfig(config)
+	config.Transport, config.Impersonate, config.WarningHandler = r.recorder, inv.As, warnings
+	config.UserAgent, config.ContentType = "kubectl", runtime.ContentTypeJSON
+	cluster, err := newGetter(config, inv.Namespace)
+	if err != nil {
+		return nil, err
+	}
+
+	root := &cobra.Command{Use: "kubectl", SilenceErrors: true, SilenceUsage: true}
+	root.AddCommand(changingCommands(cluster, genericiooptions.IOStreams{In: bytes.NewReader(inv.Stdin), Out: &r.stdout, ErrOut: &r.stderr})...)
+	root.SetArgs(args)
+	root.SetOut(&r.stderr)
+	go func() {
+		defer close(r.done)
+		r.failure = execute(root)
+		if n := warnings.WarningCount(); r.failure == "" && n > 0 && inv.WarningsAsErrors {
+			r.failure = fmt.Sprintf("error: --warnings-as-errors is set, and the server sent %d", n)
+		}
+	}()
+	return r, nil
+}
+
+func execute(root *cobra.Command) (failure string) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case exit:
+			failure = cmp.Or(strings.TrimSpace(p.message), "error: kubectl failed")
+		default:
+			panic(p)
+		}
+	}()
+	cmdutil.CheckErr(root.Execute())
+	return ""
+}
+
+// Done is closed when the command has ended.
+func (r *Run) Done() <-chan struct{} { return r.done }
+
+// Running reports whether the command has yet to end.
+func (r *Run) Running() bool {
+	select {
+	case <-r.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// Record returns what the command has asked for so far. It holds no Secret's value.
+func (r *Run) Record() change.Record {
+	record := change.Record{Verb: r.invocation.Verb(), Prunes: r.invocation.isSet("prune"), Running: r.Running(), Requests: r.recorder.requests()}
+	clean := r.cleaner()
+	if !record.Running {
+		record.Failure = clean(r.failure)
+	}
+	for i, q := range record.Requests {
+		if q.Refusal != nil {
+			status := *q.Refusal
+			status.Message = clean(status.Message)
+			record.Requests[i].Refusal = &status
+		}
+	}
+	return record
+}
+
+// Abandon cuts a command off from the cluster. A drain or a wait may never end by itself.
+func (r *Run) Abandon() { r.recorder.closed.Store(true) }
+
+// Output returns what the command printed, with each line once and no Secret's value.
+func (r *Run) Output() string {
+	stdout := r.stdout.String()
+	if format := r.invocation.value("output"); r.touchesSecrets() && (format != "" && format != "name" || r.invocation.isSet("resolve")) {
+		stdout = "(output withheld: it may show a Secret's value)\n"
+	}
+	seen := map[string]bool{}
+	fresh := func(text string) []string {
+		return slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
+			repeated := seen[line]
+			seen[line] = true
+			return repeated || line == ""
+		})
+	}
+	var lines []string
+	if r.invocation.Verb() == "drain" { // it retries every five seconds
+		lines = fresh(stdout)
+	} else if stdout != "" {
+		lines = []string{strings.TrimSuffix(stdout, "\n")}
+	}
+	lines = append(lines, fresh(r.cleaner()(r.stderr.String())+"\n"+r.Record().Failure)...)
+	return strings.Join(append(lines, ""), "\n")
+}
+
+// unknownKind matches how kubectl refuses a kind that discovery does not list.
+var unknownKind = regexp.MustCompile(`resource mapping not found|doesn't have a resource type|no matches for kind`)
+
+// UsageError returns the command's failure if it was in the line or its input:
+// kubectl gave up without any word from the cluster.
+func (r *Run) UsageError() error {
+	record := r.Record()
+	if record.Failure == "" || len(record.Requests) > 0 || unknownKind.MatchString(record.Failure) {
+		return nil
+	}
+	return errors.New(strings.ReplaceAll(strings.TrimPrefix(record.Failure, "error: "), "See 'kubectl ", "See 'kubedry "))
+}
+
+type lockedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}

@@ -1,0 +1,203 @@
+// Package manifest reads Kubernetes objects from wherever kubectl's -f and -k
+// can, with kubectl's own decoder, once and within a size limit.
+package manifest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/resource"
+)
+
+// Limit is how many bytes one Reader accepts in all.
+const Limit = 128 << 20
+
+// Stdin is the name of a File that came from standard input.
+const Stdin = "STDIN"
+
+const fetchTimeout = 30 * time.Second
+
+// File is the objects of one input, with lists flattened.
+type File struct {
+	Name    string
+	Objects []*unstructured.Unstructured
+}
+
+// Reader reads inputs until Limit is used up.
+type Reader struct {
+	Stdin io.Reader
+	used  int64
+}
+
+// Read reads a file, a glob, a directory, a URL, or standard input for "-".
+func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]File, error) {
+	names := []string{location}
+	if location != "-" && !isURL(location) {
+		var err error
+		if names, err = r.expand(location, recursive); err != nil {
+			return nil, err
+		}
+	}
+	var files []File
+	for _, name := range names {
+		data, err := r.Bytes(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if name == "-" {
+			name = Stdin
+		}
+		file, err := Decode(name, data)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+func isURL(location string) bool {
+	return strings.HasPrefix(location, "http://") || strings.HasPrefix(location, "https://")
+}
+
+// expand lists the files that kubectl would read, and refuses at once if they are too big.
+func (r *Reader) expand(pattern string, recursive bool) ([]string, error) {
+	paths := []string{pattern}
+	if _, err := os.Stat(pattern); errors.Is(err, fs.ErrNotExist) {
+		if paths, _ = filepath.Glob(pattern); len(paths) == 0 {
+			return nil, fmt.Errorf("the path %q does not exist", pattern)
+		}
+	}
+	var names []string
+	size := r.used
+	for _, path := range paths {
+		visitors, err := resource.ExpandPathsToFileVisitors(nil, path, recursive, resource.FileExtensions, nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, visitor := range visitors {
+			name := visitor.(*resource.FileVisitor).Path
+			if info, err := os.Stat(name); err == nil {
+				size += info.Size()
+			}
+			if size > Limit {
+				return nil, tooBig(name)
+			}
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s has no file that ends in %s", pattern, strings.Join(resource.FileExtensions, ", "))
+	}
+	return names, nil
+}
+
+func tooBig(name string) error {
+	return fmt.Errorf("%s takes the input past its size limit of %d MiB", name, Limit>>20)
+}
+
+// Bytes reads one file, URL, or standard input for "-", whatever is in it.
+func (r *Reader) Bytes(ctx context.Context, name string) ([]byte, error) {
+	source, err := r.open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close() //nolint:errcheck // read only
+	if name == "-" {
+		name = Stdin
+	}
+	data, err := io.ReadAll(io.LimitReader(source, Limit-r.used+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	if r.used += int64(len(data)); r.used > Limit {
+		return nil, tooBig(name)
+	}
+	return data, nil
+}
+
+func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(r.Stdin), nil
+	}
+	if !isURL(name) {
+		return os.Open(name)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Client{Timeout: fetchTimeout}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("reading %s: the server said %s", name, response.Status)
+	}
+	return response.Body, nil
+}
+
+// Decode reads YAML or JSON documents.
+func Decode(name string, data []byte) (File, error) {
+	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	return collect(name, resource.NewLocalBuilder().Unstructured().Stream(text, name))
+}
+
+// Kustomize builds the kustomization in dir.
+func Kustomize(dir string) (File, error) {
+	return collect(dir, resource.NewLocalBuilder().Unstructured().FilenameParam(false, &resource.FilenameOptions{Kustomize: dir}))
+}
+
+// quotation matches where decoders repeat their input, which may be a Secret.
+var quotation = regexp.MustCompile("(?s)( is missing) in '.*|(unknown anchor) '.*'|(cannot (?:decode|unmarshal) !!\\w+) `.*`|(invalid map key):.*|(unsupported map key of type).*|(invalid Yaml document separator):.*")
+
+func collect(name string, builder *resource.Builder) (File, error) {
+	file := File{Name: name}
+	err := builder.Flatten().Do().Visit(func(info *resource.Info, err error) error {
+		if err != nil {
+			return err
+		}
+		object, ok := info.Object.(*unstructured.Unstructured)
+		if !ok || object.GetAPIVersion() == "" {
+			return fmt.Errorf("%s %q has no apiVersion", info.Object.GetObjectKind().GroupVersionKind().Kind, info.Name)
+		}
+		file.Objects = append(file.Objects, object)
+		return nil
+	})
+	if err == nil {
+		return file, nil
+	}
+	message := quotation.ReplaceAllString(err.Error(), "$1$2$3$4$5$6")
+	if !strings.Contains(message, name) {
+		message = name + ": " + message
+	}
+	if n := len(file.Objects); n > 0 {
+		message += fmt.Sprintf(" (in the document after %s %q)", file.Objects[n-1].GetKind(), file.Objects[n-1].GetName())
+	}
+	return File{}, errors.New(message)
+}
+
+// Encode returns the objects as a stream of JSON, which kubectl reads as it would the original.
+func (f File) Encode() ([]byte, error) {
+	var out bytes.Buffer
+	for _, object := range f.Objects {
+		if err := unstructured.UnstructuredJSONScheme.Encode(object, &out); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+	}
+	return out.Bytes(), nil
+}

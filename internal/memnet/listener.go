@@ -1,0 +1,99 @@
+package memnet
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Listener is a net.Listener that only its own Dial can reach.
+type Listener struct {
+	addr   *net.TCPAddr
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+// Listen returns a listener that claims to be on the loopback port. It opens no socket.
+func Listen(port int) *Listener {
+	return &Listener{
+		addr:   &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port},
+		conns:  make(chan net.Conn),
+		closed: make(chan struct{}),
+	}
+}
+
+// Dial connects to l, whatever the address.
+func (l *Listener) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	up, down := newPipe(), newPipe()
+	select {
+	case l.conns <- &conn{in: up, out: down, addr: l.addr}:
+		return &conn{in: down, out: up, addr: l.addr}, nil
+	case <-l.closed:
+		return Refuse(ctx, network, address)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Accept implements net.Listener.
+func (l *Listener) Accept() (net.Conn, error) {
+	select {
+	case c := <-l.conns:
+		return c, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// Close implements net.Listener.
+func (l *Listener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+// Addr implements net.Listener.
+func (l *Listener) Addr() net.Addr { return l.addr }
+
+// Refuse is a dialer that fails at once, as a closed port does. A dead peer is
+// always refused and never slow: upstream makes some calls under a lock, and
+// waiting out a timeout there would freeze the clock.
+func Refuse(_ context.Context, network, address string) (net.Conn, error) {
+	return nil, &net.OpError{Op: "dial", Net: network, Addr: namedAddr(address), Err: refused{}}
+}
+
+type namedAddr string
+
+func (namedAddr) Network() string  { return "tcp" }
+func (a namedAddr) String() string { return string(a) }
+
+type refused struct{}
+
+func (refused) Error() string { return "connect: connection refused" }
+func (refused) Unwrap() error { return syscall.ECONNREFUSED }
+
+type conn struct {
+	in, out *pipe
+	addr    net.Addr
+}
+
+func (c *conn) Read(b []byte) (int, error)       { return c.in.Read(b) }
+func (c *conn) Write(b []byte) (int, error)      { return c.out.Write(b) }
+func (c *conn) LocalAddr() net.Addr              { return c.addr }
+func (c *conn) RemoteAddr() net.Addr             { return c.addr }
+func (c *conn) SetDeadline(t time.Time) error    { return c.SetReadDeadline(t) }
+func (c *conn) SetWriteDeadline(time.Time) error { return nil }
+
+func (c *conn) SetReadDeadline(t time.Time) error {
+	c.in.setDeadline(t)
+	return nil
+}
+
+func (c *conn) Close() error {
+	c.in.close(net.ErrClosed)
+	c.out.close(io.EOF)
+	return nil
+}

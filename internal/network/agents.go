@@ -1,0 +1,52 @@
+// Package network works out who can reach whom from what the API shows. The
+// twin asks it before it lets a call through, and the observer asks it whether
+// traffic is down, so the two cannot disagree.
+package network
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Role is a job that some pod must do on every node.
+type Role string
+
+const (
+	// Agent routes traffic between pods on different nodes.
+	Agent Role = "network agent"
+	// Proxy keeps a node's Service rules current.
+	Proxy Role = "service proxy"
+)
+
+// wellKnown has the labels by which the usual DaemonSets identify their pods.
+var wellKnown = map[string]Role{
+	"calico-node": Agent, "canal": Agent, "cilium": Agent, "flannel": Agent, "kube-router": Agent, "weave-net": Agent,
+	"antrea-agent": Agent, "kindnet": Agent, "aws-node": Agent, "azure-cns": Agent, "netd": Agent, "ovnkube-node": Agent,
+	"kube-proxy": Proxy,
+}
+
+// RoleOf returns what a pod does for its node's network. Besides the well-known
+// ones, an agent is any DaemonSet pod on the host's network that can write the
+// node's CNI configuration.
+func RoleOf(pod *corev1.Pod) (Role, bool) {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if !pod.Spec.HostNetwork || owner == nil || owner.Kind != "DaemonSet" {
+		return "", false
+	}
+	for _, key := range []string{"k8s-app", "app", "name", "component"} {
+		if role, ok := wellKnown[pod.Labels[key]]; ok {
+			return role, true
+		}
+	}
+	return Agent, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.HostPath != nil && strings.HasSuffix(strings.TrimRight(v.HostPath.Path, "/"), "/cni/net.d")
+	})
+}
+
+// IsClusterDNS reports whether a Service is the one that pods resolve names through.
+func IsClusterDNS(service *corev1.Service) bool {
+	return service.Namespace == metav1.NamespaceSystem && (service.Name == "kube-dns" || service.Labels["k8s-app"] == "kube-dns" && service.Spec.ClusterIP != corev1.ClusterIPNone)
+}

@@ -1,0 +1,88 @@
+package network
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// Grace is how long a node's routes and rules outlive the pod that keeps them.
+// It is what makes the rolling update of an agent harmless, and is as long as
+// BGP's graceful restart.
+const Grace = 2 * time.Minute
+
+// Gap is a time in which nothing filled a role on a node.
+type Gap struct {
+	Node string
+	Role Role
+	// Pod is the last one that filled it.
+	Pod *corev1.Pod
+	// Until is zero while the gap lasts.
+	From, Until time.Time
+}
+
+// Broke reports whether, by now, the gap has outlasted Grace.
+func (g Gap) Broke(now time.Time) bool {
+	if !g.Until.IsZero() {
+		now = g.Until
+	}
+	return now.Sub(g.From) >= Grace
+}
+
+type post struct {
+	node string
+	role Role
+}
+
+// Traffic follows the agents and proxies of a cluster. A node that never had
+// one is taken to need none. The zero value is ready for concurrent use.
+type Traffic struct {
+	mu     sync.Mutex
+	filled map[post]sets.Set[types.UID]
+	gaps   []Gap
+}
+
+// Observe takes in a pod's new state, or its removal.
+func (t *Traffic) Observe(pod *corev1.Pod, removed bool) {
+	role, ok := RoleOf(pod)
+	if !ok {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	at := post{pod.Spec.NodeName, role}
+	if removed || pod.DeletionTimestamp != nil || !podutil.IsPodReady(pod) {
+		if t.filled[at].Has(pod.UID) && t.filled[at].Delete(pod.UID).Len() == 0 {
+			t.gaps = append(t.gaps, Gap{Node: at.node, Role: role, Pod: pod, From: time.Now()})
+		}
+		return
+	}
+	if t.filled == nil {
+		t.filled = map[post]sets.Set[types.UID]{}
+	}
+	t.filled[at] = t.filled[at].Union(sets.New(pod.UID))
+	for i, gap := range t.gaps {
+		if gap.Node == at.node && gap.Role == role && gap.Until.IsZero() {
+			t.gaps[i].Until = time.Now()
+		}
+	}
+}
+
+// Gaps returns every gap so far, oldest first.
+func (t *Traffic) Gaps() []Gap {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.gaps)
+}
+
+// Flows reports whether pods on node can be reached from other nodes.
+func (t *Traffic) Flows(node string) bool {
+	return !slices.ContainsFunc(t.Gaps(), func(g Gap) bool {
+		return g.Node == node && g.Role == Agent && g.Until.IsZero() && g.Broke(time.Now())
+	})
+}

@@ -1,0 +1,123 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/component-helpers/apimachinery/lease"
+	nodeutil "k8s.io/component-helpers/node/util"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/kubelet/cm"
+	"k8s.io/kubernetes/pkg/kubelet/events"
+	"k8s.io/kubernetes/pkg/kubelet/nodestatus"
+	kubeletutil "k8s.io/kubernetes/pkg/kubelet/util"
+	volumeutil "k8s.io/kubernetes/pkg/volume/util"
+	"k8s.io/utils/clock"
+)
+
+const (
+	statusPeriod       = 10 * time.Second
+	statusReportPeriod = 5 * time.Minute
+	leaseSeconds       = 40
+	kubeletPort        = 10250
+)
+
+func (k *kubelet) register(ctx context.Context, machine *corev1.Node, static []*corev1.Pod) error {
+	node := machine.DeepCopy()
+	info := &node.Status.NodeInfo
+	for key, value := range map[string]string{
+		corev1.LabelHostname: k.name,
+		corev1.LabelOSStable: info.OperatingSystem, "beta.kubernetes.io/os": info.OperatingSystem,
+		corev1.LabelArchStable: info.Architecture, "beta.kubernetes.io/arch": info.Architecture,
+	} {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
+	}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, volumeutil.ControllerManagedAttachAnnotation, "true")
+	info.KubeletVersion = k.fleet.Version
+	node.Status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
+	node.Status.DeclaredFeatures = k.declaredFeatures()
+
+	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.StartingKubelet, "Starting kubelet.")
+	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.SuccessfulNodeAllocatableEnforcement, "Updated Node Allocatable limit across pods")
+	k.setStatus(ctx, node)
+	node, err := k.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	k.machine = node
+	for _, pod := range static {
+		if _, err := k.createMirror(ctx, k.staticPod(pod)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *kubelet) renewLease(ctx context.Context) {
+	lease.NewController(clock.RealClock{}, k.client, k.name, leaseSeconds, nil, leaseSeconds*time.Second/4,
+		k.name, corev1.NamespaceNodeLease, kubeletutil.SetNodeOwnerFunc(ctx, k.client, k.name)).Run(ctx)
+}
+
+// reportStatus patches the Node when something changed, and every five minutes
+// regardless. A kubelet registers once, so a deleted Node stays deleted.
+func (k *kubelet) reportStatus(ctx context.Context) {
+	reported, unschedulable := time.Now(), k.machine.Spec.Unschedulable
+	for k.statusStale.wait(ctx, time.Now().Add(statusPeriod)) && sleep(ctx, noticeDelay) {
+		old, err := k.fleet.nodes.Get(k.name)
+		if err != nil {
+			continue
+		}
+		if old.Spec.Unschedulable != unschedulable {
+			if unschedulable = old.Spec.Unschedulable; unschedulable {
+				k.recordTransition(klog.Logger{}, corev1.EventTypeNormal, events.NodeNotSchedulable)
+			} else {
+				k.recordTransition(klog.Logger{}, corev1.EventTypeNormal, events.NodeSchedulable)
+			}
+		}
+		node := old.DeepCopy()
+		k.setStatus(ctx, node)
+		if time.Since(reported) < statusReportPeriod && sameButForHeartbeats(old.Status, node.Status) {
+			continue
+		}
+		if _, _, err := nodeutil.PatchNodeStatus(k.client.CoreV1(), types.NodeName(k.name), old, node); err != nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "Updating node status", "node", k.name)
+			continue
+		}
+		reported = time.Now()
+	}
+}
+
+func (k *kubelet) setStatus(ctx context.Context, node *corev1.Node) {
+	healthy := func() error { return nil }
+	for _, set := range []nodestatus.Setter{
+		nodestatus.MemoryPressureCondition(time.Now, k.eviction.IsUnderMemoryPressure, k.recordTransition),
+		nodestatus.DiskPressureCondition(time.Now, k.eviction.IsUnderDiskPressure, k.recordTransition),
+		nodestatus.PIDPressureCondition(time.Now, k.eviction.IsUnderPIDPressure, k.recordTransition),
+		nodestatus.ReadyCondition(time.Now, healthy, healthy, healthy, func() cm.Status { return cm.Status{} }, healthy, k.recordTransition, false),
+	} {
+		_ = set(ctx, node) // these setters never fail
+	}
+	node.Status.Images = k.store.list()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	node.Status.VolumesInUse = slices.Sorted(maps.Keys(k.inUse))
+}
+
+func (k *kubelet) recordTransition(_ klog.Logger, eventType, reason string) {
+	k.recorder.Eventf(k.ref(), eventType, reason, "Node %s status is now: %s", k.name, reason)
+}
+
+func sameButForHeartbeats(a, b corev1.NodeStatus) bool {
+	sameCondition := func(x, y corev1.NodeCondition) bool {
+		return x.Type == y.Type && x.Status == y.Status && x.Reason == y.Reason && x.Message == y.Message
+	}
+	return slices.EqualFunc(a.Conditions, b.Conditions, sameCondition) &&
+		slices.Equal(a.VolumesInUse, b.VolumesInUse) && equality.Semantic.DeepEqual(a.Images, b.Images)
+}

@@ -1,0 +1,166 @@
+package observe
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// History is what happened since a mark. Each series starts with its value at the mark.
+type History struct {
+	Start time.Time
+	// Ready is each workload's ready pods.
+	Ready map[report.Object]Series
+	// Serving is the ready endpoints of each port of each Service.
+	Serving map[ServicePort]Series
+	// Scaled is the replicas that each autoscaler wanted.
+	Scaled map[report.Object]Series
+	// Rejected has the pods that a kubelet refused or threw out, by workload.
+	Rejected map[report.Object][]PodEvent
+	// Restarts has each restart of a container, by workload.
+	Restarts map[report.Object][]PodEvent
+	// Failed has the pods that failed by themselves, by workload.
+	Failed map[report.Object][]PodEvent
+	// Ended has the pods that were told to go, in their last state, by workload.
+	Ended map[report.Object][]PodEvent
+	// FailedJobs has each Job as it failed, since one may be deleted at once.
+	FailedJobs []JobEvent
+	// Gaps has the times that a node was without its network agent or proxy.
+	Gaps []network.Gap
+	// Events has each Kubernetes event when it first appeared.
+	Events []Event
+}
+
+// ServicePort is one port of a Service.
+type ServicePort struct {
+	Service report.Object
+	Port    int32
+}
+
+// PodEvent is a pod, and when something befell it.
+type PodEvent struct {
+	At  time.Time
+	Pod *corev1.Pod
+	// Gone is set in Ended once the pod has left the API.
+	Gone bool
+}
+
+// JobEvent is a Job, and when it failed.
+type JobEvent struct {
+	At  time.Time
+	Job *Workload
+}
+
+// Event is a Kubernetes event and when it was seen.
+type Event struct {
+	At time.Time
+	*corev1.Event
+}
+
+// journal is a history in the making. It files pods under their direct
+// controller: watches are not ordered with each other, so a pod may be heard
+// of before the ReplicaSet that ties it to its Deployment.
+type journal struct {
+	start                      time.Time
+	readiness                  []readinessChange
+	serving                    map[ServicePort]Series
+	scaled                     map[report.Object]Series
+	rejected, restarts, failed []PodEvent
+	ended                      map[types.UID]PodEvent
+	failedJobs                 []JobEvent
+	events                     []Event
+}
+
+type readinessChange struct {
+	at     time.Time
+	holder report.Object
+	by     int
+}
+
+func newJournal() *journal {
+	return &journal{start: time.Now(), serving: map[ServicePort]Series{}, scaled: map[report.Object]Series{}, ended: map[types.UID]PodEvent{}}
+}
+
+// pod takes in a pod's change. old is nil for a new pod, and pod is its last state if gone.
+func (j *journal) pod(old, pod *corev1.Pod, gone bool) {
+	now := time.Now()
+	was, is := old != nil && Serving(old), !gone && Serving(pod)
+	moved := old != nil && holderOf(old) != holderOf(pod)
+	if was && (!is || moved) {
+		j.readiness = append(j.readiness, readinessChange{now, holderOf(old), -1})
+	}
+	if is && (!was || moved) {
+		j.readiness = append(j.readiness, readinessChange{now, holderOf(pod), +1})
+	}
+	if gone || pod.DeletionTimestamp != nil {
+		e := PodEvent{At: now, Pod: pod, Gone: gone}
+		if earlier, ok := j.ended[pod.UID]; ok {
+			e.At = earlier.At
+		}
+		j.ended[pod.UID] = e
+	}
+	if old == nil {
+		return
+	}
+	if pod.Status.Phase == corev1.PodFailed && old.Status.Phase != corev1.PodFailed {
+		if TurnedAway(pod) {
+			j.rejected = append(j.rejected, PodEvent{At: now, Pod: pod})
+		} else if pod.DeletionTimestamp == nil {
+			j.failed = append(j.failed, PodEvent{At: now, Pod: pod})
+		}
+	}
+	if Restarts(pod) > Restarts(old) {
+		j.restarts = append(j.restarts, PodEvent{At: now, Pod: pod})
+	}
+}
+
+// TurnedAway reports whether a kubelet refused pod at admission or evicted it.
+func TurnedAway(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed &&
+		(pod.Status.Reason == "Evicted" || pod.Status.Reason != "" && len(pod.Status.ContainerStatuses) == 0)
+}
+
+// Restarts returns the restart count of pod's most restarted container.
+func Restarts(pod *corev1.Pod) int {
+	most := 0
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		most = max(most, int(c.RestartCount))
+	}
+	return most
+}
+
+func (j *journal) history(o owners) *History {
+	byWorkload := func(events []PodEvent) map[report.Object][]PodEvent {
+		grouped := map[report.Object][]PodEvent{}
+		for _, e := range events {
+			grouped[o.workloadOf(e.Pod)] = append(grouped[o.workloadOf(e.Pod)], e)
+		}
+		return grouped
+	}
+	h := &History{
+		Start: j.start, Ready: map[report.Object]Series{}, Serving: maps.Clone(j.serving), Scaled: maps.Clone(j.scaled),
+		Rejected: byWorkload(j.rejected), Restarts: byWorkload(j.restarts), Failed: byWorkload(j.failed),
+		Ended:  byWorkload(slices.SortedFunc(maps.Values(j.ended), func(a, b PodEvent) int { return a.At.Compare(b.At) })),
+		Events: slices.Clip(j.events), FailedJobs: slices.Clip(j.failedJobs),
+	}
+	for _, c := range j.readiness {
+		workload := o.resolve(c.holder)
+		series := h.Ready[workload]
+		if series == nil {
+			series = Series{{At: j.start}}
+		}
+		if c.at.IsZero() { // it was ready at the mark
+			series[0].Value += c.by
+		} else {
+			series = series.with(c.at, series.Last()+c.by)
+		}
+		h.Ready[workload] = series
+	}
+	return h
+}

@@ -1,0 +1,175 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset"
+	aggregatorinformers "k8s.io/kube-aggregator/pkg/client/informers/externalversions"
+
+	"github.com/kubedry/kubedry/internal/network"
+)
+
+// Observer follows a cluster.
+type Observer struct {
+	config  *rest.Config
+	factory informers.SharedInformerFactory
+	traffic network.Traffic
+
+	mu      sync.Mutex
+	objects map[types.UID]metav1.Object
+	owners  owners // never forgets, since pods outlive their ReplicaSets
+	journal *journal
+}
+
+// Start watches the cluster of config through factory until ctx ends. It
+// returns when it has caught up.
+func Start(ctx context.Context, config *rest.Config, factory informers.SharedInformerFactory) (*Observer, error) {
+	o := &Observer{config: config, factory: factory, objects: map[types.UID]metav1.Object{}, owners: owners{}, journal: newJournal()}
+	apis, err := aggregator.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	apiFactory := aggregatorinformers.NewSharedInformerFactory(apis, 0)
+	core, apps := factory.Core().V1(), factory.Apps().V1()
+	var synced []cache.InformerSynced
+	for _, informer := range []cache.SharedIndexInformer{
+		core.Pods().Informer(), core.Nodes().Informer(), core.Namespaces().Informer(), core.Services().Informer(),
+		core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(), core.Events().Informer(),
+		core.ReplicationControllers().Informer(),
+		apps.Deployments().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer(), apps.DaemonSets().Informer(),
+		factory.Batch().V1().Jobs().Informer(), factory.Batch().V1().CronJobs().Informer(),
+		factory.Discovery().V1().EndpointSlices().Informer(), factory.Policy().V1().PodDisruptionBudgets().Informer(),
+		factory.Autoscaling().V2().HorizontalPodAutoscalers().Informer(), apiFactory.Apiregistration().V1().APIServices().Informer(),
+	} {
+		registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(obj any) { o.take(obj, false) },
+			UpdateFunc: func(_, obj any) { o.take(obj, false) },
+			DeleteFunc: func(obj any) { o.take(obj, true) },
+		})
+		if err != nil {
+			return nil, err
+		}
+		synced = append(synced, registration.HasSynced)
+	}
+	factory.Start(ctx.Done())
+	apiFactory.Start(ctx.Done())
+	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
+		return nil, errors.New("interrupted while reading the cluster")
+	}
+	return o, nil
+}
+
+func (o *Observer) take(obj any, gone bool) {
+	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+		obj = tombstone.Obj
+	}
+	object, ok := obj.(metav1.Object)
+	if !ok {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	old := o.objects[object.GetUID()]
+	if event, isEvent := object.(*corev1.Event); gone {
+		delete(o.objects, object.GetUID())
+	} else if !isEvent || explains(event) {
+		o.objects[object.GetUID()] = object
+	}
+	switch now := object.(type) {
+	case *corev1.Pod:
+		was, _ := old.(*corev1.Pod)
+		o.journal.pod(was, now, gone)
+		o.traffic.Observe(now, gone)
+	case *batchv1.Job:
+		if was, w := workloadFrom(old), workloadFrom(now); was != nil && was.Failure == "" && w.Failure != "" {
+			o.journal.failedJobs = append(o.journal.failedJobs, JobEvent{time.Now(), w})
+		}
+	case *appsv1.ReplicaSet:
+		o.owners.learn(now)
+	case *corev1.Event:
+		if !gone && now.Count <= 1 && now.Series == nil {
+			o.journal.events = append(o.journal.events, Event{time.Now(), now})
+		}
+	case *discoveryv1.EndpointSlice:
+		o.sampleService(now.Namespace, now.Labels[discoveryv1.LabelServiceName])
+	case *corev1.Service:
+		o.sampleService(now.Namespace, now.Name)
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		o.sampleAutoscaler(now)
+	}
+}
+
+// sampleService counts the endpoints that would answer on each port.
+func (o *Observer) sampleService(namespace, name string) {
+	service, err := o.factory.Core().V1().Services().Lister().Services(namespace).Get(name)
+	if err != nil {
+		return
+	}
+	endpointSlices, _ := o.factory.Discovery().V1().EndpointSlices().Lister().EndpointSlices(namespace).
+		List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: name}))
+	for _, port := range service.Spec.Ports {
+		answering := slices.DeleteFunc(network.Backends(port, endpointSlices), func(b network.Backend) bool {
+			if b.TargetRef == nil {
+				return false
+			}
+			pod, ok := o.objects[b.TargetRef.UID].(*corev1.Pod)
+			return ok && !network.Listens(pod, b.Port)
+		})
+		key := ServicePort{Ref("Service", service), port.Port}
+		o.journal.serving[key] = o.journal.serving[key].with(time.Now(), len(answering))
+	}
+}
+
+func (o *Observer) sampleAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	if wanted := int(hpa.Status.DesiredReplicas); wanted > 0 {
+		key := Ref("HorizontalPodAutoscaler", hpa)
+		o.journal.scaled[key] = o.journal.scaled[key].with(time.Now(), wanted)
+	}
+}
+
+// Mark starts a new history, and returns the state that it starts from.
+func (o *Observer) Mark() *State {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.journal = newJournal()
+	state := o.state()
+	for _, pod := range state.Pods {
+		if Serving(pod) {
+			o.journal.readiness = append(o.journal.readiness, readinessChange{holder: holderOf(pod), by: +1})
+		}
+	}
+	for _, service := range state.Services {
+		o.sampleService(service.Namespace, service.Name)
+	}
+	for _, hpa := range state.Autoscalers {
+		o.sampleAutoscaler(hpa)
+	}
+	return state
+}
+
+func (o *Observer) state() *State { return NewState(time.Now(), maps.Values(o.objects)) }
+
+// Now returns the present state and the history since the last mark.
+func (o *Observer) Now() (*State, *History) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	history := o.journal.history(o.owners)
+	history.Gaps = slices.DeleteFunc(o.traffic.Gaps(), func(g network.Gap) bool { return g.From.Before(history.Start) })
+	return o.state(), history
+}

@@ -1,0 +1,52 @@
+package rehearse
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// drainFailed is false for a drain that the horizon cut short: that is not known to fail.
+func drainFailed(c *diagnose.Case) bool {
+	return c.Change.Verb == "drain" && (c.Change.Failure != "" || c.Change.Running && !c.CutOff)
+}
+
+// findBlockers names all that stands in a drain's way. kubectl stops at its
+// first refusals, so the drain is forced past them to meet the rest.
+func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose.Case) ([]report.Finding, error) {
+	s.Announce("looking for more blockers")
+	drain, err := kubectl.NewDrain(ctx, line, s.client)
+	if err != nil {
+		return nil, err
+	}
+	// A node that could not be cordoned is a Rejected finding already.
+	nodes := slices.DeleteFunc(drain.Nodes(), func(name string) bool {
+		node := c.After.Node(name)
+		return node == nil || !node.Spec.Unschedulable
+	})
+	var findings []report.Finding
+	for _, node := range nodes {
+		refusals := drain.Refusals(node)
+		scene := s.aside(linger)
+		forcing, stop := context.WithCancel(ctx)
+		var done atomic.Bool
+		go func() {
+			drain.Force(forcing, node)
+			done.Store(true)
+		}()
+		scene.running = func() bool { return !done.Load() }
+		end := s.play(ctx, scene).After
+		stop()
+		if blockers := append(refusals, drain.Remaining(node)...); len(blockers) > 0 {
+			findings = append(findings, diagnose.DrainBlocked(end, node, blockers, ""))
+		}
+	}
+	if len(findings) == 0 && len(nodes) > 0 {
+		findings = append(findings, diagnose.DrainBlocked(c.After, nodes[0], nil, c.Change.Failure))
+	}
+	return findings, nil
+}

@@ -1,0 +1,173 @@
+package rehearse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// mostTrials bounds the work when a change could reach every workload of a big cluster.
+const mostTrials = 200
+
+// trial is a pod to replace, or a CronJob to run.
+type trial struct {
+	object  report.Object
+	pod     *corev1.Pod
+	cronJob *batchv1.CronJob
+}
+
+// tryNextPods finds Latent faults: it replaces one pod of each healthy workload
+// that the change could reach, and runs each such CronJob once.
+func (s *stage) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnose.Result, control *Control) (diagnose.Result, error) {
+	s.Announce("trying the next pods")
+	backends, err := s.webhookBackends(ctx, c.Before, c.After)
+	if err != nil {
+		return diagnose.Result{}, err
+	}
+	reach := reachOf(c, backends)
+	trials := slices.DeleteFunc(possibleTrials(c.After, reach), func(t trial) bool {
+		if control != nil {
+			return !slices.Contains(control.Try, t.object)
+		}
+		return !reach.includes(t) || known.Faults(t.object)
+	})
+
+	var result diagnose.Result
+	if len(trials) > mostTrials {
+		slices.SortStableFunc(trials, func(a, b trial) int { return reach.distance(a) - reach.distance(b) })
+		result.BlindSpots = []report.BlindSpot{{Summary: fmt.Sprintf("The next pod was tried for %d of the %d workloads that the change could reach.", mostTrials, len(trials))}}
+		trials = trials[:mostTrials]
+	}
+	// Webhooks' own pods go last, or the others would fail for their absence.
+	for _, last := range []bool{false, true} {
+		if wave := slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return backends[t.object] != last }); len(wave) > 0 {
+			scene := s.aside(time.Minute)
+			tried := s.begin(ctx, wave)
+			found := c.Latent(s.play(ctx, scene), tried)
+			result.Findings, result.BlindSpots = append(result.Findings, found.Findings...), append(result.BlindSpots, found.BlindSpots...)
+		}
+	}
+	return result, nil
+}
+
+// begin returns the workloads to watch. A pod or Job that the cluster protects from this is not tried.
+func (s *stage) begin(ctx context.Context, trials []trial) []report.Object {
+	var tried []report.Object
+	for _, t := range trials {
+		if t.pod != nil {
+			// With no grace the pod's place is free at once, and its replacement preempts nobody.
+			if s.client.CoreV1().Pods(t.pod.Namespace).Delete(ctx, t.pod.Name, *metav1.NewDeleteOptions(0)) == nil {
+				tried = append(tried, t.object)
+			}
+			continue
+		}
+		template := t.cronJob.Spec.JobTemplate.DeepCopy()
+		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		job.Name, job.Spec.TTLSecondsAfterFinished = t.cronJob.Name+"-next", nil
+		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(t.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
+		metav1.SetMetaDataAnnotation(&job.ObjectMeta, diagnose.ManualRun, "manual")
+		if job, err := s.client.BatchV1().Jobs(t.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {
+			tried = append(tried, observe.Ref("Job", job))
+		}
+	}
+	return tried
+}
+
+func possibleTrials(s *observe.State, r reach) []trial {
+	var trials []trial
+	for _, w := range s.Workloads {
+		pods := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !observe.Serving(pod) })
+		if w.Task || w.Object.Kind == "Pod" || !w.RolledOut || len(pods) == 0 || w.Source.GetDeletionTimestamp() != nil {
+			continue
+		}
+		onChangedNode := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return r.nodes[pod.Spec.NodeName] })
+		trials = append(trials, trial{object: w.Object, pod: pods[max(0, onChangedNode)]})
+	}
+	for _, job := range s.CronJobs {
+		if !ptr.Deref(job.Spec.Suspend, false) && job.DeletionTimestamp == nil {
+			trials = append(trials, trial{object: observe.Ref("CronJob", job), cronJob: job})
+		}
+	}
+	return trials
+}
+
+// reach is where a change could keep a pod from starting.
+type reach struct {
+	namespaces, nodes map[string]bool
+	everywhere        bool
+}
+
+func reachOf(c *diagnose.Case, webhookBackends map[report.Object]bool) reach {
+	r := reach{namespaces: map[string]bool{}, nodes: map[string]bool{}}
+	for _, change := range c.Change.Changes() {
+		switch o := change.Object; {
+		case o.Kind == "Node":
+			r.nodes[o.Name] = true
+		case o.Kind == "Namespace":
+			r.namespaces[o.Name] = true
+		case o.Namespace == "":
+			r.everywhere = true
+		default:
+			r.namespaces[o.Namespace] = true
+		}
+	}
+	for backend := range webhookBackends {
+		r.everywhere = r.everywhere || r.namespaces[backend.Namespace] || len(c.History.Ended[backend]) > 0
+	}
+	return r
+}
+
+func (r reach) includes(t trial) bool { return r.everywhere || r.distance(t) == 0 }
+
+func (r reach) distance(t trial) int {
+	if r.namespaces[t.object.Namespace] || t.pod != nil && r.nodes[t.pod.Spec.NodeName] || t.cronJob != nil && len(r.nodes) > 0 {
+		return 0
+	}
+	return 1
+}
+
+// webhookBackends returns the workloads that admission webhooks call, in any of states.
+func (s *stage) webhookBackends(ctx context.Context, states ...*observe.State) (map[report.Object]bool, error) {
+	api := s.client.AdmissionregistrationV1()
+	mutating, err := api.MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	validating, err := api.ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	backends := map[report.Object]bool{}
+	note := func(config admissionregistrationv1.WebhookClientConfig) {
+		if config.Service == nil {
+			return
+		}
+		for _, state := range states {
+			for _, pod := range state.Selected(observe.Find(state.Services, config.Service.Namespace, config.Service.Name)) {
+				backends[state.WorkloadOf(pod)] = true
+			}
+		}
+	}
+	for _, configuration := range mutating.Items {
+		for _, hook := range configuration.Webhooks {
+			note(hook.ClientConfig)
+		}
+	}
+	for _, configuration := range validating.Items {
+		for _, hook := range configuration.Webhooks {
+			note(hook.ClientConfig)
+		}
+	}
+	return backends, nil
+}

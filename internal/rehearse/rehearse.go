@@ -1,0 +1,109 @@
+// Package rehearse makes a change in a twin and reports what came of it.
+// Run is the user's side; Play is the job that it gives the twin.
+package rehearse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// Plan is a rehearsal, as sent to a twin.
+type Plan struct {
+	Source  source.Source
+	Command kubectl.Invocation
+	// Horizon is how much cluster time to play at most. Zero stretches while there is progress.
+	Horizon time.Duration
+	// Control, if set, makes this a run without the command, to compare another with.
+	Control *Control
+}
+
+// Control is what an unchanged twin must repeat of a rehearsal.
+type Control struct {
+	Played time.Duration
+	// Try has the workloads whose next pod is to be tried.
+	Try []report.Object
+}
+
+// Outcome is a twin's answer.
+type Outcome struct {
+	// Report has no verdict yet.
+	Report report.Report
+	// Output is what the command printed.
+	Output string
+	// Restless is set if things were going on in the source by themselves.
+	Restless bool
+}
+
+// Run rehearses plan and decides the verdict by policy.
+func Run(ctx context.Context, o twin.Options, plan Plan, policy report.Policy) (Outcome, error) {
+	outcome, err := twin.Run[Plan, Outcome](ctx, o, plan)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if control := outcome.control(); control != nil {
+		plan.Control = control
+		unchanged, err := twin.Run[Plan, Outcome](ctx, o, plan)
+		if err != nil {
+			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
+		}
+		outcome.discount(unchanged.Report.Findings)
+	}
+	policy.Decide(&outcome.Report)
+	return outcome, nil
+}
+
+// doubtful reports whether f might have happened without the change. A next
+// pod may have been doomed all along, however calm the source looked.
+func (o *Outcome) doubtful(f report.Finding) bool {
+	switch f.Code {
+	case report.Latent:
+		return true
+	case report.Rejected, report.DrainBlocked, report.DeletionStuck:
+		return false
+	default:
+		return o.Restless && !slices.ContainsFunc(o.Report.Changes, func(c report.Change) bool { return c.Object == f.Object })
+	}
+}
+
+// control returns nil if no finding is in doubt.
+func (o *Outcome) control() *Control {
+	if !slices.ContainsFunc(o.Report.Findings, o.doubtful) {
+		return nil
+	}
+	c := &Control{}
+	if o.Restless {
+		c.Played = time.Duration(o.Report.Played)
+	}
+	for _, f := range o.Report.Findings {
+		if f.Code == report.Latent {
+			c.Try = append(c.Try, f.Object)
+		}
+	}
+	return c
+}
+
+// discount files the findings that an unchanged twin had too as pre-existing.
+func (o *Outcome) discount(anyway []report.Finding) {
+	r := &o.Report
+	r.Findings = slices.DeleteFunc(r.Findings, func(f report.Finding) bool {
+		if !o.doubtful(f) || !slices.ContainsFunc(anyway, func(a report.Finding) bool {
+			return a.Code == f.Code && a.Object == f.Object && (a.Severity == f.Severity || a.Severity == report.Error)
+		}) {
+			return false
+		}
+		if !slices.ContainsFunc(r.Preexisting, func(p report.Finding) bool { return p.Code == f.Code && p.Object == f.Object }) {
+			f.Evidence = append(f.Evidence, "An unchanged twin does the same")
+			r.Preexisting = append(r.Preexisting, f)
+		}
+		return true
+	})
+	diagnose.Sort(r.Preexisting)
+}

@@ -1,0 +1,72 @@
+package rehearse
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/observe"
+)
+
+// linger is how long a quiet cluster is watched while something in it waits. It
+// is longer than the slowest of the loops that could move it: a kubelet's retry
+// of a mount, and an autoscaler's warm-up.
+const linger = 150 * time.Second
+
+// scene is a stretch of cluster time to be played.
+type scene struct {
+	before   *observe.State
+	patience diagnose.Patience
+	// quiet is how long nothing must have happened for the scene to end.
+	quiet time.Duration
+	// running reports whether a command is still at work. It may be nil.
+	running func() bool
+	// deletions says whether to wait for objects that are Terminating.
+	deletions bool
+}
+
+// play lets time pass until the cluster has come to rest or the limit is reached.
+func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
+	c := &diagnose.Case{Before: sc.before, Permissions: s.permissions, Progress: diagnose.NewProgress(sc.before, sc.patience)}
+	var askAgain time.Time
+	for pods := len(sc.before.Pods); ; pods = len(c.After.Pods) {
+		// A look costs more in a bigger cluster. The history misses nothing between looks.
+		time.Sleep(min(time.Second*time.Duration(2+pods/500), time.Until(sc.patience.Limit)))
+		c.After, c.History = s.observer.Now()
+		c.Progress.Update(c.After, c.History, s.Foreseen())
+		for _, pod := range c.Progress.Storms() {
+			s.Calm(pod)
+		}
+
+		quiet := c.Progress.Quiet()
+		switch {
+		case !c.After.At.Before(sc.patience.Limit):
+			c.CutOff = quiet < time.Minute
+			return c
+		case quiet >= max(linger, sc.quiet):
+			return c
+		case quiet < sc.quiet, c.Progress.Waiting(), sc.running != nil && sc.running(), c.After.At.Before(askAgain):
+		case sc.deletions && s.anyTerminating(ctx, sc.before.At):
+			askAgain = c.After.At.Add(30 * time.Second)
+		default:
+			return c
+		}
+	}
+}
+
+func (s *stage) anyTerminating(ctx context.Context, since time.Time) bool {
+	items, err := s.observer.Inventory(ctx)
+	return err != nil || slices.ContainsFunc(items, func(item observe.Item) bool {
+		t := item.GetDeletionTimestamp()
+		return t != nil && !t.Time.Before(since.Truncate(time.Second))
+	})
+}
+
+// aside returns a scene of the twin's own, in which nothing is waited for long.
+func (s *stage) aside(stall time.Duration) scene {
+	before := s.observer.Mark()
+	return scene{before: before, quiet: 6 * time.Second, patience: diagnose.Patience{
+		Stall: stall, LookAhead: before.At.Add(time.Minute), Limit: before.At.Add(time.Hour),
+	}}
+}

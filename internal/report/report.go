@@ -1,0 +1,164 @@
+// Package report defines the result of a rehearsal, and renders it. The JSON
+// form of these types is a public contract: fields may be added, never changed.
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"strings"
+	"time"
+)
+
+// Report is everything that a rehearsal found.
+type Report struct {
+	APIVersion string  `json:"apiVersion"`
+	Kind       string  `json:"kind"`
+	Verdict    Verdict `json:"verdict"`
+	// Command is the kubectl command, with secret values masked.
+	Command string `json:"command"`
+	Source  Source `json:"source"`
+	// Played is the cluster time from the command's start to the timeline's end.
+	Played      Duration     `json:"played"`
+	Findings    []Finding    `json:"findings"`
+	Preexisting []Finding    `json:"preexisting"`
+	BlindSpots  []BlindSpot  `json:"blindSpots"`
+	Assumptions []Assumption `json:"assumptions"`
+	Changes     []Change     `json:"changes"`
+	Workloads   []Workload   `json:"workloads"`
+	Timeline    []Moment     `json:"timeline"`
+}
+
+// Source is the cluster that the twin started as.
+type Source struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Nodes   int    `json:"nodes"`
+	Pods    int    `json:"pods"`
+}
+
+// Object names an object. Namespace is empty for a cluster-scoped one.
+type Object struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// Path returns namespace/name, or the name alone.
+func (o Object) Path() string {
+	if o.Namespace == "" {
+		return o.Name
+	}
+	return o.Namespace + "/" + o.Name
+}
+
+func (o Object) String() string { return strings.TrimSpace(o.Kind + " " + o.Path()) }
+
+// Compare orders objects by namespace, name and kind.
+func (o Object) Compare(other Object) int {
+	return cmp.Or(cmp.Compare(o.Namespace, other.Namespace), cmp.Compare(o.Name, other.Name), cmp.Compare(o.Kind, other.Kind))
+}
+
+// Finding is something that happened, with its cause and what to do about it.
+type Finding struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	At       Duration `json:"at"`
+	Object   Object   `json:"object"`
+	Summary  string   `json:"summary"`
+	Cause    string   `json:"cause"`
+	Evidence []string `json:"evidence"`
+	Fix      string   `json:"fix"`
+	// Allowed is set if --allow keeps the finding from deciding the verdict.
+	Allowed bool `json:"allowed,omitempty"`
+	// Mended is set on a problem from before that the change put right.
+	Mended bool `json:"mended,omitempty"`
+}
+
+// BlindSpot is something that the change touches and the twin cannot run.
+type BlindSpot struct {
+	Object  Object `json:"object,omitzero"`
+	Summary string `json:"summary"`
+	Cause   string `json:"cause,omitempty"`
+	// Decisive is set if the outcome hangs on it, which makes the verdict unknown.
+	Decisive bool `json:"decisive"`
+}
+
+// Assumption is one thing that the twin supposed, and of what.
+type Assumption struct {
+	Summary  string   `json:"summary"`
+	Subjects []string `json:"subjects"`
+}
+
+// Action is what a command did to an object.
+type Action string
+
+// The actions.
+const (
+	Created Action = "created"
+	Updated Action = "updated"
+	Deleted Action = "deleted"
+	Evicted Action = "evicted"
+)
+
+// Change is one object that the command wrote.
+type Change struct {
+	Object Object `json:"object"`
+	Action Action `json:"action"`
+	// Fields has the paths that an update changed, and never their values.
+	Fields []string `json:"fields,omitempty"`
+}
+
+// Workload is how many of a workload's pods were ready. A Job counts those that succeeded.
+type Workload struct {
+	Object      Object `json:"object"`
+	Desired     int    `json:"desired"`
+	ReadyBefore int    `json:"readyBefore"`
+	ReadyLowest int    `json:"readyLowest"`
+	ReadyAfter  int    `json:"readyAfter"`
+}
+
+// Moment is an entry of the timeline: a Kubernetes event, or a change in how many pods are ready.
+type Moment struct {
+	At      Duration `json:"at"`
+	Object  Object   `json:"object"`
+	Reason  string   `json:"reason"`
+	Message string   `json:"message"`
+}
+
+// Duration is cluster time, written to the second as in "4m10s".
+type Duration time.Duration
+
+func (d Duration) String() string { return time.Duration(d).Round(time.Second).String() }
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}
+
+// WriteJSON writes r with every list present, even if empty.
+func WriteJSON(w io.Writer, r Report) error {
+	r.APIVersion, r.Kind = "kubedry/v1", "Report"
+	r.Findings, r.Preexisting = withEvidence(r.Findings), withEvidence(r.Preexisting)
+	r.BlindSpots, r.Assumptions = present(r.BlindSpots), present(r.Assumptions)
+	r.Changes, r.Workloads, r.Timeline = present(r.Changes), present(r.Workloads), present(r.Timeline)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
+
+func present[T any](list []T) []T { return append([]T{}, list...) }
+
+func withEvidence(findings []Finding) []Finding {
+	findings = present(findings)
+	for i := range findings {
+		findings[i].Evidence = present(findings[i].Evidence)
+	}
+	return findings
+}

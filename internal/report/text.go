@@ -1,0 +1,169 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"charm.land/lipgloss/v2"
+)
+
+// How much of each list fits a screen. The JSON report has the rest.
+const (
+	maxFindings = 6
+	maxEvidence = 3
+	maxRows     = 15
+	maxNotes    = 5
+	maxSubjects = 3
+)
+
+// Terminal describes where a text report goes.
+type Terminal struct {
+	// Width is where lines are wrapped. Zero leaves them whole, for files and pipes.
+	Width  int
+	Colour bool
+}
+
+var (
+	bold   = lipgloss.NewStyle().Bold(true)
+	faint  = lipgloss.NewStyle().Faint(true)
+	red    = bold.Foreground(lipgloss.Red)
+	yellow = bold.Foreground(lipgloss.Yellow)
+	green  = bold.Foreground(lipgloss.Green)
+)
+
+// WriteText writes the verdict, the findings, what changed, and what was assumed or not seen.
+func WriteText(w io.Writer, r Report, t Terminal) error {
+	p := &page{Terminal: t}
+	p.verdict(r)
+	p.findings(r.Findings)
+	p.changes(r)
+	p.notes("Not seen", mapped(r.BlindSpots, func(b BlindSpot) string {
+		return strings.TrimSpace(strings.TrimPrefix(b.Object.String()+": ", ": ") + b.Summary + " " + b.Cause)
+	}))
+	p.notes("Already there, whatever the change", mapped(r.Preexisting, func(f Finding) string {
+		if f.Mended {
+			return fmt.Sprintf("%s %s: the change mends this.", f.Code, f.Object)
+		}
+		return fmt.Sprintf("%s %s: %s", f.Code, f.Object, f.Summary)
+	}))
+	p.notes("Assumed", mapped(r.Assumptions, func(a Assumption) string { return a.Summary + ": " + Some(a.Subjects, maxSubjects) }))
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+type page struct {
+	strings.Builder
+	Terminal
+}
+
+func (p *page) styled(style lipgloss.Style, text string) string {
+	if !p.Colour {
+		return text
+	}
+	return style.Render(text)
+}
+
+// item writes text after label, with its further lines hanging below the first.
+// All that comes from a cluster or a manifest goes through here.
+func (p *page) item(label, text string) {
+	indent := lipgloss.Width(label)
+	if text = Printable(text); p.Width > indent+20 {
+		text = lipgloss.Wrap(text, p.Width-indent, "")
+	}
+	fmt.Fprintln(p, label+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
+}
+
+func (p *page) heading(text string) { fmt.Fprintf(p, "\n%s\n", p.styled(bold, text)) }
+
+func (p *page) more(indent string, total, shown int) {
+	if total > shown {
+		fmt.Fprintln(p, indent+p.styled(faint, fmt.Sprintf("and %d more in --report json", total-shown)))
+	}
+}
+
+func (p *page) verdict(r Report) {
+	style := map[Verdict]lipgloss.Style{Safe: green, Unsafe: red, Unknown: yellow}[r.Verdict]
+	p.item(p.styled(style, strings.ToUpper(string(r.Verdict)))+"  ", r.Command)
+	p.item("", fmt.Sprintf("Played %s against %s (%s, %s, %s).",
+		r.Played, r.Source.Name, r.Source.Version, Count(r.Source.Nodes, "node"), Count(r.Source.Pods, "pod")))
+}
+
+func (p *page) findings(findings []Finding) {
+	for i, f := range first(findings, maxFindings) {
+		style, mark := red, string(f.Severity)
+		if f.Severity == Warning {
+			style = yellow
+		}
+		if f.Allowed {
+			style, mark = faint, "allowed"
+		}
+		fmt.Fprintln(p)
+		p.item(p.styled(style, mark+" "+string(f.Code))+"  ", fmt.Sprintf("%s, at %s", f.Object, f.At))
+		p.item("  ", f.Summary)
+		if same := slices.IndexFunc(findings[:i], func(other Finding) bool { return other.Cause == f.Cause }); same >= 0 {
+			p.item(p.styled(faint, "  cause  "), fmt.Sprintf("As for %s above.", findings[same].Code))
+			continue
+		}
+		p.item(p.styled(faint, "  cause  "), f.Cause)
+		for _, evidence := range first(f.Evidence, maxEvidence) {
+			p.item(p.styled(faint, "  seen   "), evidence)
+		}
+		p.more("         ", len(f.Evidence), maxEvidence)
+		p.item(p.styled(faint, "  fix    "), f.Fix)
+	}
+	p.more("", len(findings), maxFindings)
+}
+
+func (p *page) changes(r Report) {
+	p.heading("Changed")
+	if len(r.Changes) == 0 {
+		p.item("  ", "Nothing.")
+	}
+	for _, action := range []Action{Created, Updated, Deleted, Evicted} {
+		changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c Change) bool { return c.Action != action })
+		if len(changes) == 0 {
+			continue
+		}
+		p.item(fmt.Sprintf("  %s ", action), Some(mapped(changes, func(c Change) string {
+			if len(c.Fields) == 0 {
+				return c.Object.String()
+			}
+			return fmt.Sprintf("%s (%s)", c.Object, Some(c.Fields, 2))
+		}), maxSubjects))
+	}
+	if len(r.Workloads) == 0 {
+		return
+	}
+	fmt.Fprintln(p)
+	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "  READY\tBEFORE\tLOWEST\tAFTER")
+	for _, w := range first(r.Workloads, maxRows) {
+		fmt.Fprintf(table, "  %s\t%d\t%d\t%d of %d\n", Printable(w.Object.String()), w.ReadyBefore, w.ReadyLowest, w.ReadyAfter, w.Desired)
+	}
+	_ = table.Flush() // a page never fails
+	p.more("  ", len(r.Workloads), maxRows)
+}
+
+func (p *page) notes(title string, notes []string) {
+	if len(notes) == 0 {
+		return
+	}
+	p.heading(title)
+	for _, note := range first(notes, maxNotes) {
+		p.item("  - ", note)
+	}
+	p.more("  ", len(notes), maxNotes)
+}
+
+func first[T any](list []T, n int) []T { return list[:min(n, len(list))] }
+
+func mapped[T any](list []T, describe func(T) string) []string {
+	out := make([]string, len(list))
+	for i, item := range list {
+		out[i] = describe(item)
+	}
+	return out
+}

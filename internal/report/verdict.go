@@ -1,0 +1,103 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Code is the kind of a finding.
+type Code string
+
+// The finding codes. docs/findings.md says when each is an error.
+const (
+	Rejected         Code = "Rejected"
+	PodStorm         Code = "PodStorm"
+	RolloutStuck     Code = "RolloutStuck"
+	CrashLoop        Code = "CrashLoop"
+	JobFailed        Code = "JobFailed"
+	Outage           Code = "Outage"
+	CapacityLoss     Code = "CapacityLoss"
+	DrainBlocked     Code = "DrainBlocked"
+	DataLoss         Code = "DataLoss"
+	Collateral       Code = "Collateral"
+	AutoscalerBroken Code = "AutoscalerBroken"
+	DeletionStuck    Code = "DeletionStuck"
+	Latent           Code = "Latent"
+)
+
+// Codes lists every finding code.
+var Codes = []Code{
+	Rejected, PodStorm, RolloutStuck, CrashLoop, JobFailed, Outage, CapacityLoss,
+	DrainBlocked, DataLoss, Collateral, AutoscalerBroken, DeletionStuck, Latent,
+}
+
+// Severity is how much a finding counts.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Verdict is the answer to a rehearsal.
+type Verdict string
+
+// The verdicts.
+const (
+	Safe    Verdict = "safe"
+	Unsafe  Verdict = "unsafe"
+	Unknown Verdict = "unknown"
+)
+
+// Allowance accepts the findings of a code, about one object or about any.
+type Allowance struct {
+	Code Code
+	// Path is NAMESPACE/NAME, or NAME for a cluster-scoped object. Empty means any.
+	Path string
+}
+
+// ParseAllowance reads CODE[:NAMESPACE/NAME].
+func ParseAllowance(text string) (Allowance, error) {
+	code, path, scoped := strings.Cut(text, ":")
+	if !slices.Contains(Codes, Code(code)) {
+		return Allowance{}, fmt.Errorf("%q is not a finding code; the codes are %v", code, Codes)
+	}
+	path = strings.TrimPrefix(path, "/")
+	if scoped && (path == "" || strings.HasSuffix(path, "/") || strings.Count(path, "/") > 1) {
+		return Allowance{}, fmt.Errorf("%q is not CODE[:NAMESPACE/NAME]", text)
+	}
+	return Allowance{Code(code), path}, nil
+}
+
+// Policy is what decides a verdict.
+type Policy struct {
+	// FailOn is the least severity that makes a change unsafe.
+	FailOn Severity
+	Allow  []Allowance
+}
+
+// Decide sets the verdict of r, marks its allowed findings, and puts its
+// decisive blind spots first. Unsafe outranks unknown.
+func (p Policy) Decide(r *Report) {
+	r.Verdict = Safe
+	var decisive, others []BlindSpot
+	for _, b := range r.BlindSpots {
+		if b.Decisive {
+			r.Verdict, decisive = Unknown, append(decisive, b)
+		} else {
+			others = append(others, b)
+		}
+	}
+	r.BlindSpots = slices.Concat(decisive, others)
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.Allowed = slices.ContainsFunc(p.Allow, func(a Allowance) bool {
+			return a.Code == f.Code && (a.Path == "" || a.Path == f.Object.Path())
+		})
+		if !f.Allowed && (f.Severity == Error || p.FailOn == Warning) {
+			r.Verdict = Unsafe
+		}
+	}
+}

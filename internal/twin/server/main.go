@@ -1,0 +1,107 @@
+// Package server is a twin's own process: the clock, the cluster that runs on
+// it, and the watchdog that stands outside. Only cmd/kubedry imports it, so
+// that few binaries link the control plane.
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"google.golang.org/grpc/grpclog"
+	"k8s.io/klog/v2"
+
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// Main runs one job in a new twin for the parent process, and never returns.
+func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result, error)) {
+	// Besides making a signal a clean exit, this starts the runtime's signal
+	// handling outside the clock. Started inside, by upstream, it would crash.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+
+	var request twin.Request[Job]
+	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {
+		fmt.Fprintln(os.Stderr, "reading the twin's request:", err)
+		os.Exit(2)
+	}
+	parent := &parent[Result]{out: json.NewEncoder(os.Stdout), dir: request.Dir}
+	os.Stdout = os.Stderr // nothing else may write to the parent
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		parent.exit()
+	}()
+	go func() {
+		parent.finish(twin.Message[Result]{Fault: fmt.Sprintf("the twin was stopped by a signal (%v)", <-signals)})
+	}()
+	configureLogs(request.Config.Verbosity)
+	tuneCollector()
+
+	var pulse pulse
+	go watch(&pulse, defaultLimits,
+		func(p twin.Progress) { parent.send(twin.Message[Result]{Progress: &p}) },
+		func(reason string) { parent.finish(twin.Message[Result]{Fault: reason}) })
+	onClock(request.Config, func() {
+		ctx := context.Background()
+		go pulse.beat()
+		cluster, err := start(ctx, request.Config, request.Dir, &pulse)
+		if err != nil {
+			parent.finish(twin.Message[Result]{Fault: "the twin could not start: " + err.Error()})
+		}
+		result, err := run(ctx, cluster, request.Job)
+		if err != nil {
+			parent.finish(twin.Message[Result]{Error: err.Error()})
+		}
+		parent.finish(twin.Message[Result]{Result: &result})
+	})
+}
+
+type parent[Result any] struct {
+	mu  sync.Mutex
+	out *json.Encoder
+	dir string
+}
+
+func (p *parent[Result]) send(m twin.Message[Result]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = p.out.Encode(m) // if the parent has gone, so has the input, and that ends the process
+}
+
+// finish sends the last word and ends the process.
+func (p *parent[Result]) finish(m twin.Message[Result]) {
+	p.send(m)
+	p.exit()
+}
+
+// exit is the only way to stop a control plane that takes no time.
+func (p *parent[Result]) exit() {
+	// etcd may make a file while its directory is being emptied.
+	for range 3 {
+		if os.RemoveAll(p.dir) == nil {
+			break
+		}
+	}
+	syscall.Exit(0) // os.Exit would panic under the test runner that owns the clock
+}
+
+func configureLogs(verbosity int) {
+	flags := flag.NewFlagSet("", flag.PanicOnError)
+	klog.InitFlags(flags)
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
+	if verbosity > 0 {
+		_ = flags.Set("v", strconv.Itoa(verbosity-1))
+		return
+	}
+	// A fatal message is still written, for the diagnostic file.
+	_ = flags.Parse([]string{"-logtostderr=false", "-stderrthreshold=FATAL", "-one_output", "-skip_headers"})
+	klog.SetOutput(io.Discard)
+}

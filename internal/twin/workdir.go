@@ -1,0 +1,61 @@
+package twin
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+const workDirPrefix = "kubedry-twin-"
+
+// workDir is a twin's private directory. Parent and child each remove it as they
+// end. In case both are killed, it is locked while in use, and each new twin
+// sweeps away the ones that are not.
+type workDir struct {
+	path string
+	lock *os.File
+}
+
+func newWorkDir() (*workDir, error) {
+	sweep()
+	path, err := os.MkdirTemp("", workDirPrefix)
+	if err != nil {
+		return nil, fmt.Errorf("making the twin's directory: %w", err)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	// Where locks do not work, neither does the sweep, which is safe.
+	dir, _ := lock(path)
+	return &workDir{path, dir}, nil
+}
+
+func (d *workDir) remove() {
+	_ = os.RemoveAll(d.path) // the next sweep tries again
+	_ = d.lock.Close()
+}
+
+func lock(path string) (*os.File, error) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return dir, syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+}
+
+func sweep() {
+	paths, _ := filepath.Glob(filepath.Join(os.TempDir(), workDirPrefix+"*"))
+	for _, path := range paths {
+		// A new one may not have been locked yet.
+		if info, err := os.Lstat(path); err != nil || !info.IsDir() || time.Since(info.ModTime()) < time.Minute {
+			continue
+		}
+		dir, err := lock(path)
+		if err == nil {
+			_ = os.RemoveAll(path)
+		}
+		_ = dir.Close()
+	}
+}
