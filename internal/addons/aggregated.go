@@ -39,6 +39,7 @@ func serveAggregatedAPIs(ctx context.Context, c Cluster, listener net.Listener, 
 		}),
 	}
 	go server.Serve(tls.NewListener(listener, &tls.Config{ //nolint:errcheck // it ends with the process
+		NextProtos: []string{"h2", "http/1.1"}, // or each availability check would shake hands anew
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return c.Authority.ServingCertificate(hello.ServerName)
 		},

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/kubelet/sysctl"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kubedry/kubedry/internal/manifest"
 )
 
 // File is an assumptions file. In each list the first match wins.
@@ -50,6 +52,9 @@ type NodeRule struct {
 // Parse reads an assumptions file. An unknown field is an error, since a
 // misspelt assumption would silently change the verdict.
 func Parse(data []byte) (File, error) {
+	if documents, err := manifest.Decode("", data); err == nil && len(documents.Objects) > 1 {
+		return File{}, fmt.Errorf("want one document, found %d", len(documents.Objects))
+	}
 	var f File
 	if err := yaml.UnmarshalStrict(data, &f); err != nil {
 		return File{}, err

@@ -61,6 +61,11 @@ func (r Record) AskedToDelete(object report.Object) bool {
 	return r.Verb == "delete" && r.Did(report.Deleted, object)
 }
 
+// Removes reports whether the command deleted or evicted anything.
+func (r Record) Removes() bool {
+	return slices.ContainsFunc(r.Requests, func(q Request) bool { return q.Action == report.Deleted || q.Action == report.Evicted })
+}
+
 // ChoseReplicas reports whether the command gave object its number of replicas.
 func (r Record) ChoseReplicas(object report.Object) bool {
 	return r.any(object, func(q Request) bool { return q.SetsReplicas && q.Refusal == nil })

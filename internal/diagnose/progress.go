@@ -30,7 +30,7 @@ const (
 const (
 	// A storm is this many rejections, and enough per node that the scheduler
 	// has had its chance to find one that takes the pod.
-	stormSize, stormPerNode = 80, 5
+	stormSize, stormPerNode = 40, 5
 	// A controller that backs off makes a slow storm: a few, over a long time.
 	slowStormSize, slowStormSpan = 5, 5 * time.Minute
 
@@ -41,9 +41,13 @@ const (
 	floodSize = 500
 )
 
+// Linger is longer than the slowest loop that retries by itself: a kubelet's
+// mounts. What has a known fault and has not moved for so long will not.
+const Linger = 150 * time.Second
+
 // Patience is how long Progress gives things to happen.
 type Patience struct {
-	// Stall is how long a workload may stand still before it is stuck.
+	// Stall is how long a workload may stand still before it is stuck, whatever the reason.
 	Stall time.Duration
 	// LookAhead is until when a pod that is running well is still watched for a foreseen end.
 	LookAhead time.Time
@@ -70,7 +74,8 @@ type track struct {
 	last *observe.Workload
 	fate fate
 	// stages has every stage seen. Only a new one is progress, so flapping is not.
-	stages   sets.Set[stage]
+	stages sets.Set[stage]
+	// advanced is when it last made progress; zero if it was stuck from the start.
 	advanced time.Time
 	// storm has the rejections up to the moment that they were seen as a storm.
 	storm []observe.PodEvent
@@ -99,6 +104,11 @@ func NewProgress(before *observe.State, patience Patience) *Progress {
 func (p *Progress) Update(s *observe.State, h *observe.History, next map[types.UID]time.Time) {
 	p.now, p.pending, p.waiting = s.At, nil, len(s.Autoscalers) > 0
 	busy := false
+	for _, e := range h.Finished { // one that deletes itself may be gone between two updates
+		if s.Workload(e.Job.Object) == nil {
+			p.tracks[e.Job.Object] = &track{last: e.Job, stages: sets.New[stage]()}
+		}
+	}
 	for _, w := range s.Workloads {
 		t := p.tracks[w.Object]
 		if t == nil {
@@ -107,7 +117,7 @@ func (p *Progress) Update(s *observe.State, h *observe.History, next map[types.U
 		}
 		foreseen := p.foresee(s, w, next)
 		p.follow(t, w, s, h, foreseen)
-		p.waiting = p.waiting || t.fate == stalled
+		p.waiting = p.waiting || t.fate == stalled && t.advanced.IsZero()
 		if t.fate == moving && !p.isBackground(s, w) {
 			p.pending = append(p.pending, w.Object)
 			busy = busy || !foreseen.After(p.patience.Limit)
@@ -138,11 +148,16 @@ func (p *Progress) follow(t *track, w *observe.Workload, s *observe.State, h *ob
 		t.fate = looping
 	case w.RolledOut && foreseen.IsZero() && !loops:
 		t.fate = settled
-	case still >= p.patience.Stall || unplaced(w) >= floodSize:
+	case still >= p.patience.Stall, still >= Linger && isHopeless(explainWorkload(s, w)), unplaced(w) >= floodSize:
 		t.fate = stalled
 	default:
 		t.fate = moving
 	}
+}
+
+// isHopeless spares what is retried with a longer back-off than Linger.
+func isHopeless(why cause) bool {
+	return !why.transient && why.reason != "FailedCreate" && why.reason != "FailedAttachVolume"
 }
 
 func isStorm(rejected []observe.PodEvent, nodes int) bool {

@@ -145,8 +145,11 @@ func (j *judge) podFailed(w *observe.Workload) {
 }
 
 func (j *judge) failedJobs() {
-	for _, e := range j.History.FailedJobs {
+	for _, e := range j.History.Finished {
 		w := e.Job
+		if w.Failure == "" {
+			continue
+		}
 		reason, message, _ := strings.Cut(w.Failure, ": ")
 		why := cause{chain: slices.Compact([]string{subject(w).String(), w.Object.String()}), reason: reason, message: message,
 			fix: "Raise the Job's activeDeadlineSeconds or backoffLimit, or mend what keeps its pods from finishing."}

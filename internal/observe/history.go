@@ -29,8 +29,8 @@ type History struct {
 	Failed map[report.Object][]PodEvent
 	// Ended has the pods that were told to go, in their last state, by workload.
 	Ended map[report.Object][]PodEvent
-	// FailedJobs has each Job as it failed, since one may be deleted at once.
-	FailedJobs []JobEvent
+	// Finished has each Job as it ended, since one may be deleted at once.
+	Finished []JobEvent
 	// Gaps has the times that a node was without its network agent or proxy.
 	Gaps []network.Gap
 	// Events has each Kubernetes event when it first appeared.
@@ -51,7 +51,7 @@ type PodEvent struct {
 	Gone bool
 }
 
-// JobEvent is a Job, and when it failed.
+// JobEvent is a Job, and when it ended.
 type JobEvent struct {
 	At  time.Time
 	Job *Workload
@@ -73,7 +73,7 @@ type journal struct {
 	scaled                     map[report.Object]Series
 	rejected, restarts, failed []PodEvent
 	ended                      map[types.UID]PodEvent
-	failedJobs                 []JobEvent
+	finished                   []JobEvent
 	events                     []Event
 }
 
@@ -147,7 +147,7 @@ func (j *journal) history(o owners) *History {
 		Start: j.start, Ready: map[report.Object]Series{}, Serving: maps.Clone(j.serving), Scaled: maps.Clone(j.scaled),
 		Rejected: byWorkload(j.rejected), Restarts: byWorkload(j.restarts), Failed: byWorkload(j.failed),
 		Ended:  byWorkload(slices.SortedFunc(maps.Values(j.ended), func(a, b PodEvent) int { return a.At.Compare(b.At) })),
-		Events: slices.Clip(j.events), FailedJobs: slices.Clip(j.failedJobs),
+		Events: slices.Clip(j.events), Finished: slices.Clip(j.finished),
 	}
 	for _, c := range j.readiness {
 		workload := o.resolve(c.holder)

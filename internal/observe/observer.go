@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset"
 	aggregatorinformers "k8s.io/kube-aggregator/pkg/client/informers/externalversions"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 
 	"github.com/kubedry/kubedry/internal/network"
 )
@@ -97,8 +98,8 @@ func (o *Observer) take(obj any, gone bool) {
 		o.journal.pod(was, now, gone)
 		o.traffic.Observe(now, gone)
 	case *batchv1.Job:
-		if was, w := workloadFrom(old), workloadFrom(now); was != nil && was.Failure == "" && w.Failure != "" {
-			o.journal.failedJobs = append(o.journal.failedJobs, JobEvent{time.Now(), w})
+		if old != nil && !jobutil.IsJobFinished(old.(*batchv1.Job)) && jobutil.IsJobFinished(now) {
+			o.journal.finished = append(o.journal.finished, JobEvent{time.Now(), workloadFrom(now)})
 		}
 	case *appsv1.ReplicaSet:
 		o.owners.learn(now)

@@ -31,7 +31,7 @@ func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose
 	var findings []report.Finding
 	for _, node := range nodes {
 		refusals := drain.Refusals(node)
-		scene := s.aside(linger)
+		scene := s.aside(diagnose.Linger)
 		forcing, stop := context.WithCancel(ctx)
 		var done atomic.Bool
 		go func() {

@@ -93,7 +93,7 @@ func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, *kubect
 	s.Announce("playing")
 	before := s.observer.Mark()
 	scene := scene{
-		before: before, quiet: 30 * time.Second, deletions: true,
+		before: before, quiet: 30 * time.Second,
 		patience: diagnose.Patience{
 			Stall: stall, ForJobs: true,
 			LookAhead: before.At.Add(cmp.Or(plan.Horizon, defaultHorizon)), Limit: before.At.Add(cmp.Or(plan.Horizon, longestPlay)),
@@ -109,7 +109,7 @@ func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, *kubect
 			return nil, nil, err
 		}
 		defer run.Abandon()
-		scene.running = run.Running
+		scene.running, scene.deletes = run.Running, func() bool { return run.Record().Removes() }
 	}
 	c := s.play(ctx, scene)
 	if run != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/source"
@@ -14,7 +15,7 @@ import (
 // prepare applies the source's manifests and lets the cluster settle.
 func (s *stage) prepare(ctx context.Context, src source.Source) error {
 	s.Announce("loading " + src.Name)
-	s.play(ctx, s.aside(linger))
+	s.play(ctx, s.aside(diagnose.Linger))
 	for _, files := range src.Stages() {
 		// An object may need one that comes later in the files.
 		if s.apply(ctx, files) == nil {
@@ -32,7 +33,7 @@ func (s *stage) apply(ctx context.Context, files []manifest.File) error {
 	if err != nil {
 		return err
 	}
-	scene := s.aside(linger)
+	scene := s.aside(diagnose.Linger)
 	run, err := kubectl.Start(apply, s.Config(), s.Dir())
 	if err != nil {
 		return err

@@ -9,11 +9,6 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 )
 
-// linger is how long a quiet cluster is watched while something in it waits. It
-// is longer than the slowest of the loops that could move it: a kubelet's retry
-// of a mount, and an autoscaler's warm-up.
-const linger = 150 * time.Second
-
 // scene is a stretch of cluster time to be played.
 type scene struct {
 	before   *observe.State
@@ -22,8 +17,8 @@ type scene struct {
 	quiet time.Duration
 	// running reports whether a command is still at work. It may be nil.
 	running func() bool
-	// deletions says whether to wait for objects that are Terminating.
-	deletions bool
+	// deletes reports whether that command deleted anything, which is then waited for. It may be nil.
+	deletes func() bool
 }
 
 // play lets time pass until the cluster has come to rest or the limit is reached.
@@ -44,10 +39,10 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 		case !c.After.At.Before(sc.patience.Limit):
 			c.CutOff = quiet < time.Minute
 			return c
-		case quiet >= max(linger, sc.quiet):
+		case quiet >= max(diagnose.Linger, sc.quiet):
 			return c
 		case quiet < sc.quiet, c.Progress.Waiting(), sc.running != nil && sc.running(), c.After.At.Before(askAgain):
-		case sc.deletions && s.anyTerminating(ctx, sc.before.At):
+		case sc.deletes != nil && sc.deletes() && s.anyTerminating(ctx, sc.before.At):
 			askAgain = c.After.At.Add(30 * time.Second)
 		default:
 			return c

@@ -46,7 +46,7 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	tuneCollector()
 
 	var pulse pulse
-	go watch(&pulse, defaultLimits,
+	go watch(&pulse, defaultLimits, os.Stderr,
 		func(p twin.Progress) { parent.send(twin.Message[Result]{Progress: &p}) },
 		func(reason string) { parent.finish(twin.Message[Result]{Fault: reason}) })
 	onClock(request.Config, func() {

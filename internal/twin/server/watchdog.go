@@ -2,7 +2,7 @@ package server
 
 import (
 	"fmt"
-	"os"
+	"io"
 	"runtime/pprof"
 	"sync/atomic"
 	"syscall"
@@ -48,8 +48,8 @@ var defaultLimits = limits{tick: 100 * time.Millisecond, idle: 50, busy: 1800}
 const idleShare = 0.01
 
 // watch reports progress until the clock freezes. It then writes every
-// goroutine's stack to standard error and calls frozen.
-func watch(p *pulse, l limits, progress func(twin.Progress), frozen func(reason string)) {
+// goroutine's stack to stacks and calls frozen.
+func watch(p *pulse, l limits, stacks io.Writer, progress func(twin.Progress), frozen func(reason string)) {
 	var seen int64
 	var still int
 	var cpu []time.Duration // at each tick since the clock last moved
@@ -63,7 +63,7 @@ func watch(p *pulse, l limits, progress func(twin.Progress), frozen func(reason 
 		still, cpu = still+1, append(cpu, cpuTime())
 		idle := still > l.idle && float64(cpu[still-1]-cpu[still-1-l.idle]) < idleShare*float64(time.Duration(l.idle)*l.tick)
 		if idle || still > l.busy {
-			_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 2)
+			_ = pprof.Lookup("goroutine").WriteTo(stacks, 2)
 			frozen(fmt.Sprintf("the twin's clock froze (it stood still for %s)", time.Duration(still-1)*l.tick))
 			return
 		}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kubedry": main}) }
+
+// TestScripts runs the stories in testdata/script. Besides testscript's own
+// commands they have the ones below, and $REPO, the root of the repository.
+func TestScripts(t *testing.T) {
+	repo, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/script",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("REPO", repo)
+			env.Setenv("KUBEDRY_OFFLINE", "1")
+			env.Setenv("KUBEDRY_HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv("KUBECONFIG", os.DevNull)
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"given": given, "rehearse": rehearseScript, "status": status},
+	})
+}
+
+// given NAME... makes the directory "cluster" of those files and no others.
+// Each is the script's own, or else one of testdata/fixtures.
+func given(ts *testscript.TestScript, _ bool, names []string) {
+	ts.Check(os.RemoveAll(ts.MkAbs("cluster")))
+	ts.Check(os.Mkdir(ts.MkAbs("cluster"), 0o700))
+	for i, name := range names {
+		data, err := os.ReadFile(ts.MkAbs(name))
+		if err != nil {
+			data, err = os.ReadFile(filepath.Join(ts.Getenv("REPO"), "cmd/kubedry/testdata/fixtures", name))
+		}
+		ts.Check(err)
+		ts.Check(os.WriteFile(ts.MkAbs(fmt.Sprintf("cluster/%d-%s", i, name)), data, 0o600))
+	}
+}
+
+// status N PROGRAM ARG... is exec, and wants that exit status.
+func status(ts *testscript.TestScript, _ bool, args []string) {
+	if got := exitStatus(ts, ts.Exec(args[1], args[2:]...)); strconv.Itoa(got) != args[0] {
+		ts.Fatalf("exit status %d, want %s", got, args[0])
+	}
+}
+
+func exitStatus(ts *testscript.TestScript, err error) int {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
+	}
+	ts.Check(err)
+	return 0
+}
+
+// rehearse VERDICT[:CODE,...] ARG... runs kubedry against the given cluster, or
+// the lab if there is none, and wants that verdict with exactly those codes. A
+// warning's code ends in "?". Standard output becomes a line per entry of the report.
+func rehearseScript(ts *testscript.TestScript, _ bool, args []string) {
+	flags := []string{"--report=json", "--against=lab"}
+	if _, err := os.Stat(ts.MkAbs("cluster")); err == nil {
+		flags[1] = "--against=cluster"
+	}
+	got := exitStatus(ts, ts.Exec("kubedry", slices.Concat(flags, args[1:])...))
+	var r report.Report
+	if err := json.Unmarshal([]byte(ts.ReadFile("stdout")), &r); err != nil {
+		ts.Fatalf("exit status %d and no report: %v", got, err)
+	}
+	stderr := ts.ReadFile("stderr")
+	ts.Check(os.WriteFile(ts.MkAbs("report.json"), []byte(ts.ReadFile("stdout")), 0o600))
+	_, _ = fmt.Fprint(ts.Stdout(), digest(r))
+	_, _ = fmt.Fprint(ts.Stderr(), stderr)
+
+	var codes []string
+	for _, f := range r.Findings {
+		codes = append(codes, string(f.Code)+map[report.Severity]string{report.Warning: "?"}[f.Severity])
+		if f.Summary == "" || f.Cause == "" || f.Fix == "" {
+			ts.Fatalf("a finding lacks its summary, cause or fix: %+v", f)
+		}
+	}
+	outcome := strings.TrimSuffix(string(r.Verdict)+":"+strings.Join(codes, ","), ":")
+	wantStatus := map[report.Verdict]int{report.Safe: 0, report.Unsafe: 1, report.Unknown: 3}[r.Verdict]
+	if outcome != args[0] || got != wantStatus {
+		ts.Fatalf("got %s with exit status %d, want %s\n%s", outcome, got, args[0], digest(r))
+	}
+}
+
+func digest(r report.Report) string {
+	var out strings.Builder
+	line := func(format string, args ...any) {
+		fmt.Fprintln(&out, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " / "))
+	}
+	line("played %s against %s %s", r.Played, r.Source.Name, r.Source.Version)
+	for _, f := range r.Findings {
+		line("%s %s: %s | %s | %s | %s", f.Code, f.Object, f.Summary, f.Cause, strings.Join(f.Evidence, "; "), f.Fix)
+	}
+	for _, f := range r.Preexisting {
+		line("preexisting %s %s mended=%t: %s", f.Code, f.Object, f.Mended, f.Cause)
+	}
+	for _, b := range r.BlindSpots {
+		line("unseen %s: %s | %s", b.Object, b.Summary, b.Cause)
+	}
+	for _, a := range r.Assumptions {
+		line("assumed %s: %s", a.Summary, strings.Join(a.Subjects, ", "))
+	}
+	for _, c := range r.Changes {
+		line("%s %s %s", c.Action, c.Object, strings.Join(c.Fields, ","))
+	}
+	for _, w := range r.Workloads {
+		line("ready %s %d %d %d/%d", w.Object, w.ReadyBefore, w.ReadyLowest, w.ReadyAfter, w.Desired)
+	}
+	return out.String()
+}

@@ -1,0 +1,81 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"charm.land/lipgloss/v2"
+)
+
+var web = Object{Kind: "Deployment", Namespace: "shop", Name: "web"}
+
+func TestDecide(t *testing.T) {
+	failure, warning := []Finding{{Code: Outage, Severity: Error, Object: web}}, []Finding{{Code: Outage, Severity: Warning, Object: web}}
+	decisive := []BlindSpot{{}, {Decisive: true}}
+	for _, c := range []struct {
+		report Report
+		failOn Severity
+		allow  string
+		want   Verdict
+	}{
+		{Report{BlindSpots: []BlindSpot{{}}, Preexisting: failure}, Error, "Latent", Safe},
+		{Report{Findings: warning}, Error, "Latent", Safe},
+		{Report{Findings: warning}, Warning, "Latent", Unsafe},
+		{Report{BlindSpots: decisive}, Error, "Latent", Unknown},
+		{Report{Findings: failure, BlindSpots: decisive}, Error, "Latent", Unsafe},
+		{Report{Findings: failure, BlindSpots: decisive}, Error, "Outage", Unknown},
+		{Report{Findings: failure}, Error, "Outage:shop/web", Safe},
+		{Report{Findings: failure}, Error, "Outage:other/web", Unsafe},
+	} {
+		allowance, err := ParseAllowance(c.allow)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if (Policy{c.failOn, []Allowance{allowance}}).Decide(&c.report); c.report.Verdict != c.want {
+			t.Errorf("%+v: want %s", c, c.want)
+		}
+	}
+}
+
+func TestJSONKeepsTheContract(t *testing.T) {
+	var out, compact bytes.Buffer
+	err := WriteJSON(&out, Report{
+		Verdict: Unsafe, Command: "c", Source: Source{"prod", "v1.36.2", 40, 912}, Played: Duration(250 * time.Second),
+		Findings: []Finding{{Code: PodStorm, Severity: Error, At: Duration(2100 * time.Millisecond), Object: web, Summary: "s", Cause: "c", Fix: "f"}},
+	})
+	if err != nil || json.Compact(&compact, out.Bytes()) != nil {
+		t.Fatal(err)
+	}
+	const want = `{"apiVersion":"kubedry/v1","kind":"Report","verdict":"unsafe","command":"c",` +
+		`"source":{"name":"prod","version":"v1.36.2","nodes":40,"pods":912},"played":"4m10s",` +
+		`"findings":[{"code":"PodStorm","severity":"error","at":"2s","object":{"kind":"Deployment","namespace":"shop","name":"web"},` +
+		`"summary":"s","cause":"c","evidence":[],"fix":"f"}],` +
+		`"preexisting":[],"blindSpots":[],"assumptions":[],"changes":[],"workloads":[],"timeline":[]}`
+	if compact.String() != want {
+		t.Errorf("got %s", &compact)
+	}
+}
+
+func TestTextIsBoundedAndStaysText(t *testing.T) {
+	r := Report{Verdict: Unsafe, Command: "apply"}
+	for i := range 500 {
+		r.Findings = append(r.Findings, Finding{Code: Outage, Severity: Error, Object: web, Cause: fmt.Sprint(i, " \x1b[2J\r\u202e ", strings.Repeat("word ", 20))})
+		r.Workloads = append(r.Workloads, Workload{Object: Object{Kind: "Role", Name: "\x1b[2J"}})
+		r.Assumptions = append(r.Assumptions, Assumption{Summary: "s", Subjects: make([]string, 100)})
+	}
+	var plain, coloured strings.Builder
+	if err := errors.Join(WriteText(&plain, r, Terminal{Width: 80}), WriteText(&coloured, r, Terminal{Colour: true})); err != nil {
+		t.Fatal(err)
+	}
+	if strings.ContainsAny(plain.String(), "\x1b\r\u202e") || strings.Contains(coloured.String(), "\x1b[2J") || !strings.Contains(coloured.String(), "\x1b[") {
+		t.Errorf("control characters are wrong in:\n%q\n%q", &plain, &coloured)
+	}
+	if width, height := lipgloss.Size(plain.String()); width > 80 || height > 75 {
+		t.Errorf("the report is %d by %d:\n%s", width, height, &plain)
+	}
+}

@@ -1,0 +1,222 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/kubedry/kubedry/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// Each scenario here does what is known to freeze a virtual clock, and then
+// lets time pass. If the clock froze, the watchdog fails the test.
+
+func wantLines(t *testing.T, lines []string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(lines, regexp.MustCompile(pattern).MatchString) {
+			t.Errorf("no line matches %q in:\n%s", pattern, strings.Join(lines, "\n"))
+		}
+	}
+}
+
+var callsOut = define("calls out", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	if err := c.apply("callers.yaml"); err != nil {
+		return err
+	}
+	time.Sleep(time.Minute)
+	_, err := c.client.CoreV1().Secrets("default").Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
+	log("dead webhook: %v", err)
+	_, err = c.client.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
+	log("webhook by URL: %v", err)
+
+	gizmos := func(version string) dynamic.ResourceInterface {
+		return dynamic.NewForConfigOrDie(c.Config()).Resource(schema.GroupVersionResource{Group: "acme.test", Version: version, Resource: "gizmos"})
+	}
+	gizmo := &unstructured.Unstructured{}
+	gizmo.SetGroupVersionKind(schema.GroupVersionKind{Group: "acme.test", Version: "v2", Kind: "Gizmo"})
+	gizmo.SetName("a")
+	if _, err := gizmos("v2").Create(ctx, gizmo, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	if gizmo, err = gizmos("v1").Get(ctx, "a", metav1.GetOptions{}); err != nil {
+		return err
+	}
+	log("converted: %s", gizmo.GetAPIVersion())
+
+	log("dead API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/dead.acme.test/v1").Do(ctx).Error())
+	log("live API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/live.acme.test/v1").Do(ctx).Error())
+	log("logs: %v", c.client.CoreV1().Pods("kube-system").GetLogs("etcd-cp-1", &corev1.PodLogOptions{}).Do(ctx).Error())
+	time.Sleep(2 * time.Minute)
+	return nil
+})
+
+func TestCallsOutOfTheAPIServerStayInside(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, callsOut, twin.Config{}),
+		`^dead webhook: .*failed calling webhook.*connection refused`, `^webhook by URL: <nil>`, `^converted: acme.test/v1$`,
+		`^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: .*connection refused`)
+}
+
+var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	const nodes = 100
+	var stops []context.CancelFunc
+	for i := range nodes {
+		node := source.LabMachines(controlplane.Version)[1].Node
+		node.Name, node.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
+		kubelet, stop := context.WithCancel(ctx)
+		stops = append(stops, stop)
+		if err := c.fleet.Register(kubelet, node); err != nil {
+			return err
+		}
+	}
+	// The node controller calls this webhook under its lock.
+	if err := c.apply("node-webhook.yaml"); err != nil {
+		return err
+	}
+	time.Sleep(30 * time.Second)
+	for _, lost := range []int{30, 70, nodes} {
+		for _, stop := range stops[:lost] {
+			stop()
+		}
+		time.Sleep(90 * time.Second)
+		all, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		log("%d unreachable", len(slices.DeleteFunc(all.Items, func(n corev1.Node) bool {
+			return !slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
+		})))
+	}
+	return nil
+})
+
+func TestManyNodesFail(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, massLoss, twin.Config{}), `^30 unreachable`, `^70 unreachable`, `^100 unreachable`)
+}
+
+var busyQuota = define("busy quota", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	if err := c.apply("quota.yaml"); err != nil {
+		return err
+	}
+	go func() {
+		for maps := c.client.CoreV1().ConfigMaps("default"); ; time.Sleep(50 * time.Millisecond) {
+			_, _ = maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "churn"}}, metav1.CreateOptions{})
+			_ = maps.Delete(ctx, "churn", metav1.DeleteOptions{})
+		}
+	}()
+	time.Sleep(time.Second)
+	if err := c.apply("counted.yaml"); err != nil {
+		return err
+	}
+	time.Sleep(35 * time.Second)
+	quota, err := c.client.CoreV1().ResourceQuotas("default").Get(ctx, "counts", metav1.GetOptions{})
+	if used, ok := quota.Status.Used["count/gadgets.acme.test"]; ok {
+		log("gadgets counted: %s", &used)
+	}
+	return err
+})
+
+func TestCRDAppearsWhileQuotaIsBusy(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, busyQuota, twin.Config{}), `^gadgets counted: 0$`)
+}
+
+var longAgo = define("long ago", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	before := time.Now()
+	utilruntime.HandleErrorWithContext(ctx, errors.New("any"), "Logging an error")
+	log("an error took %s", time.Since(before))
+
+	// Nobody reads this watch. An idle quarter of an hour also outlasts etcd's patience with keepalives.
+	stalled, err := c.client.CoordinationV1().Leases("").Watch(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	defer stalled.Stop()
+	time.Sleep(15 * time.Minute)
+	log("etcd: %v", c.client.Discovery().RESTClient().Get().AbsPath("/readyz/etcd").Do(ctx).Error())
+	version, err := c.client.Discovery().ServerVersion()
+	log("%s in %d", version, time.Now().Year())
+	return err
+})
+
+func TestClockStartsInThePastAndIdles(t *testing.T) {
+	t.Parallel()
+	module, err := os.ReadFile("../../../go.mod")
+	if err != nil {
+		t.Fatal(err)
+	}
+	required := regexp.MustCompile(`k8s.io/kubernetes (v\S+)`).FindStringSubmatch(string(module))[1]
+	wantLines(t, runScenario(t, longAgo, twin.Config{Start: time.Date(2021, 6, 1, 0, 0, 0, 0, time.UTC)}),
+		`^an error took 0s$`, `^etcd: <nil>$`, "^"+regexp.QuoteMeta(required)+" in 2021$")
+}
+
+var lockHeldAsleep = define("freeze", func(context.Context, *cluster, func(string, ...any)) error {
+	var mu sync.Mutex
+	var both sync.WaitGroup
+	for range 2 {
+		both.Go(func() {
+			mu.Lock()
+			defer mu.Unlock()
+			time.Sleep(time.Second)
+		})
+	}
+	both.Wait()
+	return nil
+})
+
+var crash = define("crash", func(context.Context, *cluster, func(string, ...any)) error {
+	go panic("a controller's bug")
+	select {}
+})
+
+func TestAFaultIsNeverAResult(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string][2]string{
+		lockHeldAsleep: {"clock froze", "sync.(*Mutex).Lock"},
+		crash:          {"crashed", "a controller's bug"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			_, err := tryScenario(t, name, twin.Config{})
+			fault, ok := errors.AsType[*twin.Fault](err)
+			if !ok || !strings.Contains(err.Error(), want[0]) || !strings.Contains(err.Error(), "--real-time") {
+				t.Fatalf("got %v, want a fault that says %q and points to --real-time", err, want[0])
+			}
+			if diagnostic, err := os.ReadFile(fault.File); err != nil || !strings.Contains(string(diagnostic), want[1]) {
+				t.Errorf("the diagnostic file lacks %q: %v", want[1], err)
+			}
+		})
+	}
+}
+
+func TestRealTimeGetsPastAFreeze(t *testing.T) {
+	t.Parallel()
+	runScenario(t, lockHeldAsleep, twin.Config{RealTime: true})
+}
+
+func TestWatchdogCatchesASpin(t *testing.T) {
+	var reason string
+	watch(&pulse{}, limits{tick: time.Millisecond, idle: 1000, busy: 20}, io.Discard, nil, func(r string) { reason = r })
+	if !strings.Contains(reason, "froze") {
+		t.Errorf("got %q", reason)
+	}
+}

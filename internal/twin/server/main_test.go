@@ -1,0 +1,79 @@
+package server
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+//go:embed testdata
+var testdata embed.FS
+
+// scenario runs inside a twin. A test cannot reach in there, so it names one
+// and gets back the lines that it wrote.
+type scenario func(ctx context.Context, c *cluster, log func(format string, args ...any)) error
+
+var scenarios = map[string]scenario{}
+
+func define(name string, s scenario) string {
+	scenarios[name] = s
+	return name
+}
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == twin.ChildArgument {
+		Main(func(ctx context.Context, c twin.Cluster, name string) (lines []string, err error) {
+			err = scenarios[name](ctx, c.(*cluster), func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) })
+			return append([]string{}, lines...), err
+		})
+	}
+	os.Exit(m.Run())
+}
+
+func tryScenario(t *testing.T, name string, config twin.Config) ([]string, error) {
+	t.Helper()
+	if config.Start.IsZero() {
+		config.Start = time.Now()
+	}
+	return twin.Run[string, []string](t.Context(), twin.Options{Config: config, Home: t.TempDir()}, name)
+}
+
+func runScenario(t *testing.T, name string, config twin.Config) []string {
+	t.Helper()
+	lines, err := tryScenario(t, name, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lines
+}
+
+// apply is kubectl apply of a file in testdata.
+func (c *cluster) apply(name string) error {
+	data, err := testdata.ReadFile("testdata/" + name)
+	if err != nil {
+		return err
+	}
+	file, err := manifest.Decode(name, data)
+	if err != nil {
+		return err
+	}
+	invocation, err := kubectl.Apply([]manifest.File{file})
+	if err != nil {
+		return err
+	}
+	run, err := kubectl.Start(invocation, c.Config(), c.Dir())
+	if err != nil {
+		return err
+	}
+	if <-run.Done(); run.Record().Failure != "" {
+		return fmt.Errorf("applying %s: %s", name, run.Record().Failure)
+	}
+	return nil
+}
