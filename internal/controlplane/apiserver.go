@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/request/union"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/apiserver/pkg/server/egressselector"
@@ -127,6 +128,7 @@ func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *
 	}
 	config.KubeAPIs = kube
 	plane := kube.ControlPlane
+	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), plane.Generic.AdmissionControl)
 	config.ApiExtensions, err = controlplaneapiserver.CreateAPIExtensionsConfig(*plane.Generic, informers, initializers,
 		opts.CompletedOptions, opts.MasterCount, services, webhooks)
 	if err != nil {

@@ -42,7 +42,7 @@ func (c cause) from(links ...string) cause {
 }
 
 func (c cause) explain(f report.Finding) report.Finding {
-	f.Cause, f.Fix = c.String(), cmp.Or(f.Fix, c.fix)
+	f.Cause, f.Fix = c.String(), cmp.Or(f.Fix, c.fix, "If it is only slow, raise progressDeadlineSeconds. The timeline in --report json shows what it did.")
 	f.Evidence = slices.Concat(f.Evidence, c.evidence)
 	return f
 }
@@ -59,7 +59,7 @@ func explainWorkload(s *observe.State, w *observe.Workload) cause {
 	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	vague := cause{
 		chain: []string{w.Object.String()}, message: fmt.Sprintf("%d of %d pods are available", w.Available, w.Desired),
-		transient: true, fix: "Rehearse with a longer --horizon, and read the timeline in --report json.",
+		transient: true,
 	}
 	var ended []*corev1.Pod
 	for _, pod := range pods {

@@ -202,7 +202,7 @@ func notReady(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		if e := s.Warning(pod.UID, about(c.Name, "Unhealthy", "")); e != nil && !c.Ready && c.State.Running != nil {
 			return cause{
 				chain: []string{"container " + c.Name}, reason: e.Reason, message: e.Message,
-				fix: fmt.Sprintf("Point the probe of container %s at a port and path that it serves. A port given by name must be among its ports.", c.Name),
+				fix: fmt.Sprintf("Point the probe of container %s at a port and path that it serves. A port given by name must be among its ports. If it is only slow to start, raise progressDeadlineSeconds.", c.Name),
 				// A probe that fails may pass later. One that cannot be made never will.
 				transient: !strings.Contains(e.Message, "errored") && s.At.Sub(c.State.Running.StartedAt.Time) < 2*time.Minute,
 			}, true

@@ -5,12 +5,14 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
@@ -32,7 +34,10 @@ const (
 	// has had its chance to find one that takes the pod.
 	stormSize, stormPerNode = 40, 5
 	// A controller that backs off makes a slow storm: a few, over a long time.
-	slowStormSize, slowStormSpan = 5, 5 * time.Minute
+	slowStormSize, slowStormSpan = 3, 10 * time.Minute
+
+	// A Deployment's default progress deadline, and what stands in for it elsewhere.
+	defaultDeadline, longestStart = 10 * time.Minute, 30 * time.Minute
 
 	loopRestarts = 3
 	// jobFailures is one more than a Job retries by default.
@@ -75,8 +80,9 @@ type track struct {
 	fate fate
 	// stages has every stage seen. Only a new one is progress, so flapping is not.
 	stages sets.Set[stage]
-	// advanced is when it last made progress; zero if it was stuck from the start.
-	advanced time.Time
+	// advanced is when it last made progress, and hoped when it last had reason
+	// to: a change was foreseen. Both are zero if it was stuck from the start.
+	advanced, hoped time.Time
 	// storm has the rejections up to the moment that they were seen as a storm.
 	storm []observe.PodEvent
 }
@@ -92,7 +98,7 @@ func NewProgress(before *observe.State, patience Patience) *Progress {
 	for _, w := range before.Workloads {
 		t := &track{last: w, stages: sets.New(stageOf(w))}
 		if w.RolledOut || explainWorkload(before, w).transient {
-			t.advanced = before.At
+			t.advanced, t.hoped = before.At, before.At
 		}
 		p.tracks[w.Object] = t
 	}
@@ -117,7 +123,7 @@ func (p *Progress) Update(s *observe.State, h *observe.History, next map[types.U
 		}
 		foreseen := p.foresee(s, w, next)
 		p.follow(t, w, s, h, foreseen)
-		p.waiting = p.waiting || t.fate == stalled && t.advanced.IsZero()
+		p.waiting = p.waiting || t.fate == stalled && t.hoped.IsZero()
 		if t.fate == moving && !p.isBackground(s, w) {
 			p.pending = append(p.pending, w.Object)
 			busy = busy || !foreseen.After(p.patience.Limit)
@@ -134,16 +140,14 @@ func (p *Progress) follow(t *track, w *observe.Workload, s *observe.State, h *ob
 	now := stageOf(w)
 	advanced := !t.stages.Has(now)
 	t.stages.Insert(now)
-	if rejected := h.Rejected[w.Object]; t.storm == nil && !w.Task && isStorm(rejected, len(s.Nodes)) && !w.RolledOut {
-		t.storm = rejected
-	}
 	loops := p.loops(w, h)
-	if advanced || !loops && (w.RolledOut || !foreseen.IsZero()) {
+	if advanced || !loops && w.RolledOut {
 		t.advanced = s.At
 	}
-	switch still := s.At.Sub(t.advanced); {
-	case t.storm != nil:
-		t.fate = storming
+	if t.advanced.Equal(s.At) || !loops && !foreseen.IsZero() && !outOfTime(w, s.At.Sub(t.advanced)) {
+		t.hoped = s.At
+	}
+	switch still := s.At.Sub(t.hoped); {
 	case loops && still >= time.Minute: // a rollout may go on between crashes
 		t.fate = looping
 	case w.RolledOut && foreseen.IsZero() && !loops:
@@ -153,6 +157,27 @@ func (p *Progress) follow(t *track, w *observe.Workload, s *observe.State, h *ob
 	default:
 		t.fate = moving
 	}
+	if rejected := h.Rejected[w.Object]; t.storm == nil && !w.Task && !w.RolledOut && isStorm(rejected, s, t.fate == stalled) {
+		t.storm = rejected
+	}
+	if t.storm != nil {
+		t.fate = storming
+	}
+}
+
+// outOfTime reports whether w has waited for a pod to start for so long that it
+// is stuck even if the pod is coming: past a Deployment's own deadline, if that
+// is generous. A task, and a pod that is stopping, take as long as they take.
+func outOfTime(w *observe.Workload, waited time.Duration) bool {
+	if w.Task || w.Ready >= w.Desired && w.Updated >= w.Desired && len(w.Pods) == w.Ready ||
+		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }) {
+		return false
+	}
+	limit := longestStart
+	if d, ok := w.Source.(*appsv1.Deployment); ok {
+		limit = max(defaultDeadline, min(time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second, 2*longestStart))
+	}
+	return waited >= limit+time.Duration(w.MinReadySeconds)*time.Second
 }
 
 // isHopeless spares what is retried with a longer back-off than Linger.
@@ -160,9 +185,15 @@ func isHopeless(why cause) bool {
 	return !why.transient && why.reason != "FailedCreate" && why.reason != "FailedAttachVolume"
 }
 
-func isStorm(rejected []observe.PodEvent, nodes int) bool {
+func isStorm(rejected []observe.PodEvent, s *observe.State, stuck bool) bool {
 	n := len(rejected)
-	return n >= max(stormSize, stormPerNode*nodes) || n >= slowStormSize && rejected[n-1].At.Sub(rejected[0].At) >= slowStormSpan
+	if n < slowStormSize {
+		return false
+	}
+	// After an eviction a node takes no pods for five minutes, and then the same again.
+	last := rejected[n-1]
+	goesOn := s.At.Sub(last.At) < Linger || last.Pod.Status.Reason == "Evicted"
+	return n >= max(stormSize, stormPerNode*len(s.Nodes)) || goesOn && (stuck || last.At.Sub(rejected[0].At) >= slowStormSpan)
 }
 
 func (p *Progress) loops(w *observe.Workload, h *observe.History) bool {

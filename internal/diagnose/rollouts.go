@@ -25,7 +25,7 @@ func (j *judge) fateOf(w *observe.Workload) fate {
 		return t.fate
 	case !w.Task && mostRestarts(w, j.History) >= loopRestarts-1:
 		return looping
-	case j.After.At.Sub(t.advanced) >= stuckAtCutOff && !explainWorkload(j.After, w).transient:
+	case j.After.At.Sub(t.hoped) >= stuckAtCutOff && !explainWorkload(j.After, w).transient:
 		return stalled
 	}
 	return moving

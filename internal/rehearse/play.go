@@ -19,7 +19,7 @@ import (
 const (
 	// defaultHorizon stretches up to longestPlay while there is progress.
 	defaultHorizon = 15 * time.Minute
-	longestPlay    = 6 * time.Hour
+	longestPlay    = 3 * time.Hour
 	// stall is a Deployment's default progress deadline.
 	stall = 10*time.Minute + 5*time.Second
 

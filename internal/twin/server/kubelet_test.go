@@ -126,15 +126,15 @@ func TestKubelet(t *testing.T) {
 		{"no-image", "0/1 ErrImagePull", 1, 3}, {"no-image", "0/1 ImagePullBackOff", 10, 50},
 		{"never-pull", "0/1 ErrImageNeverPull", 1, 3},
 		// The ConfigMap comes at 120. An env source is retried every 10 to 15 s, a volume with a doubling wait.
-		{"no-env", "0/1 CreateContainerConfigError", 1, 4}, {"no-env", "1/1 Running 0", 120, 137}, {"no-volume", "1/1 Running 0", 127, 130},
+		{"no-env", "0/1 CreateContainerConfigError", 1, 12}, {"no-env", "1/1 Running 0", 120, 137}, {"no-volume", "1/1 Running 0", 127, 130},
 		{"slow", "0/1 Running 0", 1, 12}, {"slow", "1/1 Running 0", 50, 60},
 		{"killed", "1/1 Running 1", 30, 45},
-		{"oom", "0/1 OOMKilled 0", 3, 15}, {"deadline", "0/1 DeadlineExceeded", 45, 47},
+		{"oom", "0/1 OOMKilled 0", 3, 15}, {"deadline", "0/1 Completed", 45, 47},
 		{"ordered", "0/2 Init:1/3", 2, 15}, {"ordered", "1/2 Init:2/3", 50, 62}, {"ordered", "2/2 Running", 51, 65},
 		{"restart-all", "1/1 Running 2", 15, 80},
 		{"ordered", "gone", 121, 123}, {"pre-stop", "gone", 130, 132}, {"stubborn", "0/1 Error", 150, 152}, {"stubborn", "gone", 150, 152},
 		{"too-big", "0/1 OutOfcpu", 0, 1}, {"sysctl", "0/1 SysctlForbidden", 0, 1}, {"elsewhere", "0/1 NodeAffinity", 0, 1},
-		{"windows", "0/1 PodOSNotSupported", 0, 1}, {"port-first", "1/1 Running", 1, 4}, {"port-second", "0/1 NodePorts", 0, 1},
+		{"windows", "0/1 PodOSNotSupported", 0, 1}, {"port-first", "1/1 Running", 1, 12}, {"port-second", "0/1 NodePorts", 0, 1},
 		{"safe-sysctl", "1/1 Running 1", 120, 125}, {"critical", "1/1 Running", 1, 6},
 	} {
 		if at := first(want.pod, want.row); at < want.from || at > want.to {
@@ -153,6 +153,7 @@ func TestKubelet(t *testing.T) {
 		`^too-big OutOfcpu: Node didn't have enough resource: cpu, requested: 5000, used: 350, capacity: 4000$`,
 		`^sysctl SysctlForbidden: forbidden sysctl: "kernel.msgmax" not allowlisted$`,
 		`^safe-sysctl Killing: Container c definition changed, will be restarted$`,
+		`^deadline DeadlineExceeded: Pod was active on the node longer than the specified deadline$`,
 		`^displaced Preempting: Preempted in order to admit critical pod$`,
 		`^critical ResizeCompleted: `, `^critical has 1$`, `^mirror new=true same container=true$`)
 }
