@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/klog/v2"
@@ -32,6 +33,8 @@ var verdictStatus = map[report.Verdict]int{report.Safe: exitSafe, report.Unsafe:
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.LogToStderr(false)
 	klog.SetOutput(io.Discard)
+	// cobra would adopt the global flags that upstream's servers register, such as --version.
+	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError)
 
 	status := exitSafe
 	root := newRoot(streams, func(v report.Verdict) { status = verdictStatus[v] })

@@ -93,7 +93,7 @@ func (f *rehearsalFlags) assumptions(ctx context.Context) (assume.File, error) {
 
 func (f *rehearsalFlags) source(ctx context.Context) (source.Source, error) {
 	if f.against == "" {
-		return source.Source{}, errors.New("say where the twin starts: --against lab for the built-in cluster, or --against a manifest file or directory")
+		return source.Source{}, errors.New("a kubeconfig's cluster cannot be copied, so say where the twin starts: --against lab for the built-in cluster, or --against a manifest file or directory")
 	}
 	src, err := source.Open(ctx, f.against)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/request/union"
+	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/apiserver/pkg/server/egressselector"
 	"k8s.io/client-go/kubernetes"
@@ -43,10 +44,14 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *etc
 	if err != nil {
 		return err
 	}
+	kube := config.KubeAPIs.ControlPlane.Generic
+	openAPIV2 := kube.OpenAPIConfig
+	kube.OpenAPIConfig = nil
 	server, err := app.CreateServerChain(completed)
 	if err != nil {
 		return err
 	}
+	serveOpenAPIV2Lazily(server.GenericAPIServer.NextDelegate().(*genericapiserver.GenericAPIServer), openAPIV2)
 	c.handler = server.GenericAPIServer.Handler
 	prepared, err := server.PrepareRun()
 	if err != nil {

@@ -14,16 +14,16 @@ import (
 // Upstream still matches the request, checks the CA bundle, resolves the
 // Service and applies the failure policy.
 func webhookResolver(outside Outside) webhook.AuthenticationInfoResolverWrapper {
-	via := func(rt http.RoundTripper) (*rest.Config, error) {
-		return &rest.Config{WrapTransport: func(http.RoundTripper) http.RoundTripper { return rt }}, nil
+	via := func(rt http.RoundTripper) *rest.Config {
+		return &rest.Config{WrapTransport: func(http.RoundTripper) http.RoundTripper { return rt }}
 	}
 	return func(webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
 		return &webhook.AuthenticationInfoResolverDelegator{
 			ClientConfigForFunc: func(hostPort string) (*rest.Config, error) {
-				return via(outside.WebhookURL(hostPort))
+				return via(outside.WebhookURL(hostPort)), nil
 			},
 			ClientConfigForServiceFunc: func(name, namespace string, port int) (*rest.Config, error) {
-				return via(outside.WebhookService(namespace, name, port))
+				return via(outside.WebhookService(namespace, name, port)), nil
 			},
 		}
 	}

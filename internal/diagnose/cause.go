@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,6 +34,14 @@ type cause struct {
 func (c cause) String() string {
 	parts := slices.DeleteFunc([]string{strings.Join(c.chain, " → "), c.reason, strings.TrimSpace(c.message)}, func(s string) bool { return s == "" })
 	return strings.Join(parts, ": ")
+}
+
+// whoWasRefused matches the start of a controller's message, which names its own pod.
+var whoWasRefused = regexp.MustCompile(`^.*?(Error creating: |is forbidden: )+(pods "[^"]*" is forbidden: )?`)
+
+// root is the same for causes that differ only in the way to it.
+func (c cause) root() string {
+	return cmp.Or(c.missing.String(), c.reason+whoWasRefused.ReplaceAllString(c.message, ""))
 }
 
 // from puts links at the head of the chain.

@@ -20,10 +20,14 @@ import (
 // kubectl's error, which is the cause if there is no other.
 func DrainBlocked(s *observe.State, node string, blockers []change.Blocker, gaveUp string) report.Finding {
 	var causes, fixes []string
+	seen := map[string]bool{}
 	note := func(why cause) {
-		if !slices.Contains(causes, why.String()) {
-			causes = append(causes, why.String())
+		// The replicas of a workload that stay for one reason are one blocker.
+		key := fmt.Sprint(why.chain[:min(1, len(why.chain))], why.root())
+		if seen[key] {
+			return
 		}
+		seen[key], causes = true, append(causes, why.String())
 		if !slices.Contains(fixes, why.fix) {
 			fixes = append(fixes, why.fix)
 		}

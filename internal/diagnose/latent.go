@@ -24,8 +24,8 @@ func (c *Case) Latent(trial *Case, tried []report.Object) Result {
 		if why.transient && w.Task { // it started, and takes its time
 			continue
 		}
-		root := why.missing.String()
-		if i, ok := byRoot[root]; ok && root != "" {
+		root := why.root()
+		if i, ok := byRoot[root]; ok {
 			original.Findings[i].Evidence = append(original.Findings[i].Evidence, fmt.Sprintf("The next pod of %s fails for the same reason", subject(w)))
 			continue
 		}

@@ -28,7 +28,7 @@ func (p *Progress) otherWork(s *observe.State, h *observe.History, next map[type
 			work = append(work, report.Object{Kind: "Node", Name: gap.Node})
 		}
 	}
-	if !p.patience.ForJobs {
+	if !p.patience.Thorough {
 		return work
 	}
 	for _, hpa := range s.Autoscalers {

@@ -5,14 +5,11 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
@@ -29,23 +26,6 @@ const (
 	looping  // its containers, or a Job's pods, fail again and again
 )
 
-const (
-	// A storm is this many rejections, and enough per node that the scheduler
-	// has had its chance to find one that takes the pod.
-	stormSize, stormPerNode = 40, 5
-	// A controller that backs off makes a slow storm: a few, over a long time.
-	slowStormSize, slowStormSpan = 3, 10 * time.Minute
-
-	// A Deployment's default progress deadline, and what stands in for it elsewhere.
-	defaultDeadline, longestStart = 10 * time.Minute, 30 * time.Minute
-
-	loopRestarts = 3
-	// jobFailures is one more than a Job retries by default.
-	jobFailures = 7
-	// floodSize is how many unschedulable pods are stuck without further waiting.
-	floodSize = 500
-)
-
 // Linger is longer than the slowest loop that retries by itself: a kubelet's
 // mounts. What has a known fault and has not moved for so long will not.
 const Linger = 150 * time.Second
@@ -58,8 +38,9 @@ type Patience struct {
 	LookAhead time.Time
 	// Limit is the latest that anything is waited for.
 	Limit time.Time
-	// ForJobs says whether to wait, past LookAhead, for new Jobs that are running.
-	ForJobs bool
+	// Thorough also waits for what takes its time and is not in trouble yet: new
+	// Jobs, a CronJob's next run, a scale-down, and the next crash of a pod that has had one.
+	Thorough bool
 }
 
 // Progress tells slow from stuck. It is updated as cluster time passes.
@@ -165,68 +146,6 @@ func (p *Progress) follow(t *track, w *observe.Workload, s *observe.State, h *ob
 	}
 }
 
-// outOfTime reports whether w has waited for a pod to start for so long that it
-// is stuck even if the pod is coming: past a Deployment's own deadline, if that
-// is generous. A task, and a pod that is stopping, take as long as they take.
-func outOfTime(w *observe.Workload, waited time.Duration) bool {
-	if w.Task || w.Ready >= w.Desired && w.Updated >= w.Desired && len(w.Pods) == w.Ready ||
-		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }) {
-		return false
-	}
-	limit := longestStart
-	if d, ok := w.Source.(*appsv1.Deployment); ok {
-		limit = max(defaultDeadline, min(time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second, 2*longestStart))
-	}
-	return waited >= limit+time.Duration(w.MinReadySeconds)*time.Second
-}
-
-// isHopeless spares what is retried with a longer back-off than Linger.
-func isHopeless(why cause) bool {
-	return !why.transient && why.reason != "FailedCreate" && why.reason != "FailedAttachVolume"
-}
-
-func isStorm(rejected []observe.PodEvent, s *observe.State, stuck bool) bool {
-	n := len(rejected)
-	if n < slowStormSize {
-		return false
-	}
-	// After an eviction a node takes no pods for five minutes, and then the same again.
-	last := rejected[n-1]
-	goesOn := s.At.Sub(last.At) < Linger || last.Pod.Status.Reason == "Evicted"
-	return n >= max(stormSize, stormPerNode*len(s.Nodes)) || goesOn && (stuck || last.At.Sub(rejected[0].At) >= slowStormSpan)
-}
-
-func (p *Progress) loops(w *observe.Workload, h *observe.History) bool {
-	if w.Task {
-		return !w.RolledOut && w.Available == 0 && len(h.Failed[w.Object])+len(h.Restarts[w.Object]) >= jobFailures
-	}
-	old := p.before.Workload(w.Object)
-	return mostRestarts(w, h) >= loopRestarts || old != nil && crashing(p.before.At, old) && crashing(p.now, w) && !changed(old, w)
-}
-
-// mostRestarts returns how often the worst of w's present pods was restarted during h.
-func mostRestarts(w *observe.Workload, h *observe.History) int {
-	counts, most := map[types.UID]int{}, 0
-	for _, e := range h.Restarts[w.Object] {
-		counts[e.Pod.UID]++
-	}
-	for _, pod := range w.Pods {
-		most = max(most, counts[pod.UID])
-	}
-	return most
-}
-
-// crashing reports whether a container of w has been restarted often, and lately.
-func crashing(now time.Time, w *observe.Workload) bool {
-	const backOffReset = 10 * time.Minute
-	return slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
-		return !podutil.IsPodTerminal(pod) && slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
-			end := lastEnd(c)
-			return c.RestartCount >= loopRestarts && end != nil && now.Sub(end.FinishedAt.Time) < backOffReset
-		})
-	})
-}
-
 // changed reports whether w has a new template or a new count. old is nil if it is new.
 func changed(old, w *observe.Workload) bool {
 	return old == nil || old.Desired != w.Desired || newTemplate(old, w)
@@ -263,53 +182,6 @@ func unplaced(w *observe.Workload) int {
 		}
 	}
 	return n
-}
-
-// foresee returns the soonest time at which a pod of w is known to change, or zero.
-func (p *Progress) foresee(s *observe.State, w *observe.Workload, next map[types.UID]time.Time) time.Time {
-	var times []time.Time
-	awaited := w.Task && p.patience.ForJobs && p.before.Workload(w.Object) == nil
-	for _, pod := range w.Pods {
-		// One that has been restarted is watched until it is known to loop.
-		if t := next[pod.UID]; !t.IsZero() && (!observe.Serving(pod) || awaited || observe.Restarts(pod) > 0 && p.patience.ForJobs || !t.After(p.patience.LookAhead)) {
-			times = append(times, t)
-		}
-		if pod.DeletionTimestamp != nil || podutil.IsPodTerminal(pod) {
-			continue
-		}
-		if ready := podutil.GetPodReadyCondition(pod.Status); observe.Serving(pod) {
-			if t := ready.LastTransitionTime.Add(time.Duration(w.MinReadySeconds) * time.Second); t.After(s.At) {
-				times = append(times, t)
-			}
-		}
-		if wait, doomed := timeLeft(s, pod); doomed {
-			times = append(times, s.At.Add(wait))
-		}
-	}
-	if len(times) == 0 {
-		return time.Time{}
-	}
-	return slices.MinFunc(times, time.Time.Compare)
-}
-
-// timeLeft says whether a controller is going to remove pod from its node, and
-// at most how long that will take: the node is gone, or has a NoExecute taint
-// that the pod bears only for a while.
-func timeLeft(s *observe.State, pod *corev1.Pod) (time.Duration, bool) {
-	if pod.Spec.NodeName == "" {
-		return 0, false
-	}
-	node := s.Node(pod.Spec.NodeName)
-	if node == nil {
-		return time.Minute, true
-	}
-	for _, taint := range node.Spec.Taints {
-		i := slices.IndexFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &taint, false) })
-		if taint.Effect == corev1.TaintEffectNoExecute && i >= 0 && pod.Spec.Tolerations[i].TolerationSeconds != nil {
-			return time.Duration(min(*pod.Spec.Tolerations[i].TolerationSeconds, 1<<31)) * time.Second, true
-		}
-	}
-	return 0, false
 }
 
 // Quiet returns how long nothing has been going on.

@@ -59,8 +59,11 @@ func (l Line) check(c *cobra.Command) error {
 	if c.Hidden {
 		return fmt.Errorf("%s is not a change that can be rehearsed", command)
 	}
-	if c.HasSubCommands() && c.Flags().Lookup("filename") == nil {
-		return fmt.Errorf("%s needs one of its subcommands; see %s --help", command, c.CommandPath())
+	if c.HasSubCommands() && len(l.Args) > 0 {
+		return fmt.Errorf("%s has no subcommand %q; see %s --help", command, l.Args[0], c.CommandPath())
+	}
+	if c.HasSubCommands() && l.value("filename")+l.value("kustomize") == "" {
+		return fmt.Errorf("%s needs more to go on; see %s --help", command, c.CommandPath())
 	}
 	if mode := l.value("dry-run"); mode != "" && mode != "none" && mode != "false" {
 		return fmt.Errorf("--dry-run would rehearse nothing; leave it out, since %s changes only the twin", command)

@@ -156,7 +156,7 @@ func (r *recorder) note(info *request.RequestInfo, e exchange) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.log = append(r.log, q)
-	if resource == corev1.Resource("secrets") {
+	if resource == secrets {
 		for _, body := range [][]byte{e.before, e.sent, e.answer} {
 			var document any
 			_ = json.Unmarshal(body, &document)

@@ -7,7 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubedry/kubedry/internal/change"
 )
+
+var secrets = corev1.Resource("secrets")
 
 const mask = "MASKED"
 
@@ -15,11 +21,12 @@ const mask = "MASKED"
 // quoted whole. Masking each "1" or "db" would wreck the message, and give the value away.
 const shortestMasked = 6
 
-// echo matches where kubectl and the API server repeat a whole object or patch.
-var echo = regexp.MustCompile(`(\{\\*"|\[\{|map\[).*[}\]]`)
+// echo matches where kubectl and the API server repeat a whole object or
+// patch, or a value of the wrong type.
+var echo = regexp.MustCompile(`(\{\\*"|\[\{|map\[).*[}\]]|\{Value:[^}]*\}`)
 
 func (r *Run) touchesSecrets() bool {
-	return r.invocation.namesSecrets() || len(r.recorder.secretValues()) > 0
+	return r.invocation.namesSecrets() || slices.ContainsFunc(r.recorder.requests(), func(q change.Request) bool { return q.Resource == secrets })
 }
 
 // cleaner returns a function that makes kubectl's and the server's messages fit to show.
@@ -71,6 +78,10 @@ func secretValuesIn(document any, isValue bool) []string {
 			if plain, err := base64.StdEncoding.DecodeString(d); err == nil {
 				values = append(values, string(plain))
 			}
+		}
+	case float64: // someone left the quotes off
+		if isValue {
+			values = append(values, strconv.FormatFloat(d, 'f', -1, 64))
 		}
 	case []any:
 		for _, item := range d {

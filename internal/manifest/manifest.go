@@ -38,6 +38,7 @@ type File struct {
 
 // Reader reads inputs until Limit is used up.
 type Reader struct {
+	// Stdin may be nil, which makes "-" an error.
 	Stdin io.Reader
 	used  int64
 }
@@ -130,10 +131,12 @@ func (r *Reader) Bytes(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
-	if name == "-" {
+	switch {
+	case name == "-" && r.Stdin == nil:
+		return nil, errors.New("standard input is kept for the command; name a file")
+	case name == "-":
 		return io.NopCloser(r.Stdin), nil
-	}
-	if !isURL(name) {
+	case !isURL(name):
 		return os.Open(name)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)

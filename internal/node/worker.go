@@ -108,11 +108,13 @@ func (w *worker) run(ctx context.Context) {
 		if isMirror(w.pod) && (w.gone || w.pod.DeletionTimestamp != nil) {
 			w.replaceMirror(ctx)
 		}
+		if w.stopping != nil && w.stopContainers() {
+			break
+		}
 		if w.stopping == nil && due(w.nextSync) {
 			w.nextSync = time.Time{}
-			w.syncBy(w.sync(ctx))
-		} else if w.stopping != nil && w.stopContainers() {
-			break
+			next := w.sync(ctx)
+			w.syncBy(next)
 		} else {
 			w.publish(ctx)
 		}

@@ -41,7 +41,7 @@ func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose
 		scene.running = func() bool { return !done.Load() }
 		end := s.play(ctx, scene).After
 		stop()
-		if blockers := append(refusals, drain.Remaining(node)...); len(blockers) > 0 {
+		if blockers := slices.Concat(refusals, drain.Remaining(node)); len(blockers) > 0 {
 			findings = append(findings, diagnose.DrainBlocked(end, node, blockers, ""))
 		}
 	}

@@ -95,7 +95,7 @@ func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, *kubect
 	scene := scene{
 		before: before, quiet: 30 * time.Second,
 		patience: diagnose.Patience{
-			Stall: stall, ForJobs: true,
+			Stall: stall, Thorough: true,
 			LookAhead: before.At.Add(cmp.Or(plan.Horizon, defaultHorizon)), Limit: before.At.Add(cmp.Or(plan.Horizon, longestPlay)),
 		},
 	}

@@ -27,9 +27,6 @@ func Open(ctx context.Context, against string) (Source, error) {
 	if against == LabName {
 		return Source{Name: LabName}, nil
 	}
-	if against == "-" {
-		return Source{}, fmt.Errorf("standard input is the command's; name a file, a directory or %s", LabName)
-	}
 	files, err := new(manifest.Reader).Read(ctx, against, true)
 	if err != nil {
 		return Source{}, err

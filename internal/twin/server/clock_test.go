@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,8 @@ var callsOut = define("calls out", func(ctx context.Context, c *cluster, log fun
 	}
 	log("converted: %s", gizmo.GetAPIVersion())
 
+	schemas, err := c.client.Discovery().RESTClient().Get().AbsPath("/openapi/v2").SetHeader("Accept", "application/json").DoRaw(ctx)
+	log("OpenAPI v2: %t %t %v", bytes.Contains(schemas, []byte("apps.v1.Deployment")), bytes.Contains(schemas, []byte("v2.Gizmo")), err)
 	log("dead API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/dead.acme.test/v1").Do(ctx).Error())
 	log("live API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/live.acme.test/v1").Do(ctx).Error())
 	log("logs: %v", c.client.CoreV1().Pods("kube-system").GetLogs("etcd-cp-1", &corev1.PodLogOptions{}).Do(ctx).Error())
@@ -72,7 +75,7 @@ func TestCallsOutOfTheAPIServerStayInside(t *testing.T) {
 	t.Parallel()
 	wantLines(t, runScenario(t, callsOut, twin.Config{}),
 		`^dead webhook: .*failed calling webhook.*connection refused`, `^webhook by URL: <nil>`, `^converted: acme.test/v1$`,
-		`^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: .*connection refused`)
+		`^OpenAPI v2: true true <nil>$`, `^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: .*connection refused`)
 }
 
 var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log func(string, ...any)) error {

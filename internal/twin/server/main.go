@@ -93,12 +93,15 @@ func (p *parent[Result]) exit() {
 	syscall.Exit(0) // os.Exit would panic under the test runner that owns the clock
 }
 
+// mostVerbose stops short of the levels at which clients log what they send, Secrets included.
+const mostVerbose = 5
+
 func configureLogs(verbosity int) {
 	flags := flag.NewFlagSet("", flag.PanicOnError)
 	klog.InitFlags(flags)
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard))
 	if verbosity > 0 {
-		_ = flags.Set("v", strconv.Itoa(verbosity-1))
+		_ = flags.Set("v", strconv.Itoa(min(verbosity-1, mostVerbose)))
 		return
 	}
 	// A fatal message is still written, for the diagnostic file.
