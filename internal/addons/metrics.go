@@ -18,6 +18,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
+	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/node"
 )
 
@@ -32,10 +33,13 @@ type scrape struct {
 	nodes []metrics.NodeMetrics
 }
 
-type metricsAPI struct{ last atomic.Pointer[scrape] }
+type metricsAPI struct {
+	ledger *assume.Ledger
+	last   atomic.Pointer[scrape]
+}
 
 func startMetrics(ctx context.Context, c Cluster, mux *http.ServeMux) {
-	api, nodes := &metricsAPI{}, c.Informers.Core().V1().Nodes().Lister()
+	api, nodes := &metricsAPI{ledger: c.Ledger}, c.Informers.Core().V1().Nodes().Lister()
 	api.last.Store(&scrape{})
 	go wait.UntilWithContext(ctx, func(context.Context) { api.last.Store(takeScrape(c.Activity(), nodes)) }, resolution)
 
@@ -99,6 +103,9 @@ func metricsType(r *http.Request, kind string) metav1.TypeMeta {
 }
 
 func (m *metricsAPI) servePods(w http.ResponseWriter, r *http.Request) {
+	if namespace := r.PathValue("namespace"); namespace != "" {
+		m.ledger.Note("Autoscalers in these namespaces see a steady load, which is idle unless the assumptions file gives one", namespace)
+	}
 	serveMetrics(w, r, "PodMetrics", m.last.Load().pods, func(t metav1.TypeMeta, items []metrics.PodMetrics) runtime.Object {
 		return &metrics.PodMetricsList{TypeMeta: t, Items: items}
 	})

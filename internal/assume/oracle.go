@@ -1,6 +1,7 @@
 package assume
 
 import (
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,14 +42,39 @@ type Image struct {
 type Oracle struct {
 	file   File
 	ledger *Ledger
+	used   sync.Map // the patterns that have matched
 }
 
 // NewOracle returns an oracle that trusts file first.
 func NewOracle(file File, ledger *Ledger) *Oracle { return &Oracle{file: file, ledger: ledger} }
 
+func (o *Oracle) uses(pattern, name string) bool {
+	ok := matches(pattern, name)
+	if ok {
+		o.used.Store(pattern, true)
+	}
+	return ok
+}
+
+// NoteUnused notes the file's patterns that have matched nothing so far. A
+// misspelt one would otherwise leave the default in force without a word.
+func (o *Oracle) NoteUnused() {
+	note := func(pattern string) {
+		if _, used := o.used.Load(pattern); !used {
+			o.ledger.Note("These patterns in the assumptions file matched nothing", pattern)
+		}
+	}
+	for _, rule := range o.file.Images {
+		note(rule.Match)
+	}
+	for _, rule := range o.file.Nodes {
+		note(rule.Match)
+	}
+}
+
 func (o *Oracle) rule(image string) (ImageRule, bool) {
 	for _, rule := range o.file.Images {
-		if matches(rule.Match, image) {
+		if o.uses(rule.Match, image) {
 			return rule, true
 		}
 	}
@@ -110,7 +136,7 @@ func runsToCompletion(pod *corev1.Pod, c *corev1.Container) (time.Duration, bool
 // AllowedUnsafeSysctls returns that setting of a node's kubelet.
 func (o *Oracle) AllowedUnsafeSysctls(node string) []string {
 	for _, rule := range o.file.Nodes {
-		if matches(rule.Match, node) {
+		if o.uses(rule.Match, node) {
 			return rule.AllowedUnsafeSysctls
 		}
 	}

@@ -60,7 +60,7 @@ func (j *judge) brokenTraffic() []report.Object {
 
 // whyGone says why a workload that the cluster depends on is not doing its job.
 func (j *judge) whyGone(workload report.Object) cause {
-	w, why := j.After.Workload(workload), cause{chain: []string{workload.String()}}
+	old, w, why := j.Before.Workload(workload), j.After.Workload(workload), cause{chain: []string{workload.String()}}
 	switch {
 	case w == nil:
 		why.message, why.fix = "it was deleted", "Keep it, or bring up its replacement first."
@@ -68,14 +68,14 @@ func (j *judge) whyGone(workload report.Object) cause {
 		return selectsNoNode(w)
 	case w.Desired == 0:
 		why.message, why.fix = "it was scaled to zero", "Keep at least one replica, and better two."
-	case !w.RolledOut:
+	case !w.RolledOut || old == nil:
 		return j.whyOf(w)
-	case workload.Kind == "DaemonSet" && w.Desired < j.Before.Workload(workload).Desired:
+	case workload.Kind == "DaemonSet" && w.Desired < old.Desired:
 		why.message = "those nodes no longer match its nodeSelector, affinity and tolerations, so its pods there were deleted"
 		why.fix = "Make it match every node again."
 	default:
 		dip, _ := j.History.Ready[workload].Below(1, j.After.At)
-		return j.whyDipped(j.Before.Workload(workload), w, dip)
+		return j.whyDipped(old, w, dip)
 	}
 	return why
 }

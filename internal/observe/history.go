@@ -70,6 +70,7 @@ type journal struct {
 	start                      time.Time
 	readiness                  []readinessChange
 	serving                    map[ServicePort]Series
+	undeclared                 map[ServicePort]bool
 	scaled                     map[report.Object]Series
 	rejected, restarts, failed []PodEvent
 	ended                      map[types.UID]PodEvent
@@ -84,7 +85,10 @@ type readinessChange struct {
 }
 
 func newJournal() *journal {
-	return &journal{start: time.Now(), serving: map[ServicePort]Series{}, scaled: map[report.Object]Series{}, ended: map[types.UID]PodEvent{}}
+	return &journal{
+		start: time.Now(), serving: map[ServicePort]Series{}, undeclared: map[ServicePort]bool{},
+		scaled: map[report.Object]Series{}, ended: map[types.UID]PodEvent{},
+	}
 }
 
 // pod takes in a pod's change. old is nil for a new pod, and pod is its last state if gone.

@@ -108,16 +108,16 @@ func (o *Observer) take(obj any, gone bool) {
 			o.journal.events = append(o.journal.events, Event{time.Now(), now})
 		}
 	case *discoveryv1.EndpointSlice:
-		o.sampleService(now.Namespace, now.Labels[discoveryv1.LabelServiceName])
+		o.sampleService(now.Namespace, now.Labels[discoveryv1.LabelServiceName], false)
 	case *corev1.Service:
-		o.sampleService(now.Namespace, now.Name)
+		o.sampleService(now.Namespace, now.Name, false)
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		o.sampleAutoscaler(now)
 	}
 }
 
 // sampleService counts the endpoints that would answer on each port.
-func (o *Observer) sampleService(namespace, name string) {
+func (o *Observer) sampleService(namespace, name string, atMark bool) {
 	service, err := o.factory.Core().V1().Services().Lister().Services(namespace).Get(name)
 	if err != nil {
 		return
@@ -125,16 +125,24 @@ func (o *Observer) sampleService(namespace, name string) {
 	endpointSlices, _ := o.factory.Discovery().V1().EndpointSlices().Lister().EndpointSlices(namespace).
 		List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: name}))
 	for _, port := range service.Spec.Ports {
-		answering := slices.DeleteFunc(network.Backends(port, endpointSlices), func(b network.Backend) bool {
-			if b.TargetRef == nil {
-				return false
-			}
-			pod, ok := o.objects[b.TargetRef.UID].(*corev1.Pod)
-			return ok && !network.Listens(pod, b.Port)
-		})
-		key := ServicePort{Ref("Service", service), port.Port}
-		o.journal.serving[key] = o.journal.serving[key].with(time.Now(), len(answering))
+		key, backends := ServicePort{Ref("Service", service), port.Port}, network.Backends(port, endpointSlices)
+		// A port that is in use undeclared from the start shows that these pods' declarations prove nothing.
+		if atMark && slices.ContainsFunc(backends, o.isDeaf) {
+			o.journal.undeclared[key] = true
+		}
+		if !o.journal.undeclared[key] {
+			backends = slices.DeleteFunc(backends, o.isDeaf)
+		}
+		o.journal.serving[key] = o.journal.serving[key].with(time.Now(), len(backends))
 	}
+}
+
+func (o *Observer) isDeaf(b network.Backend) bool {
+	if b.TargetRef == nil {
+		return false
+	}
+	pod, ok := o.objects[b.TargetRef.UID].(*corev1.Pod)
+	return ok && !network.Listens(pod, b.Port)
 }
 
 func (o *Observer) sampleAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
@@ -156,7 +164,7 @@ func (o *Observer) Mark() *State {
 		}
 	}
 	for _, service := range state.Services {
-		o.sampleService(service.Namespace, service.Name)
+		o.sampleService(service.Namespace, service.Name, true)
 	}
 	for _, hpa := range state.Autoscalers {
 		o.sampleAutoscaler(hpa)

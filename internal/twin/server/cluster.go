@@ -25,6 +25,7 @@ type cluster struct {
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
 	fleet     *node.Fleet
+	oracle    *assume.Oracle
 	ledger    assume.Ledger
 	dir       string
 	pulse     *pulse
@@ -34,6 +35,7 @@ type cluster struct {
 func start(ctx context.Context, config twin.Config, dir string, pulse *pulse) (*cluster, error) {
 	c := &cluster{dir: dir, pulse: pulse}
 	c.Announce("starting the twin")
+	c.oracle = assume.NewOracle(config.Assumptions, &c.ledger)
 	gateway := addons.NewGateway(&c.ledger)
 	var err error
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{Dir: dir, Outside: gateway}); err != nil {
@@ -49,7 +51,7 @@ func start(ctx context.Context, config twin.Config, dir string, pulse *pulse) (*
 		Client: func(name string) kubernetes.Interface {
 			return kubernetes.NewForConfigOrDie(c.plane.Config("system:node:"+name, "kubelet/"+controlplane.Version))
 		},
-		Informers: c.informers, Oracle: assume.NewOracle(config.Assumptions, &c.ledger), Ledger: &c.ledger, Version: controlplane.Version,
+		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: controlplane.Version,
 	})
 	if err != nil {
 		return nil, err
@@ -68,8 +70,12 @@ func start(ctx context.Context, config twin.Config, dir string, pulse *pulse) (*
 func (c *cluster) Config() *rest.Config                       { return c.plane.Admin() }
 func (c *cluster) Informers() informers.SharedInformerFactory { return c.informers }
 func (c *cluster) Dir() string                                { return c.dir }
-func (c *cluster) Assumptions() []report.Assumption           { return c.ledger.Take() }
 func (c *cluster) Announce(phase string)                      { c.pulse.announce(phase) }
+
+func (c *cluster) Assumptions() []report.Assumption {
+	c.oracle.NoteUnused()
+	return c.ledger.Take()
+}
 
 func (c *cluster) Calm(pod *corev1.Pod) {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
