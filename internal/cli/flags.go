@@ -21,11 +21,11 @@ type rehearsalFlags struct {
 	set        *pflag.FlagSet
 	connection *genericclioptions.ConfigFlags
 
-	against, assume, report, failOn     string
-	allow                               []string
-	horizon                             time.Duration
-	realTime, offline, warningsAsErrors bool
-	verbosity                           int
+	against, assume, report, failOn string
+	allow                           []string
+	horizon                         time.Duration
+	realTime, warningsAsErrors      bool
+	verbosity                       int
 }
 
 func newRehearsalFlags() *rehearsalFlags {
@@ -47,7 +47,7 @@ func (f *rehearsalFlags) addTo(set *pflag.FlagSet) {
 	set.StringVar(&f.failOn, "fail-on", string(report.Error), "The least severity that makes a change unsafe: error or warning")
 	set.StringSliceVar(&f.allow, "allow", nil, "Findings that do not decide the verdict, as CODE[:NAMESPACE/NAME]")
 	set.BoolVar(&f.realTime, "real-time", false, "Run the twin on the wall clock: slow, and the way out if the virtual clock freezes")
-	set.BoolVar(&f.offline, "offline", false, "Ask no image registry (also KUBEDRY_OFFLINE=1)")
+	set.Bool("offline", false, "Ask no image registry (also KUBEDRY_OFFLINE=1)")
 	set.IntVarP(&f.verbosity, "v", "v", 0, "Show the logs of the twin's Kubernetes components on stderr; higher shows more")
 }
 

@@ -30,7 +30,7 @@ import (
 	"github.com/kubedry/kubedry/internal/memnet"
 )
 
-func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *etcd) error {
+func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *memnet.Listener) error {
 	listener := memnet.Listen(6443)
 	opts, err := c.apiServerOptions(ctx, listener, store)
 	if err != nil {
@@ -61,7 +61,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *etc
 	return c.awaitReady(ctx)
 }
 
-func (c *ControlPlane) apiServerOptions(ctx context.Context, listener *memnet.Listener, store *etcd) (options.CompletedOptions, error) {
+func (c *ControlPlane) apiServerOptions(ctx context.Context, listener, store *memnet.Listener) (options.CompletedOptions, error) {
 	s := options.NewServerRunOptions()
 	if err := parseFlags(s.Flags(),
 		"--etcd-servers=http://127.0.0.1:2379",
@@ -85,7 +85,7 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, listener *memnet.Li
 		return options.CompletedOptions{}, err
 	}
 	s.Etcd.StorageConfig.Transport.EgressLookup = func(egressselector.NetworkContext) (utilnet.DialFunc, error) {
-		return store.listener.Dial, nil
+		return store.Dial, nil
 	}
 	// A certificate from a file would start a file watcher.
 	cert, err := dynamiccertificates.NewStaticCertKeyContent("twin", c.pki.caPEM, c.pki.keyPEM)

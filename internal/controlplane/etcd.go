@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
-	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
@@ -16,12 +15,8 @@ import (
 	"github.com/kubedry/kubedry/internal/memnet"
 )
 
-type etcd struct {
-	server   *etcdserver.EtcdServer
-	listener *memnet.Listener
-}
-
-func startEtcd(dir string) (*etcd, error) {
+// startEtcd returns the listener that etcd serves on.
+func startEtcd(dir string) (*memnet.Listener, error) {
 	// etcd sets aside two segments up front, of 64 MB each by default.
 	wal.SegmentSizeBytes = 4 << 20
 
@@ -45,5 +40,5 @@ func startEtcd(dir string) (*etcd, error) {
 	policy := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: cfg.GRPCKeepAliveMinTime})
 	server, listener := v3rpc.Server(e.Server, nil, nil, policy), memnet.Listen(2379)
 	mustRun(context.Background(), "etcd", func() error { return server.Serve(listener) })
-	return &etcd{server: e.Server, listener: listener}, nil
+	return listener, nil
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"flag"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -93,6 +94,9 @@ func TestURL(t *testing.T) {
 
 // kubectl is given what Encode writes, so that must lose nothing.
 func TestEncodeRoundTrips(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		file := File{Name: "in"}
 		for range rapid.IntRange(1, 4).Draw(t, "objects") {

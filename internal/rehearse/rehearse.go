@@ -54,7 +54,7 @@ func Run(ctx context.Context, o twin.Options, plan Plan, policy report.Policy) (
 		if err != nil {
 			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
 		}
-		outcome.discount(unchanged.Report.Findings)
+		outcome.discount(slices.Concat(unchanged.Report.Findings, unchanged.Report.Preexisting))
 	}
 	policy.Decide(&outcome.Report)
 	return outcome, nil
@@ -73,6 +73,10 @@ func (o *Outcome) doubtful(f report.Finding) bool {
 	}
 }
 
+// drift is how far apart two twins of one source may be in time. What one
+// meets at its very end, such as a CronJob's run, the other must not miss.
+const drift = time.Minute
+
 // control returns nil if no finding is in doubt.
 func (o *Outcome) control() *Control {
 	if !slices.ContainsFunc(o.Report.Findings, o.doubtful) {
@@ -80,7 +84,7 @@ func (o *Outcome) control() *Control {
 	}
 	c := &Control{}
 	if o.Restless {
-		c.Played = time.Duration(o.Report.Played)
+		c.Played = time.Duration(o.Report.Played) + drift
 	}
 	for _, f := range o.Report.Findings {
 		if f.Code == report.Latent {
