@@ -1,14 +1,19 @@
 // Package addons stands in for what a cluster runs besides its control plane
 // and kubelets: webhooks, aggregated APIs such as metrics, storage drivers, a
-// load balancer, and the parts of operators that unblock others. Each notes in
+// load balancer, node autoscalers, and the parts of operators that unblock others. Each notes in
 // the ledger what it took upon itself.
 package addons
 
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +23,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/node"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // Cluster is the twin as its add-ons see it.
@@ -31,6 +37,12 @@ type Cluster struct {
 	Authority Authority
 	Ledger    *assume.Ledger
 	Activity  func() []node.Activity
+	// AddNode starts a machine that is configured as the node called model is.
+	AddNode func(ctx context.Context, node *corev1.Node, model string) error
+	// Copy is what the twin started with at Since, and Restored the newest resource version in that.
+	Copy     []snapshot.Object
+	Since    time.Time
+	Restored int64
 }
 
 // Authority signs for servers inside the twin.
@@ -39,17 +51,37 @@ type Authority interface {
 	ServingCertificate(host string) (*tls.Certificate, error)
 }
 
-// Start runs every add-on until ctx ends, and opens gateway onto them.
-func Start(ctx context.Context, c Cluster, gateway *Gateway) error {
+// Start runs the add-ons that act on the cluster until ctx ends. It returns a
+// function that says when pods that wait for one of them will have it.
+func Start(ctx context.Context, c Cluster) (foreseen func() map[types.UID]time.Time, err error) {
 	for _, start := range []func(context.Context, Cluster) error{
-		gateway.open, startStorage, startLoadBalancer, startFinalizers, startReadinessGates,
+		startStorage, startLoadBalancer, startFinalizers, startReadinessGates, startIssuers,
 	} {
 		if err := start(ctx, c); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	autoscaler, err := startNodeAutoscaler(ctx, c)
+	return autoscaler.foreseen, err
 }
+
+// untouched reports whether o is as it was copied.
+func (c Cluster) untouched(o metav1.Object) bool {
+	revision, err := strconv.ParseInt(o.GetResourceVersion(), 10, 64)
+	return err == nil && revision <= c.Restored
+}
+
+// neglected reports whether o was waiting in the source, for so long that whatever
+// should have served it there is broken or absent. A stand-in must not mend that.
+func (c Cluster) neglected(o metav1.Object) bool {
+	return c.untouched(o) && c.Since.Sub(o.GetCreationTimestamp().Time) > patience
+}
+
+// patience is how long any of the real things takes to do its work.
+const patience = 30 * time.Second
+
+// errPending asks react to call again, though nothing is wrong.
+var errPending = errors.New("work is pending")
 
 const retryPeriod = 10 * time.Second
 

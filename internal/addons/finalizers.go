@@ -42,9 +42,6 @@ type finalizer struct {
 	client      metadata.Interface
 	pods        corelisters.PodLister
 	permissions operator.Permissions
-	// since spares objects that were held already when the cluster was copied:
-	// their controllers have had their chance.
-	since time.Time
 }
 
 func startFinalizers(ctx context.Context, c Cluster) error {
@@ -52,7 +49,7 @@ func startFinalizers(ctx context.Context, c Cluster) error {
 	if err != nil {
 		return err
 	}
-	f := finalizer{c, client, c.Informers.Core().V1().Pods().Lister(), operator.NewPermissions(c.Informers), time.Now().Truncate(time.Second)}
+	f := finalizer{c, client, c.Informers.Core().V1().Pods().Lister(), operator.NewPermissions(c.Informers)}
 	watched := map[schema.GroupVersionResource]bool{}
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// Discovery is partial while an aggregated API is down, and still of use.
@@ -75,7 +72,8 @@ func (f finalizer) watch(ctx context.Context, resource schema.GroupVersionResour
 	_, err = informer.Informer().AddEventHandler(cache.FilteringResourceEventHandler{
 		FilterFunc: func(obj any) bool {
 			o, ok := obj.(metav1.Object)
-			return ok && o.GetDeletionTimestamp() != nil && !o.GetDeletionTimestamp().Time.Before(f.since) &&
+			// The controller of one that was held in the source for long has had its chance.
+			return ok && o.GetDeletionTimestamp() != nil && f.Since.Sub(o.GetDeletionTimestamp().Time) < patience &&
 				slices.ContainsFunc(o.GetFinalizers(), foreignFinalizer)
 		},
 		Handler: cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {

@@ -30,7 +30,7 @@ func startReadinessGates(ctx context.Context, c Cluster) error {
 				_, condition := podutil.GetPodCondition(&pod.Status, gate.ConditionType)
 				return condition != nil
 			})
-			if len(closed) == 0 || !podutil.IsContainersReadyConditionTrue(pod.Status) {
+			if len(closed) == 0 || c.neglected(pod) || !podutil.IsContainersReadyConditionTrue(pod.Status) {
 				continue
 			}
 			controller := permissions.Among(all).Find(corev1.Resource("pods/status"), pod.Namespace, "update", "patch")

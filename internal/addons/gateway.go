@@ -6,39 +6,56 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/sets"
+	admissionlisters "k8s.io/client-go/listers/admissionregistration/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
 	"k8s.io/client-go/tools/cache"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	apiregistration "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // Gateway takes the API server's calls to Services and URLs. It exists before
-// the API server does, and until Start opens it no Service can be reached.
+// the API server does, and until it is opened no Service can be reached.
 type Gateway struct {
 	ledger     *assume.Ledger
 	aggregated *memnet.Listener
 	cluster    atomic.Pointer[services]
+	injections map[report.Object]injection
 }
 
-// NewGateway returns a gateway that is not open yet.
-func NewGateway(ledger *assume.Ledger) *Gateway {
-	return &Gateway{ledger: ledger, aggregated: memnet.Listen(443)}
+// NewGateway returns a gateway that is not open yet, for a twin that starts with copied.
+func NewGateway(ledger *assume.Ledger, copied []snapshot.Object) *Gateway {
+	return &Gateway{ledger: ledger, aggregated: memnet.Listen(443), injections: learnInjections(copied)}
 }
 
-func (g *Gateway) open(ctx context.Context, c Cluster) error {
+// Open lets calls through. The caller then starts c.Informers.
+func (g *Gateway) Open(ctx context.Context, c Cluster) error {
 	s := &services{
 		services: c.Informers.Core().V1().Services().Lister(),
 		slices:   c.Informers.Discovery().V1().EndpointSlices().Lister(),
+		mutating: c.Informers.Admissionregistration().V1().MutatingWebhookConfigurations().Lister(),
+		dead:     sets.New[types.NamespacedName](),
+	}
+	for _, api := range snapshot.All[*apiregistrationv1.APIService](c.Copy) {
+		if why := apiregistration.GetAPIServiceConditionByType(api, apiregistrationv1.Available); why != nil && why.Reason == "FailedDiscoveryCheck" && api.Spec.Service != nil {
+			s.dead.Insert(types.NamespacedName{Namespace: api.Spec.Service.Namespace, Name: api.Spec.Service.Name})
+		}
 	}
 	observe := func(obj any, removed bool) {
 		if pod, ok := obj.(*corev1.Pod); ok {
@@ -84,12 +101,21 @@ func (g *Gateway) WebhookURL(hostPort string) http.RoundTripper { return g.webho
 type services struct {
 	services corelisters.ServiceLister
 	slices   discoverylisters.EndpointSliceLister
+	mutating admissionlisters.MutatingWebhookConfigurationLister
 	traffic  network.Traffic
+	// dead has the aggregated APIs' Services that had endpoints in the source and did not answer.
+	dead sets.Set[types.NamespacedName]
 }
 
 func (s *services) reachableAt(address string) bool {
 	all, _ := s.services.List(labels.Everything())
 	for _, service := range all {
+		if s.dead.Has(types.NamespacedName{Namespace: service.Namespace, Name: service.Name}) {
+			continue
+		}
+		if service.Spec.ExternalName != "" && strings.HasPrefix(address, service.Spec.ExternalName+":") {
+			return true
+		}
 		for _, port := range service.Spec.Ports {
 			if net.JoinHostPort(service.Spec.ClusterIP, fmt.Sprint(port.Port)) == address {
 				return s.reachable(service.Namespace, service.Name, port.Port)

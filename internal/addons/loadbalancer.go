@@ -27,6 +27,7 @@ func startLoadBalancer(ctx context.Context, c Cluster) error {
 			wanted := service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil
 			var failed error
 			switch {
+			case c.neglected(service):
 			case wanted && len(service.Status.LoadBalancer.Ingress) == 0:
 				c.Ledger.Note("A load balancer gives these Services an address", service.Namespace+"/"+service.Name)
 				last, service = last.Next(), service.DeepCopy()

@@ -35,11 +35,17 @@ type scrape struct {
 
 type metricsAPI struct {
 	ledger *assume.Ledger
-	last   atomic.Pointer[scrape]
+	// load says what the figures rest on.
+	load string
+	last atomic.Pointer[scrape]
 }
 
 func startMetrics(ctx context.Context, c Cluster, mux *http.ServeMux) {
 	api, nodes := &metricsAPI{ledger: c.Ledger}, c.Informers.Core().V1().Nodes().Lister()
+	api.load = "Autoscalers in these namespaces see a steady load, which is idle unless the assumptions file gives one"
+	if len(c.Copy) > 0 {
+		api.load = "Autoscalers in these namespaces see a steady load: the one measured in the source, shared among the ready pods, or else none"
+	}
 	api.last.Store(&scrape{})
 	go wait.UntilWithContext(ctx, func(context.Context) { api.last.Store(takeScrape(c.Activity(), nodes)) }, resolution)
 
@@ -104,7 +110,7 @@ func metricsType(r *http.Request, kind string) metav1.TypeMeta {
 
 func (m *metricsAPI) servePods(w http.ResponseWriter, r *http.Request) {
 	if namespace := r.PathValue("namespace"); namespace != "" {
-		m.ledger.Note("Autoscalers in these namespaces see a steady load, which is idle unless the assumptions file gives one", namespace)
+		m.ledger.Note(m.load, namespace)
 	}
 	serveMetrics(w, r, "PodMetrics", m.last.Load().pods, func(t metav1.TypeMeta, items []metrics.PodMetrics) runtime.Object {
 		return &metrics.PodMetricsList{TypeMeta: t, Items: items}

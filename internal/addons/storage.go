@@ -37,7 +37,7 @@ func (s storage) serveClaims(ctx context.Context) error {
 	claims, err := s.Informers.Core().V1().PersistentVolumeClaims().Lister().List(labels.Everything())
 	for _, claim := range claims {
 		switch {
-		case claim.DeletionTimestamp != nil:
+		case claim.DeletionTimestamp != nil, s.neglected(claim):
 		case claim.Spec.VolumeName == "" && claim.Annotations[volume.AnnStorageProvisioner] != "":
 			err = errors.Join(err, s.provision(ctx, claim))
 		case claim.Status.Phase == corev1.ClaimBound && claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0:
@@ -80,7 +80,8 @@ func (s storage) provision(ctx context.Context, claim *corev1.PersistentVolumeCl
 }
 
 // topology says where a new volume can be used. A class waits for its first
-// consumer because its volumes stay where they are made, which is taken to be a zone.
+// consumer because its volumes stay where they are made: within the topology
+// that its driver reports for the node, or else the node's zone.
 func (s storage) topology(class *storagev1.StorageClass, claim *corev1.PersistentVolumeClaim) *corev1.VolumeNodeAffinity {
 	var within []corev1.NodeSelectorRequirement
 	in := func(key, value string) {
@@ -90,9 +91,11 @@ func (s storage) topology(class *storagev1.StorageClass, claim *corev1.Persisten
 	switch {
 	case slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany):
 		return nil
-	case err == nil && node.Labels[corev1.LabelTopologyZone] != "":
+	case err == nil && len(s.topologyKeys(class, node)) > 0:
 		s.Ledger.Note("Volumes of these StorageClasses stay in the zone of their first pod", class.Name)
-		in(corev1.LabelTopologyZone, node.Labels[corev1.LabelTopologyZone])
+		for _, key := range s.topologyKeys(class, node) {
+			in(key, node.Labels[key])
+		}
 	case len(class.AllowedTopologies) > 0:
 		for _, allowed := range class.AllowedTopologies[0].MatchLabelExpressions {
 			in(allowed.Key, allowed.Values[0])
@@ -101,6 +104,18 @@ func (s storage) topology(class *storagev1.StorageClass, claim *corev1.Persisten
 		return nil
 	}
 	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: within}}}}
+}
+
+func (s storage) topologyKeys(class *storagev1.StorageClass, node *corev1.Node) []string {
+	keys := []string{corev1.LabelTopologyZone}
+	if csi, err := s.Informers.Storage().V1().CSINodes().Lister().Get(node.Name); err == nil {
+		for _, driver := range csi.Spec.Drivers {
+			if driver.Name == class.Provisioner && len(driver.TopologyKeys) > 0 {
+				keys = slices.Clone(driver.TopologyKeys)
+			}
+		}
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return node.Labels[key] == "" })
 }
 
 func (s storage) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
@@ -138,6 +153,7 @@ func (s storage) reclaimVolumes(ctx context.Context) error {
 	volumes, err := s.Informers.Core().V1().PersistentVolumes().Lister().List(labels.Everything())
 	for _, pv := range volumes {
 		switch {
+		case s.neglected(pv):
 		case pv.DeletionTimestamp == nil && deletable(pv):
 			err = errors.Join(err, client.Delete(ctx, pv.Name, metav1.DeleteOptions{}))
 		case pv.DeletionTimestamp != nil && pv.Status.Phase != corev1.VolumeBound && slices.ContainsFunc(pv.Finalizers, driverFinalizer):
@@ -156,6 +172,7 @@ func (s storage) attachVolumes(ctx context.Context) error {
 	for _, a := range attachments {
 		var failed error
 		switch a = a.DeepCopy(); {
+		case s.neglected(a):
 		case a.DeletionTimestamp != nil:
 			a.Finalizers = slices.DeleteFunc(a.Finalizers, driverFinalizer)
 			_, failed = client.Update(ctx, a, metav1.UpdateOptions{})

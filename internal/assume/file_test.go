@@ -22,10 +22,10 @@ nodes:
 		t.Fatal(err)
 	}
 	o := NewOracle(file, &Ledger{})
-	if !o.Image("host.test/shop/api:broken").Missing || !o.Image("shop/api:broken").Missing || o.Image("shop/api:2").Missing {
+	if !o.Image("host.test/shop/api:broken", "").Missing || !o.Image("shop/api:broken", "").Missing || o.Image("shop/api:2", "").Missing {
 		t.Error("the wrong images are missing")
 	}
-	b := o.Container(&corev1.Pod{}, &corev1.Container{Image: "shop/api:2"})
+	b := o.Container(&corev1.Pod{}, &corev1.Container{Image: "shop/api:2"}, "")
 	if b.Startup != time.Minute || b.MilliCPU != 800 || b.Memory != 700<<20 || b.Exit.Code != 1 || b.Exit.After.Duration != 5*time.Minute {
 		t.Errorf("got %+v", b)
 	}

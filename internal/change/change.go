@@ -3,7 +3,9 @@
 package change
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,6 +19,8 @@ type Request struct {
 	Resource    schema.GroupResource
 	Subresource string
 	Object      report.Object
+	// Selector is the label selector of a list.
+	Selector string
 	// Action is what the request did; empty for reads, refusals and writes that changed nothing.
 	Action report.Action
 	// Fields has the paths that an update changed.
@@ -29,13 +33,15 @@ type Request struct {
 
 // Record is what is known of a command.
 type Record struct {
-	// Verb is kubectl's, such as apply or drain.
-	Verb     string
-	Requests []Request
+	// Verb is kubectl's, such as apply or drain. It is empty if Program, the name of another, is set.
+	Verb, Program string
+	Requests      []Request
 	// Prunes is set if the command deletes objects for not being named.
 	Prunes bool
 	// Running is set if the command had not ended.
 	Running bool
+	// Ended is when a program was seen to have ended.
+	Ended time.Time
 	// Failure is the command's error message, if it failed.
 	Failure string
 }
@@ -58,12 +64,12 @@ func (r Record) Did(action report.Action, object report.Object) bool {
 // and not its means: a drain moves pods, a prune names only what stays, and a
 // forced replacement is meant to bring the object back.
 func (r Record) AskedToDelete(object report.Object) bool {
-	return r.Verb == "delete" && r.Did(report.Deleted, object)
+	return (r.Verb == "delete" || r.Program != "" && !r.Did(report.Created, object)) && r.Did(report.Deleted, object)
 }
 
-// Removes reports whether the command deleted or evicted anything.
-func (r Record) Removes() bool {
-	return slices.ContainsFunc(r.Requests, func(q Request) bool { return q.Action == report.Deleted || q.Action == report.Evicted })
+// Name is what to call the command.
+func (r Record) Name() string {
+	return cmp.Or(r.Program, "kubectl "+r.Verb)
 }
 
 // ChoseReplicas reports whether the command gave object its number of replicas.

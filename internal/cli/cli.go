@@ -56,8 +56,9 @@ func newRoot(streams genericiooptions.IOStreams, onVerdict func(report.Verdict))
 		Long: `kubedry makes a kubectl change in a twin of a cluster, fast-forwards, and says what will happen and why.
 
 Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
-		Example: `  kubedry apply -f app.yaml --against lab
-  kubedry drain worker-1 --ignore-daemonsets --against manifests/`,
+		Example: `  kubedry drain worker-1 --ignore-daemonsets --context prod
+  kubedry try -- helm upgrade shop ./chart --wait
+  kubedry apply -f app.yaml --against lab`,
 		SilenceErrors: true, SilenceUsage: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
@@ -66,17 +67,16 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 	root.SetErr(streams.ErrOut)
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
 
-	flags := newRehearsalFlags()
+	flags := newRehearsalFlags(streams, onVerdict)
 	flags.addTo(root.PersistentFlags())
 	root.AddGroup(&cobra.Group{ID: "kubectl", Title: "Rehearse a kubectl command, with kubectl's own flags:"})
 	for _, c := range kubectl.Commands(root.Name(), func(c *cobra.Command, line kubectl.Line) error {
-		verdict, err := flags.rehearse(c.Context(), line, streams)
-		onVerdict(verdict)
-		return err
+		return flags.rehearseKubectl(c.Context(), line)
 	}) {
 		c.GroupID = "kubectl"
 		root.AddCommand(c)
 	}
+	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand())
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	return root
 }

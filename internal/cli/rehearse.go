@@ -1,60 +1,85 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"os"
+	"slices"
 	"time"
 
-	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/live"
+	"github.com/kubedry/kubedry/internal/registry"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
-// rehearse writes the report to Out, and everything else to ErrOut.
-func (f *rehearsalFlags) rehearse(ctx context.Context, line kubectl.Line, streams genericiooptions.IOStreams) (report.Verdict, error) {
+func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line) error {
 	if err := f.validate(); err != nil {
-		return "", err
+		return err
 	}
-	policy, err := f.policy()
+	line.Namespace = *f.connection.Namespace
+	command, err := interruptibly(ctx, func() (kubectl.Invocation, error) { return line.Load(ctx, f.streams.In) })
 	if err != nil {
-		return "", err
+		return err
 	}
-	options := twin.Options{Config: twin.Config{Start: time.Now(), RealTime: f.realTime, Verbosity: f.verbosity}, Home: home(), Log: streams.ErrOut}
-	plan, err := interruptibly(ctx, func() (plan rehearse.Plan, err error) {
-		if options.Assumptions, err = f.assumptions(ctx); err != nil {
-			return plan, err
-		}
-		return f.plan(ctx, line, streams.In)
-	})
+	options, err := f.twinOptions(ctx, live.Options{Namespaces: command.Namespaces, Kubelets: true})
 	if err != nil {
-		return "", err
+		return err
 	}
-
-	progress := newProgressLine(streams.ErrOut, f.verbosity == 0)
-	options.OnProgress = progress.show
-	outcome, err := rehearse.Run(ctx, options, plan, policy)
-	progress.clear()
-	if err != nil {
-		return "", err
+	command.WarningsAsErrors, command.DefaultNamespace = f.warningsAsErrors, options.Source.Namespace()
+	// A live cluster may authorize by more than the RBAC that a twin has, so there --as only says who reads.
+	if f.against != "" {
+		command.As = rest.ImpersonationConfig{UserName: *f.connection.Impersonate, UID: *f.connection.ImpersonateUID, Groups: *f.connection.ImpersonateGroup}
 	}
-	_, _ = io.WriteString(streams.ErrOut, report.Printable(outcome.Output))
-	if f.report == "json" {
-		return outcome.Report.Verdict, report.WriteJSON(streams.Out, outcome.Report)
-	}
-	return outcome.Report.Verdict, report.WriteText(streams.Out, outcome.Report, terminalOf(streams.Out))
+	return f.rehearse(ctx, options, rehearse.Plan{Command: command})
 }
 
-func (f *rehearsalFlags) plan(ctx context.Context, line kubectl.Line, stdin io.Reader) (plan rehearse.Plan, err error) {
-	plan.Horizon, line.Namespace = f.horizon, *f.connection.Namespace
-	if plan.Command, err = line.Load(ctx, stdin); err != nil {
-		return plan, err
+// twinOptions reads the assumptions and the source.
+func (f *rehearsalFlags) twinOptions(ctx context.Context, reading live.Options) (twin.Options, error) {
+	return interruptibly(ctx, func() (o twin.Options, err error) {
+		o = twin.Options{Config: twin.Config{Start: time.Now(), RealTime: f.realTime, Verbosity: f.verbosity, Version: f.version}, Home: home(), Log: f.streams.ErrOut}
+		if o.Assumptions, err = f.assumptions(ctx); err != nil {
+			return o, err
+		}
+		if o.Source, err = f.source(ctx, reading); err != nil {
+			return o, err
+		}
+		if copied := o.Source.Copy; copied != nil {
+			nearest, _ := release.Nearest(copied.Version)
+			o.Start, o.Version = copied.Taken, cmp.Or(f.version, nearest)
+		}
+		if offline := os.Getenv("KUBEDRY_OFFLINE"); !f.offline && slices.Contains([]string{"", "0", "false"}, offline) {
+			o.LookUp = new(registry.Client).LookUp
+		}
+		return o, nil
+	})
+}
+
+// rehearse writes the report to Out, and everything else to ErrOut.
+func (f *rehearsalFlags) rehearse(ctx context.Context, options twin.Options, plan rehearse.Plan) error {
+	// A program's output would land in the middle of the progress line.
+	progress := newProgressLine(f.streams.ErrOut, f.verbosity == 0 && plan.Program == nil)
+	options.OnProgress, plan.Horizon = progress.show, f.horizon
+	outcome, err := rehearse.Run(ctx, options, plan, f.policy)
+	progress.clear()
+	if err != nil {
+		return err
 	}
-	plan.Command.As, plan.Command.WarningsAsErrors = f.impersonation(), f.warningsAsErrors
-	plan.Source, err = f.source(ctx)
-	return plan, err
+	_, _ = io.WriteString(f.streams.ErrOut, report.Printable(outcome.Output))
+	return f.write(outcome.Report, report.WriteText)
+}
+
+func (f *rehearsalFlags) write(r report.Report, asText func(io.Writer, report.Report, report.Terminal) error) error {
+	if f.onVerdict(r.Verdict); f.report == "json" {
+		return report.WriteJSON(f.streams.Out, r)
+	}
+	return asText(f.streams.Out, r, terminalOf(f.streams.Out))
 }
 
 // interruptibly returns when ctx ends even if work, which may be reading a pipe, cannot be stopped.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -28,15 +29,16 @@ import (
 	generatedopenapi "k8s.io/kubernetes/pkg/generated/openapi"
 
 	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/release"
 )
 
 func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *memnet.Listener) error {
 	listener := memnet.Listen(6443)
-	opts, err := c.apiServerOptions(ctx, listener, store)
+	opts, err := c.apiServerOptions(ctx, o, listener, store)
 	if err != nil {
 		return err
 	}
-	config, err := c.apiServerConfig(opts, listener, o.Outside)
+	config, err := c.apiServerConfig(opts, listener, o)
 	if err != nil {
 		return err
 	}
@@ -61,12 +63,18 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *mem
 	return c.awaitReady(ctx)
 }
 
-func (c *ControlPlane) apiServerOptions(ctx context.Context, listener, store *memnet.Listener) (options.CompletedOptions, error) {
+func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener, store *memnet.Listener) (options.CompletedOptions, error) {
 	s := options.NewServerRunOptions()
+	reconciler := "lease"
+	if len(o.Copy) > 0 {
+		reconciler = "none" // the copy has the source's own endpoints
+	}
 	if err := parseFlags(s.Flags(),
+		"--emulated-version="+release.Minor(o.Version),
+		"--endpoint-reconciler-type="+reconciler,
 		"--etcd-servers=http://127.0.0.1:2379",
 		"--advertise-address=192.0.2.1",
-		"--service-cluster-ip-range=10.96.0.0/12",
+		"--service-cluster-ip-range="+strings.Join(serviceRanges(o.Copy), ","),
 		"--allow-privileged",
 		"--authorization-mode=RBAC",
 		"--anonymous-auth=false",
@@ -107,7 +115,7 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, listener, store *me
 
 // apiServerConfig takes the steps of app.NewConfig, with every way in and out
 // of the server rerouted between the first step and the rest.
-func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *memnet.Listener, outside Outside) (*app.Config, error) {
+func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *memnet.Listener, o Options) (*app.Config, error) {
 	generic, informers, storage, err := controlplaneapiserver.BuildGenericConfig(opts.CompletedOptions,
 		[]*runtime.Scheme{legacyscheme.Scheme, apiextensions.Scheme, aggregatorscheme.Scheme},
 		controlplane.DefaultAPIResourceConfigSource(), generatedopenapi.GetOpenAPIDefinitions, nil)
@@ -117,13 +125,14 @@ func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *
 	if err := c.rerouteLoopback(generic.LoopbackClientConfig, listener); err != nil {
 		return nil, err
 	}
-	generic.EffectiveVersion = stampedVersion{generic.EffectiveVersion}
+	generic.EffectiveVersion = stampedVersion{generic.EffectiveVersion, o.Version}
+	generic.RESTOptionsGetter = sealedSecrets{generic.RESTOptionsGetter, c.sealer}
 	generic.Authentication.Authenticator = union.New(inProcessAuthenticator, generic.Authentication.Authenticator)
 	generic.EgressSelector = egressselector.NewEgressSelectorWithMap(map[egressselector.EgressType]utilnet.DialFunc{
-		egressselector.Cluster:      outside.Dial(),
+		egressselector.Cluster:      o.Outside.Dial(),
 		egressselector.ControlPlane: memnet.Refuse,
 	})
-	webhooks := webhookResolver(outside)
+	webhooks := webhookResolver(o.Outside)
 	answerAdmissionWebhooks(opts.Admission.GenericAdmission, webhooks)
 
 	config := &app.Config{Options: opts}
@@ -133,7 +142,7 @@ func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *
 	}
 	config.KubeAPIs = kube
 	plane := kube.ControlPlane
-	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), plane.Generic.AdmissionControl)
+	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, afterBoot{plane.Generic.AdmissionControl, &c.booted})
 	config.ApiExtensions, err = controlplaneapiserver.CreateAPIExtensionsConfig(*plane.Generic, informers, initializers,
 		opts.CompletedOptions, opts.MasterCount, services, webhooks)
 	if err != nil {

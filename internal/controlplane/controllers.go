@@ -126,7 +126,7 @@ type controllerClients struct {
 }
 
 func (b controllerClients) ConfigOrDie(name string) *rest.Config {
-	config := b.plane.Config(serviceaccount.MakeUsername(metav1.NamespaceSystem, name), "kube-controller-manager/"+Version+"/"+name)
+	config := b.plane.Config(serviceaccount.MakeUsername(metav1.NamespaceSystem, name), "kube-controller-manager/"+b.plane.version+"/"+name)
 	// The node controller taints nodes under the lock of its eviction queue.
 	if name != "node-controller" {
 		config.QPS, config.Burst = b.limits.QPS, int(b.limits.Burst)

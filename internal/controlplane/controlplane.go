@@ -11,9 +11,16 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/storage/value"
+	storageaes "k8s.io/apiserver/pkg/storage/value/encrypt/aes"
 	"k8s.io/controller-manager/pkg/informerfactory"
+
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // Options describes a control plane.
@@ -22,6 +29,11 @@ type Options struct {
 	Dir string
 	// Outside answers the calls that the API server makes to others.
 	Outside Outside
+	// Version is the one to emulate, as package release gives it.
+	Version string
+	// Copy is what the cluster holds from the start, and Orphans has those of its objects whose owners it lacks.
+	Copy    []snapshot.Object
+	Orphans sets.Set[types.UID]
 }
 
 // Outside is everything that an API server may call. None of it may open a socket.
@@ -38,6 +50,11 @@ type ControlPlane struct {
 	handler http.Handler
 	pki     *pki
 	dir     string
+	version string
+	sealer  value.Transformer
+	booted  atomic.Bool
+	// Restored is the newest resource version in the copy. An object with a later one has been written since.
+	Restored int64
 	// Informers is the controller manager's, and is set by StartControllers.
 	Informers informerfactory.InformerFactory
 }
@@ -50,14 +67,21 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
-	store, err := startEtcd(o.Dir)
+	store, listener, err := startEtcd(o.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
 	}
-	c := &ControlPlane{pki: keys, dir: o.Dir}
-	if err := c.startAPIServer(ctx, o, store); err != nil {
+	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version}
+	if c.sealer, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe(); err != nil {
+		return nil, fmt.Errorf("making keys: %w", err)
+	}
+	if err := c.restore(ctx, store, o.Copy); err != nil {
+		return nil, fmt.Errorf("loading the copy: %w", err)
+	}
+	if err := c.startAPIServer(ctx, o, listener); err != nil {
 		return nil, fmt.Errorf("starting the API server: %w", err)
 	}
+	c.booted.Store(true)
 	return c, nil
 }
 

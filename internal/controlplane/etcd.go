@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
@@ -15,8 +16,8 @@ import (
 	"github.com/kubedry/kubedry/internal/memnet"
 )
 
-// startEtcd returns the listener that etcd serves on.
-func startEtcd(dir string) (*memnet.Listener, error) {
+// startEtcd returns etcd and the listener that it serves on.
+func startEtcd(dir string) (*etcdserver.EtcdServer, *memnet.Listener, error) {
 	// etcd sets aside two segments up front, of 64 MB each by default.
 	wal.SegmentSizeBytes = 4 << 20
 
@@ -26,12 +27,14 @@ func startEtcd(dir string) (*memnet.Listener, error) {
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	cfg.UnsafeNoFsync = true
 	cfg.QuotaBackendBytes = 8 << 30
+	// A source may have allowed more than the default, and its objects must all go in.
+	cfg.MaxRequestBytes = 4 << 20
 	// A lone member needs no heartbeat, and nothing here has to survive a crash.
 	cfg.TickMs, cfg.ElectionMs = 1000, 5000
 	cfg.BackendBatchInterval = time.Minute
 	e, err := embed.StartEtcd(cfg)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	<-e.Server.ReadyNotify()
 
@@ -40,5 +43,5 @@ func startEtcd(dir string) (*memnet.Listener, error) {
 	policy := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: cfg.GRPCKeepAliveMinTime})
 	server, listener := v3rpc.Server(e.Server, nil, nil, policy), memnet.Listen(2379)
 	mustRun(context.Background(), "etcd", func() error { return server.Serve(listener) })
-	return listener, nil
+	return e.Server, listener, nil
 }

@@ -18,7 +18,7 @@ func (c *ControlPlane) startScheduler(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config := c.Config(user.KubeScheduler, "kube-scheduler/"+Version)
+	config := c.Config(user.KubeScheduler, "kube-scheduler/"+c.version)
 	config.QPS, config.Burst = defaults.ClientConnection.QPS, int(defaults.ClientConnection.Burst)
 	client := kubernetes.NewForConfigOrDie(config)
 	informers := scheduler.NewInformerFactory(client, 0, nil)

@@ -1,19 +1,20 @@
 package controlplane
 
 import (
-	"k8s.io/apimachinery/pkg/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/component-base/compatibility"
 )
 
-// Version is the Kubernetes release that go.mod requires.
-const Version = "v1.37.2"
+// stampedVersion reports the version that is emulated, which is what clients
+// such as Helm go by. Upstream reports its binary's, and sets that with linker
+// flags, so under a plain go build it would call itself v0.0.0-master.
+type stampedVersion struct {
+	compatibility.EffectiveVersion
+	emulated string
+}
 
-// stampedVersion reports Version. Upstream sets its own with linker flags, so
-// under a plain go build it would call itself v0.0.0-master.
-type stampedVersion struct{ compatibility.EffectiveVersion }
-
-func (v stampedVersion) Info() *version.Info {
+func (v stampedVersion) Info() *apiversion.Info {
 	info := v.EffectiveVersion.Info()
-	info.GitVersion, info.GitCommit = Version, ""
+	info.GitVersion, info.GitCommit, info.Minor = v.emulated, "", info.EmulationMinor
 	return info
 }

@@ -98,7 +98,7 @@ func selectsNoNode(w *observe.Workload) cause {
 		selector = fmt.Sprintf("its nodeSelector (%s), affinity and tolerations", labels.Set(s))
 	}
 	return cause{
-		chain: []string{w.Object.String()}, message: "no node matches " + selector + ", so its pods were deleted",
+		chain: []string{w.Object.String()}, message: "no node matches " + selector + ", so it has no pods",
 		fix: "Restore spec.template.spec.nodeSelector, or label and untaint the nodes first.",
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/operator"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -51,7 +52,7 @@ func (j *judge) cutOff() {
 	going := slices.DeleteFunc(slices.Clone(j.Progress.pending), j.Faults)
 	names := paths(going, func(o report.Object) report.Object { return o })
 	if j.CutOff && j.Change.Running && !slices.ContainsFunc(j.Findings, func(f report.Finding) bool { return f.Code == report.DeletionStuck }) {
-		names = append(names, "kubectl "+j.Change.Verb)
+		names = append(names, j.Change.Name())
 	}
 	for _, item := range j.ItemsAfter {
 		if j.CutOff && item.GetDeletionTimestamp() != nil && j.Change.Wrote(item.Ref) && !j.Faults(item.Ref) {
@@ -73,6 +74,10 @@ func (j *judge) customResources() {
 	listed := map[string]bool{}
 	for _, q := range writes {
 		if !observe.IsCustom(q.Resource.Group) {
+			continue
+		}
+		if operator.HasStandIn(q.Resource) {
+			j.blind(report.BlindSpot{Object: q.Object, Summary: fmt.Sprintf("The twin asks no issuer or store, so it cannot tell whether they would serve %s.", q.Resource)})
 			continue
 		}
 		spot := report.BlindSpot{Object: q.Object, Summary: fmt.Sprintf("No operator for %s is running, so the twin only stores it.", q.Resource)}

@@ -27,6 +27,9 @@ type cause struct {
 	missing report.Object
 	// pod is the one that the chain leads through, if any.
 	pod *corev1.Pod
+	// image is one that cannot be pulled, and exits is set if a container does not stay up.
+	image string
+	exits bool
 	// transient is set if nothing is known to be wrong: it may only need time.
 	transient bool
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/operator"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // Case is a change and everything that was seen of its effects.
@@ -22,6 +23,10 @@ type Case struct {
 	History                 *observe.History
 	Progress                *Progress
 	Permissions             operator.Permissions
+	// Copied is set if the twin is a copy, with placeholders in its Secrets. Gaps is what
+	// that lacks, and HelmReleases is set if it has Helm's Secrets whole.
+	Copied, HelmReleases bool
+	Gaps                 snapshot.Gaps
 	// CutOff is set if the timeline was closed before the cluster came to rest.
 	CutOff bool
 }
@@ -36,7 +41,11 @@ type Result struct {
 // Judge finds what the change did, and what was wrong before it.
 func (c *Case) Judge() Result {
 	j := &judge{Case: c}
-	j.rejections()
+	if c.Change.Program != "" {
+		j.programOutcome()
+	} else {
+		j.rejections()
+	}
 	j.rollouts()
 	j.failedJobs()
 	j.availability()
@@ -44,6 +53,8 @@ func (c *Case) Judge() Result {
 	j.dataLoss()
 	j.collateral()
 	j.stuckDeletions()
+	j.keepers()
+	j.unread()
 	j.blindSpots()
 
 	j.Preexisting = Standing(c.Before, c.ItemsBefore)
@@ -86,13 +97,20 @@ func (j *judge) add(f report.Finding) {
 
 // addBecause files a finding with its cause. It becomes a blind spot if
 // something that the twin cannot run is evidently there to prevent it.
-func (j *judge) addBecause(f report.Finding, why cause) {
-	excuse := j.excuse(why)
+func (j *judge) addBecause(f report.Finding, why cause) { j.addExcused(f, why, j.excuse(why)) }
+
+func (j *judge) addExcused(f report.Finding, why cause, excuse string) {
 	if excuse == "" {
 		j.add(why.explain(f))
 	} else if !slices.ContainsFunc(j.BlindSpots, func(b report.BlindSpot) bool { return b.Object == f.Object && b.Decisive }) {
 		j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Object: f.Object, Summary: excuse, Cause: why.String(), Decisive: true})
 	}
+}
+
+// With returns r and more together.
+func (r Result) With(more Result) Result {
+	r.Findings, r.BlindSpots = slices.Concat(r.Findings, more.Findings), slices.Concat(r.BlindSpots, more.BlindSpots)
+	return r
 }
 
 // Faults reports whether the result has an error or a decisive blind spot about object.

@@ -15,10 +15,45 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// DrainBlocked names everything that keeps a node from being drained. s is the
-// state in which the pods among the blockers would not leave. gaveUp is
-// kubectl's error, which is the cause if there is no other.
-func DrainBlocked(s *observe.State, node string, blockers []change.Blocker, gaveUp string) report.Finding {
+// Drain judges a node that c's command did not drain. s is the state in which
+// the pods among the blockers would not leave. One whose budget waits for
+// something that the twin cannot run is a blind spot.
+func (c *Case) Drain(s *observe.State, node string, blockers []change.Blocker) Result {
+	j := &judge{Case: c}
+	certain := slices.DeleteFunc(slices.Clone(blockers), func(b change.Blocker) bool {
+		pod := observe.Find(s.Pods, b.Pod.Namespace, b.Pod.Name)
+		if pod == nil || pod.DeletionTimestamp != nil || len(budgetsOf(s, pod)) != 1 {
+			return false
+		}
+		owner, excuse := s.WorkloadOf(pod), "Its budget waits for its controller, which does not run in the twin."
+		if w := s.Workload(owner); w != nil && w.RolledOut {
+			return false
+		} else if w != nil {
+			excuse = j.excuse(explainWorkload(s, w))
+		}
+		if excuse != "" {
+			j.blind(report.BlindSpot{Object: owner, Summary: "It holds up the drain. " + excuse, Cause: b.Message, Decisive: true})
+		}
+		return excuse != ""
+	})
+	if len(certain) > 0 || len(blockers) == 0 {
+		j.add(drainBlocked(s, node, certain, c.Change.Failure))
+	}
+	return j.Result
+}
+
+func budgetsOf(s *observe.State, pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
+	return slices.DeleteFunc(slices.Clone(s.Budgets), func(b *policyv1.PodDisruptionBudget) bool {
+		if b.Namespace != pod.Namespace {
+			return true
+		}
+		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+		return err != nil || !selector.Matches(labels.Set(pod.Labels))
+	})
+}
+
+// drainBlocked names all the blockers at once. gaveUp is kubectl's error, which is the cause if there is none.
+func drainBlocked(s *observe.State, node string, blockers []change.Blocker, gaveUp string) report.Finding {
 	var causes, fixes []string
 	seen := map[string]bool{}
 	note := func(why cause) {
@@ -57,10 +92,7 @@ func whyStays(s *observe.State, pod *corev1.Pod, refusal string) cause {
 	if pod.DeletionTimestamp != nil {
 		return explainPod(s, pod).from(workload.String())
 	}
-	budgets := slices.DeleteFunc(slices.Clone(s.Budgets), func(b *policyv1.PodDisruptionBudget) bool {
-		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-		return err != nil || b.Namespace != pod.Namespace || !selector.Matches(labels.Set(pod.Labels))
-	})
+	budgets := budgetsOf(s, pod)
 	names := paths(budgets, func(b *policyv1.PodDisruptionBudget) report.Object { return observe.Ref("PodDisruptionBudget", b) })
 	why := cause{chain: []string{workload.String(), strings.Join(names, " and ")}, message: refusal}
 	switch w := s.Workload(workload); {

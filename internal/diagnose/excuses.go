@@ -20,10 +20,18 @@ import (
 // the twin. It is empty if there is no such thing: doubt is no excuse.
 func (j *judge) excuse(why cause) string {
 	if pod := why.pod; pod != nil && pod.Spec.NodeName == "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName {
+		if slices.ContainsFunc(j.Before.Pods, func(p *corev1.Pod) bool {
+			return p.Spec.SchedulerName == pod.Spec.SchedulerName && p.Spec.NodeName != ""
+		}) {
+			return fmt.Sprintf("Its pods wait for the scheduler %q, which has placed others and does not run in the twin.", pod.Spec.SchedulerName)
+		}
 		running := j.Permissions.Among(j.After.Pods)
 		if scheduler := running.Find(corev1.Resource("pods/binding"), pod.Namespace, "create"); scheduler != nil {
 			return fmt.Sprintf("Its pods wait for the scheduler %q. %s may be that, and does not run in the twin.", pod.Spec.SchedulerName, j.After.WorkloadOf(scheduler))
 		}
+	}
+	if excuse := j.unreadCause(why); excuse != "" {
+		return excuse
 	}
 	missing := why.missing
 	if missing.Name == "" {

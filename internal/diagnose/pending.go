@@ -68,9 +68,12 @@ func (p *Progress) firstRun(s *observe.State, cronJob report.Object) *observe.Wo
 	return nil
 }
 
-// isBackground reports whether w is a routine run of a CronJob. Waiting for
-// those would never end. The first run after a change is not routine.
+// isBackground reports whether w is a routine run of a CronJob, or a Job that was running
+// and is left alone. Waiting for those might never end. The first run after a change is not routine.
 func (p *Progress) isBackground(s *observe.State, w *observe.Workload) bool {
+	if old := p.before.Workload(w.Object); old != nil && old.Task && old.Ready > 0 && w.Ready >= old.Ready && !changed(old, w) {
+		return true
+	}
 	if w.Controller.Kind != "CronJob" || w.Source.GetAnnotations()[ManualRun] != "" {
 		return false
 	}

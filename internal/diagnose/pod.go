@@ -11,6 +11,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -18,7 +19,7 @@ import (
 func explainPod(s *observe.State, pod *corev1.Pod) cause {
 	why := cause{message: "it is still starting", transient: true}
 	for _, look := range []func(*observe.State, *corev1.Pod) (cause, bool){
-		endedByKubelet, lingering, unscheduled, onLostNode, containerTrouble, mountTrouble, notReady,
+		endedByKubelet, lingering, unscheduled, onLostNode, containerTrouble, mountTrouble, notReady, overlong,
 	} {
 		if found, ok := look(s, pod); ok {
 			why = found
@@ -27,14 +28,6 @@ func explainPod(s *observe.State, pod *corev1.Pod) cause {
 	}
 	why.pod = pod
 	return why.from("Pod " + pod.Name)
-}
-
-func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-}
-
-func lastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
-	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 }
 
 func endedByKubelet(_ *observe.State, pod *corev1.Pod) (cause, bool) {
@@ -116,18 +109,21 @@ func onLostNode(s *observe.State, pod *corev1.Pod) (cause, bool) {
 
 // containerTrouble explains the first container that cannot start or does not stay up.
 func containerTrouble(s *observe.State, pod *corev1.Pod) (cause, bool) {
-	for _, c := range containerStatuses(pod) {
-		link, waiting, end := []string{"container " + c.Name}, c.State.Waiting, lastEnd(c)
+	for _, c := range podspec.Statuses(pod) {
+		link, waiting, end := []string{"container " + c.Name}, c.State.Waiting, podspec.LastEnd(c)
 		if waiting != nil && !slices.Contains([]string{"ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, waiting.Reason) {
 			why := cause{chain: link, reason: waiting.Reason, message: waiting.Message, missing: missingIn(pod.Namespace, waiting.Message)}
-			why.fix = startFix(waiting, why.missing)
+			why.fix, why.exits = startFix(waiting, why.missing), waiting.Reason == "RunContainerError"
+			if strings.Contains(waiting.Reason, "ImagePull") {
+				why.image = c.Image
+			}
 			if e := s.Warning(pod.UID, because("FailedToRetrieveImagePullSecret")); e != nil {
 				why.evidence = []string{quote(e)}
 			}
 			return why, true
 		}
 		finished := c.State.Terminated != nil && end.ExitCode == 0 && (c.Ready || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
-		recovered := c.State.Running != nil && (c.RestartCount < 2 || s.At.Sub(c.State.Running.StartedAt.Time) > 10*time.Minute)
+		recovered := c.State.Running != nil && (c.RestartCount < 2 || end != nil && end.Reason == "Unknown" || s.At.Sub(c.State.Running.StartedAt.Time) > 10*time.Minute)
 		if end != nil && !finished && !recovered {
 			return explainExit(s, pod, c, end).from(link...), true
 		}
@@ -142,7 +138,10 @@ func about(container, reason, text string) func(*corev1.Event) bool {
 }
 
 func explainExit(s *observe.State, pod *corev1.Pod, c corev1.ContainerStatus, end *corev1.ContainerStateTerminated) cause {
-	why := cause{reason: end.Reason, message: fmt.Sprintf("exit code %d after %s", end.ExitCode, end.FinishedAt.Sub(end.StartedAt.Time))}
+	why := cause{reason: end.Reason, message: fmt.Sprintf("exit code %d", end.ExitCode), exits: !podutil.IsPodTerminal(pod)}
+	if end.StartedAt.Unix() > 0 { // one that never started says 1970
+		why.message += fmt.Sprintf(" after %s", end.FinishedAt.Sub(end.StartedAt.Time))
+	}
 	if e := s.Warning(pod.UID, about(c.Name, "BackOff", "restarting")); e != nil {
 		why.evidence = []string{fmt.Sprintf("CrashLoopBackOff after %s: %s", report.Count(int(c.RestartCount), "restart"), e.Message)}
 	}
@@ -198,7 +197,7 @@ func notReady(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		return cause{reason: ready.Reason, message: ready.Message,
 			fix: "Run the controller that sets this condition, with permission to patch pods/status, or remove it from spec.readinessGates."}, true
 	}
-	for _, c := range containerStatuses(pod) {
+	for _, c := range podspec.Statuses(pod) {
 		if e := s.Warning(pod.UID, about(c.Name, "Unhealthy", "")); e != nil && !c.Ready && c.State.Running != nil {
 			return cause{
 				chain: []string{"container " + c.Name}, reason: e.Reason, message: e.Message,
@@ -209,4 +208,17 @@ func notReady(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		}
 	}
 	return cause{}, false
+}
+
+// overlong explains a pod that has been on its way for too long, after its events have expired or if they were not read.
+func overlong(s *observe.State, pod *corev1.Pod) (cause, bool) {
+	ready := podutil.GetPodReadyCondition(pod.Status)
+	if ready == nil || ready.Status == corev1.ConditionTrue || podutil.IsPodTerminal(pod) || ready.LastTransitionTime.IsZero() {
+		return cause{}, false
+	}
+	waited := s.At.Sub(ready.LastTransitionTime.Time)
+	return cause{
+		reason: ready.Reason, message: fmt.Sprintf("%s, for %s", cmp.Or(ready.Message, "it is not ready"), report.Duration(waited)),
+		fix: "No event says why. See its containers' logs, and the kubelet's: " + command("describe", observe.Ref("Pod", pod), ""),
+	}, waited >= DefaultDeadline
 }

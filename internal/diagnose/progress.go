@@ -12,6 +12,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -164,7 +165,7 @@ func stageOf(w *observe.Workload) stage {
 			continue
 		}
 		s.placed++
-		for _, c := range containerStatuses(pod) {
+		for _, c := range podspec.Statuses(pod) {
 			if c.ContainerID != "" {
 				s.containers++
 			}
@@ -186,6 +187,19 @@ func unplaced(w *observe.Workload) int {
 
 // Quiet returns how long nothing has been going on.
 func (p *Progress) Quiet() time.Duration { return p.now.Sub(p.busyAt) }
+
+// Stir says that something was done just now, whose effects may be yet to show.
+func (p *Progress) Stir() { p.busyAt = p.now }
+
+// Stuck reports whether a workload that had reason to go on has not.
+func (p *Progress) Stuck() bool {
+	for _, t := range p.tracks {
+		if t.fate > moving && t.advanced.After(p.before.At) && !t.last.Task {
+			return true
+		}
+	}
+	return false
+}
 
 // Waiting reports whether something is at rest that a slow loop may yet move:
 // a kubelet retrying a mount, or an autoscaler gathering metrics.

@@ -28,6 +28,10 @@ func (j *judge) rejections() {
 	}
 	byMessage := map[string]int{}
 	for _, q := range refused {
+		if excuse := j.unreadRefusal(q); excuse != "" {
+			j.blind(report.BlindSpot{Object: q.Object, Summary: excuse, Cause: q.Refusal.Message, Decisive: true})
+			continue
+		}
 		if i, ok := byMessage[q.Refusal.Message]; ok {
 			j.Findings[i].Evidence = append(j.Findings[i].Evidence, fmt.Sprintf("%s is refused for the same reason", q.Object))
 			continue
@@ -48,7 +52,11 @@ func (j *judge) rejections() {
 		if requests := j.Change.Requests; len(requests) == 1 && requests[0].Object.Name != "" && !strings.Contains(message, "no matches for kind") {
 			f.Object = requests[0].Object
 		}
-		j.Findings = append(j.Findings, f)
+		if excuse := j.unreadType(message); excuse != "" {
+			j.blind(report.BlindSpot{Object: f.Object, Summary: excuse, Cause: message, Decisive: true})
+		} else {
+			j.Findings = append(j.Findings, f)
+		}
 	}
 }
 

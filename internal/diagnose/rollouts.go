@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -74,8 +75,8 @@ func (j *judge) whyOf(w *observe.Workload) cause {
 // explainPast explains a pod as it was when it failed or was restarted.
 func explainPast(s *observe.State, pod *corev1.Pod) cause {
 	why, ok := endedByKubelet(s, pod)
-	for _, c := range containerStatuses(pod) {
-		if end := lastEnd(c); !ok && end != nil && (end.ExitCode != 0 || c.RestartCount > 0) {
+	for _, c := range podspec.Statuses(pod) {
+		if end := podspec.LastEnd(c); !ok && end != nil && (end.ExitCode != 0 || c.RestartCount > 0) {
 			why, ok = explainExit(s, pod, c, end).from("container "+c.Name), true
 		}
 	}
@@ -122,7 +123,7 @@ func (j *judge) stuck(w *observe.Workload) {
 		Code: report.RolloutStuck, At: j.since(j.Progress.tracks[w.Object].advanced), Object: subject(w), Evidence: deadlineExceeded(w),
 		Summary: fmt.Sprintf("It stops making progress, with %d of %d pods updated and %d ready.", min(w.Updated, w.Desired), w.Desired, w.Ready),
 	}
-	switch failures := len(j.History.Failed[w.Object]) + len(j.History.Restarts[w.Object]); {
+	switch failures := j.History.Failures(w.Object); {
 	case w.Object.Kind == "Pod":
 		f.Summary = "It never becomes ready."
 	case w.Task && failures > 0:

@@ -1,9 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -92,7 +94,25 @@ func (j *judge) serviceOutage(s serviceOutage) {
 		})
 		return
 	}
-	j.addBecause(f, j.whyUnserved(s).from(s.ref.String()))
+	why := j.whyUnserved(s).from(s.ref.String())
+	j.addExcused(f, why, cmp.Or(j.labeller(s), j.excuse(why)))
+}
+
+// labeller excuses a Service that selects by a label that is in no template, such as a database's primary.
+func (j *judge) labeller(s serviceOutage) string {
+	for _, backend := range s.backends {
+		w := j.Before.Workload(backend)
+		if w == nil {
+			continue
+		}
+		for key := range s.old.Spec.Selector {
+			// Controllers add their own labels to pods too, and those are in Kubernetes' domains.
+			if _, given := w.Template.Labels[key]; j.Copied && !s.rewired && !given && backend.Kind != "Pod" && !strings.Contains(key, "kubernetes.io/") && !strings.HasSuffix(key, "-hash") {
+				return fmt.Sprintf("It selects by the label %s, which something that does not run in the twin puts on the pods of %s.", key, backend)
+			}
+		}
+	}
+	return ""
 }
 
 func (j *judge) whyUnserved(s serviceOutage) cause {
@@ -105,10 +125,7 @@ func (j *judge) whyUnserved(s serviceOutage) cause {
 			fix:     "Make the change in two steps: bring up the new pods, and only when they are ready move the Service or take the old ones down.",
 		}
 	case len(pods) == 0:
-		why := cause{
-			message: fmt.Sprintf("its selector %q matches no pod", labels.Set(s.now.Spec.Selector)),
-			fix:     "Make spec.selector match the labels of the pod template, or keep the pods that it selects.",
-		}
+		why := selectsNoPod(s.now)
 		for _, backend := range s.backends {
 			if w := j.After.Workload(backend); w != nil && len(w.Pods) > 0 {
 				why.evidence = append(why.evidence, fmt.Sprintf("%s was behind it, and its pods have the labels %s", backend, labels.Set(w.Pods[0].Labels)))
@@ -123,12 +140,23 @@ func (j *judge) whyUnserved(s serviceOutage) cause {
 		}
 		return explainPod(j.After, pods[0])
 	}
-	why := cause{chain: []string{"Pod " + pods[ready].Name}, fix: "Set the Service's targetPort to a port of the container, or declare that port there."}
-	if target := s.port.TargetPort; target.Type == intstr.String {
+	return wrongPort(pods[ready], s.port)
+}
+
+func selectsNoPod(service *corev1.Service) cause {
+	return cause{
+		message: fmt.Sprintf("its selector %q matches no pod", labels.Set(service.Spec.Selector)),
+		fix:     "Make spec.selector match the labels of the pod template, or keep the pods that it selects.",
+	}
+}
+
+func wrongPort(pod *corev1.Pod, port corev1.ServicePort) cause {
+	why := cause{chain: []string{"Pod " + pod.Name}, fix: "Set the Service's targetPort to a port of the container, or declare that port there."}
+	if target := port.TargetPort; target.Type == intstr.String {
 		why.message = fmt.Sprintf("no container port has the name of targetPort %q", target.StrVal)
 	} else {
 		why.message = fmt.Sprintf("targetPort %d is not among its ports %v, and a container is taken to listen only on those that it declares",
-			target.IntVal, network.DeclaredPorts(pods[ready]))
+			target.IntVal, network.DeclaredPorts(pod))
 	}
 	return why
 }

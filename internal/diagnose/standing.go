@@ -7,16 +7,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
+// symptom is something that is wrong in one state.
+type symptom struct {
+	report.Finding
+	// root is shared by the symptoms that have one cause.
+	root string
+	// through has the objects on the way to that.
+	through []report.Object
+}
+
+// own returns a symptom that is its own root.
+func own(f report.Finding) symptom { return symptom{Finding: f, root: f.Object.String()} }
+
 // Standing returns what is wrong in one state, with no change to compare.
 func Standing(s *observe.State, items []observe.Item) []report.Finding {
-	findings := slices.Concat(nodesDown(s), stuckDeletions(s, items))
-	for _, w := range s.Workloads {
-		if f, ok := standingFault(s, w); ok && !slices.ContainsFunc(findings, func(other report.Finding) bool { return other.Object == f.Object }) {
-			findings = append(findings, f)
-		}
+	var findings []report.Finding
+	for _, found := range standing(s, items) {
+		findings = append(findings, found.Finding)
 	}
 	for _, hpa := range s.Autoscalers {
 		if f, broken := brokenAutoscaler(s, hpa); broken && metricsAdapter(s, hpaFault(hpa).Reason) == "" {
@@ -27,24 +38,78 @@ func Standing(s *observe.State, items []observe.Item) []report.Finding {
 	return findings
 }
 
-func standingFault(s *observe.State, w *observe.Workload) (report.Finding, bool) {
+func standing(s *observe.State, items []observe.Item) []symptom {
+	var symptoms []symptom
+	seen := map[report.Object]bool{}
+	for _, f := range slices.Concat(nodesDown(s), stuckDeletions(s, items)) {
+		symptoms, seen[f.Object] = append(symptoms, own(f)), true
+	}
+	// Of a CronJob's Jobs, whose names sort by time, the latest to have ended speaks for those before it.
+	for _, w := range slices.Backward(s.Workloads) {
+		if seen[subject(w)] {
+			continue
+		}
+		found, ok := standingFault(s, w)
+		if seen[subject(w)] = ok || w.RolledOut; ok {
+			symptoms = append(symptoms, found)
+		}
+	}
+	return symptoms
+}
+
+func standingFault(s *observe.State, w *observe.Workload) (symptom, bool) {
 	loops := crashing(s.At, w)
 	if w.RolledOut && w.Failure == "" && !loops {
-		return report.Finding{}, false
+		return symptom{}, false
 	}
-	why := explainWorkload(s, w)
-	f := report.Finding{Code: report.RolloutStuck, Severity: report.Error, Object: subject(w), Summary: fmt.Sprintf("%d of its %s ready.", w.Ready, report.Count(w.Desired, "pod"))}
+	why, f := explainWorkload(s, w), unready(w)
 	switch {
 	case w.Failure != "":
 		f.Code, f.Summary = report.JobFailed, "It failed: "+w.Failure+"."
 	case why.transient:
-		return f, false
+		return symptom{}, false
 	case w.Task:
 		f.Code, f.Summary = report.JobFailed, "It does not complete."
-	case loops:
+	case loops || why.exits:
 		f.Code, f.Summary = report.CrashLoop, "Its containers keep being restarted."
-	case len(slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !observe.TurnedAway(pod) })) >= slowStormSize:
+	case len(slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !observe.TurnedAway(pod) })) >= slowStormSize && why.pod != nil && observe.TurnedAway(why.pod):
 		f.Code, f.Summary = report.PodStorm, "Its pods are rejected and replaced without end."
 	}
-	return why.explain(f), true
+	return traced(s, f, why, w.Object), true
+}
+
+func unready(w *observe.Workload) report.Finding {
+	f := report.Finding{
+		Code: report.RolloutStuck, Severity: report.Error, Object: subject(w), Evidence: deadlineExceeded(w),
+		Summary: fmt.Sprintf("It has %d of %s ready.", w.Ready, report.Count(w.Desired, "pod")),
+	}
+	if w.Ready >= w.Desired {
+		f.Summary = "Its rollout does not finish, though the old pods still serve."
+	}
+	return f
+}
+
+// traced returns the symptom of f, with the root that its cause shares with others.
+func traced(s *observe.State, f report.Finding, why cause, through ...report.Object) symptom {
+	found := own(why.explain(f))
+	found.through = append(through, why.missing)
+	var lost bool
+	if pod := why.pod; pod != nil {
+		found.through = append(found.through, report.Object{Kind: "Node", Name: pod.Spec.NodeName})
+		for _, ref := range podspec.References(&pod.Spec) {
+			if ref.Kind == "PersistentVolumeClaim" && slices.Contains(why.chain, ref.Kind+" "+ref.Name) {
+				found.through = append(found.through, ref.In(pod.Namespace))
+			}
+		}
+		_, lost = onLostNode(s, pod)
+	}
+	switch {
+	case lost && why.pod.Spec.NodeName != "":
+		found.root = "Node " + why.pod.Spec.NodeName
+	case why.missing.Name != "", why.reason == "FailedCreate":
+		found.root = why.root()
+	case why.image != "":
+		found.root = "image " + why.image
+	}
+	return found
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 )
 
 const (
@@ -20,8 +21,10 @@ const (
 	// A controller that backs off makes a slow storm: a few, over a long time.
 	slowStormSize, slowStormSpan = 3, 10 * time.Minute
 
-	// A Deployment's default progress deadline, and what stands in for it elsewhere.
-	defaultDeadline, longestStart = 10 * time.Minute, 30 * time.Minute
+	// DefaultDeadline is a Deployment's default progress deadline.
+	DefaultDeadline = 10 * time.Minute
+	// longestStart stands in for that under other kinds.
+	longestStart = 30 * time.Minute
 
 	loopRestarts = 3
 	// jobFailures is one more than a Job retries by default.
@@ -40,7 +43,7 @@ func outOfTime(w *observe.Workload, waited time.Duration) bool {
 	}
 	limit := longestStart
 	if d, ok := w.Source.(*appsv1.Deployment); ok {
-		limit = max(defaultDeadline, min(time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second, 2*longestStart))
+		limit = max(DefaultDeadline, min(time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second, 2*longestStart))
 	}
 	return waited >= limit+time.Duration(w.MinReadySeconds)*time.Second
 }
@@ -63,7 +66,7 @@ func isStorm(rejected []observe.PodEvent, s *observe.State, stuck bool) bool {
 
 func (p *Progress) loops(w *observe.Workload, h *observe.History) bool {
 	if w.Task {
-		return !w.RolledOut && w.Available == 0 && len(h.Failed[w.Object])+len(h.Restarts[w.Object]) >= jobFailures
+		return !w.RolledOut && w.Available == 0 && h.Failures(w.Object) >= jobFailures
 	}
 	old := p.before.Workload(w.Object)
 	return mostRestarts(w, h) >= loopRestarts || old != nil && crashing(p.before.At, old) && crashing(p.now, w) && !changed(old, w)
@@ -85,8 +88,8 @@ func mostRestarts(w *observe.Workload, h *observe.History) int {
 func crashing(now time.Time, w *observe.Workload) bool {
 	const backOffReset = 10 * time.Minute
 	return slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
-		return !podutil.IsPodTerminal(pod) && slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
-			end := lastEnd(c)
+		return !podutil.IsPodTerminal(pod) && slices.ContainsFunc(podspec.Statuses(pod), func(c corev1.ContainerStatus) bool {
+			end := podspec.LastEnd(c)
 			return c.RestartCount >= loopRestarts && end != nil && now.Sub(end.FinishedAt.Time) < backOffReset
 		})
 	})

@@ -20,6 +20,9 @@ func (c *Case) Workloads() []report.Workload {
 		if len(series) < 2 && !c.Change.Wrote(object) && (old == nil) == (now == nil) || c.Progress.isBackground(c.After, last) {
 			continue
 		}
+		if old != nil && now != nil && crashing(c.Before.At, old) && !changed(old, now) {
+			continue // it goes up and down by itself
+		}
 		row := report.Workload{Object: object, ReadyBefore: readiness(old), ReadyLowest: series.Lowest(), ReadyAfter: readiness(now)}
 		if now != nil {
 			row.Desired = now.Desired

@@ -24,6 +24,10 @@ type Invocation struct {
 	// Display is the line as typed, with the values of Secrets masked.
 	Display string
 	Stdin   []byte
+	// DefaultNamespace is for what names none, if that is not "default".
+	DefaultNamespace string
+	// Namespaces has those that the input names.
+	Namespaces []string
 	// As is who the command runs as, if not the administrator.
 	As               rest.ImpersonationConfig
 	WarningsAsErrors bool
@@ -44,6 +48,11 @@ func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
 		return Invocation{}, err
 	}
 	inv.Display = l.display(l.namesSecrets() || slices.ContainsFunc(files, holdsSecret))
+	for _, file := range files {
+		for _, object := range file.Objects {
+			inv.Namespaces = append(inv.Namespaces, object.GetNamespace())
+		}
+	}
 	for i, f := range inv.Flags {
 		if slices.Contains(fileFlags, f.Name) {
 			if inv.Flags[i], err = readAhead(ctx, reader, f); err != nil {

@@ -2,13 +2,13 @@ package kubectl
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -81,27 +81,6 @@ func (l Line) check(c *cobra.Command) error {
 	return nil
 }
 
-// namesSecrets reports whether the line itself is about Secrets.
-func (l Line) namesSecrets() bool {
-	return slices.ContainsFunc(slices.Concat(l.Path, l.Args), secretType.MatchString)
-}
-
-var secretType = regexp.MustCompile(`(?i)(^|,)secrets?($|[,./])`)
-
-// secretValue splits a flag that may hold a Secret's value into what can be shown and what cannot.
-func (f Flag) secretValue() (shown, value string) {
-	switch f.Name {
-	case "from-literal":
-		if key, value, ok := strings.Cut(f.Value, "="); ok {
-			return key + "=", value
-		}
-		return "", f.Value
-	case "patch", "docker-password":
-		return "", f.Value
-	}
-	return f.Value, ""
-}
-
 // display returns the line as it could be typed into a shell.
 func (l Line) display(maskSecrets bool) string {
 	var words []string
@@ -115,7 +94,7 @@ func (l Line) display(maskSecrets bool) string {
 	words = slices.Concat(words, l.Path, l.Args[:dash])
 	for _, f := range l.Flags {
 		if shown, value := f.secretValue(); maskSecrets && value != "" {
-			f.Value = shown + mask
+			f.Value = shown + change.Mask
 		}
 		switch {
 		case f.Name == "filename" || f.Name == "kustomize" || f.Name == "patch":

@@ -22,7 +22,7 @@ import (
 // Run is a command that has been started.
 type Run struct {
 	invocation     Invocation
-	recorder       *recorder
+	recorder       *change.Recorder
 	names          *strings.Replacer
 	stdout, stderr lockedBuffer
 	done           chan struct{}
@@ -44,14 +44,14 @@ func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
 		return nil, err
 	}
 	r := &Run{invocation: inv, names: names, done: make(chan struct{})}
-	if r.recorder, err = newRecorder(config); err != nil {
+	if r.recorder, err = change.NewRecorder(config); err != nil {
 		return nil, err
 	}
 	warnings := rest.NewWarningWriter(&r.stderr, rest.WarningWriterOptions{Deduplicate: true})
 	config = rest.CopyConfig(config)
 	config.Transport, config.Impersonate, config.WarningHandler = r.recorder, inv.As, warnings
 	config.UserAgent, config.ContentType = "kubectl", runtime.ContentTypeJSON
-	cluster, err := newGetter(config, inv.Namespace)
+	cluster, err := newGetter(config, inv.Namespace, inv.DefaultNamespace)
 	if err != nil {
 		return nil, err
 	}
@@ -99,23 +99,22 @@ func (r *Run) Running() bool {
 
 // Record returns what the command has asked for so far. It holds no Secret's value.
 func (r *Run) Record() change.Record {
-	record := change.Record{Verb: r.invocation.Verb(), Prunes: r.invocation.isSet("prune"), Running: r.Running(), Requests: r.recorder.requests()}
 	clean := r.cleaner()
+	record := change.Record{Verb: r.invocation.Verb(), Prunes: r.invocation.isSet("prune"), Running: r.Running(), Requests: r.recorder.Requests(clean)}
 	if !record.Running {
 		record.Failure = clean(r.failure)
-	}
-	for i, q := range record.Requests {
-		if q.Refusal != nil {
-			status := *q.Refusal
-			status.Message = clean(status.Message)
-			record.Requests[i].Refusal = &status
-		}
 	}
 	return record
 }
 
-// Abandon cuts a command off from the cluster. A drain or a wait may never end by itself.
-func (r *Run) Abandon() { r.recorder.closed.Store(true) }
+// Abandon cuts a command off from the cluster.
+func (r *Run) Abandon() { r.recorder.Close() }
+
+// Removed reports whether the command has deleted or evicted anything.
+func (r *Run) Removed() bool { return r.recorder.Removed() }
+
+// Display returns the line as typed, with the values of Secrets masked.
+func (r *Run) Display() string { return r.invocation.Display }
 
 // Output returns what the command printed, with each line once and no Secret's value.
 func (r *Run) Output() string {

@@ -46,7 +46,7 @@ type Reader struct {
 // Read reads a file, a glob, a directory, a URL, or standard input for "-".
 func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]File, error) {
 	names := []string{location}
-	if location != "-" && !isURL(location) {
+	if location != "-" && !IsURL(location) {
 		var err error
 		if names, err = r.expand(location, recursive); err != nil {
 			return nil, err
@@ -70,7 +70,8 @@ func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]F
 	return files, nil
 }
 
-func isURL(location string) bool {
+// IsURL reports whether location is to be fetched, and not opened.
+func IsURL(location string) bool {
 	return strings.HasPrefix(location, "http://") || strings.HasPrefix(location, "https://")
 }
 
@@ -136,7 +137,7 @@ func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 		return nil, errors.New("standard input is kept for the command; name a file")
 	case name == "-":
 		return io.NopCloser(r.Stdin), nil
-	case !isURL(name):
+	case !IsURL(name):
 		return os.Open(name)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)

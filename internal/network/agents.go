@@ -25,6 +25,7 @@ const (
 var wellKnown = map[string]Role{
 	"calico-node": Agent, "canal": Agent, "cilium": Agent, "flannel": Agent, "kube-router": Agent, "weave-net": Agent,
 	"antrea-agent": Agent, "kindnet": Agent, "aws-node": Agent, "azure-cns": Agent, "netd": Agent, "ovnkube-node": Agent,
+	"cilium-agent": Agent, "kube-flannel": Agent, "azure-cni": Agent, "kube-ovn-cni": Agent, "terway-eniip": Agent, "vcn-native-ip-cni": Agent,
 	"kube-proxy": Proxy,
 }
 
@@ -33,10 +34,18 @@ var wellKnown = map[string]Role{
 // node's CNI configuration.
 func RoleOf(pod *corev1.Pod) (Role, bool) {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if !pod.Spec.HostNetwork || owner == nil || owner.Kind != "DaemonSet" {
+	if owner == nil || owner.Kind != "DaemonSet" {
 		return "", false
 	}
-	for _, key := range []string{"k8s-app", "app", "name", "component"} {
+	return RoleOfDaemon(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+}
+
+// RoleOfDaemon is RoleOf for the pods of a DaemonSet's template.
+func RoleOfDaemon(pod *corev1.PodTemplateSpec) (Role, bool) {
+	if !pod.Spec.HostNetwork {
+		return "", false
+	}
+	for _, key := range []string{"k8s-app", "app", "name", "component", "app.kubernetes.io/name"} {
 		if role, ok := wellKnown[pod.Labels[key]]; ok {
 			return role, true
 		}

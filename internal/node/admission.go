@@ -65,7 +65,7 @@ func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmit
 	if sc := pod.Spec.SecurityContext; sc != nil {
 		for _, s := range sc.Sysctls {
 			if !slices.Contains(safeSysctls, s.Name) {
-				k.fleet.Ledger.Note("Kubelets allow an unsafe sysctl only where the assumptions file says so", s.Name)
+				k.fleet.Oracle.NoteSysctl(s.Name)
 			}
 		}
 	}

@@ -86,7 +86,7 @@ func (w *worker) rootProblem(c *container) string {
 		}
 		return ""
 	}
-	user, _, _ := strings.Cut(w.kubelet.fleet.Oracle.Image(c.spec.Image).User, ":")
+	user, _, _ := strings.Cut(w.kubelet.fleet.Oracle.Image(c.spec.Image, w.kubelet.store.platform).User, ":")
 	uid, err := strconv.Atoi(user)
 	switch {
 	case user == "":

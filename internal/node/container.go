@@ -94,17 +94,6 @@ func (c *container) shouldRun(pod *corev1.Pod) bool {
 	return podutil.ContainerShouldRestart(*c.spec, pod.Spec, c.run.exitCode)
 }
 
-func (c *container) process() Process {
-	p := Process{Container: c.spec.Name, Started: c.run.started, MilliCPU: c.run.MilliCPU, Memory: c.run.Memory}
-	if limit := c.run.resources.Limits.Cpu(); !limit.IsZero() {
-		p.MilliCPU = min(p.MilliCPU, limit.MilliValue())
-	}
-	if limit := c.run.resources.Limits.Memory(); !limit.IsZero() {
-		p.Memory = min(p.Memory, limit.Value())
-	}
-	return p
-}
-
 // up reports whether the process answers on its ports.
 func (r *run) up() bool { return due(r.started.Add(r.Startup)) && !due(r.ends) }
 

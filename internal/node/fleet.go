@@ -9,17 +9,13 @@ package node
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
@@ -103,18 +99,22 @@ func (f *Fleet) route(obj any, deliver func(*kubelet, *corev1.Pod)) {
 // Register starts a kubelet on a new machine, which has the name, labels,
 // taints, addresses and resources of node, and the given static pods.
 func (f *Fleet) Register(ctx context.Context, node *corev1.Node, static ...*corev1.Pod) error {
-	k, err := newKubelet(f, node, f.events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: node.Name}))
+	k, err := f.newKubelet(node)
 	if err != nil {
-		return fmt.Errorf("node %s: %w", node.Name, err)
+		return err
 	}
-	f.mu.Lock()
-	f.kubelets[node.Name] = k
-	f.mu.Unlock()
+	f.enlist(k)
 	if err := k.register(ctx, node, static); err != nil {
 		return fmt.Errorf("registering node %s: %w", node.Name, err)
 	}
 	k.start(ctx)
 	return nil
+}
+
+func (f *Fleet) enlist(k *kubelet) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.kubelets[k.name] = k
 }
 
 // Calm makes kubelets slow to reject the pods of owner. A storm that has been
@@ -130,33 +130,4 @@ func (f *Fleet) isCalmed(pod *corev1.Pod) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return owner != nil && f.calmed[owner.UID]
-}
-
-// Activity is what a node knows about one of its pods and the API does not show.
-type Activity struct {
-	Pod *corev1.Pod
-	// Running has the containers that run now.
-	Running []Process
-	// Next is when the pod will next change by itself: a container comes up,
-	// exits or is restarted, or a deadline passes. It is zero if it never will.
-	Next time.Time
-}
-
-// Process is a running container and what it uses.
-type Process struct {
-	Container        string
-	Started          time.Time
-	MilliCPU, Memory int64
-}
-
-// Activity describes every pod that a kubelet has admitted and not finished with.
-func (f *Fleet) Activity() []Activity {
-	f.mu.Lock()
-	kubelets := slices.Collect(maps.Values(f.kubelets))
-	f.mu.Unlock()
-	var all []Activity
-	for _, k := range kubelets {
-		all = append(all, k.activity()...)
-	}
-	return all
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/distribution/reference"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +23,7 @@ import (
 	"k8s.io/kubernetes/pkg/kubelet/images/pullmanager"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/podspec"
 )
 
 const (
@@ -37,20 +37,29 @@ const (
 type imageStore struct {
 	kubecontainer.ImageService // the manager calls only the methods below
 
-	oracle  *assume.Oracle
-	mu      sync.Mutex
-	present map[string]bool
-	listed  []corev1.ContainerImage
+	oracle   *assume.Oracle
+	platform string
+	mu       sync.Mutex
+	present  map[string]bool
+	listed   []corev1.ContainerImage
 }
 
-func newImageStore(oracle *assume.Oracle, present []corev1.ContainerImage) *imageStore {
-	s := &imageStore{oracle: oracle, present: map[string]bool{}, listed: present}
-	for _, image := range present {
+func newImageStore(oracle *assume.Oracle, node *corev1.Node) *imageStore {
+	info := node.Status.NodeInfo
+	s := &imageStore{oracle: oracle, present: map[string]bool{}, listed: node.Status.Images, platform: info.OperatingSystem + "/" + info.Architecture}
+	for _, image := range s.listed {
 		for _, name := range image.Names {
 			s.present[name] = true
 		}
 	}
 	return s
+}
+
+// keep notes an image that a copied pod has run. A node lists only its largest.
+func (s *imageStore) keep(image string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.present[podspec.QualifiedImage(image)] = true
 }
 
 // manager pulls one image at a time. Upstream's serial mode would do the same
@@ -93,17 +102,20 @@ func (w *worker) noteMissingPullSecrets() {
 func (s *imageStore) GetImageRef(_ context.Context, image kubecontainer.ImageSpec) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if name := qualified(image.Image); s.present[name] {
+	if name := podspec.QualifiedImage(image.Image); s.present[name] {
 		return imageID(name), nil
 	}
 	return "", nil
 }
 
 func (s *imageStore) PullImage(ctx context.Context, image kubecontainer.ImageSpec, _ []credentialprovider.TrackedAuthConfig, _ *runtimeapi.PodSandboxConfig) (string, *credentialprovider.TrackedAuthConfig, error) {
-	name := qualified(image.Image)
+	name := podspec.QualifiedImage(image.Image)
 	written, _ := ctx.Value(asWritten{}).(string)
 	sleep(ctx, registryLookup)
-	if s.oracle.Image(written).Missing {
+	switch known := s.oracle.Image(written, s.platform); {
+	case known.Unbuilt:
+		return "", nil, status.Errorf(codes.NotFound, "failed to pull and unpack image %q: no match for platform in manifest: not found", name)
+	case known.Missing:
 		return "", nil, status.Errorf(codes.NotFound, "failed to pull and unpack image %q: failed to resolve reference %q: %s: not found", name, name, name)
 	}
 	if id, _ := s.GetImageRef(ctx, image); id != "" {
@@ -127,14 +139,6 @@ func (s *imageStore) list() []corev1.ContainerImage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.listed
-}
-
-// qualified returns an image's name as containerd reports it.
-func qualified(image string) string {
-	if named, err := reference.ParseDockerRef(image); err == nil {
-		return named.String()
-	}
-	return image
 }
 
 func imageID(name string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(name))) }

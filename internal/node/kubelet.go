@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/flowcontrol"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -23,6 +25,8 @@ const (
 	initialBackOff    = 10 * time.Second
 	maxBackOff        = 5 * time.Minute
 	crashBackOffReset = 10 * time.Minute
+	// backOffSteps is how many failures reach maxBackOff.
+	backOffSteps = 6
 )
 
 // noticeDelay is how long a kubelet takes to hear of a pod. It also lets the
@@ -35,6 +39,8 @@ type kubelet struct {
 	machine  *corev1.Node // the node as it was when the kubelet started
 	client   kubernetes.Interface
 	recorder record.EventRecorder
+	// trouble is why a copied node was not ready. It stays so.
+	trouble error
 
 	admitters    []lifecycle.PodAdmitHandler
 	eviction     eviction.Manager
@@ -51,21 +57,25 @@ type kubelet struct {
 	inUse    map[corev1.UniqueVolumeName]int
 }
 
-func newKubelet(f *Fleet, node *corev1.Node, recorder record.EventRecorder) (*kubelet, error) {
+func (f *Fleet) newKubelet(node *corev1.Node) (*kubelet, error) {
+	recorder := f.events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: node.Name})
 	k := &kubelet{
 		fleet: f, name: node.Name, machine: node.DeepCopy(), client: f.Client(node.Name), recorder: recorder,
-		store:        newImageStore(f.Oracle, node.Status.Images),
+		store:        newImageStore(f.Oracle, node),
 		crashBackOff: flowcontrol.NewBackOff(initialBackOff, maxBackOff),
-		addresses:    newAddressPool(node.Spec.PodCIDR),
 		arrived:      newSignal(), statusStale: newSignal(),
 		workers: map[types.UID]*worker{},
 		inUse:   map[corev1.UniqueVolumeName]int{},
 	}
+	k.addresses = newAddressPool(node, k.hostIPs())
 	k.images = k.store.manager(recorder)
 	k.crashBackOff.HasExpiredFunc = func(event, last time.Time, _ time.Duration) bool {
 		return event.Sub(last) > crashBackOffReset
 	}
-	return k, k.buildAdmission()
+	if err := k.buildAdmission(); err != nil {
+		return nil, fmt.Errorf("node %s: %w", node.Name, err)
+	}
+	return k, nil
 }
 
 func (k *kubelet) start(ctx context.Context) {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -8,9 +9,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/component-helpers/apimachinery/lease"
 	nodeutil "k8s.io/component-helpers/node/util"
 	"k8s.io/klog/v2"
@@ -29,18 +33,44 @@ const (
 	kubeletPort        = 10250
 )
 
+// Complete gives a Node whatever it lacks of what every kubelet reports.
+func Complete(node *corev1.Node) {
+	info := &node.Status.NodeInfo
+	info.OperatingSystem = cmp.Or(info.OperatingSystem, node.Labels[corev1.LabelOSStable], "linux")
+	info.Architecture = cmp.Or(info.Architecture, node.Labels[corev1.LabelArchStable], "amd64")
+	if _, labelled := node.Labels[corev1.LabelOSStable]; !labelled {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/os", info.OperatingSystem)
+		metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/arch", info.Architecture)
+	}
+	node.Labels = labels.Merge(labels.Set{
+		corev1.LabelHostname: node.Name, corev1.LabelOSStable: info.OperatingSystem, corev1.LabelArchStable: info.Architecture,
+	}, node.Labels)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, volumeutil.ControllerManagedAttachAnnotation, "true")
+	usual := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("16Gi"), corev1.ResourcePods: resource.MustParse("110"),
+	}
+	for name, amount := range usual {
+		has, hasCapacity := node.Status.Capacity[name]
+		free, hasAllocatable := node.Status.Allocatable[name]
+		switch {
+		case hasCapacity:
+			amount = has
+		case hasAllocatable:
+			amount = free
+		}
+		if !hasCapacity {
+			node.Status.Capacity = quota.Add(node.Status.Capacity, corev1.ResourceList{name: amount})
+		}
+		if !hasAllocatable {
+			node.Status.Allocatable = quota.Add(node.Status.Allocatable, corev1.ResourceList{name: amount})
+		}
+	}
+}
+
 func (k *kubelet) register(ctx context.Context, machine *corev1.Node, static []*corev1.Pod) error {
 	node := machine.DeepCopy()
-	info := &node.Status.NodeInfo
-	for key, value := range map[string]string{
-		corev1.LabelHostname: k.name,
-		corev1.LabelOSStable: info.OperatingSystem, "beta.kubernetes.io/os": info.OperatingSystem,
-		corev1.LabelArchStable: info.Architecture, "beta.kubernetes.io/arch": info.Architecture,
-	} {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
-	}
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, volumeutil.ControllerManagedAttachAnnotation, "true")
-	info.KubeletVersion = k.fleet.Version
+	Complete(node)
+	node.Status.NodeInfo.KubeletVersion = k.fleet.Version
 	node.Status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
 	node.Status.DeclaredFeatures = k.declaredFeatures()
 
@@ -95,12 +125,17 @@ func (k *kubelet) reportStatus(ctx context.Context) {
 }
 
 func (k *kubelet) setStatus(ctx context.Context, node *corev1.Node) {
-	healthy := func() error { return nil }
+	healthy, trouble := func() error { return nil }, func() error { return k.trouble }
+	// The pressure that a copied node was under came from outside its pods, and lasts.
+	under := func(pressure corev1.NodeConditionType, now func() bool) func() bool {
+		_, was := nodeutil.GetNodeCondition(&k.machine.Status, pressure)
+		return func() bool { return was != nil && was.Status == corev1.ConditionTrue || now() }
+	}
 	for _, set := range []nodestatus.Setter{
-		nodestatus.MemoryPressureCondition(time.Now, k.eviction.IsUnderMemoryPressure, k.recordTransition),
-		nodestatus.DiskPressureCondition(time.Now, k.eviction.IsUnderDiskPressure, k.recordTransition),
-		nodestatus.PIDPressureCondition(time.Now, k.eviction.IsUnderPIDPressure, k.recordTransition),
-		nodestatus.ReadyCondition(time.Now, healthy, healthy, healthy, func() cm.Status { return cm.Status{} }, healthy, k.recordTransition, false),
+		nodestatus.MemoryPressureCondition(time.Now, under(corev1.NodeMemoryPressure, k.eviction.IsUnderMemoryPressure), k.recordTransition),
+		nodestatus.DiskPressureCondition(time.Now, under(corev1.NodeDiskPressure, k.eviction.IsUnderDiskPressure), k.recordTransition),
+		nodestatus.PIDPressureCondition(time.Now, under(corev1.NodePIDPressure, k.eviction.IsUnderPIDPressure), k.recordTransition),
+		nodestatus.ReadyCondition(time.Now, trouble, healthy, healthy, func() cm.Status { return cm.Status{} }, healthy, k.recordTransition, false),
 	} {
 		_ = set(ctx, node) // these setters never fail
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -14,19 +15,25 @@ import (
 	"k8s.io/kubernetes/pkg/kubelet/status"
 	kubetypes "k8s.io/kubernetes/pkg/kubelet/types"
 	statusutil "k8s.io/kubernetes/pkg/util/pod"
+
+	"github.com/kubedry/kubedry/internal/podspec"
 )
 
 // publish writes the pod's status if the API shows another.
 func (w *worker) publish(ctx context.Context) {
+	if !w.write(ctx, w.status()) {
+		w.syncBy(time.Now().Add(retryPeriod))
+	}
+}
+
+func (w *worker) status() corev1.PodStatus {
 	phase := corev1.PodRunning
 	if slices.ContainsFunc(w.containers, func(c *container) bool { return c.role == appRole && c.run == nil }) {
 		phase = corev1.PodPending
 	}
 	s := w.baseStatus(phase)
 	w.setConditions(&s)
-	if !w.write(ctx, s) {
-		w.syncBy(time.Now().Add(retryPeriod))
-	}
+	return s
 }
 
 // publishLast writes a terminal status, and keeps trying until the API has it.
@@ -37,7 +44,7 @@ func (w *worker) publishLast(ctx context.Context, s corev1.PodStatus) {
 }
 
 func (w *worker) write(ctx context.Context, s corev1.PodStatus) bool {
-	if w.gone || equality.Semantic.DeepEqual(w.pod.Status, s) {
+	if w.gone || w.agreedAt == w.pod.ResourceVersion && equality.Semantic.DeepEqual(w.agreed, s) || equality.Semantic.DeepEqual(w.pod.Status, s) {
 		return true
 	}
 	pod, _, unchanged, err := statusutil.PatchPodStatus(ctx, w.kubelet.client, w.pod.Namespace, w.pod.Name, w.pod.UID, w.pod.Status, s)
@@ -48,8 +55,11 @@ func (w *worker) write(ctx context.Context, s corev1.PodStatus) bool {
 	if !unchanged {
 		w.see(pod)
 	}
+	w.agree(s) // a server that emulates an older version drops some fields
 	return true
 }
+
+func (w *worker) agree(s corev1.PodStatus) { w.agreed, w.agreedAt = s, w.pod.ResourceVersion }
 
 // finalStatus describes a pod whose containers have all stopped for good.
 func (w *worker) finalStatus() corev1.PodStatus {
@@ -83,11 +93,14 @@ func (w *worker) baseStatus(phase corev1.PodPhase) corev1.PodStatus {
 	s.Phase, s.ObservedGeneration, s.NominatedNodeName = phase, w.pod.Generation, ""
 	s.StartTime = new(apiTime(w.startTime))
 	if s.HostIP == "" {
-		s.HostIP = w.kubelet.hostIP()
-		s.HostIPs = []corev1.HostIP{{IP: s.HostIP}}
+		for _, ip := range w.kubelet.hostIPs() {
+			s.HostIP, s.HostIPs = cmp.Or(s.HostIP, ip), append(s.HostIPs, corev1.HostIP{IP: ip})
+		}
 	}
-	if s.PodIP == "" && w.ip != "" {
-		s.PodIP, s.PodIPs = w.ip, []corev1.PodIP{{IP: w.ip}}
+	if s.PodIP == "" {
+		for _, ip := range w.ips {
+			s.PodIP, s.PodIPs = cmp.Or(s.PodIP, ip), append(s.PodIPs, corev1.PodIP{IP: ip})
+		}
 	}
 	if w.resizePending == "" {
 		s.AllocatedResources = resourcehelper.PodRequests(w.pod, resourcehelper.PodResourcesOptions{})
@@ -122,7 +135,7 @@ func (w *worker) containerStatus(c *container) corev1.ContainerStatus {
 	}
 	r := c.run
 	if r != nil {
-		s.ContainerID, s.Image, s.ImageID = r.id, qualified(r.image), r.imageID
+		s.ContainerID, s.Image, s.ImageID = r.id, podspec.QualifiedImage(r.image), r.imageID
 		s.Resources, s.AllocatedResources = &r.resources, r.resources.Requests
 	}
 	switch {
@@ -151,7 +164,7 @@ func (w *worker) setConditions(s *corev1.PodStatus) {
 		})
 	}
 	sandbox := corev1.PodCondition{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionTrue}
-	if w.ip == "" {
+	if w.ips == nil {
 		sandbox.Status, sandbox.Reason, sandbox.Message = corev1.ConditionFalse, kubetypes.PodSandboxNotReadyReason, kubetypes.PodSandboxNotReadyMsgNoPodSandbox
 	} else if podutil.IsPodPhaseTerminal(s.Phase) {
 		sandbox.Status, sandbox.Reason, sandbox.Message = corev1.ConditionFalse, kubetypes.PodSandboxNotReadyReason, kubetypes.PodSandboxNotReadyMsgSandboxNotReady
@@ -177,13 +190,4 @@ func (w *worker) setConditions(s *corev1.PodStatus) {
 			c.LastTransitionTime = was.LastTransitionTime
 		}
 	}
-}
-
-func (k *kubelet) hostIP() string {
-	for _, address := range k.machine.Status.Addresses {
-		if address.Type == corev1.NodeInternalIP {
-			return address.Address
-		}
-	}
-	return "192.0.2.2" // a node without an address still needs one for its pods
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"strconv"
@@ -81,11 +82,14 @@ func (w *worker) tick(c *container, p *prober) {
 		return
 	}
 	refusal, err := w.refusal(c, p.spec)
+	if p == r.readiness {
+		refusal = cmp.Or(r.Unready, refusal)
+	}
 	switch {
 	case err != nil: // the kubelet discards the result, now and every time
 		w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy, "%s probe errored and resulted in unknown state: %v", p.kind, err)
 		p.next = time.Time{}
-	case r.up():
+	case r.up() && (p != r.readiness || r.Unready == "" && due(r.started.Add(r.WarmUp))):
 		if p.successes++; p.passed() {
 			p.next = time.Time{}
 			if p != r.liveness {
@@ -94,6 +98,9 @@ func (w *worker) tick(c *container, p *prober) {
 		}
 	default:
 		w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy, "%s probe failed: %s", p.kind, refusal)
+		if p == r.readiness && r.Unready != "" {
+			p.next = time.Time{} // each sync probes again, and nothing will come of it
+		}
 		if p.failures++; p != r.readiness && p.failures >= p.spec.FailureThreshold {
 			grace := w.gracePeriod()
 			if seconds := p.spec.TerminationGracePeriodSeconds; seconds != nil {
@@ -111,16 +118,16 @@ func (w *worker) refusal(c *container, spec *corev1.Probe) (string, error) {
 	refused := func(address string) string { return "dial tcp " + address + ": connect: connection refused" }
 	switch {
 	case spec.HTTPGet != nil:
-		request, err := httpprobe.NewRequestForHTTPGetAction(spec.HTTPGet, c.spec, w.ip, "probe")
+		request, err := httpprobe.NewRequestForHTTPGetAction(spec.HTTPGet, c.spec, w.ips[0], "probe")
 		if err != nil {
 			return "", err
 		}
 		return fmt.Sprintf("Get %q: %s", request.URL, refused(request.URL.Host)), nil
 	case spec.TCPSocket != nil:
 		port, err := probe.ResolveContainerPort(spec.TCPSocket.Port, c.spec)
-		return refused(net.JoinHostPort(w.ip, strconv.Itoa(port))), err
+		return refused(net.JoinHostPort(w.ips[0], strconv.Itoa(port))), err
 	case spec.GRPC != nil:
-		address := net.JoinHostPort(w.ip, strconv.Itoa(int(spec.GRPC.Port)))
+		address := net.JoinHostPort(w.ips[0], strconv.Itoa(int(spec.GRPC.Port)))
 		return fmt.Sprintf("timeout: failed to connect service %q within %ds: context deadline exceeded", address, spec.TimeoutSeconds), nil
 	}
 	return "", nil // a command's output is not known

@@ -123,7 +123,7 @@ func (w *worker) finish(ctx context.Context) {
 	sleep(ctx, teardownTime)
 	w.readInbox()
 	status := w.finalStatus()
-	w.kubelet.addresses.release(w.ip)
+	w.kubelet.addresses.release(w.ips)
 	for _, c := range w.containers {
 		w.kubelet.crashBackOff.DeleteEntry(w.backOffKey(c))
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -42,7 +43,10 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	if retry := w.mountVolumes(); !retry.IsZero() {
 		return retry
 	}
-	if w.ip == "" && !w.createSandbox(ctx) {
+	if w.unprepared != nil && w.unprepared() {
+		return after(resyncPeriod)
+	}
+	if w.ips == nil && !w.createSandbox(ctx) {
 		return after(retryPeriod)
 	}
 	next := after(resyncPeriod)
@@ -115,13 +119,15 @@ func (w *worker) applyRestartRules() {
 }
 
 func (w *worker) createSandbox(ctx context.Context) bool {
+	if trouble := w.kubelet.trouble; trouble != nil && !w.pod.Spec.HostNetwork {
+		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.NetworkNotReady, "network is not ready: %v", trouble)
+		return false
+	}
 	w.probeEpoch = time.Now()
 	sleep(ctx, sandboxTime)
 	if w.pod.Spec.HostNetwork {
-		w.ip = w.kubelet.hostIP()
-	} else if ip, ok := w.kubelet.addresses.take(); ok {
-		w.ip = ip
-	} else {
+		w.ips = w.kubelet.hostIPs()
+	} else if w.ips = w.kubelet.addresses.take(); w.ips == nil {
 		w.kubelet.recorder.Event(w.pod, corev1.EventTypeWarning, events.FailedCreatePodSandBox,
 			"Failed to create pod sandbox: failed to allocate for range 0: no IP addresses available in range set")
 		return false
@@ -134,6 +140,10 @@ func (w *worker) createSandbox(ctx context.Context) bool {
 func (w *worker) start(ctx context.Context, c *container) time.Time {
 	if remaining := w.crashBackOff(c); remaining > 0 {
 		return after(min(remaining, resyncPeriod))
+	}
+	if obstacle := w.kubelet.fleet.Oracle.Obstacle(w.pod, c.spec); obstacle != nil {
+		c.failure = obstacle
+		return after(retryPeriod)
 	}
 	id, failure := w.ensureImage(ctx, c)
 	if c.failure = failure; failure != nil {
@@ -152,7 +162,7 @@ func (w *worker) start(ctx context.Context, c *container) time.Time {
 		c.previous = c.run.terminated()
 		c.restarts++
 	}
-	c.shown, c.run = nil, w.newRun(c, id)
+	c.shown, c.run = nil, w.newRun(c, id, time.Now())
 	if hooks := c.spec.Lifecycle; hooks != nil {
 		sleep(ctx, hookTime(hooks.PostStart))
 	}
@@ -182,17 +192,18 @@ func (w *worker) backOffKey(c *container) string {
 	return fmt.Sprint(w.pod.UID, "/", c.spec.Name, "/", c.spec.Image, "/", c.spec.Resources.String())
 }
 
-func (w *worker) newRun(c *container, imageID string) *run {
+func (w *worker) newRun(c *container, imageID string, started time.Time) *run {
 	r := &run{
-		Behaviour: w.kubelet.fleet.Oracle.Container(w.pod, c.spec),
+		Behaviour: w.kubelet.fleet.Oracle.Container(w.pod, c.spec, w.kubelet.store.platform),
 		id:        fmt.Sprintf("containerd://%x", sha256.Sum256(fmt.Append(nil, w.pod.UID, c.spec.Name, c.restarts))),
-		image:     c.spec.Image, imageID: imageID, resources: c.spec.Resources, started: time.Now(),
+		image:     c.spec.Image, imageID: imageID, resources: c.spec.Resources, started: started,
 	}
 	r.startup = w.newProber(r, "Startup", c.spec.StartupProbe)
 	r.readiness = w.newProber(r, "Readiness", c.spec.ReadinessProbe)
 	r.liveness = w.newProber(r, "Liveness", c.spec.LivenessProbe)
 	if r.Exit != nil {
 		r.endBy(r.started.Add(r.Exit.After.Duration), r.Exit.Code)
+		r.reason = cmp.Or(r.ExitReason, r.reason)
 	}
 	w.enforceMemoryLimit(r)
 	return r

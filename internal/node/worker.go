@@ -47,8 +47,13 @@ type worker struct {
 	probeEpoch time.Time // probes tick from here
 	nextSync   time.Time
 	mounts     mounts
-	ip         string // set while there is a sandbox
-	stopping   *stopping
+	ips        []string // set while there is a sandbox
+	// unprepared, if set, reports whether a copied pod is still stuck before its sandbox.
+	unprepared func() bool
+	// agreed is the last status that the API was known to hold, in its own words, at agreedAt.
+	agreed   corev1.PodStatus
+	agreedAt string
+	stopping *stopping
 	// restartingAll is set while a restart rule takes every container down.
 	restartingAll bool
 	resizePending string // why the spec's resources are not allocated

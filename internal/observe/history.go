@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -35,6 +36,11 @@ type History struct {
 	Gaps []network.Gap
 	// Events has each Kubernetes event when it first appeared.
 	Events []Event
+}
+
+// Failures counts a task's failed pods and restarts.
+func (h *History) Failures(task report.Object) int {
+	return len(h.Failed[task]) + len(h.Restarts[task])
 }
 
 // ServicePort is one port of a Service.
@@ -133,7 +139,7 @@ func TurnedAway(pod *corev1.Pod) bool {
 // Restarts returns the restart count of pod's most restarted container.
 func Restarts(pod *corev1.Pod) int {
 	most := 0
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for _, c := range podspec.Statuses(pod) {
 		most = max(most, int(c.RestartCount))
 	}
 	return most

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/report"
 )
 
 // drainFailed is false for a drain that the horizon cut short: that is not known to fail.
@@ -17,18 +16,17 @@ func drainFailed(c *diagnose.Case) bool {
 
 // findBlockers names all that stands in a drain's way. kubectl stops at its
 // first refusals, so the drain is forced past them to meet the rest.
-func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose.Case) ([]report.Finding, error) {
+func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose.Case) (result diagnose.Result, err error) {
 	s.Announce("looking for more blockers")
 	drain, err := kubectl.NewDrain(ctx, line, s.client)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	// A node that could not be cordoned is a Rejected finding already.
 	nodes := slices.DeleteFunc(drain.Nodes(), func(name string) bool {
 		node := c.After.Node(name)
 		return node == nil || !node.Spec.Unschedulable
 	})
-	var findings []report.Finding
 	for _, node := range nodes {
 		refusals := drain.Refusals(node)
 		scene := s.aside(diagnose.Linger)
@@ -42,11 +40,11 @@ func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose
 		end := s.play(ctx, scene).After
 		stop()
 		if blockers := slices.Concat(refusals, drain.Remaining(node)); len(blockers) > 0 {
-			findings = append(findings, diagnose.DrainBlocked(end, node, blockers, ""))
+			result = result.With(c.Drain(end, node, blockers))
 		}
 	}
-	if len(findings) == 0 && len(nodes) > 0 {
-		findings = append(findings, diagnose.DrainBlocked(c.After, nodes[0], nil, c.Change.Failure))
+	if len(result.Findings)+len(result.BlindSpots) == 0 && len(nodes) > 0 {
+		result = c.Drain(c.After, nodes[0], nil)
 	}
-	return findings, nil
+	return result, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -54,8 +55,7 @@ func (s *stage) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnos
 		if wave := slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return backends[t.object] != last }); len(wave) > 0 {
 			scene := s.aside(time.Minute)
 			tried := s.begin(ctx, wave)
-			found := c.Latent(s.play(ctx, scene), tried)
-			result.Findings, result.BlindSpots = append(result.Findings, found.Findings...), append(result.BlindSpots, found.BlindSpots...)
+			result = result.With(c.Latent(s.play(ctx, scene), tried))
 		}
 	}
 	return result, nil
@@ -74,7 +74,7 @@ func (s *stage) begin(ctx context.Context, trials []trial) []report.Object {
 		}
 		template := t.cronJob.Spec.JobTemplate.DeepCopy()
 		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		job.Name, job.Spec.TTLSecondsAfterFinished = t.cronJob.Name+"-next", nil
+		job.Name, job.Spec.TTLSecondsAfterFinished = t.cronJob.Name+podspec.TrialSuffix, nil
 		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(t.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, diagnose.ManualRun, "manual")
 		if job, err := s.client.BatchV1().Jobs(t.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {
@@ -88,7 +88,8 @@ func possibleTrials(s *observe.State, r reach) []trial {
 	var trials []trial
 	for _, w := range s.Workloads {
 		pods := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !observe.Serving(pod) })
-		if w.Task || w.Object.Kind == "Pod" || !w.RolledOut || len(pods) == 0 || w.Source.GetDeletionTimestamp() != nil {
+		if w.Task || w.Object.Kind == "Pod" || !w.RolledOut || len(pods) == 0 || w.Source.GetDeletionTimestamp() != nil ||
+			pods[0].Spec.SchedulerName != corev1.DefaultSchedulerName {
 			continue
 		}
 		onChangedNode := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return r.nodes[pod.Spec.NodeName] })

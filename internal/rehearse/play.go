@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/observe"
@@ -20,11 +21,22 @@ const (
 	// defaultHorizon stretches up to longestPlay while there is progress.
 	defaultHorizon = 15 * time.Minute
 	longestPlay    = 3 * time.Hour
-	// stall is a Deployment's default progress deadline.
-	stall = 10*time.Minute + 5*time.Second
+	// stall leaves a Deployment time to say that its deadline has passed.
+	stall = diagnose.DefaultDeadline + 5*time.Second
 
 	timelineLimit = 500
 )
+
+// command is kubectl or a program, once it has been started.
+type command interface {
+	Record() change.Record
+	// UsageError is set if nothing was rehearsed.
+	UsageError() error
+	Removed() bool
+	Display() string
+	Output() string
+	Abandon()
+}
 
 // stage is a twin under observation.
 type stage struct {
@@ -41,8 +53,12 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	if s.observer, err = observe.Start(ctx, cluster.Config(), cluster.Informers()); err != nil {
 		return Outcome{}, err
 	}
-	if err := s.prepare(ctx, plan.Source); err != nil {
+	if err := s.prepare(ctx); err != nil {
 		return Outcome{}, err
+	}
+	if plan.Save {
+		saved, err := s.save(ctx, plan.Horizon)
+		return Outcome{Saved: saved}, err
 	}
 	version, err := s.client.Discovery().ServerVersion()
 	if err != nil {
@@ -53,6 +69,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 		return Outcome{}, err
 	}
 	s.Assumptions() // what it took to build the source is not the change's concern
+	s.AskRegistries()
 	restless := len(s.Foreseen()) > 0
 
 	c, run, err := s.perform(ctx, plan)
@@ -61,27 +78,31 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	}
 	c.ItemsBefore = items
 	result := c.Judge()
+	about, notes := describe(s.Source(), s.Gaps(), c.Before, version.GitVersion)
+	restless = restless || slices.ContainsFunc(c.Before.Workloads, func(w *observe.Workload) bool { return !w.RolledOut })
 	outcome := Outcome{
 		Restless: restless || len(c.Before.CronJobs)+len(c.Before.Autoscalers)+len(result.Preexisting) > 0,
 		Report: report.Report{
-			Command: plan.Command.Display, Played: report.Duration(c.After.At.Sub(c.Before.At)),
-			Source:      report.Source{Name: plan.Source.Name, Version: version.GitVersion, Nodes: len(c.Before.Nodes), Pods: len(c.Before.Pods)},
-			Preexisting: result.Preexisting, Assumptions: s.Assumptions(),
+			Source: about, Played: report.Duration(c.After.At.Sub(c.Before.At)),
+			Preexisting: result.Preexisting, Assumptions: append(notes, s.Assumptions()...),
 			Changes: c.Change.Changes(), Workloads: c.Workloads(), Timeline: c.History.Timeline(timelineLimit),
 		},
 	}
 	if run != nil {
-		outcome.Output = run.Output()
+		outcome.Report.Command, outcome.Output = run.Display(), run.Output()
 	}
 
 	// The timeline is closed. From here on the twin is only a place to experiment.
 	var further diagnose.Result
 	if drainFailed(c) {
-		further.Findings, err = s.findBlockers(ctx, plan.Command.Line, c)
+		further, err = s.findBlockers(ctx, plan.Command.Line, c)
 	} else {
 		further, err = s.tryNextPods(ctx, c, result, plan.Control)
 	}
 	outcome.Report.Findings = slices.Concat(result.Findings, further.Findings)
+	for _, spot := range further.BlindSpots {
+		outcome.Tried = append(outcome.Tried, spot.Object)
+	}
 	outcome.Report.BlindSpots = slices.Concat(further.BlindSpots, result.BlindSpots)
 	diagnose.Sort(outcome.Report.Findings)
 	return outcome, err
@@ -89,7 +110,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 
 // perform runs the command, and plays on until the outcome can no longer change.
 // In a control run there is no command, and the returned run is nil.
-func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, *kubectl.Run, error) {
+func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, command, error) {
 	s.Announce("playing")
 	before := s.observer.Mark()
 	scene := scene{
@@ -99,17 +120,27 @@ func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, *kubect
 			LookAhead: before.At.Add(cmp.Or(plan.Horizon, defaultHorizon)), Limit: before.At.Add(cmp.Or(plan.Horizon, longestPlay)),
 		},
 	}
-	var run *kubectl.Run
-	if plan.Control != nil {
+	var run command
+	switch {
+	case plan.Control != nil:
 		s.Announce("comparing with an unchanged twin")
 		scene.quiet, scene.patience.Limit = plan.Control.Played, before.At.Add(plan.Control.Played)
-	} else {
-		var err error
-		if run, err = kubectl.Start(plan.Command, s.Config(), s.Dir()); err != nil {
+	case plan.Program != nil:
+		program, err := s.startProgram(ctx, plan.Program)
+		if err != nil {
 			return nil, nil, err
 		}
+		run, scene.program = program, program
+	default:
+		started, err := kubectl.Start(plan.Command, s.Config(), s.Dir())
+		if err != nil {
+			return nil, nil, err
+		}
+		run, scene.running = started, started.Running
+	}
+	if run != nil {
 		defer run.Abandon()
-		scene.running, scene.deletes = run.Running, func() bool { return run.Record().Removes() }
+		scene.deletes = run.Removed
 	}
 	c := s.play(ctx, scene)
 	if run != nil {

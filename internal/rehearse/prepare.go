@@ -9,20 +9,34 @@ import (
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/manifest"
-	"github.com/kubedry/kubedry/internal/source"
 )
 
+// catchUp is how long controllers get to take a copy in: a round of metrics and one of autoscaling.
+// Whatever was under way in the source still is when the change is made.
+const catchUp = 20 * time.Second
+
 // prepare applies the source's manifests and lets the cluster settle.
-func (s *stage) prepare(ctx context.Context, src source.Source) error {
+func (s *stage) prepare(ctx context.Context) error {
+	src := s.Source()
 	s.Announce("loading " + src.Name)
-	s.play(ctx, s.aside(diagnose.Linger))
+	if src.Copy != nil {
+		time.Sleep(catchUp)
+	}
+	// Without the source's pods, the controllers must first make their own.
+	if gap, hidden := s.Gaps().OfKind("Pod", ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
+		s.play(ctx, s.aside(diagnose.Linger))
+	}
+	onto := "the built-in cluster"
+	if src.Copy != nil {
+		onto = "its own nodes"
+	}
 	for _, files := range src.Stages() {
 		// An object may need one that comes later in the files.
 		if s.apply(ctx, files) == nil {
 			continue
 		}
 		if err := s.apply(ctx, files); err != nil {
-			return fmt.Errorf("--against %s cannot be applied to the built-in cluster:\n%w", src.Name, err)
+			return fmt.Errorf("--against %s cannot be applied to %s:\n%w", src.Name, onto, err)
 		}
 	}
 	return nil

@@ -11,14 +11,17 @@ import (
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
 // Plan is a rehearsal, as sent to a twin.
 type Plan struct {
-	Source  source.Source
+	// Command makes the change, unless there is a Program, whose arguments these are.
 	Command kubectl.Invocation
+	Program []string
+	// Save asks for no change, but for the cluster as it is after Horizon.
+	Save bool
 	// Horizon is how much cluster time to play at most. Zero stretches while there is progress.
 	Horizon time.Duration
 	// Control, if set, makes this a run without the command, to compare another with.
@@ -40,6 +43,9 @@ type Outcome struct {
 	Output string
 	// Restless is set if things were going on in the source by themselves.
 	Restless bool
+	// Tried has the objects of the blind spots that were met after the timeline was closed.
+	Tried []report.Object
+	Saved *snapshot.Snapshot
 }
 
 // Run rehearses plan and decides the verdict by policy.
@@ -49,12 +55,13 @@ func Run(ctx context.Context, o twin.Options, plan Plan, policy report.Policy) (
 		return Outcome{}, err
 	}
 	if control := outcome.control(); control != nil {
-		plan.Control = control
+		plan.Control, o.Program = control, nil
 		unchanged, err := twin.Run[Plan, Outcome](ctx, o, plan)
 		if err != nil {
 			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
 		}
 		outcome.discount(slices.Concat(unchanged.Report.Findings, unchanged.Report.Preexisting))
+		outcome.discountBlindSpots(unchanged.Report.BlindSpots)
 	}
 	policy.Decide(&outcome.Report)
 	return outcome, nil
@@ -69,7 +76,25 @@ func (o *Outcome) doubtful(f report.Finding) bool {
 	case report.Rejected, report.DrainBlocked, report.DeletionStuck:
 		return false
 	default:
-		return o.Restless && !slices.ContainsFunc(o.Report.Changes, func(c report.Change) bool { return c.Object == f.Object })
+		return o.Restless && !o.changed(f.Object)
+	}
+}
+
+func (o *Outcome) changed(object report.Object) bool {
+	return slices.ContainsFunc(o.Report.Changes, func(c report.Change) bool { return c.Object == object })
+}
+
+// doubtfulSpot reports whether the twin might have been as blind without the change.
+func (o *Outcome) doubtfulSpot(b report.BlindSpot) bool {
+	return b.Decisive && b.Object.Namespace != "" && !o.changed(b.Object) && (o.Restless || slices.Contains(o.Tried, b.Object))
+}
+
+// discountBlindSpots lets those that an unchanged twin had too decide nothing.
+func (o *Outcome) discountBlindSpots(anyway []report.BlindSpot) {
+	for i, b := range o.Report.BlindSpots {
+		if o.doubtfulSpot(b) && slices.ContainsFunc(anyway, func(a report.BlindSpot) bool { return a.Decisive && a.Object == b.Object }) {
+			o.Report.BlindSpots[i].Decisive = false
+		}
 	}
 }
 
@@ -79,10 +104,10 @@ const drift = time.Minute
 
 // control returns nil if no finding is in doubt.
 func (o *Outcome) control() *Control {
-	if !slices.ContainsFunc(o.Report.Findings, o.doubtful) {
+	if !slices.ContainsFunc(o.Report.Findings, o.doubtful) && !slices.ContainsFunc(o.Report.BlindSpots, o.doubtfulSpot) {
 		return nil
 	}
-	c := &Control{}
+	c := &Control{Try: o.Tried}
 	if o.Restless {
 		c.Played = time.Duration(o.Report.Played) + drift
 	}

@@ -5,8 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // scene is a stretch of cluster time to be played.
@@ -17,13 +20,19 @@ type scene struct {
 	quiet time.Duration
 	// running reports whether a command is still at work. It may be nil.
 	running func() bool
-	// deletes reports whether that command deleted anything, which is then waited for. It may be nil.
+	// deletes reports whether the command deleted anything, which is then waited for. It may be nil.
 	deletes func() bool
+	// program, if set, has a say in the scene's pace and end.
+	program *programRun
 }
 
 // play lets time pass until the cluster has come to rest or the limit is reached.
 func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
-	c := &diagnose.Case{Before: sc.before, Permissions: s.permissions, Progress: diagnose.NewProgress(sc.before, sc.patience)}
+	copied := ptr.Deref(s.Source().Copy, snapshot.Snapshot{})
+	c := &diagnose.Case{
+		Before: sc.before, Permissions: s.permissions, Progress: diagnose.NewProgress(sc.before, sc.patience),
+		Gaps: s.Gaps(), Copied: s.Source().Copy != nil, HelmReleases: copied.HelmReleases,
+	}
 	var askAgain time.Time
 	for pods := len(sc.before.Pods); ; pods = len(c.After.Pods) {
 		// A look costs more in a bigger cluster. The history misses nothing between looks.
@@ -33,18 +42,26 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 		for _, pod := range c.Progress.Storms() {
 			s.Calm(pod)
 		}
-
-		quiet := c.Progress.Quiet()
-		switch {
+		if sc.program != nil {
+			sc.program.stir(c.Progress)
+		}
+		rested := false
+		switch quiet := c.Progress.Quiet(); {
 		case !c.After.At.Before(sc.patience.Limit):
-			c.CutOff = quiet < time.Minute
+			c.CutOff = quiet < time.Minute || sc.program != nil && sc.program.Running()
 			return c
 		case quiet >= max(diagnose.Linger, sc.quiet):
-			return c
+			rested = true
 		case quiet < sc.quiet, c.Progress.Waiting(), sc.running != nil && sc.running(), c.After.At.Before(askAgain):
 		case sc.deletes != nil && sc.deletes() && s.anyTerminating(ctx, sc.before.At):
 			askAgain = c.After.At.Add(30 * time.Second)
 		default:
+			rested = true
+		}
+		if sc.program != nil {
+			rested = sc.program.over(c, rested)
+		}
+		if rested {
 			return c
 		}
 	}

@@ -31,10 +31,16 @@ type Report struct {
 
 // Source is the cluster that the twin started as.
 type Source struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	Nodes   int    `json:"nodes"`
-	Pods    int    `json:"pods"`
+	Name string `json:"name"`
+	// Context, Server and Taken say where and when a copy was read.
+	Context string    `json:"context,omitempty"`
+	Server  string    `json:"server,omitempty"`
+	Taken   time.Time `json:"taken,omitzero"`
+	Version string    `json:"version"`
+	// PlayedOn is the twin's version, if that is another.
+	PlayedOn string `json:"playedOn,omitempty"`
+	Nodes    int    `json:"nodes"`
+	Pods     int    `json:"pods"`
 }
 
 // Object names an object. Namespace is empty for a cluster-scoped one.

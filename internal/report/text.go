@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -13,6 +14,7 @@ import (
 // How much of each list fits a screen. The JSON report has the rest.
 const (
 	maxFindings = 6
+	maxProblems = 30
 	maxEvidence = 3
 	maxRows     = 15
 	maxNotes    = 5
@@ -40,9 +42,7 @@ func WriteText(w io.Writer, r Report, t Terminal) error {
 	p.verdict(r)
 	p.findings(r.Findings)
 	p.changes(r)
-	p.notes("Not seen", mapped(r.BlindSpots, func(b BlindSpot) string {
-		return strings.TrimSpace(strings.TrimPrefix(b.Object.String()+": ", ": ") + b.Summary + " " + b.Cause)
-	}))
+	p.blindSpots(r.BlindSpots)
 	p.notes("Already there, whatever the change", mapped(r.Preexisting, func(f Finding) string {
 		if f.Mended {
 			return fmt.Sprintf("%s %s: the change mends this.", f.Code, f.Object)
@@ -57,6 +57,8 @@ func WriteText(w io.Writer, r Report, t Terminal) error {
 type page struct {
 	strings.Builder
 	Terminal
+	// timeless is set for a diagnosis, which has no timeline and is all findings.
+	timeless bool
 }
 
 func (p *page) styled(style lipgloss.Style, text string) string {
@@ -84,15 +86,63 @@ func (p *page) more(indent string, total, shown int) {
 	}
 }
 
+var verdictStyle = map[Verdict]lipgloss.Style{Safe: green, Unsafe: red, Unknown: yellow}
+
 func (p *page) verdict(r Report) {
-	style := map[Verdict]lipgloss.Style{Safe: green, Unsafe: red, Unknown: yellow}[r.Verdict]
-	p.item(p.styled(style, strings.ToUpper(string(r.Verdict)))+"  ", r.Command)
-	p.item("", fmt.Sprintf("Played %s against %s (%s, %s, %s).",
-		r.Played, r.Source.Name, r.Source.Version, Count(r.Source.Nodes, "node"), Count(r.Source.Pods, "pod")))
+	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(string(r.Verdict)))+"  ", r.Command)
+	p.item("", fmt.Sprintf("Played %s against %s.", r.Played, r.Source))
+}
+
+func (s Source) String() string {
+	size := fmt.Sprintf("%s, %s", Count(s.Nodes, "node"), Count(s.Pods, "pod"))
+	if s.PlayedOn != "" {
+		size = "played as " + s.PlayedOn + ", " + size
+	}
+	size = strings.TrimPrefix(s.Version+", "+size, ", ")
+	switch {
+	case s.Server == "":
+		return fmt.Sprintf("%s (%s)", s.Name, size)
+	case s.Name == cmp.Or(s.Context, s.Server):
+		return fmt.Sprintf("%s (%s)", Place(s.Context, s.Server), size)
+	}
+	return fmt.Sprintf("%s, a snapshot of %s from %s (%s)", s.Name, Place(s.Context, s.Server), s.Taken.UTC().Format("2006-01-02 15:04 MST"), size)
+}
+
+// Place names a cluster by its kubeconfig context, if it has one, and its server.
+func Place(context, server string) string {
+	if context == "" {
+		return server
+	}
+	return fmt.Sprintf("context %s at %s", context, server)
+}
+
+// WriteDiagnosis writes a report of what is wrong now, in which nothing was changed or played.
+func WriteDiagnosis(w io.Writer, r Report, t Terminal) error {
+	p := &page{Terminal: t, timeless: true}
+	word := "HEALTHY"
+	if r.Verdict != Safe {
+		word = "PROBLEMS"
+	}
+	p.item(p.styled(verdictStyle[r.Verdict], word)+"  ", r.Command)
+	p.item("", fmt.Sprintf("Looked at %s.", r.Source))
+	p.findings(r.Findings)
+	p.blindSpots(r.BlindSpots)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (p *page) blindSpots(spots []BlindSpot) {
+	p.notes("Not seen", mapped(spots, func(b BlindSpot) string {
+		return strings.TrimSpace(strings.TrimPrefix(b.Object.String()+": ", ": ") + b.Summary + " " + b.Cause)
+	}))
 }
 
 func (p *page) findings(findings []Finding) {
-	for i, f := range first(findings, maxFindings) {
+	shown := maxFindings
+	if p.timeless {
+		shown = maxProblems
+	}
+	for i, f := range first(findings, shown) {
 		style, mark := red, string(f.Severity)
 		if f.Severity == Warning {
 			style = yellow
@@ -101,7 +151,11 @@ func (p *page) findings(findings []Finding) {
 			style, mark = faint, "allowed"
 		}
 		fmt.Fprintln(p)
-		p.item(p.styled(style, mark+" "+string(f.Code))+"  ", fmt.Sprintf("%s, at %s", f.Object, f.At))
+		title := f.Object.String()
+		if !p.timeless {
+			title += ", at " + f.At.String()
+		}
+		p.item(p.styled(style, mark+" "+string(f.Code))+"  ", title)
 		p.item("  ", f.Summary)
 		if same := slices.IndexFunc(findings[:i], func(other Finding) bool { return other.Cause == f.Cause }); same >= 0 {
 			p.item(p.styled(faint, "  cause  "), fmt.Sprintf("As for %s above.", findings[same].Code))
@@ -114,7 +168,7 @@ func (p *page) findings(findings []Finding) {
 		p.more("         ", len(f.Evidence), maxEvidence)
 		p.item(p.styled(faint, "  fix    "), f.Fix)
 	}
-	p.more("", len(findings), maxFindings)
+	p.more("", len(findings), shown)
 }
 
 func (p *page) changes(r Report) {

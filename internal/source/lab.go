@@ -17,7 +17,8 @@ var labSystem []byte
 // LabDriver is the CSI driver of the built-in cluster.
 const LabDriver = "disk.lab.kubedry"
 
-const controlPlaneRole = "node-role.kubernetes.io/control-plane"
+// ControlPlaneRole is the label and the taint of a control-plane node.
+const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
 
 // Machine is a node before its kubelet has registered it.
 type Machine struct {
@@ -31,9 +32,9 @@ func LabSystem() (manifest.File, error) { return manifest.Decode("the built-in c
 // LabMachines returns the nodes of the built-in cluster, at a Kubernetes version.
 func LabMachines(version string) []Machine {
 	control := labNode("cp-1", 0, "zone-a")
-	control.Labels[controlPlaneRole] = ""
+	control.Labels[ControlPlaneRole] = ""
 	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
-	control.Spec.Taints = []corev1.Taint{{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
+	control.Spec.Taints = []corev1.Taint{{Key: ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 	return []Machine{
 		{Node: control, StaticPods: []*corev1.Pod{
 			staticPod("etcd", "3.7.0-0", "100m"),

@@ -1,14 +1,20 @@
-// Package source describes the cluster that a twin starts as.
+// Package source describes the cluster that a twin starts as, and reads one from files.
 package source
 
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	cliresource "k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // LabName is what --against calls the built-in cluster.
@@ -18,23 +24,54 @@ const LabName = "lab"
 type Source struct {
 	// Name is for the report.
 	Name string
-	// Manifests are applied to the built-in cluster.
+	// Copy is a whole cluster. Without it the twin is the built-in one.
+	Copy *snapshot.Snapshot
+	// Manifests are applied to the one or the other.
 	Manifests []manifest.File
 }
 
-// Open reads what --against names: the built-in cluster, or a manifest file or directory.
+// Open reads what --against names: the built-in cluster, a snapshot, a dump, or manifests.
 func Open(ctx context.Context, against string) (Source, error) {
 	if against == LabName {
 		return Source{Name: LabName}, nil
 	}
-	files, err := new(manifest.Reader).Read(ctx, against, true)
+	reader := new(manifest.Reader)
+	if info, err := os.Stat(against); !manifest.IsURL(against) && (err != nil || info.IsDir()) {
+		files, err := reader.Read(ctx, against, true)
+		if err != nil {
+			return Source{}, err
+		}
+		return fromFiles(against, files)
+	}
+	data, err := reader.Bytes(ctx, against)
+	switch {
+	case err != nil:
+		return Source{}, err
+	case len(data) == 0 && !slices.Contains(cliresource.FileExtensions, filepath.Ext(against)):
+		return Source{}, fmt.Errorf("%s is empty; if it is a snapshot, it is truncated", against)
+	case snapshot.IsFile(data):
+		saved, err := snapshot.Parse(data)
+		if err != nil {
+			return Source{}, fmt.Errorf("%s: %w", against, err)
+		}
+		return Source{Name: against, Copy: saved}, nil
+	}
+	file, err := manifest.Decode(against, data)
 	if err != nil {
 		return Source{}, err
 	}
-	if len(only(files, "Node")) > 0 {
-		return Source{}, fmt.Errorf("%s has Nodes, which makes it a dump of a whole cluster, and those cannot be loaded", against)
+	return fromFiles(against, []manifest.File{file})
+}
+
+// Namespace is the default of the context that the source was read from. It is empty for "default".
+func (s Source) Namespace() string { return ptr.Deref(s.Copy, snapshot.Snapshot{}).Namespace }
+
+// Describe says what the source is, all but its size.
+func (s Source) Describe() report.Source {
+	if s.Copy == nil {
+		return report.Source{Name: s.Name}
 	}
-	return Source{Name: against, Manifests: files}, nil
+	return report.Source{Name: s.Name, Context: s.Copy.Context, Server: s.Copy.Server, Taken: s.Copy.Taken, Version: s.Copy.Version}
 }
 
 // Stages splits the manifests into what must be applied in turn. Namespaces and
@@ -43,19 +80,21 @@ func Open(ctx context.Context, against string) (Source, error) {
 func (s Source) Stages() [][]manifest.File {
 	first := []string{"Namespace", "CustomResourceDefinition"}
 	last := []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"}
-	rest := filter(s.Manifests, func(kind string) bool { return !slices.Contains(first, kind) && !slices.Contains(last, kind) })
+	rest := filter(s.Manifests, func(o *unstructured.Unstructured) bool {
+		return !slices.Contains(first, o.GetKind()) && !slices.Contains(last, o.GetKind())
+	})
 	return slices.DeleteFunc([][]manifest.File{only(s.Manifests, first...), rest, only(s.Manifests, last...)},
 		func(stage []manifest.File) bool { return len(stage) == 0 })
 }
 
 func only(files []manifest.File, kinds ...string) []manifest.File {
-	return filter(files, func(kind string) bool { return slices.Contains(kinds, kind) })
+	return filter(files, func(o *unstructured.Unstructured) bool { return slices.Contains(kinds, o.GetKind()) })
 }
 
-func filter(files []manifest.File, keep func(kind string) bool) []manifest.File {
+func filter(files []manifest.File, keep func(*unstructured.Unstructured) bool) []manifest.File {
 	var kept []manifest.File
 	for _, file := range files {
-		file.Objects = slices.DeleteFunc(slices.Clone(file.Objects), func(o *unstructured.Unstructured) bool { return !keep(o.GetKind()) })
+		file.Objects = slices.DeleteFunc(slices.Clone(file.Objects), func(o *unstructured.Unstructured) bool { return !keep(o) })
 		if len(file.Objects) > 0 {
 			kept = append(kept, file)
 		}

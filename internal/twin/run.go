@@ -9,6 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/doorway"
+	"github.com/kubedry/kubedry/internal/program"
 )
 
 // Options is how to run a twin.
@@ -20,6 +24,10 @@ type Options struct {
 	Log io.Writer
 	// OnProgress may be nil.
 	OnProgress func(Progress)
+	// LookUp asks an image's registry. It is nil if none may be asked.
+	LookUp func(context.Context, assume.Question) assume.Image
+	// Program, if set, is run when the job admits it, and stopped when the job ends.
+	Program *program.Program
 }
 
 // Run starts a twin, has it do job, and returns the result. When it returns,
@@ -36,6 +44,12 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	}
 	defer dir.remove()
 
+	ctx, stop := context.WithCancelCause(ctx)
+	board := &switchboard{Options: o, dir: dir.path, fail: stop}
+	defer board.calls.Wait()
+	defer stop(nil)
+
+	request := Request[Job]{Config: o.Config, Dir: dir.path, Job: job, Online: o.LookUp != nil}
 	stderr := &tail{}
 	child := exec.CommandContext(ctx, self, ChildArgument)
 	child.Args[0], child.Stderr = os.Args[0], stderr
@@ -46,6 +60,13 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	child.Env = append(os.Environ(), "TMPDIR="+dir.path, "TZ=UTC", "NO_PROXY=*", "no_proxy=*")
 	// In a group of its own it survives a signal to ours for long enough to clean up.
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if o.Program != nil {
+		if board.entrance, err = doorway.Listen(); err != nil {
+			return result, fmt.Errorf("opening a port for the program: %w", err)
+		}
+		defer board.entrance.Socket.Close() //nolint:errcheck // only the child uses it
+		request.Entrance, child.ExtraFiles = &board.entrance.Keys, []*os.File{board.entrance.Socket}
+	}
 	input, err := child.StdinPipe()
 	if err != nil {
 		return result, err
@@ -57,9 +78,9 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	if err := child.Start(); err != nil {
 		return result, fmt.Errorf("starting the twin: %w", err)
 	}
-	// If this fails the child has died, and reading its answer says so.
-	_ = json.NewEncoder(input).Encode(Request[Job]{Config: o.Config, Dir: dir.path, Job: job})
-	last := await[Result](output, o.OnProgress)
+	board.child = json.NewEncoder(input)
+	_ = board.child.Encode(request) // if this fails the child has died, and reading its answer says so
+	last := await[Result](ctx, output, board)
 	if last.Result != nil {
 		_ = child.Process.Kill()
 	}
@@ -79,18 +100,20 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 }
 
 // await returns the child's last word, which is empty if it died without one.
-func await[Result any](output io.Reader, onProgress func(Progress)) Message[Result] {
+func await[Result any](ctx context.Context, output io.Reader, board *switchboard) Message[Result] {
 	for decoder := json.NewDecoder(output); ; {
 		var m Message[Result]
 		if err := decoder.Decode(&m); err != nil {
 			_, _ = io.Copy(io.Discard, output)
 			return Message[Result]{}
 		}
-		if m.Progress == nil {
+		switch {
+		case m.Call != nil:
+			board.answer(ctx, *m.Call)
+		case m.Progress == nil:
 			return m
-		}
-		if onProgress != nil {
-			onProgress(*m.Progress)
+		case board.OnProgress != nil:
+			board.OnProgress(*m.Progress)
 		}
 	}
 }

@@ -1,12 +1,14 @@
 // Package twin starts a twin in a child process and gives it a job. It links
 // none of the control plane; that is in twin/server, the child's side.
 //
-// The child gets one Request on its standard input, answers with Messages on
-// its standard output, and ends when it has answered or its input is closed.
+// The child gets one Request and then Replies on its standard input, writes Messages
+// to its standard output, and ends when it has answered or its input is closed.
 // So it cannot outlive its parent, however the parent dies.
 package twin
 
 import (
+	"context"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +17,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/doorway"
+	"github.com/kubedry/kubedry/internal/program"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/source"
 )
 
 // ChildArgument is the only argument of a process that is to be a twin.
@@ -23,6 +29,9 @@ const ChildArgument = "__twin"
 
 // Config describes a twin.
 type Config struct {
+	Source source.Source
+	// Version is the Kubernetes version to be, from package release. Empty is the newest.
+	Version string
 	// Start is what the twin's clock shows at first, unless it is in RealTime.
 	Start    time.Time
 	RealTime bool
@@ -39,6 +48,13 @@ type Cluster interface {
 	Informers() informers.SharedInformerFactory
 	// Dir is a private directory that goes with the twin.
 	Dir() string
+	// Source is what the twin started as, and Gaps what that is known to lack.
+	Source() source.Source
+	Gaps() snapshot.Gaps
+	// AskRegistries has every image that is new from now on looked up, if that is allowed.
+	AskRegistries()
+	// Admit has the parent start its Program, whose requests go to the twin through a transport.
+	Admit(ctx context.Context, through http.RoundTripper) Guest
 	// Foreseen says when pods will next change by themselves.
 	Foreseen() map[types.UID]time.Time
 	// Calm slows the storm that pod was rejected in.
@@ -49,16 +65,45 @@ type Cluster interface {
 	Announce(phase string)
 }
 
+// Guest is a program that uses a twin from outside.
+type Guest interface {
+	Visit() doorway.Visit
+	Hurry(bool)
+	// Exit is nil while it runs.
+	Exit() *program.Exit
+}
+
+// EntranceFD is the child's descriptor for the socket of an entrance.
+const EntranceFD = 3
+
 // Request is what the child is told.
 type Request[Job any] struct {
 	Config Config
 	Dir    string
 	Job    Job
+	// Online is set if the parent answers questions about images.
+	Online   bool
+	Entrance *doorway.Keys
 }
 
-// Message is what the child tells. Exactly one field is set, and all but Progress are its last word.
+// Call asks the parent a Question, or with none to run its Program.
+type Call struct {
+	// Line comes back in the reply.
+	Line     int
+	Question *assume.Question
+}
+
+// Reply answers a call.
+type Reply struct {
+	Line  int
+	Image assume.Image
+	Exit  *program.Exit
+}
+
+// Message is what the child tells. Exactly one field is set, and all but Progress and Call are its last word.
 type Message[Result any] struct {
 	Progress *Progress `json:",omitempty"`
+	Call     *Call     `json:",omitempty"`
 	Result   *Result   `json:",omitempty"`
 	// Error is the job's own, such as bad input.
 	Error string `json:",omitempty"`

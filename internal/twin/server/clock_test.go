@@ -21,7 +21,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/kubedry/kubedry/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -82,7 +82,7 @@ var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log fun
 	const nodes = 100
 	var stops []context.CancelFunc
 	for i := range nodes {
-		node := source.LabMachines(controlplane.Version)[1].Node
+		node := source.LabMachines(release.Embedded)[1].Node
 		node.Name, node.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
 		kubelet, stop := context.WithCancel(ctx)
 		stops = append(stops, stop)

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,66 +17,119 @@ import (
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/node"
+	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
 // cluster implements twin.Cluster.
 type cluster struct {
+	config    twin.Config
+	outside   *outside
 	plane     *controlplane.ControlPlane
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
 	fleet     *node.Fleet
 	oracle    *assume.Oracle
 	ledger    assume.Ledger
-	dir       string
-	pulse     *pulse
+	gaps      snapshot.Gaps
+	// awaited says when pods that wait for an add-on will have it.
+	awaited func() map[types.UID]time.Time
+	dir     string
 }
 
 // start puts a twin together, and returns when its nodes take pods.
-func start(ctx context.Context, config twin.Config, dir string, pulse *pulse) (*cluster, error) {
-	c := &cluster{dir: dir, pulse: pulse}
+func start(ctx context.Context, config twin.Config, dir string, outside *outside) (*cluster, error) {
+	config.Version = cmp.Or(config.Version, release.Embedded)
+	c := &cluster{config: config, dir: dir, outside: outside}
 	c.Announce("starting the twin")
 	c.oracle = assume.NewOracle(config.Assumptions, &c.ledger)
-	gateway := addons.NewGateway(&c.ledger)
-	var err error
-	if c.plane, err = controlplane.Start(ctx, controlplane.Options{Dir: dir, Outside: gateway}); err != nil {
+	copied, err := c.readCopy()
+	if err != nil {
 		return nil, err
 	}
-	if err := c.plane.StartControllers(ctx); err != nil {
+	since, gateway := time.Now(), addons.NewGateway(&c.ledger, copied.Objects)
+	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
+		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(),
+	}); err != nil {
 		return nil, err
 	}
 	c.client = kubernetes.NewForConfigOrDie(c.Config())
 	c.informers = informers.NewSharedInformerFactory(c.client, 0)
-
-	c.fleet, err = node.NewFleet(ctx, node.Options{
-		Client: func(name string) kubernetes.Interface {
-			return kubernetes.NewForConfigOrDie(c.plane.Config("system:node:"+name, "kubelet/"+controlplane.Version))
+	if err := c.startNodes(ctx, copied.Objects); err != nil {
+		return nil, err
+	}
+	view := addons.Cluster{
+		Config: c.Config(), Client: c.client, Informers: c.informers, Authority: c.plane, Ledger: &c.ledger,
+		Activity: c.fleet.Activity, Copy: copied.Objects, Since: since, Restored: c.plane.Restored,
+		AddNode: func(ctx context.Context, added *corev1.Node, model string) error {
+			c.oracle.Like(added.Name, model)
+			return c.fleet.Register(ctx, added)
 		},
-		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: controlplane.Version,
-	})
-	if err != nil {
+	}
+	if err := gateway.Open(ctx, view); err != nil {
 		return nil, err
 	}
-	if err := addons.Start(ctx, addons.Cluster{
-		Config: c.Config(), Client: c.client, Informers: c.informers, AllKinds: c.plane.Informers,
-		Authority: c.plane, Ledger: &c.ledger, Activity: c.fleet.Activity,
-	}, gateway); err != nil {
+	c.syncInformers(ctx)
+	c.awaitAggregatedAPIs(ctx)
+	if err := c.plane.StartControllers(ctx); err != nil {
 		return nil, err
 	}
+	view.AllKinds = c.plane.Informers
+	if c.awaited, err = addons.Start(ctx, view); err != nil {
+		return nil, err
+	}
+	c.syncInformers(ctx)
+	if config.Source.Copy == nil {
+		err = c.buildLab(ctx)
+	}
+	return c, err
+}
+
+func (c *cluster) syncInformers(ctx context.Context) {
 	c.informers.Start(ctx.Done())
 	c.informers.WaitForCacheSync(ctx.Done())
-	return c, c.buildLab(ctx)
+}
+
+func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) (err error) {
+	c.fleet, err = node.NewFleet(ctx, node.Options{
+		Client: func(name string) kubernetes.Interface {
+			return kubernetes.NewForConfigOrDie(c.plane.Config("system:node:"+name, "kubelet/"+c.config.Version))
+		},
+		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: c.config.Version,
+	})
+	if err != nil || c.config.Source.Copy == nil {
+		return err
+	}
+	c.syncInformers(ctx)
+	return c.adoptNodes(ctx, copied)
 }
 
 func (c *cluster) Config() *rest.Config                       { return c.plane.Admin() }
 func (c *cluster) Informers() informers.SharedInformerFactory { return c.informers }
 func (c *cluster) Dir() string                                { return c.dir }
-func (c *cluster) Announce(phase string)                      { c.pulse.announce(phase) }
+func (c *cluster) Source() source.Source                      { return c.config.Source }
+func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }
+func (c *cluster) Announce(phase string)                      { c.outside.pulse.announce(phase) }
 
 func (c *cluster) Assumptions() []report.Assumption {
 	c.oracle.NoteUnused()
+	c.noteUnstored()
 	return c.ledger.Take()
+}
+
+func (c *cluster) AskRegistries() {
+	if c.outside.lines != nil {
+		c.oracle.AskAbout(c.outside.lookUp)
+	}
+}
+
+func (c *cluster) Admit(ctx context.Context, through http.RoundTripper) twin.Guest {
+	go c.outside.Serve(ctx, through, !c.config.RealTime)
+	c.outside.admit()
+	return c.outside
 }
 
 func (c *cluster) Calm(pod *corev1.Pod) {
@@ -84,7 +139,7 @@ func (c *cluster) Calm(pod *corev1.Pod) {
 }
 
 func (c *cluster) Foreseen() map[types.UID]time.Time {
-	next := map[types.UID]time.Time{}
+	next := c.awaited()
 	for _, a := range c.fleet.Activity() {
 		if !a.Next.IsZero() {
 			next[a.Pod.UID] = a.Next

@@ -14,13 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/kubedry/kubedry/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/source"
 )
 
 // buildLab makes an empty twin the built-in cluster.
 func (c *cluster) buildLab(ctx context.Context) error {
-	machines := source.LabMachines(controlplane.Version)
+	machines := source.LabMachines(c.config.Version)
 	for _, m := range machines {
 		if err := c.fleet.Register(ctx, m.Node, m.StaticPods...); err != nil {
 			return err

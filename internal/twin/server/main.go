@@ -29,14 +29,19 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 
 	var request twin.Request[Job]
-	if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil {
+	input := json.NewDecoder(os.Stdin)
+	if err := input.Decode(&request); err != nil {
 		fmt.Fprintln(os.Stderr, "reading the twin's request:", err)
 		os.Exit(2)
 	}
 	parent := &parent[Result]{out: json.NewEncoder(os.Stdout), dir: request.Dir}
 	os.Stdout = os.Stderr // nothing else may write to the parent
+	outside, err := newOutside(request, func(call twin.Call) { parent.send(twin.Message[Result]{Call: &call}) })
+	if err != nil {
+		parent.finish(twin.Message[Result]{Fault: "the twin could not open its doorway: " + err.Error()})
+	}
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		outside.listen(input)
 		parent.exit()
 	}()
 	go func() {
@@ -45,14 +50,13 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	configureLogs(request.Config.Verbosity)
 	tuneCollector()
 
-	var pulse pulse
-	go watch(&pulse, defaultLimits, os.Stderr,
+	go watch(&outside.pulse, defaultLimits, os.Stderr,
 		func(p twin.Progress) { parent.send(twin.Message[Result]{Progress: &p}) },
 		func(reason string) { parent.finish(twin.Message[Result]{Fault: reason}) })
 	onClock(request.Config, func() {
 		ctx := context.Background()
-		go pulse.beat()
-		cluster, err := start(ctx, request.Config, request.Dir, &pulse)
+		go outside.pulse.beat()
+		cluster, err := start(ctx, request.Config, request.Dir, outside)
 		if err != nil {
 			parent.finish(twin.Message[Result]{Fault: "the twin could not start: " + err.Error()})
 		}

@@ -15,6 +15,8 @@ import (
 type pulse struct {
 	now   atomic.Int64
 	phase atomic.Pointer[phase]
+	// held counts those who hold the clock on purpose, for a time that the parent bounds.
+	held atomic.Int32
 }
 
 type phase struct {
@@ -54,7 +56,7 @@ func watch(p *pulse, l limits, stacks io.Writer, progress func(twin.Progress), f
 	var still int
 	var cpu []time.Duration // at each tick since the clock last moved
 	for range time.Tick(l.tick) {
-		if now := p.now.Load(); now != seen {
+		if now := p.now.Load(); now != seen || p.held.Load() > 0 {
 			seen, still, cpu = now, 0, cpu[:0]
 			if current := p.phase.Load(); current != nil {
 				progress(twin.Progress{Phase: current.name, Played: max(0, time.Unix(0, now).Sub(current.since))})

@@ -1,4 +1,4 @@
-package kubectl
+package change
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,50 +21,76 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 
-	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
 // latency is a round trip to the API server. Work takes no cluster time, so
-// without it kubectl would outrun controllers that it never does in life.
+// without it a command would outrun controllers that it never does in life.
 const latency = 10 * time.Millisecond
 
 var requestInfo = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 
-// recorder is the transport between kubectl and the twin.
-type recorder struct {
+// Recorder is the transport between a command and the twin.
+type Recorder struct {
 	next   http.RoundTripper
-	kinds  meta.RESTMapper
+	kinds  meta.ResettableRESTMapper
 	closed atomic.Bool
 
 	mu      sync.Mutex
-	log     []change.Request
+	log     []Request
 	secrets []string
 }
 
-func newRecorder(config *rest.Config) (*recorder, error) {
-	cluster, err := newGetter(config, "")
+// NewRecorder returns a recorder of requests to the twin of config.
+func NewRecorder(config *rest.Config) (*Recorder, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	return &recorder{next: config.Transport, kinds: cluster.mapper}, nil
+	return &Recorder{next: config.Transport, kinds: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client))}, nil
 }
 
-func (r *recorder) requests() []change.Request {
+// Close refuses all further requests. A drain or a wait may never end by itself.
+func (r *Recorder) Close() { r.closed.Store(true) }
+
+// Requests returns what has been asked so far, with clean applied to each refusal's message.
+func (r *Recorder) Requests(clean func(string) string) []Request {
+	r.mu.Lock()
+	requests := slices.Clone(r.log)
+	r.mu.Unlock()
+	for i, q := range requests {
+		if q.Refusal != nil {
+			status := *q.Refusal
+			status.Message = clean(status.Message)
+			requests[i].Refusal = &status
+		}
+	}
+	return requests
+}
+
+func (r *Recorder) saw(match func(Request) bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.log)
+	return slices.ContainsFunc(r.log, match)
 }
 
-func (r *recorder) secretValues() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.secrets)
+// Removed reports whether anything has been deleted or evicted.
+func (r *Recorder) Removed() bool {
+	return r.saw(func(q Request) bool { return q.Action == report.Deleted || q.Action == report.Evicted })
 }
 
-func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
+// RefusedEviction reports whether an eviction has been refused.
+func (r *Recorder) RefusedEviction() bool {
+	return r.saw(func(q Request) bool { return q.Subresource == "eviction" && q.Refusal != nil })
+}
+
+// RoundTrip implements http.RoundTripper.
+func (r *Recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.closed.Load() {
 		return nil, errors.New("the rehearsal is over")
 	}
@@ -73,7 +100,11 @@ func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	time.Sleep(latency)
 
-	var e exchange
+	if strings.Contains(req.Header.Get("Accept"), runtime.ContentTypeProtobuf) { // every such client reads JSON too
+		req = req.Clone(req.Context())
+		req.Header.Set("Accept", strings.ReplaceAll(req.Header.Get("Accept"), runtime.ContentTypeProtobuf, runtime.ContentTypeJSON))
+	}
+	e := exchange{dryRun: req.URL.Query().Has("dryRun")}
 	if e.sent, err = peek(&req.Body); err != nil {
 		return nil, err
 	}
@@ -92,10 +123,11 @@ func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// exchange is one request's bodies, in JSON.
+// exchange is one request's bodies. All but what was sent are in JSON.
 type exchange struct {
 	before, sent, answer []byte
 	code                 int
+	dryRun               bool
 }
 
 // peek reads a body and puts it back.
@@ -110,7 +142,7 @@ func peek(body *io.ReadCloser) ([]byte, error) {
 }
 
 // current returns the object that req is about to write, or nothing.
-func (r *recorder) current(req *http.Request) []byte {
+func (r *Recorder) current(req *http.Request) []byte {
 	url := *req.URL
 	url.RawQuery = ""
 	get := &http.Request{Method: http.MethodGet, URL: &url, Header: http.Header{"Accept": {runtime.ContentTypeJSON}}}
@@ -122,15 +154,19 @@ func (r *recorder) current(req *http.Request) []byte {
 	return data
 }
 
-func (r *recorder) note(info *request.RequestInfo, e exchange) {
+func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 	resource := schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}
-	q := change.Request{
+	q := Request{
 		Verb: info.Verb, Resource: resource, Subresource: info.Subresource, SetsReplicas: setsReplicas(e.sent),
 		Object: report.Object{Kind: info.Resource, Namespace: info.Namespace, Name: info.Name},
 	}
-	if kind, err := r.kinds.KindFor(resource.WithVersion(info.APIVersion)); err == nil {
-		q.Object.Kind = kind.Kind
+	q.Selector = info.LabelSelector
+	kind, err := r.kinds.KindFor(resource.WithVersion(info.APIVersion))
+	if err != nil && e.code < http.StatusBadRequest { // the command has defined it
+		r.kinds.Reset()
+		kind, _ = r.kinds.KindFor(resource.WithVersion(info.APIVersion))
 	}
+	q.Object.Kind = cmp.Or(kind.Kind, q.Object.Kind)
 	if resource == corev1.Resource("namespaces") {
 		q.Object.Namespace = ""
 	}
@@ -141,14 +177,17 @@ func (r *recorder) note(info *request.RequestInfo, e exchange) {
 	case e.code >= http.StatusBadRequest:
 		q.Refusal = &metav1.Status{Code: int32(e.code), Message: http.StatusText(e.code)}
 		_ = json.Unmarshal(e.answer, q.Refusal) // not every refusal is a Status
+	case e.dryRun, (info.Verb == "delete" || info.Subresource == "eviction") && bytes.Contains(e.sent, []byte(`"dryRun":[`)):
 	case info.Subresource == "eviction":
 		q.Action = report.Evicted
 	case info.Verb == "delete":
 		q.Action = report.Deleted
 	case e.code == http.StatusCreated:
-		q.Action = report.Created
+		if uid, _, _ := unstructured.NestedString(objectIn(e.answer), "metadata", "uid"); uid != "" && info.Subresource == "" { // a review is not stored
+			q.Action = report.Created
+		}
 	case e.before != nil:
-		if q.Fields = change.ChangedFields(objectIn(e.before), objectIn(e.answer)); len(q.Fields) > 0 {
+		if q.Fields = ChangedFields(objectIn(e.before), objectIn(e.answer)); len(q.Fields) > 0 {
 			q.Action = report.Updated
 		}
 	}
@@ -182,6 +221,9 @@ func setsReplicas(body []byte) bool {
 		return slices.ContainsFunc(operations, func(o struct{ Op, Path string }) bool {
 			return o.Path == "/spec/replicas" && (o.Op == "add" || o.Op == "replace")
 		})
+	}
+	if bytes.HasPrefix(body, []byte("k8s\x00")) { // a typed client sends the whole object, as it was read
+		return true
 	}
 	object := objectIn(body)
 	replicas, _, _ := unstructured.NestedFieldNoCopy(object, "spec", "replicas")

@@ -1,0 +1,129 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/etcdserver"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/storage/value"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+	"k8s.io/kubernetes/pkg/controlplane/controller/defaultservicecidr"
+	"k8s.io/kubernetes/pkg/kubeapiserver"
+
+	"github.com/kubedry/kubedry/internal/snapshot"
+)
+
+// batchBytes keeps a transaction well under etcd's limit for a request.
+const batchBytes = 512 << 10
+
+// restore writes a copy straight into etcd, before the API server starts. Through
+// the API each object would lose its UID, its times and its status.
+func (c *ControlPlane) restore(ctx context.Context, store *etcdserver.EtcdServer, objects []snapshot.Object) error {
+	var batch pb.TxnRequest
+	size, written := 0, sets.New[string]()
+	flush := func() error {
+		_, err := store.Txn(ctx, &batch)
+		batch.Success, size = nil, 0
+		return err
+	}
+	for _, o := range objects {
+		key := keyOf(o)
+		if !Stores(o.Type) || written.Has(key) {
+			continue
+		}
+		data, err := encode(o)
+		if err == nil && o.Type.GroupResource() == secrets {
+			data, err = c.sealer.TransformToStorage(ctx, data, value.DefaultContext(key))
+		}
+		if err == nil && size+len(data) > batchBytes && size > 0 {
+			err = flush()
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+		written.Insert(key)
+		size += len(data)
+		batch.Success = append(batch.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: []byte(key), Value: data}}})
+	}
+	err := flush()
+	c.Restored = store.KV().Rev()
+	return err
+}
+
+// Stores reports whether this API server can hold objects of t. One in a version
+// that it no longer knows would make its whole kind unreadable.
+func Stores(t snapshot.Type) bool {
+	kind := t.GroupVersionKind()
+	if groupedInStorage(t) {
+		return t.IsCustom() || kind.Version == "v1"
+	}
+	return legacyscheme.Scheme.Recognizes(kind) && kind.Group != "extensions"
+}
+
+// groupedInStorage reports whether the keys of t begin with its group. Those of the API server proper do not.
+func groupedInStorage(t snapshot.Type) bool {
+	return t.IsCustom() || t.Group == apiextensionsv1.GroupName || t.Group == apiregistrationv1.GroupName
+}
+
+func keyOf(o snapshot.Object) string {
+	prefix := cmp.Or(kubeapiserver.SpecialDefaultResourcePrefixes[o.Type.GroupResource()], o.Type.Resource)
+	if groupedInStorage(o.Type) {
+		prefix = o.Type.Group + "/" + o.Type.Resource
+	}
+	return path.Join("/registry", prefix, o.Value.GetNamespace(), o.Value.GetName())
+}
+
+var asProtobuf = protobuf.NewSerializer(legacyscheme.Scheme, legacyscheme.Scheme)
+
+// encode leaves out the resource version, which is etcd's to give.
+func encode(o snapshot.Object) ([]byte, error) {
+	o.Value.SetResourceVersion("")
+	if groupedInStorage(o.Type) {
+		return json.Marshal(o.Value)
+	}
+	return runtime.Encode(asProtobuf, o.Value)
+}
+
+// serviceRanges returns the Service address ranges of a copy: its default
+// ServiceCIDR's, or else for each family a range that holds its Services.
+func serviceRanges(objects []snapshot.Object) []string {
+	for _, cidr := range snapshot.All[*networkingv1.ServiceCIDR](objects) {
+		if cidr.Name == defaultservicecidr.DefaultServiceCIDRName && len(cidr.Spec.CIDRs) > 0 {
+			return cidr.Spec.CIDRs
+		}
+	}
+	var ranges []netip.Prefix
+	for _, service := range snapshot.All[*corev1.Service](objects) {
+		for _, ip := range append([]string{service.Spec.ClusterIP}, service.Spec.ClusterIPs...) {
+			address, err := netip.ParseAddr(ip)
+			if err != nil {
+				continue
+			}
+			i := slices.IndexFunc(ranges, func(r netip.Prefix) bool { return r.Addr().Is4() == address.Is4() })
+			if i < 0 {
+				i, ranges = len(ranges), append(ranges, netip.PrefixFrom(address, address.BitLen()-12).Masked())
+			}
+			for !ranges[i].Contains(address) && ranges[i].Bits() > address.BitLen()-20 {
+				ranges[i] = netip.PrefixFrom(ranges[i].Addr(), ranges[i].Bits()-1).Masked()
+			}
+		}
+	}
+	texts := []string{"10.96.0.0/12"}
+	for i, r := range ranges {
+		texts = append(texts[:i], r.String())
+	}
+	return texts
+}

@@ -1,0 +1,31 @@
+package podspec
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// Statuses returns the statuses of a pod's init containers and containers, in that order.
+func Statuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// StatusOf returns the status of one of a pod's containers, which is zero if it has none.
+func StatusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
+	status, _ := podutil.GetContainerStatus(Statuses(pod), container)
+	return status
+}
+
+// LastEnd returns how a container's latest run to have ended did so, or nil.
+func LastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+}
+
+// ProbePatience is how long after its container's start a probe has failed as often as it may.
+func ProbePatience(probe *corev1.Probe) time.Duration {
+	return time.Duration(probe.InitialDelaySeconds+probe.PeriodSeconds*probe.FailureThreshold) * time.Second
+}

@@ -1,0 +1,127 @@
+package rehearse
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// A program's own timeouts run on the wall clock, and may be hours. It is
+// stopped once it has waited this long for a cluster that is at rest: soon if
+// something there is stuck, which is all the answer there is.
+const (
+	waitOnStuck = 7 * time.Second
+	waitOnCalm  = 30 * time.Second
+)
+
+// programRun is the user's program, as the twin sees it.
+type programRun struct {
+	args     []string
+	guest    twin.Guest
+	recorder *change.Recorder
+	writes   int
+	// restedAt is how long after its last write the cluster came to rest; zero if it has not.
+	restedAt time.Duration
+	ended    time.Time
+}
+
+func (s *stage) startProgram(ctx context.Context, args []string) (*programRun, error) {
+	recorder, err := change.NewRecorder(s.Config())
+	if err != nil {
+		return nil, err
+	}
+	return &programRun{args: args, recorder: recorder, guest: s.Admit(ctx, recorder)}, nil
+}
+
+// stir tells progress of writes that it has not been told of.
+func (p *programRun) stir(progress *diagnose.Progress) {
+	if writes := p.guest.Visit().Writes; writes != p.writes {
+		p.writes = writes
+		progress.Stir()
+	}
+	if p.ended.IsZero() && !p.Running() {
+		p.ended = time.Now()
+	}
+}
+
+// over paces the clock, and reports whether there is nothing more to wait for.
+func (p *programRun) over(c *diagnose.Case, rested bool) bool {
+	running, visit := p.Running(), p.guest.Visit()
+	rested = rested && visit.Writes == p.writes
+	p.guest.Hurry(!rested)
+	if !running || !rested || !visit.Waiting {
+		p.restedAt = 0
+		return rested && !running
+	}
+	p.restedAt = cmp.Or(p.restedAt, visit.SinceWrite)
+	patience := waitOnCalm
+	if c.Progress.Stuck() || p.recorder.RefusedEviction() {
+		patience = waitOnStuck
+	}
+	return visit.SinceWrite-p.restedAt >= patience
+}
+
+func (p *programRun) Running() bool  { return p.guest.Exit() == nil }
+func (p *programRun) Removed() bool  { return p.recorder.Removed() }
+func (p *programRun) Abandon()       { p.recorder.Close() }
+func (p *programRun) Output() string { return "" } // it was shown as it came
+
+func (p *programRun) UsageError() error {
+	if p.guest.Visit().Requests > 0 {
+		return nil
+	}
+	how := "had not ended"
+	if exit := p.guest.Exit(); exit != nil {
+		how = "ended with " + cmp.Or(exit.Status, "exit status 0")
+	}
+	return fmt.Errorf("%s %s, and the twin saw no request from it, so nothing was rehearsed. If it ignores KUBECONFIG it may have reached a real cluster", p.args[0], how)
+}
+
+// failureLines is how much of its error output explains a failure.
+const failureLines = 4
+
+func (p *programRun) Record() change.Record {
+	clean := p.recorder.ValueMasker(p.secretArguments()...)
+	if p.recorder.TouchedSecrets() {
+		clean = p.recorder.Masker(p.secretArguments()...)
+	}
+	record := change.Record{Program: filepath.Base(p.args[0]), Running: p.Running(), Ended: p.ended}
+	record.Requests = slices.DeleteFunc(p.recorder.Requests(clean), func(q change.Request) bool {
+		return q.Object.Kind == "Secret" && strings.HasPrefix(q.Object.Name, "sh.helm.release.") && q.Refusal == nil // Helm's own books
+	})
+	if exit := p.guest.Exit(); exit != nil && exit.Status != "" {
+		lines := strings.Split(strings.TrimSpace(clean(exit.Errors)), "\n")
+		record.Failure = strings.TrimSuffix(exit.Status+": "+strings.Join(lines[max(0, len(lines)-failureLines):], "\n"), ": ")
+	}
+	return record
+}
+
+// secretArgument matches a value that a command line gives for a Secret. Arguments are parted by NUL.
+var secretArgument = regexp.MustCompile(`(?i)(--from-literal[=\s\x00]["']?[^=\s\x00]*=|--(?:\w+-)?(?:password|token)[=\s\x00]|(?:password|secret|token|key)=)("[^"]*"|'[^']*'|[^\s\x00]+)`)
+
+func (p *programRun) secretArguments() (values []string) {
+	for _, m := range secretArgument.FindAllStringSubmatch(strings.Join(p.args, "\x00"), -1) {
+		values = append(values, m[2])
+	}
+	return values
+}
+
+// Display masks what looks like a secret, and whatever ended up in one.
+func (p *programRun) Display() string {
+	line := p.recorder.ValueMasker()(strings.Join(p.args, "\x00"))
+	words := strings.Split(secretArgument.ReplaceAllString(line, "${1}"+change.Mask), "\x00")
+	for i, word := range words {
+		words[i] = report.ShellWord(word)
+	}
+	return "try -- " + strings.Join(words, " ")
+}

@@ -1,0 +1,34 @@
+package rehearse
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/live"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// Save returns the cluster that o's source becomes in a twin: settled, and after that played for a time.
+func Save(ctx context.Context, o twin.Options, after time.Duration) (*snapshot.Snapshot, error) {
+	outcome, err := twin.Run[Plan, Outcome](ctx, o, Plan{Save: true, Horizon: after})
+	if err != nil {
+		return nil, err
+	}
+	saved := outcome.Saved
+	if copied := o.Source.Copy; copied != nil {
+		saved.Context, saved.Server, saved.Namespace, saved.Kubelets = copied.Context, copied.Server, copied.Namespace, copied.Kubelets
+		saved.HelmReleases = copied.HelmReleases
+	}
+	return saved, nil
+}
+
+func (s *stage) save(ctx context.Context, after time.Duration) (*snapshot.Snapshot, error) {
+	s.Announce("playing")
+	time.Sleep(after)
+	saved, err := live.Read(ctx, s.Config(), live.Options{HelmReleases: true})
+	if err == nil {
+		saved.Gaps = append(saved.Gaps, s.Gaps()...) // what stands in for these is no better known than before
+	}
+	return saved, err
+}

@@ -1,0 +1,109 @@
+package snapshot
+
+import (
+	"fmt"
+	"reflect"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+)
+
+// Value is an API object: a Go struct if its kind is Kubernetes' own, and unstructured if not.
+type Value interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Object is one decoded item of a snapshot.
+type Object struct {
+	Type  Type
+	Value Value
+}
+
+var scheme = sync.OnceValue(func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientscheme.AddToScheme, apiextensionsv1.AddToScheme, apiregistrationv1.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(s))
+	return s
+})
+
+// IsMetrics reports whether t is the metrics API's, which measures objects and stores none.
+func (t Type) IsMetrics() bool { return t.Group == metrics.GroupName }
+
+// IsCustom reports whether a CustomResourceDefinition must define t.
+func (t Type) IsCustom() bool { return !scheme().IsGroupRegistered(t.Group) && !t.IsMetrics() }
+
+// Objects decodes every item.
+func (s *Snapshot) Objects() ([]Object, error) {
+	var objects []Object
+	for _, list := range s.Lists {
+		for i, item := range list.Items {
+			value, err := list.decode(item)
+			if err != nil {
+				return nil, fmt.Errorf("item %d of %s cannot be read: %w", i+1, list.GroupResource(), err)
+			}
+			objects = append(objects, Object{list.Type, value})
+		}
+	}
+	return objects, nil
+}
+
+func (t Type) decode(item []byte) (Value, error) {
+	var value Value
+	var into any
+	typed, _ := scheme().New(t.GroupVersionKind())
+	if known, ok := typed.(Value); ok {
+		value, into = known, known
+	} else if t.IsMetrics() && t.Kind == "PodMetrics" { // its versions differ only in name
+		value = &metrics.PodMetrics{}
+		into = value
+	} else {
+		custom := &unstructured.Unstructured{}
+		value, into = custom, &custom.Object
+	}
+	if err := json.Unmarshal(item, into); err != nil {
+		return nil, err
+	}
+	if value.GetName() == "" {
+		return nil, fmt.Errorf("the %s has no name", t.Kind)
+	}
+	value.GetObjectKind().SetGroupVersionKind(t.GroupVersionKind())
+	return value, nil
+}
+
+// NewObject returns the object for a value of one of Kubernetes' own kinds.
+func NewObject(value Value) Object {
+	kinds, _, err := scheme().ObjectKinds(value)
+	if err != nil {
+		panic(fmt.Sprintf("%v is not a kind of Kubernetes' own", reflect.TypeOf(value)))
+	}
+	value.GetObjectKind().SetGroupVersionKind(kinds[0])
+	return Object{TypeOf(value), value}
+}
+
+// TypeOf guesses the type of an object from its kind and namespace. The guess is right for Kubernetes' own kinds.
+func TypeOf(value Value) Type {
+	kind := value.GetObjectKind().GroupVersionKind()
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return Type{Group: kind.Group, Version: kind.Version, Resource: resource.Resource, Kind: kind.Kind, Namespaced: value.GetNamespace() != ""}
+}
+
+// All returns the values of one Go type among objects.
+func All[T Value](objects []Object) []T {
+	var all []T
+	for _, o := range objects {
+		if value, ok := o.Value.(T); ok {
+			all = append(all, value)
+		}
+	}
+	return all
+}

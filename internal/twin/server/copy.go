@@ -1,0 +1,84 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/infer"
+	"github.com/kubedry/kubedry/internal/node"
+	"github.com/kubedry/kubedry/internal/snapshot"
+)
+
+// readCopy returns the source's objects, of which the built-in cluster has none.
+func (c *cluster) readCopy() (*infer.Cluster, error) {
+	if c.config.Source.Copy == nil {
+		return &infer.Cluster{}, nil
+	}
+	copied, err := infer.Complete(c.config.Source.Copy)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range snapshot.All[*corev1.Node](copied.Objects) {
+		if n.Status.NodeInfo.MachineID == "" { // no kubelet has reported it
+			node.Complete(n)
+		}
+	}
+	// After a renewal in the future, true ones would look stale and their node would be lost.
+	for _, lease := range snapshot.All[*coordinationv1.Lease](copied.Objects) {
+		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(time.Now()) {
+			renewed.Time = time.Now()
+		}
+	}
+	c.gaps = copied.Gaps
+	return copied, nil
+}
+
+// adoptNodes has kubelets carry on with the copied pods. No controller may be running yet.
+func (c *cluster) adoptNodes(ctx context.Context, copied []snapshot.Object) error {
+	core := c.informers.Core().V1()
+	pods, _ := core.Pods().Lister().List(labels.Everything())
+	nodes, _ := core.Nodes().Lister().List(labels.Everything())
+	c.oracle.Learn(assume.Sight{
+		At: c.config.Source.Copy.Taken, Pods: pods, Objects: copied, Kubelets: c.config.Source.Copy.Kubelets,
+		ConfigMaps: core.ConfigMaps().Lister(), Secrets: core.Secrets().Lister(),
+	})
+	onNode := map[string][]*corev1.Pod{}
+	for _, pod := range pods {
+		onNode[pod.Spec.NodeName] = append(onNode[pod.Spec.NodeName], pod)
+	}
+	for _, n := range nodes {
+		if err := c.fleet.Adopt(ctx, n, onNode[n.Name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitAggregatedAPIs gives copied APIs, which could not be reached during the
+// boot, time to be found healthy again. Controllers would remember their absence.
+func (c *cluster) awaitAggregatedAPIs(ctx context.Context) {
+	if c.config.Source.Copy == nil {
+		return
+	}
+	// One that was dead in the source never will be.
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, 10*time.Second, false, func(context.Context) (bool, error) {
+		_, _, err := c.client.Discovery().ServerGroupsAndResources()
+		return err == nil, nil
+	})
+}
+
+func (c *cluster) noteUnstored() {
+	for _, list := range ptr.Deref(c.config.Source.Copy, snapshot.Snapshot{}).Lists {
+		if len(list.Items) > 0 && !list.IsMetrics() && !controlplane.Stores(list.Type) {
+			c.ledger.Note("These kinds do not matter. The twin does not know them in the source's version, and left them out", list.GroupVersionKind().String())
+		}
+	}
+}

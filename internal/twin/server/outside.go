@@ -1,0 +1,73 @@
+package server
+
+import (
+	"encoding/json"
+	"os"
+	"sync/atomic"
+
+	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/doorway"
+	"github.com/kubedry/kubedry/internal/program"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// lookUps is how many questions may be with the parent at once.
+const lookUps = 8
+
+// outside is the wall-clock world as the twin reaches it: the parent process
+// and the doorway. Its channels are made outside the twin's clock, so a wait on
+// one holds that clock, and the answer takes no cluster time.
+type outside struct {
+	*doorway.Doorway // nil unless a program is expected
+	pulse            pulse
+	send             func(twin.Call)
+	// lines has the indices of answers that are free. It is nil if no registry may be asked.
+	lines   chan int
+	answers [lookUps]chan assume.Image
+	exit    atomic.Pointer[program.Exit]
+}
+
+func newOutside[Job any](request twin.Request[Job], send func(twin.Call)) (o *outside, err error) {
+	o = &outside{send: send}
+	if request.Online {
+		o.lines = make(chan int, lookUps)
+		for i := range o.answers {
+			o.answers[i] = make(chan assume.Image, 1)
+			o.lines <- i
+		}
+	}
+	if request.Entrance != nil {
+		o.Doorway, err = doorway.Open(os.NewFile(twin.EntranceFD, "entrance"), *request.Entrance)
+	}
+	return o, err
+}
+
+// listen takes the parent's replies until its end of the pipe is closed.
+func (o *outside) listen(replies *json.Decoder) {
+	for {
+		var reply twin.Reply
+		if replies.Decode(&reply) != nil {
+			return
+		}
+		if reply.Exit != nil {
+			o.exit.Store(reply.Exit)
+			o.Close()
+		} else {
+			o.answers[reply.Line] <- reply.Image
+		}
+	}
+}
+
+func (o *outside) lookUp(q assume.Question) assume.Image {
+	o.pulse.held.Add(1)
+	defer o.pulse.held.Add(-1)
+	line := <-o.lines
+	defer func() { o.lines <- line }()
+	o.send(twin.Call{Line: line, Question: &q})
+	return <-o.answers[line]
+}
+
+func (o *outside) admit() { o.send(twin.Call{}) }
+
+// Exit implements twin.Guest.
+func (o *outside) Exit() *program.Exit { return o.exit.Load() }

@@ -1,0 +1,66 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/kubedry/kubedry/internal/infer"
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
+)
+
+// shortNames has kubectl's for the kinds that can be explained. A file has no discovery to ask.
+var shortNames = map[string]string{
+	"po": "pods", "deploy": "deployments", "rs": "replicasets", "sts": "statefulsets", "ds": "daemonsets", "cj": "cronjobs",
+	"rc": "replicationcontrollers", "svc": "services", "no": "nodes", "ns": "namespaces", "hpa": "horizontalpodautoscalers",
+	"pdb": "poddisruptionbudgets", "pvc": "persistentvolumeclaims", "pv": "persistentvolumes", "cm": "configmaps",
+	"sa": "serviceaccounts", "ing": "ingresses", "crd": "customresourcedefinitions",
+}
+
+// resolve finds the object that q names. Of two kinds with one name, Kubernetes' own comes first.
+func (q Question) resolve(cluster *infer.Cluster, namespace string) (report.Object, error) {
+	if q.Type == "" {
+		if q.Namespace == "" {
+			return report.Object{}, nil
+		}
+		q.Type, q.Name = "namespace", q.Namespace
+	}
+	typed, group, _ := strings.Cut(strings.ToLower(q.Type), ".")
+	typed = cmp.Or(shortNames[typed], typed)
+	for _, crd := range snapshot.All[*apiextensionsv1.CustomResourceDefinition](cluster.Objects) {
+		if slices.Contains(crd.Spec.Names.ShortNames, typed) {
+			typed = crd.Spec.Names.Plural
+		}
+	}
+	named := func(t snapshot.Type) bool {
+		return (typed == t.Resource || typed == strings.ToLower(t.Kind)) && !t.IsMetrics() && slices.Contains([]string{"", t.Group, t.Version + "." + t.Group}, group)
+	}
+	var found *snapshot.Object
+	var elsewhere []string
+	for _, o := range cluster.Objects {
+		switch {
+		case !named(o.Type) || o.Value.GetName() != q.Name:
+		case o.Value.GetNamespace() != "" && o.Value.GetNamespace() != namespace:
+			elsewhere = append(elsewhere, o.Value.GetNamespace())
+		case found == nil || found.Type.IsCustom():
+			found = &o
+		}
+	}
+	if found != nil {
+		return observe.Ref(found.Type.Kind, found.Value), nil
+	}
+	if len(elsewhere) > 0 {
+		return report.Object{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s", q.Type, q.Name, namespace, report.Some(elsewhere, 3))
+	}
+	for _, gap := range cluster.Gaps {
+		if named(gap.Type) && !slices.Contains(gap.ReadIn, namespace) {
+			return report.Object{}, fmt.Errorf("%s %q was not found. %s", q.Type, q.Name, gap)
+		}
+	}
+	return report.Object{}, fmt.Errorf("there is no %s %q", q.Type, q.Name)
+}

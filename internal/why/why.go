@@ -1,0 +1,81 @@
+// Package why says what is wrong in a cluster now, with no twin and no change.
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/infer"
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/source"
+)
+
+// Question is what to explain.
+type Question struct {
+	// Type and Name are as kubectl takes them. With neither, it is all of Namespace, or of the cluster.
+	Type, Name string
+	// Namespace is the one that was given, if any.
+	Namespace string
+}
+
+// Ask answers q about a source.
+func Ask(src source.Source, q Question, policy report.Policy) (report.Report, error) {
+	if src.Copy == nil || len(src.Manifests) > 0 && len(src.Copy.Lists) == 1 {
+		return report.Report{}, fmt.Errorf("%s is not a running cluster, a snapshot or a dump, so nothing in it has a state to explain; kubedry snapshot --against makes one of it", src.Name)
+	}
+	cluster, err := infer.Complete(src.Copy)
+	if err != nil {
+		return report.Report{}, err
+	}
+	target, err := q.resolve(cluster, cmp.Or(q.Namespace, src.Namespace(), metav1.NamespaceDefault))
+	if err != nil {
+		return report.Report{}, err
+	}
+	where := target.Namespace
+	if target.Kind == "Namespace" {
+		where = target.Name
+	}
+	if gap, ok := cluster.Gaps.OfKind("Pod", where); ok && gap.Cause != snapshot.Absent && (where != "" || len(gap.ReadIn) == 0) {
+		return report.Report{}, fmt.Errorf("without pods nothing can be explained. %s", gap)
+	}
+	present := presentOf(src.Copy.Taken, cluster)
+	result := present.Explain(target)
+	r := report.Report{Command: strings.TrimSpace("why " + target.String()), Source: src.Describe(), Findings: result.Findings, BlindSpots: result.BlindSpots}
+	r.Source.Nodes, r.Source.Pods = len(present.Nodes), len(present.Pods)
+	for _, gap := range cluster.Gaps {
+		if !gap.IsCustom() && gap.Cause != snapshot.Absent && slices.Contains(telling, gap.Kind) && !slices.Contains(gap.ReadIn, where) {
+			r.BlindSpots = append(r.BlindSpots, report.BlindSpot{Summary: gap.String()})
+		}
+	}
+	policy.Decide(&r)
+	return r, nil
+}
+
+// telling has the kinds that a problem can hide in.
+var telling = []string{
+	"Pod", "Node", "Event", "Deployment", "StatefulSet", "DaemonSet", "Job", "Service", "HorizontalPodAutoscaler", "PersistentVolumeClaim", "Namespace", "Secret", "ConfigMap",
+}
+
+func presentOf(at time.Time, cluster *infer.Cluster) diagnose.Present {
+	present := diagnose.Present{Gaps: cluster.Gaps}
+	var values []metav1.Object
+	for _, o := range cluster.Objects {
+		custom, _ := o.Value.(*unstructured.Unstructured)
+		values = append(values, o.Value)
+		if o.Type.Kind != "Event" && !o.Type.IsMetrics() {
+			present.Items = append(present.Items, observe.Item{Ref: observe.Ref(o.Type.Kind, o.Value), Resource: o.Type.GroupResource(), Object: o.Value, Custom: custom})
+		}
+	}
+	slices.SortFunc(present.Items, func(a, b observe.Item) int { return a.Ref.Compare(b.Ref) })
+	present.State = observe.NewState(at, slices.Values(values))
+	return present
+}
