@@ -13,29 +13,51 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	kubectlcmd "k8s.io/kubectl/pkg/cmd"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kubedry": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"kubedry": main, "kubectl": func() { cmdutil.CheckErr(kubectlcmd.NewDefaultKubectlCommand().Execute()) }})
+}
 
 // TestScripts runs the stories in testdata/script. Besides testscript's own
-// commands they have the ones below, and $REPO, the root of the repository.
-func TestScripts(t *testing.T) {
+// commands they have kubectl, the ones in this directory, $REPO (the root of the
+// repository), $FIXTURES, and $MANAGED, a snapshot of the cluster of managed-generate.txtar.
+func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
+
+// TestRealCluster runs the stories in testdata/real, which start a cluster with
+// real kubelets through the script that $KUBEDRY_TEST_CLUSTER names.
+func TestRealCluster(t *testing.T) {
+	if os.Getenv(clusterVariable) == "" {
+		t.Skip(clusterVariable + " is not set")
+	}
+	runScripts(t, "testdata/real")
+}
+
+func runScripts(t *testing.T, dir string) {
 	repo, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("REPO", repo)
 			env.Setenv("KUBEDRY_OFFLINE", "1")
 			env.Setenv("KUBEDRY_HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("KUBECONFIG", os.DevNull)
+			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv("FIXTURES", filepath.Join(repo, "cmd/kubedry/testdata/fixtures"))
+			env.Setenv("MANAGED", filepath.Join(repo, "internal/snapshot/testdata/format-1.snapshot"))
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"given": given, "rehearse": rehearseScript, "status": status},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"given": given, "rehearse": rehearseScript, "status": status,
+			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside, "unmoved": unmoved, "unpack": unpack,
+		},
 	})
 }
 
@@ -47,7 +69,7 @@ func given(ts *testscript.TestScript, _ bool, names []string) {
 	for i, name := range names {
 		data, err := os.ReadFile(ts.MkAbs(name))
 		if err != nil {
-			data, err = os.ReadFile(filepath.Join(ts.Getenv("REPO"), "cmd/kubedry/testdata/fixtures", name))
+			data, err = os.ReadFile(filepath.Join(ts.Getenv("FIXTURES"), name))
 		}
 		ts.Check(err)
 		ts.Check(os.WriteFile(ts.MkAbs(fmt.Sprintf("cluster/%d-%s", i, name)), data, 0o600))
@@ -69,15 +91,17 @@ func exitStatus(ts *testscript.TestScript, err error) int {
 	return 0
 }
 
-// rehearse VERDICT[:CODE,...] ARG... runs kubedry against the given cluster, or
-// the lab if there is none, and wants that verdict with exactly those codes. A
+// rehearse VERDICT[:CODE,...] ARG... runs kubedry against the cluster that is
+// running, or the one that was given, or else the lab, and wants that verdict with exactly those codes. A
 // warning's code ends in "?". Standard output becomes a line per entry of the report.
 func rehearseScript(ts *testscript.TestScript, _ bool, args []string) {
 	flags := []string{"--report=json", "--against=lab"}
-	if _, err := os.Stat(ts.MkAbs("cluster")); err == nil {
+	if ts.Getenv("KUBECONFIG") != os.DevNull {
+		flags = flags[:1]
+	} else if _, err := os.Stat(ts.MkAbs("cluster")); err == nil {
 		flags[1] = "--against=cluster"
 	}
-	got := exitStatus(ts, ts.Exec("kubedry", slices.Concat(flags, args[1:])...))
+	got := exitStatus(ts, execInside(ts, slices.Concat([]string{"kubedry"}, flags, args[1:])))
 	var r report.Report
 	if err := json.Unmarshal([]byte(ts.ReadFile("stdout")), &r); err != nil {
 		ts.Fatalf("exit status %d and no report: %v", got, err)

@@ -167,10 +167,14 @@ func (j *judge) unreadLimits() {
 				break
 			}
 		}
+		var unread []string
 		for _, kind := range []string{"ResourceQuota", "LimitRange", "HorizontalPodAutoscaler"} {
 			if gap, ok := j.gap(kind, pod.Namespace); ok {
-				j.blind(report.BlindSpot{Summary: fmt.Sprintf("A %s may bear on the new pods.", kind), Cause: gap.String()})
+				unread = append(unread, gap.Name())
 			}
+		}
+		if len(unread) > 0 {
+			j.blind(report.BlindSpot{Summary: "These were not read, and may bear on the new pods: " + strings.Join(unread, ", ") + "."})
 		}
 	}
 }

@@ -26,8 +26,8 @@ func describe(src source.Source, gaps snapshot.Gaps, before *observe.State, twin
 	}
 	if nearest, exact := release.Nearest(ptr.Deref(src.Copy, snapshot.Snapshot{Version: twinVersion}).Version); !exact && nearest == twinVersion {
 		notes = append(notes, report.Assumption{
-			Summary:  fmt.Sprintf("A twin can be Kubernetes %s. The nearest, %s, behaves as the source's version does", release.Range(), release.Minor(nearest)),
-			Subjects: []string{cmp.Or(src.Copy.Version, "not known")},
+			Summary:  fmt.Sprintf("A twin can be Kubernetes %s, so the nearest, %s, stands in for the source's version", release.Range(), release.Minor(nearest)),
+			Subjects: []string{cmp.Or(src.Copy.Version, "the dump does not tell it")},
 		})
 	}
 	var unread, absent []string

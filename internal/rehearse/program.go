@@ -73,7 +73,7 @@ func (p *programRun) over(c *diagnose.Case, rested bool) bool {
 
 func (p *programRun) Running() bool  { return p.guest.Exit() == nil }
 func (p *programRun) Removed() bool  { return p.recorder.Removed() }
-func (p *programRun) Abandon()       { p.recorder.Close() }
+func (p *programRun) Abandon()       { p.guest.Dismiss() }
 func (p *programRun) Output() string { return "" } // it was shown as it came
 
 func (p *programRun) UsageError() error {

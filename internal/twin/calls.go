@@ -14,27 +14,34 @@ type switchboard struct {
 	entrance *doorway.Entrance
 	dir      string
 	// fail ends the twin with a cause.
-	fail  context.CancelCauseFunc
-	calls sync.WaitGroup
+	fail        context.CancelCauseFunc
+	stopProgram context.CancelFunc
+	calls       sync.WaitGroup
 
 	mu    sync.Mutex
 	child *json.Encoder
 }
 
 func (s *switchboard) answer(ctx context.Context, call Call) {
-	s.calls.Go(func() {
-		reply := Reply{Line: call.Line}
-		if call.Question != nil {
-			reply.Image = s.LookUp(ctx, *call.Question)
-		} else {
+	switch {
+	case call.Question != nil:
+		s.calls.Go(func() { s.reply(Reply{Line: call.Line, Image: s.LookUp(ctx, *call.Question)}) })
+	case call.Start:
+		ctx, s.stopProgram = context.WithCancel(ctx)
+		s.calls.Go(func() {
 			exit, err := s.Program.Run(ctx, s.entrance, s.dir)
-			if err != nil {
+			if err != nil && ctx.Err() == nil {
 				s.fail(err)
 			}
-			reply.Exit = &exit
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		_ = s.child.Encode(reply) // if this fails the child has died, and reading its answer says so
-	})
+			s.reply(Reply{Exit: &exit})
+		})
+	case call.Stop:
+		s.stopProgram()
+	}
+}
+
+func (s *switchboard) reply(reply Reply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.child.Encode(reply) // if this fails the child has died, and reading its answer says so
 }

@@ -71,6 +71,8 @@ type Guest interface {
 	Hurry(bool)
 	// Exit is nil while it runs.
 	Exit() *program.Exit
+	// Dismiss has it stopped, which sets the clock free.
+	Dismiss()
 }
 
 // EntranceFD is the child's descriptor for the socket of an entrance.
@@ -86,11 +88,12 @@ type Request[Job any] struct {
 	Entrance *doorway.Keys
 }
 
-// Call asks the parent a Question, or with none to run its Program.
+// Call asks the parent a Question, or to start or stop its Program.
 type Call struct {
 	// Line comes back in the reply.
-	Line     int
-	Question *assume.Question
+	Line        int
+	Question    *assume.Question
+	Start, Stop bool
 }
 
 // Reply answers a call.

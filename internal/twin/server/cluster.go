@@ -128,7 +128,7 @@ func (c *cluster) AskRegistries() {
 
 func (c *cluster) Admit(ctx context.Context, through http.RoundTripper) twin.Guest {
 	go c.outside.Serve(ctx, through, !c.config.RealTime)
-	c.outside.admit()
+	c.outside.send(twin.Call{Start: true})
 	return c.outside
 }
 

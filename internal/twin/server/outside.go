@@ -67,7 +67,8 @@ func (o *outside) lookUp(q assume.Question) assume.Image {
 	return <-o.answers[line]
 }
 
-func (o *outside) admit() { o.send(twin.Call{}) }
+// Dismiss implements twin.Guest.
+func (o *outside) Dismiss() { o.send(twin.Call{Stop: true}) }
 
 // Exit implements twin.Guest.
 func (o *outside) Exit() *program.Exit { return o.exit.Load() }
