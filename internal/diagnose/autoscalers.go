@@ -77,7 +77,7 @@ func (j *judge) autoscalers() {
 		switch adapter := metricsAdapter(j.After, fault.Reason); {
 		case fault.Reason == "":
 			j.workingAutoscaler(old, hpa)
-		case !touched && hpaFault(old).Reason == fault.Reason:
+		case !touched && hpaFault(old).Reason == fault.Reason && (adapter == "" || !j.Change.Wrote(hpaTarget(hpa))):
 		case adapter != "":
 			j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Object: ref, Decisive: touched, Cause: f.Cause,
 				Summary: fmt.Sprintf("Its metric comes from %s, whose server does not run in the twin.", adapter)})

@@ -40,7 +40,7 @@ func (c cause) String() string {
 }
 
 // whoWasRefused matches the start of a controller's message, which names its own pod.
-var whoWasRefused = regexp.MustCompile(`^.*?(Error creating: |is forbidden: )+(pods "[^"]*" is forbidden: )?`)
+var whoWasRefused = regexp.MustCompile(`^.*?(Error creating: |failed error: |is forbidden: )+(pods "[^"]*" is forbidden: )?`)
 
 // root is the same for causes that differ only in the way to it.
 func (c cause) root() string {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 
@@ -23,12 +24,32 @@ func overdue(s *observe.State, o metav1.Object) bool {
 	return t != nil && s.At.Sub(t.Time) >= deletionPatience
 }
 
+func overdueIn(s *observe.State, items []observe.Item) []observe.Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item observe.Item) bool { return !overdue(s, item) })
+}
+
+// held returns what is overdue, and the namespaces whose controller already says that it cannot go on, with what they hold.
+func (p Present) held() []observe.Item {
+	blocked := sets.New[string]()
+	for _, namespace := range p.Namespaces {
+		if slices.ContainsFunc(namespace.Status.Conditions, func(c corev1.NamespaceCondition) bool {
+			return c.Status == corev1.ConditionTrue && c.Type != corev1.NamespaceContentRemaining
+		}) && !slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == namespace.Name }) {
+			blocked.Insert(namespace.Name)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.Items), func(item observe.Item) bool {
+		inBlocked := blocked.Has(item.Ref.Namespace) || item.Ref.Kind == "Namespace" && blocked.Has(item.Ref.Name)
+		return !overdue(p.State, item) && (item.GetDeletionTimestamp() == nil || !inBlocked)
+	})
+}
+
 func (j *judge) stuckDeletions() {
 	if j.CutOff && len(j.Progress.pending) > 0 {
 		return // it may be waiting for those
 	}
-	old := stuckDeletions(j.Before, j.ItemsBefore)
-	for _, f := range stuckDeletions(j.After, j.ItemsAfter) {
+	old := stuckDeletions(j.Before, overdueIn(j.Before, j.ItemsBefore))
+	for _, f := range stuckDeletions(j.After, overdueIn(j.After, j.ItemsAfter)) {
 		if j.Change.AskedToDelete(f.Object) || !slices.ContainsFunc(old, func(o report.Finding) bool { return o.Object == f.Object }) {
 			j.add(f)
 		}
@@ -37,8 +58,7 @@ func (j *judge) stuckDeletions() {
 
 // stuckDeletions has one finding for each object that stays Terminating, less
 // those that only hold up another, and those with the same cause as one before them.
-func stuckDeletions(s *observe.State, items []observe.Item) []report.Finding {
-	stuck := slices.DeleteFunc(slices.Clone(items), func(item observe.Item) bool { return !overdue(s, item) })
+func stuckDeletions(s *observe.State, stuck []observe.Item) []report.Finding {
 	var findings []report.Finding
 	byRoot := map[string]int{}
 	for _, item := range stuck {

@@ -29,7 +29,7 @@ type Present struct {
 // Explain says what is wrong with target, with the symptoms of one cause in one
 // finding. A Namespace stands for all that is in it, and the zero object for the cluster.
 func (p Present) Explain(target report.Object) Result {
-	symptoms := standing(p.State, p.Items)
+	symptoms := standing(p.State, p.held())
 	for i, found := range symptoms {
 		symptoms[i] = p.asLoss(found)
 	}

@@ -26,7 +26,7 @@ func own(f report.Finding) symptom { return symptom{Finding: f, root: f.Object.S
 // Standing returns what is wrong in one state, with no change to compare.
 func Standing(s *observe.State, items []observe.Item) []report.Finding {
 	var findings []report.Finding
-	for _, found := range standing(s, items) {
+	for _, found := range standing(s, overdueIn(s, items)) {
 		findings = append(findings, found.Finding)
 	}
 	for _, hpa := range s.Autoscalers {
@@ -38,10 +38,10 @@ func Standing(s *observe.State, items []observe.Item) []report.Finding {
 	return findings
 }
 
-func standing(s *observe.State, items []observe.Item) []symptom {
+func standing(s *observe.State, stuck []observe.Item) []symptom {
 	var symptoms []symptom
 	seen := map[report.Object]bool{}
-	for _, f := range slices.Concat(nodesDown(s), stuckDeletions(s, items)) {
+	for _, f := range slices.Concat(nodesDown(s), stuckDeletions(s, stuck)) {
 		symptoms, seen[f.Object] = append(symptoms, own(f)), true
 	}
 	// Of a CronJob's Jobs, whose names sort by time, the latest to have ended speaks for those before it.
@@ -54,6 +54,7 @@ func standing(s *observe.State, items []observe.Item) []symptom {
 			symptoms = append(symptoms, found)
 		}
 	}
+	slices.SortStableFunc(symptoms, func(a, b symptom) int { return a.Object.Compare(b.Object) })
 	return symptoms
 }
 

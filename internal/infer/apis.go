@@ -4,13 +4,16 @@ import (
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
+	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
@@ -96,29 +99,50 @@ func (c *Cluster) webhooks() {
 }
 
 // aggregatedAPIs leaves out those whose Service went unread, which would look
-// dead, and keeps the metrics API if there is a sign of one.
+// dead, and supposes each of the metrics APIs that went unread and has left a sign.
 func (c *Cluster) aggregatedAPIs(lists []snapshot.List) {
-	const name = "v1beta1." + metrics.GroupName
-	wanted := slices.ContainsFunc(lists, func(l snapshot.List) bool { return l.IsMetrics() }) || slices.ContainsFunc(c.Gaps, func(g snapshot.Gap) bool {
-		// A dump may come from any cluster, and most have it.
-		return g.IsMetrics() && g.Cause == snapshot.Forbidden || g.Kind == "APIService" && (g.Cause == snapshot.Absent || g.Cause == snapshot.Undumped)
-	})
 	c.Objects = slices.DeleteFunc(c.Objects, func(o snapshot.Object) bool {
 		api, ok := o.Value.(*apiregistrationv1.APIService)
-		if !ok || api.Spec.Service == nil {
+		if !ok || api.Spec.Service == nil || !c.lacks(report.Object{Kind: "Service", Namespace: api.Spec.Service.Namespace, Name: api.Spec.Service.Name}) {
 			return false
 		}
-		unseen := c.lacks(report.Object{Kind: "Service", Namespace: api.Spec.Service.Namespace, Name: api.Spec.Service.Name})
-		wanted = wanted && (api.Name != name || unseen)
-		return unseen
+		delete(c.index, observe.Ref(o.Type.Kind, api))
+		return true
 	})
-	if !wanted {
+	if !c.Gaps.Hide("APIService", "") && !c.Gaps.Hide("Service", "") {
 		return
 	}
 	service := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "unread-metrics"}
-	c.suppose(&corev1.Service{ObjectMeta: service, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "metrics." + UnreadWebhook}})
-	c.suppose(&apiregistrationv1.APIService{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: apiregistrationv1.APIServiceSpec{
-		Group: metrics.GroupName, Version: "v1beta1", GroupPriorityMinimum: 100, VersionPriority: 100, InsecureSkipTLSVerify: true,
-		Service: &apiregistrationv1.ServiceReference{Namespace: service.Namespace, Name: service.Name},
-	}})
+	for i, group := range slices.DeleteFunc(c.metricsGroups(lists), func(group string) bool {
+		return c.index[report.Object{Kind: "APIService", Name: "v1beta1." + group}] != nil
+	}) {
+		if i == 0 {
+			c.suppose(&corev1.Service{ObjectMeta: service, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "metrics." + UnreadWebhook}})
+		}
+		c.suppose(&apiregistrationv1.APIService{ObjectMeta: metav1.ObjectMeta{Name: "v1beta1." + group}, Spec: apiregistrationv1.APIServiceSpec{
+			Group: group, Version: "v1beta1", GroupPriorityMinimum: 100, VersionPriority: 100, InsecureSkipTLSVerify: true,
+			Service: &apiregistrationv1.ServiceReference{Namespace: service.Namespace, Name: service.Name},
+		}})
+	}
+}
+
+// metricsGroups returns the metrics APIs that discovery listed or an autoscaler has had an answer from.
+func (c *Cluster) metricsGroups(lists []snapshot.List) []string {
+	groups := sets.New[string]()
+	if slices.ContainsFunc(lists, func(l snapshot.List) bool { return l.IsMetrics() }) || slices.ContainsFunc(c.Gaps, func(g snapshot.Gap) bool {
+		// A dump may come from any cluster, and most have it.
+		return g.IsMetrics() && g.Cause == snapshot.Forbidden || g.Kind == "APIService" && (g.Cause == snapshot.Absent || g.Cause == snapshot.Undumped)
+	}) {
+		groups.Insert(metrics.GroupName)
+	}
+	for _, hpa := range snapshot.All[*autoscalingv2.HorizontalPodAutoscaler](c.Objects) {
+		for _, m := range hpa.Status.CurrentMetrics {
+			if m.External != nil {
+				groups.Insert("external." + metrics.GroupName)
+			} else if m.Pods != nil || m.Object != nil {
+				groups.Insert("custom." + metrics.GroupName)
+			}
+		}
+	}
+	return sets.List(groups)
 }

@@ -25,7 +25,9 @@ func Save(ctx context.Context, o twin.Options, after time.Duration) (*snapshot.S
 
 func (s *stage) save(ctx context.Context, after time.Duration) (*snapshot.Snapshot, error) {
 	s.Announce("playing")
-	time.Sleep(after)
+	scene := s.aside(stall)
+	scene.quiet, scene.patience.Limit = after, scene.before.At.Add(after)
+	s.play(ctx, scene)
 	saved, err := live.Read(ctx, s.Config(), live.Options{HelmReleases: true})
 	if err == nil {
 		saved.Gaps = append(saved.Gaps, s.Gaps()...) // what stands in for these is no better known than before

@@ -1,16 +1,21 @@
 package snapshot
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	certutil "k8s.io/client-go/util/cert"
 )
 
 // HelmRelease is the type of the Secrets in which Helm keeps a release, with its values and manifests.
@@ -80,10 +85,13 @@ func redactApplied(text string) string {
 	return string(data)
 }
 
-// keyPair is made once for each process, and protects nothing.
+// keyPair protects nothing. It is always the same, so that two snapshots differ only where their clusters do.
 var keyPair = sync.OnceValues(func() (cert, key []byte) {
-	cert, key, _ = certutil.GenerateSelfSignedCertKey("placeholder.invalid", nil, nil) // it fails only without randomness
-	return cert, key
+	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	self := &x509.Certificate{SerialNumber: big.NewInt(1), DNSNames: []string{"placeholder.invalid"}, NotAfter: time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)}
+	cert, _ = x509.CreateCertificate(rand.Reader, self, self, private.Public(), private) // the input is fixed, and a test checks the output
+	key, _ = x509.MarshalPKCS8PrivateKey(private)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
 })
 
 // Placeholder returns a value that is valid under key in any type of Secret.
