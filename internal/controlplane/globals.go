@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"k8s.io/kubernetes/pkg/controller"
 	"time"
 	_ "unsafe" // for go:linkname
 
@@ -22,6 +23,9 @@ func adoptGlobals() {
 	// init. With the clock in the past it would sleep away the difference.
 	utilruntime.ErrorHandlers = utilruntime.ErrorHandlers[:1]
 
+	// The node controller retries a conflicting taint under the lock of its
+	// eviction queue, where a sleep would stop the clock.
+	controller.UpdateTaintBackoff = wait.Backoff{Steps: 20}
 	// Ten idle passes a second cost more than the rest of an idle cluster's
 	// storage, and buy a precision far below the time that an attach takes.
 	attachdetach.DefaultTimerConfig.ReconcilerLoopPeriod = time.Second

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -20,7 +21,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubernetes/pkg/controller"
 
+	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -222,4 +226,26 @@ func TestWatchdogCatchesASpin(t *testing.T) {
 	if !strings.Contains(reason, "froze") {
 		t.Errorf("got %q", reason)
 	}
+}
+
+var taintConflict = define("taint conflict", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	config, conflicts := c.Config(), 3
+	next := config.Transport
+	config.Transport = memnet.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		if r.Method == http.MethodPatch && conflicts > 0 {
+			conflicts--
+			return &http.Response{StatusCode: http.StatusConflict, Body: http.NoBody}, nil
+		}
+		return next.RoundTrip(r)
+	})
+	start := time.Now()
+	err := controller.AddOrUpdateTaintOnNode(ctx, kubernetes.NewForConfigOrDie(config), "worker-1", &corev1.Taint{Key: "k", Effect: corev1.TaintEffectNoSchedule})
+	log("%d conflicts left after %s", conflicts, time.Since(start))
+	return err
+})
+
+// The node controller makes this call under a lock.
+func TestTaintsAreRetriedWithoutSleeping(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, taintConflict, twin.Config{}), `^0 conflicts left after 0s$`)
 }
