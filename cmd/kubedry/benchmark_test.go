@@ -14,6 +14,7 @@ func BenchmarkRehearse(b *testing.B) {
 	cases := [][]string{
 		{"storm", "apply", "-f", "../../examples/sysctl-storm.yaml", "--against=lab"},
 		{"rollout", "set", "image", "deploy/web", "web=nginx:1.29", "--against=../../examples/shop.yaml"},
+		{"snapshot", "-n", "shop", "set", "image", "deploy/web", "app=acme/web:2", "--against=../../internal/snapshot/testdata/format-1.snapshot"},
 	}
 	if manifest := os.Getenv("KUBEDRY_BENCH_MANIFEST"); manifest != "" {
 		cases = append(cases, []string{"manifest", "apply", "-f", manifest, "--against=lab"})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/podspec"
+	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
@@ -43,6 +45,10 @@ func (s *seen) learnFaults() map[Part][]*fault {
 		spec string
 	}
 	faults, well, complaints := map[Part][]*fault{}, sets.New[version](), readinessComplaints(s.Objects)
+	succeeded := map[report.Object]*metav1.Time{} // the pods of a CronJob's successes may not have been kept
+	for _, job := range snapshot.All[*batchv1.CronJob](s.Objects) {
+		succeeded[report.Object{Kind: "CronJob", Namespace: job.Namespace, Name: job.Name}] = job.Status.LastSuccessfulTime
+	}
 	for _, pod := range s.Pods {
 		_, disrupted := podutil.GetPodCondition(&pod.Status, corev1.DisruptionTarget)
 		if pod.DeletionTimestamp != nil || pod.Status.Reason != "" || disrupted != nil && disrupted.Status == corev1.ConditionTrue {
@@ -61,6 +67,7 @@ func (s *seen) learnFaults() map[Part][]*fault {
 				f.unready = cmp.Or(complaints[string(pod.UID)+"{"+c.Name+"}"], f.unready)
 			}
 			f.pod, f.spec, f.config = pod, fingerprint(pod, c, f.isPull()), s.config(pod)
+			f.shared = f.shared && !pod.CreationTimestamp.Before(succeeded[part.Lineage])
 			faults[part] = append(faults[part], f)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the providers that kubectl has
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/live"
 	"github.com/kubedry/kubedry/internal/report"
@@ -66,8 +68,9 @@ func (f *rehearsalFlags) connect() (*rest.Config, snapshot.Snapshot, error) {
 		return nil, at, err
 	}
 	// With nothing to go on kubectl tries localhost:8080, which nobody asked for.
-	if err != nil || chosen == nil && *f.connection.APIServer == "" && *f.connection.ClusterName == "" && config.Host == clientcmd.ClusterDefaults.Server {
-		return nil, at, errors.New("the kubeconfig has no current context")
+	cluster := raw.Clusters[cmp.Or(*f.connection.ClusterName, ptr.Deref(chosen, clientcmdapi.Context{}).Cluster)]
+	if err != nil || config.Host == clientcmd.ClusterDefaults.Server && *f.connection.APIServer == "" && (cluster == nil || cluster.Server == "") {
+		return nil, at, errors.New("the kubeconfig has no current context with a server")
 	}
 	if chosen != nil {
 		at.Namespace = chosen.Namespace

@@ -107,6 +107,13 @@ func (j *judge) addExcused(f report.Finding, why cause, excuse string) {
 	}
 }
 
+// blind notes a blind spot, unless there is one that says the same.
+func (j *judge) blind(spot report.BlindSpot) {
+	if !slices.ContainsFunc(j.BlindSpots, func(b report.BlindSpot) bool { return b.Summary == spot.Summary && b.Cause == spot.Cause }) {
+		j.BlindSpots = append(j.BlindSpots, spot)
+	}
+}
+
 // With returns r and more together.
 func (r Result) With(more Result) Result {
 	r.Findings, r.BlindSpots = slices.Concat(r.Findings, more.Findings), slices.Concat(r.BlindSpots, more.BlindSpots)

@@ -29,7 +29,7 @@ type Question struct {
 
 // Ask answers q about a source.
 func Ask(src source.Source, q Question, policy report.Policy) (report.Report, error) {
-	if src.Copy == nil || len(src.Manifests) > 0 && len(src.Copy.Lists) == 1 {
+	if src.Copy == nil || len(src.Manifests) > 0 && src.Copy.Gaps.Hide("Pod", "") {
 		return report.Report{}, fmt.Errorf("%s is not a running cluster, a snapshot or a dump, so nothing in it has a state to explain; kubedry snapshot --against makes one of it", src.Name)
 	}
 	cluster, err := infer.Complete(src.Copy)
