@@ -88,7 +88,7 @@ func (s *seen) faultIn(pod *corev1.Pod, c *corev1.Container, status corev1.Conta
 	if running := status.State.Running; running != nil {
 		age = s.At.Sub(running.StartedAt.Time)
 	}
-	if end != nil && end.StartedAt.After(pod.CreationTimestamp.Time.Add(-time.Minute)) { // one that never started says 1970
+	if end != nil && end.StartedAt.After(pod.CreationTimestamp.Add(-time.Minute)) { // one that never started says 1970
 		ran = end.FinishedAt.Sub(end.StartedAt.Time)
 	}
 	switch probe := c.ReadinessProbe; {

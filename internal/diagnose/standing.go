@@ -93,7 +93,7 @@ func unready(w *observe.Workload) report.Finding {
 // traced returns the symptom of f, with the root that its cause shares with others.
 func traced(s *observe.State, f report.Finding, why cause, through ...report.Object) symptom {
 	found := own(why.explain(f))
-	found.through = append(through, why.missing)
+	found.through = slices.Concat(through, []report.Object{why.missing})
 	var lost bool
 	if pod := why.pod; pod != nil {
 		found.through = append(found.through, report.Object{Kind: "Node", Name: pod.Spec.NodeName})

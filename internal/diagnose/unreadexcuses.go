@@ -54,7 +54,7 @@ func (j *judge) unreadRefusal(q change.Request) string {
 }
 
 var (
-	changesValues = regexp.MustCompile("data: Forbidden: field is immutable|(?s)Apply failed with .*conflict.* \\.data\\.")
+	changesValues = regexp.MustCompile(`data: Forbidden: field is immutable|(?s)Apply failed with .*conflict.* \.data\.`)
 	unknownKind   = regexp.MustCompile(`no matches for kind "([^"]+)" in version "([^"/]+)/`)
 	unknownType   = regexp.MustCompile(`doesn't have a resource type "([^"]+)"`)
 )

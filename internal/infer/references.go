@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,9 +83,9 @@ func (c *Cluster) provide(namespace string, ref podspec.Reference, priority *int
 		name := metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name}
 		switch ref.Kind {
 		case "Secret":
-			c.add(&corev1.Secret{ObjectMeta: name, Data: map[string][]byte{}})
+			c.add(&corev1.Secret{ObjectMeta: name})
 		case "ConfigMap":
-			c.add(&corev1.ConfigMap{ObjectMeta: name, Data: map[string]string{}})
+			c.add(&corev1.ConfigMap{ObjectMeta: name})
 		case "ServiceAccount":
 			c.add(&corev1.ServiceAccount{ObjectMeta: name})
 		case "RuntimeClass":
@@ -102,8 +103,15 @@ func (c *Cluster) provide(namespace string, ref podspec.Reference, priority *int
 	}
 	switch made := c.index[object].(type) {
 	case *corev1.Secret:
-		made.Data[ref.Key] = snapshot.Placeholder(ref.Key)
+		made.Data = withKey(made.Data, ref.Key, snapshot.Placeholder(ref.Key))
 	case *corev1.ConfigMap:
-		made.Data[ref.Key] = ""
+		made.Data = withKey(made.Data, ref.Key, "")
 	}
+}
+
+// withKey returns data with a value under key, if it had none.
+func withKey[V any](data map[string]V, key string, value V) map[string]V {
+	with := map[string]V{key: value}
+	maps.Copy(with, data)
+	return with
 }

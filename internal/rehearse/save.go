@@ -2,6 +2,7 @@ package rehearse
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/live"
@@ -29,8 +30,10 @@ func (s *stage) save(ctx context.Context, after time.Duration) (*snapshot.Snapsh
 	scene.quiet, scene.patience.Limit = after, scene.before.At.Add(after)
 	s.play(ctx, scene)
 	saved, err := live.Read(ctx, s.Config(), live.Options{HelmReleases: true})
-	if err == nil {
-		saved.Gaps = append(saved.Gaps, s.Gaps()...) // what stands in for these is no better known than before
+	if err != nil {
+		return nil, err
 	}
-	return saved, err
+	// What stands in for an unread kind is no better known than before.
+	saved.Gaps = append(saved.Gaps, slices.DeleteFunc(slices.Clone(s.Gaps()), func(g snapshot.Gap) bool { return g.Cause == snapshot.Absent })...)
+	return saved, nil
 }
