@@ -14,7 +14,7 @@ func (c *Case) Workloads() []report.Workload {
 	for _, last := range c.Progress.everSeen() {
 		object, series := last.Object, c.History.Ready[last.Object]
 		old, now := c.Before.Workload(object), c.After.Workload(object)
-		if now == nil && last.Task && last.RolledOut && !c.Change.Did(report.Deleted, object) {
+		if now == nil && last.Task && last.RolledOut && (old == nil || !c.Change.Did(report.Deleted, object)) {
 			now = last
 		}
 		if len(series) < 2 && !c.Change.Wrote(object) && (old == nil) == (now == nil) || c.Progress.isBackground(c.After, last) {
