@@ -66,7 +66,7 @@ func (s *seen) learnFaults() map[Part][]*fault {
 			if f.unready != "" {
 				f.unready = cmp.Or(complaints[string(pod.UID)+"{"+c.Name+"}"], f.unready)
 			}
-			f.pod, f.spec, f.config = pod, fingerprint(pod, c, f.isPull()), s.config(pod)
+			f.pod, f.spec, f.config = pod, fingerprint(pod, c, f.isPull()), s.config(pod, f.isPull())
 			f.shared = f.shared && !pod.CreationTimestamp.Before(succeeded[part.Lineage])
 			faults[part] = append(faults[part], f)
 		}
@@ -153,10 +153,13 @@ func fingerprint(pod *corev1.Pod, c *corev1.Container, pull bool) string {
 	}))
 }
 
-// config is a digest of what pod's ConfigMaps and Secrets hold now.
-func (s *seen) config(pod *corev1.Pod) string {
-	digest := sha256.New()
-	for _, ref := range podspec.References(&pod.Spec) {
+// config is a digest of what pod's ConfigMaps and Secrets hold now. Only its pull secrets bear on a pull.
+func (s *seen) config(pod *corev1.Pod, pull bool) string {
+	digest, spec := sha256.New(), &pod.Spec
+	if pull {
+		spec = &corev1.PodSpec{ImagePullSecrets: spec.ImagePullSecrets}
+	}
+	for _, ref := range podspec.References(spec) {
 		switch {
 		case ref.Key != "", ref.Name == rootcacertpublisher.RootCACertConfigMapName:
 		case ref.Kind == "ConfigMap":
@@ -186,7 +189,7 @@ func (o *Oracle) faultOf(pod *corev1.Pod, c *corev1.Container) *fault {
 		if copied && f.pod.UID != pod.UID || !copied && !f.shared {
 			continue
 		}
-		if (f.spec == fingerprint(pod, c, f.isPull()) || !copied && sameRevision(pod, f.pod)) && f.config == o.seen.config(f.pod) {
+		if (f.spec == fingerprint(pod, c, f.isPull()) || !copied && sameRevision(pod, f.pod)) && f.config == o.seen.config(f.pod, f.isPull()) {
 			if !copied {
 				o.ledger.Note("New pods of these workloads fail as their present ones do, since nothing that they run or read has changed", podspec.Lineage(pod).String())
 			}
@@ -214,6 +217,6 @@ func (o *Oracle) Unprepared(pod *corev1.Pod) func() bool {
 	if pod.Status.StartTime == nil || o.seen.At.Sub(pod.Status.StartTime.Time) < longestPreparation {
 		return nil
 	}
-	config := o.seen.config(pod)
-	return func() bool { return o.seen.config(pod) == config }
+	config := o.seen.config(pod, false)
+	return func() bool { return o.seen.config(pod, false) == config }
 }

@@ -107,9 +107,9 @@ func (j *judge) addExcused(f report.Finding, why cause, excuse string) {
 	}
 }
 
-// blind notes a blind spot, unless there is one that says the same.
+// blind notes a blind spot, unless its object has that one already.
 func (j *judge) blind(spot report.BlindSpot) {
-	if !slices.ContainsFunc(j.BlindSpots, func(b report.BlindSpot) bool { return b.Summary == spot.Summary && b.Cause == spot.Cause }) {
+	if !slices.Contains(j.BlindSpots, spot) {
 		j.BlindSpots = append(j.BlindSpots, spot)
 	}
 }
