@@ -11,17 +11,31 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubedry/kubedry/internal/cli"
+	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/twin/server"
 )
 
 func main() {
-	if len(os.Args) == 2 && os.Args[1] == twin.ChildArgument {
+	role := ""
+	if len(os.Args) == 2 {
+		role = os.Args[1]
+	}
+	switch role {
+	case twin.ChildArgument:
 		server.Main(rehearse.Play)
+	case twin.LabArgument:
+		server.Main(lab.Serve)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	status := cli.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	status := 0
+	if role == lab.KeeperArgument {
+		signal.Ignore(syscall.SIGPIPE) // it outlives the reader of its output
+		lab.Keep(ctx, os.Stdin, os.Stdout)
+	} else {
+		status = cli.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	}
 	stop()
 	os.Exit(status)
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net"
 	"strconv"
 	"time"
 
@@ -37,6 +38,8 @@ type Cluster struct {
 	Authority Authority
 	Ledger    *assume.Ledger
 	Activity  func() []node.Activity
+	// DialNode returns a connection to the kubelet or the pod at an address, or nil.
+	DialNode func(address string) net.Conn
 	// AddNode starts a machine that is configured as the node called model is.
 	AddNode func(ctx context.Context, node *corev1.Node, model string) error
 	// Copy is what the twin started with at Since, and Restored the newest resource version in that.

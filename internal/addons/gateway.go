@@ -50,6 +50,7 @@ func (g *Gateway) Open(ctx context.Context, c Cluster) error {
 		services: c.Informers.Core().V1().Services().Lister(),
 		slices:   c.Informers.Discovery().V1().EndpointSlices().Lister(),
 		mutating: c.Informers.Admissionregistration().V1().MutatingWebhookConfigurations().Lister(),
+		dialNode: c.DialNode,
 		dead:     sets.New[types.NamespacedName](),
 	}
 	for _, api := range snapshot.All[*apiregistrationv1.APIService](c.Copy) {
@@ -74,11 +75,15 @@ func (g *Gateway) Open(ctx context.Context, c Cluster) error {
 }
 
 // Dial connects to the stand-in for aggregated APIs if the address is a Service
-// that can be reached. Everything else, such as a kubelet, is refused.
+// that can be reached, or else to a kubelet or a pod. Everything else is refused.
 func (g *Gateway) Dial() utilnet.DialFunc {
 	return func(ctx context.Context, protocol, address string) (net.Conn, error) {
 		if s := g.cluster.Load(); s != nil && s.reachableAt(address) {
 			return g.aggregated.Dial(ctx, protocol, address)
+		} else if s != nil {
+			if conn := s.dialNode(address); conn != nil {
+				return conn, nil
+			}
 		}
 		return memnet.Refuse(ctx, protocol, address)
 	}
@@ -103,6 +108,7 @@ type services struct {
 	slices   discoverylisters.EndpointSliceLister
 	mutating admissionlisters.MutatingWebhookConfigurationLister
 	traffic  network.Traffic
+	dialNode func(string) net.Conn
 	// dead has the aggregated APIs' Services that had endpoints in the source and did not answer.
 	dead sets.Set[types.NamespacedName]
 }

@@ -98,8 +98,9 @@ func metricsMeta(of metav1.ObjectMeta) metav1.ObjectMeta {
 }
 
 func usage(p node.Process) corev1.ResourceList {
+	// Clients are used to nanocores, in which a round number would not be written. They round up to millicores.
 	return corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewMilliQuantity(p.MilliCPU, resource.DecimalSI),
+		corev1.ResourceCPU:    *resource.NewScaledQuantity(max(0, p.MilliCPU*1e6-1), resource.Nano),
 		corev1.ResourceMemory: *resource.NewQuantity(p.Memory, resource.BinarySI),
 	}
 }

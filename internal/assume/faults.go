@@ -58,7 +58,7 @@ func (s *seen) learnFaults() map[Part][]*fault {
 			status, part := podspec.StatusOf(pod, c.Name), partOf(pod, c.Name)
 			f := s.faultIn(pod, c, status)
 			if f == nil {
-				if status.Ready || status.State.Terminated != nil && status.State.Terminated.ExitCode == 0 {
+				if didWell(status) {
 					well.Insert(version{part, fingerprint(pod, c, false)}, version{part, fingerprint(pod, c, true)})
 				}
 				continue
@@ -77,6 +77,10 @@ func (s *seen) learnFaults() map[Part][]*fault {
 		}
 	}
 	return faults
+}
+
+func didWell(status corev1.ContainerStatus) bool {
+	return status.Ready || status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 }
 
 // faultIn returns nil for a container that is well, or still on its way.
@@ -110,7 +114,6 @@ func (s *seen) faultIn(pod *corev1.Pod, c *corev1.Container, status corev1.Conta
 
 // crashes reports whether a container that has ended, after it ran so long, will again. age is that of its present run.
 func crashes(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus, age, ran time.Duration) bool {
-	const backOffReset = 10 * time.Minute
 	_, ends := runsToCompletion(pod, c)
 	end := podspec.LastEnd(status)
 	switch {
@@ -119,11 +122,11 @@ func crashes(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus
 	case status.State.Waiting != nil:
 		return slices.Contains([]string{"CrashLoopBackOff", "RunContainerError"}, status.State.Waiting.Reason)
 	case status.State.Running != nil:
-		return status.RestartCount >= 2 && ran < backOffReset && age <= ran+2*time.Second
+		return status.RestartCount >= 2 && ran < podspec.CrashBackOffReset && age <= ran+2*time.Second
 	case podutil.IsPodTerminal(pod):
 		return ends && end.ExitCode != 0
 	}
-	return ran < backOffReset && (end.ExitCode != 0 || !ends && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways)
+	return ran < podspec.CrashBackOffReset && (end.ExitCode != 0 || !ends && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways)
 }
 
 // readinessComplaints returns what readiness probes said, by pod UID and {container}.

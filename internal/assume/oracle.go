@@ -41,6 +41,12 @@ type Behaviour struct {
 	// Exit is nil if it runs until it is stopped. ExitReason is set if the exit code does not imply it.
 	Exit       *Exit
 	ExitReason string
+
+	// Open is set if nothing that is trusted more than its own script says how it ends. OpenShutdown
+	// and OpenCPU are set if nothing says so of those two.
+	Open, OpenShutdown, OpenCPU bool
+	// Proven, if set, is a container of the same workload that did well in the source with the same command.
+	Proven *corev1.Container
 }
 
 // Part is a container of a workload, in whichever of its pods.
@@ -106,7 +112,8 @@ func (o *Oracle) rule(image string) (ImageRule, bool) {
 
 // Container says what c, one of pod's containers, will do when it is started on a platform.
 func (o *Oracle) Container(pod *corev1.Pod, c *corev1.Container, platform string) Behaviour {
-	b := Behaviour{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory}
+	b := Behaviour{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, OpenShutdown: true, OpenCPU: true}
+	b.Proven, b.Open = o.seen.precedent(pod, c)
 	work, ends := runsToCompletion(pod, c)
 	if h, ok := o.seen.habits[partOf(pod, c.Name)]; ok {
 		if !o.seen.pods.Has(pod.UID) {
@@ -117,6 +124,7 @@ func (o *Oracle) Container(pod *corev1.Pod, c *corev1.Container, platform string
 	}
 	if f := o.faultOf(pod, c); f != nil {
 		b.Exit, b.ExitReason, b.Unready, ends = f.exit, f.reason, f.unready, ends && !f.hangs
+		b.Open = false
 	}
 	if rule, ok := o.rule(c.Image); ok {
 		rule.applyTo(&b)
@@ -124,7 +132,7 @@ func (o *Oracle) Container(pod *corev1.Pod, c *corev1.Container, platform string
 	} else if o.describeRun(c.Image, platform).Foreign {
 		b.Exit, b.ExitReason = &Exit{Code: 255}, ""
 	}
-	if ends && b.Exit == nil {
+	if b.Open = b.Open && b.Exit == nil; ends && b.Exit == nil {
 		b.Exit = &Exit{After: metav1.Duration{Duration: b.Startup + work}}
 	}
 	return b
@@ -135,10 +143,10 @@ func (r ImageRule) applyTo(b *Behaviour) {
 		b.Startup, b.WarmUp, b.Unready = r.Startup.Duration, 0, ""
 	}
 	if r.Shutdown != nil {
-		b.Shutdown = r.Shutdown.Duration
+		b.Shutdown, b.OpenShutdown = r.Shutdown.Duration, false
 	}
 	if r.CPU != nil {
-		b.MilliCPU, b.Load = r.CPU.MilliValue(), Load{}
+		b.MilliCPU, b.Load, b.OpenCPU = r.CPU.MilliValue(), Load{}, false
 	}
 	if r.Memory != nil {
 		b.Memory = r.Memory.Value()

@@ -32,6 +32,7 @@ type seen struct {
 	Sight
 	habits  map[Part]*habit
 	faults  map[Part][]*fault
+	proofs  map[Part][]proof
 	pods    sets.Set[types.UID]
 	images  sets.Set[string]
 	sysctls map[string][]string
@@ -42,7 +43,7 @@ func (o *Oracle) Learn(sight Sight) {
 	s := seen{
 		Sight: sight, habits: learnHabits(sight), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
 	}
-	s.faults = s.learnFaults()
+	s.faults, s.proofs = s.learnFaults(), s.learnProofs()
 	for node, kubelet := range sight.Kubelets {
 		s.sysctls[node] = slices.Clone(kubelet.AllowedUnsafeSysctls)
 	}

@@ -37,7 +37,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError)
 
 	status := exitSafe
-	root := newRoot(streams, func(v report.Verdict) { status = verdictStatus[v] })
+	root := newRoot(streams, func(s int) { status = s })
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		if ctx.Err() != nil {
@@ -49,7 +49,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	return status
 }
 
-func newRoot(streams genericiooptions.IOStreams, onVerdict func(report.Verdict)) *cobra.Command {
+func newRoot(streams genericiooptions.IOStreams, exitWith func(int)) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubedry",
 		Short: "A dry run for Kubernetes that runs the controllers",
@@ -58,7 +58,8 @@ func newRoot(streams genericiooptions.IOStreams, onVerdict func(report.Verdict))
 Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 		Example: `  kubedry drain worker-1 --ignore-daemonsets --context prod
   kubedry try -- helm upgrade shop ./chart --wait
-  kubedry apply -f app.yaml --against lab`,
+  kubedry apply -f app.yaml --against lab
+  kubedry lab up`,
 		SilenceErrors: true, SilenceUsage: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
@@ -67,7 +68,7 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 	root.SetErr(streams.ErrOut)
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
 
-	flags := newRehearsalFlags(streams, onVerdict)
+	flags := newRehearsalFlags(streams, exitWith)
 	flags.addTo(root.PersistentFlags())
 	root.AddGroup(&cobra.Group{ID: "kubectl", Title: "Rehearse a kubectl command, with kubectl's own flags:"})
 	for _, c := range kubectl.Commands(root.Name(), func(c *cobra.Command, line kubectl.Line) error {
@@ -76,7 +77,7 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 		c.GroupID = "kubectl"
 		root.AddCommand(c)
 	}
-	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand())
+	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand(), flags.labCommand())
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	return root
 }

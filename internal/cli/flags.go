@@ -19,7 +19,7 @@ import (
 // rehearsalFlags is every flag that is not a kubectl command's own.
 type rehearsalFlags struct {
 	streams    genericiooptions.IOStreams
-	onVerdict  func(report.Verdict)
+	exitWith   func(int)
 	set        *pflag.FlagSet
 	connection *genericclioptions.ConfigFlags
 
@@ -31,8 +31,8 @@ type rehearsalFlags struct {
 	verbosity                                int
 }
 
-func newRehearsalFlags(streams genericiooptions.IOStreams, onVerdict func(report.Verdict)) *rehearsalFlags {
-	return &rehearsalFlags{streams: streams, onVerdict: onVerdict, connection: genericclioptions.NewConfigFlags(false)}
+func newRehearsalFlags(streams genericiooptions.IOStreams, exitWith func(int)) *rehearsalFlags {
+	return &rehearsalFlags{streams: streams, exitWith: exitWith, connection: genericclioptions.NewConfigFlags(false)}
 }
 
 func (f *rehearsalFlags) addTo(set *pflag.FlagSet) {

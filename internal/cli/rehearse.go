@@ -76,7 +76,7 @@ func (f *rehearsalFlags) rehearse(ctx context.Context, options twin.Options, pla
 }
 
 func (f *rehearsalFlags) write(r report.Report, asText func(io.Writer, report.Report, report.Terminal) error) error {
-	if f.onVerdict(r.Verdict); f.report == "json" {
+	if f.exitWith(verdictStatus[r.Verdict]); f.report == "json" {
 		return report.WriteJSON(f.streams.Out, r)
 	}
 	return asText(f.streams.Out, r, terminalOf(f.streams.Out))

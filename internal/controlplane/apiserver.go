@@ -89,6 +89,9 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener
 	); err != nil {
 		return options.CompletedOptions{}, err
 	}
+	if err := audit(s.Audit, o); err != nil {
+		return options.CompletedOptions{}, err
+	}
 	if err := s.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
 		return options.CompletedOptions{}, err
 	}
@@ -127,7 +130,7 @@ func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *
 	}
 	generic.EffectiveVersion = stampedVersion{generic.EffectiveVersion, o.Version}
 	generic.RESTOptionsGetter = sealedSecrets{generic.RESTOptionsGetter, c.sealer}
-	generic.Authentication.Authenticator = union.New(inProcessAuthenticator, generic.Authentication.Authenticator)
+	generic.Authentication.Authenticator = union.New(inProcessAuthenticator, generic.Authentication.Authenticator, adminAuthenticator(o.AdminToken))
 	generic.EgressSelector = egressselector.NewEgressSelectorWithMap(map[egressselector.EgressType]utilnet.DialFunc{
 		egressselector.Cluster:      o.Outside.Dial(),
 		egressselector.ControlPlane: memnet.Refuse,

@@ -2,15 +2,20 @@ package controlplane
 
 import (
 	"context"
+	"crypto/subtle"
 	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/request/bearertoken"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/twin"
 )
+
+const adminName = "kubernetes-admin"
 
 // caller is the context key for the name of a client inside this process.
 // Nothing that arrives over a connection can set it.
@@ -25,12 +30,20 @@ var inProcessAuthenticator = authenticator.RequestFunc(func(r *http.Request) (*a
 	}
 	return &authenticator.Response{User: &user.DefaultInfo{
 		Name:   name,
-		Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated},
+		Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated, twin.OwnGroup},
 	}}, true, nil
 })
 
+// adminAuthenticator knows one token, unless that is empty.
+func adminAuthenticator(token string) authenticator.Request {
+	return bearertoken.New(authenticator.TokenFunc(func(_ context.Context, given string) (*authenticator.Response, bool, error) {
+		admin := &user.DefaultInfo{Name: adminName, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}
+		return &authenticator.Response{User: admin}, token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1, nil
+	}))
+}
+
 // Admin returns a client configuration for the cluster's administrator.
-func (c *ControlPlane) Admin() *rest.Config { return c.Config("kubernetes-admin", "kubedry") }
+func (c *ControlPlane) Admin() *rest.Config { return c.Config(adminName, "kubedry") }
 
 // Config returns a client configuration that can reach this API server and
 // nothing else. It has no rate limit.

@@ -23,8 +23,8 @@ import (
 )
 
 // startControllerManager takes the steps of app.Run, which offers no way to
-// give each controller its own client.
-func (c *ControlPlane) startControllerManager(ctx context.Context) error {
+// give each controller its own client. It runs until ctx ends.
+func (c *ControlPlane) startControllerManager(ctx, outer context.Context) error {
 	s, err := options.NewKubeControllerManagerOptions()
 	if err != nil {
 		return err
@@ -51,7 +51,10 @@ func (c *ControlPlane) startControllerManager(ctx context.Context) error {
 		return err
 	}
 
-	c.Informers = shared.ObjectOrMetadataInformerFactory
+	if c.Informers == nil { // others use the first one's, for as long as the twin lasts
+		shared.ObjectOrMetadataInformerFactory = outlasting{shared.ObjectOrMetadataInformerFactory, outer.Done()}
+		c.Informers = shared.ObjectOrMetadataInformerFactory
+	}
 
 	descriptors := app.NewControllerDescriptors()
 	for name, start := range map[string]func(context.Context, app.ControllerContext) error{
@@ -68,7 +71,6 @@ func (c *ControlPlane) startControllerManager(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	shared.InformerFactory.Start(ctx.Done())
 	shared.ObjectOrMetadataInformerFactory.Start(ctx.Done())
 	close(shared.InformersStarted)
 	mustRun(ctx, "the controller manager", func() error {

@@ -34,6 +34,8 @@ type Options struct {
 	// Copy is what the cluster holds from the start, and Orphans has those of its objects whose owners it lacks.
 	Copy    []snapshot.Object
 	Orphans sets.Set[types.UID]
+	// AdminToken, if set, lets a client from outside be the administrator. AuditLog, if set, is a file.
+	AdminToken, AuditLog string
 }
 
 // Outside is everything that an API server may call. None of it may open a socket.
@@ -47,12 +49,13 @@ type Outside interface {
 
 // ControlPlane is a running API server.
 type ControlPlane struct {
-	handler http.Handler
-	pki     *pki
-	dir     string
-	version string
-	sealer  value.Transformer
-	booted  atomic.Bool
+	handler    http.Handler
+	pki        *pki
+	dir        string
+	version    string
+	sealer     value.Transformer
+	booted     atomic.Bool
+	components components
 	// Restored is the newest resource version in the copy. An object with a later one has been written since.
 	Restored int64
 	// Informers is the controller manager's, and is set by StartControllers.
@@ -71,7 +74,7 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
 	}
-	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version}
+	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version, components: components{changed: make(chan struct{}, 1), running: map[string]int{}}}
 	if c.sealer, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe(); err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
@@ -85,16 +88,8 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	return c, nil
 }
 
-// StartControllers runs the controller manager and the scheduler.
-func (c *ControlPlane) StartControllers(ctx context.Context) error {
-	if err := c.startControllerManager(ctx); err != nil {
-		return fmt.Errorf("starting the controller manager: %w", err)
-	}
-	if err := c.startScheduler(ctx); err != nil {
-		return fmt.Errorf("starting the scheduler: %w", err)
-	}
-	return nil
-}
+// Handler serves the API to clients that must authenticate.
+func (c *ControlPlane) Handler() http.Handler { return c.handler }
 
 // mustRun runs a component that should outlive ctx.
 func mustRun(ctx context.Context, name string, run func() error) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 )
 
-func (c *ControlPlane) startScheduler(ctx context.Context) error {
+func (c *ControlPlane) startScheduler(ctx, _ context.Context) error {
 	defaults, err := latest.Default()
 	if err != nil {
 		return err

@@ -86,11 +86,10 @@ func mostRestarts(w *observe.Workload, h *observe.History) int {
 
 // crashing reports whether a container of w has been restarted often, and lately.
 func crashing(now time.Time, w *observe.Workload) bool {
-	const backOffReset = 10 * time.Minute
 	return slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
 		return !podutil.IsPodTerminal(pod) && slices.ContainsFunc(podspec.Statuses(pod), func(c corev1.ContainerStatus) bool {
 			end := podspec.LastEnd(c)
-			return c.RestartCount >= loopRestarts && end != nil && now.Sub(end.FinishedAt.Time) < backOffReset
+			return c.RestartCount >= loopRestarts && end != nil && now.Sub(end.FinishedAt.Time) < podspec.CrashBackOffReset
 		})
 	})
 }

@@ -13,11 +13,11 @@ import (
 
 // A client that asks for much and reads none of it must not hold the clock.
 func TestUnreadWatchLeavesTheClockFree(t *testing.T) {
-	entrance, err := Listen()
+	entrance, err := Listen(0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	door, err := Open(entrance.Socket, entrance.Keys)
+	door, err := Open(entrance.Sockets, entrance.Keys, 5*time.Millisecond)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +27,7 @@ func TestUnreadWatchLeavesTheClockFree(t *testing.T) {
 	statuses := make(chan int, 2)
 	go func() {
 		for _, token := range []string{"wrong", entrance.Token} {
-			request, _ := http.NewRequest(http.MethodGet, "https://"+entrance.address+"/?watch=true", nil)
+			request, _ := http.NewRequest(http.MethodGet, entrance.URLs[0]+"/?watch=true", nil)
 			request.Header.Set("Authorization", "Bearer "+token)
 			response, err := client.Do(request)
 			if err != nil {

@@ -7,37 +7,24 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"time"
+	"strconv"
 
 	"github.com/kubedry/kubedry/internal/memnet"
 )
 
-// stride is how far the clock runs, in a hurry, between two looks at the door.
-const stride = 100 * time.Millisecond
+// pace lets the twin's clock move, by sleeping. It reports whether there is more to catch up on at once.
+type pace func() (more bool)
 
-// Hurry says whether the cluster has something to get on with. If it has, its
-// clock runs free whenever the client is waiting. At all other times it keeps to
-// the wall clock, so that a moment between two commands does not become minutes.
-func (d *Doorway) Hurry(hurry bool) { d.hurry.Store(hurry) }
-
-// Serve passes requests to next until the doorway is closed. It must run on the
-// twin's clock, which it paces unless that is the wall clock already.
-func (d *Doorway) Serve(ctx context.Context, next http.RoundTripper, pace bool) {
+// pump carries clients' bytes to handler until the doorway is closed.
+func (d *Doorway) pump(ctx context.Context, handler http.Handler, advance pace) {
 	listener := memnet.Listen(443)
 	defer listener.Close() //nolint:errcheck // it never fails
 	// It has no timeouts: they would be measured on the wrong clock.
-	go (&http.Server{Handler: d.handler(next), ErrorLog: log.New(io.Discard, "", 0)}).Serve(listener) //nolint:errcheck // it ends with the listener
+	go (&http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}).Serve(listener) //nolint:errcheck // it ends with the listener
 	conns := map[*client]net.Conn{}
-	for last := d.now(); ; {
-		if pace && d.hurry.Load() && len(d.arrivals) == 0 && d.visit.look(d.now()).Idle {
-			time.Sleep(stride)
-			last = d.now()
-			select {
-			case <-d.closed:
-			default:
-				continue
-			}
+	for {
+		if len(d.arrivals) == 0 && advance() {
+			nudge(d.ticks)
 		}
 		select {
 		case <-d.closed:
@@ -48,10 +35,6 @@ func (d *Doorway) Serve(ctx context.Context, next http.RoundTripper, pace bool) 
 		case a := <-d.arrivals:
 			deliver(ctx, a, conns, listener)
 		case <-d.ticks:
-			if now := d.now(); pace {
-				time.Sleep(min(now-last, time.Second))
-				last = now
-			}
 		}
 	}
 }
@@ -80,31 +63,16 @@ func deliver(ctx context.Context, a arrival, conns map[*client]net.Conn, listene
 	_, _ = conn.Write(a.data) // it fails only if the server has hung up, which the client will see
 }
 
-func (d *Doorway) handler(next http.RoundTripper) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+d.token)) != 1 {
-			http.Error(w, "Unauthorized", http.StatusUnauthorized)
-			return
-		}
-		status := 0
-		end := d.visit.begin(r, d.now())
-		defer func() { end(status, d.now()) }()
-		(&httputil.ReverseProxy{
-			Transport: next, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
-			Rewrite: func(p *httputil.ProxyRequest) {
-				query := p.Out.URL.Query()
-				query.Del("timeoutSeconds") // the client means its own seconds
-				query.Del("timeout")
-				p.Out.URL.RawQuery, p.Out.URL.Host = query.Encode(), "twin.invalid"
-				p.Out.Header.Del("Authorization")
-				p.Out.Header.Del("Accept-Encoding")
-			},
-			ModifyResponse: func(response *http.Response) error {
-				if status = response.StatusCode; r.Method != http.MethodGet {
-					d.Hurry(true) // until the twin has had a look
-				}
-				return nil
-			},
-		}).ServeHTTP(w, r)
-	})
+// admits reports whether a request has the entrance's token, and otherwise answers it.
+func (d *Doorway) admits(w http.ResponseWriter, r *http.Request) bool {
+	ok := subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+d.token)) == 1
+	if !ok {
+		http.Error(w, "Unauthorized", http.StatusUnauthorized)
+	}
+	return ok
+}
+
+func isWatch(r *http.Request) bool {
+	watch, _ := strconv.ParseBool(r.URL.Query().Get("watch"))
+	return watch
 }

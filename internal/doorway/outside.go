@@ -2,7 +2,9 @@ package doorway
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -11,21 +13,19 @@ import (
 	"time"
 )
 
-const (
-	// tick is the grain of the wall clock as the inside sees it.
-	tick = 5 * time.Millisecond
-	// mostUnread is how far a client may fall behind before it is dropped.
-	mostUnread = 256 << 20
-)
+// mostUnread is how far a client may fall behind before it is dropped.
+const mostUnread = 256 << 20
 
 // Doorway is the twin's side of an entrance.
 type Doorway struct {
 	token    string
+	tls      *tls.Config
 	arrivals chan arrival
 	ticks    chan struct{}
 	closed   chan struct{}
 	// wall is the wall clock's time since Open.
 	wall  atomic.Int64
+	shut  atomic.Bool
 	hurry atomic.Bool
 	visit visit
 }
@@ -36,32 +36,57 @@ type arrival struct {
 	data []byte
 }
 
-// Open accepts connections on an entrance's socket. It must be called outside the twin's clock.
-func Open(socket *os.File, keys Keys) (*Doorway, error) {
-	listener, err := net.FileListener(socket)
-	if err != nil {
-		return nil, err
-	}
+// Open accepts connections on an entrance's sockets, and shows the inside the wall
+// clock in steps of tick. It must be called outside the twin's clock.
+func Open(sockets []*os.File, keys Keys, tick time.Duration) (*Doorway, error) {
 	cert, err := tls.X509KeyPair(keys.Cert, keys.Key)
 	if err != nil {
 		return nil, err
 	}
-	d := &Doorway{token: keys.Token, arrivals: make(chan arrival, 64), ticks: make(chan struct{}, 1), closed: make(chan struct{})}
-	go d.accept(tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{cert}}))
-	go func() {
-		defer listener.Close() //nolint:errcheck // nothing was written to it
-		for start, ticker := time.Now(), time.Tick(tick); ; {
-			select {
-			case <-d.closed:
-				return
-			case <-ticker:
-				d.wall.Store(int64(time.Since(start)))
-				nudge(d.ticks)
-			}
+	d := &Doorway{
+		token: keys.Token, tls: &tls.Config{Certificates: []tls.Certificate{cert}},
+		arrivals: make(chan arrival, 64), ticks: make(chan struct{}, 1), closed: make(chan struct{}),
+	}
+	var listeners []net.Listener
+	for _, socket := range sockets {
+		listener, err := net.FileListener(socket)
+		if err = errors.Join(err, socket.Close()); err != nil {
+			return nil, err
 		}
-	}()
+		listeners = append(listeners, listener)
+		go d.accept(listener)
+	}
+	go d.keep(listeners[0], tick)
 	return d, nil
 }
+
+// keep follows the wall clock, and has the first socket closed while the doorway is shut.
+func (d *Doorway) keep(listener net.Listener, tick time.Duration) {
+	address := listener.Addr().String()
+	for start, ticker := time.Now(), time.Tick(tick); ; {
+		ended := false
+		select {
+		case <-d.closed:
+			ended = true
+		case <-ticker:
+			d.wall.Store(int64(time.Since(start)))
+			nudge(d.ticks)
+		}
+		if shut := ended || d.shut.Load(); shut && listener != nil {
+			_, listener = listener.Close(), nil
+		} else if !shut && listener == nil {
+			if listener, _ = net.Listen("tcp", address); listener != nil { // if the port has been taken, it tries again
+				go d.accept(listener)
+			}
+		}
+		if ended {
+			return
+		}
+	}
+}
+
+// Shut drops the first socket's clients and refuses new ones, as a server that is down does, or lets them in again.
+func (d *Doorway) Shut(shut bool) { d.shut.Store(shut) }
 
 // Close takes no more requests, and lets the twin's clock run free.
 func (d *Doorway) Close() { close(d.closed) }
@@ -75,15 +100,24 @@ func nudge(c chan struct{}) {
 	}
 }
 
+// accept takes clients until listener is closed, and then lets go of them.
 func (d *Doorway) accept(listener net.Listener) {
+	open, closed := context.WithCancel(context.Background())
+	defer closed()
 	for {
 		conn, err := listener.Accept()
-		if err != nil {
+		if errors.Is(err, net.ErrClosed) {
 			return
+		} else if err != nil { // there are too many clients just now
+			time.Sleep(100 * time.Millisecond)
+			continue
 		}
-		c := &client{conn: conn, pending: make(chan struct{}, 1)}
+		c := &client{conn: tls.Server(conn, d.tls), pending: make(chan struct{}, 1)}
 		go c.drain()
-		go d.receive(c)
+		go func() {
+			defer context.AfterFunc(open, c.end)()
+			d.receive(c)
+		}()
 	}
 }
 

@@ -2,7 +2,6 @@ package doorway
 
 import (
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 )
@@ -48,7 +47,7 @@ func (v *visit) begin(r *http.Request, now time.Duration) (end func(status int, 
 		v.lastWrite, v.asked = now, map[string]time.Duration{}
 	}
 	open, key := &v.busy, r.Method+" "+r.URL.RequestURI()
-	if watch, _ := strconv.ParseBool(r.URL.Query().Get("watch")); watch {
+	if isWatch(r) {
 		open = &v.watches
 	}
 	if first, ok := v.asked[key]; !ok {

@@ -26,12 +26,18 @@ func Listen(port int) *Listener {
 	}
 }
 
+// Pair returns the two ends of a connection. Both give addr as their own address and as their peer's.
+func Pair(addr net.Addr) (client, server net.Conn) {
+	up, down := newPipe(), newPipe()
+	return &conn{in: down, out: up, addr: addr}, &conn{in: up, out: down, addr: addr}
+}
+
 // Dial connects to l, whatever the address.
 func (l *Listener) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	up, down := newPipe(), newPipe()
+	client, server := Pair(l.addr)
 	select {
-	case l.conns <- &conn{in: up, out: down, addr: l.addr}:
-		return &conn{in: down, out: up, addr: l.addr}, nil
+	case l.conns <- server:
+		return client, nil
 	case <-l.closed:
 		return Refuse(ctx, network, address)
 	case <-ctx.Done():
@@ -91,6 +97,9 @@ func (c *conn) SetReadDeadline(t time.Time) error {
 	c.in.setDeadline(t)
 	return nil
 }
+
+// CloseWrite ends only the outgoing direction of a connection that this package made.
+func CloseWrite(c net.Conn) { c.(*conn).out.close(io.EOF) }
 
 func (c *conn) Close() error {
 	c.in.close(net.ErrClosed)

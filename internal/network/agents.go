@@ -1,6 +1,6 @@
-// Package network works out who can reach whom from what the API shows. The
-// twin asks it before it lets a call through, and the observer asks it whether
-// traffic is down, so the two cannot disagree.
+// Package network works out who can reach whom. Traffic and Backends go by what
+// the API shows, so that the twin and its observer cannot disagree. A Fabric also
+// knows what runs on the simulated nodes, and carries their connections and DNS.
 package network
 
 import (
@@ -50,9 +50,12 @@ func RoleOfDaemon(pod *corev1.PodTemplateSpec) (Role, bool) {
 			return role, true
 		}
 	}
-	return Agent, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.HostPath != nil && strings.HasSuffix(strings.TrimRight(v.HostPath.Path, "/"), "/cni/net.d")
-	})
+	return Agent, slices.ContainsFunc(pod.Spec.Volumes, IsCNIConfig)
+}
+
+// IsCNIConfig reports whether a volume is a node's directory of CNI configuration.
+func IsCNIConfig(v corev1.Volume) bool {
+	return v.HostPath != nil && strings.HasSuffix(strings.TrimRight(v.HostPath.Path, "/"), "/cni/net.d")
 }
 
 // IsClusterDNS reports whether a Service is the one that pods resolve names through.

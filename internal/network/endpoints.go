@@ -49,7 +49,7 @@ func DeclaredPorts(pod *corev1.Pod) []int32 {
 			ports = append(ports, p.ContainerPort)
 		}
 		for _, p := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe} {
-			if port, ok := probedPort(p, c); ok {
+			if port, ok := ProbedPort(p, c); ok {
 				ports = append(ports, port)
 			}
 		}
@@ -58,7 +58,8 @@ func DeclaredPorts(pod *corev1.Pod) []int32 {
 	return slices.Compact(ports)
 }
 
-func probedPort(p *corev1.Probe, c *corev1.Container) (int32, bool) {
+// ProbedPort returns the port that a probe of c connects to, if it has one.
+func ProbedPort(p *corev1.Probe, c *corev1.Container) (int32, bool) {
 	switch {
 	case p == nil:
 	case p.GRPC != nil:

@@ -49,6 +49,10 @@ type Traffic struct {
 
 // Observe takes in a pod's new state, or its removal.
 func (t *Traffic) Observe(pod *corev1.Pod, removed bool) {
+	t.set(pod, !removed && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod))
+}
+
+func (t *Traffic) set(pod *corev1.Pod, working bool) {
 	role, ok := RoleOf(pod)
 	if !ok {
 		return
@@ -56,7 +60,7 @@ func (t *Traffic) Observe(pod *corev1.Pod, removed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	at := post{pod.Spec.NodeName, role}
-	if removed || pod.DeletionTimestamp != nil || !podutil.IsPodReady(pod) {
+	if !working {
 		if t.filled[at].Has(pod.UID) && t.filled[at].Delete(pod.UID).Len() == 0 {
 			t.gaps = append(t.gaps, Gap{Node: at.node, Role: role, Pod: pod, From: time.Now()})
 		}
@@ -80,9 +84,20 @@ func (t *Traffic) Gaps() []Gap {
 	return slices.Clone(t.gaps)
 }
 
+// open returns the gap that a role on a node is in, if any.
+func (t *Traffic) open(node string, role Role) (Gap, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, g := range t.gaps {
+		if g.Node == node && g.Role == role && g.Until.IsZero() {
+			return g, true
+		}
+	}
+	return Gap{}, false
+}
+
 // Flows reports whether pods on node can be reached from other nodes.
 func (t *Traffic) Flows(node string) bool {
-	return !slices.ContainsFunc(t.Gaps(), func(g Gap) bool {
-		return g.Node == node && g.Role == Agent && g.Until.IsZero() && g.Broke(time.Now())
-	})
+	gap, open := t.open(node, Agent)
+	return !open || !gap.Broke(time.Now())
 }

@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/vfs"
 )
 
 // Activity is what a node knows about one of its pods and the API does not show.
@@ -20,6 +20,8 @@ type Activity struct {
 	// Next is when the pod will next change by itself: a container comes up,
 	// exits or is restarted, or a deadline passes. It is zero if it never will.
 	Next time.Time
+
+	emptyDirs map[string]*vfs.Node
 }
 
 // Process is a running container and what it uses.
@@ -30,11 +32,15 @@ type Process struct {
 
 	load     assume.Load
 	cpuLimit int64
+	// box is nil unless it has a shell, which then decides its use of CPU if scriptCPU is set.
+	box       *box
+	scriptCPU bool
 }
 
 func (c *container) process() Process {
 	limits := c.run.resources.Limits
 	p := Process{Container: c.spec.Name, Started: c.run.started, Memory: c.run.Memory, load: c.run.Load, cpuLimit: limits.Cpu().MilliValue()}
+	p.box, p.scriptCPU = c.run.box, c.run.OpenCPU
 	if limit := limits.Memory(); !limit.IsZero() {
 		p.Memory = min(p.Memory, limit.Value())
 	}
@@ -44,15 +50,59 @@ func (c *container) process() Process {
 
 func (p *Process) use(milliCPU int64) { p.MilliCPU = min(milliCPU, cmp.Or(p.cpuLimit, milliCPU)) }
 
-// Activity describes every pod that a kubelet has admitted and not finished with.
-func (f *Fleet) Activity() []Activity {
-	f.mu.Lock()
-	kubelets := slices.Collect(maps.Values(f.kubelets))
-	f.mu.Unlock()
-	var all []Activity
-	for _, k := range kubelets {
-		all = append(all, k.activity()...)
+// live returns a with what its containers' shells are doing just now.
+func (a Activity) live() Activity {
+	a.Running = slices.Clone(a.Running)
+	for i := range a.Running {
+		if p := &a.Running[i]; p.box != nil {
+			cores, memory := p.box.Usage()
+			if p.Memory += memory; cores > 0 && p.scriptCPU {
+				p.load = assume.Load{}
+				p.use(cores * 1000)
+			}
+			a.Next = earliest(a.Next, p.box.Next())
+		}
 	}
+	return a
+}
+
+func (a Activity) memory() (bytes int64) {
+	for _, p := range a.Running {
+		bytes += p.Memory
+	}
+	return bytes
+}
+
+func (a Activity) disk() (bytes int64) {
+	for _, p := range a.Running {
+		bytes += p.disk()
+	}
+	for _, dir := range a.emptyDirs {
+		bytes += dir.Size()
+	}
+	return bytes
+}
+
+func (p Process) disk() int64 {
+	if p.box == nil {
+		return 0
+	}
+	return p.box.root.Size()
+}
+
+// Activity describes every pod that a running kubelet has admitted and not finished with.
+func (f *Fleet) Activity() (all []Activity) {
+	for _, k := range f.all() {
+		if k.isRunning() {
+			all = append(all, k.activity()...)
+		}
+	}
+	return all
+}
+
+// Usage is Activity in which the pods of a workload share its load.
+func (f *Fleet) Usage() []Activity {
+	all := f.Activity()
 	shareLoads(all)
 	return all
 }
@@ -63,7 +113,6 @@ func shareLoads(all []Activity) {
 	sharers := map[assume.Load][]*Process{}
 	for i := range all {
 		a := &all[i]
-		a.Running = slices.Clone(a.Running)
 		for j := range a.Running {
 			if p := &a.Running[j]; p.load.MilliCPU > 0 {
 				if p.use(assume.IdleMilliCPU); observe.Serving(a.Pod) {

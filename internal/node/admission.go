@@ -37,25 +37,25 @@ var safeSysctls = []string{
 }
 
 const (
-	rejectionDelay       = 80 * time.Millisecond
+	// rejectionDelay gives a storm the five pods a second that one has on real kubelets.
+	rejectionDelay       = 200 * time.Millisecond
 	calmedRejectionDelay = time.Minute
 )
 
 // buildAdmission lines the checks up in the kubelet's order. The first refusal wins.
-func (k *kubelet) buildAdmission() error {
-	underPressure, err := k.buildEviction()
+func (k *kubelet) buildAdmission(now *incarnation) error {
+	underPressure, err := k.buildEviction(now)
 	if err != nil {
 		return err
 	}
-	sysctls, err := sysctl.NewAllowlist(slices.Concat(safeSysctls, k.fleet.Oracle.AllowedUnsafeSysctls(k.name)))
-	if err != nil {
+	if now.sysctls, err = sysctl.NewAllowlist(slices.Concat(safeSysctls, now.settings.AllowedUnsafeSysctls)); err != nil {
 		return err
 	}
 	fits := fitCheck{k, preemption.NewCriticalPodAdmissionHandler(k.activePods, k.evict, k.recorder)}
-	k.admitters = []lifecycle.PodAdmitHandler{underPressure, sysctls, fits, lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Ledger})}
+	now.admitters = []lifecycle.PodAdmitHandler{underPressure, now.sysctls, fits, lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Ledger})}
 	if utilfeature.DefaultFeatureGate.Enabled(features.NodeDeclaredFeatures) {
 		known := nodedeclaredfeatures.DefaultFramework
-		k.admitters = append(k.admitters, lifecycle.NewDeclaredFeaturesAdmitHandler(
+		now.admitters = append(now.admitters, lifecycle.NewDeclaredFeaturesAdmitHandler(
 			known, known.MustMapSorted(k.declaredFeatures()), version.MustParse(k.fleet.Version)))
 	}
 	return nil
@@ -70,7 +70,7 @@ func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmit
 		}
 	}
 	attrs := &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: k.activePods(), Operation: lifecycle.AddOperation}
-	for _, check := range k.admitters {
+	for _, check := range k.incarnation().admitters {
 		if result := check.Admit(ctx, attrs); !result.Admit {
 			return result
 		}
@@ -88,11 +88,14 @@ func (w *worker) reject(ctx context.Context, why lifecycle.PodAdmitResult) {
 		return
 	}
 	w.kubelet.recorder.Event(w.pod, corev1.EventTypeWarning, why.Reason, why.Message)
-	w.publishLast(ctx, corev1.PodStatus{
-		Phase: corev1.PodFailed, Reason: why.Reason, Message: "Pod was rejected: " + why.Message,
-		QOSClass: w.pod.Status.QOSClass, StartTime: new(apiTime(time.Now())), ObservedGeneration: w.pod.Generation,
-	})
+	status := corev1.PodStatus{QOSClass: w.pod.Status.QOSClass, StartTime: new(apiTime(time.Now())), ObservedGeneration: w.pod.Generation}
+	markRejected(&status, why)
+	w.publishLast(ctx, status)
 	w.awaitDeletion(ctx)
+}
+
+func markRejected(s *corev1.PodStatus, why lifecycle.PodAdmitResult) {
+	s.Phase, s.Reason, s.Message = corev1.PodFailed, why.Reason, "Pod was rejected: "+why.Message
 }
 
 // fitCheck is the kubelet's predicate admission. Upstream's handler puts the

@@ -22,14 +22,18 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 	if ready != nil && ready.Status == corev1.ConditionUnknown {
 		return nil
 	}
-	k, err := f.newKubelet(node)
-	if err != nil {
-		return err
+	agent := ""
+	for _, pod := range pods {
+		agent = cmp.Or(agent, agentName(pod))
 	}
-	if ready != nil && ready.Status == corev1.ConditionFalse {
+	k := f.newKubelet(ctx, node, agent)
+	if k.adopted = true; ready != nil && ready.Status == corev1.ConditionFalse {
 		k.trouble = errors.New(ready.Message)
 	}
 	for _, pod := range pods {
+		if isMirror(pod) {
+			k.seedManifest(pod)
+		}
 		if pod.Status.Phase == corev1.PodPending && len(podspec.Statuses(pod)) == 0 || podutil.IsPodTerminal(pod) {
 			k.podChanged(pod)
 			continue
@@ -49,8 +53,7 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 			go w.run(ctx)
 		}
 	}
-	k.start(ctx)
-	return nil
+	return k.boot(ctx)
 }
 
 // resume sets a worker to the state that its pod's status describes.
@@ -64,6 +67,12 @@ func (w *worker) resume() {
 		w.unprepared = w.kubelet.fleet.Oracle.Unprepared(pod)
 	} else {
 		w.resumeSandbox()
+		for _, c := range w.containers {
+			if c.running() {
+				w.open(c)
+				w.standIn(c)
+			}
+		}
 	}
 	// The source's kubelet may word things otherwise, which is no reason to write.
 	w.agree(w.status())
@@ -81,6 +90,7 @@ func (w *worker) resumeSandbox() {
 		w.ips = []string{cmp.Or(w.pod.Status.PodIP, w.kubelet.hostIPs()[0])}
 	}
 	w.kubelet.addresses.claim(w.ips)
+	w.openSandbox()
 }
 
 func (w *worker) resumeContainer(c *container) {
@@ -108,7 +118,7 @@ func (w *worker) resumeContainer(c *container) {
 	}
 	c.run.id, c.run.imageID = status.ContainerID, status.ImageID
 	w.kubelet.store.keep(c.spec.Image)
-	if c.previous != nil && time.Since(c.previous.FinishedAt.Time) < crashBackOffReset {
+	if c.previous != nil && time.Since(c.previous.FinishedAt.Time) < podspec.CrashBackOffReset {
 		for range min(c.restarts, backOffSteps) {
 			w.kubelet.crashBackOff.Next(w.backOffKey(c), time.Now())
 		}
@@ -118,7 +128,8 @@ func (w *worker) resumeContainer(c *container) {
 // resumeRun returns a run that has been going since the time in status.
 func (w *worker) resumeRun(c *container, status corev1.ContainerStatus) *run {
 	r := w.newRun(c, "", cmp.Or(status.State.Running.StartedAt.Time, w.startTime))
-	if r.Exit != nil && due(r.ends) { // it has outlived what it was meant to
+	r.Open = false                                              // its script is long under way
+	if w.foretell(r, r.started); r.Exit != nil && due(r.ends) { // it has outlived what it was meant to
 		r.ends = time.Now().Add(r.Exit.After.Duration)
 	}
 	if ptr.Deref(status.Started, true) {

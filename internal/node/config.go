@@ -13,18 +13,8 @@ import (
 
 // checkConfig returns the kubelet's CreateContainerConfigError for c, if any.
 func (w *worker) checkConfig(c *container) error {
-	for _, from := range c.spec.EnvFrom {
-		if err := w.checkEnvFrom(from); err != nil {
-			return err
-		}
-	}
-	for _, env := range c.spec.Env {
-		if env.ValueFrom == nil {
-			continue
-		}
-		if err := w.checkEnvVar(env.ValueFrom); err != nil {
-			return err
-		}
+	if _, err := w.environment(c); err != nil {
+		return err
 	}
 	if problem := w.rootProblem(c); problem != "" {
 		return fmt.Errorf("%s (pod: %q, container: %s)", problem, format.Pod(w.pod), c.spec.Name)
@@ -32,47 +22,28 @@ func (w *worker) checkConfig(c *container) error {
 	return nil
 }
 
-func (w *worker) configMap(name string) (*corev1.ConfigMap, error) {
-	return w.kubelet.fleet.configMaps.ConfigMaps(w.pod.Namespace).Get(name)
+// configMap returns an empty one if there is none, which is an error unless it is optional.
+func (w *worker) configMap(name string, optional *bool) (*corev1.ConfigMap, error) {
+	return orEmpty(w.kubelet.fleet.configMaps.ConfigMaps(w.pod.Namespace).Get, name, optional)
 }
 
-func (w *worker) secret(name string) (*corev1.Secret, error) {
-	return w.kubelet.fleet.secrets.Secrets(w.pod.Namespace).Get(name)
+// secret is as configMap.
+func (w *worker) secret(name string, optional *bool) (*corev1.Secret, error) {
+	return orEmpty(w.kubelet.fleet.secrets.Secrets(w.pod.Namespace).Get, name, optional)
+}
+
+func orEmpty[T any](get func(string) (*T, error), name string, optional *bool) (*T, error) {
+	found, err := get(name)
+	switch {
+	case err == nil:
+		return found, nil
+	case required(optional):
+		return new(T), err
+	}
+	return new(T), nil
 }
 
 func required(optional *bool) bool { return !ptr.Deref(optional, false) }
-
-func (w *worker) checkEnvFrom(from corev1.EnvFromSource) (err error) {
-	if ref := from.ConfigMapRef; ref != nil && required(ref.Optional) {
-		_, err = w.configMap(ref.Name)
-	}
-	if ref := from.SecretRef; ref != nil && required(ref.Optional) {
-		_, err = w.secret(ref.Name)
-	}
-	return err
-}
-
-func (w *worker) checkEnvVar(from *corev1.EnvVarSource) error {
-	if ref := from.ConfigMapKeyRef; ref != nil && required(ref.Optional) {
-		source, err := w.configMap(ref.Name)
-		if err != nil {
-			return err
-		}
-		if _, ok := source.Data[ref.Key]; !ok {
-			return fmt.Errorf("couldn't find key %s in ConfigMap %s/%s", ref.Key, source.Namespace, source.Name)
-		}
-	}
-	if ref := from.SecretKeyRef; ref != nil && required(ref.Optional) {
-		source, err := w.secret(ref.Name)
-		if err != nil {
-			return err
-		}
-		if _, ok := source.Data[ref.Key]; !ok {
-			return fmt.Errorf("couldn't find key %s in Secret %s/%s", ref.Key, source.Namespace, source.Name)
-		}
-	}
-	return nil
-}
 
 // rootProblem says how c breaks runAsNonRoot.
 func (w *worker) rootProblem(c *container) string {

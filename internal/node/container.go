@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,6 +9,7 @@ import (
 	kubecontainer "k8s.io/kubernetes/pkg/kubelet/container"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/shell"
 )
 
 type role int
@@ -16,6 +18,7 @@ const (
 	initRole role = iota
 	sidecarRole
 	appRole
+	debugRole
 )
 
 // Exit codes of a process that was signalled.
@@ -36,27 +39,37 @@ type container struct {
 	failure, shown *corev1.ContainerStateWaiting
 }
 
-// run is one execution of a container. Its whole future is set when it starts,
-// and changes only if it is stopped.
+// run is one execution of a container. Unless it has a script, its whole future
+// is set when it starts, and changes only if it is stopped.
 type run struct {
 	assume.Behaviour
 	id, image, imageID string
 	resources          corev1.ResourceRequirements
 	started            time.Time
 
-	ends     time.Time // zero if it would run for ever
-	exitCode int32
-	reason   string
-	exited   bool // the kubelet has noticed the end
-	stopped  bool // it was told to stop
-	again    bool // it starts again whatever the restart policy says
+	ends            time.Time // zero if it would run for ever
+	exitCode        int32
+	reason, message string
+	exited          bool // the kubelet has noticed the end
+	stopped         bool // it was told to stop
+	again           bool // it starts again whatever the restart policy says
 
 	startup, readiness, liveness *prober // nil where there is no such probe
+
+	// console is nil for a run that ended before it was copied, and box until something needs its shell.
+	*console
+	box *box
+	// script is nil unless its command is being simulated.
+	script *shell.Process
+	// offDuty ends what it does for its node or the control plane.
+	offDuty context.CancelFunc
 }
 
 func newContainer(spec *corev1.Container, kind podutil.ContainerType) *container {
 	c := &container{spec: spec, role: appRole}
-	if kind == podutil.InitContainers {
+	if kind == podutil.EphemeralContainers {
+		c.role = debugRole
+	} else if kind == podutil.InitContainers {
 		if c.role = initRole; podutil.IsRestartableInitContainer(spec) {
 			c.role = sidecarRole
 		}
@@ -84,7 +97,7 @@ func (c *container) shouldRun(pod *corev1.Pod) bool {
 	switch {
 	case c.run == nil:
 		return true
-	case !c.run.exited:
+	case !c.run.exited, c.role == debugRole:
 		return false
 	case c.run.again:
 		return true
@@ -117,9 +130,24 @@ func (r *run) noticed() time.Time {
 	return r.ends.Add(relistDelay)
 }
 
+// reap takes note that c's run has ended.
+func (w *worker) reap(c *container) {
+	r := c.run
+	r.exited = true
+	r.end()
+	if r.box == nil || r.message != "" || !w.kubelet.fleet.Lab { // a report would quote the message, which may hold anything
+		return
+	}
+	r.message, _ = r.box.Files.ReadFile(c.spec.TerminationMessagePath)
+	if r.message == "" && r.exitCode != 0 && c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
+		r.message = r.log.Text(kubecontainer.MaxContainerTerminationMessageLogLines)
+	}
+	r.message = r.message[max(0, len(r.message)-kubecontainer.MaxContainerTerminationMessageLength):]
+}
+
 func (r *run) terminated() *corev1.ContainerStateTerminated {
 	return &corev1.ContainerStateTerminated{
-		ExitCode: r.exitCode, Reason: r.reason, ContainerID: r.id,
+		ExitCode: r.exitCode, Reason: r.reason, Message: r.message, ContainerID: r.id,
 		StartedAt: apiTime(r.started), FinishedAt: apiTime(r.ends),
 	}
 }

@@ -1,6 +1,6 @@
 // Package node simulates kubelets. Each shows through the API what a v1.37
 // kubelet on Linux with containerd would: the same statuses, events and timings.
-// No program runs; package assume says what each container would have done.
+// No program runs: a container has its script simulated, or package assume says what it would have done.
 //
 // Upstream's kubelet packages are used where they touch nothing on the host.
 // No lock here is held across a sleep or an API call, so the clock stays free.
@@ -8,7 +8,11 @@ package node
 
 import (
 	"context"
-	"fmt"
+	"crypto/tls"
+	"maps"
+	"path"
+	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +27,8 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/vfs"
 )
 
 // Options is what a fleet needs.
@@ -35,6 +41,23 @@ type Options struct {
 	Ledger    *assume.Ledger
 	// Version is the kubelets' release, such as v1.37.2.
 	Version string
+	Fabric  *network.Fabric
+	// ClusterDNS is the address that pods resolve names at, if the cluster has one.
+	ClusterDNS string
+	// Certificate is what kubelets serve the API server with.
+	Certificate tls.Certificate
+	// Copied is set if Secrets hold placeholders, and Lab if people will use the containers.
+	Copied, Lab bool
+	// RunComponent, if set, keeps a part of the control plane, such as kube-scheduler, running until ctx ends. It does not wait.
+	RunComponent func(ctx context.Context, component string)
+}
+
+// Machine is a node before its kubelet has registered it.
+type Machine struct {
+	Node       *corev1.Node
+	StaticPods []*corev1.Pod
+	// Agent names the DaemonSet that has set up its network, if that is known.
+	Agent string
 }
 
 // Fleet is all of a twin's kubelets. They share one set of watches.
@@ -43,6 +66,7 @@ type Fleet struct {
 	events record.EventBroadcaster
 
 	nodes      corelisters.NodeLister
+	services   corelisters.ServiceLister
 	pods       corelisters.PodLister
 	configMaps corelisters.ConfigMapLister
 	secrets    corelisters.SecretLister
@@ -53,6 +77,8 @@ type Fleet struct {
 	mu       sync.Mutex
 	kubelets map[string]*kubelet
 	calmed   map[types.UID]bool
+	// disks has what each claim holds.
+	disks map[types.UID]*vfs.Node
 }
 
 // NewFleet returns a fleet with no nodes. It works until ctx ends.
@@ -63,6 +89,7 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 		events:     record.NewBroadcaster(record.WithContext(ctx)),
 		nodes:      core.Nodes().Lister(),
 		pods:       core.Pods().Lister(),
+		services:   core.Services().Lister(),
 		configMaps: core.ConfigMaps().Lister(),
 		secrets:    core.Secrets().Lister(),
 		claims:     core.PersistentVolumeClaims().Lister(),
@@ -70,8 +97,12 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 		drivers:    o.Informers.Storage().V1().CSIDrivers().Lister(),
 		kubelets:   map[string]*kubelet{},
 		calmed:     map[types.UID]bool{},
+		disks:      map[types.UID]*vfs.Node{},
 	}
 	f.events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: o.Client("events").CoreV1().Events("")})
+	if o.Lab {
+		f.events.StartEventWatcher(f.journal)
+	}
 	_, err := core.Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { f.route(obj, (*kubelet).podChanged) },
 		UpdateFunc: func(_, obj any) { f.route(obj, (*kubelet).podChanged) },
@@ -88,27 +119,42 @@ func (f *Fleet) route(obj any, deliver func(*kubelet, *corev1.Pod)) {
 	if !ok {
 		return
 	}
-	f.mu.Lock()
-	k := f.kubelets[pod.Spec.NodeName]
-	f.mu.Unlock()
-	if k != nil {
+	if k := f.kubelet(pod.Spec.NodeName); k != nil {
 		deliver(k, pod)
 	}
 }
 
-// Register starts a kubelet on a new machine, which has the name, labels,
-// taints, addresses and resources of node, and the given static pods.
-func (f *Fleet) Register(ctx context.Context, node *corev1.Node, static ...*corev1.Pod) error {
-	k, err := f.newKubelet(node)
-	if err != nil {
-		return err
+// kubelet returns nil for a node that has none.
+func (f *Fleet) kubelet(node string) *kubelet {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.kubelets[node]
+}
+
+func (f *Fleet) all() []*kubelet {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Values(f.kubelets))
+}
+
+// journal copies a kubelet's warning into its node's journal.
+func (f *Fleet) journal(e *corev1.Event) {
+	if k := f.kubelet(e.Source.Host); k != nil && e.Type == corev1.EventTypeWarning {
+		about := e.InvolvedObject
+		k.logf("%q %s=%q err=%q", e.Reason, strings.ToLower(about.Kind), path.Join(about.Namespace, about.Name), e.Message)
+	}
+}
+
+// Register starts a kubelet on a new machine, which has the name, labels, taints, addresses and resources of its Node.
+func (f *Fleet) Register(ctx context.Context, m Machine) error {
+	node := m.Node.DeepCopy()
+	Complete(node)
+	k := f.newKubelet(ctx, node, m.Agent)
+	for _, pod := range m.StaticPods {
+		k.writeManifest(pod)
 	}
 	f.enlist(k)
-	if err := k.register(ctx, node, static); err != nil {
-		return fmt.Errorf("registering node %s: %w", node.Name, err)
-	}
-	k.start(ctx)
-	return nil
+	return k.boot(ctx)
 }
 
 func (f *Fleet) enlist(k *kubelet) {
@@ -123,6 +169,13 @@ func (f *Fleet) Calm(owner types.UID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.calmed[owner] = true
+}
+
+// Uncalm takes back every Calm.
+func (f *Fleet) Uncalm() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	clear(f.calmed)
 }
 
 func (f *Fleet) isCalmed(pod *corev1.Pod) bool {

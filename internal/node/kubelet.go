@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -14,17 +13,18 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/flowcontrol"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/kubernetes/pkg/kubelet/eviction"
 	"k8s.io/kubernetes/pkg/kubelet/images"
-	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
+
+	"github.com/kubedry/kubedry/internal/host"
+	"github.com/kubedry/kubedry/internal/podspec"
 )
 
 // The kubelet's defaults for restarts and pulls.
 const (
-	initialBackOff    = 10 * time.Second
-	maxBackOff        = 5 * time.Minute
-	crashBackOffReset = 10 * time.Minute
+	initialBackOff = 10 * time.Second
+	maxBackOff     = 5 * time.Minute
 	// backOffSteps is how many failures reach maxBackOff.
 	backOffSteps = 6
 )
@@ -36,54 +36,57 @@ const noticeDelay = 20 * time.Millisecond
 type kubelet struct {
 	fleet    *Fleet
 	name     string
-	machine  *corev1.Node // the node as it was when the kubelet started
+	machine  *corev1.Node // the node as it was when the machine was made
 	client   kubernetes.Interface
 	recorder record.EventRecorder
 	// trouble is why a copied node was not ready. It stays so.
-	trouble error
+	trouble       error
+	adopted       bool
+	firstSettings *kubeletconfig.KubeletConfiguration
+	// seeded has, for the text of each manifest that was made from a copied mirror pod, that pod.
+	seeded map[string]*corev1.Pod
 
-	admitters    []lifecycle.PodAdmitHandler
-	eviction     eviction.Manager
+	host         *host.Machine
 	store        *imageStore
 	images       images.ImageManager
 	crashBackOff *flowcontrol.Backoff
 	addresses    *addressPool
 
-	arrived, statusStale signal
+	arrived, statusStale, manifestsChanged signal
 
 	mu       sync.Mutex
 	workers  map[types.UID]*worker
 	arrivals []*worker // not yet through admission
 	inUse    map[corev1.UniqueVolumeName]int
+	// latest is the last start of the kubelet's process, and runtime lasts while containerd runs.
+	latest  *incarnation
+	runtime context.Context
+	// resumed is closed and replaced when either starts.
+	resumed chan struct{}
 }
 
-func (f *Fleet) newKubelet(node *corev1.Node) (*kubelet, error) {
+func (f *Fleet) newKubelet(ctx context.Context, node *corev1.Node, agent string) *kubelet {
 	recorder := f.events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: node.Name})
 	k := &kubelet{
 		fleet: f, name: node.Name, machine: node.DeepCopy(), client: f.Client(node.Name), recorder: recorder,
 		store:        newImageStore(f.Oracle, node),
 		crashBackOff: flowcontrol.NewBackOff(initialBackOff, maxBackOff),
-		arrived:      newSignal(), statusStale: newSignal(),
+		arrived:      newSignal(), statusStale: newSignal(), manifestsChanged: newSignal(), resumed: make(chan struct{}), seeded: map[string]*corev1.Pod{},
 		workers: map[types.UID]*worker{},
 		inUse:   map[corev1.UniqueVolumeName]int{},
 	}
 	k.addresses = newAddressPool(node, k.hostIPs())
 	k.images = k.store.manager(recorder)
 	k.crashBackOff.HasExpiredFunc = func(event, last time.Time, _ time.Duration) bool {
-		return event.Sub(last) > crashBackOffReset
+		return event.Sub(last) > podspec.CrashBackOffReset
 	}
-	if err := k.buildAdmission(); err != nil {
-		return nil, fmt.Errorf("node %s: %w", node.Name, err)
-	}
-	return k, nil
+	k.host = host.New(ctx, host.Options{Name: k.name, IPs: k.hostIPs(), Fabric: f.Fabric, Resources: k.resources, Containers: k.containers})
+	k.writeSettings()
+	k.writeCNIConfig(agent)
+	return k
 }
 
-func (k *kubelet) start(ctx context.Context) {
-	k.eviction.Start(ctx, sharedDisk{}, k.activePods, k.isFinished, evictionPeriod)
-	go k.renewLease(ctx)
-	go k.reportStatus(ctx)
-	go k.admitArrivals(ctx)
-}
+func (k *kubelet) logf(format string, args ...any) { k.host.Logf(kubeletUnit, format, args...) }
 
 func (k *kubelet) podChanged(pod *corev1.Pod) {
 	k.mu.Lock()
@@ -113,7 +116,7 @@ func (k *kubelet) podRemoved(pod *corev1.Pod) {
 
 // admitArrivals takes new pods one at a time, oldest first, as the kubelet's main loop does.
 func (k *kubelet) admitArrivals(ctx context.Context) {
-	for k.arrived.wait(ctx, time.Time{}) && sleep(ctx, noticeDelay) {
+	for k.arrived.wait(ctx, time.Time{}) && sleep(ctx, noticeDelay) && k.awake(ctx) {
 		k.mu.Lock()
 		batch := k.arrivals
 		k.arrivals = nil
@@ -134,14 +137,25 @@ func (k *kubelet) admitArrivals(ctx context.Context) {
 	}
 }
 
-func (k *kubelet) activity() []Activity {
+// forget drops the worker of a static pod that has ended, so that its manifest may start another.
+func (k *kubelet) forget(w *worker) {
 	k.mu.Lock()
-	workers := slices.Collect(maps.Values(k.workers))
-	k.mu.Unlock()
+	defer k.mu.Unlock()
+	delete(k.workers, podKey(w.pod))
+	k.manifestsChanged.raise()
+}
+
+func (k *kubelet) allWorkers() []*worker {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Collect(maps.Values(k.workers))
+}
+
+func (k *kubelet) activity() []Activity {
 	var active []Activity
-	for _, w := range workers {
+	for _, w := range k.allWorkers() {
 		if a := w.shared.Load(); a != nil {
-			active = append(active, *a)
+			active = append(active, a.live())
 		}
 	}
 	return active
@@ -150,8 +164,10 @@ func (k *kubelet) activity() []Activity {
 // activePods returns the pods that hold resources on this node.
 func (k *kubelet) activePods() []*corev1.Pod {
 	var pods []*corev1.Pod
-	for _, a := range k.activity() {
-		pods = append(pods, a.Pod)
+	for _, w := range k.allWorkers() {
+		if a := w.shared.Load(); a != nil {
+			pods = append(pods, a.Pod)
+		}
 	}
 	return pods
 }

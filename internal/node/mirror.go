@@ -1,9 +1,8 @@
 package node
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,16 +22,15 @@ func podKey(pod *corev1.Pod) types.UID {
 }
 
 // staticPod returns the mirror pod for a manifest on this node.
-func (k *kubelet) staticPod(manifest *corev1.Pod) *corev1.Pod {
+func (k *kubelet) staticPod(manifest *corev1.Pod, hash string) *corev1.Pod {
 	pod := manifest.DeepCopy()
-	pod.Name += "-" + k.name
+	pod.Name, pod.Namespace = pod.Name+"-"+k.name, cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	pod.Spec.NodeName = k.name
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
-	hash := fmt.Sprintf("%.16x", sha256.Sum256([]byte(pod.String())))
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigSourceAnnotationKey, kubetypes.FileSource)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigHashAnnotationKey, hash)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigMirrorAnnotationKey, hash)
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: k.name, UID: k.machine.UID, Controller: new(true)}}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: k.name, UID: k.node().UID, Controller: new(true)}}
 	return pod
 }
 

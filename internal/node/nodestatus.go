@@ -67,27 +67,24 @@ func Complete(node *corev1.Node) {
 	}
 }
 
-func (k *kubelet) register(ctx context.Context, machine *corev1.Node, static []*corev1.Pod) error {
-	node := machine.DeepCopy()
-	Complete(node)
+// register makes the Node, unless it is there.
+func (k *kubelet) register(now *incarnation) error {
+	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.StartingKubelet, "Starting kubelet.")
+	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.SuccessfulNodeAllocatableEnforcement, "Updated Node Allocatable limit across pods")
+	if _, err := k.fleet.nodes.Get(k.name); err == nil && k.incarnation() != nil {
+		return nil
+	}
+	node := k.machine.DeepCopy()
+	node.ResourceVersion, node.UID = "", ""
 	node.Status.NodeInfo.KubeletVersion = k.fleet.Version
 	node.Status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
 	node.Status.DeclaredFeatures = k.declaredFeatures()
-
-	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.StartingKubelet, "Starting kubelet.")
-	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.SuccessfulNodeAllocatableEnforcement, "Updated Node Allocatable limit across pods")
-	k.setStatus(ctx, node)
-	node, err := k.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
-	if err != nil {
-		return err
+	k.setStatus(now, node)
+	_, err := k.client.CoreV1().Nodes().Create(now.ctx, node, metav1.CreateOptions{})
+	if err == nil {
+		k.logf(`"Successfully registered node" node=%q`, k.name)
 	}
-	k.machine = node
-	for _, pod := range static {
-		if _, err := k.createMirror(ctx, k.staticPod(pod)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 func (k *kubelet) renewLease(ctx context.Context) {
@@ -96,13 +93,19 @@ func (k *kubelet) renewLease(ctx context.Context) {
 }
 
 // reportStatus patches the Node when something changed, and every five minutes
-// regardless. A kubelet registers once, so a deleted Node stays deleted.
-func (k *kubelet) reportStatus(ctx context.Context) {
-	reported, unschedulable := time.Now(), k.machine.Spec.Unschedulable
+// regardless. A kubelet registers as it starts, so until the next start a deleted Node stays deleted.
+func (k *kubelet) reportStatus(now *incarnation) {
+	ctx, reported, unschedulable := now.ctx, time.Now(), k.node().Spec.Unschedulable
 	for k.statusStale.wait(ctx, time.Now().Add(statusPeriod)) && sleep(ctx, noticeDelay) {
 		old, err := k.fleet.nodes.Get(k.name)
 		if err != nil {
+			k.logf(`"Error getting the current node from lister" err=%q`, err)
 			continue
+		}
+		for _, problem := range []error{k.runtimeError(), k.networkError()} {
+			if problem != nil {
+				k.logf(`"Container runtime not ready" err=%q`, problem)
+			}
 		}
 		if old.Spec.Unschedulable != unschedulable {
 			if unschedulable = old.Spec.Unschedulable; unschedulable {
@@ -112,7 +115,7 @@ func (k *kubelet) reportStatus(ctx context.Context) {
 			}
 		}
 		node := old.DeepCopy()
-		k.setStatus(ctx, node)
+		k.setStatus(now, node)
 		if time.Since(reported) < statusReportPeriod && sameButForHeartbeats(old.Status, node.Status) {
 			continue
 		}
@@ -124,22 +127,26 @@ func (k *kubelet) reportStatus(ctx context.Context) {
 	}
 }
 
-func (k *kubelet) setStatus(ctx context.Context, node *corev1.Node) {
-	healthy, trouble := func() error { return nil }, func() error { return k.trouble }
+func (k *kubelet) setStatus(now *incarnation, node *corev1.Node) {
+	healthy, trouble := func() error { return nil }, func() error { return cmp.Or(k.runtimeError(), k.trouble) }
 	// The pressure that a copied node was under came from outside its pods, and lasts.
-	under := func(pressure corev1.NodeConditionType, now func() bool) func() bool {
+	under := func(pressure corev1.NodeConditionType, is func() bool) func() bool {
 		_, was := nodeutil.GetNodeCondition(&k.machine.Status, pressure)
-		return func() bool { return was != nil && was.Status == corev1.ConditionTrue || now() }
+		return func() bool { return was != nil && was.Status == corev1.ConditionTrue || is() }
 	}
 	for _, set := range []nodestatus.Setter{
-		nodestatus.MemoryPressureCondition(time.Now, under(corev1.NodeMemoryPressure, k.eviction.IsUnderMemoryPressure), k.recordTransition),
-		nodestatus.DiskPressureCondition(time.Now, under(corev1.NodeDiskPressure, k.eviction.IsUnderDiskPressure), k.recordTransition),
-		nodestatus.PIDPressureCondition(time.Now, under(corev1.NodePIDPressure, k.eviction.IsUnderPIDPressure), k.recordTransition),
-		nodestatus.ReadyCondition(time.Now, trouble, healthy, healthy, func() cm.Status { return cm.Status{} }, healthy, k.recordTransition, false),
+		nodestatus.MemoryPressureCondition(time.Now, under(corev1.NodeMemoryPressure, now.eviction.IsUnderMemoryPressure), k.recordTransition),
+		nodestatus.DiskPressureCondition(time.Now, under(corev1.NodeDiskPressure, now.eviction.IsUnderDiskPressure), k.recordTransition),
+		nodestatus.PIDPressureCondition(time.Now, under(corev1.NodePIDPressure, now.eviction.IsUnderPIDPressure), k.recordTransition),
+		nodestatus.ReadyCondition(time.Now, trouble, k.networkError, healthy, func() cm.Status { return cm.Status{} }, healthy, k.recordTransition, false),
 	} {
-		_ = set(ctx, node) // these setters never fail
+		_ = set(now.ctx, node) // these setters never fail
 	}
-	node.Status.Images = k.store.list()
+	node.Status.Images, node.Status.NodeInfo.BootID = k.store.list(), cmp.Or(now.bootID, node.Status.NodeInfo.BootID)
+	if most := now.settings.MaxPods; most > 0 {
+		pods := *resource.NewQuantity(int64(most), resource.DecimalSI)
+		node.Status.Capacity[corev1.ResourcePods], node.Status.Allocatable[corev1.ResourcePods] = pods, pods
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	node.Status.VolumesInUse = slices.Sorted(maps.Keys(k.inUse))
@@ -153,6 +160,6 @@ func sameButForHeartbeats(a, b corev1.NodeStatus) bool {
 	sameCondition := func(x, y corev1.NodeCondition) bool {
 		return x.Type == y.Type && x.Status == y.Status && x.Reason == y.Reason && x.Message == y.Message
 	}
-	return slices.EqualFunc(a.Conditions, b.Conditions, sameCondition) &&
+	return slices.EqualFunc(a.Conditions, b.Conditions, sameCondition) && a.NodeInfo.BootID == b.NodeInfo.BootID && a.Allocatable.Pods().Equal(*b.Allocatable.Pods()) &&
 		slices.Equal(a.VolumesInUse, b.VolumesInUse) && equality.Semantic.DeepEqual(a.Images, b.Images)
 }

@@ -47,6 +47,9 @@ func (w *worker) write(ctx context.Context, s corev1.PodStatus) bool {
 	if w.gone || w.agreedAt == w.pod.ResourceVersion && equality.Semantic.DeepEqual(w.agreed, s) || equality.Semantic.DeepEqual(w.pod.Status, s) {
 		return true
 	}
+	if !w.kubelet.awake(ctx) {
+		return false
+	}
 	pod, _, unchanged, err := statusutil.PatchPodStatus(ctx, w.kubelet.client, w.pod.Namespace, w.pod.Name, w.pod.UID, w.pod.Status, s)
 	if err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Updating pod status")
@@ -66,7 +69,7 @@ func (w *worker) finalStatus() corev1.PodStatus {
 	phase := corev1.PodSucceeded
 	for _, c := range w.containers {
 		c.shown = nil
-		if c.role != sidecarRole && !c.succeeded() {
+		if (c.role == initRole || c.role == appRole) && !c.succeeded() {
 			phase = corev1.PodFailed
 		}
 	}
@@ -97,7 +100,8 @@ func (w *worker) baseStatus(phase corev1.PodPhase) corev1.PodStatus {
 			s.HostIP, s.HostIPs = cmp.Or(s.HostIP, ip), append(s.HostIPs, corev1.HostIP{IP: ip})
 		}
 	}
-	if s.PodIP == "" {
+	if len(w.ips) > 0 && s.PodIP != w.ips[0] {
+		s.PodIP, s.PodIPs = "", nil
 		for _, ip := range w.ips {
 			s.PodIP, s.PodIPs = cmp.Or(s.PodIP, ip), append(s.PodIPs, corev1.PodIP{IP: ip})
 		}
@@ -111,10 +115,15 @@ func (w *worker) baseStatus(phase corev1.PodPhase) corev1.PodStatus {
 	}
 	s.InitContainerStatuses, s.ContainerStatuses = nil, nil
 	for _, c := range w.containers {
-		if c.role == appRole {
-			s.ContainerStatuses = append(s.ContainerStatuses, w.containerStatus(c))
-		} else {
-			s.InitContainerStatuses = append(s.InitContainerStatuses, w.containerStatus(c))
+		switch status := w.containerStatus(c); c.role {
+		case appRole:
+			s.ContainerStatuses = append(s.ContainerStatuses, status)
+		case debugRole:
+			status.Ready, status.Resources, status.AllocatedResources = false, nil, nil
+			others := slices.DeleteFunc(s.EphemeralContainerStatuses, func(other corev1.ContainerStatus) bool { return other.Name == status.Name })
+			s.EphemeralContainerStatuses = append(others, status)
+		default:
+			s.InitContainerStatuses = append(s.InitContainerStatuses, status)
 		}
 	}
 	slices.SortFunc(s.ContainerStatuses, func(a, b corev1.ContainerStatus) int { return strings.Compare(a.Name, b.Name) })

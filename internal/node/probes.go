@@ -4,23 +4,30 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	kubecontainer "k8s.io/kubernetes/pkg/kubelet/container"
 	"k8s.io/kubernetes/pkg/kubelet/events"
 	"k8s.io/kubernetes/pkg/probe"
 	httpprobe "k8s.io/kubernetes/pkg/probe/http"
+
+	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/network"
 )
 
-// prober is one probe of one run. A process that has come up stays up until it
-// ends, so a prober stops ticking once it has passed: a healthy pod costs nothing.
+// prober is one probe of one run. Unless that has a script, a process that has come up stays
+// up until it ends, so its prober stops ticking once it has passed: a healthy pod costs nothing.
 type prober struct {
 	kind                string
 	spec                *corev1.Probe
 	next                time.Time // zero once there is nothing left to learn
 	successes, failures int32
+	// awaited is set if it last failed only because the process needs more time.
+	awaited bool
 }
 
 // newProber puts the first tick on the pod's grid of periods, which does not
@@ -45,6 +52,14 @@ func (p *prober) tickAfter(epoch, t time.Time) time.Time {
 
 func (p *prober) passed() bool { return p == nil || p.successes >= p.spec.SuccessThreshold }
 
+// mayTurn reports whether further ticks with the same result would change anything.
+func (p *prober) mayTurn() bool {
+	if p.failures == 0 {
+		return !p.passed()
+	}
+	return p.failures < p.spec.FailureThreshold || p.awaited
+}
+
 // active returns the probers that tick now. A startup probe holds back the others.
 func (r *run) active() []*prober {
 	switch {
@@ -56,10 +71,11 @@ func (r *run) active() []*prober {
 	return []*prober{r.readiness, r.liveness}
 }
 
-func (r *run) nextProbe() time.Time {
+// nextProbe returns the next tick of the probers that matter, or of all if that is nil.
+func (r *run) nextProbe(matters func(*prober) bool) time.Time {
 	var next time.Time
 	for _, p := range r.active() {
-		if p != nil {
+		if p != nil && (matters == nil || matters(p)) {
 			next = earliest(next, p.next)
 		}
 	}
@@ -85,31 +101,71 @@ func (w *worker) tick(c *container, p *prober) {
 	if p == r.readiness {
 		refusal = cmp.Or(r.Unready, refusal)
 	}
-	switch {
-	case err != nil: // the kubelet discards the result, now and every time
+	if err != nil { // the kubelet discards the result, now and every time
 		w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy, "%s probe errored and resulted in unknown state: %v", p.kind, err)
 		p.next = time.Time{}
-	case r.up() && (p != r.readiness || r.Unready == "" && due(r.started.Add(r.WarmUp))):
-		if p.successes++; p.passed() {
-			p.next = time.Time{}
-			if p != r.liveness {
-				w.syncBy(time.Now())
-			}
-		}
-	default:
-		w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy, "%s probe failed: %s", p.kind, refusal)
-		if p == r.readiness && r.Unready != "" {
-			p.next = time.Time{} // each sync probes again, and nothing will come of it
-		}
-		if p.failures++; p != r.readiness && p.failures >= p.spec.FailureThreshold {
-			grace := w.gracePeriod()
-			if seconds := p.spec.TerminationGracePeriodSeconds; seconds != nil {
-				grace = time.Duration(*seconds) * time.Second
-			}
-			w.event(c, corev1.EventTypeNormal, events.KillingContainer, "Container %s failed %s probe, will be restarted", c.spec.Name, strings.ToLower(p.kind))
-			c.stop(time.Now().Add(grace))
-		}
+		return
 	}
+	passed, was := r.up() && (p != r.readiness || r.Unready == "" && due(r.started.Add(r.WarmUp))), p.passed()
+	if p.awaited = !passed; passed && r.Open {
+		passed, refusal = w.tryProbe(c, p.spec, refusal)
+	}
+	if passed {
+		p.failures, p.successes = 0, min(p.successes+1, p.spec.SuccessThreshold)
+		if p.passed() && (r.script == nil || p == r.startup) {
+			p.next = time.Time{}
+		}
+	} else {
+		w.failProbe(c, p, refusal)
+	}
+	if p.passed() != was && p != r.liveness {
+		w.syncBy(time.Now())
+	}
+}
+
+func (w *worker) failProbe(c *container, p *prober, output string) {
+	r := c.run
+	w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy, "%s probe failed: %s", p.kind, output)
+	if p == r.readiness && r.Unready != "" {
+		p.next = time.Time{} // each sync probes again, and nothing will come of it
+	}
+	if p.failures++; p.failures >= p.spec.FailureThreshold || !p.passed() {
+		p.successes = 0
+	}
+	if p != r.readiness && p.failures >= p.spec.FailureThreshold {
+		grace := w.gracePeriod()
+		if seconds := p.spec.TerminationGracePeriodSeconds; seconds != nil {
+			grace = time.Duration(*seconds) * time.Second
+		}
+		w.event(c, corev1.EventTypeNormal, events.KillingContainer, "Container %s failed %s probe, will be restarted", c.spec.Name, strings.ToLower(p.kind))
+		w.stop(c, time.Now().Add(grace))
+	}
+}
+
+// tryProbe makes a probe as far as it is simulated. What is not passes. refused is the output if nothing listens.
+func (w *worker) tryProbe(c *container, spec *corev1.Probe, refused string) (passed bool, output string) {
+	limit := time.Duration(spec.TimeoutSeconds) * time.Second
+	if spec.Exec != nil {
+		command := kubecontainer.ExpandContainerCommandOnlyStatic(spec.Exec.Command, c.spec.Env)
+		o := w.command(c, command)(limit)
+		if o.timedOut {
+			o.output = fmt.Sprintf("command timed out: %q timed out after %s", strings.Join(spec.Exec.Command, " "), limit)
+		}
+		return !o.failed(), o.output
+	}
+	port, _ := network.ProbedPort(spec, c.spec)
+	if c.run.script == nil || spec.HTTPGet != nil && spec.HTTPGet.Host != "" || spec.TCPSocket != nil && spec.TCPSocket.Host != "" {
+		return true, ""
+	}
+	server, listening := c.run.stack.Listener(network.TCP(port))
+	if !listening || server.StandIn || spec.HTTPGet == nil {
+		return listening, refused
+	}
+	request, _ := httpprobe.NewRequestForHTTPGetAction(spec.HTTPGet, c.spec, w.ips[0], "probe") // refusal has made one already
+	result, output, _ := httpprobe.DoHTTPProbe(request, &http.Client{Transport: memnet.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		return network.Exchange(server.Connect(w.kubelet.host.Stack.IPs[0]), r, limit)
+	})})
+	return result != probe.Failure, output
 }
 
 // refusal returns a probe's output while nothing listens, or an error if the

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/kubelet/events"
 	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/shell"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 type stopOrder struct {
 	grace   *int64 // in seconds; nil for the pod's own
 	explain func(*corev1.PodStatus)
+	// retire is for a static pod whose manifest has gone or changed. It takes the mirror away too.
+	retire bool
 }
 
 // stopping is the state of a pod whose containers are being ended for good.
@@ -45,6 +49,9 @@ func (w *worker) activeDeadline() time.Time {
 func (w *worker) considerStopping(order *stopOrder) {
 	switch {
 	case isMirror(w.pod):
+		if order != nil && w.stopping == nil {
+			w.beginStopping(w.gracePeriod(), order.explain)
+		}
 	case w.gone:
 		w.beginStopping(0, nil)
 	case w.pod.DeletionTimestamp != nil:
@@ -82,26 +89,23 @@ func (w *worker) stopContainers() bool {
 		if !c.run.stopped {
 			w.event(c, corev1.EventTypeNormal, events.KillingContainer, "Stopping container %s", c.spec.Name)
 		}
-		c.stop(w.stopping.deadline)
+		w.stop(c, w.stopping.deadline)
 		down = false
 	}
 	return down
 }
 
 // stop runs preStop, then sends SIGTERM, then SIGKILL at the deadline.
-func (c *container) stop(deadline time.Time) {
+func (w *worker) stop(c *container, deadline time.Time) {
 	r, term := c.run, time.Now()
 	if !r.stopped {
-		if hooks := c.spec.Lifecycle; hooks != nil {
-			term = earliest(term.Add(hookTime(hooks.PreStop)), deadline)
-		}
-		// A server that is up shuts down cleanly. Anything else dies of the signal.
-		code := int32(exitSIGTERM)
-		if r.up() && r.Exit == nil {
-			code = 0
-		}
-		r.endBy(term.Add(r.Shutdown), code)
 		r.stopped = true
+		if hook := ptr.Deref(c.spec.Lifecycle, corev1.Lifecycle{}).PreStop; hook != nil && hook.Exec != nil {
+			w.preStop(c, hook.Exec.Command, deadline)
+		} else {
+			term = earliest(term.Add(hookTime(hook)), deadline)
+			r.terminate(term)
+		}
 	}
 	if soonest := term.Add(minimumGrace); deadline.Before(soonest) {
 		deadline = soonest
@@ -109,11 +113,28 @@ func (c *container) stop(deadline time.Time) {
 	r.endBy(deadline, exitSIGKILL)
 }
 
+// terminate has SIGTERM arrive at a time.
+func (r *run) terminate(at time.Time) {
+	if r.offDuty != nil {
+		time.AfterFunc(time.Until(at), r.offDuty)
+	}
+	if script := r.script; script != nil && r.OpenShutdown {
+		time.AfterFunc(time.Until(at), func() { script.Signal(shell.SIGTERM) })
+		return
+	}
+	// A server that is up shuts down cleanly. Anything else dies of the signal.
+	code := int32(exitSIGTERM)
+	if r.up() && r.Exit == nil {
+		code = 0
+	}
+	r.endBy(at.Add(r.Shutdown), code)
+}
+
 // restart stops c so that it starts again. why has a verb for its name.
 func (w *worker) restart(c *container, why string) {
 	if !c.run.stopped {
 		w.event(c, corev1.EventTypeNormal, events.KillingContainer, why, c.spec.Name)
-		c.stop(time.Now().Add(w.gracePeriod()))
+		w.stop(c, time.Now().Add(w.gracePeriod()))
 		c.run.again = true
 	}
 }
@@ -121,9 +142,13 @@ func (w *worker) restart(c *container, why string) {
 // finish gives up what the pod held, and publishes its final phase.
 func (w *worker) finish(ctx context.Context) {
 	sleep(ctx, teardownTime)
-	w.readInbox()
+	for w.readInbox(); w.sandbox != nil && !w.gone && w.networkError() != nil && sleep(ctx, retryPeriod); w.readInbox() {
+		w.publish(ctx)
+		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.FailedToKillPod,
+			`error killing pod: failed to "KillPodSandbox" for %q: failed to destroy network for sandbox: cni plugin not initialized`, w.pod.UID)
+	}
 	status := w.finalStatus()
-	w.kubelet.addresses.release(w.ips)
+	w.closeSandbox()
 	for _, c := range w.containers {
 		w.kubelet.crashBackOff.DeleteEntry(w.backOffKey(c))
 	}
@@ -137,13 +162,14 @@ func (w *worker) finish(ctx context.Context) {
 func (w *worker) awaitDeletion(ctx context.Context) {
 	for {
 		var retry time.Time
-		if w.readInbox(); w.gone {
+		order := w.readInbox()
+		if w.gone {
+			if isMirror(w.pod) {
+				w.kubelet.forget(w)
+			}
 			return
 		}
-		if w.pod.DeletionTimestamp != nil {
-			if w.deleteFromAPI(ctx) {
-				return
-			}
+		if (w.pod.DeletionTimestamp != nil || order != nil && order.retire) && !w.deleteFromAPI(ctx) {
 			retry = time.Now().Add(retryPeriod)
 		}
 		if !w.wake.wait(ctx, retry) {
@@ -153,6 +179,9 @@ func (w *worker) awaitDeletion(ctx context.Context) {
 }
 
 func (w *worker) deleteFromAPI(ctx context.Context) bool {
+	if !w.kubelet.awake(ctx) {
+		return false
+	}
 	err := w.kubelet.client.CoreV1().Pods(w.pod.Namespace).Delete(ctx, w.pod.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(0)),
 		Preconditions:      metav1.NewUIDPreconditions(string(w.pod.UID)),

@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	sandboxTime = 300 * time.Millisecond
-	startTime   = 100 * time.Millisecond
+	startTime = 100 * time.Millisecond
 	// oomTime is how long a process takes to outgrow a limit that is too small for it.
 	oomTime = 2 * time.Second
 )
@@ -40,13 +39,17 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	}
 	w.publish(ctx)
 
+	if err := w.networkError(); err != nil {
+		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.NetworkNotReady, "network is not ready: %v", err)
+		return time.Now().Add(networkRetry)
+	}
 	if retry := w.mountVolumes(); !retry.IsZero() {
 		return retry
 	}
 	if w.unprepared != nil && w.unprepared() {
 		return after(resyncPeriod)
 	}
-	if w.ips == nil && !w.createSandbox(ctx) {
+	if w.sandbox == nil && !w.createSandbox(ctx) {
 		return after(retryPeriod)
 	}
 	next := after(resyncPeriod)
@@ -118,24 +121,6 @@ func (w *worker) applyRestartRules() {
 	}
 }
 
-func (w *worker) createSandbox(ctx context.Context) bool {
-	if trouble := w.kubelet.trouble; trouble != nil && !w.pod.Spec.HostNetwork {
-		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.NetworkNotReady, "network is not ready: %v", trouble)
-		return false
-	}
-	w.probeEpoch = time.Now()
-	sleep(ctx, sandboxTime)
-	if w.pod.Spec.HostNetwork {
-		w.ips = w.kubelet.hostIPs()
-	} else if w.ips = w.kubelet.addresses.take(); w.ips == nil {
-		w.kubelet.recorder.Event(w.pod, corev1.EventTypeWarning, events.FailedCreatePodSandBox,
-			"Failed to create pod sandbox: failed to allocate for range 0: no IP addresses available in range set")
-		return false
-	}
-	w.syncBy(time.Now().Add(relistDelay + startTime))
-	return true
-}
-
 // start tries to start c, and returns when the outcome calls for another sync.
 func (w *worker) start(ctx context.Context, c *container) time.Time {
 	if remaining := w.crashBackOff(c); remaining > 0 {
@@ -163,9 +148,8 @@ func (w *worker) start(ctx context.Context, c *container) time.Time {
 		c.restarts++
 	}
 	c.shown, c.run = nil, w.newRun(c, id, time.Now())
-	if hooks := c.spec.Lifecycle; hooks != nil {
-		sleep(ctx, hookTime(hooks.PostStart))
-	}
+	w.launch(ctx, c)
+	w.postStart(ctx, c)
 	return time.Now().Add(relistDelay)
 }
 
@@ -201,19 +185,27 @@ func (w *worker) newRun(c *container, imageID string, started time.Time) *run {
 	r.startup = w.newProber(r, "Startup", c.spec.StartupProbe)
 	r.readiness = w.newProber(r, "Readiness", c.spec.ReadinessProbe)
 	r.liveness = w.newProber(r, "Liveness", c.spec.LivenessProbe)
-	if r.Exit != nil {
-		r.endBy(r.started.Add(r.Exit.After.Duration), r.Exit.Code)
+	return r
+}
+
+// foretell sets the end of a run that has no script, and begins its work at a time.
+func (w *worker) foretell(r *run, begins time.Time) {
+	if r.Exit != nil && r.endBy(begins.Add(r.Exit.After.Duration), r.Exit.Code) {
 		r.reason = cmp.Or(r.ExitReason, r.reason)
 	}
 	w.enforceMemoryLimit(r)
-	return r
 }
 
 // enforceMemoryLimit dooms a run that needs more than its own limit or its pod's.
 func (w *worker) enforceMemoryLimit(r *run) {
+	needed := r.Memory
+	if r.box != nil {
+		_, held := r.box.Usage()
+		needed += held
+	}
 	exceeds := func(limits corev1.ResourceList) bool {
 		limit := limits.Memory()
-		return !limit.IsZero() && r.Memory > limit.Value()
+		return !limit.IsZero() && needed > limit.Value()
 	}
 	if !exceeds(r.resources.Limits) && (w.pod.Spec.Resources == nil || !exceeds(w.pod.Spec.Resources.Limits)) {
 		return
@@ -225,12 +217,4 @@ func (w *worker) enforceMemoryLimit(r *run) {
 	if r.endBy(at, exitSIGKILL) {
 		r.reason = "OOMKilled"
 	}
-}
-
-// hookTime is how long a lifecycle hook takes. Commands and requests succeed at once.
-func hookTime(hook *corev1.LifecycleHandler) time.Duration {
-	if hook == nil || hook.Sleep == nil {
-		return 0
-	}
-	return time.Duration(hook.Sleep.Seconds) * time.Second
 }

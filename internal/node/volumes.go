@@ -9,8 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/kubernetes/pkg/kubelet/events"
-	"k8s.io/kubernetes/pkg/volume/configmap"
-	"k8s.io/kubernetes/pkg/volume/secret"
 	"k8s.io/utils/ptr"
 )
 
@@ -27,6 +25,8 @@ type mounts struct {
 	retry   time.Time
 	// attachable has the volumes that the node lists as in use for this pod.
 	attachable []corev1.UniqueVolumeName
+	// contents has the volumes that a container's shell has needed.
+	contents map[string]*volume
 }
 
 // mountVolumes returns when to try again, or zero once all volumes are mounted.
@@ -34,6 +34,7 @@ type mounts struct {
 func (w *worker) mountVolumes() time.Time {
 	m := &w.mounts
 	if m.done {
+		w.refreshVolumes()
 		return time.Time{}
 	}
 	if time.Now().Before(m.retry) {
@@ -68,61 +69,30 @@ func (w *worker) mountVolumes() time.Time {
 // setUp fails as the plugins for API objects do. Other volumes are taken to be there.
 func (w *worker) setUp(v corev1.Volume) error {
 	switch {
-	case v.ConfigMap != nil:
-		return w.projectConfigMap(v.ConfigMap.Name, v.ConfigMap.Items, v.ConfigMap.Optional)
-	case v.Secret != nil:
-		return w.projectSecret(v.Secret.SecretName, v.Secret.Items, v.Secret.Optional)
-	case v.Projected != nil:
-		for _, source := range v.Projected.Sources {
-			var err error
-			if s := source.ConfigMap; s != nil {
-				err = w.projectConfigMap(s.Name, s.Items, s.Optional)
-			} else if s := source.Secret; s != nil {
-				err = w.projectSecret(s.Name, s.Items, s.Optional)
-			}
-			if err != nil {
-				return err
-			}
-		}
 	case v.HostPath != nil:
 		w.kubelet.fleet.Ledger.Note("These host paths exist on the nodes", v.HostPath.Path)
 	case v.CSI != nil:
 		w.kubelet.fleet.Ledger.Note("These CSI drivers mount their inline volumes", v.CSI.Driver)
 	}
-	return nil
-}
-
-func (w *worker) projectConfigMap(name string, items []corev1.KeyToPath, optional *bool) error {
-	if !required(optional) {
-		return nil
-	}
-	source, err := w.configMap(name)
-	if err == nil {
-		_, err = configmap.MakePayload(items, source, new(corev1.ConfigMapVolumeSourceDefaultMode), nil, false)
-	}
+	_, err := w.project(v)
 	return err
 }
 
-func (w *worker) projectSecret(name string, items []corev1.KeyToPath, optional *bool) error {
-	if !required(optional) {
-		return nil
+// claimName is empty for a volume that is no claim.
+func (w *worker) claimName(v corev1.Volume) string {
+	switch {
+	case v.PersistentVolumeClaim != nil:
+		return v.PersistentVolumeClaim.ClaimName
+	case v.Ephemeral != nil:
+		return ephemeral.VolumeClaimName(w.pod, &v)
 	}
-	source, err := w.secret(name)
-	if err == nil {
-		_, err = secret.MakePayload(items, source, new(corev1.SecretVolumeSourceDefaultMode), nil, false)
-	}
-	return err
+	return ""
 }
 
 // useClaim lists v in the node's volumesInUse if it is a claim that needs attaching.
 func (w *worker) useClaim(v corev1.Volume) error {
-	var claimName string
-	switch {
-	case v.PersistentVolumeClaim != nil:
-		claimName = v.PersistentVolumeClaim.ClaimName
-	case v.Ephemeral != nil:
-		claimName = ephemeral.VolumeClaimName(w.pod, &v)
-	default:
+	claimName := w.claimName(v)
+	if claimName == "" {
 		return nil
 	}
 	name, err := w.kubelet.fleet.attachableName(w.pod.Namespace, claimName)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,16 +29,19 @@ const relistDelay = 400 * time.Millisecond
 
 // worker takes one pod through its life. Its goroutine owns every field below inbox.
 type worker struct {
-	kubelet *kubelet
-	wake    signal
-	stopped chan struct{}            // closed when the containers have stopped for good
-	shared  atomic.Pointer[Activity] // nil unless the pod holds resources on the node
+	kubelet  *kubelet
+	first    *corev1.Pod                // the pod as it arrived
+	consoles atomic.Pointer[[]*console] // of each container's last two runs
+	wake     signal
+	stopped  chan struct{}            // closed when the containers have stopped for good
+	shared   atomic.Pointer[Activity] // nil unless the pod holds resources on the node
 
 	inbox struct {
 		sync.Mutex
 		pod     *corev1.Pod
 		removed types.UID
 		order   *stopOrder
+		tasks   []func()
 	}
 
 	pod        *corev1.Pod
@@ -48,6 +52,7 @@ type worker struct {
 	nextSync   time.Time
 	mounts     mounts
 	ips        []string // set while there is a sandbox
+	sandbox    *sandbox
 	// unprepared, if set, reports whether a copied pod is still stuck before its sandbox.
 	unprepared func() bool
 	// agreed is the last status that the API was known to hold, in its own words, at agreedAt.
@@ -60,7 +65,7 @@ type worker struct {
 }
 
 func newWorker(k *kubelet, pod *corev1.Pod) *worker {
-	w := &worker{kubelet: k, wake: newSignal(), stopped: make(chan struct{}), pod: pod, startTime: time.Now()}
+	w := &worker{kubelet: k, first: pod, wake: newSignal(), stopped: make(chan struct{}), pod: pod, startTime: time.Now()}
 	for spec, kind := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 		w.containers = append(w.containers, newContainer(spec, kind))
 	}
@@ -78,15 +83,23 @@ func (w *worker) update(pod *corev1.Pod) { w.post(func() { w.inbox.pod = pod }) 
 func (w *worker) remove(uid types.UID)   { w.post(func() { w.inbox.removed = uid }) }
 func (w *worker) order(o *stopOrder)     { w.post(func() { w.inbox.order = o }) }
 
+// later has the worker's own goroutine do something.
+func (w *worker) later(task func()) { w.post(func() { w.inbox.tasks = append(w.inbox.tasks, task) }) }
+
 // readInbox takes in what happened in the API, and returns any order to stop.
 func (w *worker) readInbox() *stopOrder {
 	w.inbox.Lock()
-	defer w.inbox.Unlock()
-	if pod := w.inbox.pod; pod != nil {
+	pod, removed, order, tasks := w.inbox.pod, w.inbox.removed, w.inbox.order, w.inbox.tasks
+	w.inbox.tasks = nil
+	w.inbox.Unlock()
+	if pod != nil {
 		w.see(pod)
 	}
-	w.gone = w.inbox.removed == w.pod.UID
-	return w.inbox.order
+	w.gone = removed == w.pod.UID
+	for _, task := range tasks {
+		task()
+	}
+	return order
 }
 
 // see keeps pod unless it is older than the answer to the worker's own last write.
@@ -101,6 +114,13 @@ func (w *worker) see(pod *corev1.Pod) {
 	for _, c := range w.containers {
 		c.spec = kubecontainer.GetContainerSpec(pod, c.spec.Name)
 	}
+	for spec, kind := range podutil.ContainerIter(&pod.Spec, podutil.EphemeralContainers) {
+		_, reported := podutil.GetContainerStatus(pod.Status.EphemeralContainerStatuses, spec.Name)
+		if !reported && !slices.ContainsFunc(w.containers, func(c *container) bool { return c.spec.Name == spec.Name }) {
+			w.containers = append(w.containers, newContainer(spec, kind))
+			w.syncBy(time.Now())
+		}
+	}
 }
 
 func (w *worker) syncBy(t time.Time) { w.nextSync = earliest(w.nextSync, t) }
@@ -108,9 +128,12 @@ func (w *worker) syncBy(t time.Time) { w.nextSync = earliest(w.nextSync, t) }
 func (w *worker) run(ctx context.Context) {
 	w.syncBy(time.Now())
 	for {
+		if !w.kubelet.awake(ctx) {
+			return
+		}
 		w.considerStopping(w.readInbox())
 		w.pollRuntime()
-		if isMirror(w.pod) && (w.gone || w.pod.DeletionTimestamp != nil) {
+		if isMirror(w.pod) && w.stopping == nil && (w.gone || w.pod.DeletionTimestamp != nil) {
 			w.replaceMirror(ctx)
 		}
 		if w.stopping != nil && w.stopContainers() {
@@ -134,12 +157,15 @@ func (w *worker) run(ctx context.Context) {
 
 // pollRuntime notices exits and runs the probes that are due.
 func (w *worker) pollRuntime() {
+	if w.sandbox != nil && w.sandbox.ctx.Err() != nil {
+		w.loseSandbox()
+	}
 	for _, c := range w.containers {
 		if !c.running() {
 			continue
 		}
 		if due(c.run.noticed()) {
-			c.run.exited = true
+			w.reap(c)
 			w.syncBy(time.Now())
 		} else {
 			w.probe(c)
@@ -154,7 +180,7 @@ func (w *worker) nextWake() time.Time {
 	}
 	for _, c := range w.containers {
 		if c.running() {
-			next = earliest(next, c.run.noticed(), c.run.nextProbe())
+			next = earliest(next, c.run.noticed(), c.run.nextProbe(nil))
 		}
 	}
 	return next
@@ -162,7 +188,7 @@ func (w *worker) nextWake() time.Time {
 
 // share lets other goroutines see the pod's activity.
 func (w *worker) share() {
-	a := &Activity{Pod: w.pod, Next: w.activeDeadline()}
+	a := &Activity{Pod: w.pod, Next: w.activeDeadline(), emptyDirs: w.emptyDirs()}
 	if w.resizePending != "" {
 		a.Pod = w.shared.Load().Pod // the node holds what it last granted
 	}
@@ -170,7 +196,7 @@ func (w *worker) share() {
 		switch {
 		case c.running():
 			a.Running = append(a.Running, c.process())
-			a.Next = earliest(a.Next, c.run.noticed(), c.run.nextProbe())
+			a.Next = earliest(a.Next, c.run.noticed(), c.run.nextProbe((*prober).mayTurn))
 		case c.failure == nil && c.run != nil && c.shouldRun(w.pod), c.inCrashLoop():
 			a.Next = earliest(a.Next, w.nextSync)
 		}

@@ -9,6 +9,9 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
+// CrashBackOffReset is how long a container must run for the kubelet to forget its crashes.
+const CrashBackOffReset = 10 * time.Minute
+
 // Statuses returns the statuses of a pod's init containers and containers, in that order.
 func Statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)

@@ -75,7 +75,7 @@ var elsewhere = regexp.MustCompile(`^(HELM_KUBE|HELM_DRIVER_SQL|KUBERNETES_(SERV
 
 // Run runs the program against an entrance until it ends or ctx does.
 func (p *Program) Run(ctx context.Context, entrance *doorway.Entrance, dir string) (Exit, error) {
-	config, err := entrance.Kubeconfig(p.Namespace)
+	config, err := entrance.Kubeconfig("kubedry", p.Namespace)
 	if err != nil {
 		return Exit{}, err
 	}

@@ -46,14 +46,24 @@ type stage struct {
 	permissions operator.Permissions
 }
 
+// Settle applies the source's manifests and lets the cluster come to rest. It returns what has watched that.
+func Settle(ctx context.Context, cluster twin.Cluster) (*observe.Observer, error) {
+	s, err := setStage(ctx, cluster)
+	return s.observer, err
+}
+
+func setStage(ctx context.Context, cluster twin.Cluster) (s *stage, err error) {
+	s = &stage{Cluster: cluster, client: kubernetes.NewForConfigOrDie(cluster.Config()), permissions: operator.NewPermissions(cluster.Informers())}
+	if s.observer, err = observe.Start(ctx, cluster.Config(), cluster.Informers()); err != nil {
+		return s, err
+	}
+	return s, s.prepare(ctx)
+}
+
 // Play carries out plan inside a twin.
 func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error) {
-	s := &stage{Cluster: cluster, client: kubernetes.NewForConfigOrDie(cluster.Config()), permissions: operator.NewPermissions(cluster.Informers())}
-	var err error
-	if s.observer, err = observe.Start(ctx, cluster.Config(), cluster.Informers()); err != nil {
-		return Outcome{}, err
-	}
-	if err := s.prepare(ctx); err != nil {
+	s, err := setStage(ctx, cluster)
+	if err != nil {
 		return Outcome{}, err
 	}
 	if plan.Save {

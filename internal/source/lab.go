@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 
@@ -20,6 +21,18 @@ const LabDriver = "disk.lab.kubedry"
 // ControlPlaneRole is the label and the taint of a control-plane node.
 const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
 
+// The built-in cluster has DefaultWorkers unless it is given a number, and has addresses for MostWorkers.
+const (
+	DefaultWorkers = 3
+	MostWorkers    = 240
+)
+
+// LabAgent is its network agent, and LabDNS the address of its DNS Service.
+const (
+	LabAgent = "calico-node"
+	LabDNS   = "10.96.0.10"
+)
+
 // Machine is a node before its kubelet has registered it.
 type Machine struct {
 	Node       *corev1.Node
@@ -30,22 +43,21 @@ type Machine struct {
 func LabSystem() (manifest.File, error) { return manifest.Decode("the built-in cluster", labSystem) }
 
 // LabMachines returns the nodes of the built-in cluster, at a Kubernetes version.
-func LabMachines(version string) []Machine {
+func LabMachines(version string, workers int) []Machine {
 	control := labNode("cp-1", 0, "zone-a")
 	control.Labels[ControlPlaneRole] = ""
 	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
 	control.Spec.Taints = []corev1.Taint{{Key: ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
-	return []Machine{
-		{Node: control, StaticPods: []*corev1.Pod{
-			staticPod("etcd", "3.7.0-0", "100m"),
-			staticPod("kube-apiserver", version, "250m"),
-			staticPod("kube-controller-manager", version, "200m"),
-			staticPod("kube-scheduler", version, "100m"),
-		}},
-		{Node: labNode("worker-1", 1, "zone-a")},
-		{Node: labNode("worker-2", 2, "zone-b")},
-		{Node: labNode("worker-3", 3, "zone-c")},
+	machines := []Machine{{Node: control, StaticPods: []*corev1.Pod{
+		staticPod("etcd", "3.7.0-0", "100m"),
+		staticPod("kube-apiserver", version, "250m"),
+		staticPod("kube-controller-manager", version, "200m"),
+		staticPod("kube-scheduler", version, "100m"),
+	}}}
+	for i := range cmp.Or(workers, DefaultWorkers) {
+		machines = append(machines, Machine{Node: labNode(fmt.Sprintf("worker-%d", i+1), i+1, fmt.Sprintf("zone-%c", 'a'+i%3))})
 	}
+	return machines
 }
 
 func labNode(name string, index int, zone string) *corev1.Node {
@@ -85,7 +97,7 @@ func staticPod(component, tag, cpu string) *corev1.Pod {
 		Spec: corev1.PodSpec{
 			HostNetwork: true, PriorityClassName: "system-node-critical",
 			Containers: []corev1.Container{{
-				Name: component, Image: "kubernetes/" + component + ":" + tag,
+				Name: component, Image: "kubernetes/" + component + ":" + tag, Command: []string{component},
 				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
 			}},
 		},

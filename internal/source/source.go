@@ -26,6 +26,8 @@ type Source struct {
 	Name string
 	// Copy is a whole cluster. Without it the twin is the built-in one.
 	Copy *snapshot.Snapshot
+	// Workers is how many the built-in cluster has, or 0 for the default.
+	Workers int
 	// Manifests are applied to the one or the other.
 	Manifests []manifest.File
 }

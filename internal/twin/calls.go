@@ -4,15 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
-
-	"github.com/kubedry/kubedry/internal/doorway"
 )
 
 // switchboard answers a child's calls, each in a goroutine of its own.
 type switchboard struct {
 	Options
-	entrance *doorway.Entrance
-	dir      string
+	dir string
 	// fail ends the twin with a cause.
 	fail        context.CancelCauseFunc
 	stopProgram context.CancelFunc
@@ -29,12 +26,14 @@ func (s *switchboard) answer(ctx context.Context, call Call) {
 	case call.Start:
 		ctx, s.stopProgram = context.WithCancel(ctx)
 		s.calls.Go(func() {
-			exit, err := s.Program.Run(ctx, s.entrance, s.dir)
+			exit, err := s.Program.Run(ctx, s.Entrance, s.dir)
 			if err != nil && ctx.Err() == nil {
 				s.fail(err)
 			}
 			s.reply(Reply{Exit: &exit})
 		})
+	case call.Open:
+		s.OnOpen()
 	case call.Stop:
 		s.stopProgram()
 	}

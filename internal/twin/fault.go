@@ -13,13 +13,16 @@ import (
 type Fault struct {
 	Reason string
 	// File is the diagnostic file, unless saving it failed with saveErr.
-	File     string
-	saveErr  error
-	realTime bool
+	File          string
+	saveErr       error
+	realTime, lab bool
 }
 
 func (f *Fault) Error() string {
 	message := f.Reason + ", so there is no verdict.\n"
+	if f.lab {
+		message = f.Reason + ".\n"
+	}
 	if f.saveErr != nil {
 		message += fmt.Sprintf("The diagnostic file could not be saved: %v", f.saveErr)
 	} else {
@@ -32,7 +35,7 @@ func (f *Fault) Error() string {
 }
 
 func newFault(reason string, o Options, stderr []byte) *Fault {
-	f := &Fault{Reason: reason, realTime: o.RealTime}
+	f := &Fault{Reason: reason, realTime: o.RealTime, lab: o.Lab}
 	text := fmt.Appendf(nil, "%s\n%s, %s %s/%s\n\n%s", reason, time.Now().UTC().Format(time.RFC3339), runtime.Version(), runtime.GOOS, runtime.GOARCH, stderr)
 	f.File, f.saveErr = saveDiagnostic(filepath.Join(o.Home, "diagnostics"), text)
 	return f

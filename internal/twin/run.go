@@ -1,6 +1,7 @@
 package twin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,9 @@ type Options struct {
 	LookUp func(context.Context, assume.Question) assume.Image
 	// Program, if set, is run when the job admits it, and stopped when the job ends.
 	Program *program.Program
+	// Entrance is a lab's, which Run closes. OnOpen is called once that can be used.
+	Entrance *doorway.Entrance
+	OnOpen   func()
 }
 
 // Run starts a twin, has it do job, and returns the result. When it returns,
@@ -51,7 +55,7 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 
 	request := Request[Job]{Config: o.Config, Dir: dir.path, Job: job, Online: o.LookUp != nil}
 	stderr := &tail{}
-	child := exec.CommandContext(ctx, self, ChildArgument)
+	child := exec.CommandContext(ctx, self, map[bool]string{false: ChildArgument, true: LabArgument}[o.Lab])
 	child.Args[0], child.Stderr = os.Args[0], stderr
 	if o.Verbosity > 0 {
 		child.Stderr = io.MultiWriter(stderr, o.Log)
@@ -61,11 +65,14 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	// In a group of its own it survives a signal to ours for long enough to clean up.
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if o.Program != nil {
-		if board.entrance, err = doorway.Listen(); err != nil {
+		if board.Entrance, err = doorway.Listen(0); err != nil {
 			return result, fmt.Errorf("opening a port for the program: %w", err)
 		}
-		defer board.entrance.Socket.Close() //nolint:errcheck // only the child uses it
-		request.Entrance, child.ExtraFiles = &board.entrance.Keys, []*os.File{board.entrance.Socket}
+	}
+	entrance := cmp.Or(board.Entrance, &doorway.Entrance{})
+	defer entrance.Close()
+	if board.Entrance != nil {
+		request.Entrance, request.Sockets, child.ExtraFiles = &entrance.Keys, len(entrance.Sockets), entrance.Sockets
 	}
 	input, err := child.StdinPipe()
 	if err != nil {
@@ -78,6 +85,7 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	if err := child.Start(); err != nil {
 		return result, fmt.Errorf("starting the twin: %w", err)
 	}
+	entrance.Close() // or the port would take connections while the child has it shut
 	board.child = json.NewEncoder(input)
 	_ = board.child.Encode(request) // if this fails the child has died, and reading its answer says so
 	last := await[Result](ctx, output, board)

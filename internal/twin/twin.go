@@ -24,8 +24,14 @@ import (
 	"github.com/kubedry/kubedry/internal/source"
 )
 
-// ChildArgument is the only argument of a process that is to be a twin.
-const ChildArgument = "__twin"
+// ChildArgument is the only argument of a process that is to be a twin, and LabArgument that of one for a lab.
+const (
+	ChildArgument = "__twin"
+	LabArgument   = "__lab-twin"
+)
+
+// OwnGroup marks a twin's own clients, such as its controllers and kubelets, in its audit log.
+const OwnGroup = "kubedry:twin"
 
 // Config describes a twin.
 type Config struct {
@@ -38,6 +44,9 @@ type Config struct {
 	// Verbosity is that of upstream's logs. At zero there are none.
 	Verbosity   int
 	Assumptions assume.File
+	// Lab is set if people will use the twin. It then keeps an AuditLog in that file.
+	Lab      bool
+	AuditLog string
 }
 
 // Cluster is a running twin, as a job inside its process sees it.
@@ -55,6 +64,12 @@ type Cluster interface {
 	AskRegistries()
 	// Admit has the parent start its Program, whose requests go to the twin through a transport.
 	Admit(ctx context.Context, through http.RoundTripper) Guest
+	// Open lets a lab's users in for good, and paces the clock from then on. side gets the requests for doorway.SidePath.
+	Open(ctx context.Context, side http.Handler) *doorway.Residence
+	// Serving reports whether its API answers them.
+	Serving() bool
+	// Login serves a shell on a node, as a kubelet serves exec.
+	Login(w http.ResponseWriter, r *http.Request, node, script string)
 	// Foreseen says when pods will next change by themselves.
 	Foreseen() map[types.UID]time.Time
 	// Calm slows the storm that pod was rejected in.
@@ -75,7 +90,7 @@ type Guest interface {
 	Dismiss()
 }
 
-// EntranceFD is the child's descriptor for the socket of an entrance.
+// EntranceFD is the child's descriptor for the first socket of an entrance.
 const EntranceFD = 3
 
 // Request is what the child is told.
@@ -86,14 +101,15 @@ type Request[Job any] struct {
 	// Online is set if the parent answers questions about images.
 	Online   bool
 	Entrance *doorway.Keys
+	Sockets  int
 }
 
-// Call asks the parent a Question, or to start or stop its Program.
+// Call asks the parent a Question, or to start or stop its Program, or says that the lab is Open.
 type Call struct {
 	// Line comes back in the reply.
-	Line        int
-	Question    *assume.Question
-	Start, Stop bool
+	Line              int
+	Question          *assume.Question
+	Start, Stop, Open bool
 }
 
 // Reply answers a call.

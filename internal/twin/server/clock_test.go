@@ -25,6 +25,7 @@ import (
 	"k8s.io/kubernetes/pkg/controller"
 
 	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -86,11 +87,11 @@ var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log fun
 	const nodes = 100
 	var stops []context.CancelFunc
 	for i := range nodes {
-		node := source.LabMachines(release.Embedded)[1].Node
-		node.Name, node.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
+		machine := source.LabMachines(release.Embedded, 0)[1].Node
+		machine.Name, machine.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
 		kubelet, stop := context.WithCancel(ctx)
 		stops = append(stops, stop)
-		if err := c.fleet.Register(kubelet, node); err != nil {
+		if err := c.fleet.Register(kubelet, node.Machine{Node: machine}); err != nil {
 			return err
 		}
 	}

@@ -53,6 +53,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	since, gateway := time.Now(), addons.NewGateway(&c.ledger, copied.Objects)
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
 		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(),
+		AdminToken: outside.token, AuditLog: config.AuditLog,
 	}); err != nil {
 		return nil, err
 	}
@@ -63,10 +64,10 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	}
 	view := addons.Cluster{
 		Config: c.Config(), Client: c.client, Informers: c.informers, Authority: c.plane, Ledger: &c.ledger,
-		Activity: c.fleet.Activity, Copy: copied.Objects, Since: since, Restored: c.plane.Restored,
+		Activity: c.fleet.Usage, DialNode: c.fleet.Dial, Copy: copied.Objects, Since: since, Restored: c.plane.Restored,
 		AddNode: func(ctx context.Context, added *corev1.Node, model string) error {
 			c.oracle.Like(added.Name, model)
-			return c.fleet.Register(ctx, added)
+			return c.fleet.Register(ctx, node.Machine{Node: added})
 		},
 	}
 	if err := gateway.Open(ctx, view); err != nil {
@@ -74,7 +75,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	}
 	c.syncInformers(ctx)
 	c.awaitAggregatedAPIs(ctx)
-	if err := c.plane.StartControllers(ctx); err != nil {
+	if err := c.plane.StartControllers(ctx, c.followAPI); err != nil {
 		return nil, err
 	}
 	view.AllKinds = c.plane.Informers
@@ -91,20 +92,6 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 func (c *cluster) syncInformers(ctx context.Context) {
 	c.informers.Start(ctx.Done())
 	c.informers.WaitForCacheSync(ctx.Done())
-}
-
-func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) (err error) {
-	c.fleet, err = node.NewFleet(ctx, node.Options{
-		Client: func(name string) kubernetes.Interface {
-			return kubernetes.NewForConfigOrDie(c.plane.Config("system:node:"+name, "kubelet/"+c.config.Version))
-		},
-		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: c.config.Version,
-	})
-	if err != nil || c.config.Source.Copy == nil {
-		return err
-	}
-	c.syncInformers(ctx)
-	return c.adoptNodes(ctx, copied)
 }
 
 func (c *cluster) Config() *rest.Config                       { return c.plane.Admin() }

@@ -14,14 +14,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/source"
 )
 
 // buildLab makes an empty twin the built-in cluster.
 func (c *cluster) buildLab(ctx context.Context) error {
-	machines := source.LabMachines(c.config.Version)
+	machines := source.LabMachines(c.config.Version, c.config.Source.Workers)
 	for _, m := range machines {
-		if err := c.fleet.Register(ctx, m.Node, m.StaticPods...); err != nil {
+		if err := c.fleet.Register(ctx, node.Machine{Node: m.Node, StaticPods: m.StaticPods, Agent: source.LabAgent}); err != nil {
 			return err
 		}
 		if _, err := c.client.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{
@@ -34,8 +35,8 @@ func (c *cluster) buildLab(ctx context.Context) error {
 	// Work takes no time here, so pods would all go to the first node to lose its taint.
 	if err := wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, false, func(context.Context) (bool, error) {
 		nodes, err := c.informers.Core().V1().Nodes().Lister().List(labels.Everything())
-		return len(nodes) == len(machines) && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-			return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+		return len(nodes) == len(machines) && !slices.ContainsFunc(nodes, func(n *corev1.Node) bool {
+			return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
 		}), err
 	}); err != nil {
 		return fmt.Errorf("waiting for the nodes to be ready: %w", err)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/doorway"
@@ -14,11 +15,18 @@ import (
 // lookUps is how many questions may be with the parent at once.
 const lookUps = 8
 
+// How often the twin looks at the wall clock. A lab spends most of its life idle, and each look costs.
+const (
+	guestTick = 5 * time.Millisecond
+	labTick   = 25 * time.Millisecond
+)
+
 // outside is the wall-clock world as the twin reaches it: the parent process
 // and the doorway. Its channels are made outside the twin's clock, so a wait on
 // one holds that clock, and the answer takes no cluster time.
 type outside struct {
-	*doorway.Doorway // nil unless a program is expected
+	*doorway.Doorway // nil unless a program or a lab's users are expected
+	token            string
 	pulse            pulse
 	send             func(twin.Call)
 	// lines has the indices of answers that are free. It is nil if no registry may be asked.
@@ -37,7 +45,15 @@ func newOutside[Job any](request twin.Request[Job], send func(twin.Call)) (o *ou
 		}
 	}
 	if request.Entrance != nil {
-		o.Doorway, err = doorway.Open(os.NewFile(twin.EntranceFD, "entrance"), *request.Entrance)
+		var sockets []*os.File
+		for i := range request.Sockets {
+			sockets = append(sockets, os.NewFile(uintptr(twin.EntranceFD+i), "entrance"))
+		}
+		tick := guestTick
+		if request.Config.Lab {
+			tick, o.token = labTick, request.Entrance.Token
+		}
+		o.Doorway, err = doorway.Open(sockets, *request.Entrance, tick)
 	}
 	return o, err
 }

@@ -27,9 +27,11 @@ type phase struct {
 // beat runs on the twin's clock.
 func (p *pulse) beat() {
 	for ; ; time.Sleep(time.Second) {
-		p.now.Store(time.Now().UnixNano())
+		p.show()
 	}
 }
+
+func (p *pulse) show() { p.now.Store(time.Now().UnixNano()) }
 
 func (p *pulse) announce(name string) { p.phase.Store(&phase{name, time.Now()}) }
 

@@ -1,0 +1,45 @@
+package busybox
+
+import (
+	"regexp"
+	"strings"
+
+	awk "github.com/benhoyt/goawk/interp"
+	awkparser "github.com/benhoyt/goawk/parser"
+
+	"github.com/kubedry/kubedry/internal/shell"
+)
+
+// beyondAwk matches a program, as its parser prints it, that has a loop or a function or reads the environment.
+var beyondAwk = regexp.MustCompile(`(?m)^\s*(while|do|for|function) |\bENVIRON\[`)
+
+// runAwk is GoAWK, shut off from files and programs. It takes no loop or
+// function, because nothing could make one of those wait for the clock.
+func runAwk(c *Call) error {
+	if len(c.Operands) == 0 {
+		return c.Misused()
+	}
+	program, err := awkparser.ParseProgram([]byte(c.Operands[0]), nil)
+	if err != nil || beyondAwk.MatchString(program.String()) {
+		return c.Misused()
+	}
+	config := &awk.Config{
+		Stdin: strings.NewReader(c.allInput(c.Operands[1:])), Output: c.Stdout, Error: c.Stderr,
+		Environ: []string{}, NoExec: true, NoFileReads: true, NoFileWrites: true,
+	}
+	if c.Has("F") {
+		config.Vars = []string{"FS", unescape(c.Value("F"))}
+	}
+	for _, assignment := range c.options["v"] {
+		name, value, _ := strings.Cut(assignment, "=")
+		config.Vars = append(config.Vars, name, value)
+	}
+	status, err := awk.ExecProgram(program, config)
+	switch {
+	case err != nil:
+		return c.Misused()
+	case status != 0:
+		return shell.ExitStatus(status)
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package busybox
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"io/fs"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var diskPrograms = map[string]Program{
+	"dd":        {"", dd},
+	"fallocate": {"l|length=", func(c *Call) error { return resize(c, "l") }},
+	"truncate":  {"s|size=", func(c *Call) error { return resize(c, "s") }},
+	"du":        {"s h k x", diskUsage},
+	"df":        {"h k", diskFree},
+}
+
+var sizeWithUnit = regexp.MustCompile(`^(\d{1,12})(?:([kKmMgGT])(?:i?B)?)?$`)
+
+// parseSize takes every unit to be a power of 1024.
+func parseSize(text string) (int64, error) {
+	m := sizeWithUnit.FindStringSubmatch(text)
+	if m == nil {
+		return 0, fmt.Errorf("invalid size '%s'", text)
+	}
+	n, err := strconv.ParseInt(m[1], 10, 64)
+	shift := 0
+	if m[2] != "" {
+		shift = 10 * (1 + strings.Index("KMGT", strings.ToUpper(m[2])))
+	}
+	return min(n, largestSize>>shift) << shift, err
+}
+
+// largestSize is more than any disk, and leaves room for sums.
+const largestSize = 1 << 55
+
+// size writes bytes in a unit, or with -h in whichever suits.
+func (c *Call) size(bytes, unit int64) string {
+	if !c.Has("h") {
+		return strconv.FormatInt((bytes+unit-1)/unit, 10)
+	}
+	for i, letter := range "TGMK" {
+		if scale := int64(1) << (40 - 10*i); bytes >= scale {
+			return fmt.Sprintf("%.1f%c", float64(bytes)/float64(scale), letter)
+		}
+	}
+	return strconv.FormatInt(bytes, 10)
+}
+
+func (c *Call) fill(name string, size int64) error {
+	file, err := c.Files.Create(name, true)
+	if err == nil {
+		c.Doubt("the room on a disk")
+		err = file.Resize(size)
+	}
+	return err
+}
+
+func resize(c *Call, option string) error {
+	size, err := parseSize(c.Value(option))
+	if err != nil {
+		return c.Misused()
+	}
+	return c.each(func(name string) error { return c.fill(name, size) })
+}
+
+func dd(c *Call) error {
+	given := map[string]string{"if": "-", "of": "/dev/stdout", "bs": "512", "count": "", "status": "", "conv": "", "oflag": ""}
+	for _, operand := range c.Operands {
+		name, value, _ := strings.Cut(operand, "=")
+		if _, known := given[name]; !known {
+			return c.Misused()
+		}
+		given[name] = value
+	}
+	block, badBlock := parseSize(given["bs"])
+	blocks, badCount := parseSize(cmp.Or(given["count"], "999999999999T"))
+	if cmp.Or(badBlock, badCount) != nil || block == 0 {
+		return c.Misused()
+	}
+	size := min(blocks, largestSize/block) * block
+	in, err := c.Open(given["if"])
+	if err != nil {
+		return err
+	}
+	out, err := c.Create(given["of"], false)
+	switch {
+	case err != nil:
+		return err
+	case strings.HasPrefix(given["if"], "/dev/") && !strings.HasPrefix(given["of"], "/dev/") && size > 1<<20: // only its size matters
+		err = c.fill(given["of"], size)
+	default:
+		size, err = io.Copy(out, io.LimitReader(in, size))
+	}
+	if err == nil && given["status"] != "none" {
+		fmt.Fprintf(c.Stderr, "%[1]d+%[2]d records in\n%[1]d+%[2]d records out\n", size/block, min(1, size%block))
+	}
+	return err
+}
+
+func diskUsage(c *Call) error {
+	if len(c.Operands) == 0 {
+		c.Operands = []string{"."}
+	}
+	return c.each(func(root string) error {
+		var total int64
+		err := c.Files.Walk(root, func(_ string, info fs.FileInfo) error {
+			total += info.Size()
+			return nil
+		})
+		if err == nil {
+			c.Printf("%s\t%s\n", c.size(total, 1024), root)
+		}
+		return err
+	})
+}
+
+func diskFree(c *Call) error {
+	c.Doubt("the room on a disk")
+	r := c.machine.Resources()
+	return c.Table(
+		[]string{"Filesystem", "Size", "Used", "Available", "Use%", "Mounted on"},
+		[]string{"/dev/vda1", c.size(r.Disk, 1024), c.size(r.DiskUsed, 1024), c.size(r.Disk-r.DiskUsed, 1024), fmt.Sprintf("%d%%", r.DiskUsed*100/max(1, r.Disk)), "/"})
+}

@@ -1,0 +1,248 @@
+package busybox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+)
+
+var filePrograms = map[string]Program{
+	"pwd":    {"", func(c *Call) error { c.Println(c.Files.Dir); return nil }},
+	"ls":     {"l a A 1 d h R F", list},
+	"mkdir":  {"p|parents v m=", makeDirectories},
+	"rm":     {"r|R|recursive f|force v", remove},
+	"rmdir":  {"v", remove},
+	"mv":     {"f v", func(c *Call) error { return c.eachTarget(c.Files.Rename) }},
+	"cp":     {"r|R|a f p L v", func(c *Call) error { return c.eachTarget(c.copy) }},
+	"touch":  {"a m", touch},
+	"chmod":  {"", chmod},
+	"chown":  {"R", chown},
+	"mktemp": {"d", makeTemporary},
+	"find":   {"", find},
+	"tar":    {"", archive},
+	"sync":   {"", func(*Call) error { return nil }},
+}
+
+func list(c *Call) error {
+	if len(c.Operands) == 0 {
+		c.Operands = []string{"."}
+	}
+	show := func(name string, info fs.FileInfo) {
+		if c.Has("l") {
+			c.Printf("%s    1 root     root     %9s %s ", info.Mode(), c.size(info.Size(), 1), info.ModTime().Format("Jan _2 15:04"))
+		}
+		c.Println(name)
+	}
+	return c.each(func(operand string) error {
+		return c.Files.Walk(operand, func(name string, info fs.FileInfo) error {
+			if name != operand && (!c.Has("R") || !info.IsDir()) {
+				return nil
+			}
+			if !info.IsDir() || c.Has("d") {
+				show(name, info)
+				return nil
+			}
+			if len(c.Operands) > 1 || c.Has("R") {
+				c.Println(name + ":")
+			}
+			entries, err := c.Files.ReadDir(name)
+			for _, entry := range entries {
+				if c.Has("a") || c.Has("A") || !strings.HasPrefix(entry.Name(), ".") {
+					show(entry.Name(), entry)
+				}
+			}
+			return err
+		})
+	})
+}
+
+// filesBelow returns the files at and below the names.
+func (c *Call) filesBelow(names []string) (files []string) {
+	for _, name := range names {
+		c.complain(c.Files.Walk(name, func(name string, info fs.FileInfo) error {
+			if !info.IsDir() {
+				files = append(files, name)
+			}
+			return nil
+		}))
+	}
+	return files
+}
+
+func makeDirectories(c *Call) error {
+	if c.Has("p") {
+		return c.each(c.Files.MkdirAll)
+	}
+	return c.each(c.Files.Mkdir)
+}
+
+func remove(c *Call) error {
+	if c.Has("f") {
+		c.Files.Doubt = nil // it is gone afterwards, whether or not it was there
+	}
+	return c.each(func(name string) error {
+		info, err := c.Files.Stat(name)
+		switch {
+		case c.Has("f") && errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case c.name == "rmdir":
+			if entries, err := c.Files.ReadDir(name); err != nil || len(entries) > 0 {
+				return cmp.Or(err, error(syscall.ENOTEMPTY))
+			}
+		case info.IsDir() && !c.Has("r"):
+			return syscall.EISDIR
+		}
+		return c.Files.Remove(name)
+	})
+}
+
+// eachTarget takes the operands as mv and cp do.
+func (c *Call) eachTarget(do func(from, to string) error) error {
+	if len(c.Operands) < 2 {
+		return c.Misused()
+	}
+	target := c.Operands[len(c.Operands)-1]
+	c.Operands = c.Operands[:len(c.Operands)-1]
+	info, err := c.Files.Stat(target)
+	intoDirectory := err == nil && info.IsDir()
+	if !intoDirectory && (len(c.Operands) > 1 || strings.HasSuffix(target, "/") && !c.isDirectory(c.Operands[0])) {
+		return fmt.Errorf("%s: %w", target, cmp.Or(err, error(syscall.ENOTDIR)))
+	}
+	return c.each(func(from string) error {
+		if intoDirectory {
+			return do(from, path.Join(target, path.Base(from)))
+		}
+		return do(from, target)
+	})
+}
+
+func (c *Call) isDirectory(name string) bool {
+	info, err := c.Files.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+func (c *Call) copy(from, to string) error {
+	if strings.HasPrefix(c.Files.Abs(to)+"/", strings.TrimSuffix(c.Files.Abs(from), "/")+"/") {
+		return errors.New("cannot be copied into itself")
+	}
+	c.Needs(from)
+	return c.Files.Walk(from, func(name string, info fs.FileInfo) error {
+		target := path.Join(to, strings.TrimPrefix(name, from))
+		switch {
+		case info.IsDir() && !c.Has("r"):
+			return errors.New("omitting directory")
+		case info.IsDir():
+			return c.Files.MkdirAll(target)
+		}
+		source, err := c.Open(name)
+		if err != nil {
+			return err
+		}
+		return c.save(target, source, info.Mode())
+	})
+}
+
+func (c *Call) save(name string, content io.Reader, mode fs.FileMode) error {
+	file, err := c.Create(name, false)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(file, content); err == nil && mode&0o111 != 0 {
+		return c.Files.Chmod(name, mode)
+	}
+	return err
+}
+
+func touch(c *Call) error {
+	return c.each(func(name string) error {
+		_, err := c.Files.Create(name, true)
+		return err
+	})
+}
+
+var symbolicMode = regexp.MustCompile(`^[ugoa]*([-+])([rwx]+)$`)
+
+// chmod takes a symbolic mode to be for everyone.
+func chmod(c *Call) error {
+	args := slices.DeleteFunc(slices.Clone(c.Operands), func(arg string) bool { return arg == "-R" })
+	if len(args) < 2 {
+		return c.Misused()
+	}
+	set, err := strconv.ParseUint(args[0], 8, 12)
+	unset := uint64(fs.ModePerm)
+	if m := symbolicMode.FindStringSubmatch(args[0]); m != nil {
+		for _, letter := range m[2] {
+			set |= 0o111 << strings.IndexRune("xwr", letter)
+		}
+		if unset = 0; m[1] == "-" {
+			set, unset = 0, set
+		}
+	} else if err != nil {
+		return c.Misused()
+	}
+	c.Operands = args[1:]
+	return c.each(func(name string) error {
+		info, err := c.Files.Stat(name)
+		if err != nil {
+			return err
+		}
+		return c.Files.Chmod(name, info.Mode()&^fs.FileMode(unset)|fs.FileMode(set))
+	})
+}
+
+// chown only checks that it could be done, since files have no owners here.
+func chown(c *Call) error {
+	c.Operands = c.Operands[min(1, len(c.Operands)):]
+	return c.each(func(name string) error {
+		info, err := c.Files.Stat(name)
+		if err != nil {
+			return err
+		}
+		return c.Files.Chmod(name, info.Mode())
+	})
+}
+
+func makeTemporary(c *Call) (err error) {
+	name := strings.TrimRight(cmp.Or(strings.Join(c.Operands, ""), "/tmp/tmp."), "X") + utilrand.String(6)
+	if c.Has("d") {
+		err = c.Files.Mkdir(name)
+	} else {
+		err = c.Files.WriteFile(name, "")
+	}
+	if err == nil {
+		c.Println(name)
+	}
+	return err
+}
+
+// find has -name and -type.
+func find(c *Call) error {
+	tests := map[string]string{"-name": "*", "-type": ""}
+	for n := len(c.Operands); n >= 2 && strings.HasPrefix(c.Operands[n-2], "-"); n -= 2 {
+		tests[c.Operands[n-2]], c.Operands = c.Operands[n-1], c.Operands[:n-2]
+	}
+	if len(tests) > 2 || slices.ContainsFunc(c.Operands, func(name string) bool { return strings.HasPrefix(name, "-") }) {
+		return c.Misused()
+	}
+	return c.each(func(root string) error {
+		return c.Files.Walk(root, func(name string, info fs.FileInfo) error {
+			named, err := path.Match(tests["-name"], info.Name())
+			if kind := tests["-type"]; named && (kind == "" || kind == "d" && info.IsDir() || kind == "f" && !info.IsDir()) {
+				c.Println(name)
+			}
+			return err
+		})
+	})
+}

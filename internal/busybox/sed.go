@@ -1,0 +1,211 @@
+package busybox
+
+import (
+	"cmp"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// edit is one command of a sed script, which has s, d, p, q, a, i and c.
+type edit struct {
+	from, to *address
+	negated  bool
+	verb     byte
+	// text is what is added, or what replaces a match of pattern.
+	text        string
+	pattern     *regexp.Regexp
+	all, prints bool
+	within      bool
+}
+
+// address is a line's number, a pattern, or with neither the last line.
+type address struct {
+	number  int
+	pattern *regexp.Regexp
+}
+
+type sedParser struct {
+	rest     string
+	extended bool
+	failed   bool
+}
+
+func (p *sedParser) take(prefix string) (taken bool) {
+	p.rest, taken = strings.CutPrefix(strings.TrimLeft(p.rest, " \t"), prefix)
+	return taken
+}
+
+// until returns what comes before the next delimiter that is not escaped.
+func (p *sedParser) until(delimiter byte) string {
+	var text []byte
+	for i := 0; i < len(p.rest); i++ {
+		if p.rest[i] == delimiter {
+			p.rest = p.rest[i+1:]
+			return string(text)
+		}
+		if p.rest[i] == '\\' && i+1 < len(p.rest) {
+			if i++; p.rest[i] != delimiter {
+				text = append(text, '\\')
+			}
+		}
+		text = append(text, p.rest[i])
+	}
+	p.rest, p.failed = "", p.failed || delimiter != '\n'
+	return string(text)
+}
+
+func (p *sedParser) compile(flags, expression string) *regexp.Regexp {
+	compiled, err := regexp.Compile(flags + goSyntax(expression, p.extended))
+	p.failed = p.failed || err != nil || expression == ""
+	return compiled
+}
+
+func (p *sedParser) span(of string) string {
+	rest := strings.TrimLeft(p.rest, of)
+	taken := p.rest[:len(p.rest)-len(rest)]
+	p.rest = rest
+	return taken
+}
+
+func (p *sedParser) address() *address {
+	if p.take("$") {
+		return &address{}
+	}
+	if p.take("/") {
+		return &address{pattern: p.compile("", p.until('/'))}
+	}
+	if number, _ := strconv.Atoi(p.span("0123456789")); number > 0 {
+		return &address{number: number}
+	}
+	return nil
+}
+
+var replacementToken = regexp.MustCompile(`(?s)\\.|[&$]`)
+
+func goReplacement(text string) string {
+	return replacementToken.ReplaceAllStringFunc(text, func(token string) string {
+		switch last := token[len(token)-1:]; {
+		case token == "&":
+			return "${0}"
+		case last == "$":
+			return "$$"
+		case last >= "0" && last <= "9":
+			return "${" + last + "}"
+		case last == "n" || last == "t":
+			return unescape(token)
+		default:
+			return last
+		}
+	})
+}
+
+func (p *sedParser) edit() (e edit) {
+	if e.from = p.address(); p.take(",") {
+		e.to = p.address()
+	}
+	if e.negated = p.take("!"); p.take("") && p.rest == "" {
+		p.failed = true
+		return e
+	}
+	switch e.verb, p.rest = p.rest[0], p.rest[1:]; {
+	case e.verb == 's' && p.rest != "":
+		delimiter := p.rest[0]
+		p.rest = p.rest[1:]
+		expression, replacement, flags := p.until(delimiter), p.until(delimiter), p.span("gpiI")
+		e.pattern = p.compile(map[bool]string{true: "(?i)"}[strings.ContainsAny(flags, "iI")], expression)
+		e.text, e.all, e.prints = goReplacement(replacement), strings.Contains(flags, "g"), strings.Contains(flags, "p")
+	case strings.IndexByte("aic", e.verb) >= 0:
+		_ = p.take("\\\n") || p.take(`\`)
+		e.text = strings.ReplaceAll(unescape(p.until('\n')), `\ `, " ")
+	case strings.IndexByte("dpq", e.verb) < 0:
+		p.failed = true
+	}
+	return e
+}
+
+func (e *edit) selects(line string, number, last int) bool {
+	at := func(a *address) bool {
+		if a.pattern != nil {
+			return a.pattern.MatchString(line)
+		}
+		return number == cmp.Or(a.number, last)
+	}
+	selected := e.from == nil || e.within || at(e.from)
+	if e.to != nil && selected {
+		e.within = !e.within && e.to.pattern != nil || !at(e.to)
+	}
+	return selected != e.negated
+}
+
+func (e *edit) substitute(line string) (string, bool) {
+	match := e.pattern.FindStringSubmatchIndex(line)
+	switch {
+	case match == nil:
+		return line, false
+	case e.all:
+		return e.pattern.ReplaceAllString(line, e.text), true
+	}
+	return string(e.pattern.ExpandString([]byte(line[:match[0]]), e.text, line, match)) + line[match[1]:], true
+}
+
+func applyEdits(edits []edit, text string, quiet bool) string {
+	var out strings.Builder
+	lines, quit := splitLines(text), false
+	for i := 0; i < len(lines) && !quit; i++ {
+		line, deleted, appended := lines[i], false, ""
+		for j := 0; j < len(edits) && !deleted && !quit; j++ {
+			e := &edits[j]
+			if !e.selects(line, i+1, len(lines)) {
+				continue
+			}
+			changed := false
+			switch e.verb {
+			case 's':
+				line, changed = e.substitute(line)
+			case 'a':
+				appended += e.text + "\n"
+			case 'i', 'c':
+				out.WriteString(e.text + "\n")
+			}
+			if e.verb == 'p' || changed && e.prints {
+				out.WriteString(line + "\n")
+			}
+			deleted, quit = e.verb == 'd' || e.verb == 'c', e.verb == 'q'
+		}
+		if !quiet && !deleted {
+			out.WriteString(line + "\n")
+		}
+		out.WriteString(appended)
+	}
+	return out.String()
+}
+
+func sed(c *Call) error {
+	scripts, files := c.options["e"], c.Operands
+	if len(scripts) == 0 && len(files) > 0 {
+		scripts, files = files[:1], files[1:]
+	}
+	parser := sedParser{rest: strings.Join(scripts, "\n"), extended: c.Has("E"), failed: len(scripts) == 0}
+	var edits []edit
+	for parser.span("; \t\n"); parser.rest != "" && !parser.failed; parser.span("; \t\n") {
+		edits = append(edits, parser.edit())
+	}
+	if parser.failed {
+		return c.Misused()
+	}
+	if !c.Has("i") {
+		_, err := io.WriteString(c.Stdout, applyEdits(edits, c.allInput(files), c.Has("n")))
+		return err
+	}
+	c.Operands = files
+	return c.each(func(name string) error {
+		text, err := c.Files.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		return c.Files.WriteFile(name, applyEdits(slices.Clone(edits), text, c.Has("n")))
+	})
+}

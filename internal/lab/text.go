@@ -1,0 +1,80 @@
+package lab
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+const clockLayout = "2006-01-02 15:04:05 MST"
+
+// columns lays rows out. Their cells may be any text from the cluster.
+func columns(indent string, rows [][]string) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = strings.Join(strings.Fields(report.Printable(cell)), " ")
+		}
+		fmt.Fprintln(table, indent+strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a Builder never fails
+	return text.String()
+}
+
+func (s Status) String() string {
+	if s.Problem != "" {
+		return report.Printable(s.Problem) + "\n"
+	}
+	api := s.Server
+	if !s.Serving {
+		api += " (down)"
+	}
+	return fmt.Sprintf("Lab %q is running.\n", s.Name) + columns("  ", [][]string{
+		{"Cluster", fmt.Sprintf("%s from %s: %d of %s ready, %s", s.Version, s.Source, s.ReadyNodes, report.Count(s.Nodes, "node"), report.Count(s.Pods, "pod"))},
+		{"Clock", fmt.Sprintf("%s, at speed %v", s.Clock.Format(clockLayout), s.Speed)},
+		{"API", api},
+		{"Kubeconfig", s.Kubeconfig},
+		{"Audit log", s.AuditLog},
+	})
+}
+
+func (w Warp) String() string {
+	text := fmt.Sprintf("Warped %s, to %s.\n", w.Played, w.Clock.Format(clockLayout))
+	if w.NewPods+w.GonePods+w.Restarts > 0 {
+		text += fmt.Sprintf("%s created, %d removed, %s.\n", report.Count(w.NewPods, "pod"), w.GonePods, report.Count(w.Restarts, "restart"))
+	} else if len(w.Timeline) == 0 {
+		text += "Nothing happened.\n"
+	}
+	var moments, problems [][]string
+	for _, m := range w.Timeline {
+		moments = append(moments, []string{m.At.String(), m.Object.String(), m.Reason + ": " + m.Message})
+	}
+	for _, f := range w.Problems {
+		problems = append(problems, []string{string(f.Code), f.Object.String() + ": " + f.Summary})
+	}
+	if text += columns("  ", moments); len(problems) > 0 {
+		text += "Wrong now (kubedry why says more):\n" + columns("  ", problems)
+	}
+	return text
+}
+
+// Requests is a part of the audit log.
+type Requests []Request
+
+func (all Requests) String() string {
+	rows := [][]string{{"TIME", "USER", "VERB", "OBJECT", "CODE"}}
+	for _, r := range all {
+		if r.As != "" {
+			r.User += " as " + r.As
+		}
+		if r.DryRun {
+			r.Verb += " (dry run)"
+		}
+		rows = append(rows, []string{r.At.UTC().Format(time.TimeOnly), r.User, r.Verb, r.Object, fmt.Sprint(r.Code)})
+	}
+	return columns("", rows)
+}

@@ -1,0 +1,130 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubedry/kubedry/internal/network"
+)
+
+// install does what a container that is not simulated is known to do to its node as it starts.
+func (w *worker) install(c *container) {
+	if agent := agentName(w.pod); agent != "" && installsCNI(w.pod, c.spec) {
+		w.kubelet.writeCNIConfig(agent)
+	}
+}
+
+// standIn takes the place of c's program: it listens on its ports, and does its job for the node or the cluster.
+func (w *worker) standIn(c *container) {
+	r, pod, k := c.run, w.pod, w.kubelet
+	fmt.Fprintf(r.log, "[kubedry] No program of %s is run. A stand-in takes its place.\n", c.spec.Image)
+	if w.cedeVolumes(c); c.role == initRole || c.role == debugRole {
+		return
+	}
+	up := r.started.Add(r.Startup)
+	server := network.Server{StandIn: true, Serve: network.ServeHTTP(standInPage(pod, c.spec, r.log)), Accepts: func(port network.Port) bool {
+		// On the node's own network it cannot have every port.
+		return due(up) && (slices.Contains(network.DeclaredPorts(pod), port.Number) || !pod.Spec.HostNetwork && network.Listens(pod, port.Number))
+	}}
+	if server.Answer = w.nameServer(c); c.spec.Name == pod.Spec.Containers[0].Name {
+		var duty context.Context
+		duty, r.offDuty = context.WithCancel(r.ctx)
+		if _, ok := network.RoleOf(pod); ok {
+			k.host.Stack.Working(pod, true)
+			context.AfterFunc(duty, func() { k.host.Stack.Working(pod, false) })
+		}
+		w.runComponent(duty, c)
+	}
+	r.stack.Listen(r.ctx, server)
+}
+
+func standInPage(pod *corev1.Pod, c *corev1.Container, log io.Writer) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		client, _, _ := net.SplitHostPort(r.RemoteAddr)
+		fmt.Fprintf(log, "%s %q 200\n", client, r.Method+" "+r.URL.RequestURI())
+		w.Header().Set("Content-Type", "text/plain")
+		fmt.Fprintf(w, "This reply stands in for %s in pod %s/%s on %s.\n", c.Image, pod.Namespace, pod.Name, pod.Spec.NodeName)
+	})
+}
+
+// apiPort is where a node that runs the API server has it.
+const apiPort = 6443
+
+// runComponent has the part of the control plane that a static pod stands for run for as long as ctx lasts.
+func (w *worker) runComponent(ctx context.Context, c *container) {
+	fleet, component := w.kubelet.fleet, w.pod.Labels["component"]
+	if fleet.RunComponent == nil || !isMirror(w.pod) || component == "" {
+		return
+	}
+	if fleet.RunComponent(ctx, component); component == "kube-apiserver" {
+		api := fleet.Fabric.API
+		api.Accepts = func(port network.Port) bool { return port == network.TCP(apiPort) && fleet.Fabric.API.Accepts(port) }
+		c.run.stack.Listen(ctx, api)
+	}
+}
+
+// corefilePath returns where c has mounted a Corefile, or nothing.
+func (w *worker) corefilePath(c *container) string {
+	for _, v := range w.pod.Spec.Volumes {
+		if v.ConfigMap == nil {
+			continue
+		}
+		held, _ := w.configMap(v.ConfigMap.Name, nil) // one that is missing has no keys
+		i := slices.IndexFunc(c.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name })
+		if _, ok := held.Data["Corefile"]; ok && i >= 0 {
+			if file := path.Join(c.spec.VolumeMounts[i].MountPath, "Corefile"); w.box(c).IsFile(file) {
+				return file
+			}
+		}
+	}
+	return ""
+}
+
+// nameServer returns how c answers DNS queries: as CoreDNS if it has a Corefile or is the cluster's DNS, and otherwise not at all.
+// With a Corefile that CoreDNS would refuse, it exits.
+func (w *worker) nameServer(c *container) func(network.Query) network.Answer {
+	r, file := c.run, w.corefilePath(c)
+	if file == "" && w.pod.Labels["k8s-app"] != "kube-dns" {
+		return nil
+	}
+	server := network.CoreDNS{Stack: r.stack, Upstream: w.resolvConf(), Log: r.log, Corefile: func() network.Corefile { return network.DefaultCorefile }}
+	if file == "" {
+		return server.Answer
+	}
+	files, stock := r.box.Files, !w.kubelet.fleet.Copied // another build may have other plugins
+	load := func() (network.Corefile, error) {
+		text, _ := files.ReadFile(file) // without it there is nothing to serve
+		parsed, err := network.ParseCorefile(text)
+		if unknown := parsed.Unknown(); unknown != "" && stock {
+			err = fmt.Errorf("unknown directive '%s'", unknown)
+		}
+		return parsed, err
+	}
+	first, err := load()
+	if err != nil && r.Open {
+		r.message = fmt.Sprintf("%s - Error during parsing: %v", file, err)
+		fmt.Fprintln(r.log, r.message)
+		r.endBy(time.Now(), 1)
+		return nil
+	} else if err != nil {
+		return server.Answer
+	}
+	var loaded atomic.Pointer[network.Corefile]
+	loaded.Store(&first)
+	server.Corefile = func() network.Corefile {
+		if newer, err := load(); err == nil && loaded.Load().Reloads() {
+			loaded.Store(&newer)
+		}
+		return *loaded.Load()
+	}
+	return server.Answer
+}

@@ -1,0 +1,238 @@
+package shell
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"mvdan.cc/sh/v3/expand"
+)
+
+// builtin returns nil for a name that is none. Only what needs the shell's own state is one.
+func builtin(name string) func(*shell, []string) error {
+	switch name {
+	case ":", "umask", "ulimit", "hash":
+		return func(*shell, []string) error { return nil }
+	case "exit":
+		return func(sh *shell, args []string) error { return sh.leave(exiting, args) }
+	case "return":
+		return func(sh *shell, args []string) error { return sh.leave(returning, args) }
+	case "break":
+		return func(sh *shell, args []string) error { return sh.leaveLoops(breaking, args) }
+	case "continue":
+		return func(sh *shell, args []string) error { return sh.leaveLoops(continuing, args) }
+	case "eval":
+		return func(sh *shell, args []string) error {
+			sh.eval(strings.Join(args, " "))
+			return statusError(sh.status)
+		}
+	case ".", "source":
+		return (*shell).dot
+	case "exec":
+		return (*shell).replace
+	case "command":
+		return (*shell).bypass
+	case "type":
+		return (*shell).locate
+	case "cd":
+		return (*shell).cd
+	case "set":
+		return (*shell).set
+	case "unset":
+		return (*shell).unset
+	case "shift":
+		return (*shell).shift
+	case "read":
+		return (*shell).read
+	case "trap":
+		return (*shell).trap
+	case "wait":
+		return (*shell).wait
+	}
+	return nil
+}
+
+// number returns the only argument, or else fallback.
+func number(args []string, fallback int) (int, error) {
+	if len(args) == 0 {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(args[0])
+	if err != nil {
+		return 0, fmt.Errorf("illegal number: %s", args[0])
+	}
+	return n, nil
+}
+
+func (sh *shell) leave(how flow, args []string) error {
+	status, err := number(args, sh.status)
+	sh.flow = how
+	return cmp.Or(err, statusError(status&0xff))
+}
+
+func (sh *shell) leaveLoops(how flow, args []string) error {
+	levels, err := number(args, 1)
+	if err == nil && sh.loops > 0 {
+		sh.flow, sh.levels = how, min(levels, sh.loops)
+	}
+	return err
+}
+
+func (sh *shell) dot(args []string) error {
+	if len(args) == 0 {
+		return errors.New("a file is required")
+	}
+	if sh.source(args[0]); sh.flow == returning {
+		sh.flow = onward
+	}
+	return statusError(sh.status)
+}
+
+func (sh *shell) replace(args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	sh.execute(args, true)
+	return statusError(sh.status)
+}
+
+func (sh *shell) bypass(args []string) error {
+	switch {
+	case len(args) == 0:
+		return nil
+	case args[0] == "-v" || args[0] == "-V":
+		return sh.locate(args[1:])
+	}
+	sh.execute(args, false)
+	return statusError(sh.status)
+}
+
+func (sh *shell) locate(names []string) (err error) {
+	for _, name := range names {
+		if builtin(name) != nil || sh.funcs[name] != nil {
+			fmt.Fprintln(sh.stdout(), name)
+		} else if sh.execute([]string{"which", name}, false); sh.status != 0 {
+			err = ExitStatus(statusNotFound)
+		}
+	}
+	return err
+}
+
+func (sh *shell) cd(args []string) error {
+	dir := sh.vars["HOME"].Str
+	if len(args) > 0 {
+		if dir = args[0]; dir == "-" {
+			dir = sh.vars["OLDPWD"].Str
+		}
+	}
+	info, err := sh.p.Files.Stat(dir)
+	if err == nil && !info.IsDir() {
+		err = syscall.ENOTDIR
+	}
+	if err != nil {
+		return fmt.Errorf("can't cd to %s: %w", dir, err)
+	}
+	sh.setString("OLDPWD", sh.p.Files.Dir)
+	sh.p.Files.Dir = sh.p.Files.Abs(dir)
+	return nil
+}
+
+func (sh *shell) set(args []string) error {
+	if len(args) == 0 {
+		return sh.bypass([]string{"env"})
+	}
+	params, _, err := sh.setOptions(args, "")
+	if len(params) > 0 || args[len(args)-1] == "--" {
+		sh.params, sh.changes = params, sh.changes+1
+	}
+	return err
+}
+
+func (sh *shell) unset(args []string) (err error) {
+	for _, name := range args {
+		if args[0] == "-f" {
+			delete(sh.funcs, name)
+		} else {
+			err = cmp.Or(err, environment{sh}.Set(name, expand.Variable{}))
+		}
+	}
+	return err
+}
+
+func (sh *shell) shift(args []string) error {
+	n, err := number(args, 1)
+	if err != nil || n < 0 || n > len(sh.params) {
+		return cmp.Or(err, error(ExitStatus(1)))
+	}
+	sh.params, sh.changes = sh.params[n:], sh.changes+1
+	return nil
+}
+
+func (sh *shell) read(args []string) error {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	raw, prompt := flags.BoolP("r", "r", false, ""), flags.StringP("p", "p", "", "")
+	if flags.Parse(args) != nil {
+		return sh.p.Lacks("this option of read")
+	}
+	names := flags.Args()
+	if len(names) == 0 {
+		names = []string{"REPLY"}
+	}
+	fmt.Fprint(sh.stderr(), *prompt)
+	line, err := readLine(sh.p.reader(sh.files[0].in))
+	values := expand.ReadFields(sh.expansion(), strings.TrimSuffix(line, "\n"), len(names), *raw)
+	for i, name := range names {
+		sh.setString(name, append(values, make([]string, len(names))...)[i])
+	}
+	if err != nil {
+		return ExitStatus(1)
+	}
+	sh.changes++
+	return nil
+}
+
+func (sh *shell) trap(args []string) error {
+	if len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	}
+	for _, name := range args[min(1, len(args)):] {
+		signal, err := ParseSignal(name)
+		if err != nil {
+			return sh.p.Lacks("a trap on this signal")
+		}
+		sh.p.traps.set(signal, args[0])
+	}
+	return nil
+}
+
+// wait ends early on a signal that is trapped.
+func (sh *shell) wait(pids []string) (err error) {
+	for _, child := range sh.children {
+		if len(pids) > 0 && !slices.Contains(pids, strconv.Itoa(child.PID)) {
+			continue
+		}
+		for ended := false; !ended; {
+			if signal, ok := sh.p.traps.caught(); ok {
+				return ExitStatus(signal.status())
+			}
+			select {
+			case <-child.done:
+				ended = true
+			case <-sh.p.traps.raised:
+			case <-sh.p.ctx.Done():
+				return nil
+			}
+		}
+		if len(pids) > 0 {
+			err = statusError(child.status)
+		}
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package shell
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// holds evaluates what stands in [[ ]].
+func (sh *shell) holds(expr syntax.TestExpr) bool {
+	word := func(operand syntax.TestExpr) string { return sh.literal(operand.(*syntax.Word)) }
+	var args []string
+	switch e := expr.(type) {
+	case *syntax.ParenTest:
+		return sh.holds(e.X)
+	case *syntax.UnaryTest:
+		if e.Op == syntax.TsNot {
+			return !sh.holds(e.X)
+		}
+		args = []string{e.Op.String(), word(e.X)}
+	case *syntax.BinaryTest:
+		switch e.Op {
+		case syntax.AndTest:
+			return sh.holds(e.X) && sh.holds(e.Y)
+		case syntax.OrTest:
+			return sh.holds(e.X) || sh.holds(e.Y)
+		case syntax.TsMatch, syntax.TsMatchShort, syntax.TsNoMatch:
+			return sh.matches(word(e.X), e.Y.(*syntax.Word)) != (e.Op == syntax.TsNoMatch)
+		}
+		args = []string{word(e.X), e.Op.String(), word(e.Y)}
+	default:
+		args = []string{word(e)}
+	}
+	yes, err := condition(sh.p, args)
+	sh.check(err)
+	return yes
+}
+
+// Test is the programs test and [.
+func Test(p *Process) error {
+	args := p.Args[1:]
+	if path.Base(p.Args[0]) == "[" {
+		if len(args) == 0 || args[len(args)-1] != "]" {
+			p.Fail(errors.New("missing ]"))
+			return ExitStatus(statusUsage)
+		}
+		args = args[:len(args)-1]
+	}
+	yes, err := condition(p, args)
+	if p.Fail(err) != 0 {
+		return ExitStatus(statusUsage)
+	}
+	return statusError(statusOf(yes))
+}
+
+func condition(p *Process, args []string) (bool, error) {
+	if len(args) == 3 {
+		if yes, known, err := compare(args[0], args[1], args[2]); known {
+			return yes, err
+		}
+	}
+	for _, joint := range []string{"-o", "-a"} {
+		if i := slices.Index(args, joint); i > 0 && i < len(args)-1 && !slices.Contains(args, "(") {
+			left, leftErr := condition(p, args[:i])
+			right, rightErr := condition(p, args[i+1:])
+			return left && right || joint == "-o" && (left || right), cmp.Or(leftErr, rightErr)
+		}
+	}
+	switch {
+	case len(args) < 2:
+		return len(args) == 1 && args[0] != "", nil
+	case args[0] == "!":
+		yes, err := condition(p, args[1:])
+		return !yes, err
+	case len(args) == 2 && len(args[0]) == 2 && args[0][0] == '-':
+		return property(p, args[0][1], args[1])
+	case len(args) == 2:
+		return false, fmt.Errorf("%s: unknown operand", args[1])
+	}
+	return false, p.Lacks("this condition")
+}
+
+func compare(left, operator, right string) (yes, known bool, err error) {
+	order := strings.Compare(left, right)
+	if strings.HasPrefix(operator, "-") {
+		a, aErr := number([]string{strings.TrimSpace(left)}, 0)
+		b, bErr := number([]string{strings.TrimSpace(right)}, 0)
+		order, err = cmp.Compare(a, b), cmp.Or(aErr, bErr)
+	}
+	yes, known = map[string]bool{
+		"=": order == 0, "==": order == 0, "!=": order != 0, "<": order < 0, ">": order > 0,
+		"-eq": order == 0, "-ne": order != 0, "-lt": order < 0, "-le": order <= 0, "-gt": order > 0, "-ge": order >= 0,
+	}[operator]
+	return yes, known, err
+}
+
+func property(p *Process, letter byte, operand string) (bool, error) {
+	switch letter {
+	case 'n', 'z':
+		return (operand == "") == (letter == 'z'), nil
+	case 't':
+		_, terminal := p.stdio.In.(*Terminal)
+		return terminal, nil
+	case 'e', 'r', 'w', 'f', 'd', 's', 'x':
+		info, err := p.Files.Stat(operand)
+		return err == nil && !map[byte]bool{'f': info.IsDir(), 'd': !info.IsDir(), 's': info.Size() == 0, 'x': info.Mode()&0o111 == 0}[letter], nil
+	}
+	return false, p.Lacks("this condition")
+}

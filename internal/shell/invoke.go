@@ -1,0 +1,160 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// runShell is the program sh.
+func runShell(p *Process) error {
+	sh := newShell(p)
+	args, flags, err := sh.setOptions(p.Args[1:], "cils")
+	if err != nil {
+		return err
+	}
+	switch {
+	case strings.Contains(flags, "c") && len(args) == 0:
+		return errors.New("-c requires an argument")
+	case strings.Contains(flags, "c"):
+		if len(args) > 1 {
+			sh.name, sh.params = args[1], args[2:]
+		}
+		sh.eval(args[0])
+	case len(args) > 0 && !strings.Contains(flags, "s"):
+		sh.name, sh.params = args[0], args[1:]
+		sh.source(args[0])
+	default:
+		sh.params = args
+		sh.converse()
+	}
+	return statusError(sh.finish())
+}
+
+func parse(script string) (*syntax.File, error) {
+	return syntax.NewParser().Parse(strings.NewReader(script), "")
+}
+
+func (sh *shell) source(file string) {
+	sh.p.Needs(file)
+	script, err := sh.p.Files.ReadFile(file)
+	if err != nil {
+		sh.abort(fmt.Errorf("can't open '%s': %w", file, err))
+		return
+	}
+	sh.eval(script)
+}
+
+func (sh *shell) eval(script string) {
+	file, err := parse(script)
+	if err != nil {
+		sh.p.Doubt("a script that cannot be parsed here")
+		sh.abort(fmt.Errorf("syntax error: %w", err))
+		return
+	}
+	if sh.p.job.Rigour > Literal && sh.namesForeignProgram(file) {
+		sh.p.job.foreign.Store(true)
+	}
+	sh.nested(func() { sh.list(file.Stmts) })
+}
+
+// namesForeignProgram reports whether a script is evidently for an application's image, and not only for a toolbox.
+func (sh *shell) namesForeignProgram(file *syntax.File) bool {
+	called, defined := sets.New[string](), sets.New[string]()
+	for node := range syntax.Preorder(file) {
+		switch node := node.(type) {
+		case *syntax.FuncDecl:
+			defined.Insert(node.Name.Value)
+		case *syntax.CallExpr:
+			if args := node.Args; len(args) > 1 && args[0].Lit() == "exec" {
+				called.Insert(args[1].Lit())
+			} else if len(args) > 0 {
+				called.Insert(args[0].Lit())
+			}
+		}
+	}
+	return slices.ContainsFunc(called.Difference(defined).UnsortedList(), func(name string) bool {
+		return name != "" && builtin(name) == nil && !sh.p.system.Has(name) && !isFile(sh.p.Files, name)
+	})
+}
+
+// converse runs commands as they come on standard input. On a terminal it prompts, and outlasts errors and interrupts.
+func (sh *shell) converse() {
+	own := sh.p
+	terminal, interactive := own.stdio.In.(*Terminal)
+	for more := true; more && !sh.halted(); {
+		if !interactive {
+			more = sh.runNext(func(bool) (string, error) { return readLine(own.Stdin) })
+			continue
+		}
+		// Each command has a process of its own, for an interrupt to kill.
+		sh.p = own.child(own.ctx, 0, own.Args, own.stdio)
+		previous := terminal.setForeground(sh.p)
+		sh.status = sh.p.run(func() int {
+			more = sh.runNext(func(continued bool) (string, error) {
+				return readLine(readFunc(func(b []byte) (int, error) { return terminal.ask(sh.p.ctx, sh.prompt(continued), b) }))
+			})
+			return sh.status
+		})
+		terminal.setForeground(previous)
+		if own.Files, sh.p = sh.p.Files, own; sh.flow != exiting {
+			sh.flow = onward
+		}
+	}
+}
+
+// runNext reads lines until they make a whole command, and runs that. It returns false at the end of the input.
+func (sh *shell) runNext(next func(continued bool) (string, error)) bool {
+	for script := ""; ; {
+		line, err := next(script != "")
+		if script += line; sh.p.ctx.Err() != nil {
+			return true
+		}
+		if _, unparsed := parse(script); err == nil && (syntax.IsIncomplete(unparsed) || strings.HasSuffix(line, "\\\n")) {
+			continue
+		}
+		sh.eval(script)
+		return err == nil
+	}
+}
+
+func (sh *shell) prompt(continued bool) string {
+	if continued {
+		return "> "
+	}
+	sign := "$"
+	if sh.p.system.UID == 0 {
+		sign = "#"
+	}
+	return fmt.Sprintf("%s:%s %s ", sh.p.system.Hostname, sh.p.Files.Dir, sign)
+}
+
+// setOptions takes the options of set, and the letters in others, which it returns with what follows the options.
+func (sh *shell) setOptions(args []string, others string) (rest []string, found string, err error) {
+	long := map[string]rune{"errexit": 'e', "nounset": 'u', "xtrace": 'x', "noglob": 'f', "allexport": 'a', "pipefail": pipefail}
+	for len(args) > 0 && len(args[0]) > 1 && strings.ContainsAny(args[0][:1], "+-") {
+		word := args[0]
+		if args = args[1:]; word == "--" {
+			break
+		}
+		for _, letter := range word[1:] {
+			if letter == 'o' && len(args) > 0 {
+				letter, args = long[args[0]], args[1:]
+			}
+			switch {
+			case strings.ContainsRune(others, letter):
+				found += string(letter)
+			case !slices.Contains(slices.Collect(maps.Values(long)), letter):
+				return nil, "", sh.p.Lacks("this option of the shell")
+			default:
+				sh.options[letter] = word[0] == '-'
+			}
+		}
+	}
+	return args, found, nil
+}

@@ -1,0 +1,104 @@
+package shell
+
+import (
+	"slices"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A loop is stuck once this many rounds in a row have changed nothing in the
+// shell, and spins once spinRounds more have taken no time.
+const (
+	stuckRounds = 2
+	spinRounds  = 100
+)
+
+// loop runs body for as long as more says. An endless one is known to go on whatever it counts.
+func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
+	p, status := sh.p, 0
+	defer func(idle bool) { p.idle, sh.loops = idle, sh.loops-1 }(p.idle)
+	sh.loops++
+	for wasIdle, same, quick := p.idle, 0, 0; ; {
+		changes, glances, began := sh.changes, p.job.glances.Load(), time.Now()
+		p.idle = wasIdle || endless || same >= stuckRounds
+		if again := more(); !again && !sh.halted() {
+			sh.status = status
+			return
+		}
+		sh.list(body)
+		if status = sh.status; sh.leavesLoop() {
+			return
+		}
+		if same++; sh.changes != changes || p.job.glances.Load() != glances {
+			same = 0
+		}
+		if quick++; time.Since(began) >= time.Millisecond {
+			quick = 0
+		}
+		if p.idle && quick > spinRounds && (endless || same > spinRounds) {
+			p.compute() // a round a second stands for all the others
+		} else if !p.idle && p.meter.isSlowed() {
+			p.Doubt("a long computation")
+		}
+	}
+}
+
+func (sh *shell) leavesLoop() bool {
+	if sh.flow != breaking && sh.flow != continuing {
+		return sh.halted()
+	}
+	if sh.levels--; sh.levels > 0 {
+		return true
+	}
+	leaves := sh.flow == breaking
+	sh.flow = onward
+	return leaves
+}
+
+func (sh *shell) while(c *syntax.WhileClause) {
+	sh.loop(func() bool { return sh.test(func() { sh.list(c.Cond) }) != c.Until }, c.Do, sh.isEndless(c))
+}
+
+// isEndless reports whether a loop's condition is constant, and nothing in it could leave it.
+func (sh *shell) isEndless(c *syntax.WhileClause) bool {
+	var condition string
+	if call, ok := c.Cond[0].Cmd.(*syntax.CallExpr); ok && len(c.Cond) == 1 && len(call.Args) == 1 && !c.Cond[0].Negated {
+		condition = call.Args[0].Lit()
+	}
+	for node := range syntax.Preorder(c) {
+		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
+			if name := call.Args[0].Lit(); sh.funcs[name] != nil || slices.Contains([]string{"", "break", "exit", "return", "exec", "eval", "kill"}, name) {
+				return false
+			}
+		}
+	}
+	return !c.Until && (condition == "true" || condition == ":")
+}
+
+func (sh *shell) forEach(c *syntax.ForClause) {
+	switch loop := c.Loop.(type) {
+	case *syntax.WordIter:
+		items := sh.params
+		if loop.InPos.IsValid() {
+			items = sh.fields(loop.Items...)
+		}
+		sh.loop(func() bool {
+			if len(items) == 0 {
+				return false
+			}
+			sh.setString(loop.Name.Value, items[0])
+			items, sh.changes = items[1:], sh.changes+1
+			return true
+		}, c.Do, false)
+	case *syntax.CStyleLoop:
+		step := loop.Init
+		sh.loop(func() bool {
+			if step != nil {
+				sh.arithmetic(step)
+			}
+			step = loop.Post
+			return loop.Cond == nil || sh.arithmetic(loop.Cond) != 0
+		}, c.Do, false)
+	}
+}

@@ -1,0 +1,108 @@
+package shell
+
+import (
+	"math"
+	"sync"
+	"time"
+)
+
+// Work takes no time on a virtual clock, so a process that never waited would
+// stop that clock for good. Instead it may do only so much in each second, and
+// is busy for the rest. A unit of work is a statement, or a small read or write.
+const (
+	unitsPerSecond = 20_000
+	bytesPerUnit   = 256
+	// After it has been busy for longestSprint it is slowed down, to cost next to nothing.
+	longestSprint      = 20
+	slowUnitsPerSecond = 200
+)
+
+// meter follows the work of a process, and of those that it waits for.
+type meter struct {
+	mu        sync.Mutex
+	since     time.Time
+	units     int
+	busyUntil time.Time
+	// sprint counts the busy seconds in a row.
+	sprint int
+}
+
+// add reports whether this second's work is used up.
+func (m *meter) add(units int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Since(m.since) >= time.Second {
+		if m.since, m.units = time.Now(), 0; time.Since(m.busyUntil) >= time.Second {
+			m.sprint = 0
+		}
+	}
+	m.units += units
+	return m.units >= unitsPerSecond || m.sprint >= longestSprint && m.units >= slowUnitsPerSecond
+}
+
+func (m *meter) occupy(d time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.busyUntil, m.sprint = time.Now().Add(d), m.sprint+1
+}
+
+func (m *meter) isBusy() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !time.Now().After(m.busyUntil)
+}
+
+func (m *meter) isSlowed() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.sprint >= longestSprint
+}
+
+func (p *Process) work(units int) {
+	if p.meter.add(units) {
+		p.compute()
+	}
+}
+
+// Now is the time, for a program that tells it to a script.
+func (p *Process) Now() time.Time {
+	p.job.glances.Add(1)
+	return time.Now()
+}
+
+// Forever is a sleep that does not end.
+const Forever time.Duration = math.MaxInt64
+
+// compute keeps one core busy for a second. If the process is killed meanwhile, whatever it does next finds that out.
+func (p *Process) compute() {
+	p.meter.occupy(time.Second)
+	_ = p.sleep(time.Second, p.idle || p.meter.isSlowed())
+}
+
+// Spin keeps one core busy until the process is killed.
+func (p *Process) Spin() error {
+	p.meter.occupy(100 * 365 * 24 * time.Hour)
+	return p.sleep(Forever, true)
+}
+
+// Sleep fails if the process is killed first.
+func (p *Process) Sleep(d time.Duration) error { return p.sleep(d, p.idle) }
+
+// Idle is Sleep for a program that will only do the same again afterwards.
+func (p *Process) Idle(d time.Duration) error { return p.sleep(d, true) }
+
+func (p *Process) sleep(d time.Duration, idle bool) error {
+	var due <-chan time.Time
+	cancel := func() {}
+	if d != Forever {
+		if due = time.After(d); !idle {
+			cancel = p.system.setAlarm(time.Now().Add(d))
+		}
+	}
+	select {
+	case <-due:
+	case <-p.ctx.Done():
+		cancel()
+	}
+	return p.ctx.Err()
+}

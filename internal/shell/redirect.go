@@ -1,0 +1,114 @@
+package shell
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// descriptors is a shell's open files, by number.
+type descriptors [10]struct {
+	in  io.Reader
+	out io.Writer
+}
+
+func descriptorsOf(stdio Stdio) (d descriptors) {
+	d[0].in, d[1].out, d[2].out = stdio.In, stdio.Out, stdio.Err
+	return d
+}
+
+func (d *descriptors) stdio() Stdio { return Stdio{d[0].in, d[1].out, d[2].out} }
+
+// redirected runs a statement's command with its redirections. Those of a bare exec stay.
+func (sh *shell) redirected(s *syntax.Stmt, last bool) {
+	call, ok := s.Cmd.(*syntax.CallExpr)
+	if stays := ok && len(call.Args) == 1 && call.Args[0].Lit() == "exec"; !stays && len(s.Redirs) > 0 {
+		defer func(outer descriptors) { sh.files = outer }(sh.files)
+	}
+	for _, r := range s.Redirs {
+		if err := sh.redirect(r); err != nil {
+			sh.complain(err)
+			sh.status = 1
+			return
+		}
+	}
+	if !sh.halted() {
+		sh.command(s.Cmd, last)
+	}
+}
+
+func (sh *shell) descriptor(word string) (int, error) {
+	if len(word) != 1 || word[0] < '0' || word[0] > '9' {
+		return 0, sh.p.Lacks("this redirection")
+	}
+	return int(word[0] - '0'), nil
+}
+
+func (sh *shell) redirect(r *syntax.Redirect) (err error) {
+	n := 1
+	if r.N != nil {
+		if n, err = sh.descriptor(r.N.Value); err != nil {
+			return err
+		}
+	} else if strings.HasPrefix(r.Op.String(), "<") {
+		n = 0
+	}
+	file := &sh.files[n]
+	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
+		file.in = strings.NewReader(sh.document(r))
+		return nil
+	}
+	word := sh.literal(r.Word)
+	if strings.HasPrefix(word, "/dev/tcp/") || strings.HasPrefix(word, "/dev/udp/") {
+		return sh.p.Lacks("/dev/tcp")
+	}
+	switch r.Op {
+	case syntax.WordHdoc:
+		file.in = strings.NewReader(word + "\n")
+	case syntax.DplIn, syntax.DplOut:
+		if word == "-" {
+			file.in, file.out = nil, nil
+			return nil
+		}
+		from, err := sh.descriptor(word)
+		if err == nil {
+			*file = sh.files[from]
+		}
+		return err
+	case syntax.RdrIn:
+		if file.in, err = sh.p.Files.Open(word); err != nil {
+			return fmt.Errorf("can't open %s: %w", word, err)
+		}
+	case syntax.RdrOut, syntax.RdrClob, syntax.AppOut, syntax.RdrAll, syntax.AppAll:
+		out, err := sh.p.create(word, r.Op == syntax.AppOut || r.Op == syntax.AppAll, sh.files.stdio())
+		if err != nil {
+			return err
+		}
+		if file.out = out; r.Op == syntax.RdrAll || r.Op == syntax.AppAll {
+			sh.files[2].out = out
+		}
+	default:
+		return sh.p.Lacks("this redirection")
+	}
+	return nil
+}
+
+var leadingTabs = regexp.MustCompile(`(?m)^\t+`)
+
+func (sh *shell) document(r *syntax.Redirect) (body string) {
+	if delimiter := r.Word.Lit(); r.Hdoc != nil && (delimiter == "" || strings.Contains(delimiter, `\`)) { // it is quoted
+		body = r.Hdoc.Lit()
+	} else {
+		var err error
+		body, err = expand.Document(sh.expansion(), r.Hdoc)
+		sh.check(err)
+	}
+	if r.Op == syntax.DashHdoc {
+		return leadingTabs.ReplaceAllString(body, "")
+	}
+	return body
+}

@@ -1,0 +1,343 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// pipefail is the one option that has no letter.
+const pipefail = '|'
+
+// flow is why a shell leaves the commands that it is in.
+type flow int
+
+const (
+	onward flow = iota
+	breaking
+	continuing
+	returning
+	exiting
+	// aborting is exiting for an error, which an interactive shell survives.
+	aborting
+)
+
+// shell is the state of an interpreter. A subshell has a copy.
+type shell struct {
+	p *Process
+	// pid is $$, which a subshell keeps.
+	pid     int
+	name    string
+	params  []string
+	vars    map[string]expand.Variable
+	funcs   map[string]*syntax.Stmt
+	options map[rune]bool
+	files   descriptors
+	// hidden has what the running function's local variables hide.
+	hidden map[string]expand.Variable
+
+	status int
+	flow   flow
+	// loops is how many it is in, and levels how many of them a break has yet to leave.
+	loops, levels int
+	// tested is above zero while a failure is an answer, and no reason for set -e to exit.
+	tested int
+	// changes counts what may make a loop's next round differ from its last.
+	changes  int
+	children []*Process
+}
+
+func newShell(p *Process) *shell {
+	sh := &shell{
+		p: p, pid: p.PID, name: path.Base(p.Args[0]), files: descriptorsOf(p.stdio),
+		vars: map[string]expand.Variable{}, funcs: map[string]*syntax.Stmt{}, options: map[rune]bool{},
+	}
+	maps.Insert(sh.vars, expand.ListEnviron(p.Env...).Each)
+	return sh
+}
+
+// subshell returns a copy of the shell in a new process, and a function that runs main there.
+func (sh *shell) subshell(ctx context.Context, main func(*shell)) (sub *shell, run func() int) {
+	copied := *sh
+	sub = &copied
+	sub.vars, sub.funcs, sub.options, sub.hidden = maps.Clone(sh.vars), maps.Clone(sh.funcs), maps.Clone(sh.options), maps.Clone(sh.hidden)
+	sub.children, sub.p = nil, sh.p.child(ctx, 0, sh.p.Args, sh.files.stdio())
+	return sub, func() int {
+		return sub.p.run(func() int {
+			if sub.p.system.isFull() {
+				sub.abort(fmt.Errorf("can't fork: %w", syscall.EAGAIN))
+			} else {
+				sub.nested(func() { main(sub) })
+			}
+			return sub.finish()
+		})
+	}
+}
+
+func (sh *shell) nested(run func()) {
+	p := sh.p
+	p.depth++
+	defer func() { p.depth-- }()
+	if p.depth > deepest {
+		sh.abort(errors.New("too deeply nested"))
+		return
+	}
+	run()
+}
+
+// finish runs the trap on exit, and returns the shell's status.
+func (sh *shell) finish() int {
+	sh.flow = onward
+	sh.p.traps.catch(onExit)
+	sh.runTraps()
+	return sh.status
+}
+
+func (sh *shell) runTraps() {
+	for _, action := range sh.p.traps.take() {
+		status, was := sh.status, sh.flow
+		sh.flow = onward
+		if sh.eval(action); sh.flow == onward {
+			sh.status, sh.flow = status, was
+		}
+	}
+}
+
+func (sh *shell) halted() bool { return sh.flow != onward || sh.p.ctx.Err() != nil }
+
+func (sh *shell) stdout() io.Writer { return sh.p.writer(sh.files[1].out) }
+func (sh *shell) stderr() io.Writer { return sh.p.writer(sh.files[2].out) }
+
+func (sh *shell) complain(err error) {
+	fmt.Fprintf(sh.stderr(), "%s: %s\n", sh.name, Describe(err))
+}
+
+func (sh *shell) abort(err error) {
+	sh.complain(err)
+	sh.status, sh.flow = statusUsage, aborting
+}
+
+func (sh *shell) list(statements []*syntax.Stmt) {
+	for _, statement := range statements {
+		if sh.halted() {
+			return
+		}
+		sh.statement(statement)
+	}
+}
+
+func (sh *shell) statement(s *syntax.Stmt) {
+	sh.p.work(1)
+	switch {
+	case s.Background:
+		sub, run := sh.subshell(sh.p.job.ctx, func(sub *shell) { sub.redirected(s, true) })
+		sub.files[0].in = nil
+		sh.children = append(sh.children[max(0, len(sh.children)-mostProcesses):], sub.p)
+		sh.status = 0
+		go run()
+	case s.Negated:
+		sh.test(func() { sh.redirected(s, false) })
+		if sh.flow == onward {
+			sh.status = statusOf(sh.status != 0)
+		}
+	default:
+		if sh.redirected(s, false); sh.status != 0 && sh.options['e'] && sh.tested == 0 && sh.flow == onward && failsByItself(s.Cmd) {
+			sh.flow = exiting
+		}
+	}
+	sh.runTraps()
+}
+
+// failsByItself is false for a command whose status is that of a statement inside it, which has had its own check.
+func failsByItself(command syntax.Command) bool {
+	switch c := command.(type) {
+	case *syntax.BinaryCmd:
+		return c.Op == syntax.Pipe || c.Op == syntax.PipeAll
+	case *syntax.Block, *syntax.IfClause, *syntax.WhileClause, *syntax.ForClause, *syntax.CaseClause:
+		return false
+	}
+	return true
+}
+
+func statusOf(success bool) int {
+	if success {
+		return 0
+	}
+	return 1
+}
+
+// test reports whether run succeeded.
+func (sh *shell) test(run func()) bool {
+	sh.tested++
+	defer func() { sh.tested-- }()
+	run()
+	return sh.status == 0
+}
+
+// command runs c. If that is the last thing that the process does, a program takes its place.
+func (sh *shell) command(command syntax.Command, last bool) {
+	switch c := command.(type) {
+	case nil:
+		sh.status = 0
+	case *syntax.CallExpr:
+		sh.call(c, last)
+	case *syntax.Block:
+		sh.list(c.Stmts)
+	case *syntax.Subshell:
+		_, run := sh.subshell(sh.p.ctx, func(sub *shell) { sub.list(c.Stmts) })
+		sh.status = run()
+	case *syntax.BinaryCmd:
+		if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
+			sh.pipe(c)
+		} else if sh.test(func() { sh.statement(c.X) }) == (c.Op == syntax.AndStmt) && !sh.halted() {
+			sh.statement(c.Y)
+		}
+	case *syntax.IfClause:
+		for c != nil && len(c.Cond) > 0 && !sh.test(func() { sh.list(c.Cond) }) && !sh.halted() {
+			c, sh.status = c.Else, 0
+		}
+		if c != nil {
+			sh.list(c.Then)
+		}
+	case *syntax.WhileClause:
+		sh.while(c)
+	case *syntax.ForClause:
+		sh.forEach(c)
+	case *syntax.CaseClause:
+		sh.choose(c)
+	case *syntax.FuncDecl:
+		sh.funcs[c.Name.Value], sh.status = c.Body, 0
+	case *syntax.DeclClause:
+		sh.declare(c)
+	case *syntax.ArithmCmd:
+		sh.answer(sh.arithmetic(c.X) != 0)
+	case *syntax.LetClause:
+		for _, expr := range c.Exprs {
+			sh.answer(sh.arithmetic(expr) != 0)
+		}
+	case *syntax.TestClause:
+		sh.answer(sh.holds(c.X))
+	default:
+		sh.abort(sh.p.Lacks("this shell syntax"))
+	}
+}
+
+// answer sets the status, unless working the answer out has failed.
+func (sh *shell) answer(yes bool) {
+	if sh.flow == onward {
+		sh.status = statusOf(yes)
+	}
+}
+
+func (sh *shell) pipe(c *syntax.BinaryCmd) {
+	pipe := NewPipe()
+	left, runLeft := sh.subshell(sh.p.ctx, func(sub *shell) { sub.redirected(c.X, true) })
+	right, runRight := sh.subshell(sh.p.ctx, func(sub *shell) { sub.redirected(c.Y, true) })
+	if left.files[1].out, right.files[0].in = pipe, pipe; c.Op == syntax.PipeAll {
+		left.files[2].out = pipe
+	}
+	go func() {
+		defer pipe.Close()
+		runLeft()
+	}()
+	sh.status = runRight()
+	pipe.Close()
+	if <-left.p.done; sh.status == 0 && sh.options[pipefail] {
+		sh.status = left.p.status
+	}
+}
+
+func (sh *shell) choose(c *syntax.CaseClause) {
+	word := sh.literal(c.Word)
+	sh.answer(true)
+	for _, item := range c.Items {
+		if slices.ContainsFunc(item.Patterns, func(p *syntax.Word) bool { return sh.matches(word, p) }) {
+			if item.Op != syntax.Break {
+				sh.abort(sh.p.Lacks("a case that falls through"))
+			}
+			sh.list(item.Stmts)
+			return
+		}
+	}
+}
+
+func (sh *shell) call(c *syntax.CallExpr, last bool) {
+	args := sh.fields(c.Args...)
+	if len(args) == 0 && !slices.ContainsFunc(c.Assigns, substitutes) {
+		defer sh.answer(true)
+	}
+	for _, a := range c.Assigns {
+		if len(args) == 0 {
+			sh.assign(a)
+			continue
+		}
+		defer sh.restore(a.Name.Value, sh.vars[a.Name.Value], sh.changes)
+		sh.assign(a)
+		sh.mark(a.Name.Value, func(v *expand.Variable) { v.Exported = true })
+	}
+	if len(args) == 0 || sh.halted() {
+		return
+	}
+	if sh.options['x'] {
+		fmt.Fprintln(sh.stderr(), "+", strings.Join(args, " "))
+	}
+	if body := sh.funcs[args[0]]; body != nil {
+		sh.callFunction(body, args[1:])
+	} else {
+		sh.execute(args, last)
+	}
+}
+
+// substitutes reports whether an assignment runs a command, whose status is then its own.
+func substitutes(a *syntax.Assign) bool {
+	for node := range syntax.Preorder(a) {
+		if _, ok := node.(*syntax.CmdSubst); ok {
+			return true
+		}
+	}
+	return false
+}
+
+func (sh *shell) callFunction(body *syntax.Stmt, params []string) {
+	outerParams, outerHidden, outerLoops := sh.params, sh.hidden, sh.loops
+	sh.params, sh.hidden, sh.loops = params, map[string]expand.Variable{}, 0
+	if sh.nested(func() { sh.statement(body) }); sh.flow == returning {
+		sh.flow = onward
+	}
+	maps.Copy(sh.vars, sh.hidden)
+	sh.params, sh.hidden, sh.loops = outerParams, outerHidden, outerLoops
+}
+
+// execute runs a builtin or a program.
+func (sh *shell) execute(args []string, replace bool) {
+	if run := builtin(args[0]); run != nil {
+		err := run(sh, args[1:])
+		if status, ok := errors.AsType[ExitStatus](err); ok || err == nil {
+			sh.status = int(status)
+			return
+		}
+		sh.complain(fmt.Errorf("%s: %w", args[0], err))
+		sh.status = 1
+		return
+	}
+	p := sh.p
+	if replace {
+		p.traps.reset()
+		p.Env, sh.flow = sh.environment(), exiting
+		p.become(args, sh.files.stdio())
+		sh.status = p.exec()
+		return
+	}
+	p = p.child(p.ctx, 0, args, sh.files.stdio())
+	p.Env = sh.environment()
+	sh.status = p.run(p.exec)
+}

@@ -1,0 +1,165 @@
+package shell
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// environment is a shell's variables, as package expand uses them.
+type environment struct{ *shell }
+
+func text(value string) expand.Variable {
+	return expand.Variable{Set: true, Kind: expand.String, Str: value}
+}
+
+func (e environment) Get(name string) expand.Variable {
+	switch index, err := strconv.Atoi(name); {
+	case err == nil && index == 0:
+		return text(e.name)
+	case err == nil && index > 0 && index <= len(e.params):
+		return text(e.params[index-1])
+	case err == nil:
+		return expand.Variable{}
+	case strings.HasPrefix(name, "HOME "): // unanswered, ~user would be looked up on the real machine
+		return text("~" + strings.TrimPrefix(name, "HOME "))
+	}
+	switch name {
+	case "@", "*":
+		return expand.Variable{Set: true, Kind: expand.Indexed, List: append([]string{}, e.params...)}
+	case "#":
+		return text(strconv.Itoa(len(e.params)))
+	case "?":
+		return text(strconv.Itoa(e.status))
+	case "$":
+		return text(strconv.Itoa(e.pid))
+	case "!":
+		if len(e.children) > 0 {
+			return text(strconv.Itoa(e.children[len(e.children)-1].PID))
+		}
+	case "PWD":
+		return text(e.p.Files.Dir)
+	case "RANDOM":
+		e.p.Doubt("chance")
+		e.changes++
+		return text(strconv.Itoa(rand.IntN(1 << 15)))
+	case "SECONDS", "PIPESTATUS", "BASH_SOURCE", "BASH_REMATCH", "UID", "EUID":
+		e.p.Doubt("a variable of bash")
+	case "IFS":
+		return e.vars[name]
+	}
+	v := e.vars[name]
+	if what, ok := e.p.job.StandIns[name]; ok {
+		e.p.Doubt(what)
+	} else if !v.Declared() && (e.p.job.foreign.Load() || e.p.job.Inherits != nil && e.p.job.Inherits(name)) {
+		e.p.Doubt("a variable that its image may set")
+	}
+	return v
+}
+
+func (e environment) Each(yield func(string, expand.Variable) bool) { maps.All(e.vars)(yield) }
+
+func (e environment) Set(name string, v expand.Variable) error {
+	old := e.vars[name]
+	switch {
+	case old.ReadOnly:
+		return fmt.Errorf("%s: is read only", name)
+	case v.Kind != expand.String && v.Set:
+		return e.p.Lacks("an array")
+	case len(v.Str) > mostHeld:
+		return e.p.Lacks("holding so much data")
+	case old.Str != v.Str:
+		e.changes++
+	}
+	v.Exported = v.Set && (old.Exported || e.options['a'])
+	e.vars[name] = v
+	e.p.work(len(v.Str) / bytesPerUnit)
+	return nil
+}
+
+func (sh *shell) setString(name, value string) {
+	sh.check(environment{sh}.Set(name, text(value)))
+}
+
+// restore takes back an assignment that was for one command only.
+func (sh *shell) restore(name string, v expand.Variable, changes int) {
+	if sh.vars[name] = v; sh.changes == changes+1 {
+		sh.changes = changes
+	}
+}
+
+func (sh *shell) mark(name string, change func(*expand.Variable)) {
+	v := sh.vars[name]
+	change(&v)
+	sh.vars[name] = v
+}
+
+// environment returns the exported variables.
+func (sh *shell) environment() (env []string) {
+	for _, name := range slices.Sorted(maps.Keys(sh.vars)) {
+		if v := sh.vars[name]; v.Exported && v.Set {
+			env = append(env, name+"="+v.Str)
+		}
+	}
+	return env
+}
+
+func (sh *shell) assign(a *syntax.Assign) {
+	if a.Array != nil || a.Index != nil {
+		sh.abort(sh.p.Lacks("an array"))
+		return
+	}
+	value := sh.literal(a.Value)
+	if a.Append {
+		value = sh.vars[a.Name.Value].Str + value
+	}
+	if !sh.halted() {
+		sh.setString(a.Name.Value, value)
+	}
+}
+
+// declare is export, readonly and local.
+func (sh *shell) declare(c *syntax.DeclClause) {
+	kind := c.Variant.Value
+	if len(c.Args) == 0 {
+		sh.execute([]string{"env"}, false)
+	}
+	for _, a := range c.Args {
+		assignments := []*syntax.Assign{a}
+		if a.Name == nil { // the words are the result of an expansion
+			assignments = nil
+			for _, word := range sh.fields(a.Value) {
+				name, value, valued := strings.Cut(word, "=")
+				quoted := &syntax.Word{Parts: []syntax.WordPart{&syntax.SglQuoted{Value: value}}}
+				assignments = append(assignments, &syntax.Assign{Name: &syntax.Lit{Value: name}, Value: quoted, Naked: !valued})
+			}
+		}
+		for _, a := range assignments {
+			sh.declareOne(kind, a)
+		}
+	}
+	sh.answer(true)
+}
+
+func (sh *shell) declareOne(kind string, a *syntax.Assign) {
+	name := a.Name.Value
+	if !syntax.ValidName(name) {
+		sh.abort(sh.p.Lacks("this use of " + kind))
+		return
+	}
+	if _, hides := sh.hidden[name]; kind != "export" && kind != "readonly" && sh.hidden != nil && !hides {
+		sh.hidden[name] = sh.vars[name]
+	}
+	if !a.Naked {
+		sh.assign(a)
+	}
+	sh.mark(name, func(v *expand.Variable) {
+		v.Exported, v.ReadOnly = v.Exported || kind == "export", v.ReadOnly || kind == "readonly"
+	})
+}

@@ -1,0 +1,93 @@
+package shell
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"regexp"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/pattern"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func (sh *shell) expansion() *expand.Config {
+	config := &expand.Config{
+		Env: environment{sh}, NoUnset: sh.options['u'], CmdSubst: sh.substitute,
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", sh.p.Lacks("process substitution") },
+	}
+	if !sh.options['f'] {
+		config.ReadDir2 = func(dir string) (entries []fs.DirEntry, err error) {
+			infos, err := sh.p.Files.ReadDir(dir)
+			for _, info := range infos {
+				entries = append(entries, fs.FileInfoToDirEntry(info))
+			}
+			return entries, err
+		}
+	}
+	return config
+}
+
+func (sh *shell) substitute(w io.Writer, c *syntax.CmdSubst) error {
+	pipe := NewPipe()
+	defer pipe.Close()
+	sub, run := sh.subshell(sh.p.ctx, func(sub *shell) {
+		if s := c.Stmts; len(s) == 1 && s[0].Cmd == nil && len(s[0].Redirs) == 1 && s[0].Redirs[0].Op == syntax.RdrIn {
+			sub.execute([]string{"cat", sub.literal(s[0].Redirs[0].Word)}, false)
+		} else {
+			sub.list(s)
+		}
+	})
+	sub.files[1].out = pipe
+	go func() {
+		defer pipe.Close()
+		run()
+	}()
+	output, err := sh.p.ReadAll(sh.p.reader(pipe))
+	if err == nil {
+		<-sub.p.done
+		sh.status = sub.p.status
+		_, err = io.WriteString(w, output)
+	}
+	return err
+}
+
+// check aborts the script on an error of expansion.
+func (sh *shell) check(err error) {
+	if err == nil {
+		return
+	}
+	if _, unset := errors.AsType[expand.UnsetParameterError](err); !unset {
+		sh.p.Doubt("an expansion that fails here")
+	}
+	sh.abort(err)
+}
+
+func (sh *shell) fields(words ...*syntax.Word) []string {
+	fields, err := expand.Fields(sh.expansion(), words...)
+	sh.check(err)
+	return fields
+}
+
+func (sh *shell) literal(word *syntax.Word) string {
+	value, err := expand.Literal(sh.expansion(), word)
+	sh.check(err)
+	return value
+}
+
+func (sh *shell) arithmetic(expr syntax.ArithmExpr) int {
+	value, err := expand.Arithm(sh.expansion(), expr)
+	sh.check(err)
+	return value
+}
+
+func (sh *shell) matches(value string, glob *syntax.Word) bool {
+	expanded, err := expand.Pattern(sh.expansion(), glob)
+	sh.check(err)
+	expr, err := pattern.Regexp(expanded, pattern.EntireString)
+	if err != nil {
+		return value == expanded
+	}
+	matched, _ := regexp.MatchString(expr, value)
+	return matched
+}

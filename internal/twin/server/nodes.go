@@ -1,0 +1,50 @@
+package server
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/node"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/source"
+)
+
+func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) error {
+	certificate, err := c.plane.ServingCertificate("kubelet")
+	if err != nil {
+		return err
+	}
+	options := node.Options{
+		Client: func(name string) kubernetes.Interface {
+			return kubernetes.NewForConfigOrDie(c.plane.Config("system:node:"+name, "kubelet/"+c.config.Version))
+		},
+		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: c.config.Version,
+		Certificate: *certificate, ClusterDNS: source.LabDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
+	}
+	// In a rehearsal no script gets to change the cluster: on a copy, more than RBAC may decide whether it could.
+	api := network.Server{StandIn: !options.Lab, Serve: network.ServeHTTP(c.plane.Handler()), Accepts: func(network.Port) bool { return c.Serving() }}
+	options.Fabric = network.NewFabric(c.informers, api, options.Copied)
+	if options.Lab {
+		options.RunComponent = c.plane.Run
+	}
+	if options.Copied {
+		options.ClusterDNS = clusterDNS(copied)
+	}
+	if c.fleet, err = node.NewFleet(ctx, options); err != nil || !options.Copied {
+		return err
+	}
+	c.syncInformers(ctx)
+	return c.adoptNodes(ctx, copied)
+}
+
+func clusterDNS(copied []snapshot.Object) string {
+	for _, service := range snapshot.All[*corev1.Service](copied) {
+		if network.IsClusterDNS(service) {
+			return service.Spec.ClusterIP
+		}
+	}
+	return ""
+}

@@ -1,0 +1,26 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/kubedry/kubedry/internal/doorway"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+func (c *cluster) Open(ctx context.Context, side http.Handler) *doorway.Residence {
+	c.outside.pulse.phase.Store(nil)
+	c.fleet.Uncalm()
+	residence := c.outside.Reside(ctx, c.plane.Handler(), side, !c.config.RealTime, c.outside.pulse.show)
+	c.outside.send(twin.Call{Open: true})
+	return residence
+}
+
+func (c *cluster) Serving() bool { return c.plane.Serving() }
+
+// followAPI has a lab's port closed while its API server's static pod is down.
+func (c *cluster) followAPI() { c.outside.Shut(!c.Serving()) }
+
+func (c *cluster) Login(w http.ResponseWriter, r *http.Request, node, script string) {
+	c.fleet.Login(w, r, node, script)
+}

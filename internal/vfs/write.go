@@ -1,0 +1,204 @@
+package vfs
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"syscall"
+)
+
+// deepest is the longest path that can be made, which bounds a copy of a directory into itself.
+const deepest = 1024
+
+func (f FS) mayChange(at place) error {
+	switch {
+	case at.ReadOnly:
+		return syscall.EROFS
+	case f.Unprivileged && at.parent != nil && at.parent.mode&0o002 == 0 && (at.node == nil || at.node.mode&0o002 == 0):
+		return syscall.EACCES
+	}
+	return nil
+}
+
+// notify tells a directory's watcher of a change. The lock must not be held.
+func notify(dir *Node) {
+	if dir == nil {
+		return
+	}
+	mu.Lock()
+	watcher := dir.watcher
+	mu.Unlock()
+	if watcher != nil {
+		watcher()
+	}
+}
+
+// change is with for a place that is to be written.
+func (f FS) change(name string, do func(place) error) error {
+	if len(f.Abs(name)) > deepest {
+		return syscall.ENAMETOOLONG
+	}
+	var dir *Node
+	defer func() { notify(dir) }()
+	return f.with(name, func(at place) error {
+		dir = at.parent
+		return do(at)
+	})
+}
+
+// Writer appends to a file.
+type Writer struct {
+	free      func() int64
+	dir, file *Node
+}
+
+// Create opens a file for appending, and makes it if need be. Unless keep is set it empties it.
+func (f FS) Create(name string, keep bool) (*Writer, error) {
+	w := &Writer{free: f.Free}
+	return w, f.change(name, func(at place) error {
+		w.dir, w.file = at.parent, at.node
+		switch err := f.mayChange(at); {
+		case at.node != nil && at.node.mode.IsDir():
+			return syscall.EISDIR
+		case at.node != nil && at.node.device != nil:
+			if at.node.device.Write == nil {
+				return syscall.EROFS
+			}
+		case err != nil:
+			return err
+		case at.node == nil:
+			w.file = NewFile("", 0o644)
+			at.parent.children[at.name] = w.file
+		case !keep:
+			at.node.resize(0)
+		}
+		return nil
+	})
+}
+
+func (w *Writer) Write(data []byte) (int, error) {
+	if device := w.file.device; device != nil {
+		return len(data), device.Write(data)
+	}
+	if w.free != nil && w.free() < int64(len(data)) {
+		return 0, syscall.ENOSPC
+	}
+	defer notify(w.dir)
+	mu.Lock()
+	defer mu.Unlock()
+	w.file.append(data)
+	return len(data), nil
+}
+
+// Resize cuts the file short, or fills it up with zeros for as far as the disk has room. Those take no memory.
+func (w *Writer) Resize(size int64) (err error) {
+	if w.file.device != nil {
+		return nil
+	}
+	if w.free != nil {
+		if most := w.file.Size() + w.free(); size > most {
+			size, err = most, syscall.ENOSPC
+		}
+	}
+	defer notify(w.dir)
+	mu.Lock()
+	defer mu.Unlock()
+	w.file.resize(max(0, size))
+	return err
+}
+
+// WriteFile makes data the content of a file.
+func (f FS) WriteFile(name, data string) error {
+	w, err := f.Create(name, false)
+	if err == nil {
+		_, err = io.WriteString(w, data)
+	}
+	return err
+}
+
+// Mkdir makes a directory.
+func (f FS) Mkdir(name string) error {
+	return f.change(name, func(at place) error {
+		if at.node != nil {
+			return syscall.EEXIST
+		}
+		err := f.mayChange(at)
+		if err == nil {
+			at.parent.children[at.name] = NewDir(0o755 | at.parent.mode&0o022)
+		}
+		return err
+	})
+}
+
+// MkdirAll makes a directory and those above it, where they are missing.
+func (f FS) MkdirAll(name string) error {
+	dir := "/"
+	for _, step := range names(f.Abs(name)) {
+		dir = path.Join(dir, step)
+		if err := f.Mkdir(dir); err != nil && !errors.Is(err, syscall.EEXIST) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Chmod sets the permissions of name.
+func (f FS) Chmod(name string, perm fs.FileMode) error {
+	return f.existing(name, func(at place) error {
+		err := f.mayChange(at)
+		if err == nil {
+			at.node.mode = at.node.mode.Type() | perm.Perm()
+		}
+		return err
+	})
+}
+
+func (f FS) mayRemove(at place) error {
+	switch {
+	case at.node == nil:
+		return syscall.ENOENT
+	case at.parent == nil:
+		return syscall.EBUSY
+	}
+	return f.mayChange(at)
+}
+
+// Remove takes name away, with all that is below it.
+func (f FS) Remove(name string) error {
+	return f.change(name, func(at place) error {
+		err := f.mayRemove(at)
+		if err == nil {
+			delete(at.parent.children, at.name)
+		}
+		return err
+	})
+}
+
+// Rename moves a file or a directory, also from one mount to another.
+func (f FS) Rename(from, to string) error {
+	if _, err := f.Stat(from); err != nil {
+		return err
+	}
+	var left *Node
+	defer func() { notify(left) }()
+	return f.change(to, func(target place) error {
+		source, err := f.find(from)
+		switch err = cmp.Or(err, f.mayRemove(source), f.mayChange(target)); {
+		case err != nil:
+			return err
+		case target.parent == nil:
+			return syscall.EBUSY
+		case target.node != nil && len(target.node.children) > 0:
+			return syscall.ENOTEMPTY
+		case slices.Contains(slices.Collect(source.node.all), target.parent):
+			return syscall.EINVAL
+		}
+		left = source.parent
+		delete(left.children, source.name)
+		target.parent.children[target.name] = source.node
+		return nil
+	})
+}
