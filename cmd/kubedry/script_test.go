@@ -52,11 +52,13 @@ func runScripts(t *testing.T, dir string) {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("FIXTURES", filepath.Join(repo, "cmd/kubedry/testdata/fixtures"))
 			env.Setenv("MANAGED", filepath.Join(repo, "internal/snapshot/testdata/format-1.snapshot"))
-			return nil
+			env.Defer(func() { takeLabsDown(filepath.Join(env.WorkDir, "home")) })
+			return useStockKubectl(env)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"given": given, "rehearse": rehearseScript, "status": status,
 			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside, "unmoved": unmoved, "unpack": unpack,
+			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward, "page": page,
 		},
 	})
 }

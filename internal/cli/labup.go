@@ -17,7 +17,7 @@ import (
 
 // headStart is about the cluster time that the built-in cluster takes to settle. Its clock starts
 // that much early, so that it opens on time and kubectl, which has its own clock, gets ages right.
-const headStart = 30 * time.Second
+const headStart = 17 * time.Second
 
 type labUpFlags struct {
 	*labFlags

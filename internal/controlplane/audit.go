@@ -10,7 +10,8 @@ import (
 )
 
 // auditPolicy records every request from outside, and what controllers and kubelets change
-// other than in their routine. It records no bodies, so no Secret's value.
+// other than in their routine. The only bodies are those of deletions, which say
+// whether they are dry runs, so it holds no Secret's value.
 const auditPolicy = `
 apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -22,6 +23,7 @@ rules:
   userGroups: ["` + twin.OwnGroup + `"]
   resources:
   - {group: "*", resources: [leases, events, "*/status"]}
+- {level: Request, verbs: [delete, deletecollection]}
 - {level: Metadata}
 `
 

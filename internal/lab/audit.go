@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
@@ -61,10 +63,14 @@ func (l Lab) Audit(all bool) (Requests, error) {
 func requestOf(e auditv1.Event) Request {
 	object, query, _ := strings.Cut(e.RequestURI, "?")
 	if o := e.ObjectRef; o != nil {
+		if o.Resource == "namespaces" { // one counts as being in itself
+			o.Namespace = ""
+		}
 		object = strings.TrimSpace(path.Join(o.Resource, o.Subresource) + " " + path.Join(o.Namespace, o.Name))
 	}
+	body := ptr.Deref(e.RequestObject, runtime.Unknown{}).Raw
 	return Request{
 		At: e.RequestReceivedTimestamp.Time, User: cmp.Or(e.User.Username, "(not authenticated)"), As: ptr.Deref(e.ImpersonatedUser, authenticationv1.UserInfo{}).Username,
-		Verb: e.Verb, Object: object, DryRun: strings.Contains(query, "dryRun="), Code: ptr.Deref(e.ResponseStatus, metav1.Status{}).Code,
+		Verb: e.Verb, Object: object, DryRun: strings.Contains(query, "dryRun=") || bytes.Contains(body, []byte(`"dryRun"`)), Code: ptr.Deref(e.ResponseStatus, metav1.Status{}).Code,
 	}
 }

@@ -37,9 +37,11 @@ var safeSysctls = []string{
 }
 
 const (
-	// rejectionDelay gives a storm the five pods a second that one has on real kubelets.
-	rejectionDelay       = 200 * time.Millisecond
+	rejectionDelay       = 5 * time.Millisecond
 	calmedRejectionDelay = time.Minute
+	// A real kubelet sometimes outruns the Node authorizer, and has to try again. So a storm comes in bursts.
+	burst      = 52
+	burstPause = 10 * time.Second
 )
 
 // buildAdmission lines the checks up in the kubelet's order. The first refusal wins.
@@ -83,6 +85,8 @@ func (w *worker) reject(ctx context.Context, why lifecycle.PodAdmitResult) {
 	delay := rejectionDelay
 	if w.kubelet.fleet.isCalmed(w.pod) {
 		delay = calmedRejectionDelay
+	} else if w.kubelet.fleet.rejections.Add(1)%burst == 0 {
+		delay = burstPause
 	}
 	if !sleep(ctx, delay) {
 		return

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,7 +64,8 @@ type Machine struct {
 // Fleet is all of a twin's kubelets. They share one set of watches.
 type Fleet struct {
 	Options
-	events record.EventBroadcaster
+	events     record.EventBroadcaster
+	rejections atomic.Int64
 
 	nodes      corelisters.NodeLister
 	services   corelisters.ServiceLister

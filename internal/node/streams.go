@@ -168,6 +168,7 @@ func serveAttach(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles
 		client.feed(c.terminal, c.input, func() {
 			switch {
 			case !c.once:
+				time.Sleep(settleTime) // for the answer to its last line
 				leave()
 			case c.terminal != nil:
 				c.terminal.Close()
