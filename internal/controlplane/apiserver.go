@@ -76,6 +76,7 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener
 		"--advertise-address=192.0.2.1",
 		"--service-cluster-ip-range="+strings.Join(serviceRanges(o.Copy), ","),
 		"--allow-privileged",
+		"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
 		"--authorization-mode=RBAC",
 		"--anonymous-auth=false",
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",

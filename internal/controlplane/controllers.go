@@ -51,7 +51,8 @@ func (c *ControlPlane) startControllerManager(ctx, outer context.Context) error 
 		return err
 	}
 
-	if c.Informers == nil { // others use the first one's, for as long as the twin lasts
+	shared.InformerFactory.InformerName().Release() // it is only for metrics, and the next start needs it
+	if c.Informers == nil {                         // others use the first one's, for as long as the twin lasts
 		shared.ObjectOrMetadataInformerFactory = outlasting{shared.ObjectOrMetadataInformerFactory, outer.Done()}
 		c.Informers = shared.ObjectOrMetadataInformerFactory
 	}

@@ -1,13 +1,16 @@
 package controlplane
 
 import (
-	"k8s.io/kubernetes/pkg/controller"
+	"net"
 	"time"
 	_ "unsafe" // for go:linkname
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/kubernetes/pkg/controller"
 	"k8s.io/kubernetes/pkg/controller/volume/attachdetach"
+
+	"github.com/kubedry/kubedry/internal/memnet"
 )
 
 //go:linkname etcdWatchNeverDone go.etcd.io/etcd/client/v3.valCtxCh
@@ -18,6 +21,9 @@ func adoptGlobals() {
 	// A wait on a channel from outside the clock never counts as idle.
 	wait.NeverStop = make(chan struct{})
 	etcdWatchNeverDone = nil
+
+	// The API server's proxy looks a node's name up by itself, which would ask the real network.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: memnet.Refuse}
 
 	// The second handler paces error logs against a wall-clock time taken at
 	// init. With the clock in the past it would sleep away the difference.

@@ -158,6 +158,12 @@ func (p *Pipe) write(ctx context.Context, b []byte) (int, error) {
 func (p *Pipe) Read(b []byte) (int, error)  { return p.read(context.Background(), b) }
 func (p *Pipe) Write(b []byte) (int, error) { return p.write(context.Background(), b) }
 
+func (p *Pipe) discard() {
+	p.await(context.Background(), func() bool { return true })
+	defer p.mu.Unlock()
+	p.buffer.Reset()
+}
+
 // Close makes writes fail, and reads end after what is queued.
 func (p *Pipe) Close() {
 	p.await(context.Background(), func() bool { return true })

@@ -60,6 +60,7 @@ func (t *Terminal) setForeground(p *Process) (previous *Process) { return t.fore
 func (t *Terminal) Type(keys []byte) (int, error) {
 	for i, typed := range bytes.Split(keys, []byte{controlC}) {
 		if p := t.foreground.Load(); i > 0 && p != nil {
+			t.keys.discard()
 			fmt.Fprintln(t, "^C")
 			p.Signal(SIGINT)
 		}
