@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // BenchmarkRehearse times whole runs of the binary, and reports the peak memory of its larger process.
@@ -37,4 +38,25 @@ func BenchmarkRehearse(b *testing.B) {
 			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/op")
 		})
 	}
+}
+
+// BenchmarkLab times lab up, and a warp of ten idle minutes.
+func BenchmarkLab(b *testing.B) {
+	b.Setenv("KUBEDRY_OFFLINE", "1")
+	b.Setenv("KUBEDRY_HOME", b.TempDir())
+	run := func(args ...string) float64 {
+		began := time.Now()
+		if output, err := exec.Command("kubedry", append([]string{"lab"}, args...)...).CombinedOutput(); err != nil {
+			b.Errorf("%v: %s", err, output)
+		}
+		return time.Since(began).Seconds()
+	}
+	var up, warp float64
+	for b.Loop() {
+		up += run("up")
+		warp += run("warp", "10m")
+		run("down")
+	}
+	b.ReportMetric(up/float64(b.N), "s/up")
+	b.ReportMetric(warp/float64(b.N), "s/warp")
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // Cluster is the twin as its add-ons see it.
@@ -92,12 +93,7 @@ const retryPeriod = 10 * time.Second
 // again if it fails. The delay is the time that the real thing would take.
 func react(ctx context.Context, delay time.Duration, reconcile func(context.Context) error, sources ...cache.SharedIndexInformer) error {
 	stale := make(chan struct{}, 1)
-	raise := func() {
-		select {
-		case stale <- struct{}{}:
-		default:
-		}
-	}
+	raise := func() { wake.Up(stale) }
 	for _, source := range sources {
 		if _, err := source.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc: func(any) { raise() }, UpdateFunc: func(_, _ any) { raise() }, DeleteFunc: func(any) { raise() },

@@ -260,7 +260,11 @@ func showAddresses(c *Call) error {
 	}
 	c.Println("1: lo: <LOOPBACK,UP>\n    inet 127.0.0.1/8 scope host lo\n2: eth0: <BROADCAST,MULTICAST,UP>")
 	for _, ip := range c.machine.Stack.IPs {
-		c.Printf("    %s %s/%d scope global eth0\n", map[bool]string{true: "inet", false: "inet6"}[ip.Is4()], ip, ip.BitLen())
+		family := "inet"
+		if ip.Is6() {
+			family = "inet6"
+		}
+		c.Printf("    %s %s/%d scope global eth0\n", family, ip, ip.BitLen())
 	}
 	return nil
 }

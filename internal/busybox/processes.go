@@ -132,8 +132,10 @@ func sudo(c *Call) error {
 	return c.Exec(orShell(c.Operands)...)
 }
 
-func (c *Call) run(args ...string) error {
-	if status, _ := c.Spawn(args...).Wait(); status != 0 {
+func (c *Call) run(args ...string) error { return await(c.Spawn(args...)) }
+
+func await(child *shell.Process) error {
+	if status, _ := child.Wait(); status != 0 {
 		return shell.ExitStatus(status)
 	}
 	return nil
@@ -157,10 +159,7 @@ func timeout(c *Call) error {
 	}); err != nil {
 		return err
 	}
-	if status, _ := child.Wait(); status != 0 {
-		return shell.ExitStatus(status)
-	}
-	return nil
+	return await(child)
 }
 
 func watch(c *Call) error {

@@ -57,8 +57,12 @@ func (p *sedParser) until(delimiter byte) string {
 	return string(text)
 }
 
-func (p *sedParser) compile(flags, expression string) *regexp.Regexp {
-	compiled, err := regexp.Compile(flags + goSyntax(expression, p.extended))
+func (p *sedParser) compile(expression string, anyCase bool) *regexp.Regexp {
+	translated := goSyntax(expression, p.extended)
+	if anyCase {
+		translated = "(?i)" + translated
+	}
+	compiled, err := regexp.Compile(translated)
 	p.failed = p.failed || err != nil || expression == ""
 	return compiled
 }
@@ -75,7 +79,7 @@ func (p *sedParser) address() *address {
 		return &address{}
 	}
 	if p.take("/") {
-		return &address{pattern: p.compile("", p.until('/'))}
+		return &address{pattern: p.compile(p.until('/'), false)}
 	}
 	if number, _ := strconv.Atoi(p.span("0123456789")); number > 0 {
 		return &address{number: number}
@@ -115,7 +119,7 @@ func (p *sedParser) edit() (e edit) {
 		delimiter := p.rest[0]
 		p.rest = p.rest[1:]
 		expression, replacement, flags := p.until(delimiter), p.until(delimiter), p.span("gpiI")
-		e.pattern = p.compile(map[bool]string{true: "(?i)"}[strings.ContainsAny(flags, "iI")], expression)
+		e.pattern = p.compile(expression, strings.ContainsAny(flags, "iI"))
 		e.text, e.all, e.prints = goReplacement(replacement), strings.Contains(flags, "g"), strings.Contains(flags, "p")
 	case strings.IndexByte("aic", e.verb) >= 0:
 		_ = p.take("\\\n") || p.take(`\`)

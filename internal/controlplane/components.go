@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // The components, as their static pods are labelled.
@@ -25,10 +27,7 @@ func (c *components) add(name string, pods int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.running[name] += pods
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
+	wake.Up(c.changed)
 }
 
 func (c *components) isUp(name string) bool {

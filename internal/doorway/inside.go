@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // pace lets the twin's clock move, by sleeping. It reports whether there is more to catch up on at once.
@@ -24,7 +25,7 @@ func (d *Doorway) pump(ctx context.Context, handler http.Handler, advance pace) 
 	conns := map[*client]net.Conn{}
 	for {
 		if len(d.arrivals) == 0 && advance() {
-			nudge(d.ticks)
+			wake.Up(d.ticks)
 		}
 		select {
 		case <-d.closed:

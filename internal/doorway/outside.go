@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // mostUnread is how far a client may fall behind before it is dropped.
@@ -70,7 +72,7 @@ func (d *Doorway) keep(listener net.Listener, tick time.Duration) {
 			ended = true
 		case <-ticker:
 			d.wall.Store(int64(time.Since(start)))
-			nudge(d.ticks)
+			wake.Up(d.ticks)
 		}
 		if shut := ended || d.shut.Load(); shut && listener != nil {
 			_, listener = listener.Close(), nil
@@ -92,13 +94,6 @@ func (d *Doorway) Shut(shut bool) { d.shut.Store(shut) }
 func (d *Doorway) Close() { close(d.closed) }
 
 func (d *Doorway) now() time.Duration { return time.Duration(d.wall.Load()) }
-
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
 
 // accept takes clients until listener is closed, and then lets go of them.
 func (d *Doorway) accept(listener net.Listener) {
@@ -153,7 +148,7 @@ func (c *client) Write(data []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	c.unread = append(c.unread, data...)
-	nudge(c.pending)
+	wake.Up(c.pending)
 	return len(data), nil
 }
 
@@ -161,7 +156,7 @@ func (c *client) end() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ended = true
-	nudge(c.pending)
+	wake.Up(c.pending)
 }
 
 func (c *client) drain() {

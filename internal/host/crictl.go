@@ -71,11 +71,14 @@ func listContainers(c *busybox.Call, listed []Container) error {
 		rows = append(rows, []string{"CONTAINER", "IMAGE", "CREATED", "STATE", "NAME", "ATTEMPT", "POD", "NAMESPACE"})
 	}
 	for _, r := range listed {
-		row := []string{r.ID}
+		row, state := []string{r.ID}, "Exited"
+		if r.Running {
+			state = "Running"
+		}
 		if !c.Has("q") {
 			row = []string{
 				r.ID[:min(shortID, len(r.ID))], r.Image, duration.HumanDuration(time.Since(r.Created)) + " ago",
-				map[bool]string{true: "Running", false: "Exited"}[r.Running], r.Name, strconv.Itoa(int(r.Attempt)), r.Pod.Name, r.Pod.Namespace,
+				state, r.Name, strconv.Itoa(int(r.Attempt)), r.Pod.Name, r.Pod.Namespace,
 			}
 		}
 		rows = append(rows, row)

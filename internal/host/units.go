@@ -99,7 +99,10 @@ func (u *unit) state() (active, detail string) {
 }
 
 func (u *unit) enablement() string {
-	return map[bool]string{true: "enabled", false: "disabled"}[u.enabled.Load()]
+	if u.enabled.Load() {
+		return "enabled"
+	}
+	return "disabled"
 }
 
 // The statuses of systemctl for a unit that is not running, and for one that does not exist.

@@ -130,7 +130,11 @@ func (l Lab) Login(ctx context.Context, node string, command []string, streams r
 		return 0, err
 	}
 	query := url.Values{"node": {node}, "script": {script(command)}, corev1.ExecStdinParam: {"1"}, corev1.ExecStdoutParam: {"1"}}
-	query.Set(map[bool]string{true: corev1.ExecTTYParam, false: corev1.ExecStderrParam}[streams.Tty], "1")
+	if streams.Tty {
+		query.Set(corev1.ExecTTYParam, "1")
+	} else {
+		query.Set(corev1.ExecStderrParam, "1")
+	}
 	address.RawQuery = query.Encode()
 	session, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, address)
 	if err != nil {

@@ -2,6 +2,7 @@ package network
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -32,23 +33,34 @@ var (
 // DefaultCorefile is what a cluster's DNS server is taken to do if it has no Corefile.
 var DefaultCorefile, _ = ParseCorefile(".:53 {\nkubernetes cluster.local\nforward . /etc/resolv.conf\n}")
 
+// statements returns the words of each line, with every brace on a line of its own.
+func statements(text string) (all [][]string) {
+	for _, words := range wordsByLine(text) {
+		for len(words) > 0 {
+			end := slices.IndexFunc(words, func(word string) bool { return word == "{" || word == "}" })
+			if end < 0 {
+				end = len(words)
+			}
+			all, words = append(all, words[:max(1, end)]), words[max(1, end):]
+		}
+	}
+	return all
+}
+
 // ParseCorefile fails on braces that do not match.
 func ParseCorefile(text string) (Corefile, error) {
 	var file Corefile
 	depth := 0
-	for _, words := range wordsByLine(text) {
-		opens, closes := words[len(words)-1] == "{", words[0] == "}"
-		if opens {
-			words = words[:len(words)-1]
-		}
-		switch {
-		case closes:
-			if depth--; depth < 0 {
-				return nil, errors.New("unexpected '}' because no opening brace")
-			}
+	for _, words := range statements(text) {
+		switch brace := words[0]; {
+		case brace == "{" && len(file) > 0:
+			depth++
+		case brace == "{" || brace == "}" && depth == 0:
+			return nil, fmt.Errorf("unexpected '%s'", brace)
+		case brace == "}":
+			depth--
 		case depth == 0:
 			file = append(file, serverBlock{zones: words})
-		case len(words) == 0:
 		case depth == 1:
 			block := &file[len(file)-1]
 			block.plugins = append(block.plugins, plugin{name: words[0], args: words[1:]})
@@ -56,9 +68,6 @@ func ParseCorefile(text string) (Corefile, error) {
 			if plugins := file[len(file)-1].plugins; len(plugins) > 0 {
 				plugins[len(plugins)-1].block = append(plugins[len(plugins)-1].block, words)
 			}
-		}
-		if opens {
-			depth++
 		}
 	}
 	if depth > 0 {

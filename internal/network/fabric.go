@@ -1,17 +1,11 @@
 package network
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"io"
-	"log"
 	"net"
-	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
@@ -209,45 +203,3 @@ func (server Server) Connect(from netip.Addr) net.Conn {
 	}
 	return client
 }
-
-// ServeHTTP returns a Server's Serve that answers with handler.
-func ServeHTTP(handler http.Handler) func(net.Conn) {
-	return func(conn net.Conn) {
-		server := http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
-		server.SetKeepAlivesEnabled(false)
-		_ = server.Serve(&once{conn: conn, addr: conn.LocalAddr()}) // it returns at once, and the connection is served on
-	}
-}
-
-// Exchange makes one request over conn, which the response's Body closes. With no patience it waits for ever.
-func Exchange(conn net.Conn, r *http.Request, patience time.Duration) (*http.Response, error) {
-	if patience > 0 {
-		_ = conn.SetReadDeadline(time.Now().Add(patience))
-	}
-	_ = r.Write(conn) // a server may answer and hang up without reading it
-	response, err := http.ReadResponse(bufio.NewReader(conn), r)
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{response.Body, conn}
-	return response, nil
-}
-
-// once is a listener with one connection.
-type once struct {
-	conn net.Conn
-	addr net.Addr
-}
-
-func (o *once) Accept() (conn net.Conn, err error) {
-	if conn, o.conn = o.conn, nil; conn == nil {
-		return nil, net.ErrClosed
-	}
-	return conn, nil
-}
-
-func (o *once) Close() error   { return nil }
-func (o *once) Addr() net.Addr { return o.addr }

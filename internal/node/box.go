@@ -46,9 +46,12 @@ func (w *worker) box(c *container) *box {
 
 	readOnly := ptr.Deref(security.ReadOnlyRootFilesystem, false)
 	mounts := append(w.kernelMounts(privileged),
-		vfs.Mount{Path: "/dev", Node: b.root.Ensure("/dev")},
+		vfs.Mount{Path: "/dev", Node: b.root.Ensure("/dev"), Partial: func() string { return "a device" }},
 		vfs.Mount{Path: "/tmp", Node: b.root.Ensure("/tmp"), ReadOnly: readOnly, Partial: func() string {
-			return map[bool]string{false: applicationFiles}[b.simulated.Load()]
+			if b.simulated.Load() {
+				return ""
+			}
+			return applicationFiles
 		}})
 	for _, m := range c.spec.VolumeMounts {
 		if i := slices.IndexFunc(w.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name }); i >= 0 {

@@ -34,6 +34,9 @@ func (k *kubelet) writeCNIConfig(agent string) {
 
 // networkError is nil while the runtime can find a CNI configuration.
 func (k *kubelet) networkError() error {
+	if time.Now().Before(k.networked) {
+		return errNoCNI
+	}
 	files := k.host.System.Files
 	entries, _ := files.ReadDir(cniDir) // a directory that is missing holds none
 	for _, entry := range entries {

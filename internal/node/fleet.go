@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,6 +60,8 @@ type Machine struct {
 	StaticPods []*corev1.Pod
 	// Agent names the DaemonSet that has set up its network, if that is known.
 	Agent string
+	// Unready is how long it takes to get its network.
+	Unready time.Duration
 }
 
 // Fleet is all of a twin's kubelets. They share one set of watches.
@@ -152,6 +155,9 @@ func (f *Fleet) Register(ctx context.Context, m Machine) error {
 	node := m.Node.DeepCopy()
 	Complete(node)
 	k := f.newKubelet(ctx, node, m.Agent)
+	if k.networked = time.Now().Add(m.Unready); m.Unready > 0 {
+		time.AfterFunc(m.Unready, k.statusStale.raise)
+	}
 	for _, pod := range m.StaticPods {
 		k.writeManifest(pod)
 	}

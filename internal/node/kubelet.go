@@ -40,7 +40,10 @@ type kubelet struct {
 	client   kubernetes.Interface
 	recorder record.EventRecorder
 	// trouble is why a copied node was not ready. It stays so.
-	trouble       error
+	trouble error
+	// networked is when a new machine first has its network.
+	networked time.Time
+	// adopted is set for the node of a copy, whose first start is no start to the API.
 	adopted       bool
 	firstSettings *kubeletconfig.KubeletConfiguration
 	// seeded has, for the text of each manifest that was made from a copied mirror pod, that pod.

@@ -133,8 +133,8 @@ func (o outcome) failed() bool { return o.known && (o.timedOut || o.status != 0)
 // command returns a function that runs a probe's or a hook's command in c, and that any goroutine may call.
 func (w *worker) command(c *container, command []string) func(limit time.Duration) outcome {
 	r, job, lab := c.run, w.job(c, command), w.kubelet.fleet.Lab
-	if r.script == nil {
-		job.Rigour = shell.Strict
+	if r.script == nil { // its image is an application's
+		job.Rigour, job.Inherits = shell.Strict, func(string) bool { return true }
 	}
 	b, ledger, subject := r.box, w.kubelet.fleet.Ledger, w.describe(c)
 	return func(limit time.Duration) (o outcome) {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // signal wakes one goroutine. Raising it never blocks, and raises do not add up.
@@ -12,12 +14,7 @@ type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
+func (s signal) raise() { wake.Up(s) }
 
 // wait returns when s is raised or at the given time, unless that is zero.
 // It returns false if ctx ended.

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
-	"unicode"
 
 	"mvdan.cc/sh/v3/expand"
 
@@ -91,64 +89,6 @@ func (p *Process) run(main func() int) int {
 		p.status = cmp.Or(signal, SIGKILL).status()
 	}
 	return p.status
-}
-
-// exec runs the program that Args name, in this process.
-func (p *Process) exec() int {
-	name := p.Args[0]
-	if p.depth > deepest {
-		return p.Fail(errors.New("too deeply nested"))
-	}
-	if command := p.system.find(name); command != nil {
-		return p.Fail(command(p))
-	}
-	for _, file := range p.candidates(name) {
-		if isFile(p.Files, file) {
-			return p.execFile(file)
-		}
-	}
-	what := "another program"
-	if slices.Contains(strings.FieldsFunc(p.job.Quotable, partsWords), name) {
-		what = "the program " + name
-	}
-	_ = p.Lacks(what)
-	fmt.Fprintf(p.Stderr, "sh: %s: not found (the simulated shell lists its programs with: help)\n", name)
-	return statusNotFound
-}
-
-func partsWords(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";&|()`'\"", r) }
-
-func (p *Process) candidates(name string) (files []string) {
-	if strings.Contains(name, "/") {
-		return []string{name}
-	}
-	for dir := range strings.SplitSeq(p.Getenv("PATH"), ":") {
-		files = append(files, path.Join(dir, name))
-	}
-	return files
-}
-
-// IsFile reports whether there is something of that name.
-func (s *System) IsFile(name string) bool { return isFile(s.Files, name) }
-
-func isFile(files vfs.FS, name string) bool {
-	files.Doubt = nil
-	_, err := files.Stat(name)
-	return err == nil
-}
-
-func (p *Process) execFile(file string) int {
-	script, err := p.Files.ReadFile(file)
-	if info, unseen := p.Files.Stat(file); cmp.Or(err, unseen) != nil || info.Mode()&0o111 == 0 {
-		fmt.Fprintf(p.Stderr, "sh: %s: Permission denied\n", file)
-		return statusNotExecutable
-	}
-	interpreter := []string{"sh"}
-	if line, _, _ := strings.Cut(script, "\n"); strings.HasPrefix(line, "#!") && len(strings.Fields(line[2:])) > 0 {
-		interpreter = strings.Fields(line[2:])
-	}
-	p.Args, p.depth = slices.Concat(interpreter, []string{file}, p.Args[1:]), p.depth+1
-	return p.exec()
 }
 
 // Fail prints err as the process's complaint, unless it is nil or an ExitStatus, and returns the status for it.
@@ -260,7 +200,11 @@ func (p *Process) Fork(daemon bool, main Command) error {
 	if p.system.isFull() {
 		return fmt.Errorf("can't fork: %w", syscall.EAGAIN)
 	}
-	c := p.child(map[bool]context.Context{false: p.ctx, true: p.job.ctx}[daemon], 0, p.Args, p.stdio)
+	life := p.ctx
+	if daemon {
+		life = p.job.ctx
+	}
+	c := p.child(life, 0, p.Args, p.stdio)
 	c.meter = &meter{}
 	go c.run(func() int { return c.Fail(main(c)) })
 	return nil

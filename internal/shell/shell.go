@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	"mvdan.cc/sh/v3/expand"
@@ -268,76 +267,4 @@ func (sh *shell) choose(c *syntax.CaseClause) {
 			return
 		}
 	}
-}
-
-func (sh *shell) call(c *syntax.CallExpr, last bool) {
-	args := sh.fields(c.Args...)
-	if len(args) == 0 && !slices.ContainsFunc(c.Assigns, substitutes) {
-		defer sh.answer(true)
-	}
-	for _, a := range c.Assigns {
-		if len(args) == 0 {
-			sh.assign(a)
-			continue
-		}
-		defer sh.restore(a.Name.Value, sh.vars[a.Name.Value], sh.changes)
-		sh.assign(a)
-		sh.mark(a.Name.Value, func(v *expand.Variable) { v.Exported = true })
-	}
-	if len(args) == 0 || sh.halted() {
-		return
-	}
-	if sh.options['x'] {
-		fmt.Fprintln(sh.stderr(), "+", strings.Join(args, " "))
-	}
-	if body := sh.funcs[args[0]]; body != nil {
-		sh.callFunction(body, args[1:])
-	} else {
-		sh.execute(args, last)
-	}
-}
-
-// substitutes reports whether an assignment runs a command, whose status is then its own.
-func substitutes(a *syntax.Assign) bool {
-	for node := range syntax.Preorder(a) {
-		if _, ok := node.(*syntax.CmdSubst); ok {
-			return true
-		}
-	}
-	return false
-}
-
-func (sh *shell) callFunction(body *syntax.Stmt, params []string) {
-	outerParams, outerHidden, outerLoops := sh.params, sh.hidden, sh.loops
-	sh.params, sh.hidden, sh.loops = params, map[string]expand.Variable{}, 0
-	if sh.nested(func() { sh.statement(body) }); sh.flow == returning {
-		sh.flow = onward
-	}
-	maps.Copy(sh.vars, sh.hidden)
-	sh.params, sh.hidden, sh.loops = outerParams, outerHidden, outerLoops
-}
-
-// execute runs a builtin or a program.
-func (sh *shell) execute(args []string, replace bool) {
-	if run := builtin(args[0]); run != nil {
-		err := run(sh, args[1:])
-		if status, ok := errors.AsType[ExitStatus](err); ok || err == nil {
-			sh.status = int(status)
-			return
-		}
-		sh.complain(fmt.Errorf("%s: %w", args[0], err))
-		sh.status = 1
-		return
-	}
-	p := sh.p
-	if replace {
-		p.traps.reset()
-		p.Env, sh.flow = sh.environment(), exiting
-		p.become(args, sh.files.stdio())
-		sh.status = p.exec()
-		return
-	}
-	p = p.child(p.ctx, 0, args, sh.files.stdio())
-	p.Env = sh.environment()
-	sh.status = p.run(p.exec)
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // Signal is one of Linux's, whatever system kubedry runs on.
@@ -76,10 +78,7 @@ func (t *traps) catch(signal Signal) bool {
 	action, trapped := t.actions[signal]
 	if action != "" && !slices.Contains(t.pending, signal) {
 		t.pending = append(t.pending, signal)
-		select {
-		case t.raised <- struct{}{}:
-		default:
-		}
+		wake.Up(t.raised)
 	}
 	return trapped
 }

@@ -95,7 +95,8 @@ type job struct {
 	ctx    context.Context
 	giveUp context.CancelCauseFunc
 	// foreign is set if its script names a program that is not simulated.
-	foreign atomic.Bool
+	foreign   atomic.Bool
+	processes atomic.Int32
 	// glances counts looks at the clock, each of which may find something new.
 	glances atomic.Int64
 }
@@ -153,12 +154,15 @@ func (s *System) enter(p *Process) {
 		p.PID = s.lastPID
 	}
 	s.processes[p.PID] = p
+	p.job.processes.Add(1)
 }
 
 func (s *System) leave(p *Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.processes, p.PID)
+	if delete(s.processes, p.PID); p.job.processes.Add(-1) == 0 {
+		p.job.giveUp(nil) // which only frees its context
+	}
 }
 
 // Processes returns those that run now, by PID.

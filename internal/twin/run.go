@@ -55,7 +55,10 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 
 	request := Request[Job]{Config: o.Config, Dir: dir.path, Job: job, Online: o.LookUp != nil}
 	stderr := &tail{}
-	child := exec.CommandContext(ctx, self, map[bool]string{false: ChildArgument, true: LabArgument}[o.Lab])
+	child := exec.CommandContext(ctx, self, ChildArgument)
+	if o.Lab {
+		child.Args[1] = LabArgument
+	}
 	child.Args[0], child.Stderr = os.Args[0], stderr
 	if o.Verbosity > 0 {
 		child.Stderr = io.MultiWriter(stderr, o.Log)

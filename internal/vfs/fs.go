@@ -105,7 +105,7 @@ func (f FS) with(name string, do func(place) error) error {
 		err = do(at)
 	}
 	mu.Unlock()
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+	if err != nil && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EEXIST) {
 		f.doubtMount(at.Mount)
 	}
 	return err
@@ -123,10 +123,14 @@ func (f FS) existing(name string, do func(place) error) error {
 
 // Stat describes name.
 func (f FS) Stat(name string) (described fs.FileInfo, err error) {
+	var point Mount // what is mounted may not even be a directory
 	err = f.existing(name, func(at place) error {
-		described = at.node.info(at.name)
+		if described = at.node.info(at.name); at.parent == nil && at.Path != "/" {
+			point = at.Mount
+		}
 		return nil
 	})
+	f.doubtMount(point)
 	return described, err
 }
 

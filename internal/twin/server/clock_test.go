@@ -80,7 +80,7 @@ func TestCallsOutOfTheAPIServerStayInside(t *testing.T) {
 	t.Parallel()
 	wantLines(t, runScenario(t, callsOut, twin.Config{}),
 		`^dead webhook: .*failed calling webhook.*connection refused`, `^webhook by URL: <nil>`, `^converted: acme.test/v1$`,
-		`^OpenAPI v2: true true <nil>$`, `^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: .*connection refused`)
+		`^OpenAPI v2: true true <nil>$`, `^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: <nil>`)
 }
 
 var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log func(string, ...any)) error {

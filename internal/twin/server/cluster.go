@@ -40,6 +40,10 @@ type cluster struct {
 	dir     string
 }
 
+// joinTime is how long an autoscaler's node is NotReady. As in a real cluster, that lets
+// DaemonSets have their room before the pods that have been waiting for the node take it.
+const joinTime = 2 * time.Second
+
 // start puts a twin together, and returns when its nodes take pods.
 func start(ctx context.Context, config twin.Config, dir string, outside *outside) (*cluster, error) {
 	config.Version = cmp.Or(config.Version, release.Embedded)
@@ -67,7 +71,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 		Activity: c.fleet.Usage, DialNode: c.fleet.Dial, Copy: copied.Objects, Since: since, Restored: c.plane.Restored,
 		AddNode: func(ctx context.Context, added *corev1.Node, model string) error {
 			c.oracle.Like(added.Name, model)
-			return c.fleet.Register(ctx, node.Machine{Node: added})
+			return c.fleet.Register(ctx, node.Machine{Node: added, Unready: joinTime})
 		},
 	}
 	if err := gateway.Open(ctx, view); err != nil {

@@ -30,7 +30,9 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	if options.Lab {
 		options.RunComponent = c.plane.Run
 	}
-	if options.Copied {
+	if gap, ok := c.gaps.OfKind("Service", ""); ok && gap.Cause != snapshot.Absent && !options.Lab {
+		options.ClusterDNS = "" // a name that it lacks may be in the source
+	} else if options.Copied {
 		options.ClusterDNS = clusterDNS(copied)
 	}
 	if c.fleet, err = node.NewFleet(ctx, options); err != nil || !options.Copied {
