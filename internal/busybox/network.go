@@ -255,7 +255,7 @@ func nslookup(c *Call) error {
 }
 
 func showAddresses(c *Call) error {
-	if len(c.Operands) == 0 || !strings.HasPrefix("address", c.Operands[0]) || len(c.Operands) > 1 && c.Operands[1] != "show" {
+	if len(c.Operands) == 0 || !slices.Contains([]string{"a", "addr", "address"}, c.Operands[0]) || len(c.Operands) > 1 && c.Operands[1] != "show" {
 		return c.Misused()
 	}
 	c.Println("1: lo: <LOOPBACK,UP>\n    inet 127.0.0.1/8 scope host lo\n2: eth0: <BROADCAST,MULTICAST,UP>")

@@ -26,16 +26,16 @@ func onMachine(t *testing.T, test func(*testing.T, *Machine)) {
 	})
 }
 
-func (m *Machine) startScript(t *testing.T, script string, rigour shell.Rigour) (*shell.Process, *Log) {
+func (m *Machine) startScript(t *testing.T, script string) (*shell.Process, *Log) {
 	output := &Log{}
 	return m.System.Start(t.Context(), shell.Job{
-		Args: []string{"sh", "-c", script}, Env: Environment(m.Name), Stdio: shell.Stdio{Out: output, Err: output}, Rigour: rigour, Init: true,
+		Args: []string{"sh", "-c", script}, Env: Environment(m.Name), Stdio: shell.Stdio{Out: output, Err: output}, Init: true,
 	}), output
 }
 
 // runScript returns what a script prints, and its exit status unless that is 0.
 func (m *Machine) runScript(t *testing.T, script string) string {
-	p, output := m.startScript(t, script, shell.Literal)
+	p, output := m.startScript(t, script)
 	if status, _ := p.Wait(); status != 0 {
 		fmt.Fprintf(output, "status %d\n", status)
 	}
@@ -82,7 +82,7 @@ func TestBusyAndForeseen(t *testing.T) {
 		{"end=$(($(date +%s)+600)); while [ $(date +%s) -lt $end ]; do sleep 7; done", 0, true},
 	} {
 		onMachine(t, func(t *testing.T, m *Machine) {
-			m.startScript(t, c.script, shell.Literal)
+			m.startScript(t, c.script)
 			time.Sleep(time.Minute + time.Millisecond)
 			if cores, _ := m.System.Usage(); cores != c.cores || m.System.Next().IsZero() == c.foreseen {
 				t.Errorf("%s: %d cores, next at %v", c.script, cores, m.System.Next())
@@ -102,7 +102,7 @@ func TestProcessOneGetsOnlyWhatItTraps(t *testing.T) {
 	} {
 		onMachine(t, func(t *testing.T, m *Machine) {
 			began := time.Now()
-			p, _ := m.startScript(t, script, shell.Literal)
+			p, _ := m.startScript(t, script)
 			time.Sleep(5 * time.Second)
 			p.Signal(shell.SIGTERM)
 			if _, _ = p.Wait(); time.Since(began) != want {
@@ -122,7 +122,7 @@ func TestRunaways(t *testing.T) {
 	} {
 		t.Run(script, func(t *testing.T) {
 			onMachine(t, func(t *testing.T, m *Machine) {
-				m.startScript(t, script, shell.Literal)
+				m.startScript(t, script)
 				time.Sleep(30 * time.Second)
 				if n := len(m.System.Processes()); n > 1000 {
 					t.Errorf("%d processes", n)

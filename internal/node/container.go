@@ -67,9 +67,10 @@ type run struct {
 
 func newContainer(spec *corev1.Container, kind podutil.ContainerType) *container {
 	c := &container{spec: spec, role: appRole}
-	if kind == podutil.EphemeralContainers {
+	switch kind {
+	case podutil.EphemeralContainers:
 		c.role = debugRole
-	} else if kind == podutil.InitContainers {
+	case podutil.InitContainers:
 		if c.role = initRole; podutil.IsRestartableInitContainer(spec) {
 			c.role = sidecarRole
 		}

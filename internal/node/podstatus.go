@@ -120,8 +120,8 @@ func (w *worker) baseStatus(phase corev1.PodPhase) corev1.PodStatus {
 			s.ContainerStatuses = append(s.ContainerStatuses, status)
 		case debugRole:
 			status.Ready, status.Resources, status.AllocatedResources = false, nil, nil
-			others := slices.DeleteFunc(s.EphemeralContainerStatuses, func(other corev1.ContainerStatus) bool { return other.Name == status.Name })
-			s.EphemeralContainerStatuses = append(others, status)
+			s.EphemeralContainerStatuses = slices.DeleteFunc(s.EphemeralContainerStatuses, func(other corev1.ContainerStatus) bool { return other.Name == status.Name })
+			s.EphemeralContainerStatuses = append(s.EphemeralContainerStatuses, status)
 		default:
 			s.InitContainerStatuses = append(s.InitContainerStatuses, status)
 		}

@@ -71,7 +71,7 @@ func commandOf(c *corev1.Container, lab bool) []string {
 // scriptOf returns c's command as a job, unless something else has the say about c.
 func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 	r, written := c.run, commandOf(c.spec, w.kubelet.fleet.Lab)
-	if !r.Open || len(written) == 0 || !w.box(c).Has(written[0]) && !(strings.Contains(written[0], "/") && r.box.IsFile(written[0])) {
+	if !r.Open || len(written) == 0 || !w.box(c).Has(written[0]) && (!strings.Contains(written[0], "/") || !r.box.IsFile(written[0])) {
 		return shell.Job{}, false
 	}
 	job := w.job(c, written)
