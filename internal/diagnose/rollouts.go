@@ -128,6 +128,11 @@ func (j *judge) stuck(w *observe.Workload) {
 		f.Summary = "It never becomes ready."
 	case w.Task && failures > 0:
 		f.Code, f.Summary = report.JobFailed, fmt.Sprintf("Its pods keep failing: %s and no success.", report.Count(failures, "failure"))
+	case w.Task && slices.ContainsFunc(w.Pods, observe.Serving):
+		f.Code, f.Summary = report.JobFailed, "It never completes, because its pods run on."
+		f.Cause, f.Fix = w.Object.String()+": its pods are running, and nothing will end them", "Make its command end, or set activeDeadlineSeconds."
+		j.add(f)
+		return
 	case w.Task:
 		f.Code, f.Summary = report.JobFailed, "It never completes, because its pods cannot start."
 	}
