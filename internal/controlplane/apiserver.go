@@ -32,9 +32,9 @@ import (
 	"github.com/kubedry/kubedry/internal/release"
 )
 
-func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *memnet.Listener) error {
+func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
 	listener := memnet.Listen(6443)
-	opts, err := c.apiServerOptions(ctx, o, listener, store)
+	opts, err := c.apiServerOptions(ctx, o, listener)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store *mem
 	return c.awaitReady(ctx)
 }
 
-func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener, store *memnet.Listener) (options.CompletedOptions, error) {
+func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener *memnet.Listener) (options.CompletedOptions, error) {
 	s := options.NewServerRunOptions()
 	reconciler := "lease"
 	if len(o.Copy) > 0 {
@@ -95,9 +95,6 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener
 	}
 	if err := s.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
 		return options.CompletedOptions{}, err
-	}
-	s.Etcd.StorageConfig.Transport.EgressLookup = func(egressselector.NetworkContext) (utilnet.DialFunc, error) {
-		return store.Dial, nil
 	}
 	// A certificate from a file would start a file watcher.
 	cert, err := dynamiccertificates.NewStaticCertKeyContent("twin", c.pki.caPEM, c.pki.keyPEM)

@@ -10,7 +10,7 @@ import (
 
 // The components, as their static pods are labelled.
 const (
-	etcd              = "etcd"
+	storage           = "etcd"
 	apiServer         = "kube-apiserver"
 	controllerManager = "kube-controller-manager"
 	schedulerName     = "kube-scheduler"
@@ -45,7 +45,9 @@ func (c *ControlPlane) Run(ctx context.Context, component string) {
 
 // Serving reports whether the API should answer clients from outside. The server itself cannot be
 // stopped, so the twin's own parts still reach it, but no controller runs meanwhile.
-func (c *ControlPlane) Serving() bool { return c.components.isUp(apiServer) && c.components.isUp(etcd) }
+func (c *ControlPlane) Serving() bool {
+	return c.components.isUp(apiServer) && c.components.isUp(storage)
+}
 
 // StartControllers runs the controller manager and the scheduler, and from then on stops
 // and starts them as their static pods do. It tells onChange whenever Serving may have changed.

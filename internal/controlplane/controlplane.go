@@ -20,6 +20,7 @@ import (
 	storageaes "k8s.io/apiserver/pkg/storage/value/encrypt/aes"
 	"k8s.io/controller-manager/pkg/informerfactory"
 
+	"github.com/kubedry/kubedry/internal/etcd"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
@@ -70,7 +71,7 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
-	store, listener, err := startEtcd(o.Dir)
+	store, err := etcd.Start(o.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
 	}
@@ -81,7 +82,7 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	if err := c.restore(ctx, store, o.Copy); err != nil {
 		return nil, fmt.Errorf("loading the copy: %w", err)
 	}
-	if err := c.startAPIServer(ctx, o, listener); err != nil {
+	if err := c.startAPIServer(ctx, o); err != nil {
 		return nil, fmt.Errorf("starting the API server: %w", err)
 	}
 	c.booted.Store(true)
