@@ -2,9 +2,15 @@ package assume
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/podspec"
 )
@@ -37,15 +43,48 @@ func scriptFingerprint(pod *corev1.Pod, c *corev1.Container) string {
 	return fingerprint(pod, &seen, false)
 }
 
-// precedent returns a container that did well with c's command, if any, and whether c differs from all that did well.
+// precedent returns a container that did well with c's command, if any, and whether c or its surroundings differ from all that did well.
 func (s *seen) precedent(pod *corev1.Pod, c *corev1.Container) (proven *corev1.Container, differs bool) {
 	for _, p := range s.proofs[partOf(pod, c.Name)] {
 		if (sameRevision(pod, p.pod) || p.spec == scriptFingerprint(pod, c)) && p.config == s.config(p.pod, false) {
-			return p.container, false
+			return p.container, s.lostService(pod, c)
 		}
 		if slices.Equal(p.container.Command, c.Command) && slices.Equal(p.container.Args, c.Args) {
 			proven = p.container
 		}
 	}
 	return proven, true
+}
+
+// servedBy returns the Services that have a ready endpoint.
+func servedBy(endpointSlices []*discoveryv1.EndpointSlice) sets.Set[types.NamespacedName] {
+	served := sets.New[types.NamespacedName]()
+	for _, slice := range endpointSlices {
+		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }) {
+			served.Insert(types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]})
+		}
+	}
+	return served
+}
+
+// lostService reports whether a Service that c's script may call was serving in the source and is not now:
+// any of its own namespace, since the name may come from anywhere, or one that it names.
+func (s *seen) lostService(pod *corev1.Pod, c *corev1.Container) bool {
+	words := slices.Concat(c.Command, c.Args)
+	if len(words) == 0 {
+		return false
+	}
+	for _, v := range c.Env {
+		words = append(words, v.Value)
+	}
+	text := strings.Join(words, " ")
+	for service := range s.served {
+		if service.Namespace == pod.Namespace || strings.Contains(text, service.Name+"."+service.Namespace) {
+			now, _ := s.Slices.EndpointSlices(service.Namespace).List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service.Name}))
+			if !servedBy(now).Has(service) {
+				return true
+			}
+		}
+	}
+	return false
 }

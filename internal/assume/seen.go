@@ -5,9 +5,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	discoverylisters "k8s.io/client-go/listers/discovery/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/sysctl"
 
@@ -25,6 +27,8 @@ type Sight struct {
 	// ConfigMaps and Secrets follow the twin, to tell when what a pod reads has changed.
 	ConfigMaps corelisters.ConfigMapLister
 	Secrets    corelisters.SecretLister
+	// Slices follows it too, to tell when a Service that a script may call has stopped serving.
+	Slices discoverylisters.EndpointSliceLister
 }
 
 // seen is what was learnt from a sight. It does not change afterwards.
@@ -33,6 +37,7 @@ type seen struct {
 	habits  map[Part]*habit
 	faults  map[Part][]*fault
 	proofs  map[Part][]proof
+	served  sets.Set[types.NamespacedName]
 	pods    sets.Set[types.UID]
 	images  sets.Set[string]
 	sysctls map[string][]string
@@ -44,6 +49,7 @@ func (o *Oracle) Learn(sight Sight) {
 		Sight: sight, habits: learnHabits(sight), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
 	}
 	s.faults, s.proofs = s.learnFaults(), s.learnProofs()
+	s.served = servedBy(snapshot.All[*discoveryv1.EndpointSlice](sight.Objects))
 	for node, kubelet := range sight.Kubelets {
 		s.sysctls[node] = slices.Clone(kubelet.AllowedUnsafeSysctls)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/operator"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -35,7 +36,7 @@ func (j *judge) excuse(why cause) string {
 	}
 	missing := why.missing
 	if missing.Name == "" {
-		return ""
+		return j.awaitsOperator(why.pod)
 	}
 	if maker := j.maker(missing); maker != "" {
 		return fmt.Sprintf("It waits for %s. %s names that and may create it, but its program does not run in the twin.", missing, maker)
@@ -47,6 +48,32 @@ func (j *judge) excuse(why cause) string {
 		}
 	}
 	return ""
+}
+
+// awaitsOperator excuses an init container that waits for something named after a custom resource, as an operator's Services are.
+func (j *judge) awaitsOperator(pod *corev1.Pod) string {
+	if pod == nil || pod.Status.Phase != corev1.PodPending {
+		return ""
+	}
+	for _, c := range pod.Spec.InitContainers {
+		if podspec.StatusOf(pod, c.Name).State.Running == nil {
+			continue
+		}
+		for _, item := range j.ItemsAfter {
+			if item.Custom != nil && item.GetDeletionTimestamp() == nil && item.Ref.Namespace == pod.Namespace && mentions(c, regexp.QuoteMeta(item.Ref.Name)+`(-[\w-]+)?(\.[\w.-]+)?`) &&
+				j.Permissions.Among(j.After.Pods).Find(item.Resource, pod.Namespace, "watch", "list") != nil {
+				return fmt.Sprintf("Its init container %s waits, and names %s, whose operator does not run in the twin.", c.Name, item.Ref)
+			}
+		}
+	}
+	return ""
+}
+
+// mentions reports whether c's command or environment has a word that matches pattern.
+func mentions(c corev1.Container, pattern string) bool {
+	word := regexp.MustCompile(`(^|[^\w.-])` + pattern + `($|[^\w.-])`)
+	return slices.ContainsFunc(slices.Concat(c.Command, c.Args), word.MatchString) ||
+		slices.ContainsFunc(c.Env, func(e corev1.EnvVar) bool { return word.MatchString(e.Value) })
 }
 
 // holdsString reports whether a decoded JSON value has text anywhere in it.
@@ -67,11 +94,7 @@ func (j *judge) maker(missing report.Object) string {
 	// A Job that ran before the change does not run again to bring back what it made.
 	existed := slices.ContainsFunc(j.ItemsBefore, func(item observe.Item) bool { return item.Ref == missing })
 	resource := corev1.Resource(strings.ToLower(missing.Kind) + "s")
-	word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(missing.Name) + `($|[^\w.-])`)
-	names := func(c corev1.Container) bool {
-		return slices.ContainsFunc(slices.Concat(c.Command, c.Args), word.MatchString) ||
-			slices.ContainsFunc(c.Env, func(e corev1.EnvVar) bool { return word.MatchString(e.Value) })
-	}
+	names := func(c corev1.Container) bool { return mentions(c, regexp.QuoteMeta(missing.Name)) }
 	for _, w := range j.Progress.everSeen() {
 		spec := &w.Template.Spec
 		if pod, ok := w.Source.(*corev1.Pod); ok {

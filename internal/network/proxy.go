@@ -64,7 +64,9 @@ func (s *Stack) translate(ip netip.Addr, port Port) (destination, error) {
 			case isNode && p.NodePort == port.Number:
 				return s.pick(service, p, written, proxy, service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && proxy != s.node)
 			case p.Port == port.Number && hasAddress(service, ip):
-				return s.pick(service, p, written, proxy, ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal)
+				// From within the cluster, an external address leads to any endpoint whatever the policies.
+				internal := slices.Contains(service.Spec.ClusterIPs, ip.String())
+				return s.pick(service, p, written, proxy, internal && ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal)
 			}
 		}
 	}

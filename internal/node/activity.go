@@ -70,15 +70,22 @@ func (a Activity) memory() (bytes int64) {
 	for _, p := range a.Running {
 		bytes += p.Memory
 	}
-	return bytes
+	return bytes + a.inEmptyDirs(true)
 }
 
 func (a Activity) disk() (bytes int64) {
 	for _, p := range a.Running {
 		bytes += p.disk()
 	}
-	for _, dir := range a.emptyDirs {
-		bytes += dir.Size()
+	return bytes + a.inEmptyDirs(false)
+}
+
+// inEmptyDirs is the size of those that are in memory, or of those that are not.
+func (a Activity) inEmptyDirs(inMemory bool) (bytes int64) {
+	for _, v := range a.Pod.Spec.Volumes {
+		if dir := a.emptyDirs[v.Name]; dir != nil && (v.EmptyDir.Medium == corev1.StorageMediumMemory) == inMemory {
+			bytes += dir.Size()
+		}
 	}
 	return bytes
 }

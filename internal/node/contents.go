@@ -79,6 +79,14 @@ func (f *Fleet) disk(namespace, claimName string) *vfs.Node {
 	return f.disks[uid]
 }
 
+func (f *Fleet) dropDisk(obj any) {
+	if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.disks, claim.UID)
+	}
+}
+
 // cedeVolumes notes that a container which is not simulated may write to its emptyDirs.
 func (w *worker) cedeVolumes(c *container) {
 	for _, v := range w.pod.Spec.Volumes {

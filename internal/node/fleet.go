@@ -9,6 +9,7 @@ package node
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -113,7 +114,8 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 		UpdateFunc: func(_, obj any) { f.route(obj, (*kubelet).podChanged) },
 		DeleteFunc: func(obj any) { f.route(obj, (*kubelet).podRemoved) },
 	})
-	return f, err
+	_, claimsErr := core.PersistentVolumeClaims().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: f.dropDisk})
+	return f, errors.Join(err, claimsErr)
 }
 
 func (f *Fleet) route(obj any, deliver func(*kubelet, *corev1.Pod)) {

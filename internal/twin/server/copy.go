@@ -48,7 +48,7 @@ func (c *cluster) adoptNodes(ctx context.Context, copied []snapshot.Object) erro
 	nodes, _ := core.Nodes().Lister().List(labels.Everything())
 	c.oracle.Learn(assume.Sight{
 		At: c.config.Source.Copy.Taken, Pods: pods, Objects: copied, Kubelets: c.config.Source.Copy.Kubelets,
-		ConfigMaps: core.ConfigMaps().Lister(), Secrets: core.Secrets().Lister(),
+		ConfigMaps: core.ConfigMaps().Lister(), Secrets: core.Secrets().Lister(), Slices: c.informers.Discovery().V1().EndpointSlices().Lister(),
 	})
 	onNode := map[string][]*corev1.Pod{}
 	for _, pod := range pods {
