@@ -31,6 +31,9 @@ type Request struct {
 	Refusal *metav1.Status
 }
 
+// Undo is the verb of a command that takes another back.
+const Undo = "undo"
+
 // Record is what is known of a command.
 type Record struct {
 	// Verb is kubectl's, such as apply or drain. It is empty if Program, the name of another, is set.
@@ -40,6 +43,8 @@ type Record struct {
 	Prunes bool
 	// Running is set if the command had not ended.
 	Running bool
+	// Awaits says, by workload, what a drain that waits for replacements is waiting for.
+	Awaits map[report.Object]string
 	// Ended is when a program was seen to have ended.
 	Ended time.Time
 	// Failure is the command's error message, if it failed.
@@ -64,11 +69,14 @@ func (r Record) Did(action report.Action, object report.Object) bool {
 // and not its means: a drain moves pods, a prune names only what stays, and a
 // forced replacement is meant to bring the object back.
 func (r Record) AskedToDelete(object report.Object) bool {
-	return (r.Verb == "delete" || r.Program != "" && !r.Did(report.Created, object)) && r.Did(report.Deleted, object)
+	return (r.Verb == "delete" || (r.Program != "" || r.Verb == Undo) && !r.Did(report.Created, object)) && r.Did(report.Deleted, object)
 }
 
 // Name is what to call the command.
 func (r Record) Name() string {
+	if r.Verb == Undo {
+		return "the undo"
+	}
 	return cmp.Or(r.Program, "kubectl "+r.Verb)
 }
 

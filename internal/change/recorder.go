@@ -13,18 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
 
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -33,12 +27,10 @@ import (
 // without it a command would outrun controllers that it never does in life.
 const latency = 10 * time.Millisecond
 
-var requestInfo = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-
-// Recorder is the transport between a command and the twin.
+// Recorder is the transport between a command and a cluster.
 type Recorder struct {
 	next   http.RoundTripper
-	kinds  meta.ResettableRESTMapper
+	kinds  Kinds
 	closed atomic.Bool
 
 	mu      sync.Mutex
@@ -46,13 +38,10 @@ type Recorder struct {
 	secrets []string
 }
 
-// NewRecorder returns a recorder of requests to the twin of config.
+// NewRecorder returns a recorder of requests to the cluster of config.
 func NewRecorder(config *rest.Config) (*Recorder, error) {
-	client, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return &Recorder{next: config.Transport, kinds: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client))}, nil
+	kinds, err := NewKinds(config)
+	return &Recorder{next: config.Transport, kinds: kinds}, err
 }
 
 // Close refuses all further requests. A drain or a wait may never end by itself.
@@ -92,9 +81,9 @@ func (r *Recorder) RefusedEviction() bool {
 // RoundTrip implements http.RoundTripper.
 func (r *Recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.closed.Load() {
-		return nil, errors.New("the rehearsal is over")
+		return nil, errors.New("the command has been stopped")
 	}
-	info, err := requestInfo.NewRequestInfo(req)
+	info, err := Describe(req)
 	if err != nil || !info.IsResourceRequest || info.Verb == "watch" {
 		return r.next.RoundTrip(req)
 	}
@@ -158,17 +147,7 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 	resource := schema.GroupResource{Group: info.APIGroup, Resource: info.Resource}
 	q := Request{
 		Verb: info.Verb, Resource: resource, Subresource: info.Subresource, SetsReplicas: setsReplicas(e.sent),
-		Object: report.Object{Kind: info.Resource, Namespace: info.Namespace, Name: info.Name},
-	}
-	q.Selector = info.LabelSelector
-	kind, err := r.kinds.KindFor(resource.WithVersion(info.APIVersion))
-	if err != nil && e.code < http.StatusBadRequest { // the command has defined it
-		r.kinds.Reset()
-		kind, _ = r.kinds.KindFor(resource.WithVersion(info.APIVersion))
-	}
-	q.Object.Kind = cmp.Or(kind.Kind, q.Object.Kind)
-	if resource == corev1.Resource("namespaces") {
-		q.Object.Namespace = ""
+		Object: r.kinds.ObjectOf(info, e.code < http.StatusBadRequest), Selector: info.LabelSelector,
 	}
 	if q.Object.Name == "" {
 		q.Object.Name = cmp.Or(nameIn(e.answer), nameIn(e.sent))

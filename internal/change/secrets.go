@@ -34,8 +34,24 @@ func (r *Recorder) TouchedSecrets() bool {
 // Masker returns a function that makes a command's and the server's messages fit
 // to show. It hides the values of the Secrets that went by, and also those given.
 func (r *Recorder) Masker(also ...string) func(string) string {
-	values := r.ValueMasker(also...)
+	return withEchoes(r.ValueMasker(also...))
+}
+
+// MaskerOf is Masker for the values of those Secrets, decoded from JSON.
+func MaskerOf(secrets ...any) func(string) string {
+	return withEchoes(newMasker(secretValuesIn(secrets, false)).Replace)
+}
+
+func withEchoes(values func(string) string) func(string) string {
 	return func(text string) string { return values(echo.ReplaceAllString(text, Mask)) }
+}
+
+// Cleaner is Masker if any request was about Secrets, and otherwise leaves a text as it is.
+func (r *Recorder) Cleaner() func(string) string {
+	if r.TouchedSecrets() {
+		return r.Masker()
+	}
+	return func(text string) string { return text }
 }
 
 // ValueMasker is Masker for a text that quotes no object.

@@ -25,6 +25,7 @@ const (
 	exitUnsafe      = 1
 	exitCouldNotRun = 2
 	exitUnknown     = 3
+	exitNeedsPerson = 4
 )
 
 var verdictStatus = map[report.Verdict]int{report.Safe: exitSafe, report.Unsafe: exitUnsafe, report.Unknown: exitUnknown}
@@ -59,6 +60,7 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 		Example: `  kubedry drain worker-1 --ignore-daemonsets --context prod
   kubedry try -- helm upgrade shop ./chart --wait
   kubedry apply -f app.yaml --against lab
+  kubedry ship apply -f app.yaml -n shop --context prod
   kubedry lab up`,
 		SilenceErrors: true, SilenceUsage: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -77,7 +79,7 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 		c.GroupID = "kubectl"
 		root.AddCommand(c)
 	}
-	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand(), flags.labCommand())
+	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand(), flags.labCommand(), flags.shipCommand(), flags.undoCommand(), flags.historyCommand())
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	return root
 }

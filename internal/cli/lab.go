@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubedry/kubedry/internal/lab"
+	"github.com/kubedry/kubedry/internal/report"
 )
 
 // labFlags is the lab's commands.
@@ -68,9 +68,7 @@ func (f *labFlags) withLab(own int, run func(ctx context.Context, l lab.Lab, arg
 
 func (f *labFlags) print(result fmt.Stringer) error {
 	if f.report == "json" {
-		encoder := json.NewEncoder(f.streams.Out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(result)
+		return report.Encode(f.streams.Out, result)
 	}
 	_, err := io.WriteString(f.streams.Out, result.String())
 	return err

@@ -63,16 +63,20 @@ func (f *rehearsalFlags) twinOptions(ctx context.Context, reading live.Options) 
 
 // rehearse writes the report to Out, and everything else to ErrOut.
 func (f *rehearsalFlags) rehearse(ctx context.Context, options twin.Options, plan rehearse.Plan) error {
-	// A program's output would land in the middle of the progress line.
-	progress := newProgressLine(f.streams.ErrOut, f.verbosity == 0 && plan.Program == nil)
-	options.OnProgress, plan.Horizon = progress.show, f.horizon
-	outcome, err := rehearse.Run(ctx, options, plan, f.policy)
-	progress.clear()
+	outcome, err := f.play(ctx, options, plan)
 	if err != nil {
 		return err
 	}
 	_, _ = io.WriteString(f.streams.ErrOut, report.Printable(outcome.Output))
 	return f.write(outcome.Report, report.WriteText)
+}
+
+func (f *rehearsalFlags) play(ctx context.Context, options twin.Options, plan rehearse.Plan) (rehearse.Outcome, error) {
+	// A program's output would land in the middle of the progress line.
+	progress := newProgressLine(f.streams.ErrOut, f.verbosity == 0 && plan.Program == nil)
+	defer progress.clear()
+	options.OnProgress, plan.Horizon = progress.show, f.horizon
+	return rehearse.Run(ctx, options, plan, f.policy)
 }
 
 func (f *rehearsalFlags) write(r report.Report, asText func(io.Writer, report.Report, report.Terminal) error) error {

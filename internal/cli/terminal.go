@@ -12,13 +12,17 @@ import (
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // terminalOf describes w. Its width is zero if it is not a terminal.
 func terminalOf(w io.Writer) report.Terminal {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+	if !isTerminal(w) || os.Getenv("TERM") == "dumb" {
 		return report.Terminal{}
 	}
-	width, _, _ := term.GetSize(int(file.Fd()))
+	width, _, _ := term.GetSize(int(w.(*os.File).Fd()))
 	if width <= 0 {
 		width = 80
 	}

@@ -46,12 +46,7 @@ func (c *Case) Judge() Result {
 	} else {
 		j.rejections()
 	}
-	j.rollouts()
-	j.failedJobs()
-	j.availability()
-	j.autoscalers()
-	j.dataLoss()
-	j.collateral()
+	j.effects()
 	j.stuckDeletions()
 	j.keepers()
 	j.unread()
@@ -66,6 +61,16 @@ func (c *Case) Judge() Result {
 	}
 	Sort(j.Findings)
 	return j.Result
+}
+
+// effects judges what the change did to the cluster's workloads and data.
+func (j *judge) effects() {
+	j.rollouts()
+	j.failedJobs()
+	j.availability()
+	j.autoscalers()
+	j.dataLoss()
+	j.collateral()
 }
 
 // Sort puts errors first, and causes before their effects.

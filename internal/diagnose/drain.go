@@ -1,7 +1,9 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,8 +38,23 @@ func (c *Case) Drain(s *observe.State, node string, blockers []change.Blocker) R
 		}
 		return excuse != ""
 	})
-	if len(certain) > 0 || len(blockers) == 0 {
-		j.add(drainBlocked(s, node, certain, c.Change.Failure))
+	var waits []cause
+	for _, workload := range slices.SortedFunc(maps.Keys(c.Change.Awaits), report.Object.Compare) {
+		w := c.After.Workload(workload)
+		if w == nil {
+			continue
+		}
+		why := explainWorkload(c.After, w)
+		if excuse := j.excuse(why); excuse != "" {
+			j.blind(report.BlindSpot{Object: workload, Summary: "It holds up the drain. " + excuse, Cause: why.String(), Decisive: true})
+			continue
+		}
+		why.message += " " + c.Change.Awaits[workload] + "."
+		why.fix = cmp.Or(why.fix, "Raise --timeout.")
+		waits = append(waits, why)
+	}
+	if len(certain)+len(waits) > 0 || len(blockers)+len(c.Change.Awaits) == 0 {
+		j.add(drainBlocked(s, node, certain, waits, c.Change.Failure))
 	}
 	return j.Result
 }
@@ -52,8 +69,8 @@ func budgetsOf(s *observe.State, pod *corev1.Pod) []*policyv1.PodDisruptionBudge
 	})
 }
 
-// drainBlocked names all the blockers at once. gaveUp is kubectl's error, which is the cause if there is none.
-func drainBlocked(s *observe.State, node string, blockers []change.Blocker, gaveUp string) report.Finding {
+// drainBlocked names all the blockers at once, and the replacements that it waits for. gaveUp is kubectl's error, which is the cause if there is none.
+func drainBlocked(s *observe.State, node string, blockers []change.Blocker, waits []cause, gaveUp string) report.Finding {
 	var causes, fixes []string
 	seen := map[string]bool{}
 	note := func(why cause) {
@@ -76,6 +93,9 @@ func drainBlocked(s *observe.State, node string, blockers []change.Blocker, gave
 		} else if pod := observe.Find(s.Pods, b.Pod.Namespace, b.Pod.Name); pod != nil {
 			note(whyStays(s, pod, b.Message))
 		}
+	}
+	for _, why := range waits {
+		note(why)
 	}
 	if len(causes) == 0 {
 		note(cause{message: strings.TrimPrefix(gaveUp, "error: "), fix: "The pods do leave in the end: raise --timeout."})

@@ -20,6 +20,9 @@ import (
 // excuse names what is evidently there to prevent a failure and cannot run in
 // the twin. It is empty if there is no such thing: doubt is no excuse.
 func (j *judge) excuse(why cause) string {
+	if j.Progress.patience.live {
+		return ""
+	}
 	if pod := why.pod; pod != nil && pod.Spec.NodeName == "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName {
 		if slices.ContainsFunc(j.Before.Pods, func(p *corev1.Pod) bool {
 			return p.Spec.SchedulerName == pod.Spec.SchedulerName && p.Spec.NodeName != ""

@@ -122,7 +122,7 @@ func (p Present) blockedDrains() []symptom {
 	}
 	var symptoms []symptom
 	for _, node := range slices.Sorted(maps.Keys(blockers)) {
-		symptoms = append(symptoms, symptom{drainBlocked(p.State, node, blockers[node], ""), "drain of " + node, budgets[node]})
+		symptoms = append(symptoms, symptom{drainBlocked(p.State, node, blockers[node], nil, ""), "drain of " + node, budgets[node]})
 	}
 	return symptoms
 }

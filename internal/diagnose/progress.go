@@ -42,6 +42,8 @@ type Patience struct {
 	// Thorough also waits for what takes its time and is not in trouble yet: new
 	// Jobs, a CronJob's next run, a scale-down, and the next crash of a pod that has had one.
 	Thorough bool
+	// live is set for a real cluster, which is judged again and again, and where waiting to be surer does harm.
+	live bool
 }
 
 // Progress tells slow from stuck. It is updated as cluster time passes.
@@ -130,16 +132,20 @@ func (p *Progress) follow(t *track, w *observe.Workload, s *observe.State, h *ob
 		t.hoped = s.At
 	}
 	switch still := s.At.Sub(t.hoped); {
-	case loops && still >= time.Minute: // a rollout may go on between crashes
+	case loops && (still >= time.Minute || p.patience.live): // a rollout may go on between crashes
 		t.fate = looping
+	case p.patience.live && !w.Task && w.Object.Kind != "Pod" && w.Ready < w.Available && still < Linger: // its status lags
+		t.fate = moving
 	case w.RolledOut && foreseen.IsZero() && !loops:
 		t.fate = settled
+	case p.patience.live && gaveUp(w, p.before.At):
+		t.fate = stalled
 	case still >= p.patience.Stall, still >= Linger && isHopeless(explainWorkload(s, w)), unplaced(w) >= floodSize:
 		t.fate = stalled
 	default:
 		t.fate = moving
 	}
-	if rejected := h.Rejected[w.Object]; t.storm == nil && !w.Task && !w.RolledOut && isStorm(rejected, s, t.fate == stalled) {
+	if rejected := h.Rejected[w.Object]; t.storm == nil && !w.Task && !w.RolledOut && (isStorm(rejected, s, t.fate == stalled) || p.patience.live && len(rejected) >= liveStormSize) {
 		t.storm = rejected
 	}
 	if t.storm != nil {

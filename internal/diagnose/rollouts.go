@@ -22,7 +22,7 @@ const stuckAtCutOff = time.Minute
 func (j *judge) fateOf(w *observe.Workload) fate {
 	t := j.Progress.tracks[w.Object]
 	switch {
-	case t.fate != moving:
+	case t.fate != moving, j.Progress.patience.live:
 		return t.fate
 	case !w.Task && mostRestarts(w, j.History) >= loopRestarts-1:
 		return looping

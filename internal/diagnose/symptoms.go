@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/observe"
@@ -46,6 +47,16 @@ func outOfTime(w *observe.Workload, waited time.Duration) bool {
 		limit = max(DefaultDeadline, min(time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0))*time.Second, 2*longestStart))
 	}
 	return waited >= limit+time.Duration(w.MinReadySeconds)*time.Second
+}
+
+// gaveUp reports whether a Deployment has said, since a time and of its present spec, that its deadline has passed.
+func gaveUp(w *observe.Workload, since time.Time) bool {
+	d, ok := w.Source.(*appsv1.Deployment)
+	if !ok || d.Status.ObservedGeneration < d.Generation {
+		return false
+	}
+	c := deploymentutil.GetDeploymentCondition(d.Status, appsv1.DeploymentProgressing)
+	return c != nil && c.Reason == deploymentutil.TimedOutReason && c.LastUpdateTime.After(since)
 }
 
 // isHopeless spares what is retried with a longer back-off than Linger.

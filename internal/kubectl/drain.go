@@ -1,12 +1,16 @@
 package kubectl
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +24,7 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Drain looks into a drain that did not finish, with kubectl's own drain logic.
+// Drain gives kubectl's own drain logic in pieces.
 type Drain struct {
 	// typed has the user's flags, and forced has every override as well.
 	typed, forced drain.Helper
@@ -44,7 +48,9 @@ func NewDrain(ctx context.Context, l Line, client kubernetes.Interface) (*Drain,
 		d.typed.GracePeriodSeconds = seconds
 	}
 	d.typed.SkipWaitForDeleteTimeoutSeconds, _ = strconv.Atoi(l.value("skip-wait-for-delete-timeout"))
+	d.typed.Timeout, _ = time.ParseDuration(l.value("timeout"))
 	d.forced = d.typed
+	d.forced.Timeout = 0
 	for flag, field := range overrides {
 		*field(&d.typed), *field(&d.forced) = l.isSet(flag), true
 	}
@@ -53,11 +59,17 @@ func NewDrain(ctx context.Context, l Line, client kubernetes.Interface) (*Drain,
 		return nil, err
 	}
 	for _, node := range nodes.Items {
-		if len(l.Args) == 0 || slices.ContainsFunc(l.Args, func(arg string) bool { return arg[strings.Index(arg, "/")+1:] == node.Name }) {
+		if len(l.Args) == 0 || l.position(node.Name) >= 0 {
 			d.nodes = append(d.nodes, node.Name)
 		}
 	}
+	slices.SortStableFunc(d.nodes, func(a, b string) int { return l.position(a) - l.position(b) })
 	return d, nil
+}
+
+// position returns where a node is among the arguments, or -1.
+func (l Line) position(node string) int {
+	return slices.IndexFunc(l.Args, func(arg string) bool { return arg[strings.Index(arg, "/")+1:] == node })
 }
 
 // Refusals returns everything that kubectl refuses to drain. kubectl itself
@@ -77,6 +89,43 @@ func (d *Drain) Refusals(node string) []change.Blocker {
 
 // Nodes returns the nodes to be drained.
 func (d *Drain) Nodes() []string { return d.nodes }
+
+// Timeout is the one that was given for the whole drain, or zero.
+func (d *Drain) Timeout() time.Duration { return d.typed.Timeout }
+
+// Deletes reports whether pods are deleted, and not evicted.
+func (d *Drain) Deletes() bool { return d.typed.DisableEviction }
+
+// Pods returns those to be drained from node, unless kubectl refuses any.
+func (d *Drain) Pods(node string) ([]corev1.Pod, error) {
+	list, errs := d.typed.GetPodsForDeletion(node)
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	return list.Pods(), nil
+}
+
+// Evict returns when pod has gone, or ctx has ended. refused is told the first reason for trying again.
+func (d *Drain) Evict(ctx context.Context, pod corev1.Pod, refused func(string)) error {
+	var once sync.Once
+	var reason string
+	helper := d.typed
+	helper.Ctx, helper.Timeout, helper.ErrOut = ctx, 0, lineWriter(func(line string) {
+		once.Do(func() { reason = line; refused(line) })
+	})
+	err := helper.DeleteOrEvictPods([]corev1.Pod{pod})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the drain gives up on Pod %s/%s: %s", pod.Namespace, pod.Name, cmp.Or(reason, "it is still terminating"))
+	}
+	return err
+}
+
+type lineWriter func(string)
+
+func (w lineWriter) Write(line []byte) (int, error) {
+	w(strings.TrimSpace(string(line)))
+	return len(line), nil
+}
 
 // Force drains node with every override, until that is done or ctx ends.
 func (d *Drain) Force(ctx context.Context, node string) {

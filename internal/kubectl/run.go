@@ -6,18 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/kubedry/kubedry/internal/change"
 )
+
+// Agent is how kubectl's user agent begins, and so its field manager where a command names none.
+const Agent = "kubectl"
 
 // Run is a command that has been started.
 type Run struct {
@@ -50,7 +53,7 @@ func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
 	warnings := rest.NewWarningWriter(&r.stderr, rest.WarningWriterOptions{Deduplicate: true})
 	config = rest.CopyConfig(config)
 	config.Transport, config.Impersonate, config.WarningHandler = r.recorder, inv.As, warnings
-	config.UserAgent, config.ContentType = "kubectl", runtime.ContentTypeJSON
+	config.UserAgent, config.ContentType = Agent, runtime.ContentTypeJSON
 	cluster, err := newGetter(config, inv.Namespace, inv.DefaultNamespace)
 	if err != nil {
 		return nil, err
@@ -100,7 +103,7 @@ func (r *Run) Running() bool {
 // Record returns what the command has asked for so far. It holds no Secret's value.
 func (r *Run) Record() change.Record {
 	clean := r.cleaner()
-	record := change.Record{Verb: r.invocation.Verb(), Prunes: r.invocation.isSet("prune"), Running: r.Running(), Requests: r.recorder.Requests(clean)}
+	record := change.Record{Verb: r.invocation.Verb(), Prunes: r.invocation.Prunes(), Running: r.Running(), Requests: r.recorder.Requests(clean)}
 	if !record.Running {
 		record.Failure = clean(r.failure)
 	}
@@ -122,22 +125,32 @@ func (r *Run) Output() string {
 	if format := r.invocation.value("output"); r.touchesSecrets() && (format != "" && format != "name" || r.invocation.isSet("resolve")) {
 		stdout = "(output withheld: it may show a Secret's value)\n"
 	}
-	seen := map[string]bool{}
-	fresh := func(text string) []string {
-		return slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
-			repeated := seen[line]
-			seen[line] = true
-			return repeated || line == ""
-		})
-	}
-	var lines []string
 	if r.invocation.Verb() == "drain" { // it retries every five seconds
-		lines = fresh(stdout)
+		stdout = eachOnce(stdout)
 	} else if stdout != "" {
-		lines = []string{strings.TrimSuffix(stdout, "\n")}
+		stdout = strings.TrimSuffix(stdout, "\n") + "\n"
 	}
-	lines = append(lines, fresh(r.cleaner()(r.stderr.String())+"\n"+r.Record().Failure)...)
-	return strings.Join(append(lines, ""), "\n")
+	return stdout + r.Complaints()
+}
+
+// Complaints returns the part of that which went to standard error.
+func (r *Run) Complaints() string {
+	return eachOnce(r.Clean(r.stderr.String()) + "\n" + r.Record().Failure)
+}
+
+// Clean makes a message about the command fit to show.
+func (r *Run) Clean(message string) string { return r.cleaner()(message) }
+
+func eachOnce(text string) string {
+	var out strings.Builder
+	seen := sets.New("")
+	for line := range strings.SplitSeq(text, "\n") {
+		if !seen.Has(line) {
+			seen.Insert(line)
+			out.WriteString(line + "\n")
+		}
+	}
+	return out.String()
 }
 
 // unknownKind matches how kubectl refuses a kind that discovery does not list.

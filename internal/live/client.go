@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,8 +24,7 @@ const (
 // client waits and tries again when a server answers 429, as all of client-go's do.
 type client struct {
 	*discovery.DiscoveryClient
-	// skew is how far the server's clock is ahead of this one.
-	skew atomic.Int64
+	clock Clock
 }
 
 func newClient(config *rest.Config) (*client, error) {
@@ -51,9 +49,7 @@ func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 		if err != nil {
 			return nil, err
 		}
-		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-			c.skew.Store(int64(time.Until(date)))
-		}
+		c.clock.Note(response)
 		// A proxy's 429 may not say how long to wait, and client-go retries only those that do.
 		if response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "" {
 			response.Header.Set("Retry-After", "1")
@@ -64,5 +60,5 @@ func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 
 // serverTime is no earlier than any time that the server has written. Its Date header is cut to the second.
 func (c *client) serverTime() time.Time {
-	return time.Now().Add(time.Duration(c.skew.Load()) + 2*time.Second).Truncate(time.Second).UTC()
+	return c.clock.Now().Add(tolerance + 2*time.Second).Truncate(time.Second).UTC()
 }

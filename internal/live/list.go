@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 
@@ -59,7 +58,7 @@ func (r *reader) read(ctx context.Context, t snapshot.Type) error {
 func (r *reader) listPiecemeal(ctx context.Context, t snapshot.Type) (items []json.RawMessage, readIn []string, err error) {
 	if t.GroupResource() == corev1.Resource("namespaces") {
 		for _, name := range r.elsewhere {
-			if item, err := r.RESTClient().Get().AbsPath(pathOf(t, ""), name).Do(ctx).Raw(); err == nil {
+			if item, err := r.RESTClient().Get().AbsPath(t.Path(""), name).Do(ctx).Raw(); err == nil {
 				items = append(items, item)
 			}
 		}
@@ -88,22 +87,11 @@ func (r *reader) listPiecemeal(ctx context.Context, t snapshot.Type) (items []js
 	return items, readIn, ctx.Err()
 }
 
-func pathOf(t snapshot.Type, namespace string) string {
-	prefix := path.Join("/apis", t.Group, t.Version)
-	if t.Group == "" {
-		prefix = path.Join("/api", t.Version)
-	}
-	if namespace != "" {
-		prefix = path.Join(prefix, "namespaces", namespace)
-	}
-	return path.Join(prefix, t.Resource)
-}
-
 // list returns every item as the server sent it. If tokens keep expiring, the last attempt is not paged.
 func (r *reader) list(ctx context.Context, t snapshot.Type, namespace string) ([]json.RawMessage, error) {
 	items, token, limit := []json.RawMessage{}, "", pageSize
 	for expired := 0; ; {
-		request := r.RESTClient().Get().AbsPath(pathOf(t, namespace))
+		request := r.RESTClient().Get().AbsPath(t.Path(namespace))
 		if limit > 0 {
 			request.Param("limit", strconv.Itoa(limit))
 		}

@@ -42,6 +42,9 @@ type post struct {
 // Traffic follows the agents and proxies of a cluster. A node that never had
 // one is taken to need none. The zero value is ready for concurrent use.
 type Traffic struct {
+	// Clock tells the cluster's time, if that is not this process's.
+	Clock func() time.Time
+
 	mu     sync.Mutex
 	filled map[post]sets.Set[types.UID]
 	gaps   []Gap
@@ -62,7 +65,7 @@ func (t *Traffic) set(pod *corev1.Pod, working bool) {
 	at := post{pod.Spec.NodeName, role}
 	if !working {
 		if t.filled[at].Has(pod.UID) && t.filled[at].Delete(pod.UID).Len() == 0 {
-			t.gaps = append(t.gaps, Gap{Node: at.node, Role: role, Pod: pod, From: time.Now()})
+			t.gaps = append(t.gaps, Gap{Node: at.node, Role: role, Pod: pod, From: t.now()})
 		}
 		return
 	}
@@ -72,7 +75,7 @@ func (t *Traffic) set(pod *corev1.Pod, working bool) {
 	t.filled[at] = t.filled[at].Union(sets.New(pod.UID))
 	for i, gap := range t.gaps {
 		if gap.Node == at.node && gap.Role == role && gap.Until.IsZero() {
-			t.gaps[i].Until = time.Now()
+			t.gaps[i].Until = t.now()
 		}
 	}
 }
@@ -99,5 +102,12 @@ func (t *Traffic) open(node string, role Role) (Gap, bool) {
 // Flows reports whether pods on node can be reached from other nodes.
 func (t *Traffic) Flows(node string) bool {
 	gap, open := t.open(node, Agent)
-	return !open || !gap.Broke(time.Now())
+	return !open || !gap.Broke(t.now())
+}
+
+func (t *Traffic) now() time.Time {
+	if t.Clock == nil {
+		return time.Now()
+	}
+	return t.Clock()
 }

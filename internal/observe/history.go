@@ -73,6 +73,7 @@ type Event struct {
 // controller: watches are not ordered with each other, so a pod may be heard
 // of before the ReplicaSet that ties it to its Deployment.
 type journal struct {
+	clock                      func() time.Time
 	start                      time.Time
 	readiness                  []readinessChange
 	serving                    map[ServicePort]Series
@@ -90,16 +91,16 @@ type readinessChange struct {
 	by     int
 }
 
-func newJournal() *journal {
+func newJournal(clock func() time.Time) *journal {
 	return &journal{
-		start: time.Now(), serving: map[ServicePort]Series{}, undeclared: map[ServicePort]bool{},
+		clock: clock, start: clock(), serving: map[ServicePort]Series{}, undeclared: map[ServicePort]bool{},
 		scaled: map[report.Object]Series{}, ended: map[types.UID]PodEvent{},
 	}
 }
 
 // pod takes in a pod's change. old is nil for a new pod, and pod is its last state if gone.
 func (j *journal) pod(old, pod *corev1.Pod, gone bool) {
-	now := time.Now()
+	now := j.clock()
 	was, is := old != nil && Serving(old), !gone && Serving(pod)
 	moved := old != nil && holderOf(old) != holderOf(pod)
 	if was && (!is || moved) {

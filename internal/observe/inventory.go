@@ -32,7 +32,7 @@ func IsCustom(group string) bool {
 
 // Inventory lists every object but events, in order. A kind whose API is down is left out.
 func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
-	client, err := discovery.NewDiscoveryClientForConfig(o.config)
+	client, err := discovery.NewDiscoveryClientForConfig(o.view.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
 		return nil, fmt.Errorf("discovering kinds: %w", err)
 	}
 	var items []Item
-	whole, partial := dynamic.NewForConfigOrDie(o.config), metadata.NewForConfigOrDie(o.config)
+	whole, partial := dynamic.NewForConfigOrDie(o.view.Config), metadata.NewForConfigOrDie(o.view.Config)
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
 		version, _ := schema.ParseGroupVersion(list.GroupVersion)
 		for _, r := range list.APIResources {

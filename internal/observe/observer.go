@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -19,8 +18,6 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset"
-	aggregatorinformers "k8s.io/kube-aggregator/pkg/client/informers/externalversions"
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 
 	"github.com/kubedry/kubedry/internal/network"
@@ -28,8 +25,7 @@ import (
 
 // Observer follows a cluster.
 type Observer struct {
-	config  *rest.Config
-	factory informers.SharedInformerFactory
+	view    View
 	traffic network.Traffic
 
 	mu      sync.Mutex
@@ -41,39 +37,7 @@ type Observer struct {
 // Start watches the cluster of config through factory until ctx ends. It
 // returns when it has caught up.
 func Start(ctx context.Context, config *rest.Config, factory informers.SharedInformerFactory) (*Observer, error) {
-	o := &Observer{config: config, factory: factory, objects: map[types.UID]metav1.Object{}, owners: owners{}, journal: newJournal()}
-	apis, err := aggregator.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	apiFactory := aggregatorinformers.NewSharedInformerFactory(apis, 0)
-	core, apps := factory.Core().V1(), factory.Apps().V1()
-	var synced []cache.InformerSynced
-	for _, informer := range []cache.SharedIndexInformer{
-		core.Pods().Informer(), core.Nodes().Informer(), core.Namespaces().Informer(), core.Services().Informer(),
-		core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(), core.Events().Informer(),
-		core.ReplicationControllers().Informer(),
-		apps.Deployments().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer(), apps.DaemonSets().Informer(),
-		factory.Batch().V1().Jobs().Informer(), factory.Batch().V1().CronJobs().Informer(),
-		factory.Discovery().V1().EndpointSlices().Informer(), factory.Policy().V1().PodDisruptionBudgets().Informer(),
-		factory.Autoscaling().V2().HorizontalPodAutoscalers().Informer(), apiFactory.Apiregistration().V1().APIServices().Informer(),
-	} {
-		registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(obj any) { o.take(obj, false) },
-			UpdateFunc: func(_, obj any) { o.take(obj, false) },
-			DeleteFunc: func(obj any) { o.take(obj, true) },
-		})
-		if err != nil {
-			return nil, err
-		}
-		synced = append(synced, registration.HasSynced)
-	}
-	factory.Start(ctx.Done())
-	apiFactory.Start(ctx.Done())
-	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
-		return nil, errors.New("interrupted while reading the cluster")
-	}
-	return o, nil
+	return View{Config: config, Clock: time.Now, Factories: map[string]informers.SharedInformerFactory{metav1.NamespaceAll: factory}}.Start(ctx)
 }
 
 func (o *Observer) take(obj any, gone bool) {
@@ -97,15 +61,16 @@ func (o *Observer) take(obj any, gone bool) {
 		was, _ := old.(*corev1.Pod)
 		o.journal.pod(was, now, gone)
 		o.traffic.Observe(now, gone)
+		o.imagineNode(now.Spec.NodeName)
 	case *batchv1.Job:
 		if old != nil && !jobutil.IsJobFinished(old.(*batchv1.Job)) && jobutil.IsJobFinished(now) {
-			o.journal.finished = append(o.journal.finished, JobEvent{time.Now(), workloadFrom(now)})
+			o.journal.finished = append(o.journal.finished, JobEvent{o.view.Clock(), workloadFrom(now)})
 		}
 	case *appsv1.ReplicaSet:
 		o.owners.learn(now)
 	case *corev1.Event:
 		if !gone && now.Count <= 1 && now.Series == nil {
-			o.journal.events = append(o.journal.events, Event{time.Now(), now})
+			o.journal.events = append(o.journal.events, Event{o.view.Clock(), now})
 		}
 	case *discoveryv1.EndpointSlice:
 		o.sampleService(now.Namespace, now.Labels[discoveryv1.LabelServiceName], false)
@@ -118,11 +83,11 @@ func (o *Observer) take(obj any, gone bool) {
 
 // sampleService counts the endpoints that would answer on each port.
 func (o *Observer) sampleService(namespace, name string, atMark bool) {
-	service, err := o.factory.Core().V1().Services().Lister().Services(namespace).Get(name)
+	service, err := o.view.factory(namespace).Core().V1().Services().Lister().Services(namespace).Get(name)
 	if err != nil {
 		return
 	}
-	endpointSlices, _ := o.factory.Discovery().V1().EndpointSlices().Lister().EndpointSlices(namespace).
+	endpointSlices, _ := o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister().EndpointSlices(namespace).
 		List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: name}))
 	for _, port := range service.Spec.Ports {
 		key, backends := ServicePort{Ref("Service", service), port.Port}, network.Backends(port, endpointSlices)
@@ -133,7 +98,7 @@ func (o *Observer) sampleService(namespace, name string, atMark bool) {
 		if !o.journal.undeclared[key] {
 			backends = slices.DeleteFunc(backends, o.isDeaf)
 		}
-		o.journal.serving[key] = o.journal.serving[key].with(time.Now(), len(backends))
+		o.journal.serving[key] = o.journal.serving[key].with(o.view.Clock(), len(backends))
 	}
 }
 
@@ -148,7 +113,7 @@ func (o *Observer) isDeaf(b network.Backend) bool {
 func (o *Observer) sampleAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	if wanted := int(hpa.Status.DesiredReplicas); wanted > 0 {
 		key := Ref("HorizontalPodAutoscaler", hpa)
-		o.journal.scaled[key] = o.journal.scaled[key].with(time.Now(), wanted)
+		o.journal.scaled[key] = o.journal.scaled[key].with(o.view.Clock(), wanted)
 	}
 }
 
@@ -156,7 +121,7 @@ func (o *Observer) sampleAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) 
 func (o *Observer) Mark() *State {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.journal = newJournal()
+	o.journal = newJournal(o.view.Clock)
 	state := o.state()
 	for _, pod := range state.Pods {
 		if Serving(pod) {
@@ -172,7 +137,14 @@ func (o *Observer) Mark() *State {
 	return state
 }
 
-func (o *Observer) state() *State { return NewState(time.Now(), maps.Values(o.objects)) }
+func (o *Observer) state() *State { return NewState(o.view.Clock(), maps.Values(o.objects)) }
+
+// State returns the present one.
+func (o *Observer) State() *State {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.state()
+}
 
 // Now returns the present state and the history since the last mark.
 func (o *Observer) Now() (*State, *History) {

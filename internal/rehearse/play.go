@@ -105,7 +105,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	// The timeline is closed. From here on the twin is only a place to experiment.
 	var further diagnose.Result
 	if drainFailed(c) {
-		further, err = s.findBlockers(ctx, plan.Command.Line, c)
+		further, err = s.findBlockers(ctx, plan.drain(), c)
 	} else {
 		further, err = s.tryNextPods(ctx, c, result, plan.Control)
 	}
@@ -141,6 +141,12 @@ func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, command
 			return nil, nil, err
 		}
 		run, scene.program = program, program
+	case plan.Requests != nil:
+		started, err := s.startRequests(ctx, *plan.Requests)
+		if err != nil {
+			return nil, nil, err
+		}
+		run, scene.running = started, started.Running
 	default:
 		started, err := kubectl.Start(plan.Command, s.Config(), s.Dir())
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -20,6 +21,8 @@ type Plan struct {
 	// Command makes the change, unless there is a Program, whose arguments these are.
 	Command kubectl.Invocation
 	Program []string
+	// Requests, if set, makes it instead.
+	Requests *plan.Plan
 	// Save asks for no change, but for the cluster as it is after Horizon.
 	Save bool
 	// Horizon is how much cluster time to play at most. Zero stretches while there is progress.
@@ -48,15 +51,15 @@ type Outcome struct {
 	Saved *snapshot.Snapshot
 }
 
-// Run rehearses plan and decides the verdict by policy.
-func Run(ctx context.Context, o twin.Options, plan Plan, policy report.Policy) (Outcome, error) {
-	outcome, err := twin.Run[Plan, Outcome](ctx, o, plan)
+// Run rehearses p and decides the verdict by policy.
+func Run(ctx context.Context, o twin.Options, p Plan, policy report.Policy) (Outcome, error) {
+	outcome, err := twin.Run[Plan, Outcome](ctx, o, p)
 	if err != nil {
 		return Outcome{}, err
 	}
 	if control := outcome.control(); control != nil {
-		plan.Control, o.Program = control, nil
-		unchanged, err := twin.Run[Plan, Outcome](ctx, o, plan)
+		p.Control, o.Program = control, nil
+		unchanged, err := twin.Run[Plan, Outcome](ctx, o, p)
 		if err != nil {
 			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
 		}

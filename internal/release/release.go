@@ -3,6 +3,7 @@ package release
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -24,6 +25,27 @@ func Range() string { return Minor(oldest.String()) + " to " + Minor(Embedded) }
 func Minor(text string) string {
 	v := version.MustParseGeneric(text)
 	return version.MajorMinor(v.Major(), v.Minor()).String()
+}
+
+// Skew says what upstream does not support about the embedded kubectl with a server, and about that with its kubelets.
+func Skew(server string, kubelets []string) (problems []string) {
+	behind := func(text string, other *version.Version) int {
+		v, err := version.ParseGeneric(text)
+		if err != nil {
+			return 0
+		}
+		return int(other.Minor()) - int(v.Minor())
+	}
+	if n := behind(server, newest); n < -1 || n > 1 {
+		problems = append(problems, fmt.Sprintf("kubectl %s supports servers within one minor version, and this is %s", Minor(Embedded), Minor(server)))
+	}
+	api, err := version.ParseGeneric(server)
+	for _, kubelet := range slices.Compact(slices.Sorted(slices.Values(kubelets))) {
+		if err == nil && (behind(kubelet, api) < 0 || behind(kubelet, api) > 3) {
+			problems = append(problems, fmt.Sprintf("kubelets may be up to three minor versions older than the server and no newer, and some are %s", kubelet))
+		}
+	}
+	return problems
 }
 
 // Parse returns the full version for one such as 1.36 or v1.36.2, if a twin can be that.

@@ -148,15 +148,24 @@ func (d *Duration) UnmarshalText(text []byte) error {
 }
 
 // WriteJSON writes r with every list present, even if empty.
-func WriteJSON(w io.Writer, r Report) error {
-	r.APIVersion, r.Kind = "kubedry/v1", "Report"
+func WriteJSON(w io.Writer, r Report) error { return Encode(w, r.complete()) }
+
+const apiVersion = "kubedry/v1"
+
+func (r Report) complete() Report {
+	r.APIVersion, r.Kind = apiVersion, "Report"
 	r.Findings, r.Preexisting = withEvidence(r.Findings), withEvidence(r.Preexisting)
 	r.BlindSpots, r.Assumptions = present(r.BlindSpots), present(r.Assumptions)
 	r.Changes, r.Workloads, r.Timeline = present(r.Changes), present(r.Workloads), present(r.Timeline)
+	return r
+}
+
+// Encode writes any result as JSON.
+func Encode(w io.Writer, result any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
+	return encoder.Encode(result)
 }
 
 func present[T any](list []T) []T { return append([]T{}, list...) }

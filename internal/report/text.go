@@ -21,6 +21,9 @@ const (
 	maxSubjects = 3
 )
 
+// minute is how a moment is written.
+const minute = "2006-01-02 15:04 MST"
+
 // Terminal describes where a text report goes.
 type Terminal struct {
 	// Width is where lines are wrapped. Zero leaves them whole, for files and pipes.
@@ -39,9 +42,16 @@ var (
 // WriteText writes the verdict, the findings, what changed, and what was assumed or not seen.
 func WriteText(w io.Writer, r Report, t Terminal) error {
 	p := &page{Terminal: t}
+	p.report(r)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (p *page) report(r Report) {
 	p.verdict(r)
 	p.findings(r.Findings)
-	p.changes(r)
+	p.changes("Changed", r.Changes)
+	p.workloads(r.Workloads)
 	p.blindSpots(r.BlindSpots)
 	p.notes("Already there, whatever the change", mapped(r.Preexisting, func(f Finding) string {
 		if f.Mended {
@@ -50,8 +60,6 @@ func WriteText(w io.Writer, r Report, t Terminal) error {
 		return fmt.Sprintf("%s %s: %s", f.Code, f.Object, f.Summary)
 	}))
 	p.notes("Assumed", mapped(r.Assumptions, func(a Assumption) string { return a.Summary + ": " + Some(a.Subjects, maxSubjects) }))
-	_, err := io.WriteString(w, p.String())
-	return err
 }
 
 type page struct {
@@ -105,7 +113,7 @@ func (s Source) String() string {
 	case s.Name == cmp.Or(s.Context, s.Server):
 		return fmt.Sprintf("%s (%s)", Place(s.Context, s.Server), size)
 	}
-	return fmt.Sprintf("%s, a snapshot of %s from %s (%s)", s.Name, Place(s.Context, s.Server), s.Taken.UTC().Format("2006-01-02 15:04 MST"), size)
+	return fmt.Sprintf("%s, a snapshot of %s from %s (%s)", s.Name, Place(s.Context, s.Server), s.Taken.UTC().Format(minute), size)
 }
 
 // Place names a cluster by its kubeconfig context, if it has one, and its server.
@@ -171,13 +179,13 @@ func (p *page) findings(findings []Finding) {
 	p.more("", len(findings), shown)
 }
 
-func (p *page) changes(r Report) {
-	p.heading("Changed")
-	if len(r.Changes) == 0 {
+func (p *page) changes(title string, all []Change) {
+	p.heading(title)
+	if len(all) == 0 {
 		p.item("  ", "Nothing.")
 	}
 	for _, action := range []Action{Created, Updated, Deleted, Evicted} {
-		changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c Change) bool { return c.Action != action })
+		changes := slices.DeleteFunc(slices.Clone(all), func(c Change) bool { return c.Action != action })
 		if len(changes) == 0 {
 			continue
 		}
@@ -188,17 +196,20 @@ func (p *page) changes(r Report) {
 			return fmt.Sprintf("%s (%s)", c.Object, Some(c.Fields, 2))
 		}), maxSubjects))
 	}
-	if len(r.Workloads) == 0 {
+}
+
+func (p *page) workloads(rows []Workload) {
+	if len(rows) == 0 {
 		return
 	}
 	fmt.Fprintln(p)
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  READY\tBEFORE\tLOWEST\tAFTER")
-	for _, w := range first(r.Workloads, maxRows) {
+	for _, w := range first(rows, maxRows) {
 		fmt.Fprintf(table, "  %s\t%d\t%d\t%d of %d\n", Printable(w.Object.String()), w.ReadyBefore, w.ReadyLowest, w.ReadyAfter, w.Desired)
 	}
 	_ = table.Flush() // a page never fails
-	p.more("  ", len(r.Workloads), maxRows)
+	p.more("  ", len(rows), maxRows)
 }
 
 func (p *page) notes(title string, notes []string) {

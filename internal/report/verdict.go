@@ -78,6 +78,11 @@ type Policy struct {
 	Allow  []Allowance
 }
 
+// Allows reports whether an allowance covers f.
+func (p Policy) Allows(f Finding) bool {
+	return slices.ContainsFunc(p.Allow, func(a Allowance) bool { return a.Code == f.Code && (a.Path == "" || a.Path == f.Object.Path()) })
+}
+
 // Decide sets the verdict of r, marks its allowed findings, and puts its
 // decisive blind spots first. Unsafe outranks unknown.
 func (p Policy) Decide(r *Report) {
@@ -93,9 +98,7 @@ func (p Policy) Decide(r *Report) {
 	r.BlindSpots = slices.Concat(decisive, others)
 	for i := range r.Findings {
 		f := &r.Findings[i]
-		f.Allowed = slices.ContainsFunc(p.Allow, func(a Allowance) bool {
-			return a.Code == f.Code && (a.Path == "" || a.Path == f.Object.Path())
-		})
+		f.Allowed = p.Allows(*f)
 		if !f.Allowed && (f.Severity == Error || p.FailOn == Warning) {
 			r.Verdict = Unsafe
 		}

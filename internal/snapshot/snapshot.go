@@ -5,6 +5,7 @@ package snapshot
 
 import (
 	"encoding/json"
+	"path"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -40,6 +41,18 @@ type Type struct {
 // GroupResource returns the name that RBAC and storage know t by.
 func (t Type) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: t.Group, Resource: t.Resource}
+}
+
+// Path returns where the API serves the type's objects: those of one namespace, or with none all of them.
+func (t Type) Path(namespace string) string {
+	prefix := path.Join("/apis", t.Group, t.Version)
+	if t.Group == "" {
+		prefix = path.Join("/api", t.Version)
+	}
+	if namespace != "" {
+		prefix = path.Join(prefix, "namespaces", namespace)
+	}
+	return path.Join(prefix, t.Resource)
 }
 
 // GroupVersionKind returns the name that objects of t carry.

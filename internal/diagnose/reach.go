@@ -1,0 +1,87 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Reads reports whether w's pods name, or w belongs to, an object that matches.
+func Reads(w *observe.Workload, match func(report.Object) bool) bool {
+	spec := &w.Template.Spec
+	if pod, ok := w.Source.(*corev1.Pod); ok {
+		spec = &pod.Spec
+	}
+	return slices.ContainsFunc(podspec.References(spec), func(r podspec.Reference) bool { return match(r.In(w.Object.Namespace)) }) ||
+		slices.ContainsFunc(w.Source.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
+			return match(report.Object{Kind: o.Kind, Namespace: w.Object.Namespace, Name: o.Name}) || match(report.Object{Kind: o.Kind, Name: o.Name})
+		})
+}
+
+// ambient has the kinds that bear on every pod of their namespace, though none names them.
+var ambient = []string{"ResourceQuota", "LimitRange", "NetworkPolicy", "Role", "RoleBinding"}
+
+// reach returns the objects whose troubles trace to the change: those that it wrote, the workloads
+// that use those or lost pods to them, and the Services and autoscalers in front of these.
+func (c *Case) reach() sets.Set[report.Object] {
+	written, namespaces := sets.New[report.Object](), sets.New[string]()
+	for _, change := range c.Change.Changes() {
+		if written.Insert(change.Object); change.Object.Kind == "Namespace" {
+			namespaces.Insert(change.Object.Name)
+		} else if slices.Contains(ambient, change.Object.Kind) {
+			namespaces.Insert(change.Object.Namespace)
+		}
+	}
+	reach := written.Clone()
+	for workload, ended := range c.History.Ended {
+		if slices.ContainsFunc(ended, func(e observe.PodEvent) bool {
+			return written.HasAny(observe.Ref("Pod", e.Pod), report.Object{Kind: "Node", Name: e.Pod.Spec.NodeName})
+		}) {
+			reach.Insert(workload)
+		}
+	}
+	for _, s := range []*observe.State{c.Before, c.After} {
+		for _, hpa := range s.Autoscalers {
+			if written.HasAny(hpaRef(hpa), hpaTarget(hpa)) {
+				reach.Insert(hpaRef(hpa), hpaTarget(hpa))
+			}
+		}
+		for _, w := range s.Workloads {
+			if !reach.Has(w.Object) && !namespaces.Has(w.Object.Namespace) && !Reads(w, written.Has) {
+				continue
+			}
+			reach.Insert(w.Object, subject(w))
+			for _, service := range s.Services {
+				if service.Namespace == w.Object.Namespace && len(service.Spec.Selector) > 0 &&
+					labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(w.Template.Labels)) {
+					reach.Insert(observe.Ref("Service", service))
+				}
+			}
+		}
+	}
+	return reach
+}
+
+// blames reports whether a finding's cause leads to something that the change wrote.
+func (c *Case) blames(f report.Finding) bool {
+	text := strings.Join(append([]string{f.Cause}, f.Evidence...), "\n") + "\n"
+	return slices.ContainsFunc(c.Change.Requests, func(q change.Request) bool {
+		if q.Action == "" {
+			return false
+		}
+		if q.Resource.Group == admissionregistrationv1.GroupName { // a refusal names the webhook, and not its configuration
+			return strings.Contains(f.Cause, "FailedCreate")
+		}
+		return slices.ContainsFunc([]string{"\n", ":", " "}, func(end string) bool { return strings.Contains(text, q.Object.String()+end) })
+	})
+}

@@ -1,0 +1,259 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Journal is told of each write before and after it is made. If it fails, the run ends.
+// A drain counts as the step after the last.
+type Journal interface {
+	Sending(step int) error
+	// Sent gives the edit as it really was, or nil if the server refused it. It is not called while that is in doubt.
+	Sent(step int, edit *Edit) error
+}
+
+// Stage is where a plan is run.
+type Stage struct {
+	// Config must have a Transport.
+	Config   *rest.Config
+	Observer *observe.Observer
+	// Twin is set for a rehearsal, whose objects are not the very ones of the plan, and in which no operator runs.
+	Twin bool
+	// Journal may be nil. Say is told what is being done.
+	Journal Journal
+	Say     func(string)
+}
+
+// Run is a plan that has been started.
+type Run struct {
+	Stage
+	plan     Plan
+	recorder *change.Recorder
+	client   Client
+	typed    kubernetes.Interface
+	cancel   context.CancelFunc
+
+	stepsSent atomic.Bool
+	done      chan struct{}
+	err       error // set before done is closed
+
+	mu sync.Mutex
+	// awaited has what a drain is waiting for, by workload.
+	awaited map[report.Object]string
+}
+
+// Start sends p's steps in order, and stops at the first that fails. Those before it stay in place.
+// If the cluster no longer matches the plan, it writes nothing and ends with ErrStale.
+func Start(ctx context.Context, p Plan, stage Stage) (r *Run, err error) {
+	r = &Run{Stage: stage, plan: p, done: make(chan struct{}), awaited: map[report.Object]string{}}
+	if r.recorder, err = change.NewRecorder(stage.Config); err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(stage.Config)
+	config.Transport, config.UserAgent, config.ContentType = r.recorder, kubectl.Agent, runtime.ContentTypeJSON
+	if r.client, err = NewClient(config); err != nil {
+		return nil, err
+	}
+	if r.typed, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	ctx, r.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(r.done)
+		r.err = r.perform(ctx)
+	}()
+	return r, nil
+}
+
+func (r *Run) perform(ctx context.Context) error {
+	if err := r.recheck(ctx); err != nil {
+		return err
+	}
+	for i, s := range r.plan.Steps {
+		if err := r.step(ctx, i, s); err != nil {
+			return err
+		}
+	}
+	r.stepsSent.Store(true)
+	switch {
+	case r.plan.Drain != nil:
+		return r.drain(ctx)
+	case r.plan.Tidy:
+		return r.tidy(ctx)
+	}
+	return nil
+}
+
+// isFirst reports whether no earlier step is about the same target.
+func (r *Run) isFirst(step int) bool {
+	return slices.IndexFunc(r.plan.Steps, func(s Step) bool { return s.Target == r.plan.Steps[step].Target }) == step
+}
+
+func (r *Run) recheck(ctx context.Context) error {
+	var stale []error
+	for i, s := range r.plan.Steps {
+		if r.Twin || !r.isFirst(i) {
+			continue
+		}
+		now, err := r.client.Get(ctx, s.Target)
+		if err != nil {
+			return err
+		}
+		stale = append(stale, s.stale(now))
+	}
+	return errors.Join(stale...)
+}
+
+const (
+	// retryPause and retries bound the wait for what an earlier step set going, such as a new namespace's ServiceAccount.
+	retryPause, retries = 250 * time.Millisecond, 40
+	// goneTimeout is kubectl's for an object that is to be replaced.
+	goneTimeout = 5 * time.Minute
+)
+
+func (r *Run) step(ctx context.Context, i int, s Step) error {
+	if s.Before == nil && !r.isFirst(i) {
+		if err := wait.PollUntilContextTimeout(ctx, time.Second, goneTimeout, true, func(ctx context.Context) (bool, error) {
+			old, err := r.client.Get(ctx, s.Target)
+			return old == nil, err
+		}); err != nil {
+			return fmt.Errorf("waiting for the old %s to go: %w", s.Object, err)
+		}
+	}
+	for try := 0; ; try++ {
+		edit, err := r.attempt(ctx, i, s)
+		early := s.Unchecked && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err))
+		// A controller may write an object's status between the look at it and the write.
+		raced := apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) && s.Action() == report.Updated
+		switch {
+		case err == nil:
+			r.say("%s %s", edit.Action(), s.Object)
+			return r.restoreOwners(ctx, s)
+		case try == retries || !early && !raced:
+			return err
+		case early:
+			time.Sleep(retryPause)
+		}
+	}
+}
+
+// attempt makes a write hang on the very version of the object that was last compared with the plan.
+func (r *Run) attempt(ctx context.Context, i int, s Step) (edit Edit, err error) {
+	if edit = s.Edit; s.Before != nil {
+		if edit.Before, err = r.client.Get(ctx, s.Target); err != nil {
+			return edit, err
+		}
+		// An object may go with one that was deleted before it.
+		if err := s.stale(edit.Before); err != nil && !r.Twin && r.isFirst(i) && (s.After != nil || edit.Before != nil) {
+			return edit, err
+		}
+		if edit.Before = cmp.Or(edit.Before, s.Before); s.After != nil {
+			if s, err = s.with(edit.Before.GetResourceVersion(), "metadata", "resourceVersion"); err != nil {
+				return edit, err
+			}
+		}
+	}
+	if err := r.note(func(j Journal) error { return j.Sending(i) }); err != nil {
+		return edit, err
+	}
+	answer, _, err := r.client.send(ctx, s)
+	switch {
+	case s.After == nil && apierrors.IsNotFound(err):
+	case IsRefusal(err):
+		return edit, errors.Join(err, r.note(func(j Journal) error { return j.Sent(i, nil) }))
+	case err != nil:
+		return edit, err
+	case s.After != nil:
+		edit.After = answer
+	}
+	return edit, r.note(func(j Journal) error { return j.Sent(i, &edit) })
+}
+
+// restoreOwners takes a request of its own: one that also changed fields would become their owner.
+func (r *Run) restoreOwners(ctx context.Context, s Step) error {
+	if len(s.Owners) == 0 {
+		return nil
+	}
+	body, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: s.Owners}})
+	if err != nil {
+		return err
+	}
+	// Whoever may create an object may not be allowed to patch it, and it is back all the same.
+	if _, _, err = r.client.send(ctx, Step{Edit: s.Edit, Method: http.MethodPatch, ContentType: string(types.MergePatchType), Body: body}); IsRefusal(err) {
+		return nil
+	}
+	return err
+}
+
+func (r *Run) note(tell func(Journal) error) error {
+	if r.Journal == nil {
+		return nil
+	}
+	if err := tell(r.Journal); err != nil {
+		return fmt.Errorf("keeping what undo needs: %w", err)
+	}
+	return nil
+}
+
+func (r *Run) say(format string, args ...any) {
+	if r.Say != nil {
+		r.Say(fmt.Sprintf(format, args...))
+	}
+}
+
+// Running reports whether the run has yet to end.
+func (r *Run) Running() bool {
+	select {
+	case <-r.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// Sending reports whether steps are still to be sent, so that the cluster is in a state that nobody asked for.
+func (r *Run) Sending() bool { return r.Running() && !r.stepsSent.Load() }
+
+// Wait returns the run's error once it has ended. Its text may hold a Secret's value; that in the Record does not.
+func (r *Run) Wait() error {
+	<-r.done
+	return r.err
+}
+
+// Abandon ends the run.
+func (r *Run) Abandon() { r.cancel() }
+
+// Record returns what has been asked for so far.
+func (r *Run) Record() change.Record {
+	clean := r.recorder.Cleaner()
+	record := change.Record{Verb: r.plan.Verb, Prunes: r.plan.Prunes, Running: r.Running(), Requests: r.recorder.Requests(clean), Awaits: r.awaits()}
+	if !record.Running && r.err != nil {
+		record.Failure = clean(r.err.Error())
+	}
+	return record
+}
+
+// Removed reports whether anything has been deleted or evicted.
+func (r *Run) Removed() bool { return r.recorder.Removed() }

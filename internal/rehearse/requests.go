@@ -1,0 +1,31 @@
+package rehearse
+
+import (
+	"context"
+
+	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/plan"
+)
+
+// requestsRun is the requests of a change that is to be shipped.
+type requestsRun struct {
+	*plan.Run
+	command string
+}
+
+func (s *stage) startRequests(ctx context.Context, p plan.Plan) (requestsRun, error) {
+	run, err := plan.Start(ctx, p, plan.Stage{Config: s.Config(), Observer: s.observer, Twin: true})
+	return requestsRun{run, p.Command}, err
+}
+
+func (r requestsRun) Display() string { return r.command }
+func (requestsRun) Output() string    { return "" }
+func (requestsRun) UsageError() error { return nil } // the dry run has had its say
+
+// drain returns the line of a plan that is a drain.
+func (p Plan) drain() kubectl.Line {
+	if p.Requests != nil {
+		return *p.Requests.Drain
+	}
+	return p.Command.Line
+}

@@ -1,0 +1,150 @@
+package ship
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/undo"
+)
+
+// check shows what a draft will do, and stops it for every reason that there is. It returns the copy of the cluster.
+func (s *shipment) check(ctx context.Context, d *draft) (copied twin.Options, err error) {
+	if s.Where.Namespace, s.Where.UID, err = s.cluster.fingerprint(ctx, append([]string{metav1.NamespaceSystem}, d.namespaces()...)...); err != nil {
+		return copied, err
+	}
+	if copied, err = s.Copy(ctx, d.namespaces()); err != nil {
+		return copied, err
+	}
+	objects, err := copied.Source.Copy.Objects()
+	if err != nil {
+		return copied, err
+	}
+	dependents := d.Dependents(objects)
+	if err := s.keepDependents(ctx, d, dependents); err != nil {
+		return copied, err
+	}
+	a := &access{cluster: s.cluster, known: map[permission]bool{}}
+	a.needWrites(ctx, d)
+	if d.view = a.view(ctx, d); s.Where.UID == "" {
+		a.lacking = append(a.lacking, "get the namespace kube-system or one of the change's, by whose UID an undo knows the cluster")
+	}
+	if a.err != nil {
+		return copied, fmt.Errorf("asking for permissions: %w", a.err)
+	}
+	conflicts := s.describe(d, dependents)
+	s.Notes = append(s.Notes, unseen(d.view)...)
+	s.Show(s.Shipment, report.DiffPart)
+
+	var refusal stop
+	refuse := func(title string, items []string, advice string) {
+		if len(items) > 0 {
+			refusal.reason = strings.TrimSpace(refusal.reason + "\n" + bulleted(title, items))
+			refusal.advice = strings.TrimSpace(refusal.advice + " " + advice)
+		}
+	}
+	refuse("This user lacks permission to", a.lacking, "")
+	if d.Verb == change.Undo {
+		refuse("What has been added since would be deleted too", laterAdditions(d), "Move or delete that first.")
+	} else if !s.ForceConflicts {
+		refuse("Other field managers have applied fields that it changes", conflicts, "Change them through their manager, or take them over with --force-conflicts; it may take them back.")
+	}
+	if refusal.reason != "" {
+		return copied, refusal
+	}
+	return copied, nil
+}
+
+func bulleted(title string, items []string) string {
+	return title + ":\n- " + strings.Join(items, "\n- ")
+}
+
+// keepDependents reads whole, with the values of Secrets, what an undo would have to make again.
+func (s *shipment) keepDependents(ctx context.Context, d *draft, dependents []plan.Dependent) error {
+	for _, pod := range d.evicted {
+		if metav1.GetControllerOfNoCopy(&pod) == nil {
+			dependents = append(slices.Clip(dependents), plan.Dependent{Target: plan.TargetOf(snapshot.Type{Version: "v1", Resource: "pods", Kind: "Pod"}, &pod), Step: len(d.Steps)})
+		}
+	}
+	for _, dependent := range dependents {
+		if dependent.Derived {
+			continue
+		}
+		switch object, err := s.cluster.client.Get(ctx, dependent.Target); {
+		case apierrors.IsForbidden(err):
+			s.Losses = append(s.Losses, fmt.Sprintf("%s, which this user may not read.", dependent.Object))
+		case err != nil:
+			return err
+		case object != nil:
+			d.dependents = append(d.dependents, undo.Dependent{Edit: plan.Edit{Target: dependent.Target, Before: object}, Step: dependent.Step})
+		}
+	}
+	return nil
+}
+
+// describe puts the diff in the record, and returns the takeovers that need --force-conflicts.
+func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []string) {
+	slices.SortStableFunc(dependents, func(a, b plan.Dependent) int { // what would be missed comes first
+		return cmp.Compare(strconv.FormatBool(a.Derived), strconv.FormatBool(b.Derived))
+	})
+	for _, e := range d.Edits() {
+		diff := report.Difference{Change: report.Change{Object: e.Object, Action: e.Action(), Fields: e.Fields()}}
+		if e.Before != nil {
+			diff.UID = string(e.Before.GetUID())
+		}
+		if e.Action() != report.Deleted {
+			diff.Text = e.Diff()
+		}
+		for _, dependent := range dependents {
+			if e.Action() == report.Deleted && d.Steps[dependent.Step].Target == e.Target {
+				diff.GoesWith = append(diff.GoesWith, dependent.Object)
+			}
+		}
+		for _, t := range e.Takeovers() {
+			taken := fmt.Sprintf("%s from %q", report.Some(t.Fields, 5), t.Manager)
+			if d.Verb != change.Undo { // which gives them back
+				diff.TakesOver = append(diff.TakesOver, taken)
+			}
+			if t.Claimed {
+				conflicts = append(conflicts, fmt.Sprintf("%s: %s", e.Object, taken))
+			}
+		}
+		s.Diff = append(s.Diff, diff)
+	}
+	for _, pod := range d.evicted {
+		s.Diff = append(s.Diff, report.Difference{Change: report.Change{Object: observe.Ref("Pod", &pod), Action: report.Evicted}, UID: string(pod.UID)})
+	}
+	var unchecked []string
+	for _, step := range d.Steps {
+		if step.Unchecked {
+			unchecked = append(unchecked, step.Object.String())
+		}
+	}
+	if len(unchecked) > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("The real webhooks could not yet be asked about %s, for want of what the change itself makes.", report.Some(unchecked, 5)))
+	}
+	return conflicts
+}
+
+// laterAdditions returns what others have put into a namespace, or made of a CRD, that an undo would delete.
+// Claims come of the change's own StatefulSets too, and the rehearsal tells what becomes of their data.
+func laterAdditions(d *draft) (added []string) {
+	for _, dependent := range d.dependents {
+		if d.Steps[dependent.Step].Is("Namespace", "CustomResourceDefinition") && !dependent.Is("PersistentVolumeClaim") {
+			added = append(added, dependent.Object.String())
+		}
+	}
+	return added
+}

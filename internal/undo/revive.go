@@ -1,0 +1,145 @@
+package undo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// IsReplaced reports whether the object that an edit deletes has a controller that makes another, so that it is not brought back.
+func IsReplaced(e plan.Edit) bool {
+	return e.Is("Pod", "ReplicaSet") && metav1.GetControllerOfNoCopy(e.Before) != nil
+}
+
+// bringBack creates what the change deleted, in the place of what it made instead, if anything.
+func (r *reverser) bringBack(ctx context.Context, e Effect, now *unstructured.Unstructured) (steps []plan.Step, err error) {
+	old := revived(e.Target, e.Before)
+	switch {
+	case now == nil:
+	case now.GetUID() == e.Before.GetUID(), len(edits(e.Target, old, revived(e.Target, now))) == 0:
+		return nil, nil
+	case e.After == nil:
+		r.conflict(e, "has been created again since, in another form")
+		return nil, nil
+	default:
+		if steps, err = r.remove(e, now); len(steps) == 0 {
+			return nil, err
+		}
+	}
+
+	switch {
+	case hasEnded(e.Target, e.Before):
+		r.Losses = append(r.Losses, fmt.Sprintf("%s had ended, and is not brought back, since it would run again.", e.Object))
+		return steps, nil
+	case e.Is("Pod"):
+		r.Losses = append(r.Losses, fmt.Sprintf("%s comes back as a new pod, without what the old one held.", e.Object))
+	case e.Is("PersistentVolumeClaim"):
+		release, err := r.freeVolume(ctx, e, old)
+		if steps = append(steps, release...); err != nil {
+			return nil, err
+		}
+	case e.Is("PersistentVolume"):
+		r.Losses = append(r.Losses, fmt.Sprintf("%s comes back with its data only if its storage has outlived it.", e.Object))
+	case e.Is("Service") && text(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
+		r.Losses = append(r.Losses, fmt.Sprintf("%s gets a new load balancer, whose address may be another.", e.Object))
+	}
+	if e.With != nil && len(old.GetOwnerReferences()) > 0 {
+		// Its owners have new UIDs, and the garbage collector would delete it again.
+		old.SetOwnerReferences(nil)
+		r.Losses = append(r.Losses, fmt.Sprintf("%s comes back without its ownerReferences.", e.Object))
+	}
+	step, err := plan.Create(e.Target, old.Object, manager)
+	step.Owners = e.Before.GetManagedFields()
+	return append(steps, step), err
+}
+
+func text(o *unstructured.Unstructured, field ...string) string {
+	value, _, _ := unstructured.NestedString(o.Object, field...)
+	return value
+}
+
+func hasEnded(t plan.Target, o *unstructured.Unstructured) bool {
+	var job batchv1.Job
+	var pod corev1.Pod
+	return t.Is("Job") && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &job) == nil && jobutil.IsJobFinished(&job) ||
+		t.Is("Pod") && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &pod) == nil && podutil.IsPodTerminal(&pod)
+}
+
+// revived returns o without what tied it to its first life.
+func revived(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstructured {
+	owners := o.GetManagedFields()
+	o = &unstructured.Unstructured{Object: t.Content(o)}
+	drop := func(field ...string) { unstructured.RemoveNestedField(o.Object, field...) }
+	switch manual, _, _ := unstructured.NestedBool(o.Object, "spec", "manualSelector"); {
+	case t.Is("Job") && !manual:
+		drop("spec", "selector")
+		for _, label := range []string{batchv1.ControllerUidLabel, "controller-uid"} {
+			drop("metadata", "labels", label)
+			drop("spec", "template", "metadata", "labels", label)
+		}
+	case t.Is("Pod"):
+		drop("spec", "ephemeralContainers")
+		if !slices.ContainsFunc(owners, func(e metav1.ManagedFieldsEntry) bool {
+			return plan.FieldsOf(owners, e).Has(fieldpath.MakePathOrDie("spec", "nodeName"))
+		}) { // the scheduler chose it
+			drop("spec", "nodeName")
+		}
+	case t.Is("PersistentVolumeClaim"):
+		for key := range o.GetAnnotations() {
+			if strings.HasPrefix(key, "pv.kubernetes.io/") || strings.HasPrefix(key, "volume.") && key != corev1.BetaStorageClassAnnotation {
+				drop("metadata", "annotations", key)
+			}
+		}
+	case t.Is("Secret") && text(o, "type") == string(corev1.SecretTypeServiceAccountToken):
+		drop("data")
+		drop("metadata", "annotations", corev1.ServiceAccountUIDKey)
+	}
+	return o
+}
+
+// freeVolume returns the step that lets a retained volume be bound to claim again. Without such a volume, claim gets a new one.
+func (r *reverser) freeVolume(ctx context.Context, e Effect, claim *unstructured.Unstructured) ([]plan.Step, error) {
+	t := plan.Target{Object: report.Object{Kind: "PersistentVolume", Name: text(claim, "spec", "volumeName")}, Version: "v1", Resource: "persistentvolumes"}
+	if t.Object.Name == "" {
+		return nil, nil
+	}
+	volume, err := r.client.Get(ctx, t)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	if volume != nil && text(volume, "spec", "persistentVolumeReclaimPolicy") == string(corev1.PersistentVolumeReclaimRetain) && volume.GetDeletionTimestamp() == nil {
+		content := t.Content(volume)
+		switch bound := text(volume, "spec", "claimRef", "uid"); bound {
+		case "":
+			return nil, nil
+		case string(e.Before.GetUID()):
+			unstructured.RemoveNestedField(content, "spec", "claimRef", "uid")
+			unstructured.RemoveNestedField(content, "spec", "claimRef", "resourceVersion")
+			step, err := plan.Patch(t, volume, content, manager)
+			return []plan.Step{step}, err
+		}
+	}
+	unstructured.RemoveNestedField(claim.Object, "spec", "volumeName")
+	why := "is gone for good"
+	if err != nil {
+		why = "may not be read by this user, and needs binding by hand if it was retained"
+	} else if volume != nil {
+		why = "is no longer kept for it"
+	}
+	r.Losses = append(r.Losses, fmt.Sprintf("%s comes back empty: %s, with its data, %s.", e.Object, t.Object, why))
+	return nil, nil
+}
