@@ -71,7 +71,7 @@ func execInside(ts *testscript.TestScript, args []string) error {
 		return ts.Exec(args[0], args[1:]...)
 	}
 	return ts.Exec(os.Getenv(clusterVariable), slices.Concat([]string{
-		"exec", "env", "PATH=" + ts.Getenv("PATH"), "HOME=" + ts.Getenv("HOME"), "KUBEDRY_OFFLINE=1",
+		"exec", "env", "PATH=" + ts.Getenv("PATH"), "HOME=" + ts.Getenv("HOME"), "KUBEDRY_HOME=" + ts.Getenv("KUBEDRY_HOME"), "KUBEDRY_OFFLINE=1",
 	}, args)...)
 }
 

@@ -20,7 +20,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"kubedry": main, "kubectl": func() { cmdutil.CheckErr(kubectlcmd.NewDefaultKubectlCommand().Execute()) }})
+	testscript.Main(m, map[string]func(){
+		"kubedry": main, "relay": relay, "kubectl": func() { cmdutil.CheckErr(kubectlcmd.NewDefaultKubectlCommand().Execute()) },
+	})
 }
 
 // TestScripts runs the stories in testdata/script. Besides testscript's own
@@ -31,20 +33,37 @@ func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
 // TestRealCluster runs the stories in testdata/real, which start a cluster with
 // real kubelets through the script that $KUBEDRY_TEST_CLUSTER names.
 func TestRealCluster(t *testing.T) {
-	if os.Getenv(clusterVariable) == "" {
-		t.Skip(clusterVariable + " is not set")
-	}
+	needRealCluster(t)
 	runScripts(t, "testdata/real")
 }
 
-func runScripts(t *testing.T, dir string) {
+func needRealCluster(t *testing.T) {
+	if os.Getenv(clusterVariable) == "" {
+		t.Skip(clusterVariable + " is not set")
+	}
+}
+
+// runScripts runs those of a directory, with some variables set to 1.
+func runScripts(t *testing.T, dir string, variables ...string) {
 	repo, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
 		Dir: dir,
+		Condition: func(name string) (bool, error) {
+			switch name {
+			case "thorough":
+				return os.Getenv(thoroughVariable) != "", nil
+			case "real":
+				return slices.Contains(variables, realVariable), nil
+			}
+			return false, fmt.Errorf("unknown condition %q", name)
+		},
 		Setup: func(env *testscript.Env) error {
+			for _, name := range variables {
+				env.Setenv(name, "1")
+			}
 			env.Setenv("REPO", repo)
 			env.Setenv("KUBEDRY_OFFLINE", "1")
 			env.Setenv("KUBEDRY_HOME", filepath.Join(env.WorkDir, "home"))
@@ -59,6 +78,7 @@ func runScripts(t *testing.T, dir string) {
 			"given": given, "rehearse": rehearseScript, "status": status,
 			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside, "unmoved": unmoved, "unpack": unpack,
 			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward, "page": page,
+			"target": target, "ship": shipScript("ship"), "undo": shipScript("undo"), "sabotage": sabotage,
 		},
 	})
 }

@@ -15,3 +15,22 @@ func TestNearest(t *testing.T) {
 		}
 	}
 }
+
+func TestSkew(t *testing.T) {
+	for _, c := range []struct {
+		server   string
+		kubelets []string
+		want     int
+	}{
+		{"v1.36.2-eks-1", []string{"v1.33.0", "v1.36.9", ""}, 0},
+		{"v1.38.0", nil, 0},
+		{"v1.35.0", nil, 1},
+		{"v1.39.0", nil, 1},
+		{"v1.36.0", []string{"v1.32.0", "v1.37.0", "v1.32.0"}, 2},
+		{"unknown", []string{"v1.30.0"}, 0},
+	} {
+		if got := Skew(c.server, c.kubelets); len(got) != c.want {
+			t.Errorf("Skew(%s, %v) = %q, want %d", c.server, c.kubelets, got, c.want)
+		}
+	}
+}

@@ -157,7 +157,7 @@ func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, er
 		going := w.live.Going()
 		if written.IsZero() || w.made.Running {
 			written = w.now
-		} else {
+		} else if len(faults) == 0 {
 			w.tell("waiting", going)
 		}
 		if calm.IsZero() || w.made.Running || len(going)+len(faults) > 0 || w.cluster.silent.Load() {

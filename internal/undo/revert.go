@@ -88,7 +88,16 @@ func revertList(path string, v versions[[]any]) (reverted any, edited []string, 
 	if !ok {
 		return nil, nil, false
 	}
-	byKey, edited := revertEach(versions[map[string]any]{before, after, now}, func(key string) string { return path + "[" + key + "]" })
+	pathOf := func(key string) string { return path + "[" + key + "]" }
+	for _, key := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
+		// An item that comes or goes does so whole: a part of one would lack its name, or more.
+		if whole := before[key] == nil || after[key] == nil || now[key] == nil; whole &&
+			!reflect.DeepEqual(before[key], after[key]) && !reflect.DeepEqual(now[key], after[key]) && !reflect.DeepEqual(now[key], before[key]) {
+			edited, before[key], after[key] = append(edited, pathOf(key)), nil, nil
+		}
+	}
+	byKey, more := revertEach(versions[map[string]any]{before, after, now}, pathOf)
+	edited = append(edited, more...)
 	var items []any
 	for _, key := range slices.Concat(oldOrder, order) {
 		if item := byKey[key]; item != nil {
