@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistration "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/observe"
@@ -83,7 +84,7 @@ func (j *judge) autoscalers() {
 				Summary: fmt.Sprintf("Its metric comes from %s, whose server does not run in the twin.", adapter)})
 		case !broken && j.CutOff:
 			j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Object: ref, Decisive: true, Cause: f.Cause, Summary: "It was still warming up when the horizon came."})
-		case !broken, j.Faults(hpaTarget(hpa)) && fault.Reason == "FailedGetResourceMetric" && !strings.Contains(fault.Message, "missing request"):
+		case !broken, (j.Faults(hpaTarget(hpa)) || j.isWarmingUp(hpaTarget(hpa))) && fault.Reason == "FailedGetResourceMetric" && !strings.Contains(fault.Message, "missing request"):
 		case j.Change.AskedToDelete(hpaTarget(hpa)):
 			f.Severity, f.Summary = report.Warning, "It is left behind with nothing to scale."
 			j.add(f)
@@ -91,6 +92,14 @@ func (j *judge) autoscalers() {
 			j.add(f)
 		}
 	}
+}
+
+// isWarmingUp reports whether a real workload has no pod yet that has been ready for long enough to have metrics.
+func (j *judge) isWarmingUp(target report.Object) bool {
+	w := j.After.Workload(target)
+	return j.Progress.patience.live && w != nil && !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
+		return observe.Serving(pod) && j.After.At.Sub(podutil.GetPodReadyCondition(pod.Status).LastTransitionTime.Time) >= autoscalerWarmUp
+	})
 }
 
 // metricsAdapter names the available API that serves the kind of metric that could not be got.

@@ -66,7 +66,7 @@ func (l Line) check(c *cobra.Command) error {
 		return fmt.Errorf("%s needs more to go on; see %s --help", command, c.CommandPath())
 	}
 	if mode := l.value("dry-run"); mode != "" && mode != "none" && mode != "false" {
-		return fmt.Errorf("--dry-run would rehearse nothing; leave it out, since %s changes only the twin", command)
+		return fmt.Errorf("--dry-run would rehearse nothing; without it, and without ship, %s changes only the twin", command)
 	}
 	for _, name := range []string{"local", "list"} {
 		if l.isSet(name) {

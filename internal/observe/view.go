@@ -31,14 +31,17 @@ type Kind struct {
 	Namespaced bool
 }
 
+// The kinds that are told apart from the rest.
 var (
+	Deployments = Kind{appsv1.SchemeGroupVersion.WithResource("deployments"), true}
+	ReplicaSets = Kind{appsv1.SchemeGroupVersion.WithResource("replicasets"), true}
 	nodes       = Kind{corev1.SchemeGroupVersion.WithResource("nodes"), false}
 	apiServices = Kind{apiregistrationv1.SchemeGroupVersion.WithResource("apiservices"), false}
 )
 
 // Kinds returns all that an observer watches.
 func Kinds() []Kind {
-	kinds := []Kind{nodes, apiServices}
+	kinds := []Kind{Deployments, ReplicaSets, nodes, apiServices}
 	add := func(namespaced bool, version schema.GroupVersion, resources ...string) {
 		for _, resource := range resources {
 			kinds = append(kinds, Kind{version.WithResource(resource), namespaced})
@@ -46,7 +49,7 @@ func Kinds() []Kind {
 	}
 	add(false, corev1.SchemeGroupVersion, "namespaces", "persistentvolumes")
 	add(true, corev1.SchemeGroupVersion, "pods", "services", "persistentvolumeclaims", "events", "replicationcontrollers")
-	add(true, appsv1.SchemeGroupVersion, "deployments", "replicasets", "statefulsets", "daemonsets")
+	add(true, appsv1.SchemeGroupVersion, "statefulsets", "daemonsets")
 	add(true, batchv1.SchemeGroupVersion, "jobs", "cronjobs")
 	add(true, discoveryv1.SchemeGroupVersion, "endpointslices")
 	add(true, policyv1.SchemeGroupVersion, "poddisruptionbudgets")

@@ -8,12 +8,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Content returns a copy of what people set in o: all but its status and the metadata that the server keeps.
+// Content returns a copy of what people set in o: all but its status and the metadata that the server and controllers keep.
 func (t Target) Content(o *unstructured.Unstructured) map[string]any {
 	if o == nil {
 		return nil
@@ -24,7 +25,12 @@ func (t Target) Content(o *unstructured.Unstructured) map[string]any {
 	} {
 		unstructured.RemoveNestedField(content, "metadata", field)
 	}
-	unstructured.RemoveNestedField(content, "metadata", "annotations", appsv1.DeprecatedTemplateGeneration)
+	for _, counter := range []string{appsv1.DeprecatedTemplateGeneration, deploymentutil.RevisionAnnotation} {
+		unstructured.RemoveNestedField(content, "metadata", "annotations", counter)
+	}
+	if len(valuesAt(content, "metadata", "annotations")) == 0 {
+		unstructured.RemoveNestedField(content, "metadata", "annotations")
+	}
 	if t.Subresource != "status" {
 		delete(content, "status")
 	}

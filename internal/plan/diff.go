@@ -18,14 +18,14 @@ func (e Edit) Diff() string {
 	before, after := e.Content(e.Before), e.Content(e.After)
 	for _, content := range []map[string]any{before, after} {
 		unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-		if annotations, _, _ := unstructured.NestedMap(content, "metadata", "annotations"); len(annotations) == 0 {
+		if len(valuesAt(content, "metadata", "annotations")) == 0 {
 			unstructured.RemoveNestedField(content, "metadata", "annotations")
 		}
 	}
 	if e.Is("Secret") {
 		// Many tools keep a copy of the values in an annotation.
 		for _, field := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
-			mask(valuesAt(before, field), valuesAt(after, field))
+			mask(valuesAt(before, field...), valuesAt(after, field...))
 		}
 	}
 	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}) // it writes to memory
@@ -40,7 +40,7 @@ func (e Edit) Clean(message string) string {
 	return change.MaskerOf(e.Content(e.Before), e.Content(e.After))(message)
 }
 
-func valuesAt(content map[string]any, field []string) map[string]any {
+func valuesAt(content map[string]any, field ...string) map[string]any {
 	found, _, _ := unstructured.NestedFieldNoCopy(content, field...)
 	values, _ := found.(map[string]any)
 	return values

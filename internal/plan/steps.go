@@ -23,6 +23,10 @@ func Create(t Target, content map[string]any, manager string) (Step, error) {
 
 // Patch returns the step that gives the object now another content.
 func Patch(t Target, now *unstructured.Unstructured, content map[string]any, manager string) (Step, error) {
+	// Content leaves some annotations out, which must not go when all the others do.
+	if valuesAt(content, "metadata", "annotations") == nil && valuesAt(t.Content(now), "metadata", "annotations") != nil {
+		valuesAt(content, "metadata")["annotations"] = map[string]any{}
+	}
 	from, fromErr := json.Marshal(t.Content(now))
 	to, toErr := json.Marshal(content)
 	body, err := jsonpatch.CreateMergePatch(from, to)

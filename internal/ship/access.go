@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -105,8 +104,8 @@ func (a *access) view(ctx context.Context, d *draft) observe.View {
 			needed.Insert(s.GroupResource())
 		}
 	}
-	if needed.Has(appsv1.Resource("deployments")) || d.Drain != nil {
-		needed.Insert(appsv1.Resource("deployments"), appsv1.Resource("replicasets"))
+	if needed.Has(observe.Deployments.GroupResource()) || d.Drain != nil {
+		needed.Insert(observe.Deployments.GroupResource(), observe.ReplicaSets.GroupResource())
 	}
 	namespaces := []string{metav1.NamespaceAll}
 	if own := d.namespaces(); len(own) > 0 && d.Drain == nil && slices.ContainsFunc(observe.Kinds(), func(kind observe.Kind) bool {
@@ -132,6 +131,9 @@ func (a *access) view(ctx context.Context, d *draft) observe.View {
 				}
 			}
 		}
+	}
+	if v.Hidden.Has(observe.ReplicaSets) { // nothing else ties a pod to its Deployment
+		v.Hidden.Insert(observe.Deployments)
 	}
 	return v
 }

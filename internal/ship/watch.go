@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,13 +104,12 @@ func itemOf(t plan.Target, o *unstructured.Unstructured) observe.Item {
 
 // decide ends a change that has been watched. faults has the errors that cut that short, and failure is that of the writes.
 func (w *watch) decide(ctx context.Context, faults []report.Finding, failure error) error {
-	if failure != nil && !w.wrote && w.made.Failure != "" {
+	if !w.wrote && w.made.Failure != "" {
+		refusal := stop{reason: sentence(w.made.Failure)}
 		if errors.Is(failure, plan.ErrStale) {
-			return stop{sentence(w.made.Failure), "Run it again to see the change as it would be now."}
-		} else if plan.IsRefusal(failure) {
-			return stop{reason: "The server refuses it: " + w.made.Failure}
+			refusal.advice = "Run it again to see the change as it would be now."
 		}
-		return errors.New(w.made.Failure)
+		return cmp.Or(w.cluster.answers(ctx), error(refusal))
 	}
 	w.Outcome = new(w.live.Outcome(timelineLimit))
 	for i, f := range w.Outcome.Findings {
