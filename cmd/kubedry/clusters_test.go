@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -45,6 +46,9 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 // the API server's audit log in /run/cluster/audit.log.
 const clusterVariable = "KUBEDRY_TEST_CLUSTER"
 
+// installing keeps two clusters from starting at once, since each may install packages.
+var installing sync.Mutex
+
 // cluster up NODES | down starts or stops a real cluster of the script's own.
 func realCluster(ts *testscript.TestScript, _ bool, args []string) {
 	// The script installs packages, so it gets the test's own environment.
@@ -56,6 +60,8 @@ func realCluster(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("REAL_CLUSTER_DIR", "")
 	ts.Setenv("KUBECONFIG", os.DevNull)
 	if args[0] == "up" {
+		installing.Lock()
+		defer installing.Unlock()
 		ts.Defer(func() { _, _ = run("down") })
 		ts.Setenv("REAL_CLUSTER_DIR", ts.MkAbs("real"))
 		ts.Setenv("KUBECONFIG", "")

@@ -45,6 +45,7 @@ func needRealCluster(t *testing.T) {
 
 // runScripts runs those of a directory, with some variables set to 1.
 func runScripts(t *testing.T, dir string, variables ...string) {
+	t.Parallel()
 	repo, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)

@@ -25,6 +25,7 @@ import (
 const (
 	recordFile = "record.json"
 	undoFile   = "undo.jsonl"
+	scratchDir = "scratch"
 )
 
 // Store is the records below a home.
@@ -113,8 +114,17 @@ func (e *Entry) Save() error {
 // UndoFile is where to keep what an undo needs, Secrets' values included.
 func (e *Entry) UndoFile() string { return filepath.Join(e.dir.Name(), undoFile) }
 
+// Scratch returns a private directory, which lasts until the record is next closed.
+func (e *Entry) Scratch() (string, error) {
+	dir := filepath.Join(e.dir.Name(), scratchDir)
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
 // Close lets others have the record.
-func (e *Entry) Close() { _ = e.dir.Close() }
+func (e *Entry) Close() {
+	_ = os.RemoveAll(filepath.Join(e.dir.Name(), scratchDir))
+	_ = e.dir.Close()
+}
 
 // ids returns those of all records. A directory with none is a change that died at birth.
 func (store Store) ids() ([]string, error) {

@@ -85,7 +85,9 @@ func (c *Cluster) proven(kind string) {
 func (c *Cluster) namespaces() {
 	wanted := sets.New[string]()
 	for _, o := range c.Objects {
-		wanted.Insert(o.Value.GetNamespace())
+		if o.Type.Kind != "Event" && !o.Type.IsMetrics() { // these outlast a deleted namespace
+			wanted.Insert(o.Value.GetNamespace())
+		}
 	}
 	for _, gap := range c.Gaps {
 		wanted.Insert(gap.ReadIn...)

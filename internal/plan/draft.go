@@ -8,16 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"net/url"
 	"reflect"
-	"regexp"
 	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -167,7 +163,9 @@ func (d *Draft) add(ctx context.Context, s Step) (answer *unstructured.Unstructu
 			return nil, 0, err
 		}
 	}
-	if answer, code, err = d.dryRun(ctx, s); s.Before == nil && s.Method != http.MethodDelete && d.wouldPass(s, err) {
+	if last != nil && last.After != nil && s.Method == http.MethodPatch {
+		answer, code, err = d.followUp(ctx, s, last.After)
+	} else if answer, code, err = d.dryRun(ctx, s); s.Before == nil && s.Method != http.MethodDelete && d.wouldPass(s, err) {
 		answer, code, err, s.Unchecked = s.sent(), http.StatusCreated, nil, !apierrors.IsAlreadyExists(err)
 	}
 	if err == nil {
@@ -193,33 +191,6 @@ func (s Step) sent() *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	_ = utiljson.Unmarshal(s.Body, &object.Object)
 	return object
-}
-
-func (d *Draft) dryRun(ctx context.Context, s Step) (answer *unstructured.Unstructured, code int, err error) {
-	query := url.Values{}
-	maps.Copy(query, s.Query)
-	query.Set("dryRun", metav1.DryRunAll)
-	if s.Query = query; s.Method != http.MethodDelete {
-		query.Set("fieldValidation", metav1.FieldValidationStrict)
-	} else if s, err = s.with([]any{metav1.DryRunAll}, "dryRun"); err != nil { // a deletion that has a body ignores its query
-		return nil, 0, err
-	}
-	return d.client.send(ctx, s)
-}
-
-// wouldPass reports whether a creation was refused only because the earlier steps have not happened.
-func (d *Draft) wouldPass(s Step, err error) bool {
-	if !IsRefusal(err) {
-		return false
-	}
-	if apierrors.IsAlreadyExists(err) {
-		return d.hasDeleted(s.Target)
-	}
-	return slices.ContainsFunc(d.Steps(), func(earlier Step) bool {
-		missing := regexp.MustCompile(`[" /]` + regexp.QuoteMeta(earlier.Object.Name) + `"?:? (not|was) found`)
-		defines := earlier.Is("CustomResourceDefinition") && earlier.Object.Name == s.GroupResource().String() && apierrors.IsNotFound(err)
-		return earlier.Before == nil && (defines || missing.MatchString(err.Error()))
-	})
 }
 
 // completed fills in what the dry run has told, and ties the request to the very object that will be shown.

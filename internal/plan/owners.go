@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/kubedry/kubedry/internal/kubectl"
@@ -47,7 +48,7 @@ func (e Edit) Takeovers() []Takeover {
 		}
 		t := Takeover{Manager: owner.Manager, Claimed: owner.Operation == metav1.ManagedFieldsOperationApply}
 		FieldsOf(e.Before.GetManagedFields(), owner).Difference(FieldsOf(e.After.GetManagedFields(), owner)).Leaves().Iterate(func(p fieldpath.Path) {
-			if field := strings.TrimPrefix(p.String(), "."); !strings.HasSuffix(field, corev1.LastAppliedConfigAnnotation) {
+			if field := strings.TrimPrefix(p.String(), "."); !strings.HasSuffix(field, corev1.LastAppliedConfigAnnotation) && !strings.HasSuffix(field, deploymentutil.RevisionAnnotation) {
 				t.Fields = append(t.Fields, field)
 			}
 		})

@@ -99,6 +99,19 @@ func (s Step) Verb() string {
 	return map[string]string{http.MethodPost: "create", http.MethodPut: "update", http.MethodPatch: "patch", http.MethodDelete: "delete"}[s.Method]
 }
 
+// Repeats returns the objects that are updated more than once. Only the first update is foretold in full.
+func (p Plan) Repeats() (repeated []string) {
+	updated := map[Target]int{}
+	for _, s := range p.Steps {
+		if s.Action() == report.Updated {
+			if updated[s.Target]++; updated[s.Target] == 2 {
+				repeated = append(repeated, s.Object.String())
+			}
+		}
+	}
+	return repeated
+}
+
 // Edits returns what the steps do, less those that touch nothing but bookkeeping.
 func (p Plan) Edits() []Edit {
 	var edits []Edit

@@ -149,7 +149,9 @@ func (r *Run) step(ctx context.Context, i int, s Step) error {
 		raced := apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) && s.Action() == report.Updated
 		switch {
 		case err == nil:
-			r.say("%s %s", edit.Action(), s.Object)
+			if r.isFirst(i) || edit.Action() != report.Updated {
+				r.say("%s %s", edit.Action(), s.Object)
+			}
 			return r.restoreOwners(ctx, s)
 		case try == retries || !early && !raced:
 			return err
@@ -169,7 +171,9 @@ func (r *Run) attempt(ctx context.Context, i int, s Step) (edit Edit, err error)
 		if err := s.stale(edit.Before); err != nil && !r.Twin && r.isFirst(i) && (s.After != nil || edit.Before != nil) {
 			return edit, err
 		}
-		if edit.Before = cmp.Or(edit.Before, s.Before); s.After != nil {
+		// The server may keep an applied configuration in an annotation, so that gets no version unless it came with one.
+		applies := s.ContentType == string(types.ApplyPatchType) && s.sent().GetResourceVersion() == ""
+		if edit.Before = cmp.Or(edit.Before, s.Before); s.After != nil && !applies {
 			if s, err = s.with(edit.Before.GetResourceVersion(), "metadata", "resourceVersion"); err != nil {
 				return edit, err
 			}

@@ -135,6 +135,9 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 	if len(unchecked) > 0 {
 		s.Notes = append(s.Notes, fmt.Sprintf("The real webhooks could not yet be asked about %s, for want of what the change itself makes.", report.Some(unchecked, 5)))
 	}
+	if repeated := d.Repeats(); len(repeated) > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("The diff has only the first of several writes to %s. A first server-side apply may go on to remove fields, which the rehearsal names.", report.Some(repeated, 5)))
+	}
 	return conflicts
 }
 

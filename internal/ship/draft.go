@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -46,11 +45,11 @@ func (s *shipment) draftCommand(ctx context.Context, command kubectl.Invocation)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(filepath.Dir(s.UndoFile()), "input") // it may hold Secrets
+	dir, err := s.Scratch()
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // the directory is private
+	defer os.RemoveAll(dir) //nolint:errcheck // it may hold Secrets, so it goes now, and closing the record tries again
 	config := rest.CopyConfig(s.cluster.config)
 	config.Transport, command.DefaultNamespace = drafting, plan.NoNamespace
 	s.cluster.warned()
