@@ -31,8 +31,11 @@ type Request struct {
 	Refusal *metav1.Status
 }
 
-// Undo is the verb of a command that takes another back.
-const Undo = "undo"
+// Undo is the verb of a command that takes another back, and Fault that of a what-if.
+const (
+	Undo  = "undo"
+	Fault = "what-if"
+)
 
 // Record is what is known of a command.
 type Record struct {
@@ -43,6 +46,8 @@ type Record struct {
 	Prunes bool
 	// Running is set if the command had not ended.
 	Running bool
+	// Halted has the nodes that were switched off or rebooted, and Struck those that a fault broke in another way.
+	Halted, Struck []string
 	// Awaits says, by workload, what a drain that waits for replacements is waiting for.
 	Awaits map[report.Object]string
 	// Ended is when a program was seen to have ended.
@@ -69,15 +74,23 @@ func (r Record) Did(action report.Action, object report.Object) bool {
 // and not its means: a drain moves pods, a prune names only what stays, and a
 // forced replacement is meant to bring the object back.
 func (r Record) AskedToDelete(object report.Object) bool {
-	return (r.Verb == "delete" || (r.Program != "" || r.Verb == Undo) && !r.Did(report.Created, object)) && r.Did(report.Deleted, object)
+	return (r.Verb == "delete" || (r.Program != "" || r.Verb == Undo || r.Verb == Fault) && !r.Did(report.Created, object)) && r.Did(report.Deleted, object)
 }
 
 // Name is what to call the command.
 func (r Record) Name() string {
-	if r.Verb == Undo {
+	switch {
+	case r.Verb == Undo:
 		return "the undo"
+	case r.Verb == Fault:
+		return "the fault"
 	}
 	return cmp.Or(r.Program, "kubectl "+r.Verb)
+}
+
+// TookDown reports whether the loss of a node was asked for.
+func (r Record) TookDown(node string) bool {
+	return slices.Contains(r.Halted, node) || slices.Contains(r.Struck, node)
 }
 
 // ChoseReplicas reports whether the command gave object its number of replicas.

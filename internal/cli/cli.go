@@ -79,7 +79,8 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 		c.GroupID = "kubectl"
 		root.AddCommand(c)
 	}
-	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand(), flags.labCommand(), flags.shipCommand(), flags.undoCommand(), flags.historyCommand())
+	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand(), flags.labCommand(), flags.shipCommand(), flags.undoCommand(), flags.historyCommand(),
+		flags.whatIfCommand(), flags.drillCommand(), flags.sweepCommand(), flags.reportCommand())
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	return root
 }

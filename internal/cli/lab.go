@@ -38,7 +38,7 @@ unless kubedry snapshot has saved it. Without a name a command means the lab tha
 		PersistentPreRunE: func(*cobra.Command, []string) error { return f.validate() },
 	}
 	c.PersistentFlags().StringVar(&l.name, "name", "", "The lab, if there are several")
-	c.AddCommand(l.upCommand(), l.downCommand(), l.statusCommand(), l.kubeconfigCommand(), l.warpCommand(), l.speedCommand(), l.sshCommand(), l.auditCommand())
+	c.AddCommand(l.upCommand(), l.downCommand(), l.statusCommand(), l.kubeconfigCommand(), l.warpCommand(), l.speedCommand(), l.sshCommand(), l.powerCommand(), l.auditCommand())
 	return c
 }
 
@@ -66,7 +66,7 @@ func (f *labFlags) withLab(own int, run func(ctx context.Context, l lab.Lab, arg
 	}
 }
 
-func (f *labFlags) print(result fmt.Stringer) error {
+func (f *rehearsalFlags) print(result fmt.Stringer) error {
 	if f.report == "json" {
 		return report.Encode(f.streams.Out, result)
 	}
@@ -181,6 +181,23 @@ func (f *labFlags) speedCommand() *cobra.Command {
 				return err
 			}
 			return f.print(l.Status(ctx))
+		}),
+	}
+}
+
+func (f *labFlags) powerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "power on|off NODE [NAME]", Short: "Switch a node's machine off, or on again", Example: "  kubedry lab power off worker-1",
+		RunE: f.withLab(2, func(ctx context.Context, l lab.Lab, args []string) error {
+			effect, ok := map[string]string{"on": "is switched on, and takes a minute to start", "off": "is switched off"}[args[0]]
+			if !ok {
+				return fmt.Errorf("power takes on or off, not %q", args[0])
+			}
+			err := l.Power(ctx, args[1], args[0] == "on")
+			if err == nil {
+				fmt.Fprintf(f.streams.Out, "Node %s %s.\n", args[1], effect)
+			}
+			return err
 		}),
 	}
 }

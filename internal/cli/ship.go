@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os/signal"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -188,18 +186,7 @@ func (f *shipFlags) show(record report.Shipment, part report.Part) {
 }
 
 func (f *shipFlags) confirm(ctx context.Context, question string) (string, error) {
-	if f.yes {
-		return "by --yes", nil
-	}
-	if !isTerminal(f.streams.In) {
-		return "", errors.New("there is no terminal to confirm at, so nothing was written. To go ahead without one, give --yes")
-	}
-	fmt.Fprintf(f.streams.ErrOut, "\n%s [y/N] ", report.Printable(question))
-	answer, _ := interruptibly(ctx, func() (string, error) { return bufio.NewReader(f.streams.In).ReadString('\n') })
-	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return "at the terminal", nil
-	}
-	return "", ctx.Err()
+	return f.ask(ctx, f.yes, question)
 }
 
 // conclude writes how a change ended. Its exit status stands even if that fails.

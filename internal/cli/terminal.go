@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"bufio"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
@@ -46,10 +51,32 @@ func (p progressLine) show(now twin.Progress) {
 	p.write(report.Printable(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played))))
 }
 
+func (p progressLine) bar(done, total int) {
+	const width = 30
+	full := width * done / max(1, total)
+	p.write(fmt.Sprintf("[%s%s] %d of %d", strings.Repeat("=", full), strings.Repeat(" ", width-full), done, total))
+}
+
 func (p progressLine) clear() { p.write("") }
 
 func (p progressLine) write(text string) {
 	if p.width > 0 {
 		_, _ = io.WriteString(p.out, "\r"+ansi.EraseLineRight+ansi.Truncate(text, p.width-1, ""))
 	}
+}
+
+// ask returns how a question was answered with yes, or nothing if it was not.
+func (f *rehearsalFlags) ask(ctx context.Context, yes bool, question string) (string, error) {
+	if yes {
+		return "by --yes", nil
+	}
+	if !isTerminal(f.streams.In) {
+		return "", errors.New("there is no terminal to confirm at, so nothing was written. To go ahead without one, give --yes")
+	}
+	fmt.Fprintf(f.streams.ErrOut, "\n%s [y/N] ", report.Printable(question))
+	answer, _ := interruptibly(ctx, func() (string, error) { return bufio.NewReader(f.streams.In).ReadString('\n') })
+	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return "at the terminal", nil
+	}
+	return "", ctx.Err()
 }

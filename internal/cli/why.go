@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/live"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/source"
@@ -39,7 +43,9 @@ Exit status: 0 healthy, 1 problems, 2 could not run.`,
 				return err
 			}
 			src, err := interruptibly(c.Context(), func() (source.Source, error) { return f.source(c.Context(), live.Options{}) })
-			if err != nil {
+			if errors.Is(err, syscall.ECONNREFUSED) {
+				return fmt.Errorf("%w\n%s", err, why.Refused(f.controlPlane(c.Context())))
+			} else if err != nil {
 				return err
 			}
 			answer, err := why.Ask(src, q, f.policy)
@@ -51,4 +57,15 @@ Exit status: 0 healthy, 1 problems, 2 could not run.`,
 	}
 	c.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "Look at the whole cluster, as is done when no namespace is given")
 	return c
+}
+
+// controlPlane names where the API server of the kubeconfig's context should be running.
+func (f *rehearsalFlags) controlPlane(ctx context.Context) string {
+	_, at, _ := f.connect() // it has just been tried
+	for _, l := range lab.All(home()) {
+		if status := l.Status(ctx); status.Server == at.Server && len(status.ControlPlane) > 0 {
+			return report.Some(status.ControlPlane, 3)
+		}
+	}
+	return "the control-plane node behind " + at.Server
 }

@@ -19,12 +19,13 @@ import (
 // and a workload for the Services in front of it.
 func (j *judge) availability() {
 	j.lostNodes()
+	j.lostControlPlane()
 	spokenFor := slices.Concat(j.brokenTraffic(), j.brokenDNS())
 	services := j.serviceOutages()
 	for _, old := range j.Before.Workloads {
 		w := j.After.Workload(old.Object)
 		if w == nil || w.Source.GetDeletionTimestamp() != nil || old.Task || old.Object.Kind == "Pod" || old.Ready == 0 ||
-			j.askedAway(old.Object) || slices.Contains(spokenFor, old.Object) {
+			j.askedAway(old.Object) || j.goesWithNodes(w) || slices.Contains(spokenFor, old.Object) {
 			continue
 		}
 		dip, down := j.History.Ready[w.Object].Below(1, j.After.At)
@@ -139,6 +140,9 @@ func replicasDropped(old, w *observe.Workload) cause {
 
 // whyDipped explains a dip that passed, from the pod whose going began it.
 func (j *judge) whyDipped(old, w *observe.Workload, dip observe.Dip) cause {
+	if why, ok := j.diedWithNode(old); ok {
+		return why
+	}
 	self := []string{w.Object.String()}
 	switch {
 	case old.Source.GetUID() != w.Source.GetUID():

@@ -49,7 +49,12 @@ func (j *judge) stuckDeletions() {
 		return // it may be waiting for those
 	}
 	old := stuckDeletions(j.Before, overdueIn(j.Before, j.ItemsBefore))
-	for _, f := range stuckDeletions(j.After, overdueIn(j.After, j.ItemsAfter)) {
+	// The pods of a node that was taken down stay until it is back. What waits for one has a finding of its own.
+	stuck := slices.DeleteFunc(overdueIn(j.After, j.ItemsAfter), func(item observe.Item) bool {
+		pod := observe.Find(j.After.Pods, item.Ref.Namespace, item.Ref.Name)
+		return item.Ref.Kind == "Pod" && pod != nil && j.Change.TookDown(pod.Spec.NodeName) && j.Change.Verb != "drain"
+	})
+	for _, f := range stuckDeletions(j.After, stuck) {
 		if j.Change.AskedToDelete(f.Object) || !slices.ContainsFunc(old, func(o report.Finding) bool { return o.Object == f.Object }) {
 			j.add(f)
 		}

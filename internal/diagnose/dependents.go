@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -164,16 +165,10 @@ func (p Present) blindAutoscalers(known []symptom) []symptom {
 
 // missingRequests names what would still keep an autoscaler from working once it had metrics.
 func (p Present) missingRequests(hpa *autoscaler) []string {
-	w := p.Workload(hpaTarget(hpa))
 	var lacks []string
-	for _, m := range hpa.Spec.Metrics {
-		if w == nil || len(w.Pods) == 0 || m.Resource == nil || m.Resource.Target.AverageUtilization == nil || w.Pods[0].Spec.Resources != nil {
-			continue
-		}
-		for _, c := range w.Pods[0].Spec.Containers {
-			if _, ok := c.Resources.Requests[m.Resource.Name]; !ok {
-				lacks = append(lacks, fmt.Sprintf("Container %s also has no request for %s, which utilisation is measured against", c.Name, m.Resource.Name))
-			}
+	if w := p.Workload(hpaTarget(hpa)); w != nil && len(w.Pods) > 0 {
+		for _, m := range podspec.MissingRequests(&w.Pods[0].Spec, hpa) {
+			lacks = append(lacks, fmt.Sprintf("Container %s also has no request for %s, which utilisation is measured against", m.Container, m.Resource))
 		}
 	}
 	return lacks

@@ -33,7 +33,12 @@ func (p Present) Explain(target report.Object) Result {
 	for i, found := range symptoms {
 		symptoms[i] = p.asLoss(found)
 	}
-	symptoms = slices.Concat(symptoms, p.failingProbes(), p.strayPods(), p.idleDaemonSets(target), p.lostClaims(), p.doomedWorkloads(), p.blockedDrains())
+	symptoms = append(symptoms, p.failingProbes()...)
+	for i, found := range symptoms {
+		symptoms[i] = p.suspect(found)
+	}
+	symptoms = slices.Concat(symptoms, p.pressedNodes(), p.missingComponents(), p.strayPods(), p.idleDaemonSets(target), p.lostClaims(),
+		p.doomedWorkloads(), p.unboundAccounts(), p.blockedDrains())
 	symptoms = append(symptoms, p.unservedServices(symptoms)...)
 	symptoms = append(symptoms, p.deadCallees(symptoms)...)
 	symptoms = append(symptoms, p.blindAutoscalers(symptoms)...)

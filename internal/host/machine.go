@@ -44,6 +44,7 @@ type Machine struct {
 	// power ends when the twin does.
 	power context.Context
 	boot  atomic.Pointer[Boot]
+	off   atomic.Bool
 	units []*unit
 }
 
@@ -82,7 +83,7 @@ func New(ctx context.Context, o Options) *Machine {
 	} {
 		m.Root.Put(name, vfs.NewFile(content, 0o644))
 	}
-	m.powerOn()
+	m.powerOn(nil)
 	return m
 }
 
@@ -91,10 +92,11 @@ func Environment(hostname string) []string {
 	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "HOSTNAME=" + hostname}
 }
 
-func (m *Machine) powerOn() {
+// powerOn begins the boot after last, unless that has been done.
+func (m *Machine) powerOn(last *Boot) bool {
 	boot := &Boot{ID: string(uuid.NewUUID()), Since: time.Now()}
 	boot.Context, boot.end = context.WithCancel(m.power)
-	m.boot.Store(boot)
+	return m.boot.CompareAndSwap(last, boot)
 }
 
 // Boot returns the present boot, which has ended if the machine is down.
@@ -128,21 +130,43 @@ func (m *Machine) rebootSoon(*busybox.Call) error {
 	boot := m.Boot()
 	time.AfterFunc(50*time.Millisecond, func() {
 		if boot.Context.Err() == nil {
-			m.reboot(boot)
+			m.Reboot()
 		}
 	})
 	return nil
 }
 
-// reboot ends every process. Files survive it, but for those in /tmp, and the kernel's settings do not.
-func (m *Machine) reboot(boot *Boot) {
-	m.Logf("systemd", "System is rebooting.")
+func (m *Machine) halt() {
 	m.Stack.SetDown(true)
-	boot.end()
-	time.Sleep(bootTime)
+	m.Boot().end()
+}
+
+// Power switches the machine off, which ends every process at once, or on, which takes as long as a reboot. It does not wait.
+func (m *Machine) Power(on bool) {
+	if wasOff := m.off.Swap(!on); !on {
+		m.halt()
+	} else if wasOff {
+		go m.startUp()
+	}
+}
+
+// IsOff reports whether it is switched off.
+func (m *Machine) IsOff() bool { return m.off.Load() }
+
+// Reboot ends every process, and returns when the machine is up again. Files survive it, but for those in /tmp, and the kernel's settings do not.
+func (m *Machine) Reboot() {
+	m.Logf("systemd", "System is rebooting.")
+	m.halt()
+	m.startUp()
+}
+
+func (m *Machine) startUp() {
+	last := m.Boot()
+	if time.Sleep(bootTime); m.IsOff() || !m.powerOn(last) {
+		return
+	}
 	m.Root.Ensure("/tmp").Replace(vfs.NewDir(0o777))
 	resetKernel(m.Kernel)
-	m.powerOn()
 	_, _ = m.System.Start(m.Boot().Context, shell.Job{Args: []string{"sysctl", "--system"}}).Wait() // a bad line stops no boot
 	m.Stack.SetDown(false)
 	m.Logf("systemd", "Startup finished.")

@@ -47,7 +47,7 @@ func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
 	if err != nil {
 		return Invocation{}, err
 	}
-	inv.Display = l.display(l.namesSecrets() || slices.ContainsFunc(files, holdsSecret))
+	inv.Display = l.Display(l.namesSecrets() || slices.ContainsFunc(files, holdsSecret))
 	for _, file := range files {
 		for _, object := range file.Objects {
 			inv.Namespaces = append(inv.Namespaces, object.GetNamespace())

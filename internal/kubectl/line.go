@@ -81,8 +81,8 @@ func (l Line) check(c *cobra.Command) error {
 	return nil
 }
 
-// display returns the line as it could be typed into a shell.
-func (l Line) display(maskSecrets bool) string {
+// Display returns the line as it could be typed into a shell.
+func (l Line) Display(maskSecrets bool) string {
 	var words []string
 	if l.Namespace != "" {
 		words = append(words, "-n", l.Namespace)

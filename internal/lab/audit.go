@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -34,14 +35,26 @@ type Request struct {
 	Object string `json:"object"`
 	DryRun bool   `json:"dryRun,omitempty"`
 	Code   int32  `json:"code"`
+	Agent  string `json:"userAgent,omitempty"`
+	// Ref is Object in its parts, or nil if that is no resource.
+	Ref *auditv1.ObjectReference `json:"-"`
 }
 
 // Audit returns the requests in the audit log, which outlasts a crash. Unless all
 // is set, it leaves out those of the twin's own parts, and those that name no resource.
 func (l Lab) Audit(all bool) (Requests, error) {
-	file, err := os.Open(l.file(auditFile))
-	if err != nil {
+	requests, err := ReadAudit(l.file(auditFile), all)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, cmp.Or(l.Check(), err)
+	}
+	return requests, err
+}
+
+// ReadAudit is Audit for the log of any API server.
+func ReadAudit(name string, all bool) (Requests, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
 	}
 	defer file.Close() //nolint:errcheck // it was only read
 	requests, seen := Requests{}, sets.New[types.UID]()
@@ -71,6 +84,7 @@ func requestOf(e auditv1.Event) Request {
 	body := ptr.Deref(e.RequestObject, runtime.Unknown{}).Raw
 	return Request{
 		At: e.RequestReceivedTimestamp.Time, User: cmp.Or(e.User.Username, "(not authenticated)"), As: ptr.Deref(e.ImpersonatedUser, authenticationv1.UserInfo{}).Username,
+		Agent: e.UserAgent, Ref: e.ObjectRef,
 		Verb: e.Verb, Object: object, DryRun: strings.Contains(query, "dryRun=") || bytes.Contains(body, []byte(`"dryRun"`)), Code: ptr.Deref(e.ResponseStatus, metav1.Status{}).Code,
 	}
 }

@@ -92,6 +92,11 @@ func (l Lab) SetSpeed(ctx context.Context, speed float64) error {
 	return l.call(ctx, http.MethodPost, speedPath, url.Values{"speed": {fmt.Sprint(speed)}}, func(*json.Decoder) error { return nil })
 }
 
+// Power switches a node's machine on or off.
+func (l Lab) Power(ctx context.Context, node string, on bool) error {
+	return l.call(ctx, http.MethodPost, powerPath, url.Values{"node": {node}, "on": {fmt.Sprint(on)}}, func(*json.Decoder) error { return nil })
+}
+
 // Warp runs the lab's clock ahead. If ctx ends first, the clock stays where it has got to.
 func (l Lab) Warp(ctx context.Context, by time.Duration, onProgress func(twin.Progress)) (*Warp, error) {
 	var last warpNews

@@ -10,12 +10,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
 	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/kubedry/kubedry/internal/doorway"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -24,6 +26,7 @@ const (
 	statusPath = doorway.SidePath + "status"
 	speedPath  = doorway.SidePath + "speed"
 	warpPath   = doorway.SidePath + "warp"
+	powerPath  = doorway.SidePath + "power"
 	loginPath  = doorway.SidePath + "login"
 )
 
@@ -56,6 +59,8 @@ type Status struct {
 	Nodes      int  `json:"nodes"`
 	ReadyNodes int  `json:"readyNodes"`
 	Pods       int  `json:"pods"`
+	// ControlPlane has the nodes with that role.
+	ControlPlane []string `json:"controlPlane,omitempty"`
 }
 
 // resident is a twin that is being used as a lab.
@@ -87,6 +92,13 @@ func Serve(ctx context.Context, cluster twin.Cluster, job Job) (nothing struct{}
 	mux.HandleFunc("GET "+statusPath, h.serveStatus)
 	mux.HandleFunc("POST "+speedPath, h.serveSpeed)
 	mux.HandleFunc("POST "+warpPath, h.serveWarp)
+	mux.HandleFunc("POST "+powerPath, func(w http.ResponseWriter, r *http.Request) {
+		if machine, err := cluster.Machine(r.FormValue("node")); err != nil {
+			http.Error(w, err.Error(), http.StatusNotFound)
+		} else {
+			machine.Power(r.FormValue("on") == "true")
+		}
+	})
 	mux.HandleFunc("POST "+loginPath, func(w http.ResponseWriter, r *http.Request) {
 		cluster.Login(w, r, r.URL.Query().Get("node"), r.URL.Query().Get("script"))
 	})
@@ -110,6 +122,9 @@ func (h *resident) serveStatus(w http.ResponseWriter, _ *http.Request) {
 		Serving: h.Serving(), Nodes: len(state.Nodes), Pods: len(state.Pods),
 	}
 	for _, node := range state.Nodes {
+		if labels.Set(node.Labels).Has(source.ControlPlaneRole) {
+			status.ControlPlane = append(status.ControlPlane, node.Name)
+		}
 		if _, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); ready != nil && ready.Status == corev1.ConditionTrue {
 			status.ReadyNodes++
 		}

@@ -2,28 +2,12 @@ package lab
 
 import (
 	"fmt"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/report"
 )
 
 const clockLayout = "2006-01-02 15:04:05 MST"
-
-// columns lays rows out. Their cells may be any text from the cluster.
-func columns(indent string, rows [][]string) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = strings.Join(strings.Fields(report.Printable(cell)), " ")
-		}
-		fmt.Fprintln(table, indent+strings.Join(row, "\t"))
-	}
-	_ = table.Flush() // a Builder never fails
-	return text.String()
-}
 
 func (s Status) String() string {
 	if s.Problem != "" {
@@ -33,7 +17,7 @@ func (s Status) String() string {
 	if !s.Serving {
 		api += " (down)"
 	}
-	return fmt.Sprintf("Lab %q is running.\n", s.Name) + columns("  ", [][]string{
+	return fmt.Sprintf("Lab %q is running.\n", s.Name) + report.Columns("  ", [][]string{
 		{"Cluster", fmt.Sprintf("%s from %s: %d of %s ready, %s", s.Version, s.Source, s.ReadyNodes, report.Count(s.Nodes, "node"), report.Count(s.Pods, "pod"))},
 		{"Clock", fmt.Sprintf("%s, at speed %v", s.Clock.Format(clockLayout), s.Speed)},
 		{"API", api},
@@ -56,8 +40,8 @@ func (w Warp) String() string {
 	for _, f := range w.Problems {
 		problems = append(problems, []string{string(f.Code), f.Object.String() + ": " + f.Summary})
 	}
-	if text += columns("  ", moments); len(problems) > 0 {
-		text += "Wrong now (kubedry why says more):\n" + columns("  ", problems)
+	if text += report.Columns("  ", moments); len(problems) > 0 {
+		text += "Wrong now (kubedry why says more):\n" + report.Columns("  ", problems)
 	}
 	return text
 }
@@ -76,5 +60,5 @@ func (all Requests) String() string {
 		}
 		rows = append(rows, []string{r.At.UTC().Format(time.TimeOnly), r.User, r.Verb, r.Object, fmt.Sprint(r.Code)})
 	}
-	return columns("", rows)
+	return report.Columns("", rows)
 }

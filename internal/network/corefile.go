@@ -88,6 +88,17 @@ func (c Corefile) Unknown() string {
 	return ""
 }
 
+// Upstreams returns the addresses that all outside names are forwarded to. A resolv.conf is none.
+func (c Corefile) Upstreams() (addresses []string) {
+	root, _ := c.blockFor("")
+	for _, p := range root.named("forward") {
+		if len(p.args) > 1 && p.args[0] == "." {
+			addresses = append(addresses, slices.DeleteFunc(slices.Clone(p.args[1:]), func(to string) bool { return strings.HasPrefix(to, "/") })...)
+		}
+	}
+	return addresses
+}
+
 // Reloads reports whether a running CoreDNS notices a change of this file.
 func (c Corefile) Reloads() bool {
 	return slices.ContainsFunc(c, func(b serverBlock) bool { return len(b.named("reload")) > 0 })

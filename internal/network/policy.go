@@ -50,7 +50,7 @@ func (f *Fabric) allows(direction networkingv1.PolicyType, subject *corev1.Pod, 
 	policies, _ := f.policies.NetworkPolicies(subject.Namespace).List(labels.Everything())
 	for _, policy := range policies {
 		spec := policy.Spec
-		if !slices.Contains(spec.PolicyTypes, direction) || !selects(&spec.PodSelector, subject.Labels) {
+		if !Isolates(policy, direction, subject) {
 			continue
 		}
 		isolated = true
@@ -60,6 +60,11 @@ func (f *Fabric) allows(direction networkingv1.PolicyType, subject *corev1.Pod, 
 		}
 	}
 	return !isolated
+}
+
+// Isolates reports whether a policy of a pod's namespace applies to that pod in one direction.
+func Isolates(policy *networkingv1.NetworkPolicy, direction networkingv1.PolicyType, pod *corev1.Pod) bool {
+	return slices.Contains(policy.Spec.PolicyTypes, direction) && selects(&policy.Spec.PodSelector, pod.Labels)
 }
 
 func selects(selector *metav1.LabelSelector, have labels.Set) bool {

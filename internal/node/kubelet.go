@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +49,8 @@ type kubelet struct {
 	firstSettings *kubeletconfig.KubeletConfiguration
 	// seeded has, for the text of each manifest that was made from a copied mirror pod, that pod.
 	seeded map[string]*corev1.Pod
+	// firstAPIFlags is nil until the node has run an API server.
+	firstAPIFlags atomic.Pointer[apiFlags]
 
 	host         *host.Machine
 	store        *imageStore

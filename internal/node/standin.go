@@ -52,19 +52,3 @@ func standInPage(pod *corev1.Pod, c *corev1.Container, log io.Writer) http.Handl
 		fmt.Fprintf(w, "This reply stands in for %s in pod %s/%s on %s.\n", c.Image, pod.Namespace, pod.Name, pod.Spec.NodeName)
 	})
 }
-
-// apiPort is where a node that runs the API server has it.
-const apiPort = 6443
-
-// runComponent has the part of the control plane that a static pod stands for run for as long as ctx lasts.
-func (w *worker) runComponent(ctx context.Context, c *container) {
-	fleet, component := w.kubelet.fleet, w.pod.Labels["component"]
-	if fleet.RunComponent == nil || !isMirror(w.pod) || component == "" {
-		return
-	}
-	if fleet.RunComponent(ctx, component); component == "kube-apiserver" {
-		api := fleet.Fabric.API
-		api.Accepts = func(port network.Port) bool { return port == network.TCP(apiPort) && fleet.Fabric.API.Accepts(port) }
-		c.run.stack.Listen(ctx, api)
-	}
-}

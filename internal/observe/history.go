@@ -43,6 +43,23 @@ func (h *History) Failures(task report.Object) int {
 	return len(h.Failed[task]) + len(h.Restarts[task])
 }
 
+// Backdate moves the first losses, up to a time, to the start. A node's pods count as ready until it is missed.
+func (h *History) Backdate(until time.Time) {
+	move := func(s Series) Series {
+		s = slices.Clone(s)
+		for i := 1; i < len(s) && s[i].Value < s[i-1].Value && s[i].At.Before(until); i++ {
+			s[i].At = s[0].At
+		}
+		return s
+	}
+	for workload, s := range h.Ready {
+		h.Ready[workload] = move(s)
+	}
+	for port, s := range h.Serving {
+		h.Serving[port] = move(s)
+	}
+}
+
 // ServicePort is one port of a Service.
 type ServicePort struct {
 	Service report.Object

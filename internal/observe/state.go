@@ -195,3 +195,13 @@ func controllerOf(o metav1.Object) report.Object {
 	}
 	return report.Object{}
 }
+
+// Pressure returns the condition by which a node says that it is short of memory, disk or process IDs.
+func Pressure(node *corev1.Node) (corev1.NodeCondition, bool) {
+	for _, c := range node.Status.Conditions {
+		if c.Status == corev1.ConditionTrue && slices.Contains([]corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}, c.Type) {
+			return c, true
+		}
+	}
+	return corev1.NodeCondition{}, false
+}

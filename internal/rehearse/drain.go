@@ -7,11 +7,23 @@ import (
 
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/report"
 )
 
 // drainFailed is false for a drain that the horizon cut short: that is not known to fail.
 func drainFailed(c *diagnose.Case) bool {
 	return c.Change.Verb == "drain" && (c.Change.Failure != "" || c.Change.Running && !c.CutOff)
+}
+
+// drain returns the line of the drain that a plan ended in.
+func (p Plan) drain(turns []report.Turn) kubectl.Line {
+	switch {
+	case p.Requests != nil:
+		return *p.Requests.Drain
+	case p.Upgrade != nil:
+		return DrainOf(turns[len(turns)-1].Nodes...).Line
+	}
+	return p.Command.Line
 }
 
 // findBlockers names all that stands in a drain's way. kubectl stops at its

@@ -74,6 +74,12 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	if err != nil {
 		return Outcome{}, err
 	}
+	var aimed *faultRun
+	if plan.WhatIf != nil && plan.Control == nil {
+		if aimed, err = s.aim(ctx, *plan.WhatIf); err != nil {
+			return Outcome{}, err
+		}
+	}
 	items, err := s.observer.Inventory(ctx)
 	if err != nil {
 		return Outcome{}, err
@@ -82,7 +88,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	s.AskRegistries()
 	restless := len(s.Foreseen()) > 0
 
-	c, run, err := s.perform(ctx, plan)
+	c, run, err := s.perform(ctx, plan, aimed)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -102,10 +108,17 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 		outcome.Report.Command, outcome.Output = run.Display(), run.Output()
 	}
 
+	if upgrade, ok := run.(*upgradeRun); ok {
+		outcome.Turns = upgrade.Turns()
+	}
+
 	// The timeline is closed. From here on the twin is only a place to experiment.
+	if aimed != nil {
+		result = result.With(aimed.verify(ctx, c, result.Findings))
+	}
 	var further diagnose.Result
 	if drainFailed(c) {
-		further, err = s.findBlockers(ctx, plan.drain(), c)
+		further, err = s.findBlockers(ctx, plan.drain(outcome.Turns), c)
 	} else {
 		further, err = s.tryNextPods(ctx, c, result, plan.Control)
 	}
@@ -120,7 +133,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 
 // perform runs the command, and plays on until the outcome can no longer change.
 // In a control run there is no command, and the returned run is nil.
-func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, command, error) {
+func (s *stage) perform(ctx context.Context, plan Plan, aimed *faultRun) (*diagnose.Case, command, error) {
 	s.Announce("playing")
 	before := s.observer.Mark()
 	scene := scene{
@@ -147,6 +160,13 @@ func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, command
 			return nil, nil, err
 		}
 		run, scene.running = started, started.Running
+	case aimed != nil:
+		aimed.start(ctx)
+		run, scene.busy = aimed, aimed.running
+	case plan.Upgrade != nil:
+		upgrade := s.startUpgrade(ctx, *plan.Upgrade)
+		run, scene.running, scene.busy = upgrade, upgrade.running, upgrade.busy
+		scene.patience.Limit = before.At.Add(cmp.Or(plan.Horizon, longestPlay*time.Duration(len(plan.Upgrade.Batches))))
 	default:
 		started, err := kubectl.Start(plan.Command, s.Config(), s.Dir())
 		if err != nil {
@@ -164,6 +184,9 @@ func (s *stage) perform(ctx context.Context, plan Plan) (*diagnose.Case, command
 			return nil, nil, err
 		}
 		c.Change = run.Record()
+	}
+	if aimed != nil {
+		aimed.conclude(c)
 	}
 	var err error
 	c.ItemsAfter, err = s.observer.Inventory(ctx)

@@ -21,8 +21,10 @@ type Plan struct {
 	// Command makes the change, unless there is a Program, whose arguments these are.
 	Command kubectl.Invocation
 	Program []string
-	// Requests, if set, makes it instead.
+	// One of these, if set, makes it instead.
 	Requests *plan.Plan
+	WhatIf   *WhatIf
+	Upgrade  *Upgrade
 	// Save asks for no change, but for the cluster as it is after Horizon.
 	Save bool
 	// Horizon is how much cluster time to play at most. Zero stretches while there is progress.
@@ -49,10 +51,15 @@ type Outcome struct {
 	// Tried has the objects of the blind spots that were met after the timeline was closed.
 	Tried []report.Object
 	Saved *snapshot.Snapshot
+	// Turns has the batches of an upgrade that were begun.
+	Turns []report.Turn
 }
 
 // Run rehearses p and decides the verdict by policy.
 func Run(ctx context.Context, o twin.Options, p Plan, policy report.Policy) (Outcome, error) {
+	if p.WhatIf != nil {
+		o = p.WhatIf.prepare(o)
+	}
 	outcome, err := twin.Run[Plan, Outcome](ctx, o, p)
 	if err != nil {
 		return Outcome{}, err

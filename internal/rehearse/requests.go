@@ -3,7 +3,6 @@ package rehearse
 import (
 	"context"
 
-	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/plan"
 )
 
@@ -21,11 +20,3 @@ func (s *stage) startRequests(ctx context.Context, p plan.Plan) (requestsRun, er
 func (r requestsRun) Display() string { return r.command }
 func (requestsRun) Output() string    { return "" }
 func (requestsRun) UsageError() error { return nil } // the dry run has had its say
-
-// drain returns the line of a plan that is a drain.
-func (p Plan) drain() kubectl.Line {
-	if p.Requests != nil {
-		return *p.Requests.Drain
-	}
-	return p.Command.Line
-}

@@ -20,6 +20,8 @@ type scene struct {
 	quiet time.Duration
 	// running reports whether a command is still at work. It may be nil.
 	running func() bool
+	// busy reports whether something is going on that no workload shows. It may be nil.
+	busy func() bool
 	// deletes reports whether the command deleted anything, which is then waited for. It may be nil.
 	deletes func() bool
 	// program, if set, has a say in the scene's pace and end.
@@ -41,6 +43,9 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 		c.Progress.Update(c.After, c.History, s.Foreseen())
 		for _, pod := range c.Progress.Storms() {
 			s.Calm(pod)
+		}
+		if sc.busy != nil && sc.busy() {
+			c.Progress.Stir()
 		}
 		if sc.program != nil {
 			sc.program.stir(c.Progress)

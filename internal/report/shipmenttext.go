@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"charm.land/lipgloss/v2"
@@ -132,11 +131,10 @@ func WriteHistory(w io.Writer, all []Shipment) error {
 		_, err := io.WriteString(w, "No change has been shipped from here.\n")
 		return err
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTARTED\tSTATE\tCONTEXT\tUSER\tCOMMAND")
+	rows := [][]string{{"ID", "STARTED", "STATE", "CONTEXT", "USER", "COMMAND"}}
 	for _, s := range all {
-		cells := []string{s.ID, s.Started.UTC().Format(minute), string(s.State), s.Where.Context, s.Who.User, s.Command}
-		fmt.Fprintln(table, strings.Join(mapped(cells, func(cell string) string { return strings.Join(strings.Fields(Printable(cell)), " ") }), "\t"))
+		rows = append(rows, []string{s.ID, s.Started.UTC().Format(minute), string(s.State), s.Where.Context, s.Who.User, s.Command})
 	}
-	return table.Flush()
+	_, err := io.WriteString(w, Columns("", rows))
+	return err
 }

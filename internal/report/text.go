@@ -52,6 +52,10 @@ func (p *page) report(r Report) {
 	p.findings(r.Findings)
 	p.changes("Changed", r.Changes)
 	p.workloads(r.Workloads)
+	p.caveats(r)
+}
+
+func (p *page) caveats(r Report) {
 	p.blindSpots(r.BlindSpots)
 	p.notes("Already there, whatever the change", mapped(r.Preexisting, func(f Finding) string {
 		if f.Mended {
@@ -145,25 +149,31 @@ func (p *page) blindSpots(spots []BlindSpot) {
 	}))
 }
 
+func (f Finding) mark() string {
+	if f.Allowed {
+		return "allowed"
+	}
+	return Printable(string(f.Severity))
+}
+
 func (p *page) findings(findings []Finding) {
 	shown := maxFindings
 	if p.timeless {
 		shown = maxProblems
 	}
 	for i, f := range first(findings, shown) {
-		style, mark := red, string(f.Severity)
-		if f.Severity == Warning {
-			style = yellow
-		}
+		style := red
 		if f.Allowed {
-			style, mark = faint, "allowed"
+			style = faint
+		} else if f.Severity == Warning {
+			style = yellow
 		}
 		fmt.Fprintln(p)
 		title := f.Object.String()
 		if !p.timeless {
 			title += ", at " + f.At.String()
 		}
-		p.item(p.styled(style, mark+" "+string(f.Code))+"  ", title)
+		p.item(p.styled(style, f.mark()+" "+string(f.Code))+"  ", title)
 		p.item("  ", f.Summary)
 		if same := slices.IndexFunc(findings[:i], func(other Finding) bool { return other.Cause == f.Cause }); same >= 0 {
 			p.item(p.styled(faint, "  cause  "), fmt.Sprintf("As for %s above.", findings[same].Code))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 )
 
@@ -46,3 +47,19 @@ func ShellWord(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// Columns lays rows out. Their cells may be any text from the cluster.
+func Columns(indent string, rows [][]string) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = oneLine(cell)
+		}
+		fmt.Fprintln(table, indent+strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a Builder never fails
+	return text.String()
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }

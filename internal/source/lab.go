@@ -49,8 +49,8 @@ func LabMachines(version string, workers int) []Machine {
 	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
 	control.Spec.Taints = []corev1.Taint{{Key: ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 	machines := []Machine{{Node: control, StaticPods: []*corev1.Pod{
-		staticPod("etcd", "3.7.0-0", "100m"),
-		staticPod("kube-apiserver", version, "250m"),
+		staticPod("etcd", "3.7.0-0", "100m", "--listen-client-urls=https://127.0.0.1:2379"),
+		staticPod("kube-apiserver", version, "250m", "--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443"),
 		staticPod("kube-controller-manager", version, "200m"),
 		staticPod("kube-scheduler", version, "100m"),
 	}}}
@@ -89,7 +89,7 @@ func labNode(name string, index int, zone string) *corev1.Node {
 	}
 }
 
-func staticPod(component, tag, cpu string) *corev1.Pod {
+func staticPod(component, tag, cpu string, flags ...string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: component, Namespace: metav1.NamespaceSystem, Labels: map[string]string{"component": component, "tier": "control-plane"},
@@ -97,7 +97,7 @@ func staticPod(component, tag, cpu string) *corev1.Pod {
 		Spec: corev1.PodSpec{
 			HostNetwork: true, PriorityClassName: "system-node-critical",
 			Containers: []corev1.Container{{
-				Name: component, Image: "kubernetes/" + component + ":" + tag, Command: []string{component},
+				Name: component, Image: "kubernetes/" + component + ":" + tag, Command: append([]string{component}, flags...),
 				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
 			}},
 		},

@@ -47,6 +47,8 @@ type Config struct {
 	// Lab is set if people will use the twin. It then keeps an AuditLog in that file.
 	Lab      bool
 	AuditLog string
+	// StaticControlPlane has the control plane's parts run only while their static pods do, as they always do in a lab.
+	StaticControlPlane bool
 }
 
 // Cluster is a running twin, as a job inside its process sees it.
@@ -70,6 +72,11 @@ type Cluster interface {
 	Serving() bool
 	// Login serves a shell on a node, as a kubelet serves exec.
 	Login(w http.ResponseWriter, r *http.Request, node, script string)
+	// RunOnNode and RunInPod return the output and the exit status of a script.
+	RunOnNode(node, script string) (string, int, error)
+	RunInPod(pod *corev1.Pod, script string) (string, int, error)
+	// Machine returns that of a node, or says why it has none.
+	Machine(node string) (Machine, error)
 	// Foreseen says when pods will next change by themselves.
 	Foreseen() map[types.UID]time.Time
 	// Calm slows the storm that pod was rejected in.
@@ -78,6 +85,13 @@ type Cluster interface {
 	Assumptions() []report.Assumption
 	// Announce names the job's present phase, for the progress line.
 	Announce(phase string)
+}
+
+// Machine is a node's power switch.
+type Machine interface {
+	Power(on bool)
+	// Reboot returns when it is up again.
+	Reboot()
 }
 
 // Guest is a program that uses a twin from outside.

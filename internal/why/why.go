@@ -79,3 +79,9 @@ func presentOf(at time.Time, cluster *infer.Cluster) diagnose.Present {
 	present.State = observe.NewState(at, slices.Values(values))
 	return present
 }
+
+// Refused says where to look when nothing listens for the API, which then cannot say why.
+func Refused(nodes string) string {
+	return "Nothing listens there. If the address is right, look on " + nodes + ": crictl ps -a, and crictl logs of kube-apiserver and etcd. " +
+		"Then compare --etcd-servers and --secure-port in /etc/kubernetes/manifests/kube-apiserver.yaml with etcd's and the kubeconfig's."
+}

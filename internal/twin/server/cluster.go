@@ -123,6 +123,16 @@ func (c *cluster) Admit(ctx context.Context, through http.RoundTripper) twin.Gue
 	return c.outside
 }
 
+func (c *cluster) Machine(node string) (twin.Machine, error) { return c.fleet.Machine(node) }
+
+func (c *cluster) RunOnNode(node, script string) (string, int, error) {
+	return c.fleet.RunOnNode(node, script)
+}
+
+func (c *cluster) RunInPod(pod *corev1.Pod, script string) (string, int, error) {
+	return c.fleet.RunInPod(pod, script)
+}
+
 func (c *cluster) Calm(pod *corev1.Pod) {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		c.fleet.Calm(owner.UID)

@@ -27,7 +27,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	// In a rehearsal no script gets to change the cluster: on a copy, more than RBAC may decide whether it could.
 	api := network.Server{StandIn: !options.Lab, Serve: network.ServeHTTP(c.plane.Handler()), Accepts: func(network.Port) bool { return c.Serving() }}
 	options.Fabric = network.NewFabric(c.informers, api, options.Copied)
-	if options.Lab {
+	if options.Lab || c.config.StaticControlPlane {
 		options.RunComponent = c.plane.Run
 	}
 	if gap, ok := c.gaps.OfKind("Service", ""); ok && gap.Cause != snapshot.Absent && !options.Lab {

@@ -19,7 +19,11 @@ func (c *cluster) Open(ctx context.Context, side http.Handler) *doorway.Residenc
 func (c *cluster) Serving() bool { return c.plane.Serving() }
 
 // followAPI has a lab's port closed while its API server's static pod is down.
-func (c *cluster) followAPI() { c.outside.Shut(!c.Serving()) }
+func (c *cluster) followAPI() {
+	if c.config.Lab {
+		c.outside.Shut(!c.Serving())
+	}
+}
 
 func (c *cluster) Login(w http.ResponseWriter, r *http.Request, node, script string) {
 	c.fleet.Login(w, r, node, script)

@@ -1,0 +1,75 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// onHalted reports whether pod is on a node that the change itself switched off.
+func (j *judge) onHalted(pod *corev1.Pod) bool {
+	return slices.Contains(j.Change.Halted, pod.Spec.NodeName)
+}
+
+// goesWithNodes reports whether w is a DaemonSet that lacks only the pods of nodes that were taken down, where nothing needs them.
+func (j *judge) goesWithNodes(w *observe.Workload) bool {
+	return w.Object.Kind == "DaemonSet" && len(j.Change.Halted)+len(j.Change.Struck) > 0 && !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
+		node := j.After.Node(pod.Spec.NodeName)
+		if node == nil {
+			return true
+		}
+		_, up := nodeReady(node)
+		return !observe.Serving(pod) && (up || !j.Change.TookDown(node.Name))
+	})
+}
+
+// diedWithNode explains a dip by the pods that were on a node when it was switched off.
+func (j *judge) diedWithNode(old *observe.Workload) (cause, bool) {
+	i := slices.IndexFunc(old.Pods, func(pod *corev1.Pod) bool { return observe.Serving(pod) && j.onHalted(pod) })
+	if i < 0 || j.Change.Verb == "drain" {
+		return cause{}, false
+	}
+	pod := old.Pods[i]
+	return cause{
+		chain:   []string{old.Object.String(), "Pod " + pod.Name, "Node " + pod.Spec.NodeName},
+		message: "the node is down, and its pods are replaced only when their toleration of that runs out",
+		fix:     "Run two replicas or more, and spread them over nodes and zones with topologySpreadConstraints.",
+	}, true
+}
+
+// lostControlPlane judges halted nodes that ran the API server or etcd. The twin's own go on regardless.
+func (j *judge) lostControlPlane() {
+	for _, component := range []struct {
+		name   string
+		needed func(members int) int
+	}{
+		{"kube-apiserver", func(int) int { return 1 }},
+		{"etcd", func(members int) int { return members/2 + 1 }},
+	} {
+		members := slices.DeleteFunc(slices.Clone(j.Before.Pods), func(pod *corev1.Pod) bool {
+			return pod.Labels["component"] != component.name || pod.Annotations[corev1.MirrorPodAnnotationKey] == ""
+		})
+		first := slices.IndexFunc(members, j.onHalted)
+		if first < 0 {
+			continue
+		}
+		node := report.Object{Kind: "Node", Name: members[first].Spec.NodeName}
+		f := report.Finding{
+			Code: report.Outage, Object: node, Fix: "Run the control plane on three nodes, in three zones.",
+			Summary:  "The Kubernetes API goes down with it, so nothing is scheduled, replaced or rerouted.",
+			Evidence: []string{"The twin's own control plane runs on, so whatever else recovers here would not"},
+		}
+		left := len(slices.DeleteFunc(slices.Clone(members), j.onHalted))
+		if j.Change.Verb == "drain" { // they are rebooted in turn
+			left, f.Severity, f.Summary, f.Evidence = len(members)-1, report.Warning, "The Kubernetes API is down while it reboots.", nil
+		}
+		if left < component.needed(len(members)) {
+			f.Cause = fmt.Sprintf("%s → Pod %s: %d of %d %s pods are left, and it needs %d", node, members[first].Name, left, len(members), component.name, component.needed(len(members)))
+			j.add(f)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: cpu-filler
+area: workload
+summary: Batch pods request all the CPU that is left, and then a workload is rolled out.
+find:
+- {resources: [deployments, statefulsets, daemonsets], drill: app=web}
+- {as: nodes, resources: [nodes], all: true}
+inject:
+- object: nodes
+  create:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: "batch-{{nodes}}", namespace: "{{target.namespace}}", labels: {app: batch, example.com/queue: backfill}}
+    spec:
+      nodeName: "{{nodes}}"
+      terminationGracePeriodSeconds: 1
+      tolerations: [{operator: Exists}]
+      containers:
+      - {name: main, image: "{{image}}", command: [sleep, 30d], resources: {requests: {cpu: "{{nodes.freeCPU}}"}}}
+- patch: {spec: {template: {metadata: {annotations: {example.com/release: "2"}}}}}
+showsAfter: 20s
+mended:
+- {test: ready}
+- {test: starts}
+symptom: A rollout of {{target}} does not finish.
+hints:
+- look: kubectl -n {{target.namespace}} describe pod POD
+  if: a Pending one has Insufficient cpu
+  then: No node has room for its request.
+- look: kubectl top nodes
+  if: they are idle
+  then: The scheduler counts requests, not usage.
+- look: kubectl describe nodes
+  if: one pod on each has most of the CPU requests
+  then: Remove those, or make them ask for what they use.
+cause: The batch pods had requested all the free CPU of every node, though they used none.
+fix:
+- kubectl -n {{target.namespace}} delete pods -l example.com/queue=backfill

@@ -1,0 +1,27 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: deny-all
+area: network
+summary: A NetworkPolicy denies all traffic in a namespace.
+find:
+- {resources: [namespaces], drill: app=shop}
+inject:
+- create:
+    apiVersion: networking.k8s.io/v1
+    kind: NetworkPolicy
+    metadata: {name: baseline, namespace: "{{target}}"}
+    spec: {podSelector: {}, policyTypes: [Ingress, Egress]}
+showsAfter: 2m
+mended:
+- {test: exec, run: nslookup kubernetes.default.svc.cluster.local}
+symptom: Nothing in the namespace {{target}} can reach anything, not even DNS. The rest of the cluster is well.
+hints:
+- look: kubectl run probe --rm -i --restart=Never --image={{image}} -n default -- nslookup kubernetes.default.svc.cluster.local
+  if: that works
+  then: The network and DNS are well. The fault ends at the edge of one namespace.
+- look: kubectl -n {{target}} describe networkpolicies
+  if: one selects every pod and has no rule
+  then: Whatever no policy allows is now denied, and that includes port 53.
+cause: The NetworkPolicy baseline selected every pod of {{target}} for ingress and egress, and no policy allowed anything.
+fix:
+- kubectl -n {{target}} delete networkpolicy baseline

@@ -1,0 +1,23 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: dns-config
+area: network
+summary: A workload's dnsConfig names a server that does not exist.
+find:
+- {resources: [deployments, statefulsets, daemonsets], drill: app=checkout}
+inject:
+- patch: {spec: {template: {spec: {dnsPolicy: None, dnsConfig: {nameservers: [198.51.100.53]}}}}}
+showsAfter: 2m
+mended:
+- {test: exec, run: nslookup kubernetes.default.svc.cluster.local}
+symptom: The new pods of {{target}} cannot look up any name. Other pods can.
+hints:
+- look: kubectl -n {{target.namespace}} get pods -o wide
+  if: only the newest pods fail, wherever they are
+  then: Cluster DNS is well. The fault came with their template.
+- look: kubectl -n {{target.namespace}} exec POD -- cat /etc/resolv.conf
+  if: its nameserver is not the cluster's
+  then: dnsPolicy and dnsConfig make that file.
+cause: The template of {{target}} had the dnsPolicy None, and a nameserver that does not exist.
+fix:
+- kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}

@@ -1,0 +1,34 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: dns-forward
+area: network
+summary: CoreDNS forwards outside names to an address where nothing answers.
+find:
+- {resources: [deployments, daemonsets], selector: k8s-app=kube-dns}
+- as: corefile
+  resources: [configmaps]
+  namespace: "{{target.namespace}}"
+  name: "{{target.spec.template.spec.volumes[0].configMap.name}}"
+inject:
+- object: corefile
+  replace: {field: [data, Corefile], pattern: 'forward \. [^{\n]*[^{\s]', with: forward . 198.51.100.53}
+showsAfter: 3m
+recoversWithin: 3m
+mended:
+- {test: ready}
+- {test: exec, object: cluster, run: nslookup example.com}
+symptom: Pods can reach each other by name, and cannot look up anything outside the cluster.
+hints:
+- look: kubectl exec POD -- nslookup example.com
+  if: that fails, while a Service resolves
+  then: CoreDNS runs and is reachable. It fails where it must ask another server.
+- look: kubectl -n {{target.namespace}} logs -l k8s-app=kube-dns
+  if: it has i/o timeout, with an address
+  then: That is where it sends such queries.
+- look: kubectl -n {{target.namespace}} get configmap {{corefile}} -o yaml
+  if: forward names that address
+  then: Point it at the nodes' resolver, /etc/resolv.conf. CoreDNS reloads within two minutes.
+cause: The Corefile in the ConfigMap {{corefile}} forwarded all outside names to 198.51.100.53, where no server is.
+fix:
+- |-
+  kubectl -n {{target.namespace}} get configmap {{corefile}} -o yaml | sed 's|forward . 198.51.100.53|forward . /etc/resolv.conf|' | kubectl replace -f -

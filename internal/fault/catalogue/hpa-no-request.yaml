@@ -1,0 +1,24 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: hpa-no-request
+area: workload
+summary: An autoscaled workload loses its resource requests.
+find:
+- {resources: [deployments, statefulsets, daemonsets], drill: app=web}
+inject:
+- patch: {spec: {template: {spec: {containers: [{name: "{{target.spec.template.spec.containers[0].name}}", resources: null}]}}}}
+showsAfter: 2m30s
+recoversWithin: 3m
+mended:
+- {test: scales}
+symptom: The autoscaler of {{target}} shows <unknown>, and never scales.
+hints:
+- look: kubectl -n {{target.namespace}} top pods
+  if: it gives numbers
+  then: The metrics are there. The autoscaler cannot use them.
+- look: kubectl -n {{target.namespace}} describe hpa
+  if: it says missing request for cpu
+  then: Utilisation is usage divided by the request.
+cause: The container of {{target}} had no CPU request, so there was nothing to divide its usage by.
+fix:
+- kubectl -n {{target.namespace}} set resources {{target.kind}}/{{target}} --requests=cpu=100m

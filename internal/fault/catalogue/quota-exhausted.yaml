@@ -1,0 +1,33 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: quota-exhausted
+area: workload
+summary: A quota allows no further pod, and then a workload is rolled out.
+find:
+- {resources: [deployments, statefulsets, daemonsets], drill: app=web}
+inject:
+- create:
+    apiVersion: v1
+    kind: ResourceQuota
+    metadata: {name: team-pods, namespace: "{{target.namespace}}"}
+    spec: {hard: {pods: "1"}}
+# Admission goes by a quota's status, which its controller must first fill in.
+- pause: 3s
+- patch: {spec: {template: {metadata: {annotations: {example.com/release: "2"}}}}}
+showsAfter: 10s
+recoversWithin: 5m
+mended:
+- {test: ready}
+- {test: starts}
+symptom: A rollout of {{target}} does not finish.
+hints:
+- look: kubectl -n {{target.namespace}} get pods
+  if: there is no new pod at all
+  then: It is refused before it exists. Ask whoever tries to create it.
+- look: kubectl -n {{target.namespace}} get events --field-selector=reason=FailedCreate
+  if: it says exceeded quota
+  then: Compare what is used with what is allowed, and leave room for the surge.
+cause: The ResourceQuota team-pods allowed fewer pods than there were, so admission refused each new one.
+fix:
+- |-
+  kubectl -n {{target.namespace}} patch resourcequota team-pods -p '{"spec":{"hard":{"pods":"20"}}}'

@@ -1,0 +1,22 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: rolebinding-deleted
+area: workload
+summary: A RoleBinding is deleted.
+find:
+- {resources: [rolebindings], drill: app=web}
+inject:
+- delete: true
+mended:
+- {test: permitted}
+symptom: "{{target.subjects[0].name}} gets 403 Forbidden from the API, for what it could do before."
+hints:
+- look: kubectl -n {{target.namespace}} auth can-i --list --as=system:serviceaccount:{{target.namespace}}:{{target.subjects[0].name}}
+  if: it has only what every account has
+  then: It is authenticated, and nothing grants it more.
+- look: kubectl -n {{target.namespace}} get roles,rolebindings
+  if: there is a Role and no binding of it
+  then: Bind that Role. A wider one would work too, and do harm.
+cause: The RoleBinding {{target}} was gone, so {{target.roleRef.kind}} {{target.roleRef.name}} applied to nobody.
+fix:
+- kubectl -n {{target.namespace}} create rolebinding {{target}} --role={{target.roleRef.name}} --serviceaccount={{target.namespace}}:{{target.subjects[0].name}}

@@ -1,0 +1,29 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: scheduler-moved
+area: control-plane
+summary: The scheduler's manifest is moved out of the kubelet's directory.
+find:
+- {as: pods, resources: [pods], selector: component=kube-scheduler, all: true}
+- {resources: [nodes], hosting: pods, all: true}
+inject:
+- shell:
+    saves: [/etc/kubernetes/manifests/kube-scheduler.yaml, /root/kube-scheduler.yaml]
+    run: mv /etc/kubernetes/manifests/kube-scheduler.yaml /root/
+showsAfter: 30s
+mended:
+- {test: starts}
+symptom: All that runs is well, but every new pod stays Pending.
+hints:
+- look: kubectl run probe --image={{image}} -- sleep 60; kubectl describe pod probe
+  if: it has no events at all
+  then: No scheduler has refused it. None has seen it.
+- look: kubectl get pods -A -l tier=control-plane
+  if: one component is missing
+  then: It is a static pod, which a kubelet runs from a file.
+- look: kubedry lab ssh {{target}} -- ls /etc/kubernetes/manifests /root
+  if: its file is elsewhere
+  then: The kubelet starts it once the file is back.
+cause: kube-scheduler.yaml had been moved from /etc/kubernetes/manifests to /root on {{target}}, so the kubelet stopped the scheduler.
+fix:
+- kubedry lab ssh {{target}} -- mv /root/kube-scheduler.yaml /etc/kubernetes/manifests/

@@ -1,0 +1,23 @@
+apiVersion: kubedry/v1
+kind: Fault
+name: service-selector
+area: network
+summary: A Service's selector has a typo.
+find:
+- {resources: [services], drill: app=web}
+inject:
+- patch: {spec: {selector: {app: "{{target}}s"}}}
+showsAfter: 1m
+mended:
+- {test: serves}
+symptom: Connections to the Service {{target}} are refused, though its pods are Running and Ready.
+hints:
+- look: kubectl -n {{target.namespace}} get endpointslices -l kubernetes.io/service-name={{target}}
+  if: it has no endpoints
+  then: The Service selects no ready pod.
+- look: kubectl -n {{target.namespace}} get service,pods --show-labels -o wide
+  if: its SELECTOR differs from the pods' LABELS
+  then: Correct the selector, not the pods.
+cause: The Service {{target}} selected app={{target}}s, which no pod has. Nothing checks that a selector matches.
+fix:
+- kubectl -n {{target.namespace}} set selector service {{target}} app={{target.spec.selector.app}}

@@ -1,0 +1,165 @@
+// Package sweep rehearses one mishap for every node or zone of a cluster, or an upgrade of all its nodes.
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
+
+	"github.com/kubedry/kubedry/internal/fault"
+	"github.com/kubedry/kubedry/internal/infer"
+	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// The sweeps.
+const (
+	Drain    = "drain"
+	NodeDown = "node-down"
+	ZoneDown = "zone-down"
+	Upgrade  = "upgrade"
+)
+
+// Kinds lists them.
+var Kinds = []string{Drain, NodeDown, ZoneDown, Upgrade}
+
+// Options is a sweep.
+type Options struct {
+	Kind string
+	// Fault is the catalogue's of that name, for node-down and zone-down.
+	Fault fault.Fault
+	Twin  twin.Options
+	// Nodes picks those that take part. Of them, only the ready ones do.
+	Nodes   labels.Selector
+	Shard   Shard
+	Policy  report.Policy
+	Horizon time.Duration
+	// MaxUnavailable is how many nodes an upgrade takes at once: a number, or a share that is rounded down to no less than one.
+	MaxUnavailable intstr.IntOrString
+	// Jobs is how many twins run at once. At zero it is as many as cores and memory allow.
+	Jobs int
+	// OnProgress is told how many trials have ended, by one goroutine at a time.
+	OnProgress func(done, total int)
+}
+
+// Run makes the sweep. A twin that fails spoils only its own trial.
+func Run(ctx context.Context, o Options) (report.Sweep, error) {
+	result := report.Sweep{Sweep: o.Kind, Source: o.Twin.Source.Describe(), Shard: o.Shard.String()}
+	// Manifests would be placed differently in each twin, so they are placed once.
+	if src := &o.Twin.Source; src.Copy == nil || len(src.Manifests) > 0 {
+		settled, err := rehearse.Save(ctx, o.Twin, 0)
+		if err != nil {
+			return result, err
+		}
+		src.Copy, src.Manifests, o.Twin.Start, result.Source.Version = settled, nil, settled.Taken, settled.Version
+	}
+	cluster, err := infer.Complete(o.Twin.Source.Copy)
+	if err != nil {
+		return result, err
+	}
+	if gap, ok := cluster.Gaps.OfKind("Node", ""); ok {
+		return result, fmt.Errorf("a sweep needs the cluster's nodes. %s", gap)
+	}
+	nodes := snapshot.All[*corev1.Node](cluster.Objects)
+	result.Source.Nodes, result.Source.Pods = len(nodes), len(snapshot.All[*corev1.Pod](cluster.Objects))
+	if result.Targets, err = o.targets(nodes); err != nil {
+		return result, err
+	}
+	if o.Kind == Upgrade {
+		err = o.upgrade(ctx, &result)
+	} else {
+		result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets), cmp.Or(o.Jobs, fitting(result.Source.Pods)))
+	}
+	return result.Complete(), err
+}
+
+// targets returns the nodes or zones by name, but for an upgrade with the control plane's nodes first.
+func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
+	names, leads := sets.New[string](), map[string]int{}
+	for _, node := range nodes {
+		name := node.Name
+		if o.Kind == ZoneDown {
+			name = node.Labels[corev1.LabelTopologyZone]
+		}
+		// A node that a dump gives no state will start ready.
+		if name != "" && o.Nodes.Matches(labels.Set(node.Labels)) && (nodeutil.IsNodeReady(node) || len(node.Status.Conditions) == 0) {
+			names.Insert(name)
+		}
+		if _, ok := node.Labels[source.ControlPlaneRole]; ok && o.Kind == Upgrade {
+			leads[name] = -1
+		}
+	}
+	targets := sets.List(names)
+	slices.SortStableFunc(targets, func(a, b string) int { return leads[a] - leads[b] })
+	switch {
+	case len(targets) > 0:
+		return targets, nil
+	case !o.Nodes.Empty():
+		return nil, fmt.Errorf("there is nothing to try: no ready node matches %s, or none that does has a zone", o.Nodes)
+	case o.Kind == ZoneDown:
+		return nil, fmt.Errorf("there is nothing to try: no ready node has the label %s", corev1.LabelTopologyZone)
+	}
+	return nil, errors.New("there is nothing to try: no node is ready")
+}
+
+func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]report.Trial, error) {
+	o.Twin.OnProgress = nil
+	trials := make([]report.Trial, len(targets))
+	var group errgroup.Group
+	var mu sync.Mutex
+	done := 0
+	group.SetLimit(jobs)
+	o.OnProgress(done, len(targets))
+	for i, t := range targets {
+		group.Go(func() error {
+			plan := rehearse.Plan{Horizon: o.Horizon, Command: rehearse.DrainOf(t)}
+			if o.Kind != Drain {
+				plan.WhatIf = &rehearse.WhatIf{Fault: o.Fault, Aim: fault.Aim{Target: t}}
+			}
+			trials[i].Target = t
+			outcome, err := rehearse.Run(ctx, o.Twin, plan, o.Policy)
+			if err != nil {
+				trials[i].Error = err.Error()
+			} else {
+				trials[i].Report = &outcome.Report
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			done++
+			o.OnProgress(done, len(targets))
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if len(trials) > 0 && !slices.ContainsFunc(trials, func(t report.Trial) bool { return t.Report != nil }) {
+		return nil, errors.New(trials[0].Error)
+	}
+	return trials, nil
+}
+
+func (o Options) upgrade(ctx context.Context, result *report.Sweep) error {
+	size, err := intstr.GetScaledValueFromIntOrPercent(&o.MaxUnavailable, len(result.Targets), false)
+	if err != nil {
+		return err
+	}
+	upgrade := rehearse.Upgrade{Batches: slices.Collect(slices.Chunk(result.Targets, max(1, size))), Command: "sweep " + Upgrade}
+	outcome, err := rehearse.Run(ctx, o.Twin, rehearse.Plan{Horizon: o.Horizon, Upgrade: &upgrade}, o.Policy)
+	result.Trials, result.Turns = []report.Trial{{Target: Upgrade, Report: &outcome.Report}}, outcome.Turns
+	return err
+}
