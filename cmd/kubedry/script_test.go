@@ -80,6 +80,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside, "unmoved": unmoved, "unpack": unpack,
 			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward, "page": page,
 			"target": target, "ship": shipScript("ship"), "undo": shipScript("undo"), "sabotage": sabotage,
+			"drills": drills, "practise": practise, "fix": func(ts *testscript.TestScript, _ bool, _ []string) { applyFix(ts) },
 		},
 	})
 }

@@ -92,11 +92,8 @@ func (c *Cluster) Apply(ctx context.Context, o *unstructured.Unstructured) error
 // podsOf returns the pods that an object is, holds, hosts or selects. The zero object has them all.
 func (c *Cluster) podsOf(ctx context.Context, o Found) ([]corev1.Pod, error) {
 	var options metav1.ListOptions
-	namespace := o.Object.Namespace
 	switch {
-	case o.Was == nil:
-	case o.Is("Namespace"):
-		namespace = o.Object.Name
+	case o.Was == nil, o.Is("Namespace"):
 	case o.Is("Node"):
 		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", o.Object.Name).String()
 	case o.Is("Pod"):
@@ -118,7 +115,7 @@ func (c *Cluster) podsOf(ctx context.Context, o Found) ([]corev1.Pod, error) {
 		}
 		options.LabelSelector = parsed.String()
 	}
-	pods, err := c.client.CoreV1().Pods(namespace).List(ctx, options)
+	pods, err := c.client.CoreV1().Pods(o.namespace()).List(ctx, options)
 	if err != nil {
 		return nil, err
 	}

@@ -81,6 +81,7 @@ type Step struct {
 	Patch       json.RawMessage `json:"patch,omitempty"`
 	Replace     *Replacement    `json:"replace,omitempty"`
 	Create      json.RawMessage `json:"create,omitempty"`
+	Restart     bool            `json:"restart,omitempty"`
 	Delete      bool            `json:"delete,omitempty"`
 	Shell       *Shell          `json:"shell,omitempty"`
 	PowerOff    bool            `json:"powerOff,omitempty"`

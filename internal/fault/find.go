@@ -30,6 +30,14 @@ type Found struct {
 	Was *unstructured.Unstructured `json:"was"`
 }
 
+// namespace is the one that the object is, or is in.
+func (o Found) namespace() string {
+	if o.Is("Namespace") {
+		return o.Object.Name
+	}
+	return o.Object.Namespace
+}
+
 // Aim is what a user says about a fault's place.
 type Aim struct {
 	// Target is NAME or TYPE/NAME, or the value of the label that the fault goes by. It may be empty.

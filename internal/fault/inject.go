@@ -93,6 +93,9 @@ func (j injector) perform(ctx context.Context, step Step, s Scope, o Found) (err
 			return err
 		}
 		return j.resource(o.Target).Delete(ctx, o.Object.Name, *metav1.NewPreconditionDeleteOptions(string(now.GetUID())))
+	case step.Restart:
+		const patch = `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`
+		return j.patch(ctx, o.Target, now, types.MergePatchType, fmt.Appendf(nil, patch, time.Now().Format(time.RFC3339Nano)))
 	case step.Replace != nil:
 		patch, err := step.Replace.patch(now)
 		if err != nil {

@@ -127,8 +127,8 @@ func (v *validator) finder(field string, f Finder) {
 }
 
 func (v *validator) step(field string, s Step) {
-	actions := slices.DeleteFunc([]bool{s.Patch != nil, s.Replace != nil, s.Create != nil, s.Delete, s.Shell != nil, s.PowerOff, s.AwaitNoPods, s.Pause != 0}, func(set bool) bool { return !set })
-	v.want(len(actions) == 1, field, "needs exactly one of patch, replace, create, delete, shell, powerOff, awaitNoPods and pause")
+	actions := slices.DeleteFunc([]bool{s.Patch != nil, s.Replace != nil, s.Create != nil, s.Restart, s.Delete, s.Shell != nil, s.PowerOff, s.AwaitNoPods, s.Pause != 0}, func(set bool) bool { return !set })
+	v.want(len(actions) == 1, field, "needs exactly one of patch, replace, create, restart, delete, shell, powerOff, awaitNoPods and pause")
 	v.duration(field+".pause", s.Pause)
 	v.role(field+".object", s.Object)
 	v.placeholders(field+".patch", string(s.Patch))

@@ -74,7 +74,7 @@ func (c *Cluster) starts(ctx context.Context, _ Check, o Found) error {
 		pod.Spec.Containers = []corev1.Container{{Name: "main", Image: c.Image, Command: []string{"sleep", "60"}}}
 	}
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(0))
-	pods := c.client.CoreV1().Pods(cmp.Or(o.Object.Namespace, metav1.NamespaceDefault))
+	pods := c.client.CoreV1().Pods(cmp.Or(o.namespace(), metav1.NamespaceDefault))
 	if pod, err = pods.Create(ctx, pod, metav1.CreateOptions{FieldManager: manager}); err != nil {
 		return fmt.Errorf("a new pod is refused: %w", err)
 	}

@@ -18,7 +18,7 @@ inject:
       tolerations: [{operator: Exists}]
       containers:
       - {name: main, image: "{{image}}", command: [sleep, 30d], resources: {requests: {cpu: "{{nodes.freeCPU}}"}}}
-- patch: {spec: {template: {metadata: {annotations: {example.com/release: "2"}}}}}
+- restart: true
 showsAfter: 20s
 mended:
 - {test: ready}

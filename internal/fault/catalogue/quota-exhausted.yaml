@@ -13,7 +13,7 @@ inject:
     spec: {hard: {pods: "1"}}
 # Admission goes by a quota's status, which its controller must first fill in.
 - pause: 3s
-- patch: {spec: {template: {metadata: {annotations: {example.com/release: "2"}}}}}
+- restart: true
 showsAfter: 10s
 recoversWithin: 5m
 mended:

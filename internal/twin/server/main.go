@@ -26,7 +26,8 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	// Besides making a signal a clean exit, this starts the runtime's signal
 	// handling outside the clock. Started inside, by upstream, it would crash.
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // any client that hangs up may cause one
 
 	var request twin.Request[Job]
 	input := json.NewDecoder(os.Stdin)
