@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"reflect"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -143,8 +145,11 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
-	*d = Duration(parsed)
-	return err
+	if *d = Duration(parsed); err != nil {
+		// To an error of this type the decoder adds the field's name.
+		return &json.UnmarshalTypeError{Value: strconv.Quote(string(text)), Type: reflect.TypeOf(parsed)}
+	}
+	return nil
 }
 
 // WriteJSON writes r with every list present, even if empty.
