@@ -113,8 +113,7 @@ func nodesDown(s *observe.State) []report.Finding {
 			ref := observe.Ref("Node", node)
 			findings = append(findings, cause{chain: []string{ref.String()}, reason: c.Reason, message: c.Message}.explain(report.Finding{
 				Code: report.Outage, Severity: report.Error, Object: ref, Summary: "It is not ready.",
-				Fix: pick(c.Message, []hint{{"NetworkPluginNotReady", "On the node, look for a configuration in /etc/cni/net.d. The network agent writes one as it starts."}},
-					"Check the machine, then its kubelet: journalctl -u kubelet."),
+				Fix: pick(c.Message, nodeHints, "Check the machine, then its kubelet: journalctl -u kubelet."),
 			}))
 		}
 	}

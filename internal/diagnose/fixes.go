@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,11 +70,34 @@ func schedulingFix(reason, message string) string {
 	}, "Relax the constraint that the message names, or add a node that meets it.")
 }
 
-func kubeletFix(reason string) string {
-	return pick(reason, []hint{
+// nodeHints are for a node whose kubelet is alive to say what is wrong.
+var nodeHints = []hint{{"NetworkPluginNotReady", "On the node, look for a configuration in /etc/cni/net.d. The network agent writes one as it starts."}}
+
+func probeFix(pod *corev1.Pod, container string) string {
+	const slow = " If it is only slow to start, raise progressDeadlineSeconds."
+	if probedByCommand(pod, container) {
+		return fmt.Sprintf("Run the probe's command in container %s, and mend it or what it depends on.", container) + slow
+	}
+	return fmt.Sprintf("Point the probe of container %s at a port and path that it serves. A port given by name must be among its ports.", container) + slow
+}
+
+func probedByCommand(pod *corev1.Pod, container string) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
+		return c.Name == container && c.ReadinessProbe != nil && c.ReadinessProbe.Exec != nil
+	})
+}
+
+func kubeletFix(status corev1.PodStatus) string {
+	if status.Reason == "Evicted" {
+		const free = "Free the node's disk, and give what fills it a limit of ephemeral-storage."
+		const limit = "Have the pod write less, or raise its limit of ephemeral-storage or its volume's sizeLimit."
+		return pick(status.Message, []hint{
+			{"resource: ephemeral-storage", free}, {"DiskPressure", free}, {"ephemeral", limit}, {"EmptyDir", limit},
+		}, "Set the memory request and limit to what the container really uses, or use bigger nodes.")
+	}
+	return pick(status.Reason, []hint{
 		{"Sysctl", "Remove the sysctl from securityContext.sysctls; or list it in allowedUnsafeSysctls of some kubelets and pin the pods to those nodes; or set it from a privileged init container, which gives that container the run of the node."},
 		{"OutOf", "Remove spec.nodeName so that the scheduler finds room (a nodeSelector pins a pod and lets it wait), or lower the requests."},
-		{"Evicted", "Set the memory request and limit to what the container really uses, or use bigger nodes."},
 		{"Preempting", "Make room for the critical pod, or lower its priority."},
 		{"DeadlineExceeded", "Raise or remove activeDeadlineSeconds."},
 		{"PodOS", "Correct spec.os and the kubernetes.io/os label, or select nodes with that system."},

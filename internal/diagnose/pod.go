@@ -34,7 +34,7 @@ func endedByKubelet(_ *observe.State, pod *corev1.Pod) (cause, bool) {
 	if pod.Status.Phase != corev1.PodFailed || pod.Status.Reason == "" {
 		return cause{}, false
 	}
-	return cause{chain: []string{"Node " + pod.Spec.NodeName}, reason: pod.Status.Reason, message: pod.Status.Message, fix: kubeletFix(pod.Status.Reason)}, true
+	return cause{chain: []string{"Node " + pod.Spec.NodeName}, reason: pod.Status.Reason, message: pod.Status.Message, fix: kubeletFix(pod.Status)}, true
 }
 
 func lingering(s *observe.State, pod *corev1.Pod) (cause, bool) {
@@ -103,7 +103,7 @@ func onLostNode(s *observe.State, pod *corev1.Pod) (cause, bool) {
 	}
 	c, ready := nodeReady(node)
 	why.reason, why.message = c.Reason, c.Message
-	why.fix = fmt.Sprintf("Bring the node back. If it is off for certain, kubectl delete node %s frees its pods; if it is not, they may run twice.", node.Name)
+	why.fix = pick(c.Message, nodeHints, fmt.Sprintf("Bring the node back. If it is off for certain, kubectl delete node %s frees its pods; if it is not, they may run twice.", node.Name))
 	return why, !ready
 }
 
@@ -200,8 +200,7 @@ func notReady(s *observe.State, pod *corev1.Pod) (cause, bool) {
 	for _, c := range podspec.Statuses(pod) {
 		if e := s.Warning(pod.UID, about(c.Name, "Unhealthy", "")); e != nil && !c.Ready && c.State.Running != nil {
 			return cause{
-				chain: []string{"container " + c.Name}, reason: e.Reason, message: e.Message,
-				fix: fmt.Sprintf("Point the probe of container %s at a port and path that it serves. A port given by name must be among its ports. If it is only slow to start, raise progressDeadlineSeconds.", c.Name),
+				chain: []string{"container " + c.Name}, reason: e.Reason, message: e.Message, fix: probeFix(pod, c.Name),
 				// A probe that fails may pass later. One that cannot be made never will.
 				transient: !strings.Contains(e.Message, "errored") && s.At.Sub(c.State.Running.StartedAt.Time) < 2*time.Minute,
 			}, true

@@ -53,7 +53,7 @@ func (p Present) suspect(found symptom) symptom {
 func callsOut(why cause) bool {
 	return why.reason == "Unhealthy" && (unresolved.MatchString(why.message) || unreachable.MatchString(why.message)) &&
 		slices.ContainsFunc(why.pod.Spec.Containers, func(c corev1.Container) bool {
-			return slices.Contains(why.chain, "container "+c.Name) && c.ReadinessProbe != nil && c.ReadinessProbe.Exec != nil
+			return slices.Contains(why.chain, "container "+c.Name) && probedByCommand(why.pod, c.Name)
 		})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 
 	"github.com/kubedry/kubedry/internal/report"
@@ -25,6 +26,14 @@ type File struct {
 	Name    string      `json:"name"`
 	Mode    fs.FileMode `json:"mode"`
 	Content []byte      `json:"content"`
+}
+
+// Paths returns the patterns, each with its directory.
+func (f *Files) Paths() (paths []string) {
+	for _, pattern := range f.Patterns {
+		paths = append(paths, path.Join(f.Directory, pattern))
+	}
+	return paths
 }
 
 // forEach returns a script that runs body for each file "$f" that matches.

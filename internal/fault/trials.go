@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +33,11 @@ func (c *Cluster) ask(ctx context.Context, path string) error {
 }
 
 func (c *Cluster) answers(ctx context.Context, check Check, _ Found) error {
-	if err := c.ask(ctx, check.Path); err != nil {
+	err := c.ask(ctx, check.Path)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // a twin's address means nothing to a user
+	}
+	if err != nil {
 		return fmt.Errorf("the API does not answer at %s: %w", check.Path, err)
 	}
 	return nil

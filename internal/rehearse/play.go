@@ -114,11 +114,17 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 
 	// The timeline is closed. From here on the twin is only a place to experiment.
 	if aimed != nil {
+		outcome.Report.Changes = append(outcome.Report.Changes, aimed.machineChanges()...)
 		result = result.With(aimed.verify(ctx, c, result.Findings))
 	}
 	var further diagnose.Result
 	if drainFailed(c) {
 		further, err = s.findBlockers(ctx, plan.drain(outcome.Turns), c)
+		for i := range further.Findings {
+			if n := len(outcome.Turns); n > 0 {
+				further.Findings[i].At = outcome.Turns[n-1].At
+			}
+		}
 	} else {
 		further, err = s.tryNextPods(ctx, c, result, plan.Control)
 	}

@@ -150,6 +150,22 @@ func (r *faultRun) Record() change.Record {
 	return record
 }
 
+// machineChanges lists what the fault did past the API.
+func (r *faultRun) machineChanges() (changes []report.Change) {
+	if r.running() {
+		return nil
+	}
+	for _, b := range r.injection.Backups {
+		switch {
+		case b.Files != nil:
+			changes = append(changes, report.Change{Object: report.Object{Kind: "Node", Name: b.Files.Node}, Action: report.Updated, Fields: b.Files.Paths()})
+		case b.PoweredOff != "":
+			changes = append(changes, report.Change{Object: report.Object{Kind: "Node", Name: b.PoweredOff}, Action: report.Updated, Fields: []string{"power"}})
+		}
+	}
+	return changes
+}
+
 func (r *faultRun) Display() string {
 	return strings.TrimSpace("what-if " + r.Fault.Name + " " + r.Aim.Target)
 }

@@ -80,16 +80,16 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 		return result, err
 	}
 	if o.Kind == Upgrade {
-		err = o.upgrade(ctx, &result)
+		err = o.upgrade(ctx, nodes, &result)
 	} else {
 		result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets), cmp.Or(o.Jobs, fitting(result.Source.Pods)))
 	}
 	return result.Complete(), err
 }
 
-// targets returns the nodes or zones by name, but for an upgrade with the control plane's nodes first.
+// targets returns the nodes or zones by name.
 func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
-	names, leads := sets.New[string](), map[string]int{}
+	names := sets.New[string]()
 	for _, node := range nodes {
 		name := node.Name
 		if o.Kind == ZoneDown {
@@ -99,15 +99,10 @@ func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
 		if name != "" && o.Nodes.Matches(labels.Set(node.Labels)) && (nodeutil.IsNodeReady(node) || len(node.Status.Conditions) == 0) {
 			names.Insert(name)
 		}
-		if _, ok := node.Labels[source.ControlPlaneRole]; ok && o.Kind == Upgrade {
-			leads[name] = -1
-		}
 	}
-	targets := sets.List(names)
-	slices.SortStableFunc(targets, func(a, b string) int { return leads[a] - leads[b] })
 	switch {
-	case len(targets) > 0:
-		return targets, nil
+	case names.Len() > 0:
+		return sets.List(names), nil
 	case !o.Nodes.Empty():
 		return nil, fmt.Errorf("there is nothing to try: no ready node matches %s, or none that does has a zone", o.Nodes)
 	case o.Kind == ZoneDown:
@@ -153,12 +148,27 @@ func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]rep
 	return trials, nil
 }
 
-func (o Options) upgrade(ctx context.Context, result *report.Sweep) error {
+// batches has the control plane's nodes first and one at a time, so that etcd keeps its quorum.
+func batches(nodes []*corev1.Node, targets []string, size int) (all [][]string) {
+	var workers []string
+	for _, name := range targets {
+		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+			return node.Name == name && labels.Set(node.Labels).Has(source.ControlPlaneRole)
+		}) {
+			all = append(all, []string{name})
+		} else {
+			workers = append(workers, name)
+		}
+	}
+	return slices.AppendSeq(all, slices.Chunk(workers, max(1, size)))
+}
+
+func (o Options) upgrade(ctx context.Context, nodes []*corev1.Node, result *report.Sweep) error {
 	size, err := intstr.GetScaledValueFromIntOrPercent(&o.MaxUnavailable, len(result.Targets), false)
 	if err != nil {
 		return err
 	}
-	upgrade := rehearse.Upgrade{Batches: slices.Collect(slices.Chunk(result.Targets, max(1, size))), Command: "sweep " + Upgrade}
+	upgrade := rehearse.Upgrade{Batches: batches(nodes, result.Targets, size), Command: "sweep " + Upgrade}
 	outcome, err := rehearse.Run(ctx, o.Twin, rehearse.Plan{Horizon: o.Horizon, Upgrade: &upgrade}, o.Policy)
 	result.Trials, result.Turns = []report.Trial{{Target: Upgrade, Report: &outcome.Report}}, outcome.Turns
 	return err
