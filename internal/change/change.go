@@ -79,10 +79,10 @@ func (r Record) AskedToDelete(object report.Object) bool {
 
 // Name is what to call the command.
 func (r Record) Name() string {
-	switch {
-	case r.Verb == Undo:
+	switch r.Verb {
+	case Undo:
 		return "the undo"
-	case r.Verb == Fault:
+	case Fault:
 		return "the fault"
 	}
 	return cmp.Or(r.Program, "kubectl "+r.Verb)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // What a score is made of.
@@ -93,5 +94,5 @@ func (c Coach) record(v View) error {
 		result.Faults = append(result.Faults, d.Fault)
 	}
 	all.Results = append(all.Results, result)
-	return write(c.file(scoresFile), all)
+	return statedir.WriteJSON(c.file(scoresFile), all)
 }

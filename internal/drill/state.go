@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/fault"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // format is the version of the files that this release writes.
@@ -78,28 +78,16 @@ func read[T any](name string) (value T, err error) {
 	return decode[T](name, data)
 }
 
-// write makes a file that only its owner can read, whole or not at all.
-func write[T any](name string, value T) error {
-	data, err := json.MarshalIndent(value, "", " ")
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(name, data, 0o600, renameio.WithTempDir(filepath.Dir(name)))
-}
-
 // lock keeps other drill commands out until the file is closed.
 func (c Coach) lock() (*os.File, error) {
 	if err := os.MkdirAll(c.file(""), 0o700); err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(c.file(""))
-	if err != nil {
-		return nil, err
+	dir, err := statedir.Lock(c.file(""), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, errors.New("another drill command is at work; wait for it to end")
 	}
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, errors.Join(errors.New("another drill command is at work; wait for it to end"), dir.Close())
-	}
-	return dir, nil
+	return dir, err
 }
 
 // A real cluster keeps its drill's state itself, in this Secret in kube-system.
@@ -143,7 +131,7 @@ func (s *session) save(ctx context.Context) error {
 	if s.foreign {
 		return nil
 	}
-	return write(s.coach.file(stateFile), s.state)
+	return statedir.WriteJSON(s.coach.file(stateFile), s.state)
 }
 
 // fetch returns the state that the cluster has, which is zero if it has none.

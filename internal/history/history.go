@@ -17,9 +17,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 const (
@@ -49,7 +48,7 @@ func (store Store) Begin(s report.Shipment) (*Entry, error) {
 	if err := cmp.Or(os.MkdirAll(store.dir, 0o700), os.Mkdir(dir, 0o700)); err != nil {
 		return nil, fmt.Errorf("the change cannot be recorded: %w", err)
 	}
-	locked, err := lock(dir, syscall.LOCK_EX)
+	locked, err := statedir.Lock(dir, syscall.LOCK_EX)
 	if err != nil {
 		return nil, fmt.Errorf("the change cannot be recorded: %w", err)
 	}
@@ -61,17 +60,6 @@ func (store Store) Begin(s report.Shipment) (*Entry, error) {
 	return e, nil
 }
 
-func lock(dir string, how int) (*os.File, error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), how); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
 // Open takes the record of a change that has ended, in whatever way.
 func (store Store) Open(id string) (*Entry, error) {
 	id, err := store.resolve(id)
@@ -80,7 +68,7 @@ func (store Store) Open(id string) (*Entry, error) {
 	}
 	var locked *os.File
 	for range 10 { // a reader holds it for a moment
-		if locked, err = lock(filepath.Join(store.dir, id), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		if locked, err = statedir.Lock(filepath.Join(store.dir, id), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 			break
 		}
 		time.Sleep(20 * time.Millisecond)
@@ -105,7 +93,7 @@ func (e *Entry) Save() error {
 		return err
 	}
 	file := filepath.Join(e.dir.Name(), recordFile)
-	if err := cmp.Or(renameio.WriteFile(file, data.Bytes(), 0o600, renameio.WithTempDir(e.dir.Name())), e.dir.Sync()); err != nil {
+	if err := cmp.Or(statedir.Write(file, data.Bytes()), e.dir.Sync()); err != nil {
 		return fmt.Errorf("the change cannot be recorded: %w", err)
 	}
 	return nil
@@ -183,7 +171,7 @@ func (store Store) Get(id string) (report.Shipment, error) {
 }
 
 func (store Store) view(id string) (report.Shipment, error) {
-	locked, lockErr := lock(filepath.Join(store.dir, id), syscall.LOCK_SH|syscall.LOCK_NB)
+	locked, lockErr := statedir.Lock(filepath.Join(store.dir, id), syscall.LOCK_SH|syscall.LOCK_NB)
 	if lockErr == nil {
 		defer locked.Close() //nolint:errcheck // it was only locked
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/doorway"
 	"github.com/kubedry/kubedry/internal/registry"
+	"github.com/kubedry/kubedry/internal/statedir"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -88,7 +89,7 @@ func (l Lab) record(entrance *doorway.Entrance, namespace string) error {
 		err = os.WriteFile(l.Kubeconfig(), kubeconfig, 0o600)
 	}
 	if err == nil {
-		err = writeJSON(l.file(recordFile), record{Server: entrance.URLs[0], Side: entrance.URLs[1], CA: entrance.Cert, Token: entrance.Token})
+		err = statedir.WriteJSON(l.file(recordFile), record{Server: entrance.URLs[0], Side: entrance.URLs[1], CA: entrance.Cert, Token: entrance.Token})
 	}
 	return err
 }

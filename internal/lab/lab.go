@@ -151,15 +151,3 @@ func readJSON[T any](name string) (value T, err error) {
 	}
 	return value, err
 }
-
-// writeJSON makes a file that only its owner can read, and that nobody sees half written.
-func writeJSON[T any](name string, value T) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = os.WriteFile(name+".new", data, 0o600)
-	}
-	if err == nil {
-		err = os.Rename(name+".new", name)
-	}
-	return err
-}

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // merge is what was done to a user's kubeconfig.
@@ -54,7 +56,7 @@ func (l Lab) Merge(file string) error {
 		}
 		cluster.LocationOfOrigin, user.LocationOfOrigin, context.LocationOfOrigin = "", "", ""
 		config.Clusters[name], config.AuthInfos[name], config.Contexts[name], config.CurrentContext = cluster, user, context, name
-		return writeJSON(l.file(mergeFile), merge{file, previous})
+		return statedir.WriteJSON(l.file(mergeFile), merge{file, previous})
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,7 +86,7 @@ func (s Step) with(value any, field ...string) (Step, error) {
 	var err error
 	switch document := body.(type) {
 	case []any: // a JSON patch
-		body = append(document, map[string]any{"op": "add", "path": "/" + path.Join(field...), "value": value})
+		body = slices.Concat(document, []any{map[string]any{"op": "add", "path": "/" + path.Join(field...), "value": value}})
 	case map[string]any:
 		err = unstructured.SetNestedField(document, value, field...)
 	}

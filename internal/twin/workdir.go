@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 const workDirPrefix = "kubedry-twin-"
@@ -28,21 +30,13 @@ func newWorkDir() (*workDir, error) {
 		return nil, err
 	}
 	// Where locks do not work, neither does the sweep, which is safe.
-	dir, _ := lock(path)
+	dir, _ := statedir.Lock(path, syscall.LOCK_EX|syscall.LOCK_NB)
 	return &workDir{path, dir}, nil
 }
 
 func (d *workDir) remove() {
 	_ = os.RemoveAll(d.path) // the next sweep tries again
 	_ = d.lock.Close()
-}
-
-func lock(path string) (*os.File, error) {
-	dir, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return dir, syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 }
 
 func sweep() {
@@ -52,7 +46,7 @@ func sweep() {
 		if info, err := os.Lstat(path); err != nil || !info.IsDir() || time.Since(info.ModTime()) < time.Minute {
 			continue
 		}
-		dir, err := lock(path)
+		dir, err := statedir.Lock(path, syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {
 			_ = os.RemoveAll(path)
 		}
