@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,7 +29,7 @@ type rehearsalFlags struct {
 	horizon                                  time.Duration
 	realTime, offline, warningsAsErrors      bool
 	policy                                   report.Policy
-	verbosity                                int
+	verbosity, runs                          int
 }
 
 func newRehearsalFlags(streams genericiooptions.IOStreams, exitWith func(int)) *rehearsalFlags {
@@ -52,13 +53,26 @@ func (f *rehearsalFlags) addTo(set *pflag.FlagSet) {
 	set.StringVar(&f.report, "report", "text", "The report's format: text or json")
 	set.StringVar(&f.failOn, "fail-on", string(report.Error), "The least severity that makes a change unsafe: error or warning")
 	set.StringSliceVar(&f.allow, "allow", nil, "Findings that do not decide the verdict, as CODE[:NAMESPACE/NAME]")
+	set.IntVar(&f.runs, "runs", 1, "Repeat the rehearsal, and say in how many runs each finding came")
 	set.BoolVar(&f.realTime, "real-time", false, "Run the twin on the wall clock: slow, and the way out if the virtual clock freezes")
 	set.BoolVar(&f.offline, "offline", false, "Ask no image registry (also KUBEDRY_OFFLINE=1)")
 	set.IntVarP(&f.verbosity, "v", "v", 0, "Show the logs of the twin's Kubernetes components on stderr; higher shows more")
 }
 
+const mostRuns = 1000
+
+// validate is for a command that is not repeated.
 func (f *rehearsalFlags) validate() error {
+	if f.runs != 1 {
+		return errors.New("--runs is for rehearsing a kubectl command or a what-if")
+	}
+	return f.validateRepeatable()
+}
+
+func (f *rehearsalFlags) validateRepeatable() error {
 	switch {
+	case f.runs < 1 || f.runs > mostRuns:
+		return fmt.Errorf("--runs is from 1 to %d, not %d", mostRuns, f.runs)
 	case f.report != "text" && f.report != "json":
 		return fmt.Errorf("--report is text or json, not %q", f.report)
 	case f.set.Changed("horizon") && f.horizon <= 0:

@@ -20,7 +20,7 @@ import (
 )
 
 func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line) error {
-	if err := f.validate(); err != nil {
+	if err := f.validateRepeatable(); err != nil {
 		return err
 	}
 	line.Namespace = *f.connection.Namespace
@@ -76,7 +76,7 @@ func (f *rehearsalFlags) play(ctx context.Context, options twin.Options, plan re
 	progress := newProgressLine(f.streams.ErrOut, f.verbosity == 0 && plan.Program == nil)
 	defer progress.clear()
 	options.OnProgress, plan.Horizon = progress.show, f.horizon
-	return rehearse.Run(ctx, options, plan, f.policy)
+	return rehearse.Repeat(ctx, options, plan, f.policy, f.runs, progress.bar)
 }
 
 func (f *rehearsalFlags) write(r report.Report, asText func(io.Writer, report.Report, report.Terminal) error) error {

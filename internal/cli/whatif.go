@@ -47,7 +47,7 @@ It can be left out where the fault has only one.`,
 				return fmt.Errorf("usage: %s\nkubedry drill list shows the faults", c.UseLine())
 			}
 			catalogue, err := faults.load(c.Context())
-			if err = cmp.Or(f.validate(), err); err != nil {
+			if err = cmp.Or(f.validateRepeatable(), err); err != nil {
 				return err
 			}
 			w := rehearse.WhatIf{Aim: fault.Aim{Target: strings.Join(args[1:], ""), Namespace: *f.connection.Namespace}}

@@ -29,6 +29,8 @@ type Report struct {
 	Changes     []Change     `json:"changes"`
 	Workloads   []Workload   `json:"workloads"`
 	Timeline    []Moment     `json:"timeline"`
+	// Runs is set if the rehearsal was repeated.
+	Runs Runs `json:"runs,omitzero"`
 }
 
 // Source is the cluster that the twin started as.
@@ -81,6 +83,8 @@ type Finding struct {
 	Allowed bool `json:"allowed,omitempty"`
 	// Mended is set on a problem from before that the change put right.
 	Mended bool `json:"mended,omitempty"`
+	// Runs is how many runs had it, if the rehearsal was repeated.
+	Runs int `json:"runs,omitempty"`
 }
 
 // BlindSpot is something that the change touches and the twin cannot run.

@@ -49,6 +49,9 @@ func WriteText(w io.Writer, r Report, t Terminal) error {
 
 func (p *page) report(r Report) {
 	p.verdict(r)
+	if p.runs = r.Runs.Total(); p.runs > 0 {
+		p.item("", r.Runs.String())
+	}
 	p.findings(r.Findings)
 	p.changes("Changed", r.Changes)
 	p.workloads(r.Workloads)
@@ -71,6 +74,8 @@ type page struct {
 	Terminal
 	// timeless is set for a diagnosis, which has no timeline and is all findings.
 	timeless bool
+	// runs is how many there were, if a rehearsal was repeated.
+	runs int
 }
 
 func (p *page) styled(style lipgloss.Style, text string) string {
@@ -172,6 +177,9 @@ func (p *page) findings(findings []Finding) {
 		title := f.Object.String()
 		if !p.timeless {
 			title += ", at " + f.At.String()
+		}
+		if p.runs > 0 {
+			title += fmt.Sprintf(", in %d of %d runs", f.Runs, p.runs)
 		}
 		p.item(p.styled(style, f.mark()+" "+string(f.Code))+"  ", title)
 		p.item("  ", f.Summary)

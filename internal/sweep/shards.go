@@ -80,7 +80,7 @@ func (m *Merger) add(part report.Sweep) error {
 		return errors.New("it is of another snapshot, or of other nodes, than those before it")
 	}
 	for _, t := range part.Trials {
-		if t.Report != nil && !slices.Contains(byBadness, t.Report.Verdict) {
+		if t.Report != nil && badness(t) < 0 {
 			return fmt.Errorf("the trial of %s has no verdict", t.Target)
 		}
 		if i := slices.IndexFunc(whole.Trials, func(other report.Trial) bool { return other.Target == t.Target }); i < 0 {
@@ -92,11 +92,9 @@ func (m *Merger) add(part report.Sweep) error {
 	return nil
 }
 
-var byBadness = []report.Verdict{report.Safe, report.Unknown, report.Unsafe}
-
 // badness is least for a trial that was not played.
 func badness(t report.Trial) int {
-	return slices.Index(byBadness, ptr.Deref(t.Report, report.Report{}).Verdict)
+	return ptr.Deref(t.Report, report.Report{}).Verdict.Badness()
 }
 
 // Whole returns the sweep so far, whose verdict cannot be safe while a target is missing.

@@ -82,7 +82,7 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 	if o.Kind == Upgrade {
 		err = o.upgrade(ctx, nodes, &result)
 	} else {
-		result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets), cmp.Or(o.Jobs, fitting(result.Source.Pods)))
+		result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets), cmp.Or(o.Jobs, twin.Fitting(result.Source.Pods)))
 	}
 	return result.Complete(), err
 }

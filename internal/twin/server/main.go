@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"strconv"
 	"sync"
 	"syscall"
@@ -50,6 +51,9 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	}()
 	configureLogs(request.Config.Verbosity)
 	tuneCollector()
+	if err := startProfile(); err != nil {
+		parent.finish(twin.Message[Result]{Error: profileVariable + ": " + err.Error()})
+	}
 
 	go watch(&outside.pulse, defaultLimits, os.Stderr,
 		func(p twin.Progress) { parent.send(twin.Message[Result]{Progress: &p}) },
@@ -83,6 +87,7 @@ func (p *parent[Result]) send(m twin.Message[Result]) {
 
 // finish sends the last word and ends the process.
 func (p *parent[Result]) finish(m twin.Message[Result]) {
+	pprof.StopCPUProfile()
 	p.send(m)
 	p.exit()
 }
