@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
@@ -20,6 +22,8 @@ import (
 	tokencontroller "k8s.io/kubernetes/pkg/controller/serviceaccount"
 	"k8s.io/kubernetes/pkg/controller/volume/persistentvolume"
 	tokens "k8s.io/kubernetes/pkg/serviceaccount"
+
+	"github.com/kubedry/kubedry/internal/memnet"
 )
 
 // startControllerManager takes the steps of app.Run, which offers no way to
@@ -120,8 +124,8 @@ func startVolumeBinder(ctx context.Context, shared app.ControllerContext) error 
 }
 
 // controllerClients gives each controller upstream's rate limit, which is part
-// of its behaviour: it sets the pace of a pod storm. The exceptions are clients
-// that are called under a lock. A throttled call sleeps, a goroutine that waits
+// of its behaviour: it sets the pace of a pod storm. The exceptions are calls
+// that are made under a lock. A throttled call sleeps, a goroutine that waits
 // for the lock is never idle, and so the sleep would never end.
 type controllerClients struct {
 	plane  *ControlPlane
@@ -130,9 +134,14 @@ type controllerClients struct {
 
 func (b controllerClients) ConfigOrDie(name string) *rest.Config {
 	config := b.plane.Config(serviceaccount.MakeUsername(metav1.NamespaceSystem, name), "kube-controller-manager/"+b.plane.version+"/"+name)
-	// The node controller taints nodes under the lock of its eviction queue.
-	if name != "node-controller" {
-		config.QPS, config.Burst = b.limits.QPS, int(b.limits.Burst)
+	switch qps, burst := b.limits.QPS, int(b.limits.Burst); name {
+	case "node-controller": // taints nodes under the lock of its eviction queue
+	case "generic-garbage-collector": // reads objects under the lock of its monitors, and doubles its own rate
+		config.Transport = memnet.Throttle(config.Transport, 2*qps, burst, func(r *http.Request) bool { return r.Method == http.MethodGet })
+	case names.DeviceTaintEvictionController: // writes the status of rules under its one lock
+		config.Transport = memnet.Throttle(config.Transport, qps, burst, func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/devicetaintrules/") })
+	default:
+		config.QPS, config.Burst = qps, burst
 	}
 	return config
 }

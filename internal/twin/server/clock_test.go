@@ -16,6 +16,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -146,6 +147,26 @@ var busyQuota = define("busy quota", func(ctx context.Context, c *cluster, log f
 func TestCRDAppearsWhileQuotaIsBusy(t *testing.T) {
 	t.Parallel()
 	wantLines(t, runScenario(t, busyQuota, twin.Config{}), `^gadgets counted: 0$`)
+}
+
+var manyTaintRules = define("many taint rules", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	rules := c.client.ResourceV1().DeviceTaintRules()
+	for i := range 100 { // more than the controller's client may send in a burst
+		rule := &resourcev1.DeviceTaintRule{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("rule-", i)}}
+		rule.Spec.Taint = resourcev1.DeviceTaint{Key: "acme.test/broken", Effect: resourcev1.DeviceTaintEffectNone}
+		if _, err := rules.Create(ctx, rule, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	time.Sleep(30 * time.Second)
+	all, err := rules.List(ctx, metav1.ListOptions{})
+	log("%d have no status", len(slices.DeleteFunc(all.Items, func(r resourcev1.DeviceTaintRule) bool { return len(r.Status.Conditions) > 0 })))
+	return err
+})
+
+func TestManyDeviceTaintRules(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, manyTaintRules, twin.Config{}), `^0 have no status$`)
 }
 
 var longAgo = define("long ago", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
