@@ -21,7 +21,8 @@ import (
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"kubedry": main, "relay": relay, "kubectl": func() { cmdutil.CheckErr(kubectlcmd.NewDefaultKubectlCommand().Execute()) },
+		"kubedry": main, "relay": relay, "differ": differ, "soak": soak,
+		"kubectl": func() { cmdutil.CheckErr(kubectlcmd.NewDefaultKubectlCommand().Execute()) },
 	})
 }
 
@@ -135,18 +136,25 @@ func rehearseScript(ts *testscript.TestScript, _ bool, args []string) {
 	_, _ = fmt.Fprint(ts.Stdout(), digest(r))
 	_, _ = fmt.Fprint(ts.Stderr(), stderr)
 
-	var codes []string
 	for _, f := range r.Findings {
-		codes = append(codes, string(f.Code)+map[report.Severity]string{report.Warning: "?"}[f.Severity])
 		if f.Summary == "" || f.Cause == "" || f.Fix == "" {
 			ts.Fatalf("a finding lacks its summary, cause or fix: %+v", f)
 		}
 	}
-	outcome := strings.TrimSuffix(string(r.Verdict)+":"+strings.Join(codes, ","), ":")
+	outcome := outcomeOf(r)
 	wantStatus := map[report.Verdict]int{report.Safe: 0, report.Unsafe: 1, report.Unknown: 3}[r.Verdict]
 	if outcome != args[0] || got != wantStatus {
 		ts.Fatalf("got %s with exit status %d, want %s\n%s", outcome, got, args[0], digest(r))
 	}
+}
+
+// outcomeOf returns VERDICT[:CODE,...].
+func outcomeOf(r report.Report) string {
+	var codes []string
+	for _, f := range r.Findings {
+		codes = append(codes, string(f.Code)+map[report.Severity]string{report.Warning: "?"}[f.Severity])
+	}
+	return strings.TrimSuffix(string(r.Verdict)+":"+strings.Join(codes, ","), ":")
 }
 
 func digest(r report.Report) string {
