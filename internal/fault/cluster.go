@@ -2,6 +2,7 @@ package fault
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -34,6 +35,8 @@ type Cluster struct {
 	client  kubernetes.Interface
 	dynamic dynamic.Interface
 	mapper  meta.RESTMapper
+	// waited is all the time that Until has let pass, so that the waits within a try count too.
+	waited atomic.Int64
 }
 
 // The defaults of a Cluster.
@@ -131,8 +134,9 @@ func as[T any](o *unstructured.Unstructured) *T {
 
 // Until tries something until it succeeds or that much cluster time has been waited, and returns its last error.
 func (c *Cluster) Until(ctx context.Context, patience time.Duration, try func() error) error {
-	for waited := time.Duration(0); ; {
+	for began := c.waited.Load(); ; {
 		err := try()
+		waited := time.Duration(c.waited.Load() - began)
 		if err == nil || waited >= patience {
 			return err
 		}
@@ -140,6 +144,6 @@ func (c *Cluster) Until(ctx context.Context, patience time.Duration, try func() 
 		if err := c.Wait(ctx, pause); err != nil {
 			return err
 		}
-		waited += pause
+		c.waited.Add(int64(pause))
 	}
 }

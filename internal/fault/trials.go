@@ -78,12 +78,13 @@ func (c *Cluster) starts(ctx context.Context, _ Check, o Found) error {
 	if len(pod.Spec.Containers) == 0 {
 		pod.Spec.Containers = []corev1.Container{{Name: "main", Image: c.Image, Command: []string{"sleep", "60"}}}
 	}
-	pod.Spec.TerminationGracePeriodSeconds = new(int64(0))
+	// With no grace at all the pod would vanish under its kubelet, which crashes some that have just started it.
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(1))
 	pods := c.client.CoreV1().Pods(cmp.Or(o.namespace(), metav1.NamespaceDefault))
 	if pod, err = pods.Create(ctx, pod, metav1.CreateOptions{FieldManager: manager}); err != nil {
 		return fmt.Errorf("a new pod is refused: %w", err)
 	}
-	defer pods.Delete(context.WithoutCancel(ctx), pod.Name, metav1.DeleteOptions{}) //nolint:errcheck // the test's outcome does not hang on it
+	defer c.dismiss(ctx, pod)
 	return c.Until(ctx, startPatience, func() error {
 		now, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
 		if err != nil || now.Status.Phase == corev1.PodRunning {
@@ -93,6 +94,18 @@ func (c *Cluster) starts(ctx context.Context, _ Check, o Found) error {
 			return errors.New(strings.TrimSuffix("a new pod is not scheduled: "+ptr.Deref(scheduled, corev1.PodCondition{}).Message, ": "))
 		}
 		return errors.New("a new pod does not start")
+	})
+}
+
+// dismiss deletes a test's pod, and waits for the room that it takes. The test's outcome hangs on neither.
+func (c *Cluster) dismiss(ctx context.Context, pod *corev1.Pod) {
+	pods := c.client.CoreV1().Pods(pod.Namespace)
+	_ = pods.Delete(context.WithoutCancel(ctx), pod.Name, metav1.DeleteOptions{})
+	_ = c.Until(ctx, startPatience, func() error {
+		if _, err := pods.Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
+			return errLeaving
+		}
+		return nil
 	})
 }
 

@@ -104,9 +104,6 @@ func (s *stage) aim(ctx context.Context, w WhatIf) (r *faultRun, err error) {
 		return nil, err
 	}
 	r.uncalibrated = r.checker.Calibrate(ctx, r.injection, 0)
-	if len(r.checks(fault.Check.Writes)) > 0 {
-		time.Sleep(5 * time.Second) // for what they made to go
-	}
 	return r, nil
 }
 
