@@ -51,7 +51,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
+	testscript.RunT(scriptT{t}, testscript.Params{
 		Dir: dir,
 		Condition: func(name string) (bool, error) {
 			switch name {
@@ -84,6 +84,24 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			"drills": drills, "practise": practise, "fix": func(ts *testscript.TestScript, _ bool, _ []string) { applyFix(ts) },
 		},
 	})
+}
+
+// scriptT shows only the end of a long script's log, where its failure is, unless the tests are verbose.
+type scriptT struct{ *testing.T }
+
+func (scriptT) Verbose() bool { return testing.Verbose() }
+
+func (t scriptT) Run(name string, script func(testscript.T)) {
+	t.T.Run(name, func(t *testing.T) { script(scriptT{t}) })
+}
+
+func (t scriptT) Log(args ...any) {
+	const shown = 3000
+	text := fmt.Sprint(args...)
+	if len(text) > shown && !testing.Verbose() {
+		text = "..." + text[len(text)-shown:]
+	}
+	t.T.Log(text)
 }
 
 // given NAME... makes the directory "cluster" of those files and no others.

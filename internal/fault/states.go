@@ -40,7 +40,12 @@ func (c *Cluster) present(ctx context.Context, o Found) (*unstructured.Unstructu
 	return now, nil
 }
 
-// isReady wants a node ready and under no pressure, a workload rolled out with no fewer pods, and anything else to exist.
+// conditionTaints follow a node's conditions by some seconds, in which it takes no pods.
+var conditionTaints = []string{
+	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
+}
+
+// isReady wants a node ready, under no pressure and rid of the taints for those, a workload rolled out with no fewer pods, and anything else to exist.
 func (c *Cluster) isReady(ctx context.Context, _ Check, o Found) error {
 	now, err := c.present(ctx, o)
 	switch {
@@ -52,6 +57,11 @@ func (c *Cluster) isReady(ctx context.Context, _ Check, o Found) error {
 			return errors.New("it is not ready")
 		} else if pressure, ok := observe.Pressure(node); ok {
 			return fmt.Errorf("it has %s", pressure.Type)
+		}
+		for _, taint := range node.Spec.Taints {
+			if slices.Contains(conditionTaints, taint.Key) {
+				return fmt.Errorf("it still has the taint %s", taint.Key)
+			}
 		}
 		return nil
 	case o.Is("Deployment"):
