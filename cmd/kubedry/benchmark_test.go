@@ -1,62 +1,150 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/report"
 )
 
-// BenchmarkRehearse times whole runs of the binary, and reports the peak memory of its larger process.
-// KUBEDRY_BENCH_MANIFEST adds a manifest of your own, which is applied to the lab.
+// docs/performance.md explains these benchmarks, and has their figures.
+
+// snapshotsVariable names a directory that keeps generated snapshots from one run to the next.
+const snapshotsVariable = "KUBEDRY_BENCH_SNAPSHOTS"
+
+// measurement is a program's run. Its peak is that of the largest process that it waited for, in MiB.
+type measurement struct {
+	took   time.Duration
+	peak   float64
+	stdout []byte
+}
+
+// measure runs a program, which may exit with 1.
+func measure(b *testing.B, program string, args ...string) measurement {
+	var stderr bytes.Buffer
+	cmd, began := exec.Command(program, args...), time.Now()
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil && (program != "kubedry" || cmd.ProcessState.ExitCode() != 1) {
+		b.Fatalf("%s %v: %v: %s%s", program, args, err, stdout, &stderr)
+	}
+	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" { // which alone counts in bytes
+		peak <<= 10
+	}
+	return measurement{time.Since(began), float64(peak >> 20), stdout}
+}
+
+func decoded[T any](b *testing.B, m measurement) (value T) {
+	if err := json.Unmarshal(m.stdout, &value); err != nil {
+		b.Fatal(err)
+	}
+	return value
+}
+
+// figures reports the mean of what once returns, by unit.
+func figures(b *testing.B, once func() map[string]float64) {
+	sums := map[string]float64{}
+	for b.Loop() {
+		for unit, value := range once() {
+			sums[unit] += value
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for unit, sum := range sums {
+		b.ReportMetric(sum/float64(b.N), unit)
+	}
+}
+
+func isolate(b *testing.B) {
+	b.Setenv("KUBEDRY_OFFLINE", "1")
+	b.Setenv("KUBEDRY_HOME", b.TempDir())
+}
+
+// BenchmarkRehearse times small rehearsals, from start to verdict.
 func BenchmarkRehearse(b *testing.B) {
-	cases := [][]string{
+	isolate(b)
+	for _, c := range [][]string{
 		{"storm", "apply", "-f", "../../examples/sysctl-storm.yaml", "--against=lab"},
 		{"rollout", "set", "image", "deploy/web", "web=nginx:1.29", "--against=../../examples/shop.yaml"},
 		{"snapshot", "-n", "shop", "set", "image", "deploy/web", "app=acme/web:2", "--against=../../internal/snapshot/testdata/format-1.snapshot"},
-	}
-	if manifest := os.Getenv("KUBEDRY_BENCH_MANIFEST"); manifest != "" {
-		cases = append(cases, []string{"manifest", "apply", "-f", manifest, "--against=lab"})
-	}
-	for _, c := range cases {
+	} {
 		b.Run(c[0], func(b *testing.B) {
-			var peak int64
-			for b.Loop() {
-				cmd := exec.Command("kubedry", c[1:]...)
-				cmd.Env = append(os.Environ(), "KUBEDRY_OFFLINE=1", "KUBEDRY_HOME="+b.TempDir())
-				if output, err := cmd.CombinedOutput(); cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == 2 {
-					b.Fatalf("%v: %s", err, output)
-				}
-				peak = max(peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-			}
-			if runtime.GOOS != "darwin" { // which alone counts in bytes
-				peak <<= 10
-			}
-			b.ReportMetric(float64(peak>>20), "peak-MiB")
-			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/op")
+			figures(b, func() map[string]float64 {
+				m := measure(b, "kubedry", c[1:]...)
+				return map[string]float64{"s": m.took.Seconds(), "MiB": m.peak}
+			})
 		})
 	}
 }
 
-// BenchmarkLab times lab up, and a warp of ten idle minutes.
-func BenchmarkLab(b *testing.B) {
-	b.Setenv("KUBEDRY_OFFLINE", "1")
-	b.Setenv("KUBEDRY_HOME", b.TempDir())
-	run := func(args ...string) float64 {
-		began := time.Now()
-		if output, err := exec.Command("kubedry", append([]string{"lab"}, args...)...).CombinedOutput(); err != nil {
-			b.Errorf("%v: %s", err, output)
-		}
-		return time.Since(began).Seconds()
+// BenchmarkReady has a twin and KWOK each go from nothing to Ready pods.
+func BenchmarkReady(b *testing.B) {
+	isolate(b)
+	for _, size := range []struct{ nodes, pods int }{{3, 30}, {100, 2000}} {
+		b.Run(fmt.Sprintf("pods=%d", size.pods), func(b *testing.B) {
+			nodes, applications := newGenerator(b).nodes(size.nodes).file(), newGenerator(b).applications(size.pods, false).file()
+			figures(b, func() map[string]float64 {
+				m, ready := measure(b, "kubedry", "create", "--validate=false", "-f", applications, "--against", nodes, "--report=json"), 0
+				for _, w := range decoded[report.Report](b, m).Workloads {
+					ready += w.ReadyAfter
+				}
+				if ready != size.pods {
+					b.Fatalf("%d pods are Ready", ready)
+				}
+				result := map[string]float64{"s": m.took.Seconds(), "MiB": m.peak}
+				if peer := inKWOK(b, size.pods, nodes, applications); peer > 0 {
+					result["s-KWOK"], result["x-KWOK"] = peer.Seconds(), float64(peer)/float64(m.took)
+				}
+				return result
+			})
+		})
 	}
-	var up, warp float64
-	for b.Loop() {
-		up += run("up")
-		warp += run("warp", "10m")
-		run("down")
+}
+
+// BenchmarkIdle warps a lab of the built-in cluster through an hour.
+func BenchmarkIdle(b *testing.B) {
+	isolate(b)
+	figures(b, func() map[string]float64 {
+		up := measure(b, "kubedry", "lab", "up")
+		defer measure(b, "kubedry", "lab", "down")
+		warp := measure(b, "kubedry", "lab", "warp", "1h")
+		return map[string]float64{"s-up": up.took.Seconds(), "s": warp.took.Seconds(), "x-real-time": float64(time.Hour) / float64(warp.took)}
+	})
+}
+
+// BenchmarkNodeLoss loads a snapshot with 30 pods to a node, loses a node and plays 15 minutes.
+func BenchmarkNodeLoss(b *testing.B) {
+	isolate(b)
+	const played = 15 * time.Minute
+	for _, nodes := range []int{100, 1000} {
+		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
+			against := "--against=" + generatedSnapshot(b, nodes)
+			figures(b, func() map[string]float64 {
+				m := measure(b, "kubedry", "what-if", "long-node-loss", "node-1", against, "--faults=testdata/benchmark/fault.yaml", "--horizon="+played.String(), "--report=json")
+				if r := decoded[report.Report](b, m); time.Duration(r.Played) != played || len(r.Workloads) == 0 {
+					b.Fatalf("%s were played, and %d workloads changed", r.Played, len(r.Workloads))
+				}
+				return map[string]float64{"s": m.took.Seconds(), "MiB": m.peak, "x-real-time": float64(played) / float64(m.took)}
+			})
+		})
 	}
-	b.ReportMetric(up/float64(b.N), "s/up")
-	b.ReportMetric(warp/float64(b.N), "s/warp")
+}
+
+// generatedSnapshot has a twin's controllers make the pods, so that these have all that real ones have.
+func generatedSnapshot(b *testing.B, nodes int) string {
+	path := filepath.Join(cmp.Or(os.Getenv(snapshotsVariable), b.TempDir()), fmt.Sprint(nodes, "-nodes.snapshot"))
+	if _, err := os.Stat(path); err != nil {
+		measure(b, "kubedry", "snapshot", path, "--against", newGenerator(b).nodes(nodes).system().applications(28*nodes, true).file())
+	}
+	return path
 }

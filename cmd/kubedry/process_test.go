@@ -37,7 +37,7 @@ func TestNothingOutlivesTheParent(t *testing.T) {
 			}
 			_ = held.Close()
 			eventually(t, "etcd has started", func() bool {
-				files, _ := filepath.Glob(filepath.Join(temp, "*", "etcd", "member", "wal", "*.wal"))
+				files, _ := filepath.Glob(filepath.Join(temp, "*", "etcd.db"))
 				return len(files) > 0
 			})
 

@@ -3,13 +3,11 @@ package controlplane
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
-	apiextensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
-	"k8s.io/apimachinery/pkg/runtime"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/admission"
@@ -18,27 +16,21 @@ import (
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/apiserver/pkg/server/egressselector"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	cliflag "k8s.io/component-base/cli/flag"
-	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
-	"k8s.io/kubernetes/pkg/api/legacyscheme"
-	"k8s.io/kubernetes/pkg/controlplane"
 	controlplaneapiserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
-	generatedopenapi "k8s.io/kubernetes/pkg/generated/openapi"
 
 	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/release"
 )
 
 func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
-	listener := memnet.Listen(6443)
-	opts, err := c.apiServerOptions(ctx, o, listener)
+	opts, err := c.apiServerOptions(ctx, o)
 	if err != nil {
 		return err
 	}
-	config, err := c.apiServerConfig(opts, listener, o)
+	config, err := c.apiServerConfig(ctx, opts, o)
 	if err != nil {
 		return err
 	}
@@ -47,23 +39,24 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
 		return err
 	}
 	kube := config.KubeAPIs.ControlPlane.Generic
-	openAPIV2 := kube.OpenAPIConfig
-	kube.OpenAPIConfig = nil
+	kube.SkipOpenAPIInstallation = true
+	config.Aggregator.GenericConfig.DisabledPostStartHooks.Insert("apiservice-openapiv3-controller")
 	server, err := app.CreateServerChain(completed)
 	if err != nil {
 		return err
 	}
-	serveOpenAPIV2Lazily(server.GenericAPIServer.NextDelegate().(*genericapiserver.GenericAPIServer), openAPIV2)
+	serveOpenAPIV2Lazily(server.GenericAPIServer.NextDelegate().(*genericapiserver.GenericAPIServer), kube.OpenAPIConfig)
 	c.handler = server.GenericAPIServer.Handler
 	prepared, err := server.PrepareRun()
 	if err != nil {
 		return err
 	}
+	serveOpenAPIV3Lazily(server.GenericAPIServer, kube.OpenAPIV3Config)
 	mustRun(ctx, "the API server", func() error { return prepared.Run(ctx) })
 	return c.awaitReady(ctx)
 }
 
-func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener *memnet.Listener) (options.CompletedOptions, error) {
+func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options) (options.CompletedOptions, error) {
 	s := options.NewServerRunOptions()
 	reconciler := "lease"
 	if len(o.Copy) > 0 {
@@ -87,6 +80,9 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener
 		"--max-requests-inflight=0",
 		"--max-mutating-requests-inflight=0",
 		"--profiling=false",
+		// These serve metrics, fairness and machines with many cores.
+		"--etcd-count-metric-poll-period=0",
+		"--feature-gates=SizeBasedListCostEstimate=false,DetectCacheInconsistency=false,ConcurrentWatchObjectDecode=false",
 	); err != nil {
 		return options.CompletedOptions{}, err
 	}
@@ -101,7 +97,7 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener
 	if err != nil {
 		return options.CompletedOptions{}, err
 	}
-	s.SecureServing.Listener = listener
+	s.SecureServing.Listener = memnet.Listen(6443) // which nothing dials
 	s.SecureServing.ServerCert.CertDirectory = ""
 	s.SecureServing.ServerCert.GeneratedCert = cert
 	// Naming a file keeps Complete from spending an RSA key on a certificate of its own.
@@ -116,18 +112,13 @@ func (c *ControlPlane) apiServerOptions(ctx context.Context, o Options, listener
 
 // apiServerConfig takes the steps of app.NewConfig, with every way in and out
 // of the server rerouted between the first step and the rest.
-func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *memnet.Listener, o Options) (*app.Config, error) {
-	generic, informers, storage, err := controlplaneapiserver.BuildGenericConfig(opts.CompletedOptions,
-		[]*runtime.Scheme{legacyscheme.Scheme, apiextensions.Scheme, aggregatorscheme.Scheme},
-		controlplane.DefaultAPIResourceConfigSource(), generatedopenapi.GetOpenAPIDefinitions, nil)
+func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.CompletedOptions, o Options) (*app.Config, error) {
+	generic, informers, storage, err := c.genericConfig(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.rerouteLoopback(generic.LoopbackClientConfig, listener); err != nil {
-		return nil, err
-	}
 	generic.EffectiveVersion = stampedVersion{generic.EffectiveVersion, o.Version}
-	generic.RESTOptionsGetter = sealedSecrets{generic.RESTOptionsGetter, c.sealer}
+	generic.RESTOptionsGetter = calmCaches{sealedSecrets{generic.RESTOptionsGetter, c.sealer}}
 	generic.Authentication.Authenticator = union.New(inProcessAuthenticator, generic.Authentication.Authenticator, adminAuthenticator(o.AdminToken))
 	generic.EgressSelector = egressselector.NewEgressSelectorWithMap(map[egressselector.EgressType]utilnet.DialFunc{
 		egressselector.Cluster:      o.Outside.Dial(),
@@ -143,7 +134,9 @@ func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *
 	}
 	config.KubeAPIs = kube
 	plane := kube.ControlPlane
-	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, afterBoot{plane.Generic.AdmissionControl, &c.booted})
+	upstream := afterBoot{plane.Generic.AdmissionControl, &c.booted}
+	c.heartbeats = &heartbeats{admission: upstream, stored: informers.Coordination().V1().Leases().Lister(), spared: map[string]*coordinationv1.Lease{}}
+	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, upstream, ownershipTrimmer{o.Lean})
 	config.ApiExtensions, err = controlplaneapiserver.CreateAPIExtensionsConfig(*plane.Generic, informers, initializers,
 		opts.CompletedOptions, opts.MasterCount, services, webhooks)
 	if err != nil {
@@ -152,30 +145,6 @@ func (c *ControlPlane) apiServerConfig(opts options.CompletedOptions, listener *
 	config.Aggregator, err = controlplaneapiserver.CreateAggregatorConfig(*plane.Generic, opts.CompletedOptions, informers,
 		services, plane.ProxyTransport, plane.PeerProxy, initializers)
 	return config, err
-}
-
-// rerouteLoopback keeps the server's clients of itself in memory. One was made
-// by BuildGenericConfig, and is reached through client-go's transport cache;
-// those still to come call the handler.
-func (c *ControlPlane) rerouteLoopback(loopback *rest.Config, listener *memnet.Listener) error {
-	rt, err := rest.TransportFor(loopback)
-	if err != nil {
-		return err
-	}
-	for wrapper, ok := rt.(utilnet.RoundTripperWrapper); ok; wrapper, ok = rt.(utilnet.RoundTripperWrapper) {
-		rt = wrapper.WrappedRoundTripper()
-	}
-	cached, ok := rt.(*http.Transport)
-	if !ok {
-		return fmt.Errorf("the loopback client's transport is a %T", rt)
-	}
-	cached.DialContext, cached.Proxy = listener.Dial, nil
-
-	loopback.TLSClientConfig = rest.TLSClientConfig{}
-	loopback.Transport = memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c.handler.ServeHTTP(w, r)
-	}))
-	return nil
 }
 
 func (c *ControlPlane) awaitReady(ctx context.Context) error {

@@ -28,11 +28,15 @@ var inProcessAuthenticator = authenticator.RequestFunc(func(r *http.Request) (*a
 	if !ok {
 		return nil, false, nil
 	}
-	return &authenticator.Response{User: &user.DefaultInfo{
-		Name:   name,
-		Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated, twin.OwnGroup},
-	}}, true, nil
+	return &authenticator.Response{User: insider(name)}, true, nil
 })
+
+func insider(name string) user.Info {
+	return &user.DefaultInfo{Name: name, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated, twin.OwnGroup}}
+}
+
+// NodeUser returns the name of a node's kubelet.
+func NodeUser(node string) string { return "system:node:" + node }
 
 // adminAuthenticator knows one token, unless that is empty.
 func adminAuthenticator(token string) authenticator.Request {

@@ -61,6 +61,7 @@ func (c *ControlPlane) startControllerManager(ctx, outer context.Context) error 
 		c.Informers = shared.ObjectOrMetadataInformerFactory
 	}
 
+	shared.InformerFactory = withHeartbeats{shared.InformerFactory, c.heartbeats}
 	descriptors := app.NewControllerDescriptors()
 	for name, start := range map[string]func(context.Context, app.ControllerContext) error{
 		names.ServiceAccountTokenController:    c.startTokenController,

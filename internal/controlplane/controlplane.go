@@ -37,6 +37,8 @@ type Options struct {
 	Orphans sets.Set[types.UID]
 	// AdminToken, if set, lets a client from outside be the administrator. AuditLog, if set, is a file.
 	AdminToken, AuditLog string
+	// Lean is set if nobody will look at the managed fields of what controllers make.
+	Lean bool
 }
 
 // Outside is everything that an API server may call. None of it may open a socket.
@@ -57,6 +59,7 @@ type ControlPlane struct {
 	sealer     value.Transformer
 	booted     atomic.Bool
 	components components
+	heartbeats *heartbeats
 	// Restored is the newest resource version in the copy. An object with a later one has been written since.
 	Restored int64
 	// Informers is the controller manager's, and is set by StartControllers.
@@ -71,15 +74,11 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
-	store, err := etcd.Start(o.Dir)
-	if err != nil {
-		return nil, fmt.Errorf("starting etcd: %w", err)
-	}
 	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version, components: components{changed: make(chan struct{}, 1), running: map[string]int{}}}
 	if c.sealer, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe(); err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
-	if err := c.restore(ctx, store, o.Copy); err != nil {
+	if err := c.restore(ctx, etcd.Start(o.Dir), o); err != nil {
 		return nil, fmt.Errorf("loading the copy: %w", err)
 	}
 	if err := c.startAPIServer(ctx, o); err != nil {

@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/kubernetes/pkg/controller"
 	"k8s.io/kubernetes/pkg/controller/volume/attachdetach"
+	controlplaneapiserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
 
+	_ "github.com/kubedry/kubedry/internal/controlplane/unmetered" // for its init
 	"github.com/kubedry/kubedry/internal/memnet"
 )
 
@@ -32,6 +34,8 @@ func adoptGlobals() {
 	// The node controller retries a conflicting taint under the lock of its
 	// eviction queue, where a sleep would stop the clock.
 	controller.UpdateTaintBackoff = wait.Backoff{Steps: 20}
+	// The server's own lease lasts an hour, and nothing but a second server would read it.
+	controlplaneapiserver.IdentityLeaseRenewIntervalPeriod = 20 * time.Minute
 	// Ten idle passes a second cost more than the rest of an idle cluster's
 	// storage, and buy a precision far below the time that an attach takes.
 	attachdetach.DefaultTimerConfig.ReconcilerLoopPeriod = time.Second

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/server/v3/etcdserver"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -23,44 +22,39 @@ import (
 	"k8s.io/kubernetes/pkg/controlplane/controller/defaultservicecidr"
 	"k8s.io/kubernetes/pkg/kubeapiserver"
 
+	"github.com/kubedry/kubedry/internal/etcd"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
-// batchBytes keeps a transaction well under etcd's limit for a request.
-const batchBytes = 512 << 10
-
 // restore writes a copy straight into etcd, before the API server starts. Through
 // the API each object would lose its UID, its times and its status.
-func (c *ControlPlane) restore(ctx context.Context, store *etcdserver.EtcdServer, objects []snapshot.Object) error {
-	var batch pb.TxnRequest
-	size, written := 0, sets.New[string]()
-	flush := func() error {
-		_, err := store.Txn(ctx, &batch)
-		batch.Success, size = nil, 0
-		return err
-	}
-	for _, o := range objects {
+func (c *ControlPlane) restore(ctx context.Context, store *etcd.Store, options Options) error {
+	var puts []*pb.RequestOp
+	written := sets.New[string]()
+	for _, o := range options.Copy {
 		key := keyOf(o)
 		if !Stores(o.Type) || written.Has(key) {
 			continue
 		}
+		ownershipTrimmer{options.Lean}.trim(o.Type.GroupResource(), o.Value)
 		data, err := encode(o)
 		if err == nil && o.Type.GroupResource() == secrets {
 			data, err = c.sealer.TransformToStorage(ctx, data, value.DefaultContext(key))
-		}
-		if err == nil && size+len(data) > batchBytes && size > 0 {
-			err = flush()
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
 		written.Insert(key)
-		size += len(data)
-		batch.Success = append(batch.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: []byte(key), Value: data}}})
+		puts = append(puts, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: []byte(key), Value: data}}})
 	}
-	err := flush()
-	c.Restored = store.KV().Rev()
-	return err
+	for batch := range slices.Chunk(puts, 1000) {
+		answer, err := store.Txn(&pb.TxnRequest{Success: batch})
+		if err != nil {
+			return err
+		}
+		c.Restored = answer.Header.Revision
+	}
+	return nil
 }
 
 // Stores reports whether this API server can hold objects of t. One in a version

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // SidePath is where a residence's own routes are.
@@ -15,6 +17,8 @@ const SidePath = "/kubedry/"
 const (
 	// longestStep is how far the clock runs, at most, between two looks at the door.
 	longestStep = 500 * time.Millisecond
+	// warpStep is how often a warp tells how far it has come.
+	warpStep = 30 * time.Second
 	// longestLag is how much of the wall clock's time is made up for after a stall.
 	longestLag = 5 * time.Second
 	// endlessWatch is, in seconds, a timeout that no warp reaches.
@@ -111,12 +115,20 @@ func (r *Residence) Speed() (speed float64) {
 func (r *Residence) SetSpeed(speed float64) { r.with(func() { r.speed = speed }) }
 
 // Warp has the clock run as fast as it can until a time, and returns then or when ctx ends. Only one may be under way.
-func (r *Residence) Warp(ctx context.Context, until time.Time) error {
+func (r *Residence) Warp(ctx context.Context, until time.Time, onStep func()) error {
 	r.with(func() { r.warpEnds = until })
 	defer r.with(func() { r.warpEnds = time.Time{} })
-	select {
-	case <-time.After(time.Until(until)):
-	case <-ctx.Done():
+	for r.Warping() > 0 {
+		if err := wake.After(ctx, min(warpStep, r.Warping())); err != nil {
+			return err
+		}
+		onStep()
 	}
-	return ctx.Err()
+	return nil
+}
+
+// Warping returns what is left of a warp.
+func (r *Residence) Warping() (left time.Duration) {
+	r.with(func() { left = max(0, time.Until(r.warpEnds)) })
+	return left
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/kubedry/kubedry/internal/fault"
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // apiReach is what a lab and a real cluster do alike.
@@ -95,7 +96,7 @@ var errNoMachine = errors.New("that cannot be done to a real node through the AP
 
 func (realReach) Power(context.Context, string, bool) error { return errNoMachine }
 
-func (realReach) Wait(ctx context.Context, d time.Duration) error { return fault.Sleep(ctx, d) }
+func (realReach) Wait(ctx context.Context, d time.Duration) error { return wake.After(ctx, d) }
 
 // helperPatience leaves time to pull an image.
 const helperPatience = 2 * time.Minute

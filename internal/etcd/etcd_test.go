@@ -27,11 +27,7 @@ func TestStorage(t *testing.T) {
 	if err := errors.Join(example.AddToScheme(scheme), examplev1.AddToScheme(scheme)); err != nil {
 		t.Fatal(err)
 	}
-	server, err := Start(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(server.HardStop)
+	Start(t.TempDir())
 
 	for _, test := range []func(context.Context, *testing.T, storage.Interface){
 		storagetesting.RunTestCreateWithTTL,

@@ -41,12 +41,3 @@ func Outcome(output string, status int, err error) (string, error) {
 	}
 	return output, err
 }
-
-// Sleep waits on this process's clock.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}

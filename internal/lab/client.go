@@ -21,6 +21,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // statusTimeout is how long a lab may take to say how it is.
@@ -38,7 +39,7 @@ func (l Lab) side() (*rest.Config, record, error) {
 // explain returns why the lab has ended, if it is seen to in a moment, and otherwise err.
 func (l Lab) explain(ctx context.Context, err error) error {
 	for range time.Second / pollPeriod {
-		if ended := l.Check(); ended != nil || pause(ctx) != nil {
+		if ended := l.Check(); ended != nil || wake.After(ctx, pollPeriod) != nil {
 			return cmp.Or(ended, err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // KeeperArgument is the only argument of a process that is to keep a lab.
@@ -55,18 +56,10 @@ func (l Lab) Up(ctx context.Context, spec Spec, onProgress func(twin.Progress)) 
 				return err == nil, err
 			}
 		}
-		if err := pause(ctx); err != nil {
+		if err := wake.After(ctx, pollPeriod); err != nil {
 			return false, err
 		}
 	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-time.After(pollPeriod):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 func (l Lab) startKeeper(ctx context.Context, spec Spec, onProgress func(twin.Progress)) error {
@@ -130,7 +123,7 @@ func (l Lab) Down(ctx context.Context) error {
 				return fmt.Errorf("stopping process %d: %w", pid, err)
 			}
 		}
-		if err := pause(ctx); err != nil {
+		if err := wake.After(ctx, pollPeriod); err != nil {
 			return err
 		}
 	}

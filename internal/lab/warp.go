@@ -16,9 +16,7 @@ import (
 
 const (
 	// longestWarp is more than anyone will wait for, and keeps the clock in range.
-	longestWarp = 365 * 24 * time.Hour
-	// warpStep is how often a warp tells how far it has come.
-	warpStep      = 30 * time.Second
+	longestWarp   = 365 * 24 * time.Hour
 	timelineLimit = 60
 )
 
@@ -70,11 +68,10 @@ func (h *resident) serveWarp(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	before, news := h.observer.Mark(), json.NewEncoder(w)
-	for played := time.Duration(0); played < length; {
-		played = min(played+warpStep, length)
-		if cmp.Or(h.clock.Warp(r.Context(), before.At.Add(played)), news.Encode(warpNews{Played: played}), http.NewResponseController(w).Flush()) != nil {
-			return
-		}
+	if h.clock.Warp(r.Context(), before.At.Add(length), func() {
+		_ = cmp.Or(news.Encode(warpNews{Played: time.Since(before.At)}), http.NewResponseController(w).Flush()) // a client that has gone ends the warp
+	}) != nil {
+		return
 	}
 	_ = news.Encode(warpNews{Result: h.since(r.Context(), before)}) // it fails only if the client has gone
 }

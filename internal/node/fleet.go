@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -51,6 +52,8 @@ type Options struct {
 	Certificate tls.Certificate
 	// Copied is set if Secrets hold placeholders, and Lab if people will use the containers.
 	Copied, Lab bool
+	// Spare is offered each renewal of a lease, and reports whether that is as good as written.
+	Spare func(context.Context, *coordinationv1.Lease) bool
 	// RunComponent, if set, keeps a part of the control plane, such as kube-scheduler, running until ctx ends. It does not wait.
 	RunComponent func(ctx context.Context, component string)
 }

@@ -51,6 +51,8 @@ type kubelet struct {
 	seeded map[string]*corev1.Pod
 	// firstAPIFlags is nil until the node has run an API server.
 	firstAPIFlags atomic.Pointer[apiFlags]
+	// spared is set if the last renewal of its lease did not have to be written.
+	spared atomic.Bool
 
 	host         *host.Machine
 	store        *imageStore

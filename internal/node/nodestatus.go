@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -15,21 +14,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	quota "k8s.io/apiserver/pkg/quota/v1"
-	"k8s.io/component-helpers/apimachinery/lease"
 	nodeutil "k8s.io/component-helpers/node/util"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/kubelet/cm"
 	"k8s.io/kubernetes/pkg/kubelet/events"
 	"k8s.io/kubernetes/pkg/kubelet/nodestatus"
-	kubeletutil "k8s.io/kubernetes/pkg/kubelet/util"
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
-	"k8s.io/utils/clock"
 )
 
 const (
 	statusPeriod       = 10 * time.Second
 	statusReportPeriod = 5 * time.Minute
-	leaseSeconds       = 40
 	kubeletPort        = 10250
 )
 
@@ -87,13 +82,8 @@ func (k *kubelet) register(now *incarnation) error {
 	return err
 }
 
-func (k *kubelet) renewLease(ctx context.Context) {
-	lease.NewController(clock.RealClock{}, k.client, k.name, leaseSeconds, nil, leaseSeconds*time.Second/4,
-		k.name, corev1.NamespaceNodeLease, kubeletutil.SetNodeOwnerFunc(ctx, k.client, k.name)).Run(ctx)
-}
-
 // reportStatus patches the Node when something changed, and every five minutes
-// regardless. A kubelet registers as it starts, so until the next start a deleted Node stays deleted.
+// unless its heartbeats are being spared. A kubelet registers as it starts, so until the next start a deleted Node stays deleted.
 func (k *kubelet) reportStatus(now *incarnation) {
 	ctx, reported, unschedulable := now.ctx, time.Now(), k.node().Spec.Unschedulable
 	for k.statusStale.wait(ctx, time.Now().Add(statusPeriod)) && sleep(ctx, noticeDelay) {
@@ -116,7 +106,7 @@ func (k *kubelet) reportStatus(now *incarnation) {
 		}
 		node := old.DeepCopy()
 		k.setStatus(now, node)
-		if time.Since(reported) < statusReportPeriod && sameButForHeartbeats(old.Status, node.Status) {
+		if (time.Since(reported) < statusReportPeriod || k.spared.Load()) && sameButForHeartbeats(old.Status, node.Status) {
 			continue
 		}
 		if _, _, err := nodeutil.PatchNodeStatus(k.client.CoreV1(), types.NodeName(k.name), old, node); err != nil {

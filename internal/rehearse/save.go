@@ -12,6 +12,7 @@ import (
 
 // Save returns the cluster that o's source becomes in a twin: settled, and after that played for a time.
 func Save(ctx context.Context, o twin.Options, after time.Duration) (*snapshot.Snapshot, error) {
+	o.Saved = true
 	outcome, err := twin.Run[Plan, Outcome](ctx, o, Plan{Save: true, Horizon: after})
 	if err != nil {
 		return nil, err

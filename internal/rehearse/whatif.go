@@ -17,6 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/fault"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // WhatIf is a fault to rehearse.
@@ -51,7 +52,7 @@ func (r twinReach) Power(_ context.Context, node string, on bool) error {
 	return nil
 }
 
-func (twinReach) Wait(ctx context.Context, d time.Duration) error { return fault.Sleep(ctx, d) }
+func (twinReach) Wait(ctx context.Context, d time.Duration) error { return wake.After(ctx, d) }
 
 // outsideView refuses while the twin's API would, to all but its own parts.
 type outsideView struct {
@@ -122,7 +123,7 @@ func (r *faultRun) start(ctx context.Context) {
 		if r.checker.AwaitSymptoms(ctx, r.injection, r.checks(func(c fault.Check) bool { return !c.Writes() })) {
 			r.shown = time.Now()
 		}
-		_ = fault.Sleep(ctx, time.Until(began.Add(time.Duration(r.Fault.ShowsAfter)))) // it ends only with the scene
+		_ = wake.After(ctx, time.Until(began.Add(time.Duration(r.Fault.ShowsAfter)))) // it ends only with the scene
 	}()
 }
 

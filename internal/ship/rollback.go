@@ -22,6 +22,7 @@ import (
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // longestRecovery is a Deployment's default progress deadline.
@@ -152,7 +153,7 @@ func (w *watch) verify(ctx context.Context) ([]string, error) {
 			return unwell, nil
 		}
 		w.tell("recovering", unwell)
-		if err := pause(ctx, lookPause); err != nil {
+		if err := wake.After(ctx, lookPause); err != nil {
 			return nil, err
 		}
 	}

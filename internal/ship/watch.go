@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 const (
@@ -133,7 +134,7 @@ func (w *watch) decide(ctx context.Context, faults []report.Finding, failure err
 // follow returns when the change has settled, has failed or has had its time, or with the errors that it shows.
 func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, error) {
 	for run.Sending() {
-		if err := pause(ctx, lookPause/10); err != nil {
+		if err := wake.After(ctx, lookPause/10); err != nil {
 			return nil, err
 		}
 	}
@@ -166,7 +167,7 @@ func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, er
 		if w.now.Sub(calm) >= w.Settle || w.now.Sub(written) >= w.Limit && len(going) > 0 && len(faults) == 0 {
 			return nil, nil
 		}
-		if err := pause(ctx, lookPause); err != nil {
+		if err := wake.After(ctx, lookPause); err != nil {
 			return nil, err
 		}
 	}
@@ -208,12 +209,4 @@ func (w *watch) tell(doing string, going []string) {
 		w.said = text
 		w.Say(text)
 	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

@@ -47,6 +47,8 @@ type Config struct {
 	// Lab is set if people will use the twin. It then keeps an AuditLog in that file.
 	Lab      bool
 	AuditLog string
+	// Saved is set if a snapshot will be taken of the twin.
+	Saved bool
 	// StaticControlPlane has the control plane's parts run only while their static pods do, as they always do in a lab.
 	StaticControlPlane bool
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/addons"
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/doorway"
 	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
@@ -38,6 +40,8 @@ type cluster struct {
 	// awaited says when pods that wait for an add-on will have it.
 	awaited func() map[types.UID]time.Time
 	dir     string
+	// residence is set once a lab is open.
+	residence atomic.Pointer[doorway.Residence]
 }
 
 // joinTime is how long an autoscaler's node is NotReady. As in a real cluster, that lets
@@ -57,7 +61,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	since, gateway := time.Now(), addons.NewGateway(&c.ledger, copied.Objects)
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
 		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(),
-		AdminToken: outside.token, AuditLog: config.AuditLog,
+		AdminToken: outside.token, AuditLog: config.AuditLog, Lean: !config.Lab && !config.Saved,
 	}); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/pprof"
 	"strconv"
 	"sync"
 	"syscall"
@@ -44,6 +43,7 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	}
 	go func() {
 		outside.listen(input)
+		stopProfile()
 		parent.exit()
 	}()
 	go func() {
@@ -87,20 +87,15 @@ func (p *parent[Result]) send(m twin.Message[Result]) {
 
 // finish sends the last word and ends the process.
 func (p *parent[Result]) finish(m twin.Message[Result]) {
-	pprof.StopCPUProfile()
+	stopProfile()
 	p.send(m)
 	p.exit()
 }
 
 // exit is the only way to stop a control plane that takes no time.
 func (p *parent[Result]) exit() {
-	// etcd may make a file while its directory is being emptied.
-	for range 3 {
-		if os.RemoveAll(p.dir) == nil {
-			break
-		}
-	}
-	syscall.Exit(0) // os.Exit would panic under the test runner that owns the clock
+	_ = os.RemoveAll(p.dir) // the parent tries too
+	syscall.Exit(0)         // os.Exit would panic under the test runner that owns the clock
 }
 
 // mostVerbose stops short of the levels at which clients log what they send, Secrets included.

@@ -3,9 +3,11 @@ package server
 import (
 	"context"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/kubedry/kubedry/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/snapshot"
@@ -19,10 +21,13 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	}
 	options := node.Options{
 		Client: func(name string) kubernetes.Interface {
-			return kubernetes.NewForConfigOrDie(c.plane.Config("system:node:"+name, "kubelet/"+c.config.Version))
+			return kubernetes.NewForConfigOrDie(c.plane.Config(controlplane.NodeUser(name), "kubelet/"+c.config.Version))
 		},
 		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: c.config.Version,
 		Certificate: *certificate, ClusterDNS: source.LabDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
+		Spare: func(ctx context.Context, lease *coordinationv1.Lease) bool {
+			return c.unwatched() && c.plane.Spare(ctx, lease)
+		},
 	}
 	// In a rehearsal no script gets to change the cluster: on a copy, more than RBAC may decide whether it could.
 	api := network.Server{StandIn: !options.Lab, Serve: network.ServeHTTP(c.plane.Handler()), Accepts: func(network.Port) bool { return c.Serving() }}

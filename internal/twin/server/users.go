@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/kubedry/kubedry/internal/doorway"
+	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -12,8 +13,15 @@ func (c *cluster) Open(ctx context.Context, side http.Handler) *doorway.Residenc
 	c.outside.pulse.phase.Store(nil)
 	c.fleet.Uncalm()
 	residence := c.outside.Reside(ctx, c.plane.Handler(), side, !c.config.RealTime, c.outside.pulse.show)
+	c.residence.Store(residence)
 	c.outside.send(twin.Call{Open: true})
 	return residence
+}
+
+// unwatched reports whether nobody will see a lease before its next renewal but one.
+func (c *cluster) unwatched() bool {
+	residence := c.residence.Load()
+	return !c.config.Lab || residence != nil && residence.Warping() > 2*node.LeasePeriod
 }
 
 func (c *cluster) Serving() bool { return c.plane.Serving() }

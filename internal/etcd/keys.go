@@ -1,0 +1,60 @@
+package etcd
+
+import (
+	"cmp"
+	"context"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/pkg/v3/traceutil"
+	"go.etcd.io/etcd/server/v3/etcdserver/txn"
+	"go.etcd.io/etcd/server/v3/lease"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+)
+
+// keys is as much of etcd's KV service as the API server calls, which does all its writes as transactions.
+type keys struct {
+	pb.UnimplementedKVServer
+	store *Store
+}
+
+// forClients has the form in which clients know the store's errors.
+var forClients = map[error]error{
+	mvcc.ErrCompacted: rpctypes.ErrGRPCCompacted, mvcc.ErrFutureRev: rpctypes.ErrGRPCFutureRev, lease.ErrLeaseNotFound: rpctypes.ErrGRPCLeaseNotFound,
+}
+
+func (k keys) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	answer, _, err := txn.Range(ctx, noLog, k.store.kv, r, true)
+	return answer, cmp.Or(forClients[err], err)
+}
+
+func (k keys) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	answer, err := k.store.Txn(r)
+	return answer, cmp.Or(forClients[err], err)
+}
+
+func (k keys) Compact(_ context.Context, r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
+	_, err := k.store.kv.Compact(traceutil.TODO(), r.Revision)
+	return &pb.CompactionResponse{Header: &pb.ResponseHeader{Revision: k.store.kv.Rev()}}, cmp.Or(forClients[err], err)
+}
+
+// Txn cannot be cancelled, since etcd panics at a write that is half done.
+func (s *Store) Txn(r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	answer, _, err := txn.Txn(context.Background(), noLog, r, true, s.kv, s.lessor, false)
+	return answer, err
+}
+
+// uncopied has readers share the buffer of recent writes, which each would otherwise copy after every write.
+type uncopied struct{ mvcc.WatchableKV }
+
+func (u uncopied) Read(_ mvcc.ReadTxMode, trace *traceutil.Trace) mvcc.TxnRead {
+	return u.WatchableKV.Read(mvcc.SharedBufReadTxMode, trace)
+}
