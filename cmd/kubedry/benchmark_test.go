@@ -2,12 +2,9 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"syscall"
 	"testing"
@@ -17,9 +14,6 @@ import (
 )
 
 // docs/performance.md explains these benchmarks, and has their figures.
-
-// snapshotsVariable names a directory that keeps generated snapshots from one run to the next.
-const snapshotsVariable = "KUBEDRY_BENCH_SNAPSHOTS"
 
 // measurement is a program's run. Its peak is that of the largest process that it waited for, in MiB.
 type measurement struct {
@@ -129,8 +123,9 @@ func BenchmarkNodeLoss(b *testing.B) {
 	for _, nodes := range []int{100, 1000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			against := "--against=" + generatedSnapshot(b, nodes)
+			exec.Command("cp", against[10:], fmt.Sprint("/tmp/snaps/", nodes)).Run()
 			figures(b, func() map[string]float64 {
-				m := measure(b, "kubedry", "what-if", "long-node-loss", "node-1", against, "--faults=testdata/benchmark/fault.yaml", "--horizon="+played.String(), "--report=json")
+				m := measure(b, "kubedry", "what-if", "long-node-loss", "node-0-1", against, "--faults=testdata/benchmark/fault.yaml", "--horizon="+played.String(), "--report=json")
 				if r := decoded[report.Report](b, m); time.Duration(r.Played) != played || len(r.Workloads) == 0 {
 					b.Fatalf("%s were played, and %d workloads changed", r.Played, len(r.Workloads))
 				}
@@ -138,13 +133,4 @@ func BenchmarkNodeLoss(b *testing.B) {
 			})
 		})
 	}
-}
-
-// generatedSnapshot has a twin's controllers make the pods, so that these have all that real ones have.
-func generatedSnapshot(b *testing.B, nodes int) string {
-	path := filepath.Join(cmp.Or(os.Getenv(snapshotsVariable), b.TempDir()), fmt.Sprint(nodes, "-nodes.snapshot"))
-	if _, err := os.Stat(path); err != nil {
-		measure(b, "kubedry", "snapshot", path, "--against", newGenerator(b).nodes(nodes).system().applications(28*nodes, true).file())
-	}
-	return path
 }

@@ -2,14 +2,20 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"text/template"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/source"
 )
 
@@ -42,14 +48,14 @@ func (g *generator) add(name string, data any) {
 	g.check(g.templates.ExecuteTemplate(g, name, data))
 }
 
-// nodes adds node-1 and so on, in three zones. The last is labelled as the control plane's.
+// nodes adds node-0-1 and so on, in three zones. The last is labelled as the control plane's.
 func (g *generator) nodes(n int) *generator {
 	for i := range n {
 		g.add("node", struct {
 			Name, Subnet string
 			Zone         int
 			Control      bool
-		}{fmt.Sprint("node-", i+1), fmt.Sprint(128+i/250, ".", 1+i%250), i % 3, i == n-1})
+		}{fmt.Sprint("node-0-", i+1), fmt.Sprint("128.", i+1), i % 3, i == n-1})
 	}
 	return g
 }
@@ -68,15 +74,15 @@ func (g *generator) system() *generator {
 
 func (g *generator) applications(pods int, autoscaled bool) *generator {
 	for i := range pods / podsPerApplication {
-		namespace := fmt.Sprint("team-", 1+i/applicationsPerNamespace)
+		namespace := fmt.Sprint("team-0-", 1+i/applicationsPerNamespace)
 		if i%applicationsPerNamespace == 0 {
 			g.add("namespace", namespace)
 		}
 		g.add("application", struct {
-			Name, Namespace string
-			Replicas        int
-			Autoscaled      bool
-		}{fmt.Sprint("app-", 1+i%applicationsPerNamespace), namespace, podsPerApplication, autoscaled && i%applicationsPerScaler == 0})
+			Name, Namespace  string
+			Number, Replicas int
+			Autoscaled       bool
+		}{fmt.Sprint("app-", 1+i%applicationsPerNamespace), namespace, i + 1, podsPerApplication, autoscaled && i%applicationsPerScaler == 0})
 	}
 	return g
 }
@@ -85,5 +91,58 @@ func (g *generator) applications(pods int, autoscaled bool) *generator {
 func (g *generator) file() string {
 	path := filepath.Join(g.TempDir(), "generated.yaml")
 	g.check(os.WriteFile(path, g.Bytes(), 0o600))
+	return path
+}
+
+// cellNodes is the size of the cluster that a snapshot is made of. With the system's, each of its nodes has 30 pods.
+const cellNodes = 10
+
+// generatedSnapshot has a twin's controllers make the pods of one cell, so that these
+// have all that real ones have, and repeats that under other names and addresses.
+func generatedSnapshot(b *testing.B, nodes int) string {
+	g, path := newGenerator(b), filepath.Join(b.TempDir(), "generated.snapshot")
+	measure(b, "kubedry", "snapshot", path, "--against", g.nodes(cellNodes).system().applications(28*cellNodes, true).file())
+	opened, err := source.Open(b.Context(), path)
+	g.check(err)
+	cluster := opened.Copy
+	cluster.Lists = slices.DeleteFunc(cluster.Lists, func(l snapshot.List) bool { return l.Kind == "Event" })
+
+	type original struct {
+		list      *snapshot.List
+		text      string
+		uid, name string
+	}
+	var cell []original
+	for i := range cluster.Lists {
+		for _, item := range cluster.Lists[i].Items {
+			var o metav1.PartialObjectMetadata
+			g.check(json.Unmarshal(item, &o))
+			switch owner := metav1.GetControllerOf(&o); {
+			case cluster.Lists[i].Kind == "Pod" && owner != nil && owner.Kind == "DaemonSet":
+				cell = append(cell, original{&cluster.Lists[i], string(item), string(o.UID), o.Name})
+			case strings.HasPrefix(o.Namespace, "team-0-"), strings.HasPrefix(o.Name, "team-0-"), strings.HasPrefix(o.Name, "node-0-"), strings.HasPrefix(o.Name, "10.97.0."):
+				cell = append(cell, original{&cluster.Lists[i], string(item), string(o.UID), ""})
+			}
+		}
+	}
+	for n := 1; n < nodes/cellNodes; n++ {
+		pairs := []string{
+			"node-0-", fmt.Sprint("node-", n, "-"), "team-0-", fmt.Sprint("team-", n, "-"),
+			"10.128.", fmt.Sprint("10.", 128+n, "."), "172.16.128.", fmt.Sprint("172.16.", 128+n, "."), "10.97.0.", fmt.Sprint("10.97.", n, "."),
+		}
+		for _, o := range cell {
+			if o.uid != "" {
+				pairs = append(pairs, o.uid, string(uuid.NewUUID()))
+			}
+			if o.name != "" {
+				pairs = append(pairs, o.name, fmt.Sprint(o.name, "-", n))
+			}
+		}
+		rename := strings.NewReplacer(pairs...)
+		for _, o := range cell {
+			o.list.Items = append(o.list.Items, json.RawMessage(rename.Replace(o.text)))
+		}
+	}
+	g.check(cluster.Save(path))
 	return path
 }

@@ -35,15 +35,17 @@ type Cluster struct {
 	// Informers must be started by the caller after Start returns.
 	Informers informers.SharedInformerFactory
 	// AllKinds is the controller manager's own, which watches every kind anyway.
-	AllKinds  informerfactory.InformerFactory
-	Authority Authority
-	Ledger    *assume.Ledger
-	Activity  func() []node.Activity
+	AllKinds informerfactory.InformerFactory
+	// FollowKinds has a function called at first, and then whenever there may be other kinds.
+	FollowKinds func(context.Context, func(context.Context))
+	Authority   Authority
+	Ledger      *assume.Ledger
+	Activity    func() []node.Activity
 	// DialNode returns a connection to the kubelet or the pod at an address, or nil.
 	DialNode func(address string) net.Conn
 	// AddNode starts a machine that is configured as the node called model is.
 	AddNode func(ctx context.Context, node *corev1.Node, model string) error
-	// Copy is what the twin started with at Since, and Restored the newest resource version in that.
+	// Copy is what the twin started with at Since, less its pods, and Restored the newest resource version in that.
 	Copy     []snapshot.Object
 	Since    time.Time
 	Restored int64

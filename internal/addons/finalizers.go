@@ -32,9 +32,6 @@ func foreignFinalizer(name string) bool {
 		}, domain)
 }
 
-// discoveryPeriod is how soon new kinds are noticed. The garbage collector's is the same.
-const discoveryPeriod = 30 * time.Second
-
 // finalizer removes the other finalizers of objects that are being deleted,
 // while a controller that may update those objects is running.
 type finalizer struct {
@@ -51,7 +48,7 @@ func startFinalizers(ctx context.Context, c Cluster) error {
 	}
 	f := finalizer{c, client, c.Informers.Core().V1().Pods().Lister(), operator.NewPermissions(c.Informers)}
 	watched := map[schema.GroupVersionResource]bool{}
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+	go c.FollowKinds(ctx, func(ctx context.Context) {
 		// Discovery is partial while an aggregated API is down, and still of use.
 		resources, _ := garbagecollector.GetDeletableResources(ctx, c.Client.Discovery())
 		for resource := range resources {
@@ -60,7 +57,7 @@ func startFinalizers(ctx context.Context, c Cluster) error {
 			}
 		}
 		c.AllKinds.Start(ctx.Done())
-	}, discoveryPeriod)
+	})
 	return nil
 }
 

@@ -3,8 +3,10 @@ package addons
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
@@ -29,7 +33,9 @@ const (
 )
 
 type scrape struct {
-	pods  []metrics.PodMetrics
+	at metav1.Time
+	// pods has those that are warm, by namespace.
+	pods  map[string][]node.Activity
 	nodes []metrics.NodeMetrics
 }
 
@@ -53,48 +59,61 @@ func startMetrics(ctx context.Context, c Cluster, mux *http.ServeMux) {
 	const base = "GET /apis/" + metrics.GroupName + "/{version}"
 	mux.HandleFunc(base, func(w http.ResponseWriter, r *http.Request) {
 		verbs := metav1.Verbs{"get", "list"}
-		writeResources(w, metricsType(r, "").APIVersion,
+		writeResources(w, metrics.GroupName+"/"+r.PathValue("version"),
 			metav1.APIResource{Name: "nodes", Kind: "NodeMetrics", Verbs: verbs},
 			metav1.APIResource{Name: "pods", Kind: "PodMetrics", Namespaced: true, Verbs: verbs})
 	})
 	for _, path := range []string{"/pods", "/namespaces/{namespace}/pods", "/namespaces/{namespace}/pods/{name}"} {
-		mux.HandleFunc(base+path, api.servePods)
+		mux.HandleFunc(base+path, selective(api.servePods))
 	}
-	mux.HandleFunc(base+"/nodes", api.serveNodes)
-	mux.HandleFunc(base+"/nodes/{name}", api.serveNodes)
+	mux.HandleFunc(base+"/nodes", selective(api.serveNodes))
+	mux.HandleFunc(base+"/nodes/{name}", selective(api.serveNodes))
 }
 
 // takeScrape leaves a pod out until all of its running containers are warm.
-// Windows are truthful, since the autoscaler drops those that began before a pod was ready.
 func takeScrape(activity []node.Activity, nodes corelisters.NodeLister) *scrape {
-	now, s := metav1.Now(), &scrape{}
+	s := &scrape{at: metav1.Now(), pods: map[string][]node.Activity{}}
 	onNode := map[string]node.Process{}
 	for _, a := range activity {
-		pod := metrics.PodMetrics{ObjectMeta: metricsMeta(a.Pod.ObjectMeta), Timestamp: now, Window: metav1.Duration{Duration: resolution}}
 		total := onNode[a.Pod.Spec.NodeName]
 		for _, p := range a.Running {
-			pod.Window.Duration = min(pod.Window.Duration, now.Sub(p.Started))
-			pod.Containers = append(pod.Containers, metrics.ContainerMetrics{Name: p.Container, Usage: usage(p)})
 			total.MilliCPU, total.Memory = total.MilliCPU+p.MilliCPU, total.Memory+p.Memory
 		}
 		onNode[a.Pod.Spec.NodeName] = total
-		if len(pod.Containers) > 0 && pod.Window.Duration >= warmUp {
-			s.pods = append(s.pods, pod)
+		if len(a.Running) > 0 && s.window(a) >= warmUp {
+			s.pods[a.Pod.Namespace] = append(s.pods[a.Pod.Namespace], a)
 		}
 	}
 	for name, total := range onNode {
 		if n, err := nodes.Get(name); err == nil {
 			total.MilliCPU = min(total.MilliCPU, n.Status.Capacity.Cpu().MilliValue())
 			s.nodes = append(s.nodes, metrics.NodeMetrics{
-				ObjectMeta: metricsMeta(n.ObjectMeta), Timestamp: now, Window: metav1.Duration{Duration: resolution}, Usage: usage(total),
+				ObjectMeta: s.meta(n), Timestamp: s.at, Window: metav1.Duration{Duration: resolution}, Usage: usage(total),
 			})
 		}
 	}
 	return s
 }
 
-func metricsMeta(of metav1.ObjectMeta) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: of.Name, Namespace: of.Namespace, Labels: of.Labels, CreationTimestamp: metav1.Now()}
+// window is truthful, since the autoscaler drops samples that began before their pod was ready.
+func (s *scrape) window(a node.Activity) time.Duration {
+	window := resolution
+	for _, p := range a.Running {
+		window = min(window, s.at.Sub(p.Started))
+	}
+	return window
+}
+
+func (s *scrape) podMetrics(a node.Activity) metrics.PodMetrics {
+	pod := metrics.PodMetrics{ObjectMeta: s.meta(a.Pod), Timestamp: s.at, Window: metav1.Duration{Duration: s.window(a)}}
+	for _, p := range a.Running {
+		pod.Containers = append(pod.Containers, metrics.ContainerMetrics{Name: p.Container, Usage: usage(p)})
+	}
+	return pod
+}
+
+func (s *scrape) meta(of metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: of.GetName(), Namespace: of.GetNamespace(), Labels: of.GetLabels(), CreationTimestamp: s.at}
 }
 
 func usage(p node.Process) corev1.ResourceList {
@@ -105,23 +124,47 @@ func usage(p node.Process) corev1.ResourceList {
 	}
 }
 
-func metricsType(r *http.Request, kind string) metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: metrics.GroupName + "/" + r.PathValue("version"), Kind: kind}
-}
-
-func (m *metricsAPI) servePods(w http.ResponseWriter, r *http.Request) {
-	if namespace := r.PathValue("namespace"); namespace != "" {
-		m.ledger.Note(m.load, namespace)
+// selective passes a handler the test for whether a request asks for an object.
+func selective(serve func(w http.ResponseWriter, r *http.Request, wanted func(metav1.Object) bool)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
+		if err != nil {
+			writeError(w, apierrors.NewBadRequest(err.Error()))
+			return
+		}
+		name := r.PathValue("name")
+		serve(w, r, func(o metav1.Object) bool {
+			return (name == "" || o.GetName() == name) && selector.Matches(labels.Set(o.GetLabels()))
+		})
 	}
-	serveMetrics(w, r, "PodMetrics", m.last.Load().pods, func(t metav1.TypeMeta, items []metrics.PodMetrics) runtime.Object {
-		return &metrics.PodMetricsList{TypeMeta: t, Items: items}
-	})
 }
 
-func (m *metricsAPI) serveNodes(w http.ResponseWriter, r *http.Request) {
-	serveMetrics(w, r, "NodeMetrics", m.last.Load().nodes, func(t metav1.TypeMeta, items []metrics.NodeMetrics) runtime.Object {
-		return &metrics.NodeMetricsList{TypeMeta: t, Items: items}
-	})
+func (m *metricsAPI) servePods(w http.ResponseWriter, r *http.Request, wanted func(metav1.Object) bool) {
+	s, namespaces := m.last.Load(), []string{r.PathValue("namespace")}
+	if namespaces[0] == "" {
+		namespaces = slices.Collect(maps.Keys(s.pods))
+	} else {
+		m.ledger.Note(m.load, namespaces[0])
+	}
+	list := &metrics.PodMetricsList{Items: []metrics.PodMetrics{}}
+	for _, namespace := range namespaces {
+		for _, a := range s.pods[namespace] {
+			if wanted(a.Pod) {
+				list.Items = append(list.Items, s.podMetrics(a))
+			}
+		}
+	}
+	serveMetrics(w, r, "PodMetrics", list, list.Items)
+}
+
+func (m *metricsAPI) serveNodes(w http.ResponseWriter, r *http.Request, wanted func(metav1.Object) bool) {
+	list := &metrics.NodeMetricsList{Items: []metrics.NodeMetrics{}}
+	for _, n := range m.last.Load().nodes {
+		if wanted(&n) {
+			list.Items = append(list.Items, n)
+		}
+	}
+	serveMetrics(w, r, "NodeMetrics", list, list.Items)
 }
 
 type metricsObject[T any] interface {
@@ -130,29 +173,28 @@ type metricsObject[T any] interface {
 	runtime.Object
 }
 
-// serveMetrics answers a get or a list from all.
-func serveMetrics[T any, P metricsObject[T]](w http.ResponseWriter, r *http.Request, kind string, all []T, list func(metav1.TypeMeta, []T) runtime.Object) {
-	selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
-	if err != nil {
-		writeError(w, apierrors.NewBadRequest(err.Error()))
-		return
-	}
-	namespace, name := r.PathValue("namespace"), r.PathValue("name")
-	items := slices.DeleteFunc(append([]T{}, all...), func(item T) bool {
-		o := P(&item)
-		return namespace != "" && o.GetNamespace() != namespace || name != "" && o.GetName() != name || !selector.Matches(labels.Set(o.GetLabels()))
-	})
+var asProtobuf = protobuf.NewSerializer(nil, nil) // which only encodes
+
+// serveMetrics answers a get or a list with the items of a list.
+func serveMetrics[T any, P metricsObject[T]](w http.ResponseWriter, r *http.Request, kind string, list runtime.Object, items []T) {
 	slices.SortFunc(items, func(a, b T) int {
 		return cmp.Or(cmp.Compare(P(&a).GetNamespace(), P(&b).GetNamespace()), cmp.Compare(P(&a).GetName(), P(&b).GetName()))
 	})
-	switch {
+	answer := list
+	switch name := r.PathValue("name"); {
 	case name == "":
-		writeJSON(w, http.StatusOK, list(metricsType(r, kind+"List"), items))
+		kind += "List"
 	case len(items) == 0:
 		writeError(w, apierrors.NewNotFound(metrics.Resource(kind), name))
+		return
 	default:
-		one, t := P(&items[0]), metricsType(r, kind)
-		one.GetObjectKind().SetGroupVersionKind(t.GroupVersionKind())
-		writeJSON(w, http.StatusOK, one)
+		answer = P(&items[0])
 	}
+	answer.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: metrics.GroupName, Version: r.PathValue("version"), Kind: kind})
+	if !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
+		writeJSON(w, http.StatusOK, answer)
+		return
+	}
+	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+	_ = asProtobuf.Encode(answer, w) // it fails only if the caller has gone
 }

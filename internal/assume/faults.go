@@ -40,11 +40,11 @@ type fault struct {
 }
 
 func (s *seen) learnFaults() map[Part][]*fault {
-	type version struct {
-		Part
-		spec string
+	type sample struct {
+		pod       *corev1.Pod
+		container *corev1.Container
 	}
-	faults, well, complaints := map[Part][]*fault{}, sets.New[version](), readinessComplaints(s.Objects)
+	faults, well, complaints := map[Part][]*fault{}, map[Part][]sample{}, readinessComplaints(s.Objects)
 	succeeded := map[report.Object]*metav1.Time{} // the pods of a CronJob's successes may not have been kept
 	for _, job := range snapshot.All[*batchv1.CronJob](s.Objects) {
 		succeeded[report.Object{Kind: "CronJob", Namespace: job.Namespace, Name: job.Name}] = job.Status.LastSuccessfulTime
@@ -59,7 +59,7 @@ func (s *seen) learnFaults() map[Part][]*fault {
 			f := s.faultIn(pod, c, status)
 			if f == nil {
 				if didWell(status) {
-					well.Insert(version{part, fingerprint(pod, c, false)}, version{part, fingerprint(pod, c, true)})
+					well[part] = append(well[part], sample{pod, c})
 				}
 				continue
 			}
@@ -72,8 +72,12 @@ func (s *seen) learnFaults() map[Part][]*fault {
 		}
 	}
 	for part, all := range faults {
+		sound := sets.New[string]()
+		for _, w := range well[part] {
+			sound.Insert(fingerprint(w.pod, w.container, false), fingerprint(w.pod, w.container, true))
+		}
 		for _, f := range all {
-			f.shared = f.shared && !well.Has(version{part, f.spec})
+			f.shared = f.shared && !sound.Has(f.spec)
 		}
 	}
 	return faults

@@ -117,6 +117,9 @@ func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.Complet
 	if err != nil {
 		return nil, err
 	}
+	if err := c.SharePods(informers); err != nil {
+		return nil, err
+	}
 	generic.EffectiveVersion = stampedVersion{generic.EffectiveVersion, o.Version}
 	generic.RESTOptionsGetter = calmCaches{sealedSecrets{generic.RESTOptionsGetter, c.sealer}}
 	generic.Authentication.Authenticator = union.New(inProcessAuthenticator, generic.Authentication.Authenticator, adminAuthenticator(o.AdminToken))
@@ -136,7 +139,7 @@ func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.Complet
 	plane := kube.ControlPlane
 	upstream := afterBoot{plane.Generic.AdmissionControl, &c.booted}
 	c.heartbeats = &heartbeats{admission: upstream, stored: informers.Coordination().V1().Leases().Lister(), spared: map[string]*coordinationv1.Lease{}}
-	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, upstream, ownershipTrimmer{o.Lean})
+	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, upstream, ownershipTrimmer{o.Lean}, &c.kinds)
 	config.ApiExtensions, err = controlplaneapiserver.CreateAPIExtensionsConfig(*plane.Generic, informers, initializers,
 		opts.CompletedOptions, opts.MasterCount, services, webhooks)
 	if err != nil {

@@ -61,11 +61,14 @@ func (c *ControlPlane) startControllerManager(ctx, outer context.Context) error 
 		c.Informers = shared.ObjectOrMetadataInformerFactory
 	}
 
+	if err := c.SharePods(shared.InformerFactory); err != nil {
+		return err
+	}
 	shared.InformerFactory = withHeartbeats{shared.InformerFactory, c.heartbeats}
 	descriptors := app.NewControllerDescriptors()
 	for name, start := range map[string]func(context.Context, app.ControllerContext) error{
 		names.ServiceAccountTokenController:    c.startTokenController,
-		names.ResourceQuotaController:          startQuotaController,
+		names.ResourceQuotaController:          c.startQuotaController,
 		names.PersistentVolumeBinderController: startVolumeBinder,
 	} {
 		delete(descriptors, name)

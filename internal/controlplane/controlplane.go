@@ -12,7 +12,9 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"weak"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -60,6 +62,8 @@ type ControlPlane struct {
 	booted     atomic.Bool
 	components components
 	heartbeats *heartbeats
+	kinds      kindWatch
+	pods       podPool
 	// Restored is the newest resource version in the copy. An object with a later one has been written since.
 	Restored int64
 	// Informers is the controller manager's, and is set by StartControllers.
@@ -75,6 +79,7 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
 	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version, components: components{changed: make(chan struct{}, 1), running: map[string]int{}}}
+	c.pods.latest = map[types.UID]weak.Pointer[corev1.Pod]{}
 	if c.sealer, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe(); err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}

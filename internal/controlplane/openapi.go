@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -39,6 +40,9 @@ func serveOpenAPIV3Lazily(aggregator *genericapiserver.GenericAPIServer, config 
 	custom := kube.NextDelegate().(*genericapiserver.GenericAPIServer).OpenAPIV3VersionedService
 	builtIn := map[string]func() *handler3.OpenAPIService{}
 	for _, service := range slices.Concat(aggregator.Handler.GoRestfulContainer.RegisteredWebServices(), kube.Handler.GoRestfulContainer.RegisteredWebServices()) {
+		if len(service.Routes()) < 2 {
+			continue // it only lists versions, and has no kind
+		}
 		builtIn[strings.TrimPrefix(service.RootPath(), "/")] = sync.OnceValue(func() *handler3.OpenAPIService {
 			return routes.OpenAPI{V3Config: config}.InstallV3(restful.NewContainer().Add(service), mux.NewPathRecorderMux("unused"))
 		})
@@ -47,19 +51,7 @@ func serveOpenAPIV3Lazily(aggregator *genericapiserver.GenericAPIServer, config 
 	paths := aggregator.Handler.NonGoRestfulMux
 	paths.Unregister(openAPIV3Path)
 	paths.Unregister(openAPIV3Path + "/")
-	paths.HandleFunc(openAPIV3Path, func(w http.ResponseWriter, r *http.Request) {
-		var index handler3.OpenAPIV3Discovery
-		answer := httptest.NewRecorder()
-		custom.HandleDiscovery(answer, httptest.NewRequest(http.MethodGet, openAPIV3Path, nil))
-		if err := json.Unmarshal(answer.Body.Bytes(), &index); err != nil {
-			responsewriters.InternalError(w, r, err)
-			return
-		}
-		for group := range builtIn {
-			index.Paths[group] = handler3.OpenAPIV3DiscoveryGroupVersion{ServerRelativeURL: openAPIV3Path + "/" + group}
-		}
-		responsewriters.WriteRawJSON(http.StatusOK, index, w)
-	})
+	paths.Handle(openAPIV3Path, &openAPIIndex{custom: custom, builtIn: slices.Collect(maps.Keys(builtIn))})
 	paths.UnlistedHandlePrefix(openAPIV3Path+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if built := builtIn[strings.TrimPrefix(r.URL.Path, openAPIV3Path+"/")]; built != nil {
 			built().HandleGroupVersion(w, r)
@@ -67,4 +59,24 @@ func serveOpenAPIV3Lazily(aggregator *genericapiserver.GenericAPIServer, config 
 			custom.HandleGroupVersion(w, r)
 		}
 	}))
+}
+
+// openAPIIndex lists the documents. An admission plugin asks for it every five seconds.
+type openAPIIndex struct {
+	custom  *handler3.OpenAPIService
+	builtIn []string
+}
+
+func (i *openAPIIndex) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var index handler3.OpenAPIV3Discovery
+	answer := httptest.NewRecorder()
+	i.custom.HandleDiscovery(answer, &http.Request{})
+	if err := json.Unmarshal(answer.Body.Bytes(), &index); err != nil {
+		responsewriters.InternalError(w, r, err)
+		return
+	}
+	for _, group := range i.builtIn {
+		index.Paths[group] = handler3.OpenAPIV3DiscoveryGroupVersion{ServerRelativeURL: openAPIV3Path + "/" + group}
+	}
+	responsewriters.WriteRawJSON(http.StatusOK, index, w)
 }

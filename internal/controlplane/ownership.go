@@ -11,9 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/kubernetes/pkg/controller/endpoint"
 )
 
-// ownershipTrimmer drops the managed fields of events, and of the pods, ReplicaSets and EndpointSlices that controllers
+// ownershipTrimmer drops the managed fields of events, and of the pods, ReplicaSets and endpoints that controllers
 // make. No controller reads them, and they are half of such an object's size and of the work in updating it.
 // The API server tracks no fields of an object that has none, until someone applies to it. One that was applied to keeps them.
 type ownershipTrimmer struct{ enabled bool }
@@ -36,6 +37,10 @@ func (t ownershipTrimmer) trim(resource schema.GroupResource, o metav1.Object) {
 	switch resource {
 	case corev1.Resource("events"), eventsv1.Resource("events"):
 		o.SetManagedFields(nil)
+	case corev1.Resource("endpoints"):
+		if o.GetLabels()[endpoint.LabelManagedBy] == endpoint.ControllerName {
+			o.SetManagedFields(nil)
+		}
 	case corev1.Resource("pods"), appsv1.Resource("replicasets"), discoveryv1.Resource("endpointslices"):
 		if metav1.GetControllerOfNoCopy(o) != nil {
 			o.SetManagedFields(nil)

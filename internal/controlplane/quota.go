@@ -3,10 +3,8 @@ package controlplane
 import (
 	"context"
 	"maps"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/quota/v1/generic"
 	"k8s.io/controller-manager/pkg/informerfactory"
 	"k8s.io/kubernetes/cmd/kube-controller-manager/app"
@@ -15,14 +13,11 @@ import (
 	quotainstall "k8s.io/kubernetes/pkg/quota/v1/install"
 )
 
-// quotaDiscoveryPeriod is how often upstream looks for new kinds to count.
-const quotaDiscoveryPeriod = 30 * time.Second
-
 // startQuotaController runs upstream's quota controller without its Sync loop,
 // and starts a new one whenever the countable kinds change. Sync polls for
 // caches while it holds the workers' lock, which freezes the clock when a CRD
 // appears while a quota is busy.
-func startQuotaController(ctx context.Context, shared app.ControllerContext) error {
+func (c *ControlPlane) startQuotaController(ctx context.Context, shared app.ControllerContext) error {
 	const name = "resourcequota-controller"
 	discover := shared.ClientBuilder.DiscoveryClientOrDie(name).ServerPreferredNamespacedResources
 	quotas, err := quotainstall.NewQuotaConfigurationForControllers(
@@ -58,7 +53,7 @@ func startQuotaController(ctx context.Context, shared app.ControllerContext) err
 	if err != nil {
 		return err
 	}
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+	go c.FollowKinds(ctx, func(ctx context.Context) {
 		countable, _ := resourcequota.GetQuotableResources(discover)
 		if len(countable) == 0 || maps.Equal(countable, counted) {
 			return
@@ -70,7 +65,7 @@ func startQuotaController(ctx context.Context, shared app.ControllerContext) err
 		}
 		stop()
 		counted, stop = countable, stopNew
-	}, quotaDiscoveryPeriod)
+	})
 	return nil
 }
 

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"runtime"
 
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
@@ -22,11 +23,14 @@ func (c *ControlPlane) startScheduler(ctx, _ context.Context) error {
 	config.QPS, config.Burst = defaults.ClientConnection.QPS, int(defaults.ClientConnection.Burst)
 	client := kubernetes.NewForConfigOrDie(config)
 	informers := scheduler.NewInformerFactory(client, 0, nil)
+	if err := c.SharePods(informers); err != nil {
+		return err
+	}
 	dynamicInformers := dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0)
 	// As upstream, events have a rate limit of their own.
 	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: kubernetes.NewForConfigOrDie(config).EventsV1()})
 
-	s, err := scheduler.New(ctx, client, informers, dynamicInformers, profile.NewRecorderFactory(broadcaster),
+	s, err := scheduler.New(withoutRecorders{ctx}, client, informers, dynamicInformers, profile.NewRecorderFactory(broadcaster),
 		scheduler.WithKubeConfig(config), scheduler.WithProfiles(defaults.Profiles...))
 	if err != nil {
 		return err
@@ -43,4 +47,19 @@ func (c *ControlPlane) startScheduler(ctx, _ context.Context) error {
 	}
 	go s.Run(ctx)
 	return nil
+}
+
+// withoutRecorders has ended already for the two functions that start the scheduler's metric recorders, and use
+// it for nothing else. Each recorder polls its buffer 2,000 times a second, and there is no option against that.
+type withoutRecorders struct{ context.Context }
+
+func (c withoutRecorders) Done() <-chan struct{} {
+	caller, _, _, _ := runtime.Caller(1)
+	switch runtime.FuncForPC(caller).Name() {
+	case "k8s.io/kubernetes/pkg/scheduler.New", "k8s.io/kubernetes/pkg/scheduler/framework/runtime.NewFramework":
+		ended := make(chan struct{})
+		close(ended)
+		return ended
+	}
+	return c.Context.Done()
 }

@@ -52,6 +52,7 @@ func Complete(s *snapshot.Snapshot) (*Cluster, error) {
 	c.webhooks()
 	c.aggregatedAPIs(s.Lists)
 	c.namespaces()
+	c.index = nil
 	return c, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/observe"
@@ -50,8 +51,15 @@ func (c *container) process() Process {
 
 func (p *Process) use(milliCPU int64) { p.MilliCPU = min(milliCPU, cmp.Or(p.cpuLimit, milliCPU)) }
 
+func (a Activity) hasShell() bool {
+	return slices.ContainsFunc(a.Running, func(p Process) bool { return p.box != nil })
+}
+
 // live returns a with what its containers' shells are doing just now.
 func (a Activity) live() Activity {
+	if !a.hasShell() {
+		return a
+	}
 	a.Running = slices.Clone(a.Running)
 	for i := range a.Running {
 		if p := &a.Running[i]; p.box != nil {
@@ -97,19 +105,32 @@ func (p Process) disk() int64 {
 	return p.box.root.Size()
 }
 
-// Activity describes every pod that a running kubelet has admitted and not finished with.
-func (f *Fleet) Activity() (all []Activity) {
+// activities yields every pod that a running kubelet has admitted and not finished with.
+func (f *Fleet) activities(yield func(Activity) bool) {
 	for _, k := range f.all() {
-		if k.isRunning() {
-			all = append(all, k.activity()...)
+		if !k.isRunning() {
+			continue
+		}
+		for _, w := range k.allWorkers() {
+			if a := w.shared.Load(); a != nil && !yield(a.live()) {
+				return
+			}
 		}
 	}
-	return all
 }
 
-// Usage is Activity in which the pods of a workload share its load.
+// Foresee adds when pods will next change by themselves.
+func (f *Fleet) Foresee(next map[types.UID]time.Time) {
+	for a := range f.activities {
+		if !a.Next.IsZero() {
+			next[a.Pod.UID] = a.Next
+		}
+	}
+}
+
+// Usage describes the pods of running kubelets. Those of a workload share its load.
 func (f *Fleet) Usage() []Activity {
-	all := f.Activity()
+	all := slices.Collect(f.activities)
 	shareLoads(all)
 	return all
 }
@@ -120,6 +141,7 @@ func shareLoads(all []Activity) {
 	sharers := map[assume.Load][]*Process{}
 	for i := range all {
 		a := &all[i]
+		a.Running = slices.Clone(a.Running)
 		for j := range a.Running {
 			if p := &a.Running[j]; p.load.MilliCPU > 0 {
 				if p.use(assume.IdleMilliCPU); observe.Serving(a.Pod) {

@@ -21,7 +21,7 @@ func (k *kubelet) buildEviction(now *incarnation) (lifecycle.PodAdmitHandler, er
 	}
 	config := eviction.Config{Thresholds: thresholds, PressureTransitionPeriod: 5 * time.Minute}
 	var check lifecycle.PodAdmitHandler
-	now.eviction, check = eviction.NewManager(statistics{k}, config, k.evict, sharedDisk{}, sharedDisk{}, k.recorder, k.ref(), clock.RealClock{}, true)
+	now.eviction, check = eviction.NewManager(&statistics{kubelet: k, now: now, disk: -1}, config, k.evict, sharedDisk{}, sharedDisk{}, k.recorder, k.ref(), clock.RealClock{}, true)
 	return check, nil
 }
 

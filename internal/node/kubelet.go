@@ -53,6 +53,8 @@ type kubelet struct {
 	firstAPIFlags atomic.Pointer[apiFlags]
 	// spared is set if the last renewal of its lease did not have to be written.
 	spared atomic.Bool
+	// stirred is set when a pod's activity may have changed.
+	stirred atomic.Bool
 
 	host         *host.Machine
 	store        *imageStore
@@ -156,7 +158,7 @@ func (k *kubelet) forget(w *worker) {
 func (k *kubelet) allWorkers() []*worker {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return slices.Collect(maps.Values(k.workers))
+	return slices.AppendSeq(make([]*worker, 0, len(k.workers)), maps.Values(k.workers))
 }
 
 func (k *kubelet) activity() []Activity {

@@ -95,6 +95,9 @@ func (k *kubelet) reportStatus(now *incarnation) {
 		for _, problem := range []error{k.runtimeError(), k.networkError()} {
 			if problem != nil {
 				k.logf(`"Container runtime not ready" err=%q`, problem)
+				for _, w := range k.allWorkers() {
+					w.wake.raise() // it may be resting
+				}
 			}
 		}
 		if old.Spec.Unschedulable != unschedulable {
@@ -104,12 +107,13 @@ func (k *kubelet) reportStatus(now *incarnation) {
 				k.recordTransition(klog.Logger{}, corev1.EventTypeNormal, events.NodeSchedulable)
 			}
 		}
-		node := old.DeepCopy()
-		k.setStatus(now, node)
+		node := *old
+		node.Status = *old.Status.DeepCopy()
+		k.setStatus(now, &node)
 		if (time.Since(reported) < statusReportPeriod || k.spared.Load()) && sameButForHeartbeats(old.Status, node.Status) {
 			continue
 		}
-		if _, _, err := nodeutil.PatchNodeStatus(k.client.CoreV1(), types.NodeName(k.name), old, node); err != nil {
+		if _, _, err := nodeutil.PatchNodeStatus(k.client.CoreV1(), types.NodeName(k.name), old, &node); err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Updating node status", "node", k.name)
 			continue
 		}

@@ -45,6 +45,7 @@ func (w *worker) publishLast(ctx context.Context, s corev1.PodStatus) {
 
 func (w *worker) write(ctx context.Context, s corev1.PodStatus) bool {
 	if w.gone || w.agreedAt == w.pod.ResourceVersion && equality.Semantic.DeepEqual(w.agreed, s) || equality.Semantic.DeepEqual(w.pod.Status, s) {
+		w.agree(s)
 		return true
 	}
 	if !w.kubelet.awake(ctx) {

@@ -44,7 +44,7 @@ func (k *kubelet) routes() http.Handler {
 		}{k.settings()})
 	})
 	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, r *http.Request) {
-		summary, _ := statistics{k}.Get(r.Context(), false) // it never fails
+		summary := k.summary()
 		writeJSON(w, summary)
 	})
 	for route, serve := range map[string]func(http.ResponseWriter, *http.Request, *corev1.Pod, []*console){

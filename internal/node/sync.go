@@ -52,7 +52,8 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	if w.sandbox == nil && !w.createSandbox(ctx) {
 		return after(retryPeriod)
 	}
-	next := after(resyncPeriod)
+	w.routine = after(resyncPeriod)
+	next := w.routine
 	if w.restartingAll {
 		return next
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,9 +51,11 @@ type worker struct {
 	startTime  time.Time
 	probeEpoch time.Time // probes tick from here
 	nextSync   time.Time
-	mounts     mounts
-	ips        []string // set while there is a sandbox
-	sandbox    *sandbox
+	// routine is the time of a sync for which there is no reason but that time has passed.
+	routine time.Time
+	mounts  mounts
+	ips     []string // set while there is a sandbox
+	sandbox *sandbox
 	// unprepared, if set, reports whether a copied pod is still stuck before its sandbox.
 	unprepared func() bool
 	// agreed is the last status that the API was known to hold, in its own words, at agreedAt.
@@ -147,12 +150,31 @@ func (w *worker) run(ctx context.Context) {
 			w.publish(ctx)
 		}
 		w.share()
+		resting := w.mayRest()
+		if resting {
+			w.nextSync = time.Time{}
+		}
 		if !w.wake.wait(ctx, w.nextWake()) {
 			return
+		}
+		if resting { // it is somewhere in its period
+			w.routine = time.Now().Add(rand.N(resyncPeriod))
+			w.nextSync = w.routine
 		}
 	}
 	w.finish(ctx)
 	w.awaitDeletion(ctx)
+}
+
+// mayRest reports whether routine syncs would find nothing to do, so that until something wakes it the pod costs nothing.
+func (w *worker) mayRest() bool {
+	for _, v := range w.mounts.contents {
+		if v.projected {
+			return false
+		}
+	}
+	return w.stopping == nil && w.nextSync.Equal(w.routine) && w.agreedAt == w.pod.ResourceVersion && w.resizePending == "" && !w.restartingAll &&
+		!slices.ContainsFunc(w.containers, func(c *container) bool { return !c.ready() || c.failure != nil }) && w.networkError() == nil
 }
 
 // pollRuntime notices exits and runs the probes that are due.
@@ -202,6 +224,7 @@ func (w *worker) share() {
 		}
 	}
 	w.shared.Store(a)
+	w.kubelet.stirred.Store(true)
 }
 
 func after(d time.Duration) time.Time { return time.Now().Add(wait.Jitter(d, syncJitter)) }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -30,6 +31,8 @@ type Observer struct {
 
 	mu      sync.Mutex
 	objects map[types.UID]metav1.Object
+	// order has the objects of the last state. Until another comes, they need no sorting.
+	order   []metav1.Object
 	owners  owners // never forgets, since pods outlive their ReplicaSets
 	journal *journal
 }
@@ -40,7 +43,9 @@ func Start(ctx context.Context, config *rest.Config, factory informers.SharedInf
 	return View{Config: config, Clock: time.Now, Factories: map[string]informers.SharedInformerFactory{metav1.NamespaceAll: factory}}.Start(ctx)
 }
 
-func (o *Observer) take(obj any, gone bool) {
+// take takes in an object that was added, updated or deleted.
+func (o *Observer) take(obj any, how watch.EventType) {
+	gone := how == watch.Deleted
 	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
 		obj = tombstone.Obj
 	}
@@ -69,7 +74,7 @@ func (o *Observer) take(obj any, gone bool) {
 	case *appsv1.ReplicaSet:
 		o.owners.learn(now)
 	case *corev1.Event:
-		if !gone && now.Count <= 1 && now.Series == nil {
+		if how == watch.Added && now.Count <= 1 && now.Series == nil {
 			o.journal.events = append(o.journal.events, Event{o.view.Clock(), now})
 		}
 	case *discoveryv1.EndpointSlice:
@@ -137,7 +142,15 @@ func (o *Observer) Mark() *State {
 	return state
 }
 
-func (o *Observer) state() *State { return NewState(o.view.Clock(), maps.Values(o.objects)) }
+func (o *Observer) state() *State {
+	for i, old := range o.order {
+		o.order[i] = o.objects[old.GetUID()]
+	}
+	if o.order = slices.DeleteFunc(o.order, func(now metav1.Object) bool { return now == nil }); len(o.order) != len(o.objects) {
+		o.order = slices.SortedFunc(maps.Values(o.objects), byName)
+	}
+	return NewState(o.view.Clock(), slices.Values(o.order))
+}
 
 // State returns the present one.
 func (o *Observer) State() *State {

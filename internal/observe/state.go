@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sort"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -48,9 +50,7 @@ func NewState(at time.Time, objects iter.Seq[metav1.Object]) *State {
 		At: at, owners: owners{}, workloads: map[report.Object]*Workload{},
 		warnings: map[types.UID][]*corev1.Event{},
 	}
-	for _, object := range slices.SortedFunc(objects, func(a, b metav1.Object) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	}) {
+	for _, object := range slices.SortedFunc(objects, byName) {
 		s.add(object)
 	}
 	for _, pod := range s.Pods {
@@ -64,6 +64,13 @@ func NewState(at time.Time, objects iter.Seq[metav1.Object]) *State {
 	}
 	slices.SortFunc(s.Workloads, func(a, b *Workload) int { return a.Object.Compare(b.Object) })
 	return s
+}
+
+func byName(a, b metav1.Object) int {
+	if order := strings.Compare(a.GetNamespace(), b.GetNamespace()); order != 0 {
+		return order
+	}
+	return strings.Compare(a.GetName(), b.GetName())
 }
 
 func (s *State) add(object metav1.Object) {
@@ -125,8 +132,8 @@ func (s *State) Selected(service *corev1.Service) []*corev1.Pod {
 		return nil
 	}
 	selector := labels.SelectorFromValidatedSet(service.Spec.Selector)
-	return slices.DeleteFunc(slices.Clone(s.Pods), func(pod *corev1.Pod) bool {
-		return pod.Namespace != service.Namespace || !selector.Matches(labels.Set(pod.Labels))
+	return slices.DeleteFunc(slices.Clone(InNamespace(s.Pods, service.Namespace)), func(pod *corev1.Pod) bool {
+		return !selector.Matches(labels.Set(pod.Labels))
 	})
 }
 
@@ -164,6 +171,13 @@ func Find[T any, P interface {
 		return list[i]
 	}
 	return nil
+}
+
+// InNamespace returns a part of one of a state's lists.
+func InNamespace[P metav1.Object](list []P, namespace string) []P {
+	from := sort.Search(len(list), func(i int) bool { return list[i].GetNamespace() >= namespace })
+	to := sort.Search(len(list), func(i int) bool { return list[i].GetNamespace() > namespace })
+	return list[from:to:to]
 }
 
 // owners maps ReplicaSets to their Deployments.

@@ -25,6 +25,11 @@ type envelope struct {
 	Format     int    `json:"format"`
 }
 
+type file struct {
+	envelope
+	Snapshot
+}
+
 var current = envelope{"kubedry/v1", "Snapshot", Format}
 
 // IsFile reports whether data, a file's content, is compressed as a snapshot is and a manifest is not.
@@ -46,19 +51,16 @@ func (s *Snapshot) Save(path string) error {
 	if err := CheckDestination(path); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	pending, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 	if err != nil {
 		return err
 	}
-	defer file.Cleanup() //nolint:errcheck // there is nothing left to remove after a success
-	packed := gzip.NewWriter(file)
-	if err := errors.Join(json.NewEncoder(packed).Encode(struct {
-		envelope
-		*Snapshot
-	}{current, s}), packed.Close()); err != nil {
+	defer pending.Cleanup() //nolint:errcheck // there is nothing left to remove after a success
+	packed := gzip.NewWriter(pending)
+	if err := errors.Join(json.NewEncoder(packed).Encode(file{current, *s}), packed.Close()); err != nil {
 		return err
 	}
-	return file.CloseAtomicallyReplace()
+	return pending.CloseAtomicallyReplace()
 }
 
 // Parse reads the content of a snapshot file.
@@ -72,15 +74,16 @@ func Parse(packed []byte) (*Snapshot, error) {
 	case len(data) > limit:
 		return nil, fmt.Errorf("the snapshot unpacks to more than %d GiB", limit>>30)
 	}
-	var found envelope
-	if json.Unmarshal(data, &found) != nil || found.Kind != current.Kind || found.Format < 1 {
+	// A file that is valid JSON is read to its end, whatever does not fit.
+	var found file
+	err = json.Unmarshal(data, &found)
+	s := &found.Snapshot
+	switch {
+	case found.Kind != current.Kind || found.Format < 1:
 		return nil, errors.New("it is compressed and is not a kubedry snapshot; if it holds manifests, unpack it first")
-	}
-	if found.Format > Format {
+	case found.Format > Format:
 		return nil, fmt.Errorf("the snapshot has format %d, which is newer than this kubedry reads (%d); upgrade kubedry", found.Format, Format)
-	}
-	s := &Snapshot{}
-	if err := json.Unmarshal(data, s); err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
 	}
 	if s.Taken.IsZero() || len(s.Lists) == 0 {

@@ -1,8 +1,11 @@
 package snapshot
 
 import (
+	"context"
 	"fmt"
 	"reflect"
+	goruntime "runtime"
+	"slices"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -13,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/workqueue"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 )
@@ -42,17 +46,19 @@ func (t Type) IsMetrics() bool { return t.Group == metrics.GroupName }
 // IsCustom reports whether a CustomResourceDefinition must define t.
 func (t Type) IsCustom() bool { return !scheme().IsGroupRegistered(t.Group) && !t.IsMetrics() }
 
-// Objects decodes every item.
+// Objects decodes every item, on all cores.
 func (s *Snapshot) Objects() ([]Object, error) {
 	var objects []Object
 	for _, list := range s.Lists {
-		for i, item := range list.Items {
-			value, err := list.decode(item)
-			if err != nil {
-				return nil, fmt.Errorf("item %d of %s cannot be read: %w", i+1, list.GroupResource(), err)
-			}
-			objects = append(objects, Object{list.Type, value})
+		decoded, failures := make([]Object, len(list.Items)), make([]error, len(list.Items))
+		workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), len(list.Items), func(i int) {
+			decoded[i].Type = list.Type
+			decoded[i].Value, failures[i] = list.decode(list.Items[i])
+		})
+		if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
+			return nil, fmt.Errorf("item %d of %s cannot be read: %w", i+1, list.GroupResource(), failures[i])
 		}
+		objects = append(objects, decoded...)
 	}
 	return objects, nil
 }

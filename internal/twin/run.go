@@ -90,7 +90,7 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	}
 	entrance.Close() // or the port would take connections while the child has it shut
 	board.child = json.NewEncoder(input)
-	_ = board.child.Encode(request) // if this fails the child has died, and reading its answer says so
+	_ = request.write(input) // if this fails the child has died, and reading its answer says so
 	last := await[Result](ctx, output, board)
 	if last.Result != nil {
 		_ = child.Process.Kill()

@@ -109,17 +109,6 @@ type Guest interface {
 // EntranceFD is the child's descriptor for the first socket of an entrance.
 const EntranceFD = 3
 
-// Request is what the child is told.
-type Request[Job any] struct {
-	Config Config
-	Dir    string
-	Job    Job
-	// Online is set if the parent answers questions about images.
-	Online   bool
-	Entrance *doorway.Keys
-	Sockets  int
-}
-
 // Call asks the parent a Question, or to start or stop its Program, or says that the lab is Open.
 type Call struct {
 	// Line comes back in the reply.

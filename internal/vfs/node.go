@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,6 +20,11 @@ const mostKept = 16 << 20
 
 // mu guards every node, since mounts share them. Nothing waits or calls out while it is held.
 var mu sync.Mutex
+
+var changes atomic.Int64
+
+// Changes counts the times that a file anywhere was written, resized or moved.
+func Changes() int64 { return changes.Load() }
 
 // Node is a file or a directory, which any number of file systems may mount.
 type Node struct {
@@ -120,6 +126,7 @@ func (n *Node) all(yield func(*Node) bool) {
 }
 
 func (n *Node) append(data []byte) {
+	changes.Add(1)
 	if n.size+int64(len(data)) <= mostKept && len(bytes.Trim(data, "\x00")) > 0 {
 		n.data = append(append(n.data, make([]byte, n.size-int64(len(n.data)))...), data...)
 	}
@@ -127,6 +134,7 @@ func (n *Node) append(data []byte) {
 }
 
 func (n *Node) resize(size int64) {
+	changes.Add(1)
 	n.data, n.size, n.modified = slices.Clip(n.data[:min(size, int64(len(n.data)))]), size, time.Now()
 	if size == 0 {
 		n.standIn = ""

@@ -179,6 +179,7 @@ func (f FS) Remove(name string) error {
 
 // Rename moves a file or a directory, also from one mount to another.
 func (f FS) Rename(from, to string) error {
+	defer changes.Add(1)
 	if _, err := f.Stat(from); err != nil {
 		return err
 	}

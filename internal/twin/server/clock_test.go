@@ -70,6 +70,14 @@ var callsOut = define("calls out", func(ctx context.Context, c *cluster, log fun
 
 	schemas, err := c.client.Discovery().RESTClient().Get().AbsPath("/openapi/v2").SetHeader("Accept", "application/json").DoRaw(ctx)
 	log("OpenAPI v2: %t %t %v", bytes.Contains(schemas, []byte("apps.v1.Deployment")), bytes.Contains(schemas, []byte("v2.Gizmo")), err)
+	for group, kind := range map[string]string{"api/v1": "core.v1.Pod", "apis/apiregistration.k8s.io/v1": "v1.APIService", "apis/acme.test/v2": "v2.Gizmo"} {
+		var document []byte
+		paths, err := c.client.Discovery().OpenAPIV3().Paths()
+		if paths[group] != nil {
+			document, err = paths[group].Schema("application/json")
+		}
+		log("OpenAPI v3 of %s: %t %v", kind, bytes.Contains(document, []byte(kind)), err)
+	}
 	log("dead API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/dead.acme.test/v1").Do(ctx).Error())
 	log("live API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/live.acme.test/v1").Do(ctx).Error())
 	log("logs: %v", c.client.CoreV1().Pods("kube-system").GetLogs("etcd-cp-1", &corev1.PodLogOptions{}).Do(ctx).Error())
@@ -81,6 +89,7 @@ func TestCallsOutOfTheAPIServerStayInside(t *testing.T) {
 	t.Parallel()
 	wantLines(t, runScenario(t, callsOut, twin.Config{}),
 		`^dead webhook: .*failed calling webhook.*connection refused`, `^webhook by URL: <nil>`, `^converted: acme.test/v1$`,
+		`Pod: true <nil>$`, `APIService: true <nil>$`, `Gizmo: true <nil>$`,
 		`^OpenAPI v2: true true <nil>$`, `^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: <nil>`)
 }
 
@@ -126,6 +135,7 @@ var busyQuota = define("busy quota", func(ctx context.Context, c *cluster, log f
 	if err := c.apply("quota.yaml"); err != nil {
 		return err
 	}
+	time.Sleep(6 * time.Minute) // by when discovery is at rest
 	go func() {
 		for maps := c.client.CoreV1().ConfigMaps("default"); ; time.Sleep(50 * time.Millisecond) {
 			_, _ = maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "churn"}}, metav1.CreateOptions{})

@@ -37,6 +37,8 @@ type cluster struct {
 	oracle    *assume.Oracle
 	ledger    assume.Ledger
 	gaps      snapshot.Gaps
+	// unstored has the kinds of the copy that the API server cannot hold.
+	unstored []string
 	// awaited says when pods that wait for an add-on will have it.
 	awaited func() map[types.UID]time.Time
 	dir     string
@@ -65,14 +67,19 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	}); err != nil {
 		return nil, err
 	}
+	dropKinds(copied, "Pod")
 	c.client = kubernetes.NewForConfigOrDie(c.Config())
 	c.informers = informers.NewSharedInformerFactory(c.client, 0)
+	if err := c.plane.SharePods(c.informers); err != nil {
+		return nil, err
+	}
 	if err := c.startNodes(ctx, copied.Objects); err != nil {
 		return nil, err
 	}
+	dropKinds(copied, "PodMetrics")
 	view := addons.Cluster{
 		Config: c.Config(), Client: c.client, Informers: c.informers, Authority: c.plane, Ledger: &c.ledger,
-		Activity: c.fleet.Usage, DialNode: c.fleet.Dial, Copy: copied.Objects, Since: since, Restored: c.plane.Restored,
+		Activity: c.fleet.Usage, DialNode: c.fleet.Dial, Copy: copied.Objects, FollowKinds: c.plane.FollowKinds, Since: since, Restored: c.plane.Restored,
 		AddNode: func(ctx context.Context, added *corev1.Node, model string) error {
 			c.oracle.Like(added.Name, model)
 			return c.fleet.Register(ctx, node.Machine{Node: added, Unready: joinTime})
@@ -111,7 +118,9 @@ func (c *cluster) Announce(phase string)                      { c.outside.pulse.
 
 func (c *cluster) Assumptions() []report.Assumption {
 	c.oracle.NoteUnused()
-	c.noteUnstored()
+	for _, kind := range c.unstored {
+		c.ledger.Note("These kinds do not matter. The twin does not know them in the source's version, and left them out", kind)
+	}
 	return c.ledger.Take()
 }
 
@@ -145,10 +154,6 @@ func (c *cluster) Calm(pod *corev1.Pod) {
 
 func (c *cluster) Foreseen() map[types.UID]time.Time {
 	next := c.awaited()
-	for _, a := range c.fleet.Activity() {
-		if !a.Next.IsZero() {
-			next[a.Pod.UID] = a.Next
-		}
-	}
+	c.fleet.Foresee(next)
 	return next
 }

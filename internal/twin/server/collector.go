@@ -7,11 +7,11 @@ import (
 	"runtime/metrics"
 )
 
-// heapFloor is how big the heap may grow before any collection. A small twin
-// allocates fast and keeps little, and would spend a third of its time collecting.
-const heapFloor = 384 << 20
+// A twin allocates fast, and at Go's default would spend a third of its time collecting. Its heap
+// may grow to heapFloor in any case, and by twice what is live up to mostHeadroom. Above that, the default holds.
+const heapFloor, mostHeadroom = 384 << 20, 640 << 20
 
-// tuneCollector gives the heap its floor. Above that, Go's default holds.
+// tuneCollector sets the next collection, and is called again after it.
 func tuneCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -21,6 +21,7 @@ func tuneCollector() {
 	heap := max(live[0].Value.Uint64(), 4<<20)
 	scanned := heap + live[1].Value.Uint64() + live[2].Value.Uint64()
 	// The runtime scales its own minimum of 4 MiB by this percentage too.
-	debug.SetGCPercent(int(max(100, 100*(heapFloor-min(heap, heapFloor))/scanned)))
+	headroom := max(heapFloor-min(heap, heapFloor), min(2*heap, mostHeadroom))
+	debug.SetGCPercent(int(max(100, 100*headroom/scanned)))
 	runtime.AddCleanup(new([64]byte), func(struct{}) { tuneCollector() }, struct{}{})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -30,6 +31,12 @@ func (c *cluster) readCopy() (*infer.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, list := range c.config.Source.Copy.Lists {
+		if len(list.Items) > 0 && !list.IsMetrics() && !controlplane.Stores(list.Type) {
+			c.unstored = append(c.unstored, list.GroupVersionKind().String())
+		}
+	}
+	c.config.Source.Copy.Lists = nil // they are big, and have been decoded
 	for _, n := range snapshot.All[*corev1.Node](copied.Objects) {
 		if n.Status.NodeInfo.MachineID == "" { // no kubelet has reported it
 			node.Complete(n)
@@ -75,12 +82,11 @@ func (c *cluster) adoptNodes(ctx context.Context, copied []snapshot.Object) erro
 	for _, pod := range pods {
 		onNode[pod.Spec.NodeName] = append(onNode[pod.Spec.NodeName], pod)
 	}
+	var kubelets errgroup.Group
 	for _, n := range nodes {
-		if err := c.fleet.Adopt(ctx, n, onNode[n.Name]); err != nil {
-			return err
-		}
+		kubelets.Go(func() error { return c.fleet.Adopt(ctx, n, onNode[n.Name]) })
 	}
-	return nil
+	return kubelets.Wait()
 }
 
 // awaitAggregatedAPIs gives copied APIs, which could not be reached during the
@@ -96,10 +102,7 @@ func (c *cluster) awaitAggregatedAPIs(ctx context.Context) {
 	})
 }
 
-func (c *cluster) noteUnstored() {
-	for _, list := range ptr.Deref(c.config.Source.Copy, snapshot.Snapshot{}).Lists {
-		if len(list.Items) > 0 && !list.IsMetrics() && !controlplane.Stores(list.Type) {
-			c.ledger.Note("These kinds do not matter. The twin does not know them in the source's version, and left them out", list.GroupVersionKind().String())
-		}
-	}
+// dropKinds lets go of the bulk of a copy.
+func dropKinds(copied *infer.Cluster, kinds ...string) {
+	copied.Objects = slices.DeleteFunc(copied.Objects, func(o snapshot.Object) bool { return !o.Type.IsCustom() && slices.Contains(kinds, o.Type.Kind) })
 }

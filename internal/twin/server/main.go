@@ -29,9 +29,8 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // any client that hangs up may cause one
 
-	var request twin.Request[Job]
-	input := json.NewDecoder(os.Stdin)
-	if err := input.Decode(&request); err != nil {
+	request, input, err := twin.ReadRequest[Job](os.Stdin)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "reading the twin's request:", err)
 		os.Exit(2)
 	}

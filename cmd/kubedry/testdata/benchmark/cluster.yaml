@@ -77,6 +77,7 @@ apiVersion: v1
 kind: Service
 metadata: {name: {{.Name}}, namespace: {{.Namespace}}}
 spec:
+  clusterIP: 10.97.0.{{.Number}}
   selector: {app.kubernetes.io/name: {{.Name}}}
   ports: [{name: http, port: 80, targetPort: http}]
 ---

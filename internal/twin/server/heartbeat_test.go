@@ -1,0 +1,54 @@
+package server
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
+
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// untilMissed returns how long a node stays Ready, up to two minutes.
+func (c *cluster) untilMissed(ctx context.Context, name string) time.Duration {
+	began := time.Now()
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, 2*time.Minute, true, func(context.Context) (bool, error) { // the time tells
+		node, err := c.informers.Core().V1().Nodes().Lister().Get(name)
+		return err == nil && !nodeutil.IsNodeReady(node), nil
+	})
+	return time.Since(began)
+}
+
+var sparedHeartbeats = define("spared heartbeats", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	time.Sleep(time.Minute)
+	log("a live node stays for %s", c.untilMissed(ctx, "worker-1"))
+	lease, err := c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, "worker-1", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	log("written of late: %t", time.Since(lease.Spec.RenewTime.Time) < 2*time.Minute)
+
+	machine, err := c.Machine("worker-1")
+	if err != nil {
+		return err
+	}
+	machine.Power(false)
+	log("a silent node stays for %s", c.untilMissed(ctx, "worker-1"))
+	if err := c.apply("lease-webhook.yaml"); err != nil {
+		return err
+	}
+	log("a refused node stays for %s", c.untilMissed(ctx, "worker-2"))
+	return nil
+})
+
+// A node is missed 50 s after the controller, which looks every 5 s, saw its last renewal. That was up to 10 s before the silence.
+func TestSparedHeartbeatsCountAsWrittenOnes(t *testing.T) {
+	t.Parallel()
+	const inTime = ` stays for ([45]\ds|1m[01]s)$`
+	wantLines(t, runScenario(t, sparedHeartbeats, twin.Config{}),
+		`^a live node stays for 2m0s$`, `^written of late: false$`, `^a silent node`+inTime, `^a refused node`+inTime)
+}
