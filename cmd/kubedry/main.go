@@ -34,7 +34,7 @@ func main() {
 		signal.Ignore(syscall.SIGPIPE) // it outlives the reader of its output
 		lab.Keep(ctx, os.Stdin, os.Stdout)
 	} else {
-		status = cli.Run(ctx, os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+		status = cli.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 	}
 	stop()
 	os.Exit(status)

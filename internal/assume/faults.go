@@ -102,7 +102,7 @@ func (s *seen) faultIn(pod *corev1.Pod, c *corev1.Container, status corev1.Conta
 	switch probe := c.ReadinessProbe; {
 	case end != nil && crashes(pod, c, status, age, ran):
 		return &fault{exit: &Exit{Code: end.ExitCode, After: metav1.Duration{Duration: ran}}, reason: end.Reason, shared: true}
-	case !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason):
+	case !podspec.IsStarting(waiting.Reason):
 		return &fault{blocked: &waiting, shared: true}
 	case status.State.Running == nil:
 	case isInit(pod, c) && age > max(longestPreparation, 2*habit.work):

@@ -12,17 +12,21 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/kubelet/sysctl"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubedry/kubedry/internal/manifest"
 )
 
-// File is an assumptions file. In each list the first match wins.
+// File is an assumptions file.
 type File struct {
-	APIVersion string      `json:"apiVersion"`
-	Kind       string      `json:"kind"`
-	Images     []ImageRule `json:"images,omitempty"`
-	Nodes      []NodeRule  `json:"nodes,omitempty"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Rules
+}
+
+// Rules is what is assumed. In each list the first match wins.
+type Rules struct {
+	Images []ImageRule `json:"images,omitempty"`
+	Nodes  []NodeRule  `json:"nodes,omitempty"`
 }
 
 // ImageRule describes the images that Match, a glob on the name as written.
@@ -39,8 +43,8 @@ type ImageRule struct {
 
 // Exit says that a container ends by itself, After this long from its start.
 type Exit struct {
-	Code  int32           `json:"code"`
-	After metav1.Duration `json:"after"`
+	Code  int32           `json:"code,omitempty"`
+	After metav1.Duration `json:"after,omitzero"`
 }
 
 // NodeRule describes the kubelets of the nodes whose names Match, a glob.
@@ -49,19 +53,17 @@ type NodeRule struct {
 	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitempty"`
 }
 
-// Parse reads an assumptions file. An unknown field is an error, since a
-// misspelt assumption would silently change the verdict.
+// Parse reads an assumptions file.
 func Parse(data []byte) (File, error) {
-	if documents, err := manifest.Decode("", data); err == nil && len(documents.Objects) > 1 {
-		return File{}, fmt.Errorf("want one document, found %d", len(documents.Objects))
-	}
-	var f File
-	if err := yaml.UnmarshalStrict(data, &f); err != nil {
+	f, err := manifest.DecodeOwn[File](data, "Assumptions")
+	if err != nil {
 		return File{}, err
 	}
-	if f.APIVersion != "kubedry/v1" || f.Kind != "Assumptions" {
-		return File{}, fmt.Errorf("want apiVersion kubedry/v1 and kind Assumptions, found %q and %q", f.APIVersion, f.Kind)
-	}
+	return f, f.Validate()
+}
+
+// Validate names every rule that is wrong.
+func (f Rules) Validate() error {
 	var errs []error
 	for i, rule := range f.Images {
 		if err := rule.validate(); err != nil {
@@ -73,7 +75,7 @@ func Parse(data []byte) (File, error) {
 			errs = append(errs, fmt.Errorf("nodes[%d]: %w", i, err))
 		}
 	}
-	return f, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 func (r ImageRule) validate() error {

@@ -29,6 +29,10 @@ type Request struct {
 	SetsReplicas bool
 	// Refusal is the server's answer if that was an error.
 	Refusal *metav1.Status
+
+	// before and after are the object, in JSON, around a creation or an update. clean makes their text fit to show.
+	before, after []byte
+	clean         func(string) string
 }
 
 // Undo is the verb of a command that takes another back, and Fault that of a what-if.

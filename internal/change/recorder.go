@@ -47,13 +47,13 @@ func NewRecorder(config *rest.Config) (*Recorder, error) {
 // Close refuses all further requests. A drain or a wait may never end by itself.
 func (r *Recorder) Close() { r.closed.Store(true) }
 
-// Requests returns what has been asked so far, with clean applied to each refusal's message.
+// Requests returns what has been asked so far, with clean applied to each refusal's message and each diff.
 func (r *Recorder) Requests(clean func(string) string) []Request {
 	r.mu.Lock()
 	requests := slices.Clone(r.log)
 	r.mu.Unlock()
 	for i, q := range requests {
-		if q.Refusal != nil {
+		if requests[i].clean = clean; q.Refusal != nil {
 			status := *q.Refusal
 			status.Message = clean(status.Message)
 			requests[i].Refusal = &status
@@ -163,11 +163,11 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 		q.Action = report.Deleted
 	case e.code == http.StatusCreated:
 		if uid, _, _ := unstructured.NestedString(objectIn(e.answer), "metadata", "uid"); uid != "" && info.Subresource == "" { // a review is not stored
-			q.Action = report.Created
+			q.Action, q.after = report.Created, e.answer
 		}
 	case e.before != nil:
 		if q.Fields = ChangedFields(objectIn(e.before), objectIn(e.answer)); len(q.Fields) > 0 {
-			q.Action = report.Updated
+			q.Action, q.before, q.after = report.Updated, e.before, e.answer
 		}
 	}
 

@@ -30,7 +30,7 @@ const (
 
 var verdictStatus = map[report.Verdict]int{report.Safe: exitSafe, report.Unsafe: exitUnsafe, report.Unknown: exitUnknown}
 
-// Run executes a command line, less the program's name, and returns its exit status.
+// Run executes a command line, which starts with the program's name, and returns its exit status.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.LogToStderr(false)
 	klog.SetOutput(io.Discard)
@@ -39,12 +39,16 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 
 	status := exitSafe
 	root := newRoot(streams, func(s int) { status = s })
+	called, args := identityOf(args[0]), args[1:]
+	if called.rename(root); called.completer {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
 		}
-		fmt.Fprintln(streams.ErrOut, "kubedry:", report.Printable(err.Error()))
+		fmt.Fprintln(streams.ErrOut, "kubedry:", report.Printable(called.reword(err.Error())))
 		return exitCouldNotRun
 	}
 	return status
@@ -63,7 +67,6 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
   kubedry ship apply -f app.yaml -n shop --context prod
   kubedry lab up`,
 		SilenceErrors: true, SilenceUsage: true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -77,10 +80,12 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 		return flags.rehearseKubectl(c.Context(), line)
 	}) {
 		c.GroupID = "kubectl"
+		flags.completeKubectl(c)
 		root.AddCommand(c)
 	}
 	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand(), flags.labCommand(), flags.shipCommand(), flags.undoCommand(), flags.historyCommand(),
-		flags.whatIfCommand(), flags.drillCommand(), flags.sweepCommand(), flags.reportCommand())
+		flags.whatIfCommand(), flags.drillCommand(), flags.sweepCommand(), flags.reportCommand(), flags.versionCommand())
+	flags.completeFlags(root)
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	return root
 }

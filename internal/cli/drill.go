@@ -33,7 +33,7 @@ With --break-context it breaks a real practice cluster instead.`,
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
 		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
-			for _, name := range []string{"context", "server", "cluster", "against", "assume", "real-time", "kubernetes-version"} {
+			for _, name := range []string{"context", "server", "cluster", "against", "assume", "config", "real-time", "kubernetes-version"} {
 				if c.Flags().Changed(name) {
 					return fmt.Errorf("a drill takes no --%s. It runs in a lab of its own, in one that --lab names, or on the real cluster of --break-context", name)
 				}
@@ -41,7 +41,7 @@ With --break-context it breaks a real practice cluster instead.`,
 			if c.Flags().Changed("break-context") && d.breakContext == "" {
 				return errors.New("--break-context is empty")
 			}
-			return f.validate()
+			return f.validatePlain("drill")
 		},
 	}
 	d.faults.addTo(c.PersistentFlags())
@@ -123,6 +123,7 @@ func (f *drillFlags) checkCommand() *cobra.Command {
 		},
 	}
 	c.Flags().StringSliceVar(&attempt.Causes, "cause", nil, "The root cause, as a name from drill list; one for each fault")
+	cobra.CheckErr(c.RegisterFlagCompletionFunc("cause", words(f.faults.names)))
 	c.Flags().DurationVar(&wait, "wait", 0, "How long the cluster gets to recover (default what the fault may need in a lab, and 20s on a real cluster)")
 	return c
 }

@@ -27,7 +27,7 @@ type drillStartFlags struct {
 func (f *drillFlags) startCommand() *cobra.Command {
 	s := &drillStartFlags{drillFlags: f}
 	c := &cobra.Command{
-		Use: "start [FAULT... | --random]", Short: "Break a cluster, and show the symptoms", RunE: s.run,
+		Use: "start [FAULT... | --random]", Short: "Break a cluster, and show the symptoms", RunE: s.run, ValidArgsFunction: words(f.faults.names),
 		Example: `  kubedry drill start service-selector
   kubedry drill start --random --stack 2
   kubedry drill start cni-config-moved --break-context practice`,

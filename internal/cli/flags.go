@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubedry/kubedry/internal/assume"
-	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/config"
 	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -25,11 +25,16 @@ type rehearsalFlags struct {
 	connection *genericclioptions.ConfigFlags
 
 	against, assume, report, failOn, version string
-	allow                                    []string
+	config                                   string
+	allow, reportFiles                       []string
 	horizon                                  time.Duration
 	realTime, offline, warningsAsErrors      bool
-	policy                                   report.Policy
 	verbosity, runs                          int
+
+	// These are set by validation.
+	policy     report.Policy
+	files      []reportFile
+	configured assume.Rules
 }
 
 func newRehearsalFlags(streams genericiooptions.IOStreams, exitWith func(int)) *rehearsalFlags {
@@ -50,7 +55,9 @@ func (f *rehearsalFlags) addTo(set *pflag.FlagSet) {
 	set.StringVar(&f.version, "kubernetes-version", "", "Rehearse on this version, "+release.Range()+" (default the source's)")
 	set.DurationVar(&f.horizon, "horizon", 0, "How much cluster time to play at most (default 15m, and longer while there is progress)")
 	set.StringVar(&f.assume, "assume", "", "A file of assumptions: what the API cannot tell about images and nodes")
-	set.StringVar(&f.report, "report", "text", "The report's format: text or json")
+	set.StringVar(&f.report, "report", "text", "The format of the report on standard output: "+formatNames())
+	set.StringArrayVar(&f.reportFiles, "report-file", nil, "Also write the report to a file, as FORMAT=FILE")
+	set.StringVar(&f.config, "config", "", "A file of assumptions and accepted findings; empty for none (default, in a rehearsal, the repository's "+config.Name+")")
 	set.StringVar(&f.failOn, "fail-on", string(report.Error), "The least severity that makes a change unsafe: error or warning")
 	set.StringSliceVar(&f.allow, "allow", nil, "Findings that do not decide the verdict, as CODE[:NAMESPACE/NAME]")
 	set.IntVar(&f.runs, "runs", 1, "Repeat the rehearsal, and say in how many runs each finding came")
@@ -73,8 +80,6 @@ func (f *rehearsalFlags) validateRepeatable() error {
 	switch {
 	case f.runs < 1 || f.runs > mostRuns:
 		return fmt.Errorf("--runs is from 1 to %d, not %d", mostRuns, f.runs)
-	case f.report != "text" && f.report != "json":
-		return fmt.Errorf("--report is text or json, not %q", f.report)
 	case f.set.Changed("horizon") && f.horizon <= 0:
 		return fmt.Errorf("--horizon must be positive, not %s", f.horizon)
 	case f.version != "":
@@ -83,7 +88,10 @@ func (f *rehearsalFlags) validateRepeatable() error {
 			return fmt.Errorf("--kubernetes-version: %w", err)
 		}
 	}
-	return f.parsePolicy()
+	if err := cmp.Or(f.parseOutputs(), f.parsePolicy()); err != nil {
+		return err
+	}
+	return f.readConfig()
 }
 
 func (f *rehearsalFlags) parsePolicy() error {
@@ -100,19 +108,4 @@ func (f *rehearsalFlags) parsePolicy() error {
 	}
 	f.policy = p
 	return nil
-}
-
-func (f *rehearsalFlags) assumptions(ctx context.Context) (assume.File, error) {
-	if f.assume == "" {
-		return assume.File{}, nil
-	}
-	data, err := (&manifest.Reader{}).Bytes(ctx, f.assume)
-	if err != nil {
-		return assume.File{}, fmt.Errorf("--assume: %w", err)
-	}
-	file, err := assume.Parse(data)
-	if err != nil {
-		return assume.File{}, fmt.Errorf("--assume %s: %w", f.assume, err)
-	}
-	return file, nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubedry/kubedry/internal/history"
+	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -15,27 +16,30 @@ func (f *rehearsalFlags) historyCommand() *cobra.Command {
 		Short: "List the changes that were shipped from here, or show one",
 		Example: `  kubedry history
   kubedry history 5f3a9c21 --report json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: inTurn(changeIDs),
 		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return f.listHistory()
+			}
 			if err := f.validate(); err != nil {
 				return err
 			}
-			store, out := history.At(home()), f.streams.Out
-			if len(args) == 0 {
-				all, unread := store.All()
-				if f.report == "json" {
-					return errors.Join(report.Encode(out, all), unread)
-				}
-				return errors.Join(report.WriteHistory(out, all), unread)
-			}
-			record, err := store.Get(args[0])
+			record, err := history.At(home()).Get(args[0])
 			if err != nil {
 				return err
 			}
-			if f.report == "json" {
-				return report.Encode(out, record)
-			}
-			return report.WriteShipment(out, record, terminalOf(out), report.TargetPart, report.ChainPart, report.DiffPart, report.PredictionPart, report.OutcomePart)
+			return errors.Join(f.writeFiles(publish.Shipment(record)), f.writeOut(publish.Shipment(record)))
 		},
 	}
+}
+
+func (f *rehearsalFlags) listHistory() error {
+	if err := f.validatePlain("without an ID, history"); err != nil {
+		return err
+	}
+	all, unread := history.At(home()).All()
+	if f.isJSON() {
+		return errors.Join(report.Encode(f.streams.Out, all), unread)
+	}
+	return errors.Join(report.WriteHistory(f.streams.Out, all), unread)
 }

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubedry/kubedry/internal/lab"
-	"github.com/kubedry/kubedry/internal/report"
 )
 
 // labFlags is the lab's commands.
@@ -35,9 +33,10 @@ unless kubedry snapshot has saved it. Without a name a command means the lab tha
   kubedry lab down`,
 		Args:              cobra.NoArgs,
 		RunE:              func(c *cobra.Command, _ []string) error { return c.Help() },
-		PersistentPreRunE: func(*cobra.Command, []string) error { return f.validate() },
+		PersistentPreRunE: func(*cobra.Command, []string) error { return f.validatePlain("lab") },
 	}
 	c.PersistentFlags().StringVar(&l.name, "name", "", "The lab, if there are several")
+	cobra.CheckErr(c.RegisterFlagCompletionFunc("name", labNames))
 	c.AddCommand(l.upCommand(), l.downCommand(), l.statusCommand(), l.kubeconfigCommand(), l.warpCommand(), l.speedCommand(), l.sshCommand(), l.powerCommand(), l.auditCommand())
 	return c
 }
@@ -66,18 +65,11 @@ func (f *labFlags) withLab(own int, run func(ctx context.Context, l lab.Lab, arg
 	}
 }
 
-func (f *rehearsalFlags) print(result fmt.Stringer) error {
-	if f.report == "json" {
-		return report.Encode(f.streams.Out, result)
-	}
-	_, err := io.WriteString(f.streams.Out, result.String())
-	return err
-}
-
 func (f *labFlags) downCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "down [NAME]", Short: "End a lab, and lose its cluster", Example: "  kubedry lab down", Args: cobra.MaximumNArgs(1),
-		Long: `End a lab, and lose its cluster. Without a name it is the lab "default", whatever KUBECONFIG says.`,
+		ValidArgsFunction: inTurn(labNames),
+		Long:              `End a lab, and lose its cluster. Without a name it is the lab "default", whatever KUBECONFIG says.`,
 		RunE: func(c *cobra.Command, args []string) error {
 			l, err := lab.Named(home(), cmp.Or(f.given(args), lab.DefaultName))
 			if err != nil {
@@ -110,7 +102,8 @@ func (all statuses) String() string {
 func (f *labFlags) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status [NAME]", Short: "Describe one lab, or all", Example: "  kubedry lab status", Args: cobra.MaximumNArgs(1),
-		Long: "Describe one lab, or all. Exit status: 0 running, 1 one is not, 2 there is none of that name.",
+		ValidArgsFunction: inTurn(labNames),
+		Long:              "Describe one lab, or all. Exit status: 0 running, 1 one is not, 2 there is none of that name.",
 		RunE: func(c *cobra.Command, args []string) error {
 			labs := lab.All(home())
 			if f.given(args) != "" {
@@ -134,6 +127,7 @@ func (f *labFlags) statusCommand() *cobra.Command {
 func (f *labFlags) kubeconfigCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "kubeconfig [NAME]", Short: "Print the path of a lab's kubeconfig", Example: "  export KUBECONFIG=$(kubedry lab kubeconfig)",
+		ValidArgsFunction: inTurn(labNames),
 		RunE: func(c *cobra.Command, args []string) error {
 			err := f.withLab(0, func(_ context.Context, l lab.Lab, _ []string) error {
 				err := l.Check()
@@ -154,6 +148,7 @@ func (f *labFlags) kubeconfigCommand() *cobra.Command {
 func (f *labFlags) warpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "warp TIME [NAME]", Short: "Jump ahead, and tell what happened meanwhile", Example: "  kubedry lab warp 10m",
+		ValidArgsFunction: inTurn(cobra.NoFileCompletions, labNames),
 		RunE: f.withLab(1, func(ctx context.Context, l lab.Lab, args []string) error {
 			by, err := lab.ParseWarp(args[0])
 			if err != nil {
@@ -172,6 +167,7 @@ func (f *labFlags) warpCommand() *cobra.Command {
 func (f *labFlags) speedCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "speed FACTOR [NAME]", Short: "Set how many times as fast as real time a lab runs", Example: "  kubedry lab speed 20",
+		ValidArgsFunction: inTurn(cobra.NoFileCompletions, labNames),
 		RunE: f.withLab(1, func(ctx context.Context, l lab.Lab, args []string) error {
 			speed, err := lab.ParseSpeed(args[0])
 			if err != nil {
@@ -188,6 +184,7 @@ func (f *labFlags) speedCommand() *cobra.Command {
 func (f *labFlags) powerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "power on|off NODE [NAME]", Short: "Switch a node's machine off, or on again", Example: "  kubedry lab power off worker-1",
+		ValidArgsFunction: inTurn(oneOf("on", "off"), f.nodes(), labNames),
 		RunE: f.withLab(2, func(ctx context.Context, l lab.Lab, args []string) error {
 			effect, ok := map[string]string{"on": "is switched on, and takes a minute to start", "off": "is switched off"}[args[0]]
 			if !ok {
@@ -206,6 +203,7 @@ func (f *labFlags) auditCommand() *cobra.Command {
 	var all bool
 	c := &cobra.Command{
 		Use: "audit [NAME]", Short: "Show who asked a lab's API for what", Example: "  kubedry lab audit",
+		ValidArgsFunction: inTurn(labNames),
 		RunE: f.withLab(0, func(_ context.Context, l lab.Lab, _ []string) error {
 			requests, err := l.Audit(all)
 			if err != nil {

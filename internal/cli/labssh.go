@@ -16,6 +16,7 @@ func (f *labFlags) sshCommand() *cobra.Command {
 		Example: `  kubedry lab ssh worker-1
   kubedry lab ssh worker-1 -- journalctl -u kubelet -n 20
   kubedry lab ssh cp-1 -- 'mv /etc/kubernetes/manifests/kube-scheduler.yaml /root/'`,
+		ValidArgsFunction: inTurn(f.nodes()),
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) == 0 || c.ArgsLenAtDash() == 0 {
 				return errors.New("ssh needs a node, as in: kubedry lab ssh worker-1 -- crictl ps")

@@ -96,7 +96,7 @@ func (f *labUpFlags) run(c *cobra.Command, args []string) error {
 		}
 		use = "Your current context is now " + l.Context() + "."
 	}
-	if err := f.print(l.Status(c.Context())); err != nil || f.report == "json" {
+	if err := f.print(l.Status(c.Context())); err != nil || f.isJSON() {
 		return err
 	}
 	_, err = fmt.Fprintf(f.streams.Out, "%s\nIt lives in memory, and is gone when it ends. Save it with: kubedry snapshot FILE\n", report.Printable(use))

@@ -8,10 +8,13 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/live"
+	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/registry"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/release"
@@ -20,6 +23,7 @@ import (
 )
 
 func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line) error {
+	f.findConfig()
 	if err := f.validateRepeatable(); err != nil {
 		return err
 	}
@@ -68,7 +72,9 @@ func (f *rehearsalFlags) rehearse(ctx context.Context, options twin.Options, pla
 		return err
 	}
 	_, _ = io.WriteString(f.streams.ErrOut, report.Printable(outcome.Output))
-	return f.write(outcome.Report, report.WriteText)
+	r, command := outcome.Report, plan.Command
+	manifest.Locate(command.Manifests, cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault), r.Findings, r.Changes)
+	return f.publish(r.Verdict, publish.Rehearsal(r))
 }
 
 func (f *rehearsalFlags) play(ctx context.Context, options twin.Options, plan rehearse.Plan) (rehearse.Outcome, error) {
@@ -77,13 +83,6 @@ func (f *rehearsalFlags) play(ctx context.Context, options twin.Options, plan re
 	defer progress.clear()
 	options.OnProgress, plan.Horizon = progress.show, f.horizon
 	return rehearse.Repeat(ctx, options, plan, f.policy, f.runs, progress.bar)
-}
-
-func (f *rehearsalFlags) write(r report.Report, asText func(io.Writer, report.Report, report.Terminal) error) error {
-	if f.exitWith(verdictStatus[r.Verdict]); f.report == "json" {
-		return report.WriteJSON(f.streams.Out, r)
-	}
-	return asText(f.streams.Out, r, terminalOf(f.streams.Out))
 }
 
 // interruptibly returns when ctx ends even if work, which may be reading a pipe, cannot be stopped.

@@ -17,6 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/history"
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/live"
+	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship"
@@ -63,6 +64,7 @@ Exit status: 0 shipped, 1 stopped or rolled back, 2 could not run, 3 unknown or 
 	set.BoolVar(&s.options.ForceConflicts, "force-conflicts", false, "Take over fields that another field manager has applied")
 	set.BoolVar(&s.deleteAll, "allow-all", false, "Let a deletion go by --all, or a deletion or drain by an empty selector")
 	c.AddCommand(kubectl.Commands("kubedry ship", func(c *cobra.Command, line kubectl.Line) error { return s.ship(c.Context(), line) })...)
+	f.completeKubectl(c)
 	return c
 }
 
@@ -97,6 +99,7 @@ func (f *shipFlags) ship(ctx context.Context, line kubectl.Line) error {
 	if err != nil {
 		return err
 	}
+	o.Manifests, o.Namespace = command.Manifests, line.Namespace
 	o.ForceConflicts = o.ForceConflicts || line.ForcesConflicts()
 	record, err := ship.Ship(ctx, o, command)
 	if err != nil {
@@ -112,7 +115,7 @@ func (f *rehearsalFlags) undoCommand() *cobra.Command {
 		Short: "Take back a shipped change",
 		Long: `Put back what a change altered, and nothing else. The undo is checked, rehearsed, confirmed and watched like any change.
 It uses the change's own context unless --context names another for the same cluster.`,
-		Example: "  kubedry undo 5f3a9c21",
+		Example: "  kubedry undo 5f3a9c21", ValidArgsFunction: inTurn(changeIDs),
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("undo needs the ID of one change; kubedry history lists them")
@@ -141,11 +144,12 @@ func (f *shipFlags) undo(ctx context.Context, id string) error {
 	if record.ID != past.ID {
 		return f.conclude(record)
 	}
-	if f.report == "json" {
-		return report.Encode(f.streams.Out, record.Complete())
+	result := publish.Shipment(record)
+	if !f.isText() {
+		return errors.Join(f.writeFiles(result), f.writeOut(result))
 	}
-	_, err = fmt.Fprintf(f.streams.Out, "Change %s is %s, and there is nothing to take back.\n", record.ID, strings.ReplaceAll(string(record.State), "-", " "))
-	return err
+	_, err = fmt.Fprintf(f.streams.Out, "Change %s is %s, and there is nothing to take back.\n", record.ID, record.State.Words())
+	return errors.Join(f.writeFiles(result), err)
 }
 
 func (f *shipFlags) shipOptions() (ship.Options, error) {
@@ -177,10 +181,10 @@ func (f *shipFlags) shipOptions() (ship.Options, error) {
 
 // show writes a part of the text report. Someone who is to confirm it must see it, wherever the report goes.
 func (f *shipFlags) show(record report.Shipment, part report.Part) {
-	if f.report != "json" {
+	if f.isText() {
 		_ = report.WriteShipment(f.streams.Out, record, terminalOf(f.streams.Out), part) // its end tells if it cannot be written
 	}
-	if f.report == "json" || !f.yes && isTerminal(f.streams.In) && !isTerminal(f.streams.Out) {
+	if !f.isText() || !f.yes && isTerminal(f.streams.In) && !isTerminal(f.streams.Out) {
 		_ = report.WriteShipment(f.streams.ErrOut, record, terminalOf(f.streams.ErrOut), part)
 	}
 }
@@ -199,13 +203,8 @@ func (f *shipFlags) conclude(record report.Shipment) error {
 		status = verdictStatus[record.Prediction.Verdict]
 	}
 	f.exitWith(status)
-	var err error
-	if f.report == "json" {
-		err = report.Encode(f.streams.Out, record.Complete())
-	} else {
-		err = report.WriteShipment(f.streams.Out, record, terminalOf(f.streams.Out), report.OutcomePart)
-	}
-	if err != nil {
+	// The text's other parts have been shown as they came.
+	if err := errors.Join(f.writeFiles(publish.Shipment(record)), f.writeOut(publish.Shipment(record, report.OutcomePart))); err != nil {
 		fmt.Fprintf(f.streams.ErrOut, "kubedry: %v; kubedry history %s has the report\n", err, record.ID)
 	}
 	return nil

@@ -37,7 +37,7 @@ With --against lab or manifests, or with --horizon, it saves what a twin makes o
 }
 
 func (f *rehearsalFlags) snapshot(ctx context.Context, path string, helmReleases bool) error {
-	if err := errors.Join(f.validate(), snapshot.CheckDestination(path)); err != nil {
+	if err := errors.Join(f.validatePlain("snapshot"), snapshot.CheckDestination(path)); err != nil {
 		return err
 	}
 	options, err := f.twinOptions(ctx, live.Options{Kubelets: true, HelmReleases: helmReleases})

@@ -13,7 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/fault"
 	"github.com/kubedry/kubedry/internal/live"
 	"github.com/kubedry/kubedry/internal/manifest"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/sweep"
 )
 
@@ -33,7 +33,7 @@ upgrade cordons, drains, reboots and uncordons all nodes in turn, and says how l
 		Example: `  kubedry sweep node-down --context prod
   kubedry sweep upgrade --max-unavailable 2 --against prod.snapshot
   kubedry sweep drain --against prod.snapshot --shard 0/4 --report json >0.json`,
-		RunE: s.run,
+		RunE: s.run, ValidArgsFunction: inTurn(oneOf(sweep.Kinds...)),
 	}
 	c.Flags().StringVarP(&s.selector, "selector", "l", "", "Try only the nodes with these labels")
 	c.Flags().StringVar(&s.shard, "shard", "", "Try only the part I/N, with I from 0, of a snapshot's nodes or zones; report merge joins the parts")
@@ -43,6 +43,7 @@ upgrade cordons, drains, reboots and uncordons all nodes in turn, and says how l
 }
 
 func (f *sweepFlags) options(c *cobra.Command, args []string) (o sweep.Options, err error) {
+	f.findConfig()
 	if err := f.validate(); err != nil {
 		return o, err
 	}
@@ -98,14 +99,7 @@ func (f *sweepFlags) run(c *cobra.Command, args []string) error {
 	if progress.clear(); err != nil {
 		return err
 	}
-	return f.writeSweep(result)
-}
-
-func (f *rehearsalFlags) writeSweep(s report.Sweep) error {
-	if f.exitWith(verdictStatus[s.Verdict]); f.report == "json" {
-		return report.Encode(f.streams.Out, s)
-	}
-	return report.WriteSweep(f.streams.Out, s, terminalOf(f.streams.Out))
+	return f.publish(result.Verdict, publish.Sweep(result))
 }
 
 func (f *rehearsalFlags) reportCommand() *cobra.Command {
@@ -132,7 +126,8 @@ func (f *rehearsalFlags) reportCommand() *cobra.Command {
 					return fmt.Errorf("%s: %w", file, err)
 				}
 			}
-			return f.writeSweep(merger.Whole())
+			whole := merger.Whole()
+			return f.publish(whole.Verdict, publish.Sweep(whole))
 		},
 	})
 	return c

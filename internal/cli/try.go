@@ -27,6 +27,7 @@ This is no sandbox. The program runs for real, and one that finds its own way to
 			return nil
 		},
 		RunE: func(c *cobra.Command, args []string) error {
+			f.findConfig()
 			if err := f.validate(); err != nil {
 				return err
 			}

@@ -46,6 +46,7 @@ It can be left out where the fault has only one.`,
 			if len(args) < 1 || len(args) > 2 {
 				return fmt.Errorf("usage: %s\nkubedry drill list shows the faults", c.UseLine())
 			}
+			f.findConfig()
 			catalogue, err := faults.load(c.Context())
 			if err = cmp.Or(f.validateRepeatable(), err); err != nil {
 				return err
@@ -62,6 +63,7 @@ It can be left out where the fault has only one.`,
 			return f.rehearse(c.Context(), options, rehearse.Plan{WhatIf: &w})
 		},
 	}
+	c.ValidArgsFunction = inTurn(words(faults.names), f.faultTargets(&faults))
 	faults.addTo(c.Flags())
 	return c
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/live"
+	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/why"
@@ -28,6 +29,7 @@ Exit status: 0 healthy, 1 problems, 2 could not run.`,
 		Example: `  kubedry why
   kubedry why deploy/web -n shop
   kubedry why hpa/web --against prod.snapshot`,
+		ValidArgsFunction: f.objects,
 		RunE: func(c *cobra.Command, args []string) error {
 			q := why.Question{Namespace: *f.connection.Namespace}
 			if len(args) > 0 {
@@ -52,7 +54,7 @@ Exit status: 0 healthy, 1 problems, 2 could not run.`,
 			if err != nil {
 				return err
 			}
-			return f.write(answer, report.WriteDiagnosis)
+			return f.publish(answer.Verdict, publish.Diagnosis(answer))
 		},
 	}
 	c.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "Look at the whole cluster, as is done when no namespace is given")

@@ -29,7 +29,9 @@ func (c *ControlPlane) SharePods(factory informers.SharedInformerFactory) error 
 func (p *podPool) share(pod *corev1.Pod) *corev1.Pod {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if known := p.latest[pod.UID].Value(); known != nil && known.ResourceVersion == pod.ResourceVersion && known.Name == pod.Name && known.Namespace == pod.Namespace {
+	// The scheduler watches only pods that have not ended. One that ends leaves its view with the new version number and the old content.
+	if known := p.latest[pod.UID].Value(); known != nil && known.ResourceVersion == pod.ResourceVersion && known.Status.Phase == pod.Status.Phase &&
+		known.Name == pod.Name && known.Namespace == pod.Namespace { // a dump may repeat a UID
 		return known
 	}
 	if pod.ManagedFields != nil { // an informer may pass one that is shared already

@@ -188,6 +188,7 @@ func (l *Live) Outcome(moments int) report.Outcome {
 		Watched: report.Duration(l.c.After.At.Sub(l.c.Before.At)), Changes: l.c.Change.Changes(), Timeline: near.Timeline(moments),
 		Workloads: slices.DeleteFunc(l.c.Workloads(), func(w report.Workload) bool { return !l.reach.Has(w.Object) }),
 	}
+	outcome.Chart = near.Chart(l.c.Before, outcome.Workloads)
 	outcome.Findings, outcome.Unrelated = l.Findings()
 	return outcome
 }

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -111,7 +110,7 @@ func onLostNode(s *observe.State, pod *corev1.Pod) (cause, bool) {
 func containerTrouble(s *observe.State, pod *corev1.Pod) (cause, bool) {
 	for _, c := range podspec.Statuses(pod) {
 		link, waiting, end := []string{"container " + c.Name}, c.State.Waiting, podspec.LastEnd(c)
-		if waiting != nil && !slices.Contains([]string{"ContainerCreating", "PodInitializing", "CrashLoopBackOff"}, waiting.Reason) {
+		if waiting != nil && !podspec.IsStarting(waiting.Reason) && waiting.Reason != "CrashLoopBackOff" {
 			why := cause{chain: link, reason: waiting.Reason, message: waiting.Message, missing: missingIn(pod.Namespace, waiting.Message)}
 			why.fix, why.exits = startFix(waiting, why.missing), waiting.Reason == "RunContainerError"
 			if strings.Contains(waiting.Reason, "ImagePull") {

@@ -146,7 +146,12 @@ func (f Fault) Assume(file assume.File) assume.File {
 	return file
 }
 
-// StrikesAll reports whether the fault is aimed at every match unless a user chooses one.
-func (f Fault) StrikesAll() bool {
-	return slices.ContainsFunc(f.Find, func(finder Finder) bool { return finder.role() == targetRole && finder.All })
+// Target returns the finder of the role that a user can choose an object for.
+func (f Fault) Target() Finder {
+	for _, finder := range f.Find {
+		if finder.role() == targetRole {
+			return finder
+		}
+	}
+	return Finder{}
 }

@@ -24,8 +24,8 @@ import (
 
 // Parse reads a fault file, and names every field that is wrong.
 func Parse(data []byte) (Fault, error) {
-	if documents, err := manifest.Decode("", data); err == nil && len(documents.Objects) > 1 {
-		return Fault{}, fmt.Errorf("want one document, found %d", len(documents.Objects))
+	if err := manifest.OneDocument(data); err != nil {
+		return Fault{}, err
 	}
 	text, err := yaml.YAMLToJSONStrict(data)
 	if err != nil {

@@ -59,6 +59,7 @@ var notChanges = []string{"view-last-applied", "edit-last-applied", "history", "
 
 // Commands returns kubectl's changing commands, with their flags and help, for
 // a program called name. Running one does nothing but hand what was typed to do.
+// Their completions read the current context, and are for the caller to replace.
 func Commands(name string, do func(*cobra.Command, Line) error) []*cobra.Command {
 	commands := changingCommands(genericclioptions.NewConfigFlags(false), genericiooptions.IOStreams{})
 	for _, c := range commands {
@@ -75,7 +76,9 @@ func intercept(c *cobra.Command, parents []string, name string, do func(*cobra.C
 	c.Flags().VisitAll(func(f *pflag.Flag) { f.Value = noted{f.Value, f.Name, &line.Flags} })
 	c.Hidden = slices.Contains(notChanges, c.Name())
 	c.Example = strings.ReplaceAll(c.Example, "kubectl ", name+" ")
-	c.ValidArgsFunction = nil // kubectl's would ask a cluster
+	if c.Example == "" && c.HasSubCommands() {
+		c.Example = c.Commands()[0].Example
+	}
 	c.Run, c.RunE = nil, func(c *cobra.Command, args []string) error {
 		line.Args = args
 		if dash := c.ArgsLenAtDash(); dash >= 0 {

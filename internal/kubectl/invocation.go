@@ -24,6 +24,8 @@ type Invocation struct {
 	// Display is the line as typed, with the values of Secrets masked.
 	Display string
 	Stdin   []byte
+	// Manifests has its files as they were read. They stay in this process.
+	Manifests []manifest.File `json:"-"`
 	// DefaultNamespace is for what names none, if that is not "default".
 	DefaultNamespace string
 	// Namespaces has those that the input names.
@@ -47,6 +49,7 @@ func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
 	if err != nil {
 		return Invocation{}, err
 	}
+	inv.Manifests = files
 	inv.Display = l.Display(l.namesSecrets() || slices.ContainsFunc(files, holdsSecret))
 	for _, file := range files {
 		for _, object := range file.Objects {

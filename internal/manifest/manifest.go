@@ -34,6 +34,8 @@ const fetchTimeout = 30 * time.Second
 type File struct {
 	Name    string
 	Objects []*unstructured.Unstructured
+	// text is that of a file on disk.
+	text []byte
 }
 
 // Reader reads inputs until Limit is used up.
@@ -64,6 +66,9 @@ func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]F
 		file, err := Decode(name, data)
 		if err != nil {
 			return nil, err
+		}
+		if location != "-" && !IsURL(location) {
+			file.text = data
 		}
 		files = append(files, file)
 	}
@@ -157,8 +162,11 @@ func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 
 // Decode reads YAML or JSON documents.
 func Decode(name string, data []byte) (File, error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	return collect(name, resource.NewLocalBuilder().Unstructured().Stream(text, name))
+	return collect(name, resource.NewLocalBuilder().Unstructured().Stream(asText(data), name))
+}
+
+func asText(data []byte) io.Reader {
+	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
 
 // Kustomize builds the kustomization in dir.

@@ -102,7 +102,7 @@ func (w *worker) resumeContainer(c *container) {
 		}
 	}
 	c.restarts, c.previous = status.RestartCount, status.LastTerminationState.Terminated
-	if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
+	if waiting := status.State.Waiting; waiting != nil && !podspec.IsStarting(waiting.Reason) {
 		c.failure, c.shown = waiting, waiting
 	}
 	switch end := podspec.LastEnd(status); {

@@ -36,6 +36,10 @@ type History struct {
 	Gaps []network.Gap
 	// Events has each Kubernetes event when it first appeared.
 	Events []Event
+
+	owners   owners
+	passages []passage
+	resizes  []resize
 }
 
 // Failures counts a task's failed pods and restarts.
@@ -100,6 +104,8 @@ type journal struct {
 	ended                      map[types.UID]PodEvent
 	finished                   []JobEvent
 	events                     []Event
+	passages                   []passage
+	resizes                    []resize
 }
 
 type readinessChange struct {
@@ -126,6 +132,7 @@ func (j *journal) pod(old, pod *corev1.Pod, gone bool) {
 	if is && (!was || moved) {
 		j.readiness = append(j.readiness, readinessChange{now, holderOf(pod), +1})
 	}
+	j.notePassage(now, old, pod, gone)
 	if gone || pod.DeletionTimestamp != nil {
 		e := PodEvent{At: now, Pod: pod, Gone: gone}
 		if earlier, ok := j.ended[pod.UID]; ok {
@@ -176,6 +183,7 @@ func (j *journal) history(o owners) *History {
 		Rejected: byWorkload(j.rejected), Restarts: byWorkload(j.restarts), Failed: byWorkload(j.failed),
 		Ended:  byWorkload(slices.SortedFunc(maps.Values(j.ended), func(a, b PodEvent) int { return a.At.Compare(b.At) })),
 		Events: slices.Clip(j.events), Finished: slices.Clip(j.finished),
+		owners: maps.Clone(o), passages: slices.Clip(j.passages), resizes: slices.Clip(j.resizes),
 	}
 	for _, c := range j.readiness {
 		workload := o.resolve(c.holder)

@@ -61,6 +61,7 @@ func (o *Observer) take(obj any, how watch.EventType) {
 	} else if !isEvent || explains(event) {
 		o.objects[object.GetUID()] = object
 	}
+	o.journal.noteResize(old, object, gone)
 	switch now := object.(type) {
 	case *corev1.Pod:
 		was, _ := old.(*corev1.Pod)

@@ -6,39 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Content returns a copy of what people set in o: all but its status and the metadata that the server and controllers keep.
+// Content returns a copy of what people set in o.
 func (t Target) Content(o *unstructured.Unstructured) map[string]any {
-	if o == nil {
-		return nil
-	}
-	content := o.DeepCopy().Object
-	for _, field := range []string{
-		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
-	} {
-		unstructured.RemoveNestedField(content, "metadata", field)
-	}
-	for _, counter := range []string{appsv1.DeprecatedTemplateGeneration, deploymentutil.RevisionAnnotation} {
-		unstructured.RemoveNestedField(content, "metadata", "annotations", counter)
-	}
-	if len(valuesAt(content, "metadata", "annotations")) == 0 {
-		unstructured.RemoveNestedField(content, "metadata", "annotations")
-	}
-	if t.Subresource != "status" {
-		delete(content, "status")
-	}
-	if t.Subresource == "scale" { // a Scale leaves out a zero
-		replicas, _, _ := unstructured.NestedInt64(content, "spec", "replicas")
-		content["spec"] = map[string]any{"replicas": replicas}
-	}
-	return content
+	return change.Content(o, t.Subresource)
 }
 
 // Differences returns the paths at which the contents of two versions of the target differ.

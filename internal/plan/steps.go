@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubedry/kubedry/internal/change"
 )
 
 // Create returns the step that makes t as content, for a field manager. It is tried again while what it needs is on its way.
@@ -24,8 +26,8 @@ func Create(t Target, content map[string]any, manager string) (Step, error) {
 // Patch returns the step that gives the object now another content.
 func Patch(t Target, now *unstructured.Unstructured, content map[string]any, manager string) (Step, error) {
 	// Content leaves some annotations out, which must not go when all the others do.
-	if valuesAt(content, "metadata", "annotations") == nil && valuesAt(t.Content(now), "metadata", "annotations") != nil {
-		valuesAt(content, "metadata")["annotations"] = map[string]any{}
+	if change.ValuesAt(content, "metadata", "annotations") == nil && change.ValuesAt(t.Content(now), "metadata", "annotations") != nil {
+		change.ValuesAt(content, "metadata")["annotations"] = map[string]any{}
 	}
 	from, fromErr := json.Marshal(t.Content(now))
 	to, toErr := json.Marshal(content)

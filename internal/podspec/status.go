@@ -23,6 +23,11 @@ func StatusOf(pod *corev1.Pod, container string) corev1.ContainerStatus {
 	return status
 }
 
+// IsStarting reports whether the reason for which a container waits is only that its turn has not come.
+func IsStarting(reason string) bool {
+	return reason == "" || reason == "ContainerCreating" || reason == "PodInitializing"
+}
+
 // LastEnd returns how a container's latest run to have ended did so, or nil.
 func LastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)

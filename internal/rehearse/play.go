@@ -101,9 +101,10 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 		Report: report.Report{
 			Source: about, Played: report.Duration(c.After.At.Sub(c.Before.At)),
 			Preexisting: result.Preexisting, Assumptions: append(notes, s.Assumptions()...),
-			Changes: c.Change.Changes(), Workloads: c.Workloads(), Timeline: c.History.Timeline(timelineLimit),
+			Changes: c.Change.Changes(), Diff: c.Change.Differences(), Workloads: c.Workloads(), Timeline: c.History.Timeline(timelineLimit),
 		},
 	}
+	outcome.Report.Chart = c.History.Chart(c.Before, outcome.Report.Workloads)
 	if run != nil {
 		outcome.Report.Command, outcome.Output = run.Display(), run.Output()
 	}

@@ -141,7 +141,7 @@ func (r *faultRun) Record() change.Record {
 	for _, o := range r.injection.Targets() {
 		if o.Is("Node") && r.Fault.PowersOff() {
 			record.Halted = append(record.Halted, o.Object.Name)
-		} else if o.Is("Node") && !r.Fault.StrikesAll() {
+		} else if o.Is("Node") && !r.Fault.Target().All {
 			record.Struck = append(record.Struck, o.Object.Name)
 		}
 	}

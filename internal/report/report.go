@@ -1,4 +1,4 @@
-// Package report defines the result of a rehearsal, and renders it. The JSON
+// Package report defines the result of a rehearsal, and writes it as text and as JSON. The JSON
 // form of these types is a public contract: fields may be added, never changed.
 package report
 
@@ -29,6 +29,9 @@ type Report struct {
 	Changes     []Change     `json:"changes"`
 	Workloads   []Workload   `json:"workloads"`
 	Timeline    []Moment     `json:"timeline"`
+	// Diff has the changes again, each with its text.
+	Diff  []Difference `json:"diff,omitempty"`
+	Chart Chart        `json:"chart,omitzero"`
 	// Runs is set if the rehearsal was repeated.
 	Runs Runs `json:"runs,omitzero"`
 }
@@ -79,12 +82,28 @@ type Finding struct {
 	Cause    string   `json:"cause"`
 	Evidence []string `json:"evidence"`
 	Fix      string   `json:"fix"`
-	// Allowed is set if --allow keeps the finding from deciding the verdict.
-	Allowed bool `json:"allowed,omitempty"`
+	// Location is the place in the command's manifests that it points to.
+	Location Location `json:"location,omitzero"`
+	// Allowed is set if the finding is kept from deciding the verdict, and Because is the reason that was given for that.
+	Allowed bool   `json:"allowed,omitempty"`
+	Because string `json:"because,omitempty"`
 	// Mended is set on a problem from before that the change put right.
 	Mended bool `json:"mended,omitempty"`
 	// Runs is how many runs had it, if the rehearsal was repeated.
 	Runs int `json:"runs,omitempty"`
+}
+
+// Location is a line of a file, which has the name that the command gave it.
+type Location struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+func (l Location) String() string {
+	if l.File == "" {
+		return ""
+	}
+	return l.File + ":" + strconv.Itoa(l.Line)
 }
 
 // BlindSpot is something that the change touches and the twin cannot run.
@@ -156,13 +175,12 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// WriteJSON writes r with every list present, even if empty.
-func WriteJSON(w io.Writer, r Report) error { return Encode(w, r.complete()) }
+// APIVersion is that of every file that kubedry reads or writes.
+const APIVersion = "kubedry/v1"
 
-const apiVersion = "kubedry/v1"
-
-func (r Report) complete() Report {
-	r.APIVersion, r.Kind = apiVersion, "Report"
+// Complete returns r with every list present, even if empty.
+func (r Report) Complete() Report {
+	r.APIVersion, r.Kind = APIVersion, "Report"
 	r.Findings, r.Preexisting = withEvidence(r.Findings), withEvidence(r.Preexisting)
 	r.BlindSpots, r.Assumptions = present(r.BlindSpots), present(r.Assumptions)
 	r.Changes, r.Workloads, r.Timeline = present(r.Changes), present(r.Workloads), present(r.Timeline)

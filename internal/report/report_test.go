@@ -44,10 +44,10 @@ func TestDecide(t *testing.T) {
 
 func TestJSONKeepsTheContract(t *testing.T) {
 	var out, compact bytes.Buffer
-	err := WriteJSON(&out, Report{
+	err := Encode(&out, Report{
 		Verdict: Unsafe, Command: "c", Source: Source{Name: "prod", Version: "v1.36.2", Nodes: 40, Pods: 912}, Played: Duration(250 * time.Second),
 		Findings: []Finding{{Code: PodStorm, Severity: Error, At: Duration(2100 * time.Millisecond), Object: web, Summary: "s", Cause: "c", Fix: "f"}},
-	})
+	}.Complete())
 	if err != nil || json.Compact(&compact, out.Bytes()) != nil {
 		t.Fatal(err)
 	}

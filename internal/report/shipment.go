@@ -1,6 +1,9 @@
 package report
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // ShipmentFormat is the version of the change record that this release writes.
 const ShipmentFormat = 1
@@ -54,6 +57,9 @@ const (
 	Undone      State = "undone"
 )
 
+// Words is a state as it is said.
+func (s State) Words() string { return strings.ReplaceAll(string(s), "-", " ") }
+
 // Who is the user that the server saw, and the account that ran kubedry.
 type Who struct {
 	User    string   `json:"user"`
@@ -103,13 +109,14 @@ type Outcome struct {
 	Unrelated []Finding  `json:"unrelated,omitempty"`
 	Workloads []Workload `json:"workloads"`
 	Timeline  []Moment   `json:"timeline"`
+	Chart     Chart      `json:"chart,omitzero"`
 }
 
 // Complete returns s as it is stored and shown, with every list present.
 func (s Shipment) Complete() Shipment {
-	s.APIVersion, s.Kind, s.Format = apiVersion, "Change", ShipmentFormat
+	s.APIVersion, s.Kind, s.Format = APIVersion, "Change", ShipmentFormat
 	if s.Chain, s.Diff = present(s.Chain), present(s.Diff); s.Prediction != nil {
-		s.Prediction = new(s.Prediction.complete())
+		s.Prediction = new(s.Prediction.Complete())
 	}
 	if s.Outcome != nil {
 		o := *s.Outcome

@@ -21,6 +21,9 @@ const (
 	ChainPart
 )
 
+// UnrelatedTitle heads the findings that came during a change, and not from it.
+const UnrelatedTitle = "Meanwhile, and not traced to the change"
+
 // maxDependents is how many of the objects that go with a deletion are named.
 const maxDependents = 40
 
@@ -51,11 +54,7 @@ func WriteShipment(w io.Writer, s Shipment, t Terminal, parts ...Part) error {
 
 func (p *page) target(s Shipment) {
 	p.item(p.styled(bold, "Change "+Printable(s.ID))+"  ", s.Command)
-	field := func(name, value string) {
-		if value != "" {
-			p.item(p.styled(faint, fmt.Sprintf("  %-9s", name)), value)
-		}
-	}
+	field := func(name, value string) { p.field(fmt.Sprintf("  %-9s", name), value) }
 	field("started", s.Started.UTC().Format(minute))
 	field("cluster", Place(s.Where.Context, s.Where.Server))
 	field("user", s.Who.User)
@@ -86,7 +85,7 @@ func (p *page) diff(s Shipment) {
 			fmt.Fprintln(p, "  "+line)
 		}
 		if len(d.GoesWith) > 0 {
-			p.item(p.styled(yellow, "  with it go "), Some(mapped(d.GoesWith, Object.String), maxDependents))
+			p.item(p.styled(yellow, "  with it go "), Some(Mapped(d.GoesWith, Object.String), maxDependents))
 		}
 		for _, takeover := range d.TakesOver {
 			p.item(p.styled(yellow, "  takes "), takeover)
@@ -111,7 +110,7 @@ func (p *page) outcome(s Shipment) {
 		p.changes(fmt.Sprintf("Done, and watched for %s", o.Watched), o.Changes)
 		p.workloads(o.Workloads)
 		p.findings(o.Findings)
-		p.notes("Meanwhile, and not traced to the change", mapped(o.Unrelated, func(f Finding) string { return fmt.Sprintf("%s %s: %s", f.Code, f.Object, f.Summary) }))
+		p.notes(UnrelatedTitle, Mapped(o.Unrelated, Finding.Line))
 	}
 	if p.notes("Not as rehearsed", s.Surprises); len(s.RolledBack) > 0 {
 		p.changes("Rolled back", s.RolledBack)
@@ -122,7 +121,7 @@ func (p *page) outcome(s Shipment) {
 		chosen = yellow
 	}
 	fmt.Fprintln(p)
-	p.item(p.styled(chosen, strings.ToUpper(strings.ReplaceAll(Printable(string(s.State)), "-", " ")))+"  ", strings.TrimSpace(s.Reason+"\n"+s.Advice))
+	p.item(p.styled(chosen, strings.ToUpper(Printable(s.State.Words())))+"  ", strings.TrimSpace(s.Reason+"\n"+s.Advice))
 }
 
 // WriteHistory writes a line for each shipment.

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"k8s.io/utils/ptr"
 )
 
 // Sweep is the same trial made of every node or zone, or an upgrade of all nodes.
@@ -39,10 +41,14 @@ type Turn struct {
 	Done  bool     `json:"done"`
 }
 
+// UntriedTitle heads the targets that a sweep lacks.
+const UntriedTitle = "Not tried, for lack of their shards"
+
 // SweepKind is a sweep's kind in JSON.
 const SweepKind = "Sweep"
 
-func (t Trial) verdict() Verdict {
+// Verdict is unknown if its twin failed.
+func (t Trial) Verdict() Verdict {
 	if t.Report == nil {
 		return Unknown
 	}
@@ -61,29 +67,63 @@ func (s Sweep) Untried() []string {
 
 // Complete returns s with its verdict, which is the worst of its trials', and with every list present.
 func (s Sweep) Complete() Sweep {
-	s.APIVersion, s.Kind, s.Verdict, s.Trials = apiVersion, SweepKind, Safe, present(s.Trials)
+	s.APIVersion, s.Kind, s.Verdict, s.Trials = APIVersion, SweepKind, Safe, present(s.Trials)
 	if len(s.Untried()) > 0 {
 		s.Verdict = Unknown
 	}
 	for i, t := range s.Trials {
-		if t.verdict() != Safe && s.Verdict != Unsafe {
-			s.Verdict = t.verdict()
+		if t.Verdict() != Safe && s.Verdict != Unsafe {
+			s.Verdict = t.Verdict()
 		}
 		if t.Report != nil {
-			s.Trials[i].Report = new(t.Report.complete())
+			s.Trials[i].Report = new(t.Report.Complete())
 		}
 	}
 	return s
 }
 
+// Title is its command, in short.
+func (s Sweep) Title() string {
+	if s.Shard != "" {
+		return "sweep " + s.Sweep + ", shard " + s.Shard
+	}
+	return "sweep " + s.Sweep
+}
+
+// Summary says what was tried, or how far an upgrade gets.
+func (s Sweep) Summary() string {
+	if len(s.Turns) == 0 {
+		return fmt.Sprintf("Tried %d of %d, each from the same state, against %s.", len(s.Trials), len(s.Targets), s.Source)
+	}
+	done, last := 0, s.Turns[len(s.Turns)-1]
+	for _, turn := range s.Turns {
+		if turn.Done {
+			done += len(turn.Nodes)
+		}
+	}
+	if done == len(s.Targets) {
+		return fmt.Sprintf("It takes %s for the %s of %s.", last.At+last.Took, Count(done, "node"), s.Source)
+	}
+	return fmt.Sprintf("It gets no further than %s, after %s and %d of the %s of %s.", strings.Join(last.Nodes, ", "), last.At, done, Count(len(s.Targets), "node"), s.Source)
+}
+
+// TurnRows is an upgrade's table, with its header.
+func (s Sweep) TurnRows() [][]string {
+	rows := [][]string{{"NODES", "STARTS", "TAKES"}}
+	for _, turn := range s.Turns {
+		took := "does not finish"
+		if turn.Done {
+			took = turn.Took.String()
+		}
+		rows = append(rows, []string{strings.Join(turn.Nodes, ","), turn.At.String(), took})
+	}
+	return rows
+}
+
 // WriteSweep writes one table of what each target takes down, or of an upgrade's turns and then its findings.
 func WriteSweep(w io.Writer, s Sweep, t Terminal) error {
 	p := &page{Terminal: t}
-	title := "sweep " + s.Sweep
-	if s.Shard != "" {
-		title += ", shard " + s.Shard
-	}
-	if p.item(p.styled(verdictStyle[s.Verdict], strings.ToUpper(Printable(string(s.Verdict))))+"  ", title); len(s.Turns) > 0 {
+	if p.item(p.styled(verdictStyle[s.Verdict], strings.ToUpper(Printable(string(s.Verdict))))+"  ", s.Title()); len(s.Turns) > 0 {
 		p.upgrade(s)
 	} else {
 		p.trials(s)
@@ -94,14 +134,13 @@ func WriteSweep(w io.Writer, s Sweep, t Terminal) error {
 
 func (p *page) table(rows [][]string) { fmt.Fprint(p, "\n", Columns("", rows)) }
 
-func (p *page) trials(s Sweep) {
-	p.item("", fmt.Sprintf("Tried %d of %d, each from the same state, against %s.", len(s.Trials), len(s.Targets), s.Source))
-	rows := [][]string{{"TARGET", "VERDICT", "FINDING", "OBJECT", "WHAT HAPPENS"}}
-	var harmless, assumed []string
+// TrialRows is the table of what each target takes down, with its header. The targets that have no row are harmless.
+func (s Sweep) TrialRows() (rows [][]string, harmless []string) {
+	rows = [][]string{{"TARGET", "VERDICT", "FINDING", "OBJECT", "WHAT HAPPENS"}}
 	for _, t := range s.Trials {
 		had := len(rows)
 		row := func(finding string, object Object, what string) {
-			cells := []string{t.Target, string(t.verdict()), finding, object.String(), what}
+			cells := []string{t.Target, string(t.Verdict()), finding, object.String(), what}
 			if len(rows) > had {
 				cells[0], cells[1] = "", ""
 			}
@@ -112,7 +151,7 @@ func (p *page) trials(s Sweep) {
 			continue
 		}
 		for _, f := range t.Report.Findings {
-			row(f.mark()+" "+string(f.Code), f.Object, f.Summary)
+			row(f.Mark()+" "+string(f.Code), f.Object, f.Summary)
 		}
 		for _, b := range t.Report.BlindSpots {
 			if b.Decisive {
@@ -122,7 +161,16 @@ func (p *page) trials(s Sweep) {
 		if len(rows) == had {
 			harmless = append(harmless, t.Target)
 		}
-		for _, a := range t.Report.Assumptions {
+	}
+	return rows, harmless
+}
+
+func (p *page) trials(s Sweep) {
+	p.item("", s.Summary())
+	rows, harmless := s.TrialRows()
+	var assumed []string
+	for _, t := range s.Trials {
+		for _, a := range ptr.Deref(t.Report, Report{}).Assumptions {
 			if !slices.Contains(assumed, a.Summary) {
 				assumed = append(assumed, a.Summary)
 			}
@@ -137,27 +185,15 @@ func (p *page) trials(s Sweep) {
 		p.item("  ", Some(harmless, maxRows))
 	}
 	if untried := s.Untried(); len(untried) > 0 {
-		p.heading("Not tried, for lack of their shards")
+		p.heading(UntriedTitle)
 		p.item("  ", Some(untried, maxRows))
 	}
 	p.notes("Assumed", assumed)
 }
 
 func (p *page) upgrade(s Sweep) {
-	rows, done := [][]string{{"NODES", "STARTS", "TAKES"}}, 0
-	for _, turn := range s.Turns {
-		took := "does not finish"
-		if turn.Done {
-			took, done = turn.Took.String(), done+len(turn.Nodes)
-		}
-		rows = append(rows, []string{strings.Join(turn.Nodes, ","), turn.At.String(), took})
-	}
-	if last := s.Turns[len(s.Turns)-1]; done == len(s.Targets) {
-		p.item("", fmt.Sprintf("It takes %s for the %s of %s.", last.At+last.Took, Count(done, "node"), s.Source))
-	} else {
-		p.item("", fmt.Sprintf("It gets no further than %s, after %s and %d of the %s of %s.", strings.Join(last.Nodes, ", "), last.At, done, Count(len(s.Targets), "node"), s.Source))
-	}
-	p.table(rows)
+	p.item("", s.Summary())
+	p.table(s.TurnRows())
 	for _, t := range s.Trials {
 		if r := t.Report; r != nil {
 			p.findings(r.Findings)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"charm.land/lipgloss/v2"
 )
@@ -60,13 +59,25 @@ func (p *page) report(r Report) {
 
 func (p *page) caveats(r Report) {
 	p.blindSpots(r.BlindSpots)
-	p.notes("Already there, whatever the change", mapped(r.Preexisting, func(f Finding) string {
-		if f.Mended {
-			return fmt.Sprintf("%s %s: the change mends this.", f.Code, f.Object)
-		}
-		return fmt.Sprintf("%s %s: %s", f.Code, f.Object, f.Summary)
-	}))
-	p.notes("Assumed", mapped(r.Assumptions, func(a Assumption) string { return a.Summary + ": " + Some(a.Subjects, maxSubjects) }))
+	p.notes(PreexistingTitle, Mapped(r.Preexisting, Finding.Line))
+	p.notes("Assumed", Mapped(r.Assumptions, Assumption.String))
+}
+
+// PreexistingTitle heads the problems from before.
+const PreexistingTitle = "Already there, whatever the change"
+
+// Line is a finding in short.
+func (f Finding) Line() string {
+	if f.Mended {
+		return fmt.Sprintf("%s %s: the change mends this.", f.Code, f.Object)
+	}
+	return fmt.Sprintf("%s %s: %s", f.Code, f.Object, f.Summary)
+}
+
+func (a Assumption) String() string { return a.Summary + ": " + Some(a.Subjects, maxSubjects) }
+
+func (b BlindSpot) String() string {
+	return strings.TrimSpace(strings.TrimPrefix(b.Object.String()+": ", ": ") + b.Summary + " " + b.Cause)
 }
 
 type page struct {
@@ -95,6 +106,13 @@ func (p *page) item(label, text string) {
 	fmt.Fprintln(p, label+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
 }
 
+// field is an item that is left out if it has no text.
+func (p *page) field(label, text string) {
+	if text != "" {
+		p.item(p.styled(faint, label), text)
+	}
+}
+
 func (p *page) heading(text string) { fmt.Fprintf(p, "\n%s\n", p.styled(bold, text)) }
 
 func (p *page) more(indent string, total, shown int) {
@@ -107,8 +125,11 @@ var verdictStyle = map[Verdict]lipgloss.Style{Safe: green, Unsafe: red, Unknown:
 
 func (p *page) verdict(r Report) {
 	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(string(r.Verdict)))+"  ", r.Command)
-	p.item("", fmt.Sprintf("Played %s against %s.", r.Played, r.Source))
+	p.item("", r.Summary())
 }
+
+// Summary says what was played.
+func (r Report) Summary() string { return fmt.Sprintf("Played %s against %s.", r.Played, r.Source) }
 
 func (s Source) String() string {
 	size := fmt.Sprintf("%s, %s", Count(s.Nodes, "node"), Count(s.Pods, "pod"))
@@ -133,14 +154,18 @@ func Place(context, server string) string {
 	return fmt.Sprintf("context %s at %s", context, server)
 }
 
+// Health is the word for a diagnosis's verdict.
+func (v Verdict) Health() string {
+	if v == Safe {
+		return "healthy"
+	}
+	return "problems"
+}
+
 // WriteDiagnosis writes a report of what is wrong now, in which nothing was changed or played.
 func WriteDiagnosis(w io.Writer, r Report, t Terminal) error {
 	p := &page{Terminal: t, timeless: true}
-	word := "HEALTHY"
-	if r.Verdict != Safe {
-		word = "PROBLEMS"
-	}
-	p.item(p.styled(verdictStyle[r.Verdict], word)+"  ", r.Command)
+	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(r.Verdict.Health()))+"  ", r.Command)
 	p.item("", fmt.Sprintf("Looked at %s.", r.Source))
 	p.findings(r.Findings)
 	p.blindSpots(r.BlindSpots)
@@ -148,13 +173,10 @@ func WriteDiagnosis(w io.Writer, r Report, t Terminal) error {
 	return err
 }
 
-func (p *page) blindSpots(spots []BlindSpot) {
-	p.notes("Not seen", mapped(spots, func(b BlindSpot) string {
-		return strings.TrimSpace(strings.TrimPrefix(b.Object.String()+": ", ": ") + b.Summary + " " + b.Cause)
-	}))
-}
+func (p *page) blindSpots(spots []BlindSpot) { p.notes("Not seen", Mapped(spots, BlindSpot.String)) }
 
-func (f Finding) mark() string {
+// Mark is the word that goes before its code.
+func (f Finding) Mark() string {
 	if f.Allowed {
 		return "allowed"
 	}
@@ -166,7 +188,7 @@ func (p *page) findings(findings []Finding) {
 	if p.timeless {
 		shown = maxProblems
 	}
-	for i, f := range first(findings, shown) {
+	for i, f := range First(findings, shown) {
 		style := red
 		if f.Allowed {
 			style = faint
@@ -181,14 +203,16 @@ func (p *page) findings(findings []Finding) {
 		if p.runs > 0 {
 			title += fmt.Sprintf(", in %d of %d runs", f.Runs, p.runs)
 		}
-		p.item(p.styled(style, f.mark()+" "+string(f.Code))+"  ", title)
+		p.item(p.styled(style, f.Mark()+" "+string(f.Code))+"  ", title)
 		p.item("  ", f.Summary)
+		p.field("  in     ", f.Location.String())
+		p.field("  reason ", f.Because)
 		if same := slices.IndexFunc(findings[:i], func(other Finding) bool { return other.Cause == f.Cause }); same >= 0 {
 			p.item(p.styled(faint, "  cause  "), fmt.Sprintf("As for %s above.", findings[same].Code))
 			continue
 		}
 		p.item(p.styled(faint, "  cause  "), f.Cause)
-		for _, evidence := range first(f.Evidence, maxEvidence) {
+		for _, evidence := range First(f.Evidence, maxEvidence) {
 			p.item(p.styled(faint, "  seen   "), evidence)
 		}
 		p.more("         ", len(f.Evidence), maxEvidence)
@@ -207,27 +231,32 @@ func (p *page) changes(title string, all []Change) {
 		if len(changes) == 0 {
 			continue
 		}
-		p.item(fmt.Sprintf("  %s ", action), Some(mapped(changes, func(c Change) string {
-			if len(c.Fields) == 0 {
-				return c.Object.String()
-			}
-			return fmt.Sprintf("%s (%s)", c.Object, Some(c.Fields, 2))
-		}), maxSubjects))
+		p.item(fmt.Sprintf("  %s ", action), Some(Mapped(changes, Change.String), maxSubjects))
 	}
+}
+
+func (c Change) String() string {
+	if len(c.Fields) == 0 {
+		return c.Object.String()
+	}
+	return fmt.Sprintf("%s (%s)", c.Object, Some(c.Fields, 2))
 }
 
 func (p *page) workloads(rows []Workload) {
 	if len(rows) == 0 {
 		return
 	}
-	fmt.Fprintln(p)
-	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  READY\tBEFORE\tLOWEST\tAFTER")
-	for _, w := range first(rows, maxRows) {
-		fmt.Fprintf(table, "  %s\t%d\t%d\t%d of %d\n", Printable(w.Object.String()), w.ReadyBefore, w.ReadyLowest, w.ReadyAfter, w.Desired)
-	}
-	_ = table.Flush() // a page never fails
+	fmt.Fprint(p, "\n", Columns("  ", WorkloadRows(First(rows, maxRows))))
 	p.more("  ", len(rows), maxRows)
+}
+
+// WorkloadRows is their table, with its header.
+func WorkloadRows(workloads []Workload) [][]string {
+	rows := [][]string{{"READY", "BEFORE", "LOWEST", "AFTER"}}
+	for _, w := range workloads {
+		rows = append(rows, []string{w.Object.String(), fmt.Sprint(w.ReadyBefore), fmt.Sprint(w.ReadyLowest), fmt.Sprintf("%d of %d", w.ReadyAfter, w.Desired)})
+	}
+	return rows
 }
 
 func (p *page) notes(title string, notes []string) {
@@ -235,18 +264,8 @@ func (p *page) notes(title string, notes []string) {
 		return
 	}
 	p.heading(title)
-	for _, note := range first(notes, maxNotes) {
+	for _, note := range First(notes, maxNotes) {
 		p.item("  - ", note)
 	}
 	p.more("  ", len(notes), maxNotes)
-}
-
-func first[T any](list []T, n int) []T { return list[:min(n, len(list))] }
-
-func mapped[T any](list []T, describe func(T) string) []string {
-	out := make([]string, len(list))
-	for i, item := range list {
-		out[i] = describe(item)
-	}
-	return out
 }

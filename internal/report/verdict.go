@@ -56,6 +56,8 @@ type Allowance struct {
 	Code Code
 	// Path is NAMESPACE/NAME, or NAME for a cluster-scoped object. Empty means any.
 	Path string
+	// Because is the reason for it, if one was given.
+	Because string
 }
 
 // ParseAllowance reads CODE[:NAMESPACE/NAME].
@@ -68,7 +70,7 @@ func ParseAllowance(text string) (Allowance, error) {
 	if scoped && (path == "" || strings.HasSuffix(path, "/") || strings.Count(path, "/") > 1) {
 		return Allowance{}, fmt.Errorf("%q is not CODE[:NAMESPACE/NAME]", text)
 	}
-	return Allowance{Code(code), path}, nil
+	return Allowance{Code: Code(code), Path: path}, nil
 }
 
 // Policy is what decides a verdict.
@@ -78,9 +80,14 @@ type Policy struct {
 	Allow  []Allowance
 }
 
-// Allows reports whether an allowance covers f.
-func (p Policy) Allows(f Finding) bool {
-	return slices.ContainsFunc(p.Allow, func(a Allowance) bool { return a.Code == f.Code && (a.Path == "" || a.Path == f.Object.Path()) })
+// Allows reports whether an allowance covers f, and for what reason.
+func (p Policy) Allows(f Finding) (allowed bool, because string) {
+	for _, a := range p.Allow {
+		if a.Code == f.Code && (a.Path == "" || a.Path == f.Object.Path()) {
+			return true, a.Because
+		}
+	}
+	return false, ""
 }
 
 // Decide sets the verdict of r, marks its allowed findings, and puts its
@@ -98,7 +105,7 @@ func (p Policy) Decide(r *Report) {
 	r.BlindSpots = slices.Concat(decisive, others)
 	for i := range r.Findings {
 		f := &r.Findings[i]
-		f.Allowed = p.Allows(*f)
+		f.Allowed, f.Because = p.Allows(*f)
 		if !f.Allowed && (f.Severity == Error || p.FailOn == Warning) {
 			r.Verdict = Unsafe
 		}

@@ -54,7 +54,7 @@ func Columns(indent string, rows [][]string) string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = oneLine(cell)
+			row[i] = OneLine(cell)
 		}
 		fmt.Fprintln(table, indent+strings.Join(row, "\t"))
 	}
@@ -62,4 +62,17 @@ func Columns(indent string, rows [][]string) string {
 	return text.String()
 }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }
+// OneLine is Printable, with every run of white space as one space.
+func OneLine(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }
+
+// First returns up to n items.
+func First[T any](list []T, n int) []T { return list[:min(n, len(list))] }
+
+// Mapped describes each item.
+func Mapped[T any](list []T, describe func(T) string) []string {
+	out := make([]string, len(list))
+	for i, item := range list {
+		out[i] = describe(item)
+	}
+	return out
+}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/history"
 	"github.com/kubedry/kubedry/internal/kubectl"
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
@@ -36,6 +37,9 @@ type Options struct {
 	Copy     func(ctx context.Context, namespaces []string) (twin.Options, error)
 	Rehearse func(context.Context, twin.Options, rehearse.Plan) (report.Report, error)
 	Policy   report.Policy
+	// Manifests has the command's files, to which findings point, and Namespace is that of their objects that name none.
+	Manifests []manifest.File
+	Namespace string
 
 	AllowUnsafe, AllowUnknown, ForceConflicts, WarningsAsErrors, NoRollback bool
 	// Settle is how long all must be calm for the change to count as done, and Limit how long that is waited for.
@@ -174,6 +178,8 @@ func (s *shipment) rehearse(ctx context.Context, copied twin.Options, d *draft) 
 	if err != nil {
 		return err
 	}
+	prediction.Diff = nil // the record has the real one
+	manifest.Locate(s.Manifests, s.Namespace, prediction.Findings, prediction.Changes)
 	s.Prediction = &prediction
 	s.Show(s.Shipment, report.PredictionPart)
 	s.noteStep(string(prediction.Verdict))

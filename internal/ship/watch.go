@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
@@ -116,6 +117,7 @@ func (w *watch) decide(ctx context.Context, faults []report.Finding, failure err
 	for i, f := range w.Outcome.Findings {
 		w.Outcome.Findings[i].Allowed = f.Severity == report.Error && w.accepted(f)
 	}
+	manifest.Locate(w.Manifests, w.Namespace, w.Outcome.Findings, w.Outcome.Changes)
 	w.Surprises = surprises(*w.Prediction, *w.Outcome)
 	switch going := w.live.Going(); {
 	case len(faults) > 0:
@@ -175,7 +177,8 @@ func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, er
 
 // accepted reports whether the user agreed to a finding beforehand. Nobody can agree to a storm, which never ends.
 func (w *watch) accepted(f report.Finding) bool {
-	return f.Code != report.PodStorm && (w.Policy.Allows(f) || slices.ContainsFunc(w.Prediction.Findings, func(foreseen report.Finding) bool {
+	allowed, _ := w.Policy.Allows(f)
+	return f.Code != report.PodStorm && (allowed || slices.ContainsFunc(w.Prediction.Findings, func(foreseen report.Finding) bool {
 		return foreseen.Severity == report.Error && isSame(f, foreseen)
 	}))
 }

@@ -76,6 +76,27 @@ func (s Source) Describe() report.Source {
 	return report.Source{Name: s.Name, Context: s.Copy.Context, Server: s.Copy.Server, Taken: s.Copy.Taken, Version: s.Copy.Version}
 }
 
+// Objects returns those that the source is known to have before any controller has run. The built-in cluster's are of a Kubernetes version.
+func (s Source) Objects(version string) (objects []snapshot.Object, err error) {
+	files := s.Manifests
+	if s.Copy != nil {
+		objects, err = s.Copy.Objects()
+	} else {
+		var system manifest.File
+		system, err = LabSystem()
+		files = append(slices.Clip(files), system)
+		for _, m := range LabMachines(version, s.Workers) {
+			objects = append(objects, snapshot.NewObject(m.Node))
+		}
+	}
+	for _, file := range files {
+		for _, o := range file.Objects {
+			objects = append(objects, snapshot.Object{Type: snapshot.TypeOf(o), Value: o})
+		}
+	}
+	return objects, err
+}
+
 // Stages splits the manifests into what must be applied in turn. Namespaces and
 // CRDs come before their contents. Admission comes last: the rest is what
 // the cluster holds already, whatever would be let in today.

@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,14 +13,6 @@ import (
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
-// shortNames has kubectl's for the kinds that can be explained. A file has no discovery to ask.
-var shortNames = map[string]string{
-	"po": "pods", "deploy": "deployments", "rs": "replicasets", "sts": "statefulsets", "ds": "daemonsets", "cj": "cronjobs",
-	"rc": "replicationcontrollers", "svc": "services", "no": "nodes", "ns": "namespaces", "hpa": "horizontalpodautoscalers",
-	"pdb": "poddisruptionbudgets", "pvc": "persistentvolumeclaims", "pv": "persistentvolumes", "cm": "configmaps",
-	"sa": "serviceaccounts", "ing": "ingresses", "crd": "customresourcedefinitions",
-}
-
 // resolve finds the object that q names. Of two kinds with one name, Kubernetes' own comes first.
 func (q Question) resolve(cluster *infer.Cluster, namespace string) (report.Object, error) {
 	if q.Type == "" {
@@ -30,16 +21,13 @@ func (q Question) resolve(cluster *infer.Cluster, namespace string) (report.Obje
 		}
 		q.Type, q.Name = "namespace", q.Namespace
 	}
-	typed, group, _ := strings.Cut(strings.ToLower(q.Type), ".")
-	typed = cmp.Or(shortNames[typed], typed)
+	typed := strings.ToLower(q.Type)
 	for _, crd := range snapshot.All[*apiextensionsv1.CustomResourceDefinition](cluster.Objects) {
-		if slices.Contains(crd.Spec.Names.ShortNames, typed) {
-			typed = crd.Spec.Names.Plural
+		if short, _, _ := strings.Cut(typed, "."); slices.Contains(crd.Spec.Names.ShortNames, short) && !snapshot.IsShortName(short) {
+			typed = crd.Spec.Names.Plural + strings.TrimPrefix(typed, short)
 		}
 	}
-	named := func(t snapshot.Type) bool {
-		return (typed == t.Resource || typed == strings.ToLower(t.Kind)) && !t.IsMetrics() && slices.Contains([]string{"", t.Group, t.Version + "." + t.Group}, group)
-	}
+	named := func(t snapshot.Type) bool { return t.IsCalled(typed) }
 	var found *snapshot.Object
 	var elsewhere []string
 	for _, o := range cluster.Objects {

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/kubernetes/pkg/apis/core"
@@ -156,4 +157,32 @@ func TestKubelet(t *testing.T) {
 		`^deadline DeadlineExceeded: Pod was active on the node longer than the specified deadline$`,
 		`^displaced Preempting: Preempted in order to admit critical pod$`,
 		`^critical ResizeCompleted: `, `^critical has 1$`, `^mirror new=true same container=true$`)
+}
+
+var podsEnd = define("pods end", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	time.Sleep(5 * time.Second) // for the default account
+	pods := c.client.CoreV1().Pods("default")
+	for i := range 200 {
+		pod, err := pods.Create(ctx, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", i)},
+			Spec:       corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return err
+		}
+		pod.Status.Phase = corev1.PodFailed
+		if _, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+	}
+	time.Sleep(time.Second)
+	seen, err := c.informers.Core().V1().Pods().Lister().Pods("default").List(labels.Everything())
+	log("%d have ended", len(slices.DeleteFunc(seen, func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodFailed })))
+	return err
+})
+
+// Informers share their pods, and the scheduler's is told of an ended one in its old state.
+func TestEveryInformerSeesPodsEnd(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, podsEnd, twin.Config{}), `^200 have ended$`)
 }

@@ -1,0 +1,126 @@
+package change
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pmezard/go-difflib/difflib"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Content returns a copy of what people set in o: all but its status and the metadata that the server and controllers keep.
+func Content(o *unstructured.Unstructured, subresource string) map[string]any {
+	if o == nil {
+		return nil
+	}
+	content := o.DeepCopy().Object
+	for _, field := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
+	} {
+		unstructured.RemoveNestedField(content, "metadata", field)
+	}
+	for _, counter := range []string{appsv1.DeprecatedTemplateGeneration, deploymentutil.RevisionAnnotation} {
+		unstructured.RemoveNestedField(content, "metadata", "annotations", counter)
+	}
+	if len(ValuesAt(content, "metadata", "annotations")) == 0 {
+		unstructured.RemoveNestedField(content, "metadata", "annotations")
+	}
+	if subresource != "status" {
+		delete(content, "status")
+	}
+	if subresource == "scale" { // a Scale leaves out a zero
+		replicas, _, _ := unstructured.NestedInt64(content, "spec", "replicas")
+		content["spec"] = map[string]any{"replicas": replicas}
+	}
+	return content
+}
+
+// Diff returns a unified diff of two contents as YAML, in which a Secret has no values. It alters them.
+func Diff(before, after map[string]any, secret bool) string {
+	for _, content := range []map[string]any{before, after} {
+		unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		if len(ValuesAt(content, "metadata", "annotations")) == 0 {
+			unstructured.RemoveNestedField(content, "metadata", "annotations")
+		}
+	}
+	if secret {
+		// Many tools keep a copy of the values in an annotation.
+		for _, field := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
+			mask(ValuesAt(before, field...), ValuesAt(after, field...))
+		}
+	}
+	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}) // it writes to memory
+	return text
+}
+
+// mostDiffed is how much text the diffs of one report have in all.
+const mostDiffed = 1 << 20
+
+// Differences returns each change with its diff: from before the command's first write to the object, to after its last.
+func (r Record) Differences() []report.Difference {
+	first, last := map[report.Object]Request{}, map[report.Object]Request{}
+	for _, q := range r.Requests {
+		if began, ok := first[q.Object]; q.after != nil && (!ok || began.Subresource == q.Subresource) {
+			if last[q.Object] = q; !ok {
+				first[q.Object] = q
+			}
+		}
+	}
+	var all []report.Difference
+	room := mostDiffed
+	for _, c := range r.Changes() {
+		d := report.Difference{Change: c}
+		if q, ok := first[c.Object]; ok && room > 0 && q.Action == c.Action {
+			text := q.clean(Diff(q.content(q.before), q.content(last[c.Object].after), q.Resource == secrets))
+			if room -= len(text); room >= 0 {
+				d.Text = text
+			}
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
+func (q Request) content(body []byte) map[string]any {
+	var o unstructured.Unstructured
+	if o.UnmarshalJSON(body) != nil { // there was none
+		return nil
+	}
+	return Content(&o, q.Subresource)
+}
+
+// ValuesAt returns the map at a path, or nil.
+func ValuesAt(content map[string]any, field ...string) map[string]any {
+	found, _, _ := unstructured.NestedFieldNoCopy(content, field...)
+	values, _ := found.(map[string]any)
+	return values
+}
+
+// mask replaces all values, and leaves it to be seen which have changed.
+func mask(before, after map[string]any) {
+	for key, value := range after {
+		if old, had := before[key]; had && !reflect.DeepEqual(old, value) {
+			after[key] = Mask + " (changed)"
+		} else {
+			after[key] = Mask
+		}
+	}
+	for key := range before {
+		before[key] = Mask
+	}
+}
+
+func lines(content map[string]any) []string {
+	if content == nil {
+		return nil
+	}
+	text, _ := yaml.Marshal(content) // it was decoded from JSON
+	return slices.Collect(strings.Lines(string(text)))
+}

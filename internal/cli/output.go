@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubedry/kubedry/internal/publish"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// reportFile is one use of --report-file.
+type reportFile struct {
+	format publish.Format
+	path   string
+}
+
+func formatNames() string {
+	return strings.Join(report.Mapped(publish.Formats, func(f publish.Format) string { return string(f) }), ", ")
+}
+
+// parseOutputs refuses a file that could not be written, before the work and not after it.
+func (f *rehearsalFlags) parseOutputs() error {
+	if !slices.Contains(publish.Formats, publish.Format(f.report)) {
+		return fmt.Errorf("--report is one of %s, not %q", formatNames(), f.report)
+	}
+	f.files = nil
+	for _, given := range f.reportFiles {
+		format, path, _ := strings.Cut(given, "=")
+		file := reportFile{publish.Format(format), filepath.Clean(path)}
+		_, noDirectory := os.Stat(filepath.Dir(file.path))
+		switch info, err := os.Stat(file.path); {
+		case path == "" || !slices.Contains(publish.Formats, file.format):
+			return fmt.Errorf("--report-file is FORMAT=FILE, with one of %s, not %q", formatNames(), given)
+		case noDirectory != nil:
+			return fmt.Errorf("--report-file: %s cannot be written: %w", path, noDirectory)
+		case err == nil && info.IsDir():
+			return fmt.Errorf("--report-file: %s is a directory", path)
+		case slices.ContainsFunc(f.files, func(other reportFile) bool { return other.path == file.path }):
+			return fmt.Errorf("--report-file: %s is given twice", path)
+		}
+		f.files = append(f.files, file)
+	}
+	return nil
+}
+
+// validatePlain is for a command whose output is no report.
+func (f *rehearsalFlags) validatePlain(command string) error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	if !f.isText() && !f.isJSON() || len(f.files) > 0 {
+		return fmt.Errorf("%s writes only text or json, and only to standard output", command)
+	}
+	return nil
+}
+
+func (f *rehearsalFlags) isText() bool { return publish.Format(f.report) == publish.Text }
+func (f *rehearsalFlags) isJSON() bool { return publish.Format(f.report) == publish.JSON }
+
+// print writes what is no report.
+func (f *rehearsalFlags) print(result fmt.Stringer) error {
+	if f.isJSON() {
+		return report.Encode(f.streams.Out, result)
+	}
+	_, err := fmt.Fprint(f.streams.Out, result)
+	return err
+}
+
+// publish writes a result with a verdict, wherever it was asked for. One place that fails does not keep it from the others.
+func (f *rehearsalFlags) publish(verdict report.Verdict, result publish.Result) error {
+	f.exitWith(verdictStatus[verdict])
+	return errors.Join(f.writeFiles(result), f.writeOut(result))
+}
+
+func (f *rehearsalFlags) writeOut(result publish.Result) error {
+	return result.Write(f.streams.Out, publish.Format(f.report), terminalOf(f.streams.Out))
+}
+
+func (f *rehearsalFlags) writeFiles(result publish.Result) (problems error) {
+	for _, file := range f.files {
+		var text bytes.Buffer
+		err := result.Write(&text, file.format, report.Terminal{})
+		if err == nil {
+			err = os.WriteFile(file.path, text.Bytes(), 0o666)
+		}
+		problems = errors.Join(problems, err)
+	}
+	return problems
+}
