@@ -31,7 +31,6 @@ import (
 	"github.com/kubedry/kubedry/internal/live"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/rehearse"
-	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/source"
@@ -105,8 +104,8 @@ func differ() {
 		twins.Go(func() error {
 			var r recording
 			cmdutil.CheckErr(json.Unmarshal(must(os.ReadFile(s.Name+".json")), &r))
-			version, _ := release.Nearest(r.Copy.Version)
-			config := twin.Config{Source: source.Source{Copy: r.Copy}, Start: r.Copy.Taken, Version: version, Assumptions: all.Assume}
+			config := twin.Config{Assumptions: all.Assume}
+			config.StartFrom(source.Source{Copy: r.Copy})
 			outcome, err := rehearse.Run(ctx, twin.Options{Config: config, Home: "."}, r.Plan, policy)
 			pairs[i] = pair{s, r.Real, outcome.Report}
 			return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 	kubectlcmd "k8s.io/kubectl/pkg/cmd"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
@@ -77,7 +79,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			return useStockKubectl(env)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"given": given, "rehearse": rehearseScript, "status": status,
+			"given": given, "rehearse": rehearseScript, "status": status, "conforms": conforms,
 			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside, "unmoved": unmoved, "unpack": unpack,
 			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward, "page": page,
 			"target": target, "ship": shipScript("ship"), "undo": shipScript("undo"), "sabotage": sabotage,
@@ -126,6 +128,14 @@ func status(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// conforms SCHEMA FILE wants a file to be as one of the repository's schemas says.
+func conforms(ts *testscript.TestScript, _ bool, args []string) {
+	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(ts.Getenv("REPO"), "schemas", args[0]+".json"))
+	ts.Check(err)
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(ts.ReadFile(args[1])))
+	ts.Check(cmp.Or(err, schema.Validate(document)))
+}
+
 func exitStatus(ts *testscript.TestScript, err error) int {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode()
@@ -149,6 +159,7 @@ func rehearseScript(ts *testscript.TestScript, _ bool, args []string) {
 	if err := json.Unmarshal([]byte(ts.ReadFile("stdout")), &r); err != nil {
 		ts.Fatalf("exit status %d and no report: %v", got, err)
 	}
+	conforms(ts, false, []string{"report", "stdout"})
 	stderr := ts.ReadFile("stderr")
 	ts.Check(os.WriteFile(ts.MkAbs("report.json"), []byte(ts.ReadFile("stdout")), 0o600))
 	_, _ = fmt.Fprint(ts.Stdout(), digest(r))

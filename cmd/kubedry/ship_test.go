@@ -77,6 +77,7 @@ func shipScript(command string) func(*testscript.TestScript, bool, []string) {
 		if err := json.Unmarshal([]byte(ts.ReadFile("stdout")), &s); err != nil {
 			ts.Fatalf("exit status %d and no record: %v", got, err)
 		}
+		conforms(ts, false, []string{"change", "stdout"})
 		stderr := ts.ReadFile("stderr")
 		_, _ = fmt.Fprint(ts.Stdout(), digestShipment(s))
 		_, _ = fmt.Fprint(ts.Stderr(), stderr)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -17,9 +16,9 @@ import (
 	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/registry"
 	"github.com/kubedry/kubedry/internal/rehearse"
-	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line) error {
@@ -28,7 +27,7 @@ func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line)
 		return err
 	}
 	line.Namespace = *f.connection.Namespace
-	command, err := interruptibly(ctx, func() (kubectl.Invocation, error) { return line.Load(ctx, f.streams.In) })
+	command, err := wake.Unless(ctx, func() (kubectl.Invocation, error) { return line.Load(ctx, f.streams.In) })
 	if err != nil {
 		return err
 	}
@@ -46,18 +45,16 @@ func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line)
 
 // twinOptions reads the assumptions and the source.
 func (f *rehearsalFlags) twinOptions(ctx context.Context, reading live.Options) (twin.Options, error) {
-	return interruptibly(ctx, func() (o twin.Options, err error) {
-		o = twin.Options{Config: twin.Config{Start: time.Now(), RealTime: f.realTime, Verbosity: f.verbosity, Version: f.version}, Home: home(), Log: f.streams.ErrOut}
+	return wake.Unless(ctx, func() (o twin.Options, err error) {
+		o = twin.Options{Config: twin.Config{RealTime: f.realTime, Verbosity: f.verbosity, Version: f.version}, Home: home(), Log: f.streams.ErrOut}
 		if o.Assumptions, err = f.assumptions(ctx); err != nil {
 			return o, err
 		}
-		if o.Source, err = f.source(ctx, reading); err != nil {
+		src, err := f.source(ctx, reading)
+		if err != nil {
 			return o, err
 		}
-		if copied := o.Source.Copy; copied != nil {
-			nearest, _ := release.Nearest(copied.Version)
-			o.Start, o.Version = copied.Taken, cmp.Or(f.version, nearest)
-		}
+		o.StartFrom(src)
 		if offline := os.Getenv("KUBEDRY_OFFLINE"); !f.offline && slices.Contains([]string{"", "0", "false"}, offline) {
 			o.LookUp = new(registry.Client).LookUp
 		}
@@ -83,23 +80,4 @@ func (f *rehearsalFlags) play(ctx context.Context, options twin.Options, plan re
 	defer progress.clear()
 	options.OnProgress, plan.Horizon = progress.show, f.horizon
 	return rehearse.Repeat(ctx, options, plan, f.policy, f.runs, progress.bar)
-}
-
-// interruptibly returns when ctx ends even if work, which may be reading a pipe, cannot be stopped.
-func interruptibly[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result, 1)
-	go func() {
-		value, err := work()
-		done <- result{value, err}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		return *new(T), ctx.Err()
-	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // shipFlags is the commands that write to a real cluster.
@@ -91,7 +92,7 @@ func (f *shipFlags) ship(ctx context.Context, line kubectl.Line) error {
 		return errors.New("--all, or an empty selector, takes everything that there is. If that is meant, add --allow-all")
 	}
 	line.Namespace = *f.connection.Namespace
-	command, err := interruptibly(ctx, func() (kubectl.Invocation, error) { return line.Load(ctx, f.streams.In) })
+	command, err := wake.Unless(ctx, func() (kubectl.Invocation, error) { return line.Load(ctx, f.streams.In) })
 	if err != nil {
 		return err
 	}

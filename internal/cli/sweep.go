@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/sweep"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 type sweepFlags struct {
@@ -118,7 +119,7 @@ func (f *rehearsalFlags) reportCommand() *cobra.Command {
 			var merger sweep.Merger
 			for _, file := range files {
 				reader := &manifest.Reader{Stdin: f.streams.In}
-				data, err := interruptibly(c.Context(), func() ([]byte, error) { return reader.Bytes(c.Context(), file) })
+				data, err := wake.Unless(c.Context(), func() ([]byte, error) { return reader.Bytes(c.Context(), file) })
 				if err != nil {
 					return err
 				}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 func isTerminal(stream any) bool {
@@ -74,7 +75,7 @@ func (f *rehearsalFlags) ask(ctx context.Context, yes bool, question string) (st
 		return "", errors.New("there is no terminal to confirm at, so nothing was written. To go ahead without one, give --yes")
 	}
 	fmt.Fprintf(f.streams.ErrOut, "\n%s [y/N] ", report.Printable(question))
-	answer, _ := interruptibly(ctx, func() (string, error) { return bufio.NewReader(f.streams.In).ReadString('\n') })
+	answer, _ := wake.Unless(ctx, func() (string, error) { return bufio.NewReader(f.streams.In).ReadString('\n') })
 	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 		return "at the terminal", nil
 	}

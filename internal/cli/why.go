@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/wake"
 	"github.com/kubedry/kubedry/internal/why"
 )
 
@@ -44,7 +45,7 @@ Exit status: 0 healthy, 1 problems, 2 could not run.`,
 			if err := f.validate(); err != nil {
 				return err
 			}
-			src, err := interruptibly(c.Context(), func() (source.Source, error) { return f.source(c.Context(), live.Options{}) })
+			src, err := wake.Unless(c.Context(), func() (source.Source, error) { return f.source(c.Context(), live.Options{}) })
 			if errors.Is(err, syscall.ECONNREFUSED) {
 				return fmt.Errorf("%w\n%s", err, why.Refused(f.controlPlane(c.Context())))
 			} else if err != nil {

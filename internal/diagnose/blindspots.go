@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/operator"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // unseen says, by kind, what the twin stores and does not act on.
@@ -69,11 +70,11 @@ func (j *judge) cutOff() {
 // only if its operator is running, and it owns workloads or is all that changed.
 func (j *judge) customResources() {
 	writes := slices.DeleteFunc(slices.Clone(j.Change.Requests), func(q change.Request) bool { return q.Action == "" })
-	onlyCustom := !slices.ContainsFunc(writes, func(q change.Request) bool { return !observe.IsCustom(q.Resource.Group) })
+	onlyCustom := !slices.ContainsFunc(writes, func(q change.Request) bool { return !snapshot.IsCustom(q.Resource.Group) })
 	running := j.Permissions.Among(slices.Concat(j.Before.Pods, j.After.Pods))
 	listed := map[string]bool{}
 	for _, q := range writes {
-		if !observe.IsCustom(q.Resource.Group) {
+		if !snapshot.IsCustom(q.Resource.Group) {
 			continue
 		}
 		if operator.HasStandIn(q.Resource) {

@@ -17,6 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/webhook"
 )
 
 // behind returns f as an effect of what is wrong with one of objects, if anything is.
@@ -83,25 +84,15 @@ type call struct {
 func (p Present) calls() []call {
 	var calls []call
 	for _, item := range p.Items {
-		hook := func(config admissionregistrationv1.WebhookClientConfig, policy *admissionregistrationv1.FailurePolicyType) {
-			if s := config.Service; s != nil && ptr.Deref(policy, admissionregistrationv1.Fail) == admissionregistrationv1.Fail {
+		for _, hook := range webhook.In(item.Object) {
+			if s := hook.Client.Service; s != nil && ptr.Deref(hook.FailurePolicy, admissionregistrationv1.Fail) == admissionregistrationv1.Fail {
 				calls = append(calls, call{item.Ref, report.Object{Kind: "Service", Namespace: s.Namespace, Name: s.Name},
 					"Its webhook cannot be called and fails closed, so the API server refuses all that it matches."})
 			}
 		}
-		switch o := item.Object.(type) {
-		case *admissionregistrationv1.ValidatingWebhookConfiguration:
-			for _, h := range o.Webhooks {
-				hook(h.ClientConfig, h.FailurePolicy)
-			}
-		case *admissionregistrationv1.MutatingWebhookConfiguration:
-			for _, h := range o.Webhooks {
-				hook(h.ClientConfig, h.FailurePolicy)
-			}
-		case *apiregistrationv1.APIService:
-			if s := o.Spec.Service; s != nil && isDown(o) {
-				calls = append(calls, call{item.Ref, report.Object{Kind: "Service", Namespace: s.Namespace, Name: s.Name}, "The API is down, so no namespace can be deleted."})
-			}
+		if api, ok := item.Object.(*apiregistrationv1.APIService); ok && api.Spec.Service != nil && isDown(api) {
+			s := api.Spec.Service
+			calls = append(calls, call{item.Ref, report.Object{Kind: "Service", Namespace: s.Namespace, Name: s.Name}, "The API is down, so no namespace can be deleted."})
 		}
 	}
 	return calls

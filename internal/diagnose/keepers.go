@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // keepers warns of the changed objects that something else keeps as it wants them.
@@ -48,7 +49,7 @@ func (j *judge) customField(group, kind, namespace, name string, path ...string)
 
 func (j *judge) operatorKeeps(item observe.Item) string {
 	owner := metav1.GetControllerOfNoCopy(item)
-	if owner == nil || !observe.IsCustom(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group) {
+	if owner == nil || !snapshot.IsCustom(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group) {
 		return ""
 	}
 	return fmt.Sprintf("It belongs to %s %s, whose operator will undo this change. Change that instead.", owner.Kind, owner.Name)

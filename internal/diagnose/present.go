@@ -15,7 +15,6 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // idleDaemonSets explains those with nothing desired. Clouds install many for
@@ -70,7 +69,7 @@ func (p Present) doomedWorkloads() []symptom {
 		for _, ref := range podspec.References(spec) {
 			needed := ref.In(object.Namespace)
 			why := cause{chain: []string{object.String(), needed.String()}, missing: needed, message: "it does not exist", fix: missingFix(needed)}
-			if gap, hidden := p.Gaps.OfKind(needed.Kind, needed.Namespace); ref.Optional || hidden && gap.Cause != snapshot.Absent {
+			if _, hidden := p.Gaps.Unread(needed.Kind, needed.Namespace); ref.Optional || hidden {
 				continue
 			}
 			if held[needed] != nil {

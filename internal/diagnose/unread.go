@@ -12,12 +12,6 @@ import (
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
-// gap returns what certainly keeps a kind from being known in a namespace.
-func (c *Case) gap(kind, namespace string) (snapshot.Gap, bool) {
-	gap, ok := c.Gaps.OfKind(kind, namespace)
-	return gap, ok && gap.Cause != snapshot.Absent
-}
-
 // runsPods has the kinds whose objects are, or stand for, pods.
 var runsPods = []string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "ReplicationController"}
 
@@ -55,7 +49,7 @@ func (j *judge) unread() {
 			}
 			if o.Namespace != "" && !j.Change.Did(report.Created, namespaceOf(o)) {
 				needs(o, "The pods that may depend on it are not known.", o.Namespace, "Pod")
-			} else if gap, ok := j.gap("Pod", ""); ok && o.Namespace == "" && o.Kind != "Namespace" {
+			} else if gap, ok := j.Gaps.Unread("Pod", ""); ok && o.Namespace == "" && o.Kind != "Namespace" {
 				j.blind(report.BlindSpot{Object: o, Summary: "It bears on all namespaces, and not all their pods are known.", Cause: gap.String(), Decisive: len(gap.ReadIn) == 0})
 			}
 		}
@@ -93,14 +87,14 @@ func (j *judge) unreadLimits() {
 			continue
 		}
 		for _, kind := range []string{"Node", "Pod"} {
-			if gap, ok := j.gap(kind, ""); ok {
+			if gap, ok := j.Gaps.Unread(kind, ""); ok {
 				j.blind(report.BlindSpot{Summary: "Whether the nodes have room for new pods is not known.", Cause: gap.String()})
 				break
 			}
 		}
 		var unread []string
 		for _, kind := range []string{"ResourceQuota", "LimitRange", "HorizontalPodAutoscaler"} {
-			if gap, ok := j.gap(kind, pod.Namespace); ok {
+			if gap, ok := j.Gaps.Unread(kind, pod.Namespace); ok {
 				unread = append(unread, gap.Name())
 			}
 		}

@@ -20,14 +20,14 @@ import (
 
 // unreadCause says how something that was not read may be all that is behind a failure.
 func (j *judge) unreadCause(why cause) string {
-	if gap, ok := j.gap(why.missing.Kind, why.missing.Namespace); ok && !j.Change.Wrote(why.missing) {
+	if gap, ok := j.Gaps.Unread(why.missing.Kind, why.missing.Namespace); ok && !j.Change.Wrote(why.missing) {
 		return fmt.Sprintf("It waits for %s, which may well be there. %s", why.missing, gap)
 	}
-	if gap, ok := j.gap("Node", ""); ok && why.reason == corev1.PodReasonUnschedulable {
+	if gap, ok := j.Gaps.Unread("Node", ""); ok && why.reason == corev1.PodReasonUnschedulable {
 		return "Its pods find no node, but only the nodes that pods run on are known. " + gap.String()
 	}
 	for _, kind := range []string{"PriorityClass", "RuntimeClass", "StorageClass"} {
-		if gap, ok := j.gap(kind, ""); ok && strings.Contains(strings.ToLower(why.message), strings.ToLower(kind)) {
+		if gap, ok := j.Gaps.Unread(kind, ""); ok && strings.Contains(strings.ToLower(why.message), strings.ToLower(kind)) {
 			return "It waits for a class that may well be there. " + gap.String()
 		}
 	}
@@ -39,9 +39,9 @@ func (j *judge) unreadRefusal(q change.Request) string {
 	gap, hidden := j.Gaps.Of(q.Resource, q.Object.Namespace)
 	switch details := ptr.Deref(q.Refusal.Details, metav1.StatusDetails{}); {
 	case q.Refusal.Code == http.StatusNotFound && details.Kind == "namespaces":
-		gap, hidden = j.gap("Namespace", "")
+		gap, hidden = j.Gaps.Unread("Namespace", "")
 	case q.Refusal.Code == http.StatusForbidden && strings.Contains(q.Refusal.Message, " cannot "):
-		gap, hidden = j.gap("ClusterRoleBinding", "")
+		gap, hidden = j.Gaps.Unread("ClusterRoleBinding", "")
 	case j.Copied && q.Object.Kind == "Secret" && changesValues.MatchString(q.Refusal.Message):
 		return "Its values may not be changed this way. The twin has only placeholders for them, so it cannot tell whether these are the same."
 	case q.Refusal.Code != http.StatusNotFound:
@@ -65,7 +65,7 @@ func (j *judge) unreadType(failure string) string {
 	for _, gap := range j.Gaps {
 		definitions := gap.Kind == "CustomResourceDefinition" && gap.Cause == snapshot.Undumped
 		switch {
-		case kind != nil && (gap.IsCustom() && gap.Group == kind[2] && cmp.Or(gap.Kind, kind[1]) == kind[1] || definitions && observe.IsCustom(kind[2])):
+		case kind != nil && (gap.IsCustom() && gap.Group == kind[2] && cmp.Or(gap.Kind, kind[1]) == kind[1] || definitions && snapshot.IsCustom(kind[2])):
 		case typed != nil && (definitions || gap.IsCustom() && (typed[1] == gap.Resource || strings.EqualFold(typed[1], gap.Kind))):
 		default:
 			continue
@@ -82,7 +82,7 @@ func (j *judge) unreadReleases() string {
 		if err != nil || q.Object.Kind != "Secret" || !strings.Contains(q.Selector, "owner=helm") {
 			continue
 		}
-		if gap, ok := j.gap("Secret", q.Object.Namespace); ok {
+		if gap, ok := j.Gaps.Unread("Secret", q.Object.Namespace); ok {
 			return "Helm keeps its releases in Secrets, so it found none. " + gap.String()
 		}
 		if j.Copied && !j.HelmReleases && slices.ContainsFunc(j.ItemsBefore, func(item observe.Item) bool {

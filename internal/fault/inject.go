@@ -16,9 +16,9 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // ErrPresent says that a step finds its work done.
@@ -104,7 +104,7 @@ func (j injector) perform(ctx context.Context, step Step, s Scope, o Found) (err
 		return j.patch(ctx, o.Target, now, types.MergePatchType, patch)
 	case step.Patch[0] == '[':
 		return j.patch(ctx, o.Target, now, types.JSONPatchType, step.Patch)
-	case observe.IsCustom(o.Group):
+	case snapshot.IsCustom(o.Group):
 		return j.patch(ctx, o.Target, now, types.MergePatchType, step.Patch)
 	}
 	return j.patch(ctx, o.Target, now, types.StrategicMergePatchType, step.Patch)

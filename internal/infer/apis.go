@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/webhook"
 )
 
 // UnreadWebhook is the host of the webhook that stands for those that went unread.
@@ -59,26 +60,20 @@ func (c *Cluster) definitions(lists []snapshot.List) {
 // Service is not here is called by URL, and if none was read one stands for them all.
 func (c *Cluster) webhooks() {
 	byURL := admissionregistrationv1.WebhookClientConfig{URL: new("https://" + UnreadWebhook)}
-	reroute := func(config *admissionregistrationv1.WebhookClientConfig) {
-		if s := config.Service; s != nil && c.lacks(report.Object{Kind: "Service", Namespace: s.Namespace, Name: s.Name}) {
-			*config = byURL
-		}
+	lacks := func(namespace, name string) bool {
+		return c.lacks(report.Object{Kind: "Service", Namespace: namespace, Name: name})
 	}
 	for _, o := range c.Objects {
-		switch v := o.Value.(type) {
-		case *admissionregistrationv1.MutatingWebhookConfiguration:
-			for i := range v.Webhooks {
-				reroute(&v.Webhooks[i].ClientConfig)
+		for _, hook := range webhook.In(o.Value) {
+			if s := hook.Client.Service; s != nil && lacks(s.Namespace, s.Name) {
+				*hook.Client = byURL
 			}
-		case *admissionregistrationv1.ValidatingWebhookConfiguration:
-			for i := range v.Webhooks {
-				reroute(&v.Webhooks[i].ClientConfig)
-			}
-		case *apiextensionsv1.CustomResourceDefinition:
-			if conversion := v.Spec.Conversion; conversion != nil && conversion.Webhook != nil && conversion.Webhook.ClientConfig != nil {
-				if s := conversion.Webhook.ClientConfig.Service; s != nil && c.lacks(report.Object{Kind: "Service", Namespace: s.Namespace, Name: s.Name}) {
-					conversion.Webhook.ClientConfig = &apiextensionsv1.WebhookClientConfig{URL: byURL.URL}
-				}
+		}
+	}
+	for _, crd := range snapshot.All[*apiextensionsv1.CustomResourceDefinition](c.Objects) {
+		if conversion := crd.Spec.Conversion; conversion != nil && conversion.Webhook != nil && conversion.Webhook.ClientConfig != nil {
+			if s := conversion.Webhook.ClientConfig.Service; s != nil && lacks(s.Namespace, s.Name) {
+				conversion.Webhook.ClientConfig = &apiextensionsv1.WebhookClientConfig{URL: byURL.URL}
 			}
 		}
 	}

@@ -55,7 +55,7 @@ func (c *Cluster) volumes() {
 			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 		})
 	}
-	if gap, ok := c.Gaps.OfKind("StorageClass", ""); ok && gap.Cause != snapshot.Absent {
+	if _, ok := c.Gaps.Unread("StorageClass", ""); ok {
 		standard := class(unread)
 		standard.Annotations = map[string]string{volumeutil.IsDefaultStorageClassAnnotation: "true"}
 		c.add(standard)

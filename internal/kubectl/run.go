@@ -17,6 +17,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // Agent is how kubectl's user agent begins, and so its field manager where a command names none.
@@ -91,14 +92,7 @@ func execute(root *cobra.Command) (failure string) {
 func (r *Run) Done() <-chan struct{} { return r.done }
 
 // Running reports whether the command has yet to end.
-func (r *Run) Running() bool {
-	select {
-	case <-r.done:
-		return false
-	default:
-		return true
-	}
-}
+func (r *Run) Running() bool { return wake.Pending(r.done) }
 
 // Record returns what the command has asked for so far. It holds no Secret's value.
 func (r *Run) Record() change.Record {

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/metadata"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // Item is an object of any kind.
@@ -23,11 +23,6 @@ type Item struct {
 	metav1.Object
 	// Custom is the whole object if it is a custom resource. Others have only their metadata.
 	Custom *unstructured.Unstructured
-}
-
-// IsCustom reports whether an API group is not one of Kubernetes' own.
-func IsCustom(group string) bool {
-	return !scheme.Scheme.IsGroupRegistered(group) && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
 }
 
 // Inventory lists every object but events, in order. A kind whose API is down is left out.
@@ -51,7 +46,7 @@ func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
 			}
 			switch {
 			case r.Kind == "Event":
-			case IsCustom(version.Group):
+			case snapshot.IsCustom(version.Group):
 				// This fails while the kind's conversion webhook is down.
 				if all, err := whole.Resource(resource).List(ctx, metav1.ListOptions{}); err == nil {
 					for i := range all.Items {

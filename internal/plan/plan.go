@@ -52,7 +52,7 @@ func (t Target) GroupResource() schema.GroupResource {
 
 // Is reports whether the target is of one of those kinds, and that is Kubernetes' own.
 func (t Target) Is(kinds ...string) bool {
-	return slices.Contains(kinds, t.Object.Kind) && !observe.IsCustom(t.Group)
+	return slices.Contains(kinds, t.Object.Kind) && !snapshot.IsCustom(t.Group)
 }
 
 func (t Target) collection() string {

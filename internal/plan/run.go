@@ -24,6 +24,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // Journal is told of each write before and after it is made. If it fails, the run ends.
@@ -228,14 +229,7 @@ func (r *Run) say(format string, args ...any) {
 }
 
 // Running reports whether the run has yet to end.
-func (r *Run) Running() bool {
-	select {
-	case <-r.done:
-		return false
-	default:
-		return true
-	}
-}
+func (r *Run) Running() bool { return wake.Pending(r.done) }
 
 // Sending reports whether steps are still to be sent, so that the cluster is in a state that nobody asked for.
 func (r *Run) Sending() bool { return r.Running() && !r.stepsSent.Load() }

@@ -22,6 +22,7 @@ import (
 	registrytransport "github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // timeout is for all the requests about one image.
@@ -52,28 +53,14 @@ func (c *Client) ask(ctx context.Context, q assume.Question) assume.Image {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// A credential helper is a program, which heeds no context.
-	type result struct {
-		image assume.Image
-		err   error
+	image, err := wake.Unless(ctx, func() (assume.Image, error) { return inspect(ctx, ref, q.Platform) })
+	if err == nil {
+		return image
 	}
-	done := make(chan result, 1)
-	go func() {
-		image, err := inspect(ctx, ref, q.Platform)
-		done <- result{image, err}
-	}()
-	var r result
-	select {
-	case r = <-done:
-	case <-ctx.Done():
-		r.err = ctx.Err()
-	}
-	if r.err == nil {
-		return r.image
-	}
-	if refusal, ok := errors.AsType[*registrytransport.Error](r.err); ok {
+	if refusal, ok := errors.AsType[*registrytransport.Error](err); ok {
 		return assume.Image{Doubt: fmt.Sprintf("its registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))}
 	}
-	if _, ok := errors.AsType[net.Error](r.err); ok {
+	if _, ok := errors.AsType[net.Error](err); ok {
 		c.silent.Store(host, true)
 		return assume.Image{Doubt: unreachable}
 	}

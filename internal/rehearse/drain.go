@@ -15,20 +15,21 @@ func drainFailed(c *diagnose.Case) bool {
 	return c.Change.Verb == "drain" && (c.Change.Failure != "" || c.Change.Running && !c.CutOff)
 }
 
-// drain returns the line of the drain that a plan ended in.
-func (p Plan) drain(turns []report.Turn) kubectl.Line {
+// drain returns the line of the drain that a plan ended in, and when that began.
+func (p Plan) drain(turns []report.Turn) (kubectl.Line, report.Duration) {
 	switch {
 	case p.Requests != nil:
-		return *p.Requests.Drain
+		return *p.Requests.Drain, 0
 	case p.Upgrade != nil:
-		return DrainOf(turns[len(turns)-1].Nodes...).Line
+		last := turns[len(turns)-1]
+		return DrainOf(last.Nodes...).Line, last.At
 	}
-	return p.Command.Line
+	return p.Command.Line, 0
 }
 
 // findBlockers names all that stands in a drain's way. kubectl stops at its
 // first refusals, so the drain is forced past them to meet the rest.
-func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose.Case) (result diagnose.Result, err error) {
+func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, began report.Duration, c *diagnose.Case) (result diagnose.Result, err error) {
 	s.Announce("looking for more blockers")
 	drain, err := kubectl.NewDrain(ctx, line, s.client)
 	if err != nil {
@@ -57,6 +58,9 @@ func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, c *diagnose
 	}
 	if len(result.Findings)+len(result.BlindSpots) == 0 && len(nodes) > 0 {
 		result = c.Drain(c.After, nodes[0], nil)
+	}
+	for i := range result.Findings {
+		result.Findings[i].At = max(result.Findings[i].At, began)
 	}
 	return result, nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/webhook"
 )
 
 // mostTrials bounds the work when a change could reach every workload of a big cluster.
@@ -149,25 +149,19 @@ func (s *stage) webhookBackends(ctx context.Context, states ...*observe.State) (
 	if err != nil {
 		return nil, err
 	}
+	var hooks []webhook.Hook
+	for i := range mutating.Items {
+		hooks = append(hooks, webhook.In(&mutating.Items[i])...)
+	}
+	for i := range validating.Items {
+		hooks = append(hooks, webhook.In(&validating.Items[i])...)
+	}
 	backends := map[report.Object]bool{}
-	note := func(config admissionregistrationv1.WebhookClientConfig) {
-		if config.Service == nil {
-			return
-		}
+	for _, hook := range slices.DeleteFunc(hooks, func(h webhook.Hook) bool { return h.Client.Service == nil }) {
 		for _, state := range states {
-			for _, pod := range state.Selected(observe.Find(state.Services, config.Service.Namespace, config.Service.Name)) {
+			for _, pod := range state.Selected(observe.Find(state.Services, hook.Client.Service.Namespace, hook.Client.Service.Name)) {
 				backends[state.WorkloadOf(pod)] = true
 			}
-		}
-	}
-	for _, configuration := range mutating.Items {
-		for _, hook := range configuration.Webhooks {
-			note(hook.ClientConfig)
-		}
-	}
-	for _, configuration := range validating.Items {
-		for _, hook := range configuration.Webhooks {
-			note(hook.ClientConfig)
 		}
 	}
 	return backends, nil

@@ -120,12 +120,8 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	}
 	var further diagnose.Result
 	if drainFailed(c) {
-		further, err = s.findBlockers(ctx, plan.drain(outcome.Turns), c)
-		for i := range further.Findings {
-			if n := len(outcome.Turns); n > 0 {
-				further.Findings[i].At = outcome.Turns[n-1].At
-			}
-		}
+		line, at := plan.drain(outcome.Turns)
+		further, err = s.findBlockers(ctx, line, at, c)
 	} else {
 		further, err = s.tryNextPods(ctx, c, result, plan.Control)
 	}

@@ -3,8 +3,6 @@ package rehearse
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -18,24 +16,13 @@ func Repeat(ctx context.Context, o twin.Options, p Plan, policy report.Policy, r
 		return outcome, err
 	}
 	o.OnProgress = nil
-	ended := make(chan report.Report)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(twin.Fitting(outcome.Report.Source.Pods))
-	go func() {
-		for range runs - 1 {
-			group.Go(func() error {
-				again, err := Run(ctx, o, p, policy)
-				ended <- again.Report
-				return err
-			})
-		}
-	}()
-	reports := []report.Report{outcome.Report}
-	for len(reports) < runs {
-		onProgress(len(reports), runs)
-		reports = append(reports, <-ended)
-	}
-	if err := group.Wait(); err != nil {
+	reports := make([]report.Report, runs)
+	reports[0] = outcome.Report
+	if err := twin.Each(ctx, runs-1, twin.Fitting(outcome.Report.Source.Pods), func(done int) { onProgress(1+done, runs) }, func(ctx context.Context, i int) error {
+		again, err := Run(ctx, o, p, policy)
+		reports[1+i] = again.Report
+		return err
+	}); err != nil {
 		return Outcome{}, err
 	}
 	outcome.Report = report.OfRuns(reports)

@@ -127,14 +127,7 @@ func (r *faultRun) start(ctx context.Context) {
 	}()
 }
 
-func (r *faultRun) running() bool {
-	select {
-	case <-r.done:
-		return false
-	default:
-		return true
-	}
-}
+func (r *faultRun) running() bool { return wake.Pending(r.done) }
 
 func (r *faultRun) Record() change.Record {
 	record := change.Record{Verb: change.Fault, Requests: r.Requests(r.Masker()), Running: r.running()}

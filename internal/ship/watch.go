@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/undo"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -98,7 +99,7 @@ func (s *shipment) carryOut(ctx context.Context, d *draft) (err error) {
 
 func itemOf(t plan.Target, o *unstructured.Unstructured) observe.Item {
 	item := observe.Item{Ref: t.Object, Resource: t.GroupResource(), Object: o}
-	if observe.IsCustom(t.Group) {
+	if snapshot.IsCustom(t.Group) {
 		item.Custom = o
 	}
 	return item

@@ -92,3 +92,9 @@ func (gaps Gaps) Hide(kind, namespace string) bool {
 	_, hidden := gaps.OfKind(kind, namespace)
 	return hidden
 }
+
+// Unread is OfKind, less a kind that a dump has none of, and its cluster is taken to have none of either.
+func (gaps Gaps) Unread(kind, namespace string) (Gap, bool) {
+	gap, ok := gaps.OfKind(kind, namespace)
+	return gap, ok && gap.Cause != Absent
+}

@@ -44,7 +44,12 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 func (t Type) IsMetrics() bool { return t.Group == metrics.GroupName }
 
 // IsCustom reports whether a CustomResourceDefinition must define t.
-func (t Type) IsCustom() bool { return !scheme().IsGroupRegistered(t.Group) && !t.IsMetrics() }
+func (t Type) IsCustom() bool { return IsCustom(t.Group) }
+
+// IsCustom reports whether an API group is not one of Kubernetes' own.
+func IsCustom(group string) bool {
+	return !scheme().IsGroupRegistered(group) && group != metrics.GroupName
+}
 
 // Objects decodes every item, on all cores.
 func (s *Snapshot) Objects() ([]Object, error) {

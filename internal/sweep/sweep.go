@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -114,32 +112,19 @@ func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
 func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]report.Trial, error) {
 	o.Twin.OnProgress = nil
 	trials := make([]report.Trial, len(targets))
-	var group errgroup.Group
-	var mu sync.Mutex
-	done := 0
-	group.SetLimit(jobs)
-	o.OnProgress(done, len(targets))
-	for i, t := range targets {
-		group.Go(func() error {
-			plan := rehearse.Plan{Horizon: o.Horizon, Command: rehearse.DrainOf(t)}
-			if o.Kind != Drain {
-				plan.WhatIf = &rehearse.WhatIf{Fault: o.Fault, Aim: fault.Aim{Target: t}}
-			}
-			trials[i].Target = t
-			outcome, err := rehearse.Run(ctx, o.Twin, plan, o.Policy)
-			if err != nil {
-				trials[i].Error = err.Error()
-			} else {
-				trials[i].Report = &outcome.Report
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			done++
-			o.OnProgress(done, len(targets))
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err := twin.Each(ctx, len(targets), jobs, func(done int) { o.OnProgress(done, len(targets)) }, func(ctx context.Context, i int) error {
+		plan := rehearse.Plan{Horizon: o.Horizon, Command: rehearse.DrainOf(targets[i])}
+		if o.Kind != Drain {
+			plan.WhatIf = &rehearse.WhatIf{Fault: o.Fault, Aim: fault.Aim{Target: targets[i]}}
+		}
+		trials[i].Target = targets[i]
+		if outcome, err := rehearse.Run(ctx, o.Twin, plan, o.Policy); err != nil {
+			trials[i].Error = err.Error()
+		} else {
+			trials[i].Report = &outcome.Report
+		}
+		return ctx.Err()
+	}); err != nil {
 		return nil, err
 	}
 	if len(trials) > 0 && !slices.ContainsFunc(trials, func(t report.Trial) bool { return t.Report != nil }) {

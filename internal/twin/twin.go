@@ -7,6 +7,7 @@
 package twin
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/doorway"
 	"github.com/kubedry/kubedry/internal/program"
+	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/source"
@@ -51,6 +53,14 @@ type Config struct {
 	Saved bool
 	// StaticControlPlane has the control plane's parts run only while their static pods do, as they always do in a lab.
 	StaticControlPlane bool
+}
+
+// StartFrom sets the source. The twin of a copy begins at the copy's time, and unless it has a version, with the nearest to the copy's.
+func (c *Config) StartFrom(src source.Source) {
+	if c.Source, c.Start = src, time.Now(); src.Copy != nil {
+		nearest, _ := release.Nearest(src.Copy.Version)
+		c.Start, c.Version = src.Copy.Taken, cmp.Or(c.Version, nearest)
+	}
 }
 
 // Cluster is a running twin, as a job inside its process sees it.

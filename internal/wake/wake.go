@@ -24,3 +24,32 @@ func After(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+// Unless returns the result of work, unless ctx ends first. That is for work that cannot be stopped, such as reading a pipe.
+func Unless[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := work()
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+}
+
+// Pending reports whether a channel is yet to be closed.
+func Pending(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return false
+	default:
+		return true
+	}
+}

@@ -44,7 +44,7 @@ func Ask(src source.Source, q Question, policy report.Policy) (report.Report, er
 	if target.Kind == "Namespace" {
 		where = target.Name
 	}
-	if gap, ok := cluster.Gaps.OfKind("Pod", where); ok && gap.Cause != snapshot.Absent && (where != "" || len(gap.ReadIn) == 0) {
+	if gap, ok := cluster.Gaps.Unread("Pod", where); ok && (where != "" || len(gap.ReadIn) == 0) {
 		return report.Report{}, fmt.Errorf("without pods nothing can be explained. %s", gap)
 	}
 	present := presentOf(src.Copy.Taken, cluster)

@@ -1,0 +1,46 @@
+name: kubedry
+description: Rehearse a pull request's Kubernetes change against a snapshot of the cluster.
+branding: {icon: fast-forward, color: blue}
+inputs:
+  args:
+    description: kubedry's arguments, such as "apply -R -f deploy -n shop". Quotes group words, and nothing is expanded.
+    required: true
+  against:
+    description: The snapshot, or any other source.
+    required: true
+  version:
+    description: The release to download, unless kubedry is on the path. The default is the latest.
+  comment:
+    description: Whether to keep a comment on the pull request, which needs the permission pull-requests write.
+    default: "true"
+  name:
+    description: Tells the comments and reports of several rehearsals apart.
+    default: kubedry
+  token:
+    description: For the download and the comment.
+    default: ${{ github.token }}
+outputs:
+  verdict:
+    description: safe, unsafe or unknown. It is empty if the rehearsal could not run.
+    value: ${{ steps.rehearse.outputs.verdict }}
+  reports:
+    description: The directory with report.html, report.md, report.xml and report.json.
+    value: ${{ steps.rehearse.outputs.reports }}
+runs:
+  using: composite
+  steps:
+  - shell: bash
+    run: '"$GITHUB_ACTION_PATH/action/install"'
+    env:
+      GH_TOKEN: ${{ inputs.token }}
+      REPOSITORY: ${{ github.action_repository || github.repository }}
+      VERSION: ${{ inputs.version }}
+  - id: rehearse
+    shell: bash
+    run: '"$GITHUB_ACTION_PATH/action/rehearse"'
+    env:
+      GH_TOKEN: ${{ inputs.token }}
+      ARGS: ${{ inputs.args }}
+      AGAINST: ${{ inputs.against }}
+      NAME: ${{ inputs.name }}
+      PULL_REQUEST: ${{ inputs.comment == 'true' && github.event.pull_request.number || '' }}
