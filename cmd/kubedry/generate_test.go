@@ -72,17 +72,18 @@ func (g *generator) system() *generator {
 	return g
 }
 
-func (g *generator) applications(pods int, autoscaled bool) *generator {
+// applications in a cell have autoscalers, and addresses that can be renumbered.
+func (g *generator) applications(pods int, inCell bool) *generator {
 	for i := range pods / podsPerApplication {
 		namespace := fmt.Sprint("team-0-", 1+i/applicationsPerNamespace)
 		if i%applicationsPerNamespace == 0 {
 			g.add("namespace", namespace)
 		}
 		g.add("application", struct {
-			Name, Namespace  string
-			Number, Replicas int
-			Autoscaled       bool
-		}{fmt.Sprint("app-", 1+i%applicationsPerNamespace), namespace, i + 1, podsPerApplication, autoscaled && i%applicationsPerScaler == 0})
+			Name, Namespace    string
+			Number, Replicas   int
+			InCell, Autoscaled bool
+		}{fmt.Sprint("app-", 1+i%applicationsPerNamespace), namespace, i + 1, podsPerApplication, inCell, inCell && i%applicationsPerScaler == 0})
 	}
 	return g
 }

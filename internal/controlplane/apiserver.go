@@ -136,6 +136,7 @@ func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.Complet
 		return nil, err
 	}
 	config.KubeAPIs = kube
+	kube.ControlPlane.PeerEndpointReconcileInterval = time.Hour // it has no peer
 	plane := kube.ControlPlane
 	upstream := afterBoot{plane.Generic.AdmissionControl, &c.booted}
 	c.heartbeats = &heartbeats{admission: upstream, stored: informers.Coordination().V1().Leases().Lister(), spared: map[string]*coordinationv1.Lease{}}

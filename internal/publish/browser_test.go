@@ -55,7 +55,7 @@ func browse(t *testing.T, r report.Report, flags ...string) (seen sight) {
 func TestPageInABrowser(t *testing.T) {
 	const text = `</script><img src="/fetched" onerror="document.write(1)">`
 	light := browse(t, reportWith(text))
-	if !slices.Equal(light.Lanes, []string{text}) || !slices.Equal(light.Nodes, []string{"Node " + text}) || len(light.Groups) != 1 || light.Curves != 2 {
+	if !slices.Equal(light.Lanes, []string{text}) || !slices.Equal(light.Nodes, []string{"Node " + text}) || len(light.Groups) != 1 || light.Curves != 3 {
 		t.Errorf("the chart is wrong: %+v", light)
 	}
 	if light.NearEvents != 1 || !light.Marked || light.FlagLeadsTo != "finding error" {

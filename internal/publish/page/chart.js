@@ -96,15 +96,14 @@ class Chart {
     const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
     svg.setAttribute("viewBox", `0 0 ${this.until} ${most}`);
     svg.setAttribute("preserveAspectRatio", "none");
-    for (const [className, steps] of [["have", ready], ["want", desired]]) {
+    for (const [className, steps] of [["area", ready], ["have", ready], ["want", desired]]) {
       const path = svg.appendChild(document.createElementNS(svg.namespaceURI, "path"));
       const line = steps.map((step) => `H${Math.min(step.from, this.until)}V${most - step.pods}`).join("") + `H${this.until}`;
       path.setAttribute("class", className);
-      path.setAttribute("d", className === "have" ? `M0 ${most}${line}V${most}` : `M0 ${most - steps[0].pods}${line}`);
+      path.setAttribute("d", className === "area" ? `M0 ${most}${line}V${most}` : `M0 ${most - steps[0].pods}${line}`);
     }
     const row = this.row("curve", describe(object), svg);
-    const lowest = ready.reduce((least, step) => Math.min(least, step.pods), most);
-    row.firstChild.append(element("div", "faint", `${ready.at(-1).pods} ready of ${desired.at(-1).pods} desired (dashed)`), element("div", "faint", `lowest ${lowest}`));
+    row.firstChild.append(element("div", "faint", `ends with ${ready.at(-1).pods} ready of ${desired.at(-1).pods} desired (dashed)`));
     return row;
   }
 

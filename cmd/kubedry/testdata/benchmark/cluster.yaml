@@ -77,7 +77,7 @@ apiVersion: v1
 kind: Service
 metadata: {name: {{.Name}}, namespace: {{.Namespace}}}
 spec:
-  clusterIP: 10.97.0.{{.Number}}
+  {{if .InCell}}clusterIP: 10.97.0.{{.Number}}{{end}}
   selector: {app.kubernetes.io/name: {{.Name}}}
   ports: [{name: http, port: 80, targetPort: http}]
 ---
