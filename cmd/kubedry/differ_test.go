@@ -112,7 +112,10 @@ func differ() {
 		})
 	}
 	cmdutil.CheckErr(twins.Wait())
-	cmdutil.CheckErr(compare(os.Stdout, pairs))
+	if err := compare(os.Stdout, pairs); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }
 
 func (all suite) record(ctx context.Context, policy report.Policy) {

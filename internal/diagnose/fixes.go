@@ -104,6 +104,8 @@ func kubeletFix(status corev1.PodStatus) string {
 	}, "Remove spec.nodeName so that the scheduler picks a node that takes the pod, or meet the condition that the message names.")
 }
 
+const hookFix = "Mend the container's postStart hook, or have it end with 0: the kubelet kills a container whose hook fails."
+
 func startFix(waiting *corev1.ContainerStateWaiting, missing report.Object) string {
 	if missing.Name != "" {
 		return missingFix(missing)
@@ -112,6 +114,7 @@ func startFix(waiting *corev1.ContainerStateWaiting, missing report.Object) stri
 		{"InvalidImageName", "Correct the image's name; repositories are lower case."},
 		{"NeverPull", "Set imagePullPolicy to IfNotPresent, or load the image onto every node."},
 		{"ImagePull", "Correct the image's name and tag, or push it first."},
+		{"PostStartHook", hookFix},
 		{"non-root", "Set securityContext.runAsUser to a number other than 0."},
 		{"runAsNonRoot", "Set securityContext.runAsUser to a number other than 0."},
 	}, "Correct what the message names.")

@@ -112,7 +112,7 @@ func containerTrouble(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		link, waiting, end := []string{"container " + c.Name}, c.State.Waiting, podspec.LastEnd(c)
 		if waiting != nil && !podspec.IsStarting(waiting.Reason) && waiting.Reason != "CrashLoopBackOff" {
 			why := cause{chain: link, reason: waiting.Reason, message: waiting.Message, missing: missingIn(pod.Namespace, waiting.Message)}
-			why.fix, why.exits = startFix(waiting, why.missing), waiting.Reason == "RunContainerError"
+			why.fix, why.exits = startFix(waiting, why.missing), waiting.Reason == "RunContainerError" || waiting.Reason == "PostStartHookError"
 			if strings.Contains(waiting.Reason, "ImagePull") {
 				why.image = c.Image
 			}
@@ -144,10 +144,12 @@ func explainExit(s *observe.State, pod *corev1.Pod, c corev1.ContainerStatus, en
 	if e := s.Warning(pod.UID, about(c.Name, "BackOff", "restarting")); e != nil {
 		why.evidence = []string{fmt.Sprintf("CrashLoopBackOff after %s: %s", report.Count(int(c.RestartCount), "restart"), e.Message)}
 	}
-	killed := s.Warning(pod.UID, about(c.Name, "Killing", " probe"))
+	killed, hook := s.Warning(pod.UID, about(c.Name, "Killing", " probe")), s.Warning(pod.UID, about(c.Name, "FailedPostStartHook", ""))
 	switch {
 	case end.Reason == "OOMKilled":
 		why.fix = fmt.Sprintf("Raise resources.limits.memory of container %s above what it uses. A higher limit lets it crowd its neighbours, so raise the request too.", c.Name)
+	case hook != nil:
+		why.reason, why.message, why.fix = hook.Reason, hook.Message, hookFix
 	case killed != nil:
 		why.reason, why.message = killed.Reason, killed.Message
 		if e := s.Warning(pod.UID, func(e *corev1.Event) bool {

@@ -52,6 +52,7 @@ type run struct {
 	reason, message string
 	exited          bool // the kubelet has noticed the end
 	stopped         bool // it was told to stop
+	aborted         bool // its postStart hook failed, so it never counts as started
 	again           bool // it starts again whatever the restart policy says
 
 	startup, readiness, liveness *prober // nil where there is no such probe
@@ -80,7 +81,7 @@ func newContainer(spec *corev1.Container, kind podutil.ContainerType) *container
 
 func (c *container) running() bool   { return c.run != nil && !c.run.exited }
 func (c *container) succeeded() bool { return c.run != nil && c.run.exited && c.run.exitCode == 0 }
-func (c *container) started() bool   { return c.running() && c.run.startup.passed() }
+func (c *container) started() bool   { return c.running() && !c.run.aborted && c.run.startup.passed() }
 
 func (c *container) ready() bool {
 	if c.role == initRole {

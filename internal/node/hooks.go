@@ -30,6 +30,9 @@ func (w *worker) postStart(ctx context.Context, c *container) {
 		w.event(c, corev1.EventTypeWarning, events.FailedPostStartHook, "PostStartHook failed")
 		w.event(c, corev1.EventTypeNormal, events.KillingContainer, events.FailedPostStartHook)
 		w.stop(c, time.Now().Add(w.gracePeriod()))
+		// A real kubelet shows nothing until that is over. The hook's output is left out, since it may hold anything.
+		c.failure = &corev1.ContainerStateWaiting{Reason: "PostStartHookError", Message: "its postStart hook failed"}
+		c.shown, c.run.aborted = c.failure, true
 	}
 }
 

@@ -54,6 +54,7 @@ func (w *worker) write(ctx context.Context, s corev1.PodStatus) bool {
 	pod, _, unchanged, err := statusutil.PatchPodStatus(ctx, w.kubelet.client, w.pod.Namespace, w.pod.Name, w.pod.UID, w.pod.Status, s)
 	if err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Updating pod status")
+		w.agreedAt = ""
 		return false
 	}
 	if !unchanged {
@@ -149,7 +150,7 @@ func (w *worker) containerStatus(c *container) corev1.ContainerStatus {
 		s.Resources, s.AllocatedResources = &r.resources, r.resources.Requests
 	}
 	switch {
-	case c.running():
+	case c.running() && !r.aborted:
 		s.State.Running = &corev1.ContainerStateRunning{StartedAt: apiTime(r.started)}
 	case c.shown != nil:
 		if s.State.Waiting = c.shown; r != nil {
