@@ -66,7 +66,12 @@ func realCluster(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Setenv("REAL_CLUSTER_DIR", ts.MkAbs("real"))
 		ts.Setenv("KUBECONFIG", "")
 	}
-	if output, err := run(args...); err != nil {
+	output, err := run(args...)
+	if err != nil && args[0] == "up" { // a 1.34 kubelet may die of a race in its own start
+		ts.Logf("trying again after %v: %s", err, output)
+		output, err = run(args...)
+	}
+	if err != nil {
 		ts.Fatalf("%v: %s", err, output)
 	}
 }
