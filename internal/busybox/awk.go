@@ -23,8 +23,12 @@ func runAwk(c *Call) error {
 	if err != nil || beyondAwk.MatchString(program.String()) {
 		return c.Misused()
 	}
+	input := ""
+	if len(program.Actions)+len(program.End) > 0 || strings.Contains(program.String(), "getline") {
+		input = c.allInput(c.Operands[1:])
+	}
 	config := &awk.Config{
-		Stdin: strings.NewReader(c.allInput(c.Operands[1:])), Output: c.Stdout, Error: c.Stderr,
+		Stdin: strings.NewReader(input), Output: c.Stdout, Error: c.Stderr,
 		Environ: []string{}, NoExec: true, NoFileReads: true, NoFileWrites: true,
 	}
 	if c.Has("F") {
@@ -35,11 +39,8 @@ func runAwk(c *Call) error {
 		config.Vars = append(config.Vars, name, value)
 	}
 	status, err := awk.ExecProgram(program, config)
-	switch {
-	case err != nil:
+	if err != nil {
 		return c.Misused()
-	case status != 0:
-		return shell.ExitStatus(status)
 	}
-	return nil
+	return shell.StatusError(status)
 }

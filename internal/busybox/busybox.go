@@ -40,8 +40,8 @@ type Resources struct {
 
 // Program is a command that takes options.
 type Program struct {
-	// Options has a word for each: its names, parted by |, and = if it takes a value. The first name is the one
-	// to ask for. With + first, options end at the first operand. If it is empty all arguments are operands.
+	// Options has a word for each: its names, parted by |, and = if it takes a value, or ? if one may be joined to it. The first
+	// name is the one to ask for. With + first, options end at the first operand. If it is empty all arguments are operands.
 	Options string
 	Run     func(*Call) error
 }
@@ -97,9 +97,16 @@ func (c *Call) parse(spec string) error {
 	spec, ordered := strings.CutPrefix(spec, "+")
 	flags.SetInterspersed(!ordered)
 	c.options = map[string][]string{}
+	args := slices.Clone(c.Operands)
 	for option := range strings.FieldsSeq(spec) {
 		option, valued := strings.CutSuffix(option, "=")
+		option, joined := strings.CutSuffix(option, "?")
 		names := strings.Split(option, "|")
+		for i, arg := range args {
+			if value, _ := strings.CutPrefix(arg, "-"+names[0]); joined && value != arg && value != "" {
+				args[i] = "-" + names[0] + "=" + value
+			}
+		}
 		for _, name := range names {
 			shorthand := ""
 			if len(name) == 1 {
@@ -114,7 +121,6 @@ func (c *Call) parse(spec string) error {
 			}
 		}
 	}
-	args := slices.Clone(c.Operands)
 	if len(args) > 0 && bareCount.MatchString(args[0]) && flags.Lookup("lines") != nil {
 		args[0] = "-n" + args[0][1:]
 	}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 var diskPrograms = map[string]Program{
@@ -78,7 +80,9 @@ func dd(c *Call) error {
 	}
 	block, badBlock := parseSize(given["bs"])
 	blocks, badCount := parseSize(cmp.Or(given["count"], "999999999999T"))
-	if cmp.Or(badBlock, badCount) != nil || block == 0 {
+	// Flags that only say how to reach the disk make no difference here.
+	flags := strings.FieldsFunc(given["conv"]+","+given["oflag"], func(r rune) bool { return r == ',' })
+	if cmp.Or(badBlock, badCount) != nil || block == 0 || !sets.New("fsync", "fdatasync", "sync", "dsync", "direct").HasAll(flags...) {
 		return c.Misused()
 	}
 	size := min(blocks, largestSize/block) * block

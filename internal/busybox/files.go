@@ -168,6 +168,9 @@ func (c *Call) save(name string, content io.Reader, mode fs.FileMode) error {
 func touch(c *Call) error {
 	return c.each(func(name string) error {
 		_, err := c.Files.Create(name, true)
+		if errors.Is(err, syscall.EISDIR) {
+			return c.Files.Writable(name)
+		}
 		return err
 	})
 }
@@ -192,26 +195,29 @@ func chmod(c *Call) error {
 	} else if err != nil {
 		return c.Misused()
 	}
+	recursive := len(args) < len(c.Operands)
 	c.Operands = args[1:]
+	return c.changeModes(recursive, func(mode fs.FileMode) fs.FileMode { return mode&^fs.FileMode(unset) | fs.FileMode(set) })
+}
+
+func (c *Call) changeModes(recursive bool, change func(fs.FileMode) fs.FileMode) error {
+	set := func(name string, info fs.FileInfo) error { return c.Files.Chmod(name, change(info.Mode())) }
 	return c.each(func(name string) error {
+		if recursive {
+			return c.Files.Walk(name, set)
+		}
 		info, err := c.Files.Stat(name)
 		if err != nil {
 			return err
 		}
-		return c.Files.Chmod(name, info.Mode()&^fs.FileMode(unset)|fs.FileMode(set))
+		return set(name, info)
 	})
 }
 
 // chown only checks that it could be done, since files have no owners here.
 func chown(c *Call) error {
 	c.Operands = c.Operands[min(1, len(c.Operands)):]
-	return c.each(func(name string) error {
-		info, err := c.Files.Stat(name)
-		if err != nil {
-			return err
-		}
-		return c.Files.Chmod(name, info.Mode())
-	})
+	return c.changeModes(false, func(mode fs.FileMode) fs.FileMode { return mode })
 }
 
 func makeTemporary(c *Call) (err error) {

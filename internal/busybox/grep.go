@@ -62,9 +62,12 @@ func grep(c *Call) error {
 	if err := cmp.Or(err, badAround, badAfter, badBefore, badMost); err != nil {
 		return err
 	}
-	files, found := c.Operands, false
+	files, found, prints := c.Operands, false, !c.Has("q") && !c.Has("c") && !c.Has("l")
 	if c.Has("r") {
-		if files = c.filesBelow(c.Operands); len(files) == 0 {
+		if len(files) == 0 {
+			files = []string{"."}
+		}
+		if files = c.filesBelow(files); len(files) == 0 {
 			return shell.ExitStatus(1)
 		}
 	}
@@ -78,12 +81,12 @@ func grep(c *Call) error {
 		}
 		input, matches, trailing := scanner(r), 0, 0
 		var held []string
-		for number := 1; matches < most && input.Scan(); number++ {
+		for number := 1; (matches < most || trailing > 0 && prints) && input.Scan(); number++ {
 			line, prefix := input.Text(), label
 			if c.Has("n") {
 				prefix += strconv.Itoa(number) + ":"
 			}
-			matched := wanted.MatchString(line) != c.Has("v")
+			matched := matches < most && wanted.MatchString(line) != c.Has("v")
 			if held = append(held[max(0, len(held)-max(0, before)):], prefix+line); matched {
 				matches, trailing, found = matches+1, after+1, true
 			}
@@ -93,7 +96,7 @@ func grep(c *Call) error {
 					held = append(held, prefix+part)
 				}
 			}
-			if trailing > 0 && !c.Has("q") && !c.Has("c") && !c.Has("l") {
+			if trailing > 0 && prints {
 				c.Println(strings.Join(held, "\n"))
 				held, trailing = nil, trailing-1
 			}

@@ -28,8 +28,9 @@ type exchange struct {
 	url              string
 	method, body     string
 	headers          []string
-	patience         time.Duration
 	followsRedirects bool
+	// patience is for the connection and for the reply, unless the connection has its own. Zero is no limit.
+	patience, connectPatience time.Duration
 	// to is the address that was tried last.
 	to netip.Addr
 }
@@ -63,7 +64,7 @@ func (c *Call) fetch(x *exchange) (*http.Request, *http.Response, error) {
 		return nil, nil, c.Misused()
 	}
 	client := http.Client{Transport: memnet.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-		conn, err := c.dial(r.URL.Hostname(), portOf(r.URL), x.patience)
+		conn, err := c.dial(r.URL.Hostname(), portOf(r.URL), cmp.Or(x.connectPatience, x.patience))
 		if x.to = conn.to; err != nil {
 			return nil, err
 		}
@@ -135,13 +136,14 @@ func wget(c *Call) error {
 
 func curl(c *Call) error {
 	patience, err := c.duration("m", 0)
-	if c.Has("connect-timeout") && err == nil {
-		patience, err = c.duration("connect-timeout", 0)
-	}
-	if err != nil || len(c.Operands) != 1 || strings.Contains(strings.ReplaceAll(c.Value("w"), "%{http_code}", ""), "%{") {
+	connectPatience, badConnect := c.duration("connect-timeout", 0)
+	if cmp.Or(err, badConnect) != nil || len(c.Operands) != 1 || strings.Contains(strings.ReplaceAll(c.Value("w"), "%{http_code}", ""), "%{") {
 		return c.Misused()
 	}
 	x := exchange{url: c.Operands[0], method: c.Value("X"), body: c.Value("d"), headers: c.options["H"], patience: patience, followsRedirects: c.Has("L")}
+	if patience == 0 || connectPatience < patience {
+		x.connectPatience = connectPatience
+	}
 	if c.Has("I") {
 		x.method = http.MethodHead
 	}
@@ -161,8 +163,10 @@ func curl(c *Call) error {
 		return err
 	case errors.Is(err, errBadAddress):
 		return fail(6, "Could not resolve host: %s", request.URL.Hostname())
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fail(28, "Operation timed out after %d milliseconds", patience.Milliseconds())
 	case isTimeout(err):
-		return fail(28, "Connection timed out after %d milliseconds", cmp.Or(patience, connectTimeout).Milliseconds())
+		return fail(28, "Connection timed out after %d milliseconds", cmp.Or(x.connectPatience, patience, connectTimeout).Milliseconds())
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fail(7, "Failed to connect to %s port %s: Connection refused", request.URL.Hostname(), portOf(request.URL))
 	case err != nil:

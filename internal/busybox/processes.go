@@ -135,10 +135,8 @@ func sudo(c *Call) error {
 func (c *Call) run(args ...string) error { return await(c.Spawn(args...)) }
 
 func await(child *shell.Process) error {
-	if status, _ := child.Wait(); status != 0 {
-		return shell.ExitStatus(status)
-	}
-	return nil
+	status, _ := child.Wait()
+	return shell.StatusError(status)
 }
 
 func timeout(c *Call) error {
@@ -180,7 +178,11 @@ func xargs(c *Call) error {
 	if c.Has("I") {
 		words, batch = splitLines(input), 1
 	}
-	for args := range slices.Chunk(words, max(1, batch)) {
+	batches := slices.Collect(slices.Chunk(words, max(1, batch)))
+	if len(batches) == 0 && !c.Has("r") && !c.Has("I") {
+		batches = [][]string{nil}
+	}
+	for _, args := range batches {
 		line := slices.Concat(command, args)
 		if c.Has("I") {
 			line = line[:len(command)]

@@ -138,8 +138,12 @@ func (e *edit) selects(line string, number, last int) bool {
 		return number == cmp.Or(a.number, last)
 	}
 	selected := e.from == nil || e.within || at(e.from)
-	if e.to != nil && selected {
-		e.within = !e.within && e.to.pattern != nil || !at(e.to)
+	switch {
+	case e.to == nil || !selected:
+	case e.to.pattern == nil:
+		e.within = number < cmp.Or(e.to.number, last)
+	default:
+		e.within = !e.within || !at(e.to)
 	}
 	return selected != e.negated
 }
@@ -172,7 +176,9 @@ func applyEdits(edits []edit, text string, quiet bool) string {
 			case 'a':
 				appended += e.text + "\n"
 			case 'i', 'c':
-				out.WriteString(e.text + "\n")
+				if e.verb == 'i' || !e.within { // a range is changed once, at its end
+					out.WriteString(e.text + "\n")
+				}
 			}
 			if e.verb == 'p' || changed && e.prints {
 				out.WriteString(line + "\n")

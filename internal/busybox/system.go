@@ -2,14 +2,13 @@ package busybox
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
 var systemPrograms = map[string]Program{
-	"date":     {"u|utc R I|iso-8601", date},
+	"date":     {"u|utc R I|iso-8601?", date},
 	"hostname": {"i f s", hostname},
 	"id":       {"u g n", identify},
 	"whoami":   {"", func(c *Call) error { c.Println(userName(c)); return nil }},
@@ -39,7 +38,7 @@ func date(c *Call) (err error) {
 		return c.Misused()
 	case c.Has("R"):
 		format = "%a, %d %b %Y %T %z"
-	case c.Has("I") && slices.Contains(c.Args, "-I"):
+	case c.Value("I") == "true", c.Value("I") == "date":
 		format = "%F"
 	case c.Has("I"):
 		format = "%FT%T+00:00"

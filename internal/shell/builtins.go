@@ -30,7 +30,7 @@ func builtin(name string) func(*shell, []string) error {
 	case "eval":
 		return func(sh *shell, args []string) error {
 			sh.eval(strings.Join(args, " "))
-			return statusError(sh.status)
+			return StatusError(sh.status)
 		}
 	case ".", "source":
 		return (*shell).dot
@@ -73,7 +73,7 @@ func number(args []string, fallback int) (int, error) {
 func (sh *shell) leave(how flow, args []string) error {
 	status, err := number(args, sh.status)
 	sh.flow = how
-	return cmp.Or(err, statusError(status&0xff))
+	return cmp.Or(err, StatusError(status&0xff))
 }
 
 func (sh *shell) leaveLoops(how flow, args []string) error {
@@ -91,7 +91,7 @@ func (sh *shell) dot(args []string) error {
 	if sh.source(args[0]); sh.flow == returning {
 		sh.flow = onward
 	}
-	return statusError(sh.status)
+	return StatusError(sh.status)
 }
 
 func (sh *shell) replace(args []string) error {
@@ -99,7 +99,7 @@ func (sh *shell) replace(args []string) error {
 		return nil
 	}
 	sh.execute(args, true)
-	return statusError(sh.status)
+	return StatusError(sh.status)
 }
 
 func (sh *shell) bypass(args []string) error {
@@ -110,7 +110,7 @@ func (sh *shell) bypass(args []string) error {
 		return sh.locate(args[1:])
 	}
 	sh.execute(args, false)
-	return statusError(sh.status)
+	return StatusError(sh.status)
 }
 
 func (sh *shell) locate(names []string) (err error) {
@@ -231,7 +231,7 @@ func (sh *shell) wait(pids []string) (err error) {
 			}
 		}
 		if len(pids) > 0 {
-			err = statusError(child.status)
+			err = StatusError(child.status)
 		}
 	}
 	return err

@@ -55,7 +55,7 @@ func Test(p *Process) error {
 	if p.Fail(err) != 0 {
 		return ExitStatus(statusUsage)
 	}
-	return statusError(statusOf(yes))
+	return StatusError(statusOf(yes))
 }
 
 func condition(p *Process, args []string) (bool, error) {
@@ -106,7 +106,9 @@ func property(p *Process, letter byte, operand string) (bool, error) {
 	case 't':
 		_, terminal := p.stdio.In.(*Terminal)
 		return terminal, nil
-	case 'e', 'r', 'w', 'f', 'd', 's', 'x':
+	case 'w':
+		return p.Files.Writable(operand) == nil, nil
+	case 'e', 'r', 'f', 'd', 's', 'x':
 		info, err := p.Files.Stat(operand)
 		return err == nil && !map[byte]bool{'f': info.IsDir(), 'd': !info.IsDir(), 's': info.Size() == 0, 'x': info.Mode()&0o111 == 0}[letter], nil
 	}

@@ -33,7 +33,7 @@ func runShell(p *Process) error {
 		sh.params = args
 		sh.converse()
 	}
-	return statusError(sh.finish())
+	return StatusError(sh.finish())
 }
 
 func parse(script string) (*syntax.File, error) {

@@ -99,12 +99,12 @@ func (p *Process) Fail(err error) int {
 	if status, ok := errors.AsType[ExitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintf(p.Stderr, "%s: %s\n", path.Base(p.Args[0]), Describe(err))
+	fmt.Fprintf(p.Stderr, "%s: %s\n", path.Base(p.Args[0]), describe(err))
 	return 1
 }
 
-// Describe is the text of err, with a system error capitalised as the C library has it.
-func Describe(err error) string {
+// describe is the text of err, with a system error capitalised as the C library has it.
+func describe(err error) string {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	if !ok {
 		return err.Error()
@@ -177,7 +177,7 @@ func (p *Process) Exec(args ...string) error {
 	p.traps.reset()
 	p.depth++
 	p.become(args, p.stdio)
-	return statusError(p.exec())
+	return StatusError(p.exec())
 }
 
 // Enter is Exec in another system, with its files and programs.
@@ -185,7 +185,7 @@ func (p *Process) Enter(other *System, args ...string) error {
 	guest := &Process{system: other, job: p.job, Env: p.Env, Files: other.Files, depth: p.depth}
 	guest.Files.Doubt = p.Doubt
 	c := guest.child(p.ctx, 0, args, p.stdio)
-	return statusError(c.run(c.exec))
+	return StatusError(c.run(c.exec))
 }
 
 // Spawn starts a program with the same streams, which is killed if it outlives the process.
@@ -210,7 +210,8 @@ func (p *Process) Fork(daemon bool, main Command) error {
 	return nil
 }
 
-func statusError(status int) error {
+// StatusError is nil for 0, and an ExitStatus for any other.
+func StatusError(status int) error {
 	if status == 0 {
 		return nil
 	}

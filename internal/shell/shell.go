@@ -53,6 +53,8 @@ type shell struct {
 	// changes counts what may make a loop's next round differ from its last.
 	changes  int
 	children []*Process
+	// lastJob is $!, which a subshell keeps.
+	lastJob int
 }
 
 func newShell(p *Process) *shell {
@@ -117,7 +119,7 @@ func (sh *shell) stdout() io.Writer { return sh.p.writer(sh.files[1].out) }
 func (sh *shell) stderr() io.Writer { return sh.p.writer(sh.files[2].out) }
 
 func (sh *shell) complain(err error) {
-	fmt.Fprintf(sh.stderr(), "%s: %s\n", sh.name, Describe(err))
+	fmt.Fprintf(sh.stderr(), "%s: %s\n", sh.name, describe(err))
 }
 
 func (sh *shell) abort(err error) {
@@ -141,7 +143,7 @@ func (sh *shell) statement(s *syntax.Stmt) {
 		sub, run := sh.subshell(sh.p.job.ctx, func(sub *shell) { sub.redirected(s, true) })
 		sub.files[0].in = nil
 		sh.children = append(sh.children[max(0, len(sh.children)-mostProcesses):], sub.p)
-		sh.status = 0
+		sh.status, sh.lastJob = 0, sub.p.PID
 		go run()
 	case s.Negated:
 		sh.test(func() { sh.redirected(s, false) })

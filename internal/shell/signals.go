@@ -15,7 +15,6 @@ type Signal int
 
 // The signals that the simulation sends by itself.
 const (
-	SIGHUP  Signal = 1
 	SIGINT  Signal = 2
 	SIGKILL Signal = 9
 	SIGPIPE Signal = 13
@@ -25,7 +24,7 @@ const (
 )
 
 var signals = map[string]Signal{
-	"EXIT": onExit, "HUP": SIGHUP, "INT": SIGINT, "QUIT": 3, "ABRT": 6, "KILL": SIGKILL, "USR1": 10, "SEGV": 11, "USR2": 12,
+	"EXIT": onExit, "HUP": 1, "INT": SIGINT, "QUIT": 3, "ABRT": 6, "KILL": SIGKILL, "USR1": 10, "SEGV": 11, "USR2": 12,
 	"PIPE": SIGPIPE, "ALRM": 14, "TERM": SIGTERM,
 }
 

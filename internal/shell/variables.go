@@ -40,8 +40,8 @@ func (e environment) Get(name string) expand.Variable {
 	case "$":
 		return text(strconv.Itoa(e.pid))
 	case "!":
-		if len(e.children) > 0 {
-			return text(strconv.Itoa(e.children[len(e.children)-1].PID))
+		if e.lastJob > 0 {
+			return text(strconv.Itoa(e.lastJob))
 		}
 	case "PWD":
 		return text(e.p.Files.Dir)

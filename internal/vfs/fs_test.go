@@ -67,3 +67,15 @@ func TestOnlyWhatMayBeInTheImageIsInDoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestWritableFollowsTheMountAndTheUser(t *testing.T) {
+	root := NewDir(0o755)
+	files := New(Mount{Node: root}, Mount{Path: "/config", Node: NewDir(0o777), ReadOnly: true}, Mount{Path: "/data", Node: NewDir(0o777)})
+	root.Ensure("/etc")
+	files.Unprivileged = true
+	for name, want := range map[string]error{"/data": nil, "/config": syscall.EROFS, "/etc": syscall.EACCES, "/none": syscall.ENOENT} {
+		if err := files.Writable(name); !errors.Is(err, want) {
+			t.Errorf("%s gives %v", name, err)
+		}
+	}
+}

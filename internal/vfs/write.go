@@ -23,6 +23,16 @@ func (f FS) mayChange(at place) error {
 	return nil
 }
 
+// Writable returns why name could not be written to, or nil.
+func (f FS) Writable(name string) error {
+	return f.existing(name, func(at place) error {
+		if at.node.device != nil && at.node.device.Write != nil {
+			return nil
+		}
+		return f.mayChange(at)
+	})
+}
+
 // notify tells a directory's watcher of a change. The lock must not be held.
 func notify(dir *Node) {
 	if dir == nil {
