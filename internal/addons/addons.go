@@ -22,8 +22,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/controller-manager/pkg/informerfactory"
 
+	"k8s.io/apimachinery/pkg/watch"
+
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/node"
+	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -97,9 +100,7 @@ func react(ctx context.Context, delay time.Duration, reconcile func(context.Cont
 	stale := make(chan struct{}, 1)
 	raise := func() { wake.Up(stale) }
 	for _, source := range sources {
-		if _, err := source.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc: func(any) { raise() }, UpdateFunc: func(_, _ any) { raise() }, DeleteFunc: func(any) { raise() },
-		}); err != nil {
+		if _, err := source.AddEventHandler(observe.Handler(func(metav1.Object, watch.EventType) { raise() })); err != nil {
 			return err
 		}
 	}

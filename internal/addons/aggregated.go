@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset"
 	aggregatorinformers "k8s.io/kube-aggregator/pkg/client/informers/externalversions"
+
+	"github.com/kubedry/kubedry/internal/network"
 )
 
 // serveAggregatedAPIs answers for every APIService whose Service can be reached:
@@ -72,7 +74,7 @@ func injectAuthority(ctx context.Context, c Cluster) error {
 }
 
 func writeResources(w http.ResponseWriter, groupVersion string, resources ...metav1.APIResource) {
-	writeJSON(w, http.StatusOK, &metav1.APIResourceList{
+	network.ReplyJSON(w, http.StatusOK, &metav1.APIResourceList{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: groupVersion, APIResources: resources,
 	})
 }
@@ -80,5 +82,5 @@ func writeResources(w http.ResponseWriter, groupVersion string, resources ...met
 func writeError(w http.ResponseWriter, err *apierrors.StatusError) {
 	status := err.Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	writeJSON(w, int(status.Code), &status)
+	network.ReplyJSON(w, int(status.Code), &status)
 }

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -18,14 +17,16 @@ import (
 	admissionlisters "k8s.io/client-go/listers/admissionregistration/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
-	"k8s.io/client-go/tools/cache"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistration "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 	"k8s.io/utils/ptr"
 
+	"k8s.io/apimachinery/pkg/watch"
+
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
@@ -58,16 +59,8 @@ func (g *Gateway) Open(ctx context.Context, c Cluster) error {
 			s.dead.Insert(types.NamespacedName{Namespace: api.Spec.Service.Namespace, Name: api.Spec.Service.Name})
 		}
 	}
-	observe := func(obj any, removed bool) {
-		if pod, ok := obj.(*corev1.Pod); ok {
-			s.traffic.Observe(pod, removed)
-		}
-	}
-	if _, err := c.Informers.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { observe(obj, false) },
-		UpdateFunc: func(_, obj any) { observe(obj, false) },
-		DeleteFunc: func(obj any) { observe(obj, true) },
-	}); err != nil {
+	follow := observe.Handler(func(pod *corev1.Pod, how watch.EventType) { s.traffic.Observe(pod, how == watch.Deleted) })
+	if _, err := c.Informers.Core().V1().Pods().Informer().AddEventHandler(follow); err != nil {
 		return err
 	}
 	g.cluster.Store(s)
@@ -140,7 +133,7 @@ func (s *services) reachable(namespace, name string, port int32) bool {
 	if service.Spec.Type == corev1.ServiceTypeExternalName {
 		return true
 	}
-	endpointSlices, _ := s.slices.EndpointSlices(namespace).List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: name}))
+	endpointSlices := network.SlicesOf(s.slices, namespace, name)
 	return slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
 		return (port == 0 || p.Port == port) && slices.ContainsFunc(network.Backends(p, endpointSlices), func(b network.Backend) bool {
 			return s.traffic.Flows(ptr.Deref(b.NodeName, ""))

@@ -23,6 +23,7 @@ import (
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/node"
 )
 
@@ -192,7 +193,7 @@ func serveMetrics[T any, P metricsObject[T]](w http.ResponseWriter, r *http.Requ
 	}
 	answer.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: metrics.GroupName, Version: r.PathValue("version"), Kind: kind})
 	if !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
-		writeJSON(w, http.StatusOK, answer)
+		network.ReplyJSON(w, http.StatusOK, answer)
 		return
 	}
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)

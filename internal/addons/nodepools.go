@@ -44,7 +44,7 @@ func newPools(c Cluster) (p pools, err error) {
 // grower names the autoscaler that would add a node like model to nodes. It is
 // empty if there is none, and full is set if there is one and it is at a limit.
 func (p pools) grower(ctx context.Context, model *corev1.Node, nodes []*corev1.Node) (name string, full bool) {
-	if _, isControlPlane := model.Labels[source.ControlPlaneRole]; isControlPlane {
+	if source.IsControlPlane(model) {
 		return "", false
 	}
 	if model.Labels[karpenterPool] != "" {
@@ -155,8 +155,7 @@ func (l groupLimits) of(model *corev1.Node, nodes []*corev1.Node) (most, members
 		pool = ""
 	}
 	for _, node := range nodes {
-		_, isControlPlane := node.Labels[source.ControlPlaneRole]
-		if named && poolOf(node) == pool || !named && !isControlPlane && node.Labels[karpenterPool] == "" {
+		if named && poolOf(node) == pool || !named && !source.IsControlPlane(node) && node.Labels[karpenterPool] == "" {
 			members++
 		}
 	}

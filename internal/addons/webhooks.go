@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/infer"
 	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/network"
 )
 
 // webhook answers as the most agreeable webhook would, and adds to pods what was added to others. The v1beta1 reviews have
@@ -45,7 +46,7 @@ func (g *Gateway) webhook(name string) http.RoundTripper {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		writeJSON(w, http.StatusOK, reply)
+		network.ReplyJSON(w, http.StatusOK, reply)
 	}))
 }
 
@@ -79,10 +80,4 @@ func convert(body []byte) (runtime.Object, error) {
 		response.ConvertedObjects = append(response.ConvertedObjects, runtime.RawExtension{Object: &object})
 	}
 	return &apiextensionsv1.ConversionReview{TypeMeta: review.TypeMeta, Response: response}, nil
-}
-
-func writeJSON(w http.ResponseWriter, status int, object runtime.Object) {
-	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(object) // fails only if the caller has gone
 }

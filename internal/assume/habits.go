@@ -144,7 +144,7 @@ func measurements(objects []snapshot.Object) func(*corev1.Pod, *corev1.Container
 	averages := map[Part]corev1.ResourceList{} // a whole pod's has no Container
 	for _, hpa := range snapshot.All[*autoscalingv2.HorizontalPodAutoscaler](objects) {
 		note := func(container string, name corev1.ResourceName, average *resource.Quantity) {
-			part := Part{report.Object{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}, container}
+			part := Part{podspec.ScaleTarget(hpa), container}
 			if average != nil {
 				averages[part] = quota.Add(averages[part], corev1.ResourceList{name: *average})
 			}

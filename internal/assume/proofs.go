@@ -6,12 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/podspec"
 )
 
@@ -60,7 +59,7 @@ func (s *seen) precedent(pod *corev1.Pod, c *corev1.Container) (proven *corev1.C
 func servedBy(endpointSlices []*discoveryv1.EndpointSlice) sets.Set[types.NamespacedName] {
 	served := sets.New[types.NamespacedName]()
 	for _, slice := range endpointSlices {
-		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }) {
+		if slices.ContainsFunc(slice.Endpoints, network.IsReady) {
 			served.Insert(types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]})
 		}
 	}
@@ -80,8 +79,7 @@ func (s *seen) lostService(pod *corev1.Pod, c *corev1.Container) bool {
 	text := strings.Join(words, " ")
 	for service := range s.served {
 		if service.Namespace == pod.Namespace || strings.Contains(text, service.Name+"."+service.Namespace) {
-			now, _ := s.Slices.EndpointSlices(service.Namespace).List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service.Name}))
-			if !servedBy(now).Has(service) {
+			if !servedBy(network.SlicesOf(s.Slices, service.Namespace, service.Name)).Has(service) {
 				return true
 			}
 		}

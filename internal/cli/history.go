@@ -38,8 +38,5 @@ func (f *rehearsalFlags) listHistory() error {
 		return err
 	}
 	all, unread := history.At(home()).All()
-	if f.isJSON() {
-		return errors.Join(report.Encode(f.streams.Out, all), unread)
-	}
-	return errors.Join(report.WriteHistory(f.streams.Out, all), unread)
+	return errors.Join(f.print(report.History(all)), unread)
 }

@@ -84,7 +84,7 @@ func (f *rehearsalFlags) writeOut(result publish.Result) error {
 func (f *rehearsalFlags) writeFiles(result publish.Result) (problems error) {
 	for _, file := range f.files {
 		var text bytes.Buffer
-		err := result.Write(&text, file.format, report.Terminal{})
+		err := result.Write(&text, file.format, publish.Terminal{})
 		if err == nil {
 			err = os.WriteFile(file.path, text.Bytes(), 0o666)
 		}

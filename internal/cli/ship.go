@@ -182,11 +182,12 @@ func (f *shipFlags) shipOptions() (ship.Options, error) {
 
 // show writes a part of the text report. Someone who is to confirm it must see it, wherever the report goes.
 func (f *shipFlags) show(record report.Shipment, part report.Part) {
+	shown := publish.Shipment(record, part)
 	if f.isText() {
-		_ = report.WriteShipment(f.streams.Out, record, terminalOf(f.streams.Out), part) // its end tells if it cannot be written
+		_ = f.writeOut(shown) // its end tells if it cannot be written
 	}
 	if !f.isText() || !f.yes && isTerminal(f.streams.In) && !isTerminal(f.streams.Out) {
-		_ = report.WriteShipment(f.streams.ErrOut, record, terminalOf(f.streams.ErrOut), part)
+		_ = shown.Write(f.streams.ErrOut, publish.Text, terminalOf(f.streams.ErrOut))
 	}
 }
 

@@ -5,28 +5,25 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/wake"
-)
-
-// The components, as their static pods are labelled.
-const (
-	storage           = "etcd"
-	apiServer         = "kube-apiserver"
-	controllerManager = "kube-controller-manager"
-	schedulerName     = "kube-scheduler"
 )
 
 // components counts the static pods that run each component. One that never had any needs none.
 type components struct {
 	mu      sync.Mutex
-	running map[string]int
+	running map[string]members
 	changed chan struct{}
 }
+
+// members is how many pods of a component run now, and how many ever did at once.
+type members struct{ now, most int }
 
 func (c *components) add(name string, pods int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.running[name] += pods
+	now := c.running[name].now + pods
+	c.running[name] = members{now, max(now, c.running[name].most)}
 	wake.Up(c.changed)
 }
 
@@ -34,10 +31,10 @@ func (c *components) isUp(name string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pods, counted := c.running[name]
-	return pods > 0 || !counted
+	return pods.now >= podspec.Quorum(name, pods.most) || !counted
 }
 
-// Run counts a static pod of a component until ctx ends. When the last has gone, the component stops.
+// Run counts a static pod of a component until ctx ends. With less than its quorum, the component stops.
 func (c *ControlPlane) Run(ctx context.Context, component string) {
 	c.components.add(component, +1)
 	context.AfterFunc(ctx, func() { c.components.add(component, -1) })
@@ -46,7 +43,7 @@ func (c *ControlPlane) Run(ctx context.Context, component string) {
 // Serving reports whether the API should answer clients from outside. The server itself cannot be
 // stopped, so the twin's own parts still reach it, but no controller runs meanwhile.
 func (c *ControlPlane) Serving() bool {
-	return c.components.isUp(apiServer) && c.components.isUp(storage)
+	return c.components.isUp(podspec.APIServer) && c.components.isUp(podspec.Etcd)
 }
 
 // StartControllers runs the controller manager and the scheduler, and from then on stops
@@ -57,7 +54,7 @@ func (c *ControlPlane) StartControllers(ctx context.Context, onChange func()) er
 		for _, part := range []struct {
 			name  string
 			start func(run, outer context.Context) error
-		}{{controllerManager, c.startControllerManager}, {schedulerName, c.startScheduler}} {
+		}{{podspec.ControllerManager, c.startControllerManager}, {podspec.Scheduler, c.startScheduler}} {
 			switch stop, wanted := stops[part.name], c.Serving() && c.components.isUp(part.name); {
 			case wanted && stop == nil:
 				var run context.Context

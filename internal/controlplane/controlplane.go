@@ -78,7 +78,7 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
-	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version, components: components{changed: make(chan struct{}, 1), running: map[string]int{}}}
+	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version, components: components{changed: make(chan struct{}, 1), running: map[string]members{}}}
 	c.pods.latest = map[types.UID]weak.Pointer[corev1.Pod]{}
 	if c.sealer, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe(); err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)

@@ -5,13 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/netip"
 	"path"
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -19,7 +16,6 @@ import (
 	"k8s.io/apiserver/pkg/storage/value"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
-	"k8s.io/kubernetes/pkg/controlplane/controller/defaultservicecidr"
 	"k8s.io/kubernetes/pkg/kubeapiserver"
 
 	"github.com/kubedry/kubedry/internal/etcd"
@@ -89,35 +85,4 @@ func encode(o snapshot.Object) ([]byte, error) {
 		return json.Marshal(o.Value)
 	}
 	return runtime.Encode(asProtobuf, o.Value)
-}
-
-// serviceRanges returns the Service address ranges of a copy: its default
-// ServiceCIDR's, or else for each family a range that holds its Services.
-func serviceRanges(objects []snapshot.Object) []string {
-	for _, cidr := range snapshot.All[*networkingv1.ServiceCIDR](objects) {
-		if cidr.Name == defaultservicecidr.DefaultServiceCIDRName && len(cidr.Spec.CIDRs) > 0 {
-			return cidr.Spec.CIDRs
-		}
-	}
-	var ranges []netip.Prefix
-	for _, service := range snapshot.All[*corev1.Service](objects) {
-		for _, ip := range append([]string{service.Spec.ClusterIP}, service.Spec.ClusterIPs...) {
-			address, err := netip.ParseAddr(ip)
-			if err != nil {
-				continue
-			}
-			i := slices.IndexFunc(ranges, func(r netip.Prefix) bool { return r.Addr().Is4() == address.Is4() })
-			if i < 0 {
-				i, ranges = len(ranges), append(ranges, netip.PrefixFrom(address, address.BitLen()-12).Masked())
-			}
-			for !ranges[i].Contains(address) && ranges[i].Bits() > address.BitLen()-20 {
-				ranges[i] = netip.PrefixFrom(ranges[i].Addr(), ranges[i].Bits()-1).Masked()
-			}
-		}
-	}
-	texts := []string{"10.96.0.0/12"}
-	for i, r := range ranges {
-		texts = append(texts[:i], r.String())
-	}
-	return texts
 }

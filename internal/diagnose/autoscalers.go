@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -27,10 +28,6 @@ const (
 type autoscaler = autoscalingv2.HorizontalPodAutoscaler
 
 func hpaRef(hpa *autoscaler) report.Object { return observe.Ref("HorizontalPodAutoscaler", hpa) }
-
-func hpaTarget(hpa *autoscaler) report.Object {
-	return report.Object{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}
-}
 
 func hpaCondition(hpa *autoscaler, kind autoscalingv2.HorizontalPodAutoscalerConditionType) autoscalingv2.HorizontalPodAutoscalerCondition {
 	for _, c := range hpa.Status.Conditions {
@@ -59,7 +56,7 @@ func brokenAutoscaler(s *observe.State, hpa *autoscaler) (report.Finding, bool) 
 	if fault.Reason == "AmbiguousSelector" {
 		f.Summary = "Another autoscaler claims the same pods, so neither scales."
 	}
-	f = cause{chain: []string{f.Object.String(), hpaTarget(hpa).String()}, reason: fault.Reason, message: fault.Message, fix: pick(fault.Reason+fault.Message, []hint{
+	f = cause{chain: []string{f.Object.String(), podspec.ScaleTarget(hpa).String()}, reason: fault.Reason, message: fault.Message, fix: pick(fault.Reason+fault.Message, []hint{
 		{"missing request", "Set that request on every container of the pod, sidecars too: utilisation is usage divided by the request. An AverageValue target needs none."},
 		{"AmbiguousSelector", "Keep one autoscaler per workload, with all the metrics in it."},
 		{"FailedGetScale", "Point scaleTargetRef at a Deployment, StatefulSet or other scalable object that exists, or delete the autoscaler."},
@@ -78,14 +75,14 @@ func (j *judge) autoscalers() {
 		switch adapter := metricsAdapter(j.After, fault.Reason); {
 		case fault.Reason == "":
 			j.workingAutoscaler(old, hpa)
-		case !touched && hpaFault(old).Reason == fault.Reason && (adapter == "" || !j.Change.Wrote(hpaTarget(hpa))):
+		case !touched && hpaFault(old).Reason == fault.Reason && (adapter == "" || !j.Change.Wrote(podspec.ScaleTarget(hpa))):
 		case adapter != "":
 			j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Object: ref, Decisive: touched, Cause: f.Cause,
 				Summary: fmt.Sprintf("Its metric comes from %s, whose server does not run in the twin.", adapter)})
 		case !broken && j.CutOff:
 			j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Object: ref, Decisive: true, Cause: f.Cause, Summary: "It was still warming up when the horizon came."})
-		case !broken, (j.Faults(hpaTarget(hpa)) || j.isWarmingUp(hpaTarget(hpa))) && fault.Reason == "FailedGetResourceMetric" && !strings.Contains(fault.Message, "missing request"):
-		case j.Change.AskedToDelete(hpaTarget(hpa)):
+		case !broken, (j.Faults(podspec.ScaleTarget(hpa)) || j.isWarmingUp(podspec.ScaleTarget(hpa))) && fault.Reason == "FailedGetResourceMetric" && !strings.Contains(fault.Message, "missing request"):
+		case j.Change.AskedToDelete(podspec.ScaleTarget(hpa)):
 			f.Severity, f.Summary = report.Warning, "It is left behind with nothing to scale."
 			j.add(f)
 		default:
@@ -126,7 +123,7 @@ func (j *judge) workingAutoscaler(old, hpa *autoscaler) {
 	if len(series) > 0 {
 		f.At = j.since(series[len(series)-1].At)
 	}
-	why := cause{chain: []string{f.Object.String(), hpaTarget(hpa).String()}}
+	why := cause{chain: []string{f.Object.String(), podspec.ScaleTarget(hpa).String()}}
 	switch {
 	case series.Reversals() >= flaps:
 		var counts []string

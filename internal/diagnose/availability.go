@@ -11,6 +11,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -61,7 +62,7 @@ func (j *judge) askedAway(workload report.Object) bool {
 func (j *judge) countWasChosen(w *observe.Workload) bool {
 	return w.Object.Kind == "DaemonSet" || j.Change.ChoseReplicas(w.Object) ||
 		slices.ContainsFunc(j.After.Autoscalers, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
-			return hpaTarget(hpa) == w.Object && (!j.Change.Wrote(w.Object) || hpaFault(hpa).Reason == "")
+			return podspec.ScaleTarget(hpa) == w.Object && (!j.Change.Wrote(w.Object) || hpaFault(hpa).Reason == "")
 		})
 }
 

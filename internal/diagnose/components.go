@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -17,13 +18,13 @@ import (
 func (p Present) missingComponents() []symptom {
 	var hosts []string
 	for _, pod := range p.Pods {
-		if pod.Labels["component"] == "kube-apiserver" && pod.Annotations[corev1.MirrorPodAnnotationKey] != "" {
+		if podspec.Component(pod) == podspec.APIServer {
 			hosts = append(hosts, pod.Spec.NodeName)
 		}
 	}
 	effects := map[string]string{
-		"kube-scheduler":          "No scheduler runs, so every new pod stays Pending.",
-		"kube-controller-manager": "No controller manager runs, so nothing is rolled out, replaced or rerouted.",
+		podspec.Scheduler:         "No scheduler runs, so every new pod stays Pending.",
+		podspec.ControllerManager: "No controller manager runs, so nothing is rolled out, replaced or rerouted.",
 	}
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(effects)), func(name string) bool {
 		return slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool {

@@ -7,7 +7,6 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/endpointslice"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistration "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
@@ -57,7 +56,7 @@ func (p Present) unservedServices(known []symptom) []symptom {
 			backends = append(backends, p.WorkloadOf(pod))
 		}
 		for _, w := range p.Workloads {
-			if w.Object.Namespace == ref.Namespace && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(w.Template.Labels)) {
+			if w.Object.Namespace == ref.Namespace && network.Selects(service, w.Template.Labels) {
 				backends = append(backends, w.Object)
 			}
 		}
@@ -143,12 +142,12 @@ func (p Present) blindAutoscalers(known []symptom) []symptom {
 			found.Summary = "It shows <unknown> and never scales, because a container has no request to divide its usage by."
 		case !needsMetrics && fault.Reason != "":
 		default:
-			if found = behind(known, f, hpaTarget(hpa)); !broken && found.through == nil {
+			if found = behind(known, f, podspec.ScaleTarget(hpa)); !broken && found.through == nil {
 				found.Severity, found.Summary = report.Warning, "It shows <unknown> while it is warming up: new pods have no metrics yet."
 				found.Fix = fmt.Sprintf("Wait. This clears by itself within %s.", report.Duration(autoscalerWarmUp))
 			}
 		}
-		found.through = append(found.through, hpaTarget(hpa))
+		found.through = append(found.through, podspec.ScaleTarget(hpa))
 		symptoms = append(symptoms, found)
 	}
 	return symptoms
@@ -157,7 +156,7 @@ func (p Present) blindAutoscalers(known []symptom) []symptom {
 // missingRequests names what would still keep an autoscaler from working once it had metrics.
 func (p Present) missingRequests(hpa *autoscaler) []string {
 	var lacks []string
-	if w := p.Workload(hpaTarget(hpa)); w != nil && len(w.Pods) > 0 {
+	if w := p.Workload(podspec.ScaleTarget(hpa)); w != nil && len(w.Pods) > 0 {
 		for _, m := range podspec.MissingRequests(&w.Pods[0].Spec, hpa) {
 			lacks = append(lacks, fmt.Sprintf("Container %s also has no request for %s, which utilisation is measured against", m.Container, m.Resource))
 		}

@@ -94,7 +94,7 @@ func (j *judge) since(t time.Time) report.Duration {
 func (j *judge) add(f report.Finding) {
 	f.Severity = cmp.Or(f.Severity, report.Error)
 	if !slices.ContainsFunc(j.Findings, func(other report.Finding) bool {
-		return other.Code == f.Code && other.Object == f.Object && other.Severity == f.Severity
+		return other.IsSame(f) && other.Severity == f.Severity
 	}) {
 		j.Findings = append(j.Findings, f)
 	}

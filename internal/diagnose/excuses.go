@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/operator"
@@ -99,10 +98,7 @@ func (j *judge) maker(missing report.Object) string {
 	resource := corev1.Resource(strings.ToLower(missing.Kind) + "s")
 	names := func(c corev1.Container) bool { return mentions(c, regexp.QuoteMeta(missing.Name)) }
 	for _, w := range j.Progress.everSeen() {
-		spec := &w.Template.Spec
-		if pod, ok := w.Source.(*corev1.Pod); ok {
-			spec = &pod.Spec
-		}
+		spec := w.Spec()
 		who := "An init container of " + w.Object.String()
 		containers := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return podutil.IsRestartableInitContainer(&c) })
 		if w.Object.Kind == "Job" {
@@ -121,8 +117,7 @@ func (j *judge) maker(missing report.Object) string {
 
 // needsFirst reports whether w mounts the object, so that none of its containers can start to create it.
 func needsFirst(w *observe.Workload, object report.Object) bool {
-	return w.Object.Namespace == object.Namespace && slices.ContainsFunc(w.Template.Spec.Volumes, func(v corev1.Volume) bool {
-		return object.Kind == "Secret" && v.Secret != nil && v.Secret.SecretName == object.Name && !ptr.Deref(v.Secret.Optional, false) ||
-			object.Kind == "ConfigMap" && v.ConfigMap != nil && v.ConfigMap.Name == object.Name && !ptr.Deref(v.ConfigMap.Optional, false)
+	return slices.ContainsFunc(podspec.References(&corev1.PodSpec{Volumes: w.Spec().Volumes}), func(r podspec.Reference) bool {
+		return !r.Optional && r.In(w.Object.Namespace) == object
 	})
 }

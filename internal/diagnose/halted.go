@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -43,15 +44,9 @@ func (j *judge) diedWithNode(old *observe.Workload) (cause, bool) {
 
 // lostControlPlane judges halted nodes that ran the API server or etcd. The twin's own go on regardless.
 func (j *judge) lostControlPlane() {
-	for _, component := range []struct {
-		name   string
-		needed func(members int) int
-	}{
-		{"kube-apiserver", func(int) int { return 1 }},
-		{"etcd", func(members int) int { return members/2 + 1 }},
-	} {
+	for _, component := range []string{podspec.APIServer, podspec.Etcd} {
 		members := slices.DeleteFunc(slices.Clone(j.Before.Pods), func(pod *corev1.Pod) bool {
-			return pod.Labels["component"] != component.name || pod.Annotations[corev1.MirrorPodAnnotationKey] == ""
+			return podspec.Component(pod) != component
 		})
 		first := slices.IndexFunc(members, j.onHalted)
 		if first < 0 {
@@ -67,8 +62,8 @@ func (j *judge) lostControlPlane() {
 		if j.Change.Verb == "drain" { // they are rebooted in turn
 			left, f.Severity, f.Summary, f.Evidence = len(members)-1, report.Warning, "The Kubernetes API is down while it reboots.", nil
 		}
-		if left < component.needed(len(members)) {
-			f.Cause = fmt.Sprintf("%s → Pod %s: %d of %d %s pods are left, and it needs %d", node, members[first].Name, left, len(members), component.name, component.needed(len(members)))
+		if needed := podspec.Quorum(component, len(members)); left < needed {
+			f.Cause = fmt.Sprintf("%s → Pod %s: %d of %d %s pods are left, and it needs %d", node, members[first].Name, left, len(members), component, needed)
 			j.add(f)
 		}
 	}

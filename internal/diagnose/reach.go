@@ -5,12 +5,11 @@ import (
 	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
@@ -18,11 +17,7 @@ import (
 
 // Reads reports whether w's pods name, or w belongs to, an object that matches.
 func Reads(w *observe.Workload, match func(report.Object) bool) bool {
-	spec := &w.Template.Spec
-	if pod, ok := w.Source.(*corev1.Pod); ok {
-		spec = &pod.Spec
-	}
-	return slices.ContainsFunc(podspec.References(spec), func(r podspec.Reference) bool { return match(r.In(w.Object.Namespace)) }) ||
+	return slices.ContainsFunc(podspec.References(w.Spec()), func(r podspec.Reference) bool { return match(r.In(w.Object.Namespace)) }) ||
 		slices.ContainsFunc(w.Source.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
 			return match(report.Object{Kind: o.Kind, Namespace: w.Object.Namespace, Name: o.Name}) || match(report.Object{Kind: o.Kind, Name: o.Name})
 		})
@@ -52,8 +47,8 @@ func (c *Case) reach() sets.Set[report.Object] {
 	}
 	for _, s := range []*observe.State{c.Before, c.After} {
 		for _, hpa := range s.Autoscalers {
-			if written.HasAny(hpaRef(hpa), hpaTarget(hpa)) {
-				reach.Insert(hpaRef(hpa), hpaTarget(hpa))
+			if written.HasAny(hpaRef(hpa), podspec.ScaleTarget(hpa)) {
+				reach.Insert(hpaRef(hpa), podspec.ScaleTarget(hpa))
 			}
 		}
 		for _, w := range s.Workloads {
@@ -62,8 +57,7 @@ func (c *Case) reach() sets.Set[report.Object] {
 			}
 			reach.Insert(w.Object, subject(w))
 			for _, service := range s.Services {
-				if service.Namespace == w.Object.Namespace && len(service.Spec.Selector) > 0 &&
-					labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(w.Template.Labels)) {
+				if service.Namespace == w.Object.Namespace && network.Selects(service, w.Template.Labels) {
 					reach.Insert(observe.Ref("Service", service))
 				}
 			}

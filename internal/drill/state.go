@@ -59,7 +59,7 @@ func decode[T any](name string, data []byte) (value T, err error) {
 	var header struct{ Format int }
 	_ = json.Unmarshal(data, &header) // what is damaged has no format
 	if header.Format > format {
-		return value, fmt.Errorf("%s has format %d, which is newer than this kubedry reads (%d); upgrade kubedry", name, header.Format, format)
+		return value, statedir.TooNew(name, header.Format, format)
 	}
 	if header.Format < 1 || json.Unmarshal(data, &value) != nil {
 		return value, fmt.Errorf("%s is damaged", name)

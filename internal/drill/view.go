@@ -56,7 +56,7 @@ type Debrief struct {
 
 func (s *session) view(state State) (View, error) {
 	v := View{
-		APIVersion: "kubedry/v1", Kind: "Drill", ID: s.ID, State: state, Lab: s.Lab, Context: s.Context, Namespace: Namespace, Random: s.Random,
+		APIVersion: report.APIVersion, Kind: "Drill", ID: s.ID, State: state, Lab: s.Lab, Context: s.Context, Namespace: Namespace, Random: s.Random,
 		Symptoms: []string{}, Hints: append([]fault.Hint{}, s.Hints...), Checks: s.Checks,
 	}
 	if s.Lab != "" {

@@ -141,7 +141,7 @@ func (c *Cluster) inApplication(ctx context.Context, found []Found, f Finder) ([
 	return slices.DeleteFunc(slices.Clone(found), func(o Found) bool {
 		group := slices.DeleteFunc(slices.Clone(found), func(other Found) bool { return f.key(other) != f.key(o) })
 		return !slices.ContainsFunc(group, func(n Found) bool { return hosts.Has(n.Object.Name) }) ||
-			f.By != "" && slices.ContainsFunc(group, func(n Found) bool { return labels.Set(n.Was.GetLabels()).Has(source.ControlPlaneRole) })
+			f.By != "" && slices.ContainsFunc(group, func(n Found) bool { return source.IsControlPlane(n.Was) })
 	}), err
 }
 

@@ -16,6 +16,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
@@ -115,7 +116,7 @@ func (r Replacement) patch(o *unstructured.Unstructured) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, _, _ := unstructured.NestedString(o.Object, r.Field...)
+	text := manifest.Text(o, r.Field...)
 	if !pattern.MatchString(text) {
 		return nil, fmt.Errorf("nothing in %s matches %s", strings.Join(r.Field, "."), r.Pattern)
 	}

@@ -83,7 +83,7 @@ func each[T any](v *validator, field string, list []T, validate func(field strin
 }
 
 func (v *validator) fault(f Fault) {
-	v.want(f.APIVersion == "kubedry/v1", "apiVersion", "want kubedry/v1, found %q", f.APIVersion)
+	v.want(f.APIVersion == report.APIVersion, "apiVersion", "want %s, found %q", report.APIVersion, f.APIVersion)
 	v.want(f.Kind == "Fault", "kind", "want Fault, found %q", f.Kind)
 	v.want(len(validation.IsDNS1123Label(f.Name)) == 0, "name", "want lower-case letters, digits and inner hyphens, found %q", f.Name)
 	v.want(slices.Contains(Areas, f.Area), "area", "want one of %v, found %q", Areas, f.Area)

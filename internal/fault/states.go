@@ -18,6 +18,7 @@ import (
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
@@ -105,7 +106,7 @@ func (c *Cluster) serves(ctx context.Context, _ Check, o Found) error {
 	}
 	for _, slice := range all.Items {
 		for _, e := range slice.Endpoints {
-			if ptr.Deref(e.Conditions.Ready, true) && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return slices.Contains(e.Addresses, pod.Status.PodIP) }) {
+			if network.IsReady(e) && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return slices.Contains(e.Addresses, pod.Status.PodIP) }) {
 				return nil
 			}
 		}
@@ -120,7 +121,7 @@ func (c *Cluster) scales(ctx context.Context, _ Check, o Found) error {
 		return err
 	}
 	i := slices.IndexFunc(all.Items, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {
-		return hpa.Spec.ScaleTargetRef.Kind == o.Object.Kind && hpa.Spec.ScaleTargetRef.Name == o.Object.Name
+		return podspec.ScaleTarget(&hpa) == o.Object
 	})
 	if i < 0 {
 		return errors.New("it has no autoscaler")

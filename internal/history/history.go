@@ -152,7 +152,7 @@ func (store Store) read(id string) (report.Shipment, error) {
 	}
 	switch err := json.Unmarshal(data, &s); {
 	case s.Format > report.ShipmentFormat:
-		return s, fmt.Errorf("%s has format %d, which is newer than this kubedry reads (%d); upgrade kubedry", file, s.Format, report.ShipmentFormat)
+		return s, statedir.TooNew(file, s.Format, report.ShipmentFormat)
 	case err != nil:
 		return s, fmt.Errorf("%s is damaged: %w", file, err)
 	case s.Format < 1 || s.ID != id || s.State == "":

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/undo"
 )
@@ -47,7 +48,7 @@ func TestFormat1(t *testing.T) {
 			t.Errorf("%s does not open whole (%v): %v", id, err, change.ChangedFields(was, is))
 		}
 		var text strings.Builder
-		err = report.WriteShipment(&text, entry.Shipment, report.Terminal{}, report.DiffPart, report.PredictionPart, report.OutcomePart)
+		err = publish.Shipment(entry.Shipment).Write(&text, publish.Text, publish.Terminal{})
 		if err != nil || entry.State != want.state || !strings.Contains(text.String(), want.shows) {
 			t.Errorf("%s is %s, and shows (%v):\n%s", id, entry.State, err, &text)
 		}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
+	"github.com/kubedry/kubedry/internal/capture"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -28,7 +29,7 @@ type Run struct {
 	invocation     Invocation
 	recorder       *change.Recorder
 	names          *strings.Replacer
-	stdout, stderr lockedBuffer
+	stdout, stderr capture.Buffer
 	done           chan struct{}
 	failure        string // set before done is closed
 }
@@ -158,21 +159,4 @@ func (r *Run) UsageError() error {
 		return nil
 	}
 	return errors.New(strings.ReplaceAll(strings.TrimPrefix(record.Failure, "error: "), "See 'kubectl ", "See 'kubedry "))
-}
-
-type lockedBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
 }

@@ -20,6 +20,7 @@ import (
 	clientexec "k8s.io/client-go/util/exec"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/statedir"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -32,7 +33,7 @@ func (l Lab) side() (*rest.Config, record, error) {
 	if err := l.Check(); err != nil {
 		return nil, record{}, err
 	}
-	at, err := readJSON[record](l.file(recordFile))
+	at, err := statedir.ReadJSON[record](l.file(recordFile))
 	return &rest.Config{Host: at.Side, BearerToken: at.Token, TLSClientConfig: rest.TLSClientConfig{CAData: at.CA}}, at, err
 }
 

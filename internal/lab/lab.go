@@ -7,7 +7,6 @@ package lab
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -140,14 +139,4 @@ func (l Lab) Check() error {
 			l.Name, cmp.Or(string(failure), "its process was killed, or the machine was restarted."))
 	}
 	return nil
-}
-
-func readJSON[T any](name string) (value T, err error) {
-	data, err := os.ReadFile(name)
-	if err == nil {
-		if err = json.Unmarshal(data, &value); err != nil {
-			err = fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return value, err
 }

@@ -61,7 +61,7 @@ func (l Lab) Merge(file string) error {
 }
 
 func (l Lab) unmerge() error {
-	done, err := readJSON[merge](l.file(mergeFile))
+	done, err := statedir.ReadJSON[merge](l.file(mergeFile))
 	if _, gone := os.Stat(done.File); err != nil || gone != nil { // there is nothing that could be taken back
 		return nil
 	}

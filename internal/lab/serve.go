@@ -2,19 +2,17 @@ package lab
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
-	nodeutil "k8s.io/component-helpers/node/util"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
 	"github.com/kubedry/kubedry/internal/doorway"
+	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/source"
@@ -122,14 +120,14 @@ func (h *resident) serveStatus(w http.ResponseWriter, _ *http.Request) {
 		Serving: h.Serving(), Nodes: len(state.Nodes), Pods: len(state.Pods),
 	}
 	for _, node := range state.Nodes {
-		if labels.Set(node.Labels).Has(source.ControlPlaneRole) {
+		if source.IsControlPlane(node) {
 			status.ControlPlane = append(status.ControlPlane, node.Name)
 		}
-		if _, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); ready != nil && ready.Status == corev1.ConditionTrue {
+		if nodeutil.IsNodeReady(node) {
 			status.ReadyNodes++
 		}
 	}
-	_ = json.NewEncoder(w).Encode(status) // it fails only if the client has gone
+	network.ReplyJSON(w, http.StatusOK, status)
 }
 
 // hasOwnClock answers the request if the lab does not.

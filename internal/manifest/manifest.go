@@ -162,10 +162,11 @@ func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 
 // Decode reads YAML or JSON documents.
 func Decode(name string, data []byte) (File, error) {
-	return collect(name, resource.NewLocalBuilder().Unstructured().Stream(asText(data), name))
+	return collect(name, resource.NewLocalBuilder().Unstructured().Stream(AsText(data), name))
 }
 
-func asText(data []byte) io.Reader {
+// AsText reads a file as UTF-8, or as its byte order mark says.
+func AsText(data []byte) io.Reader {
 	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
 
@@ -212,4 +213,10 @@ func (f File) Encode() ([]byte, error) {
 		}
 	}
 	return out.Bytes(), nil
+}
+
+// Text returns a field of an object, or nothing if that is no string.
+func Text(o *unstructured.Unstructured, path ...string) string {
+	value, _, _ := unstructured.NestedString(o.Object, path...)
+	return value
 }

@@ -58,7 +58,11 @@ func (d CoreDNS) chain(block serverBlock, q Query) Answer {
 		}
 	}
 	for _, p := range block.named("kubernetes") {
-		for _, zone := range p.args {
+		zones := p.args
+		if len(zones) == 0 {
+			zones = block.zones
+		}
+		for _, zone := range zones {
 			prefix, ok := inZone(q.Name, zone)
 			if !ok {
 				continue
@@ -135,10 +139,10 @@ func (f *Fabric) records(name string) Answer {
 
 // endpointAddresses returns those of a Service's ready endpoints: all of them, or the one of a host.
 func (f *Fabric) endpointAddresses(service *corev1.Service, host string) (addresses []string) {
-	for _, slice := range f.currentRules().slicesOf(service) {
+	for _, slice := range SlicesOf(f.slices, service.Namespace, service.Name) {
 		for _, e := range slice.Endpoints {
 			for _, address := range e.Addresses {
-				if ptr.Deref(e.Conditions.Ready, true) && (host == "" || host == ptr.Deref(e.Hostname, strings.ReplaceAll(address, ".", "-"))) {
+				if IsReady(e) && (host == "" || host == ptr.Deref(e.Hostname, strings.ReplaceAll(address, ".", "-"))) {
 					addresses = append(addresses, address)
 				}
 			}

@@ -3,6 +3,8 @@ package network
 import (
 	"fmt"
 	"testing"
+
+	"k8s.io/client-go/informers"
 )
 
 func TestParseCorefile(t *testing.T) {
@@ -21,5 +23,14 @@ func TestParseCorefile(t *testing.T) {
 		if got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestThePluginKubernetesHasItsBlocksZones(t *testing.T) {
+	corefile, _ := ParseCorefile("cluster.local:53 {\n kubernetes\n}")
+	stack := NewFabric(informers.NewSharedInformerFactory(nil, 0), Server{}, false).AddNode("node", []string{"192.0.2.10"}, nil)
+	answer := CoreDNS{Stack: stack, Corefile: func() Corefile { return corefile }}.Answer(Query{Name: "10-0-0-1.shop.pod.cluster.local"})
+	if fmt.Sprint(answer.Addresses) != "[10.0.0.1]" {
+		t.Errorf("got %+v", answer)
 	}
 }

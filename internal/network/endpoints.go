@@ -3,6 +3,9 @@ package network
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -25,7 +28,7 @@ func Backends(port corev1.ServicePort, endpointSlices []*discoveryv1.EndpointSli
 			continue
 		}
 		for _, endpoint := range slice.Endpoints {
-			if ptr.Deref(endpoint.Conditions.Ready, true) {
+			if IsReady(endpoint) {
 				backends = append(backends, Backend{Endpoint: endpoint, Port: ptr.Deref(slice.Ports[i].Port, 0)})
 			}
 		}
@@ -73,3 +76,17 @@ func ProbedPort(p *corev1.Probe, c *corev1.Container) (int32, bool) {
 	}
 	return 0, false
 }
+
+// SlicesOf returns those of a Service.
+func SlicesOf(lister discoverylisters.EndpointSliceLister, namespace, service string) []*discoveryv1.EndpointSlice {
+	found, _ := lister.EndpointSlices(namespace).List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service})) // a lister never fails
+	return found
+}
+
+// Selects reports whether a Service takes the pods of its namespace that have some labels. One with no selector takes none.
+func Selects(service *corev1.Service, have labels.Set) bool {
+	return len(service.Spec.Selector) > 0 && labels.ValidatedSetSelector(service.Spec.Selector).Matches(have)
+}
+
+// IsReady reports whether an endpoint takes traffic. One that does not say is taken to.
+func IsReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }

@@ -2,6 +2,7 @@ package network
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"io"
 	"log"
@@ -51,3 +52,10 @@ func (o *once) Accept() (conn net.Conn, err error) {
 
 func (o *once) Close() error   { return nil }
 func (o *once) Addr() net.Addr { return o.addr }
+
+// ReplyJSON answers a request with a value.
+func ReplyJSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
+}

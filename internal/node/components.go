@@ -12,13 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/podspec"
 )
 
-const (
-	apiServer = "kube-apiserver"
-	// etcdPatience is how long an API server tries to reach etcd before it exits.
-	etcdPatience = 20 * time.Second
-)
+// etcdPatience is how long an API server tries to reach etcd before it exits.
+const etcdPatience = 20 * time.Second
 
 // apiFlags has the flags of an API server that are simulated.
 type apiFlags struct {
@@ -28,7 +26,7 @@ type apiFlags struct {
 
 // apiFlagsOf reads them from a container. All of a node's own addresses come out as one.
 func (k *kubelet) apiFlagsOf(c *corev1.Container) (f apiFlags, err error) {
-	set := pflag.NewFlagSet(apiServer, pflag.ContinueOnError)
+	set := pflag.NewFlagSet(podspec.APIServer, pflag.ContinueOnError)
 	set.ParseErrorsAllowlist.UnknownFlags, set.Usage = true, func() {}
 	set.Int32Var(&f.port, "secure-port", 6443, "")
 	set.StringSliceVar(&f.etcd, "etcd-servers", nil, "")
@@ -43,8 +41,8 @@ func (k *kubelet) apiFlagsOf(c *corev1.Container) (f apiFlags, err error) {
 
 // runComponent has the part of the control plane that a static pod stands for run for as long as ctx lasts.
 func (w *worker) runComponent(ctx context.Context, c *container) {
-	fleet, component := w.kubelet.fleet, w.pod.Labels["component"]
-	if fleet.RunComponent != nil && isMirror(w.pod) && component != "" && (component != apiServer || w.startAPIServer(ctx, c)) {
+	fleet, component := w.kubelet.fleet, podspec.Component(w.pod)
+	if fleet.RunComponent != nil && component != "" && (component != podspec.APIServer || w.startAPIServer(ctx, c)) {
 		fleet.RunComponent(ctx, component)
 	}
 }

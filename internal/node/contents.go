@@ -19,6 +19,8 @@ import (
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 	"k8s.io/utils/ptr"
 
+	"k8s.io/apimachinery/pkg/watch"
+
 	"github.com/kubedry/kubedry/internal/vfs"
 )
 
@@ -79,8 +81,8 @@ func (f *Fleet) disk(namespace, claimName string) *vfs.Node {
 	return f.disks[uid]
 }
 
-func (f *Fleet) dropDisk(obj any) {
-	if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok {
+func (f *Fleet) dropDisk(claim *corev1.PersistentVolumeClaim, how watch.EventType) {
+	if how == watch.Deleted {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(f.disks, claim.UID)

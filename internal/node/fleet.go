@@ -27,11 +27,13 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
+
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/vfs"
 )
 
@@ -112,25 +114,18 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 	if o.Lab {
 		f.events.StartEventWatcher(f.journal)
 	}
-	_, err := core.Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(obj any) { f.route(obj, (*kubelet).podChanged) },
-		UpdateFunc: func(_, obj any) { f.route(obj, (*kubelet).podChanged) },
-		DeleteFunc: func(obj any) { f.route(obj, (*kubelet).podRemoved) },
-	})
-	_, claimsErr := core.PersistentVolumeClaims().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: f.dropDisk})
+	_, err := core.Pods().Informer().AddEventHandler(observe.Handler(f.route))
+	_, claimsErr := core.PersistentVolumeClaims().Informer().AddEventHandler(observe.Handler(f.dropDisk))
 	return f, errors.Join(err, claimsErr)
 }
 
-func (f *Fleet) route(obj any, deliver func(*kubelet, *corev1.Pod)) {
-	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-		obj = tombstone.Obj
-	}
-	pod, ok := obj.(*corev1.Pod)
-	if !ok {
-		return
-	}
-	if k := f.kubelet(pod.Spec.NodeName); k != nil {
-		deliver(k, pod)
+func (f *Fleet) route(pod *corev1.Pod, how watch.EventType) {
+	switch k := f.kubelet(pod.Spec.NodeName); {
+	case k == nil:
+	case how == watch.Deleted:
+		k.podRemoved(pod)
+	default:
+		k.podChanged(pod)
 	}
 }
 

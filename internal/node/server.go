@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -39,13 +38,12 @@ func (k *kubelet) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
 	mux.HandleFunc("GET /configz", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, struct {
+		network.ReplyJSON(w, http.StatusOK, struct {
 			Settings *kubeletconfig.KubeletConfiguration `json:"kubeletconfig"`
 		}{k.settings()})
 	})
-	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, r *http.Request) {
-		summary := k.summary()
-		writeJSON(w, summary)
+	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, _ *http.Request) {
+		network.ReplyJSON(w, http.StatusOK, k.summary())
 	})
 	for route, serve := range map[string]func(http.ResponseWriter, *http.Request, *corev1.Pod, []*console){
 		"GET /containerLogs/{namespace}/{pod}/{container}": serveLogs,
@@ -65,9 +63,4 @@ func (k *kubelet) routes() http.Handler {
 		})
 	}
 	return mux
-}
-
-func writeJSON[T any](w http.ResponseWriter, value T) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
 }

@@ -35,7 +35,7 @@ func (s signal) wait(ctx context.Context, until time.Time) bool {
 
 // sleep returns false if ctx ended first.
 func sleep(ctx context.Context, d time.Duration) bool {
-	return signal(nil).wait(ctx, time.Now().Add(d))
+	return wake.After(ctx, d) == nil
 }
 
 // earliest ignores zero times, which mean never.

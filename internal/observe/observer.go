@@ -13,12 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 
 	"github.com/kubedry/kubedry/internal/network"
@@ -44,15 +42,8 @@ func Start(ctx context.Context, config *rest.Config, factory informers.SharedInf
 }
 
 // take takes in an object that was added, updated or deleted.
-func (o *Observer) take(obj any, how watch.EventType) {
+func (o *Observer) take(object metav1.Object, how watch.EventType) {
 	gone := how == watch.Deleted
-	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-		obj = tombstone.Obj
-	}
-	object, ok := obj.(metav1.Object)
-	if !ok {
-		return
-	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	old := o.objects[object.GetUID()]
@@ -93,8 +84,7 @@ func (o *Observer) sampleService(namespace, name string, atMark bool) {
 	if err != nil {
 		return
 	}
-	endpointSlices, _ := o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister().EndpointSlices(namespace).
-		List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: name}))
+	endpointSlices := network.SlicesOf(o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister(), namespace, name)
 	for _, port := range service.Spec.Ports {
 		key, backends := ServicePort{Ref("Service", service), port.Port}, network.Backends(port, endpointSlices)
 		// A port that is in use undeclared from the start shows that these pods' declarations prove nothing.

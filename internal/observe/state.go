@@ -16,10 +16,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
+	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -128,12 +128,11 @@ func (s *State) WorkloadOf(pod *corev1.Pod) report.Object { return s.owners.work
 
 // Selected returns the pods that service selects. It may be nil.
 func (s *State) Selected(service *corev1.Service) []*corev1.Pod {
-	if service == nil || len(service.Spec.Selector) == 0 {
+	if service == nil {
 		return nil
 	}
-	selector := labels.SelectorFromValidatedSet(service.Spec.Selector)
 	return slices.DeleteFunc(slices.Clone(InNamespace(s.Pods, service.Namespace)), func(pod *corev1.Pod) bool {
-		return !selector.Matches(labels.Set(pod.Labels))
+		return !network.Selects(service, pod.Labels)
 	})
 }
 

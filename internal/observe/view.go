@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -100,11 +99,7 @@ func (v View) Start(ctx context.Context) (*Observer, error) {
 	}
 	var synced []cache.InformerSynced
 	for _, informer := range watched {
-		registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(obj any) { o.take(obj, watch.Added) },
-			UpdateFunc: func(_, obj any) { o.take(obj, watch.Modified) },
-			DeleteFunc: func(obj any) { o.take(obj, watch.Deleted) },
-		})
+		registration, err := informer.AddEventHandler(Handler(o.take))
 		if err != nil {
 			return nil, err
 		}

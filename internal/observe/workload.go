@@ -43,6 +43,14 @@ type Workload struct {
 // Serving reports whether pod counts as ready.
 func Serving(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) }
 
+// Spec is that of its pods. A bare pod's is whole, where its Template has only the containers.
+func (w *Workload) Spec() *corev1.PodSpec {
+	if pod, ok := w.Source.(*corev1.Pod); ok {
+		return &pod.Spec
+	}
+	return &w.Template.Spec
+}
+
 func (w *Workload) add(pod *corev1.Pod) {
 	w.Pods = append(w.Pods, pod)
 	if Serving(pod) {

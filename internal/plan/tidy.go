@@ -14,6 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // tidyPause lets controllers take in a template that has been put back, so that they make no more pods from the other.
@@ -23,10 +24,8 @@ const tidyPause, tidyRounds = 2 * time.Second, 3
 func (r *Run) tidy(ctx context.Context) error {
 	record, removed := r.Record(), sets.New[types.UID]()
 	for round := range tidyRounds {
-		select {
-		case <-time.After(tidyPause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wake.After(ctx, tidyPause); err != nil {
+			return err
 		}
 		state, had := r.Observer.State(), len(removed)
 		for _, w := range state.Workloads {

@@ -3,7 +3,6 @@
 package program
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,6 +20,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/kubedry/kubedry/internal/capture"
 	"github.com/kubedry/kubedry/internal/doorway"
 )
 
@@ -85,11 +85,11 @@ func (p *Program) Run(ctx context.Context, entrance *doorway.Entrance, dir strin
 	}
 	defer release()
 
-	var tail tail
+	tail := &capture.Buffer{Limit: tailSize}
 	output := &lockedWriter{next: p.Output}
 	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), elsewhere.MatchString), "KUBECONFIG="+path, "KUBECACHEDIR="+filepath.Join(dir, "cache"))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.Stdin, output, io.MultiWriter(output, &tail), time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.Stdin, output, io.MultiWriter(output, tail), time.Second
 	// In a group of its own a script can be stopped whole, but cannot read a terminal.
 	if in, ok := p.Stdin.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -97,23 +97,12 @@ func (p *Program) Run(ctx context.Context, entrance *doorway.Entrance, dir strin
 	}
 	err = cmd.Run()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		return Exit{Status: failed.String(), Errors: string(tail)}, nil
+		return Exit{Status: failed.String(), Errors: tail.String()}, nil
 	}
 	if errors.Is(err, exec.ErrWaitDelay) { // it succeeded, and left something running
 		err = nil
 	}
 	return Exit{}, err
-}
-
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	if *t = append(*t, p...); len(*t) > tailSize {
-		// Half a line could show half of a value that would have been masked.
-		_, rest, _ := bytes.Cut((*t)[len(*t)-tailSize:], []byte("\n"))
-		*t = bytes.Clone(rest)
-	}
-	return len(p), nil
 }
 
 type lockedWriter struct {

@@ -55,7 +55,7 @@ func sectionOf(title string, r report.Report) section {
 		Workloads: r.Workloads, Chart: r.Chart, Timeline: r.Timeline,
 		Lists: filled(
 			list{"Not seen", report.Mapped(r.BlindSpots, report.BlindSpot.String)},
-			list{report.PreexistingTitle, report.Mapped(r.Preexisting, report.Finding.Line)},
+			list{preexistingTitle, report.Mapped(r.Preexisting, report.Finding.Line)},
 			list{"Assumed", report.Mapped(r.Assumptions, report.Assumption.String)},
 		),
 	}
@@ -93,10 +93,10 @@ func rehearsalDocument(r report.Report) document {
 
 func sweepDocument(s report.Sweep) document {
 	d := document{Word: string(s.Verdict), Verdict: s.Verdict, Title: s.Title(), Summary: s.Summary()}
-	d.Lists = filled(list{report.UntriedTitle, s.Untried()})
+	d.Lists = filled(list{untriedTitle, s.Untried()})
 	if len(s.Turns) > 0 {
-		d.Table = s.TurnRows()
-	} else if rows, _ := s.TrialRows(); len(rows) > 1 {
+		d.Table = turnRows(s)
+	} else if rows, _ := trialRows(s); len(rows) > 1 {
 		d.Table = rows
 	}
 	for _, t := range s.Trials {
@@ -134,7 +134,7 @@ func shipmentDocument(s report.Shipment) document {
 	if o := s.Outcome; o != nil {
 		happened := section{
 			Title: "What happened", Verdict: d.Verdict, Played: o.Watched, Findings: o.Findings, Workloads: o.Workloads, Chart: o.Chart, Timeline: o.Timeline,
-			Lists: filled(list{report.UnrelatedTitle, report.Mapped(o.Unrelated, report.Finding.Line)}),
+			Lists: filled(list{unrelatedTitle, report.Mapped(o.Unrelated, report.Finding.Line)}),
 		}
 		if !slices.ContainsFunc(o.Findings, isDecisiveError) && d.Verdict == report.Unsafe {
 			happened.Verdict = report.Unknown // it ended badly for another reason

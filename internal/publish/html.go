@@ -26,7 +26,7 @@ var (
 var page = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"text": func(value any) string { return report.Printable(fmt.Sprint(value)) },
-		"when": section.when, "details": details, "besides": besides, "workloadRows": report.WorkloadRows, "diffLines": diffLines, "drawing": drawingOf,
+		"when": section.when, "details": details, "besides": besides, "workloadRows": workloadRows, "diffLines": diffLines, "drawing": drawingOf,
 		"chain":   func(cause string) []string { return strings.Split(cause, " → ") },
 		"seconds": seconds,
 		"style":   func() template.CSS { return template.CSS(pageStyle) },

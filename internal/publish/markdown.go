@@ -70,7 +70,7 @@ func (c *comment) section(s section) {
 		c.block("%s", text)
 	}
 	if len(s.Workloads) > 0 {
-		c.table(report.WorkloadRows(s.Workloads))
+		c.table(workloadRows(s.Workloads))
 	}
 	c.lists(s.Lists)
 }

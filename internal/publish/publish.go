@@ -24,13 +24,13 @@ var Formats = []Format{Text, JSON, Markdown, HTML, JUnit}
 
 // Result is what a command came to.
 type Result struct {
-	text     func(io.Writer, report.Terminal) error
+	text     func(io.Writer, Terminal) error
 	json     func(io.Writer) error
 	document document
 }
 
 // Write writes r in one of Formats. Only text has a use for the terminal.
-func (r Result) Write(w io.Writer, format Format, t report.Terminal) error {
+func (r Result) Write(w io.Writer, format Format, t Terminal) error {
 	switch format {
 	case JSON:
 		return r.json(w)
@@ -48,7 +48,7 @@ func (r Result) Write(w io.Writer, format Format, t report.Terminal) error {
 // Rehearsal is the result of one.
 func Rehearsal(r report.Report) Result {
 	return Result{
-		text:     func(w io.Writer, t report.Terminal) error { return report.WriteText(w, r, t) },
+		text:     func(w io.Writer, t Terminal) error { return writeText(w, r, t) },
 		json:     func(w io.Writer) error { return report.Encode(w, r.Complete()) },
 		document: rehearsalDocument(r),
 	}
@@ -57,7 +57,7 @@ func Rehearsal(r report.Report) Result {
 // Diagnosis is the result of why.
 func Diagnosis(r report.Report) Result {
 	result := Rehearsal(r)
-	result.text = func(w io.Writer, t report.Terminal) error { return report.WriteDiagnosis(w, r, t) }
+	result.text = func(w io.Writer, t Terminal) error { return writeDiagnosis(w, r, t) }
 	result.document.Word, result.document.Summary = r.Verdict.Health(), "Looked at "+r.Source.String()+"."
 	result.document.Sections[0].Timeless = true
 	return result
@@ -66,7 +66,7 @@ func Diagnosis(r report.Report) Result {
 // Sweep is the result of one.
 func Sweep(s report.Sweep) Result {
 	return Result{
-		text:     func(w io.Writer, t report.Terminal) error { return report.WriteSweep(w, s, t) },
+		text:     func(w io.Writer, t Terminal) error { return writeSweep(w, s, t) },
 		json:     func(w io.Writer) error { return report.Encode(w, s) },
 		document: sweepDocument(s),
 	}
@@ -78,7 +78,7 @@ func Shipment(s report.Shipment, parts ...report.Part) Result {
 		parts = []report.Part{report.TargetPart, report.ChainPart, report.DiffPart, report.PredictionPart, report.OutcomePart}
 	}
 	return Result{
-		text:     func(w io.Writer, t report.Terminal) error { return report.WriteShipment(w, s, t, parts...) },
+		text:     func(w io.Writer, t Terminal) error { return writeShipment(w, s, t, parts...) },
 		json:     func(w io.Writer) error { return report.Encode(w, s.Complete()) },
 		document: shipmentDocument(s),
 	}

@@ -59,7 +59,7 @@ func resultsWith(text string) []Result {
 
 func written(t rapid.TB, r Result, format Format) string {
 	var out strings.Builder
-	if err := r.Write(&out, format, report.Terminal{}); err != nil {
+	if err := r.Write(&out, format, Terminal{}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -134,11 +134,11 @@ func (o *Outcome) discount(anyway []report.Finding) {
 	r := &o.Report
 	r.Findings = slices.DeleteFunc(r.Findings, func(f report.Finding) bool {
 		if !o.doubtful(f) || !slices.ContainsFunc(anyway, func(a report.Finding) bool {
-			return a.Code == f.Code && a.Object == f.Object && (a.Severity == f.Severity || a.Severity == report.Error)
+			return a.IsSame(f) && (a.Severity == f.Severity || a.Severity == report.Error)
 		}) {
 			return false
 		}
-		if !slices.ContainsFunc(r.Preexisting, func(p report.Finding) bool { return p.Code == f.Code && p.Object == f.Object }) {
+		if !slices.ContainsFunc(r.Preexisting, f.IsSame) {
 			f.Evidence = append(f.Evidence, "An unchanged twin does the same")
 			r.Preexisting = append(r.Preexisting, f)
 		}

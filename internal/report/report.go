@@ -1,4 +1,4 @@
-// Package report defines the result of a rehearsal, and writes it as text and as JSON. The JSON
+// Package report defines the results of rehearsals, sweeps and shipped changes. The JSON
 // form of these types is a public contract: fields may be added, never changed.
 package report
 
@@ -92,6 +92,9 @@ type Finding struct {
 	// Runs is how many runs had it, if the rehearsal was repeated.
 	Runs int `json:"runs,omitempty"`
 }
+
+// IsSame reports whether two findings say one thing of one object, however gravely.
+func (f Finding) IsSame(other Finding) bool { return f.Code == other.Code && f.Object == other.Object }
 
 // Location is a line of a file, which has the name that the command gave it.
 type Location struct {

@@ -3,13 +3,8 @@ package report
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"strings"
 	"testing"
 	"time"
-
-	"charm.land/lipgloss/v2"
 )
 
 var web = Object{Kind: "Deployment", Namespace: "shop", Name: "web"}
@@ -58,24 +53,5 @@ func TestJSONKeepsTheContract(t *testing.T) {
 		`"preexisting":[],"blindSpots":[],"assumptions":[],"changes":[],"workloads":[],"timeline":[]}`
 	if compact.String() != want {
 		t.Errorf("got %s", &compact)
-	}
-}
-
-func TestTextIsBoundedAndStaysText(t *testing.T) {
-	r := Report{Verdict: Unsafe, Command: "apply"}
-	for i := range 500 {
-		r.Findings = append(r.Findings, Finding{Code: Outage, Severity: Error, Object: web, Cause: fmt.Sprint(i, " \x1b[2J\r\u202e ", strings.Repeat("word ", 20))})
-		r.Workloads = append(r.Workloads, Workload{Object: Object{Kind: "Role", Name: "\x1b[2J"}})
-		r.Assumptions = append(r.Assumptions, Assumption{Summary: "s", Subjects: make([]string, 100)})
-	}
-	var plain, coloured strings.Builder
-	if err := errors.Join(WriteText(&plain, r, Terminal{Width: 80}), WriteText(&coloured, r, Terminal{Colour: true})); err != nil {
-		t.Fatal(err)
-	}
-	if strings.ContainsAny(plain.String(), "\x1b\r\u202e") || strings.Contains(coloured.String(), "\x1b[2J") || !strings.Contains(coloured.String(), "\x1b[") {
-		t.Errorf("control characters are wrong in:\n%q\n%q", &plain, &coloured)
-	}
-	if width, height := lipgloss.Size(plain.String()); width > 80 || height > 75 {
-		t.Errorf("the report is %d by %d:\n%s", width, height, &plain)
 	}
 }

@@ -33,7 +33,7 @@ func OfRuns(runs []Report) Report {
 		counted := map[int]bool{} // a run may have several that are alike, such as one for each port
 		for _, f := range run.Findings {
 			i := 0
-			for i < len(whole.Findings) && (counted[i] || !f.isLike(whole.Findings[i])) {
+			for i < len(whole.Findings) && (counted[i] || !f.IsSame(whole.Findings[i]) || f.Severity != whole.Findings[i].Severity) {
 				i++
 			}
 			if i == len(whole.Findings) {
@@ -45,8 +45,4 @@ func OfRuns(runs []Report) Report {
 	}
 	whole.Runs = Runs{Safe: verdicts[Safe], Unsafe: verdicts[Unsafe], Unknown: verdicts[Unknown]}
 	return whole
-}
-
-func (f Finding) isLike(other Finding) bool {
-	return f.Code == other.Code && f.Severity == other.Severity && f.Object == other.Object
 }

@@ -126,3 +126,15 @@ func (s Shipment) Complete() Shipment {
 	}
 	return s
 }
+
+// Part is a section of a shipment. They become known in this order.
+type Part int
+
+// The parts.
+const (
+	TargetPart Part = iota
+	DiffPart
+	PredictionPart
+	OutcomePart
+	ChainPart
+)

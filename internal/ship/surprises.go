@@ -7,13 +7,11 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-func isSame(a, b report.Finding) bool { return a.Code == b.Code && a.Object == b.Object }
-
 // surprises says where what happened differs from what was rehearsed.
 func surprises(prediction report.Report, outcome report.Outcome) (differences []string) {
 	note := func(format string, args ...any) { differences = append(differences, fmt.Sprintf(format, args...)) }
 	for _, f := range outcome.Findings {
-		switch i := slices.IndexFunc(prediction.Findings, func(p report.Finding) bool { return isSame(f, p) }); {
+		switch i := slices.IndexFunc(prediction.Findings, f.IsSame); {
 		case i < 0:
 			note("%s %s was not foreseen.", f.Code, f.Object)
 		case prediction.Findings[i].Severity != f.Severity:
@@ -22,7 +20,7 @@ func surprises(prediction report.Report, outcome report.Outcome) (differences []
 	}
 	for _, p := range prediction.Findings {
 		// A latent fault shows only when a pod is next replaced.
-		if p.Code != report.Latent && !slices.ContainsFunc(outcome.Findings, func(f report.Finding) bool { return isSame(f, p) }) {
+		if p.Code != report.Latent && !slices.ContainsFunc(outcome.Findings, p.IsSame) {
 			note("%s %s was foreseen, and was not seen.", p.Code, p.Object)
 		}
 	}

@@ -180,7 +180,7 @@ func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, er
 func (w *watch) accepted(f report.Finding) bool {
 	allowed, _ := w.Policy.Allows(f)
 	return f.Code != report.PodStorm && (allowed || slices.ContainsFunc(w.Prediction.Findings, func(foreseen report.Finding) bool {
-		return foreseen.Severity == report.Error && isSame(f, foreseen)
+		return foreseen.Severity == report.Error && f.IsSame(foreseen)
 	}))
 }
 

@@ -11,6 +11,9 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // Format is the version of the file format that this release writes.
@@ -30,7 +33,7 @@ type file struct {
 	Snapshot
 }
 
-var current = envelope{"kubedry/v1", "Snapshot", Format}
+var current = envelope{report.APIVersion, "Snapshot", Format}
 
 // IsFile reports whether data, a file's content, is compressed as a snapshot is and a manifest is not.
 func IsFile(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
@@ -82,7 +85,7 @@ func Parse(packed []byte) (*Snapshot, error) {
 	case found.Kind != current.Kind || found.Format < 1:
 		return nil, errors.New("it is compressed and is not a kubedry snapshot; if it holds manifests, unpack it first")
 	case found.Format > Format:
-		return nil, fmt.Errorf("the snapshot has format %d, which is newer than this kubedry reads (%d); upgrade kubedry", found.Format, Format)
+		return nil, statedir.TooNew("the snapshot", found.Format, Format)
 	case err != nil:
 		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
 	}

@@ -5,11 +5,14 @@ import (
 	_ "embed"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/podspec"
 )
 
 //go:embed lab.yaml
@@ -18,8 +21,13 @@ var labSystem []byte
 // LabDriver is the CSI driver of the built-in cluster.
 const LabDriver = "disk.lab.kubedry"
 
-// ControlPlaneRole is the label and the taint of a control-plane node.
-const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
+// controlPlaneRole is the label and the taint of a control-plane node.
+const controlPlaneRole = "node-role.kubernetes.io/control-plane"
+
+// IsControlPlane reports whether a node has that role.
+func IsControlPlane(node metav1.Object) bool {
+	return labels.Set(node.GetLabels()).Has(controlPlaneRole)
+}
 
 // The built-in cluster has DefaultWorkers unless it is given a number, and has addresses for MostWorkers.
 const (
@@ -45,14 +53,14 @@ func LabSystem() (manifest.File, error) { return manifest.Decode("the built-in c
 // LabMachines returns the nodes of the built-in cluster, at a Kubernetes version.
 func LabMachines(version string, workers int) []Machine {
 	control := labNode("cp-1", 0, "zone-a")
-	control.Labels[ControlPlaneRole] = ""
+	control.Labels[controlPlaneRole] = ""
 	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
-	control.Spec.Taints = []corev1.Taint{{Key: ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
+	control.Spec.Taints = []corev1.Taint{{Key: controlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 	machines := []Machine{{Node: control, StaticPods: []*corev1.Pod{
-		staticPod("etcd", "3.7.0-0", "100m", "--listen-client-urls=https://127.0.0.1:2379"),
-		staticPod("kube-apiserver", version, "250m", "--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443"),
-		staticPod("kube-controller-manager", version, "200m"),
-		staticPod("kube-scheduler", version, "100m"),
+		staticPod(podspec.Etcd, "3.7.0-0", "100m", "--listen-client-urls=https://127.0.0.1:2379"),
+		staticPod(podspec.APIServer, version, "250m", "--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443"),
+		staticPod(podspec.ControllerManager, version, "200m"),
+		staticPod(podspec.Scheduler, version, "100m"),
 	}}}
 	for i := range cmp.Or(workers, DefaultWorkers) {
 		machines = append(machines, Machine{Node: labNode(fmt.Sprintf("worker-%d", i+1), i+1, fmt.Sprintf("zone-%c", 'a'+i%3))})

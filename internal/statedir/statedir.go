@@ -1,9 +1,10 @@
-// Package statedir locks the directories in which kubedry keeps its state, and writes their files.
+// Package statedir locks the directories in which kubedry keeps its state, and reads and writes their files.
 package statedir
 
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -35,4 +36,20 @@ func WriteJSON[T any](name string, value T) error {
 		return err
 	}
 	return Write(name, data)
+}
+
+// ReadJSON is the reverse. Its error may quote the file.
+func ReadJSON[T any](name string) (value T, err error) {
+	data, err := os.ReadFile(name)
+	if err == nil {
+		if err = json.Unmarshal(data, &value); err != nil {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return value, err
+}
+
+// TooNew is the error for what a later release has stored.
+func TooNew(what string, format, known int) error {
+	return fmt.Errorf("%s has format %d, which is newer than this kubedry reads (%d); upgrade kubedry", what, format, known)
 }

@@ -1,7 +1,6 @@
 package sweep
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -10,10 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -52,7 +50,7 @@ type Merger struct{ whole report.Sweep }
 
 // Add takes in a file that has one report, or several in a row. Of two trials of one target the worse counts, as a retried shard may have both.
 func (m *Merger) Add(data []byte) error {
-	decoder := json.NewDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	decoder := json.NewDecoder(manifest.AsText(data))
 	for first := true; first || decoder.More(); first = false {
 		var part report.Sweep
 		if err := decoder.Decode(&part); err != nil {

@@ -138,7 +138,7 @@ func batches(nodes []*corev1.Node, targets []string, size int) (all [][]string) 
 	var workers []string
 	for _, name := range targets {
 		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-			return node.Name == name && labels.Set(node.Labels).Has(source.ControlPlaneRole)
+			return node.Name == name && source.IsControlPlane(node)
 		}) {
 			all = append(all, []string{name})
 		} else {

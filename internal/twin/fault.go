@@ -34,7 +34,7 @@ func (f *Fault) Error() string {
 	return message
 }
 
-func newFault(reason string, o Options, stderr []byte) *Fault {
+func newFault(reason string, o Options, stderr string) *Fault {
 	f := &Fault{Reason: reason, realTime: o.RealTime, lab: o.Lab}
 	text := fmt.Appendf(nil, "%s\n%s, %s %s/%s\n\n%s", reason, time.Now().UTC().Format(time.RFC3339), runtime.Version(), runtime.GOOS, runtime.GOARCH, stderr)
 	f.File, f.saveErr = saveDiagnostic(filepath.Join(o.Home, "diagnostics"), text)
@@ -55,15 +55,3 @@ func saveDiagnostic(dir string, text []byte) (string, error) {
 
 // tailSize holds the stacks of all a twin's goroutines.
 const tailSize = 16 << 20
-
-// tail keeps at least the last tailSize bytes that were written to it.
-type tail struct{ data []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > 2*tailSize {
-		t.data = append(t.data[:0], t.data[len(t.data)-tailSize:]...)
-	}
-	return len(p), nil
-}
-
-func (t *tail) bytes() []byte { return t.data }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/capture"
 	"github.com/kubedry/kubedry/internal/doorway"
 	"github.com/kubedry/kubedry/internal/program"
 )
@@ -54,7 +55,7 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	defer stop(nil)
 
 	request := Request[Job]{Config: o.Config, Dir: dir.path, Job: job, Online: o.LookUp != nil}
-	stderr := &tail{}
+	stderr := &capture.Buffer{Limit: tailSize}
 	child := exec.CommandContext(ctx, self, ChildArgument)
 	if o.Lab {
 		child.Args[1] = LabArgument
@@ -107,7 +108,7 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	case last.Fault == "":
 		last.Fault = fmt.Sprintf("the twin crashed (%v)", ended)
 	}
-	return result, newFault(last.Fault, o, stderr.bytes())
+	return result, newFault(last.Fault, o, stderr.String())
 }
 
 // await returns the child's last word, which is empty if it died without one.

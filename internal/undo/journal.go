@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // Format is the version of the undo file that this release writes.
@@ -111,7 +112,7 @@ func Read(path string) ([]Effect, error) {
 	damaged := func(line int) error { return fmt.Errorf("%s is damaged at line %d", path, line) } // the decoder's error might quote a Secret
 	var first intent
 	if err := json.Unmarshal(lines[0], &first); first.Format > Format {
-		return nil, fmt.Errorf("%s has format %d, which is newer than this kubedry reads (%d); upgrade kubedry", path, first.Format, Format)
+		return nil, statedir.TooNew(path, first.Format, Format)
 	} else if err != nil || first.Format < 1 {
 		return nil, damaged(1)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -47,7 +48,7 @@ func TestJournalCutAnywhere(t *testing.T) {
 			t.Fatalf("%d lines give %d effects and %v", lines, len(effects), err)
 		}
 		for i, e := range effects {
-			if doubtful := lines == 2*i+2; e.Doubtful != doubtful || (text(e.After, "data", "a") == "foretold") != doubtful {
+			if doubtful := lines == 2*i+2; e.Doubtful != doubtful || (manifest.Text(e.After, "data", "a") == "foretold") != doubtful {
 				t.Fatalf("with %d lines, effect %d is %+v", lines, i, e)
 			}
 		}

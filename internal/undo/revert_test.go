@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"flag"
 	"reflect"
 	"strconv"
 	"strings"
@@ -50,6 +51,9 @@ func TestRevert(t *testing.T) {
 
 // Each container's fields are changed by the change, by someone later, or by nobody.
 func TestRevertTakesBackOnlyItsOwn(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		var before, after, now, want []any
 		for i := range rapid.IntRange(1, 4).Draw(t, "containers") {

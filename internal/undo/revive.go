@@ -16,6 +16,7 @@ import (
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -54,7 +55,7 @@ func (r *reverser) bringBack(ctx context.Context, e Effect, now *unstructured.Un
 		}
 	case e.Is("PersistentVolume"):
 		r.Losses = append(r.Losses, fmt.Sprintf("%s comes back with its data only if its storage has outlived it.", e.Object))
-	case e.Is("Service") && text(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
+	case e.Is("Service") && manifest.Text(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
 		r.Losses = append(r.Losses, fmt.Sprintf("%s gets a new load balancer, whose address may be another.", e.Object))
 	}
 	if e.With != nil && len(old.GetOwnerReferences()) > 0 {
@@ -65,11 +66,6 @@ func (r *reverser) bringBack(ctx context.Context, e Effect, now *unstructured.Un
 	step, err := plan.Create(e.Target, old.Object, manager)
 	step.Owners = e.Before.GetManagedFields()
 	return append(steps, step), err
-}
-
-func text(o *unstructured.Unstructured, field ...string) string {
-	value, _, _ := unstructured.NestedString(o.Object, field...)
-	return value
 }
 
 func hasEnded(t plan.Target, o *unstructured.Unstructured) bool {
@@ -104,7 +100,7 @@ func revived(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstruct
 				drop("metadata", "annotations", key)
 			}
 		}
-	case t.Is("Secret") && text(o, "type") == string(corev1.SecretTypeServiceAccountToken):
+	case t.Is("Secret") && manifest.Text(o, "type") == string(corev1.SecretTypeServiceAccountToken):
 		drop("data")
 		drop("metadata", "annotations", corev1.ServiceAccountUIDKey)
 	}
@@ -113,7 +109,7 @@ func revived(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstruct
 
 // freeVolume returns the step that lets a retained volume be bound to claim again. Without such a volume, claim gets a new one.
 func (r *reverser) freeVolume(ctx context.Context, e Effect, claim *unstructured.Unstructured) ([]plan.Step, error) {
-	t := plan.Target{Object: report.Object{Kind: "PersistentVolume", Name: text(claim, "spec", "volumeName")}, Version: "v1", Resource: "persistentvolumes"}
+	t := plan.Target{Object: report.Object{Kind: "PersistentVolume", Name: manifest.Text(claim, "spec", "volumeName")}, Version: "v1", Resource: "persistentvolumes"}
 	if t.Object.Name == "" {
 		return nil, nil
 	}
@@ -121,9 +117,9 @@ func (r *reverser) freeVolume(ctx context.Context, e Effect, claim *unstructured
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	if volume != nil && text(volume, "spec", "persistentVolumeReclaimPolicy") == string(corev1.PersistentVolumeReclaimRetain) && volume.GetDeletionTimestamp() == nil {
+	if volume != nil && manifest.Text(volume, "spec", "persistentVolumeReclaimPolicy") == string(corev1.PersistentVolumeReclaimRetain) && volume.GetDeletionTimestamp() == nil {
 		content := t.Content(volume)
-		switch bound := text(volume, "spec", "claimRef", "uid"); bound {
+		switch bound := manifest.Text(volume, "spec", "claimRef", "uid"); bound {
 		case "":
 			return nil, nil
 		case string(e.Before.GetUID()):

@@ -3,6 +3,8 @@ package podspec
 import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubedry/kubedry/internal/report"
 )
 
 // MissingRequest is a resource that a container has no request for.
@@ -24,4 +26,9 @@ func MissingRequests(spec *corev1.PodSpec, hpa *autoscalingv2.HorizontalPodAutos
 		}
 	}
 	return missing
+}
+
+// ScaleTarget names the workload of an autoscaler.
+func ScaleTarget(hpa *autoscalingv2.HorizontalPodAutoscaler) report.Object {
+	return report.Object{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}
 }
