@@ -123,7 +123,6 @@ func BenchmarkNodeLoss(b *testing.B) {
 	for _, nodes := range []int{100, 1000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			against := "--against=" + generatedSnapshot(b, nodes)
-			exec.Command("cp", against[10:], fmt.Sprint("/tmp/snaps/", nodes)).Run()
 			figures(b, func() map[string]float64 {
 				m := measure(b, "kubedry", "what-if", "long-node-loss", "node-0-1", against, "--faults=testdata/benchmark/fault.yaml", "--horizon="+played.String(), "--report=json")
 				if r := decoded[report.Report](b, m); time.Duration(r.Played) != played || len(r.Workloads) == 0 {
