@@ -117,6 +117,7 @@ func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.Complet
 	if err != nil {
 		return nil, err
 	}
+	paceAddresses(informers)
 	if err := c.SharePods(informers); err != nil {
 		return nil, err
 	}

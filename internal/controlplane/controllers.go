@@ -70,6 +70,7 @@ func (c *ControlPlane) startControllerManager(ctx, outer context.Context) error 
 		names.ServiceAccountTokenController:    c.startTokenController,
 		names.ResourceQuotaController:          c.startQuotaController,
 		names.PersistentVolumeBinderController: startVolumeBinder,
+		names.StorageVersionMigratorController: startMigrator,
 	} {
 		delete(descriptors, name)
 		if err := start(ctx, shared); err != nil {

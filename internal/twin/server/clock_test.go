@@ -16,10 +16,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	migrationv1 "k8s.io/api/storagemigration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -177,6 +180,71 @@ var manyTaintRules = define("many taint rules", func(ctx context.Context, c *clu
 func TestManyDeviceTaintRules(t *testing.T) {
 	t.Parallel()
 	wantLines(t, runScenario(t, manyTaintRules, twin.Config{}), `^0 have no status$`)
+}
+
+var migrations = define("migrations", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	time.Sleep(10 * time.Second) // which is between two of the garbage collector's looks for new kinds
+	if err := c.apply("unlistable.yaml"); err != nil {
+		return err
+	}
+	time.Sleep(time.Second)
+	relic := &unstructured.Unstructured{}
+	relic.SetGroupVersionKind(schema.GroupVersionKind{Group: "acme.test", Version: "v1", Kind: "Relic"})
+	relic.SetName("a")
+	relics := relic.GroupVersionKind().GroupVersion().WithResource("relics")
+	if _, err := dynamic.NewForConfigOrDie(c.Config()).Resource(relics).Create(ctx, relic, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	client := c.client.StoragemigrationV1().StorageVersionMigrations()
+	for _, resource := range []metav1.GroupResource{{Resource: "configmaps"}, {Group: relics.Group, Resource: relics.Resource}} {
+		migration := &migrationv1.StorageVersionMigration{ObjectMeta: metav1.ObjectMeta{Name: resource.Resource}}
+		migration.Spec.Resource = resource
+		if _, err := client.Create(ctx, migration, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	// It is as if that one had begun while its kind could still be listed.
+	if _, err := client.Patch(ctx, relics.Resource, types.MergePatchType, []byte(`{"status":{"resourceVersion":"1"}}`), metav1.PatchOptions{}, "status"); err != nil {
+		return err
+	}
+	time.Sleep(4 * time.Minute)
+	all, err := client.List(ctx, metav1.ListOptions{})
+	for _, migration := range all.Items {
+		for _, condition := range migration.Status.Conditions {
+			log("%s: %s %s", migration.Name, condition.Type, condition.Status)
+		}
+	}
+	return err
+})
+
+func TestMigrationOfAKindThatCannotBeListed(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, migrations, twin.Config{}), `^configmaps: Succeeded True$`, `^relics: Failed True$`)
+}
+
+var leakedAddress = define("leaked address", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	addresses := c.client.NetworkingV1().IPAddresses()
+	if _, err := addresses.Create(ctx, addressOfNoService("10.96.0.78"), metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	time.Sleep(2 * time.Minute)
+	for _, name := range []string{"10.96.0.77", "10.96.0.78"} {
+		_, err := addresses.Get(ctx, name, metav1.GetOptions{})
+		log("%v", err)
+	}
+	return nil
+})
+
+func addressOfNoService(ip string) *networkingv1.IPAddress {
+	return &networkingv1.IPAddress{
+		ObjectMeta: metav1.ObjectMeta{Name: ip, CreationTimestamp: metav1.Now(), Labels: map[string]string{networkingv1.LabelManagedBy: "ipallocator.k8s.io"}},
+		Spec:       networkingv1.IPAddressSpec{ParentRef: &networkingv1.ParentReference{Resource: "services", Namespace: "default", Name: "unread"}},
+	}
+}
+
+func TestLeakedAddressesAreRemoved(t *testing.T) {
+	t.Parallel()
+	wantLines(t, runScenario(t, leakedAddress, copyOf(t, addressOfNoService("10.96.0.77"))), `77" not found$`, `78" not found$`)
 }
 
 var longAgo = define("long ago", func(ctx context.Context, c *cluster, log func(string, ...any)) error {

@@ -8,12 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/controlplane"
@@ -48,25 +44,8 @@ func (c *cluster) readCopy() (*infer.Cluster, error) {
 			renewed.Time = time.Now()
 		}
 	}
-	copied.Objects, c.gaps = withoutLeakedAddresses(copied.Objects), copied.Gaps
+	c.gaps = copied.Gaps
 	return copied, nil
-}
-
-// withoutLeakedAddresses leaves out the IPAddresses of Services that are not there. The API server would remove each once it is more
-// than a minute old, and at exactly a minute it looks again with no delay, so that the clock would never move on.
-func withoutLeakedAddresses(objects []snapshot.Object) []snapshot.Object {
-	services := sets.New[types.NamespacedName]()
-	for _, s := range snapshot.All[*corev1.Service](objects) {
-		services.Insert(types.NamespacedName{Namespace: s.Namespace, Name: s.Name})
-	}
-	return slices.DeleteFunc(objects, func(o snapshot.Object) bool {
-		address, ok := o.Value.(*networkingv1.IPAddress)
-		if !ok {
-			return false
-		}
-		parent := ptr.Deref(address.Spec.ParentRef, networkingv1.ParentReference{})
-		return parent.Resource == "services" && !services.Has(types.NamespacedName{Namespace: parent.Namespace, Name: parent.Name})
-	})
 }
 
 // adoptNodes has kubelets carry on with the copied pods. No controller may be running yet.

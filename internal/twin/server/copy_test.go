@@ -12,7 +12,6 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -84,20 +83,4 @@ func TestCopiedNodeWithAFastClockStaysReady(t *testing.T) {
 	})
 	config.Source.Copy.Kubelets = map[string]snapshot.Kubelet{"a": {AllowedUnsafeSysctls: []string{"net.core.*"}}}
 	wantLines(t, runScenario(t, skewedNode, config), `^sysctls: \[net.core.\*\]$`, "^lost 0 times$")
-}
-
-var twoMinutes = define("two minutes", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
-	time.Sleep(2 * time.Minute)
-	_, err := c.client.NetworkingV1().IPAddresses().Get(ctx, "10.96.0.77", metav1.GetOptions{})
-	log("%v", err)
-	return nil
-})
-
-func TestYoungAddressWithoutItsService(t *testing.T) {
-	t.Parallel()
-	config := copyOf(t, &networkingv1.IPAddress{
-		ObjectMeta: metav1.ObjectMeta{Name: "10.96.0.77", CreationTimestamp: metav1.Now(), Labels: map[string]string{networkingv1.LabelManagedBy: "ipallocator.k8s.io"}},
-		Spec:       networkingv1.IPAddressSpec{ParentRef: &networkingv1.ParentReference{Resource: "services", Namespace: "default", Name: "unread"}},
-	})
-	wantLines(t, runScenario(t, twoMinutes, config), "not found$")
 }
