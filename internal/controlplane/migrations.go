@@ -24,8 +24,12 @@ func startMigrator(ctx context.Context, shared app.ControllerContext) error {
 	if !utilfeature.DefaultFeatureGate.Enabled(features.StorageVersionMigrator) {
 		return nil
 	}
-	client, fast := shared.ClientBuilder.ClientOrDie(name), shared.ClientBuilder.ConfigOrDie(name)
+	fast, err := shared.ClientBuilder.Config(name)
+	if err != nil {
+		return err
+	}
 	fast.QPS, fast.Burst = 20*fast.QPS, 100*fast.Burst
+	client := shared.ClientBuilder.ClientOrDie(name)
 	migrations := shared.InformerFactory.Storagemigration().V1().StorageVersionMigrations()
 
 	go storageversionmigrator.NewSVMController(ctx, client, dynamic.NewForConfigOrDie(fast), migrations, name,
