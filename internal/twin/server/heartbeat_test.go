@@ -7,20 +7,27 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/fields"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
-// untilMissed returns how long a node stays Ready, up to two minutes.
+// untilMissed returns how long a node stays Ready, up to two minutes. It watches, since a kubelet
+// that still runs may post Ready again within the second.
 func (c *cluster) untilMissed(ctx context.Context, name string) time.Duration {
 	began := time.Now()
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, 2*time.Minute, true, func(context.Context) (bool, error) { // the time tells
-		node, err := c.informers.Core().V1().Nodes().Lister().Get(name)
-		return err == nil && !nodeutil.IsNodeReady(node), nil
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	changes := cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "nodes", "", fields.OneTermEqualSelector(metav1.ObjectNameField, name))
+	_, _ = watchtools.UntilWithSync(ctx, changes, &corev1.Node{}, nil, func(e apiwatch.Event) (bool, error) { // the time tells
+		node, ok := e.Object.(*corev1.Node)
+		return ok && !nodeutil.IsNodeReady(node), nil
 	})
-	return time.Since(began)
+	return time.Since(began).Round(time.Second)
 }
 
 var sparedHeartbeats = define("spared heartbeats", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
