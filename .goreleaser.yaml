@@ -19,7 +19,7 @@ builds:
 
 archives:
 - name_template: "{{ .ProjectName }}_{{ .Os }}_{{ .Arch }}"
-  files: [LICENSE, THIRD_PARTY_NOTICES, README.md, docs/**/*, docs/*, examples/**/*, examples/*, schemas/*.json]
+  files: [LICENSE, THIRD_PARTY_NOTICES, README.md, docs/*, examples/*, schemas/*.json]
 
 checksum:
   name_template: checksums.txt
