@@ -24,8 +24,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/memnet"
-	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
@@ -100,7 +100,7 @@ type services struct {
 	services corelisters.ServiceLister
 	slices   discoverylisters.EndpointSliceLister
 	mutating admissionlisters.MutatingWebhookConfigurationLister
-	traffic  network.Traffic
+	traffic  dataplane.Traffic
 	dialNode func(string) net.Conn
 	// dead has the aggregated APIs' Services that had endpoints in the source and did not answer.
 	dead sets.Set[types.NamespacedName]
@@ -133,9 +133,9 @@ func (s *services) reachable(namespace, name string, port int32) bool {
 	if service.Spec.Type == corev1.ServiceTypeExternalName {
 		return true
 	}
-	endpointSlices := network.SlicesOf(s.slices, namespace, name)
+	endpointSlices := dataplane.SlicesOf(s.slices, namespace, name)
 	return slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
-		return (port == 0 || p.Port == port) && slices.ContainsFunc(network.Backends(p, endpointSlices), func(b network.Backend) bool {
+		return (port == 0 || p.Port == port) && slices.ContainsFunc(dataplane.Backends(p, endpointSlices), func(b dataplane.Backend) bool {
 			return s.traffic.Flows(ptr.Deref(b.NodeName, ""))
 		})
 	})

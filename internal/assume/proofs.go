@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/podspec"
 )
 
@@ -59,7 +59,7 @@ func (s *seen) precedent(pod *corev1.Pod, c *corev1.Container) (proven *corev1.C
 func servedBy(endpointSlices []*discoveryv1.EndpointSlice) sets.Set[types.NamespacedName] {
 	served := sets.New[types.NamespacedName]()
 	for _, slice := range endpointSlices {
-		if slices.ContainsFunc(slice.Endpoints, network.IsReady) {
+		if slices.ContainsFunc(slice.Endpoints, dataplane.IsReady) {
 			served.Insert(types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]})
 		}
 	}
@@ -79,7 +79,7 @@ func (s *seen) lostService(pod *corev1.Pod, c *corev1.Container) bool {
 	text := strings.Join(words, " ")
 	for service := range s.served {
 		if service.Namespace == pod.Namespace || strings.Contains(text, service.Name+"."+service.Namespace) {
-			if !servedBy(network.SlicesOf(s.Slices, service.Namespace, service.Name)).Has(service) {
+			if !servedBy(dataplane.SlicesOf(s.Slices, service.Namespace, service.Name)).Has(service) {
 				return true
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -28,7 +28,7 @@ func (j *judge) lostNodes() {
 // brokenTraffic judges nodes that outlived their network agent or proxy, and
 // returns the DaemonSets that it blamed. Such nodes stay Ready, and their pods Running.
 func (j *judge) brokenTraffic() []report.Object {
-	broken := map[report.Object][]network.Gap{}
+	broken := map[report.Object][]dataplane.Gap{}
 	for _, gap := range j.History.Gaps {
 		if node := j.After.Node(gap.Node); node != nil && gap.Broke(j.After.At) {
 			if _, ready := nodeReady(node); ready {
@@ -46,13 +46,13 @@ func (j *judge) brokenTraffic() []report.Object {
 		}
 		slices.Sort(nodes)
 		effect := "Pod traffic between nodes stops"
-		if gaps[0].Role == network.Proxy {
+		if gaps[0].Role == dataplane.Proxy {
 			effect = "Service traffic is no longer kept routed"
 		}
 		j.addBecause(report.Finding{
-			Code: report.Outage, At: j.since(gaps[0].From.Add(network.Grace)), Object: agent,
+			Code: report.Outage, At: j.since(gaps[0].From.Add(dataplane.Grace)), Object: agent,
 			Summary:  fmt.Sprintf("%s on %s, though nodes stay Ready and pods stay Running.", effect, report.Some(slices.Compact(nodes), 4)),
-			Evidence: []string{fmt.Sprintf("They have had no %s since %s; routes and rules are taken to outlast it by %s", gaps[0].Role, j.since(gaps[0].From), report.Duration(network.Grace))},
+			Evidence: []string{fmt.Sprintf("They have had no %s since %s; routes and rules are taken to outlast it by %s", gaps[0].Role, j.since(gaps[0].From), report.Duration(dataplane.Grace))},
 		}, j.whyGone(agent))
 	}
 	return agents
@@ -85,7 +85,7 @@ func (j *judge) whyGone(workload report.Object) cause {
 func (j *judge) brokenDNS() []report.Object {
 	var blamed []report.Object
 	for _, service := range j.Before.Services {
-		if !network.IsClusterDNS(service) {
+		if !dataplane.IsClusterDNS(service) {
 			continue
 		}
 		s, down := j.wentDown(service)

@@ -12,7 +12,7 @@ import (
 	apiregistration "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
@@ -38,7 +38,7 @@ func (p Present) unservedServices(known []symptom) []symptom {
 		}
 		ref, pods := observe.Ref("Service", service), p.Selected(service)
 		f := report.Finding{Code: report.Outage, Severity: report.Error, Object: ref, Summary: "It has no ready endpoint."}
-		if network.IsClusterDNS(service) {
+		if dataplane.IsClusterDNS(service) {
 			f.Summary = "Cluster DNS is down, so no pod can look up a Service."
 		}
 		if ready := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !observe.Serving(pod) }); len(ready) > 0 {
@@ -56,7 +56,7 @@ func (p Present) unservedServices(known []symptom) []symptom {
 			backends = append(backends, p.WorkloadOf(pod))
 		}
 		for _, w := range p.Workloads {
-			if w.Object.Namespace == ref.Namespace && network.Selects(service, w.Template.Labels) {
+			if w.Object.Namespace == ref.Namespace && dataplane.Selects(service, w.Template.Labels) {
 				backends = append(backends, w.Object)
 			}
 		}
@@ -65,7 +65,7 @@ func (p Present) unservedServices(known []symptom) []symptom {
 			symptoms = append(symptoms, found)
 		case len(backends) == 0:
 			symptoms = append(symptoms, own(selectsNoPod(service).from(ref.String()).explain(f)))
-		case len(pods) == 0 && (network.IsClusterDNS(service) || p.isCalled(ref)):
+		case len(pods) == 0 && (dataplane.IsClusterDNS(service) || p.isCalled(ref)):
 			why := cause{chain: []string{ref.String(), backends[0].String()}, message: "it has no pod", fix: "Scale it up: the cluster itself depends on it."}
 			symptoms = append(symptoms, traced(p.State, f, why, backends...))
 		}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
@@ -21,9 +21,9 @@ import (
 // nodes that a cluster may never have, so that is an error only for one that was
 // asked about, or for a network agent or proxy that nothing stands in for.
 func (p Present) idleDaemonSets(target report.Object) []symptom {
-	filled := sets.New[network.Role]()
+	filled := sets.New[dataplane.Role]()
 	for _, pod := range p.Pods {
-		if role, ok := network.RoleOf(pod); ok {
+		if role, ok := dataplane.RoleOf(pod); ok {
 			filled.Insert(role)
 		}
 	}
@@ -33,7 +33,7 @@ func (p Present) idleDaemonSets(target report.Object) []symptom {
 			continue
 		}
 		f := report.Finding{Code: report.Outage, Severity: report.Warning, Object: w.Object, Summary: "It has nothing desired, and runs on no node."}
-		if role, ok := network.RoleOfDaemon(w.Template); ok && !filled.Has(role) {
+		if role, ok := dataplane.RoleOfDaemon(w.Template); ok && !filled.Has(role) {
 			f.Severity, f.Summary = report.Error, fmt.Sprintf("It has nothing desired, so no node has a %s, though nodes stay Ready and pods stay Running.", role)
 		} else if w.Object == target {
 			f.Severity = report.Error

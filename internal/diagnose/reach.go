@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
@@ -57,7 +57,7 @@ func (c *Case) reach() sets.Set[report.Object] {
 			}
 			reach.Insert(w.Object, subject(w))
 			for _, service := range s.Services {
-				if service.Namespace == w.Object.Namespace && network.Selects(service, w.Template.Labels) {
+				if service.Namespace == w.Object.Namespace && dataplane.Selects(service, w.Template.Labels) {
 					reach.Insert(observe.Ref("Service", service))
 				}
 			}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -34,7 +34,7 @@ func (s serviceOutage) duration() string { return howLong(s.dip) }
 func (j *judge) serviceOutages() []serviceOutage {
 	var outages []serviceOutage
 	for _, old := range j.Before.Services {
-		if s, down := j.wentDown(old); down && s.now != nil && !network.IsClusterDNS(old) {
+		if s, down := j.wentDown(old); down && s.now != nil && !dataplane.IsClusterDNS(old) {
 			outages = append(outages, s)
 		}
 	}
@@ -156,7 +156,7 @@ func wrongPort(pod *corev1.Pod, port corev1.ServicePort) cause {
 		why.message = fmt.Sprintf("no container port has the name of targetPort %q", target.StrVal)
 	} else {
 		why.message = fmt.Sprintf("targetPort %d is not among its ports %v, and a container is taken to listen only on those that it declares",
-			target.IntVal, network.DeclaredPorts(pod))
+			target.IntVal, dataplane.DeclaredPorts(pod))
 	}
 	return why
 }

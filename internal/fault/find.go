@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/plan"
 	"github.com/kubedry/kubedry/internal/report"
@@ -107,8 +107,8 @@ func (c *Cluster) find(ctx context.Context, s Scope, f Finder) (found []Found, e
 }
 
 func isAgent(o *unstructured.Unstructured) bool {
-	role, ok := network.RoleOfDaemon(&as[appsv1.DaemonSet](o).Spec.Template)
-	return ok && role == network.Agent
+	role, ok := dataplane.RoleOfDaemon(&as[appsv1.DaemonSet](o).Spec.Template)
+	return ok && role == dataplane.Agent
 }
 
 // hosts returns the nodes that run some of the objects' pods.

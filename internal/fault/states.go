@@ -18,7 +18,7 @@ import (
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
@@ -106,7 +106,7 @@ func (c *Cluster) serves(ctx context.Context, _ Check, o Found) error {
 	}
 	for _, slice := range all.Items {
 		for _, e := range slice.Endpoints {
-			if network.IsReady(e) && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return slices.Contains(e.Addresses, pod.Status.PodIP) }) {
+			if dataplane.IsReady(e) && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return slices.Contains(e.Addresses, pod.Status.PodIP) }) {
 				return nil
 			}
 		}

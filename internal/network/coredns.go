@@ -10,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/dataplane"
 )
 
 // CoreDNS answers queries as that program would in a pod.
@@ -139,10 +141,10 @@ func (f *Fabric) records(name string) Answer {
 
 // endpointAddresses returns those of a Service's ready endpoints: all of them, or the one of a host.
 func (f *Fabric) endpointAddresses(service *corev1.Service, host string) (addresses []string) {
-	for _, slice := range SlicesOf(f.slices, service.Namespace, service.Name) {
+	for _, slice := range dataplane.SlicesOf(f.slices, service.Namespace, service.Name) {
 		for _, e := range slice.Endpoints {
 			for _, address := range e.Addresses {
-				if IsReady(e) && (host == "" || host == ptr.Deref(e.Hostname, strings.ReplaceAll(address, ".", "-"))) {
+				if dataplane.IsReady(e) && (host == "" || host == ptr.Deref(e.Hostname, strings.ReplaceAll(address, ".", "-"))) {
 					addresses = append(addresses, address)
 				}
 			}

@@ -1,3 +1,4 @@
+// Package network carries the connections and DNS of the simulated nodes and their pods.
 package network
 
 import (
@@ -13,6 +14,7 @@ import (
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
 	networkinglisters "k8s.io/client-go/listers/networking/v1"
 
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/memnet"
 )
 
@@ -28,7 +30,7 @@ type Fabric struct {
 	policies   networkinglisters.NetworkPolicyLister
 	// copied is set if the real network may do more than the API shows.
 	copied  bool
-	traffic Traffic
+	traffic dataplane.Traffic
 
 	mu     sync.Mutex
 	stacks map[netip.Addr]*Stack
@@ -134,10 +136,10 @@ func (s *Stack) SetDown(down bool) {
 // Working says whether a pod on node s is at work, which matters if it is the node's agent or proxy.
 func (s *Stack) Working(pod *corev1.Pod, working bool) {
 	f := s.fabric
-	f.traffic.set(pod, working)
-	if role, ok := RoleOf(pod); ok && role == Proxy {
+	f.traffic.Set(pod, working)
+	if role, ok := dataplane.RoleOf(pod); ok && role == dataplane.Proxy {
 		var stale *rules
-		if _, gone := f.traffic.open(s.name, Proxy); gone {
+		if _, gone := f.traffic.OpenGap(s.name, dataplane.Proxy); gone {
 			stale = s.rules()
 		}
 		f.mu.Lock()

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/dataplane"
 )
 
 // rules is what a node's proxy has written down of Services.
@@ -85,17 +87,17 @@ func hasAddress(service *corev1.Service, ip netip.Addr) bool {
 
 // pick chooses among a port's ready endpoints. With local set, only those on the proxy's own node will do.
 func (s *Stack) pick(service *corev1.Service, port corev1.ServicePort, written *rules, proxy *Stack, local bool) (destination, error) {
-	backends := Backends(port, written.slicesOf(service))
+	backends := dataplane.Backends(port, written.slicesOf(service))
 	if len(backends) == 0 {
 		return destination{}, syscall.ECONNREFUSED
 	}
-	backends = slices.DeleteFunc(backends, func(b Backend) bool {
+	backends = slices.DeleteFunc(backends, func(b dataplane.Backend) bool {
 		return len(b.Addresses) == 0 || local && ptr.Deref(b.NodeName, "") != proxy.name
 	})
 	if len(backends) == 0 {
 		return destination{}, ErrDropped
 	}
-	slices.SortFunc(backends, func(a, b Backend) int { return slices.Compare(a.Addresses, b.Addresses) })
+	slices.SortFunc(backends, func(a, b dataplane.Backend) int { return slices.Compare(a.Addresses, b.Addresses) })
 	choice := rand.IntN(len(backends))
 	if service.Spec.SessionAffinity == corev1.ServiceAffinityClientIP {
 		choice = int(s.IPs[0].As16()[15]) % len(backends)

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/vfs"
 )
 
@@ -58,7 +58,7 @@ func (w *worker) networkError() error {
 
 // agentName returns the name of a pod's DaemonSet if the pod is a network agent, and otherwise nothing.
 func agentName(pod *corev1.Pod) string {
-	if role, ok := network.RoleOf(pod); ok && role == network.Agent {
+	if role, ok := dataplane.RoleOf(pod); ok && role == dataplane.Agent {
 		return metav1.GetControllerOfNoCopy(pod).Name
 	}
 	return ""
@@ -69,7 +69,7 @@ func agentName(pod *corev1.Pod) string {
 func installsCNI(pod *corev1.Pod, c *corev1.Container) bool {
 	all := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	first := slices.IndexFunc(all, func(c corev1.Container) bool {
-		return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return network.IsCNIConfig(v) && mountsVolume(&c, v.Name) })
+		return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return dataplane.IsCNIConfig(v) && mountsVolume(&c, v.Name) })
 	})
 	return all[max(0, first)].Name == c.Name
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/probe"
 	httpprobe "k8s.io/kubernetes/pkg/probe/http"
 
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/network"
 )
@@ -153,7 +154,7 @@ func (w *worker) tryProbe(c *container, spec *corev1.Probe, refused string) (pas
 		}
 		return !o.failed(), o.output
 	}
-	port, _ := network.ProbedPort(spec, c.spec)
+	port, _ := dataplane.ProbedPort(spec, c.spec)
 	if c.run.script == nil || spec.HTTPGet != nil && spec.HTTPGet.Host != "" || spec.TCPSocket != nil && spec.TCPSocket.Host != "" {
 		return true, ""
 	}

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/network"
 )
 
@@ -30,12 +31,12 @@ func (w *worker) standIn(c *container) {
 	up := r.started.Add(r.Startup)
 	server := network.Server{StandIn: true, Serve: network.ServeHTTP(standInPage(pod, c.spec, r.log)), Accepts: func(port network.Port) bool {
 		// On the node's own network it cannot have every port.
-		return due(up) && (slices.Contains(network.DeclaredPorts(pod), port.Number) || !pod.Spec.HostNetwork && network.Listens(pod, port.Number))
+		return due(up) && (slices.Contains(dataplane.DeclaredPorts(pod), port.Number) || !pod.Spec.HostNetwork && dataplane.Listens(pod, port.Number))
 	}}
 	if server.Answer = w.nameServer(c); c.spec.Name == pod.Spec.Containers[0].Name {
 		var duty context.Context
 		duty, r.offDuty = context.WithCancel(r.ctx)
-		if _, ok := network.RoleOf(pod); ok {
+		if _, ok := dataplane.RoleOf(pod); ok {
 			k.host.Stack.Working(pod, true)
 			context.AfterFunc(duty, func() { k.host.Stack.Working(pod, false) })
 		}

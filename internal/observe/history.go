@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -33,7 +33,7 @@ type History struct {
 	// Finished has each Job as it ended, since one may be deleted at once.
 	Finished []JobEvent
 	// Gaps has the times that a node was without its network agent or proxy.
-	Gaps []network.Gap
+	Gaps []dataplane.Gap
 	// Events has each Kubernetes event when it first appeared.
 	Events []Event
 

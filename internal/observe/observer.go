@@ -19,13 +19,13 @@ import (
 	"k8s.io/client-go/rest"
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 )
 
 // Observer follows a cluster.
 type Observer struct {
 	view    View
-	traffic network.Traffic
+	traffic dataplane.Traffic
 
 	mu      sync.Mutex
 	objects map[types.UID]metav1.Object
@@ -84,9 +84,9 @@ func (o *Observer) sampleService(namespace, name string, atMark bool) {
 	if err != nil {
 		return
 	}
-	endpointSlices := network.SlicesOf(o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister(), namespace, name)
+	endpointSlices := dataplane.SlicesOf(o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister(), namespace, name)
 	for _, port := range service.Spec.Ports {
-		key, backends := ServicePort{Ref("Service", service), port.Port}, network.Backends(port, endpointSlices)
+		key, backends := ServicePort{Ref("Service", service), port.Port}, dataplane.Backends(port, endpointSlices)
 		// A port that is in use undeclared from the start shows that these pods' declarations prove nothing.
 		if atMark && slices.ContainsFunc(backends, o.isDeaf) {
 			o.journal.undeclared[key] = true
@@ -98,12 +98,12 @@ func (o *Observer) sampleService(namespace, name string, atMark bool) {
 	}
 }
 
-func (o *Observer) isDeaf(b network.Backend) bool {
+func (o *Observer) isDeaf(b dataplane.Backend) bool {
 	if b.TargetRef == nil {
 		return false
 	}
 	pod, ok := o.objects[b.TargetRef.UID].(*corev1.Pod)
-	return ok && !network.Listens(pod, b.Port)
+	return ok && !dataplane.Listens(pod, b.Port)
 }
 
 func (o *Observer) sampleAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
@@ -155,6 +155,6 @@ func (o *Observer) Now() (*State, *History) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	history := o.journal.history(o.owners)
-	history.Gaps = slices.DeleteFunc(o.traffic.Gaps(), func(g network.Gap) bool { return g.From.Before(history.Start) })
+	history.Gaps = slices.DeleteFunc(o.traffic.Gaps(), func(g dataplane.Gap) bool { return g.From.Before(history.Start) })
 	return o.state(), history
 }

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
-	"github.com/kubedry/kubedry/internal/network"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -132,7 +132,7 @@ func (s *State) Selected(service *corev1.Service) []*corev1.Pod {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(InNamespace(s.Pods, service.Namespace)), func(pod *corev1.Pod) bool {
-		return !network.Selects(service, pod.Labels)
+		return !dataplane.Selects(service, pod.Labels)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubedry/kubedry/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/snapshot"
@@ -49,7 +50,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 
 func clusterDNS(copied []snapshot.Object) string {
 	for _, service := range snapshot.All[*corev1.Service](copied) {
-		if network.IsClusterDNS(service) {
+		if dataplane.IsClusterDNS(service) {
 			return service.Spec.ClusterIP
 		}
 	}

@@ -1,7 +1,6 @@
-// Package network works out who can reach whom. Traffic and Backends go by what
-// the API shows, so that the twin and its observer cannot disagree. A Fabric also
-// knows what runs on the simulated nodes, and carries their connections and DNS.
-package network
+// Package dataplane reads from the API which pods carry the network, which back a Service, and
+// where traffic flows. The twin and its observer both go by it, so they cannot disagree.
+package dataplane
 
 import (
 	"slices"

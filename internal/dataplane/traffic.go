@@ -1,4 +1,4 @@
-package network
+package dataplane
 
 import (
 	"slices"
@@ -52,10 +52,11 @@ type Traffic struct {
 
 // Observe takes in a pod's new state, or its removal.
 func (t *Traffic) Observe(pod *corev1.Pod, removed bool) {
-	t.set(pod, !removed && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod))
+	t.Set(pod, !removed && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod))
 }
 
-func (t *Traffic) set(pod *corev1.Pod, working bool) {
+// Set says whether a pod is at work, for a caller that knows better than its status.
+func (t *Traffic) Set(pod *corev1.Pod, working bool) {
 	role, ok := RoleOf(pod)
 	if !ok {
 		return
@@ -87,8 +88,8 @@ func (t *Traffic) Gaps() []Gap {
 	return slices.Clone(t.gaps)
 }
 
-// open returns the gap that a role on a node is in, if any.
-func (t *Traffic) open(node string, role Role) (Gap, bool) {
+// OpenGap returns the gap that a role on a node is in, if any.
+func (t *Traffic) OpenGap(node string, role Role) (Gap, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, g := range t.gaps {
@@ -101,7 +102,7 @@ func (t *Traffic) open(node string, role Role) (Gap, bool) {
 
 // Flows reports whether pods on node can be reached from other nodes.
 func (t *Traffic) Flows(node string) bool {
-	gap, open := t.open(node, Agent)
+	gap, open := t.OpenGap(node, Agent)
 	return !open || !gap.Broke(t.now())
 }
 
