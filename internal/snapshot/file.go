@@ -13,14 +13,10 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // Format is the version of the file format that this release writes.
 const Format = 1
-
-// limit is how large a snapshot may be once it is unpacked.
-const limit = 4 << 30
 
 type envelope struct {
 	APIVersion string `json:"apiVersion"`
@@ -38,15 +34,41 @@ var current = envelope{report.APIVersion, "Snapshot", Format}
 // IsFile reports whether data, a file's content, is compressed as a snapshot is and a manifest is not.
 func IsFile(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
 
-// CheckDestination refuses a path whose directory is missing, or that is a directory or a device.
+// CheckDestination refuses a path that Save could not write, or where it would destroy something other
+// than an earlier snapshot. An empty file, as mktemp leaves one, may be replaced.
 func CheckDestination(path string) error {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("%s cannot be written: %w", path, err)
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil // there is nothing to destroy, and writing will report any other problem
+	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s exists and is not a regular file", path)
+	case info.Size() == 0:
+		return nil
+	}
+	existing, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("%s exists, and cannot be read to see whether it is a snapshot: %w", path, err)
+	}
+	defer existing.Close() //nolint:errcheck // read only
+	if !BeginsAsSnapshot(existing) {
+		return fmt.Errorf("%s exists and is not a snapshot, so it is left as it is; name another file, or remove it first", path)
 	}
 	return nil
+}
+
+// BeginsAsSnapshot reports whether a file begins as Save begins one. The rest of it may be damaged.
+func BeginsAsSnapshot(packed io.Reader) bool {
+	want := fmt.Sprintf(`{"apiVersion":%q,"kind":%q`, current.APIVersion, current.Kind)
+	unpacked, err := gzip.NewReader(packed)
+	if err != nil {
+		return false
+	}
+	found, _ := io.ReadAll(io.LimitReader(unpacked, int64(len(want))))
+	return string(found) == want
 }
 
 // Save writes s to path with mode 0600. The file appears whole or not at all.
@@ -64,41 +86,4 @@ func (s *Snapshot) Save(path string) error {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()
-}
-
-// Parse reads the content of a snapshot file.
-func Parse(packed []byte) (*Snapshot, error) {
-	data, err := unpack(packed)
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errors.New("the snapshot is truncated; copy it again or take a new one")
-	case err != nil:
-		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
-	case len(data) > limit:
-		return nil, fmt.Errorf("the snapshot unpacks to more than %d GiB", limit>>30)
-	}
-	// A file that is valid JSON is read to its end, whatever does not fit.
-	var found file
-	err = json.Unmarshal(data, &found)
-	s := &found.Snapshot
-	switch {
-	case found.Kind != current.Kind || found.Format < 1:
-		return nil, errors.New("it is compressed and is not a kubedry snapshot; if it holds manifests, unpack it first")
-	case found.Format > Format:
-		return nil, statedir.TooNew("the snapshot", found.Format, Format)
-	case err != nil:
-		return nil, fmt.Errorf("the snapshot is damaged: %w", err)
-	}
-	if s.Taken.IsZero() || len(s.Lists) == 0 {
-		return nil, errors.New("the snapshot is damaged: it has no time or no objects")
-	}
-	return s, nil
-}
-
-func unpack(packed []byte) ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(reader, limit+1))
 }

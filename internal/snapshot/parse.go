@@ -1,0 +1,183 @@
+package snapshot
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/kubedry/kubedry/internal/statedir"
+)
+
+// These limits keep a small file from taking much memory. docs/limits.md compares them with real clusters.
+const (
+	// A file may unpack to alwaysUnpacked, or to maxRatio times its size if that is more, but never to more than maxUnpacked.
+	alwaysUnpacked = 256 << 20
+	maxRatio       = 200
+	maxUnpacked    = 4 << 30
+
+	// maxObjectSize is ten times what etcd stores by default.
+	maxObjectSize = 16 << 20
+
+	// A file may have alwaysObjects, and one more for every bytesPerObject of its size.
+	// A real object takes at least twice as many, since its UID is random.
+	alwaysObjects  = 10_000
+	bytesPerObject = 8
+)
+
+// limitError says which limit a snapshot is past.
+type limitError struct{ error }
+
+// Parse reads the content of a snapshot file. It refuses one that unpacks to too much before it keeps any of it.
+func Parse(packed []byte) (*Snapshot, error) {
+	if err := checkUnpackedSize(packed); err != nil {
+		return nil, err
+	}
+	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, damaged(err)
+	}
+	found, err := newParser(unpacked, alwaysObjects+len(packed)/bytesPerObject).file()
+	switch {
+	case found.Kind == current.Kind && found.Format > Format:
+		return nil, statedir.TooNew("the snapshot", found.Format, Format)
+	case errors.As(err, new(limitError)):
+		return nil, err
+	case found.Kind != current.Kind || found.Format < 1:
+		return nil, errors.New("it is compressed and is not a kubedry snapshot; if it holds manifests, unpack it first")
+	case err != nil:
+		return nil, damaged(err)
+	case found.Taken.IsZero() || len(found.Lists) == 0:
+		return nil, damaged(errors.New("it has no time or no objects"))
+	}
+	return &found.Snapshot, nil
+}
+
+func damaged(cause error) error { return fmt.Errorf("the snapshot is damaged: %w", cause) }
+
+// checkUnpackedSize unpacks a file only to count its bytes and to verify its checksum.
+func checkUnpackedSize(packed []byte) error {
+	limit := min(max(alwaysUnpacked, maxRatio*int64(len(packed))), maxUnpacked)
+	var size int64
+	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
+	if err == nil {
+		size, err = io.Copy(io.Discard, io.LimitReader(unpacked, limit+1))
+	}
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the snapshot is truncated; copy it again or take a new one")
+	case err != nil:
+		return damaged(err)
+	case size > maxUnpacked:
+		return fmt.Errorf("the snapshot unpacks to more than the limit of %d GiB", maxUnpacked>>30)
+	case size > limit:
+		return fmt.Errorf("the snapshot unpacks to more than %d MiB, the limit for a file of its size: no cluster packs to less than 1/%d", limit>>20, maxRatio)
+	}
+	return nil
+}
+
+// parser reads a snapshot's JSON one object at a time, so that the whole text is never in memory beside the objects.
+type parser struct {
+	// input is allowed maxObjectSize more bytes at the start of each object.
+	input      *io.LimitedReader
+	decoder    *json.Decoder
+	objects    int
+	maxObjects int
+}
+
+func newParser(unpacked io.Reader, maxObjects int) *parser {
+	input := &io.LimitedReader{R: unpacked, N: maxObjectSize}
+	return &parser{input: input, decoder: json.NewDecoder(input), maxObjects: maxObjects}
+}
+
+// file reads the whole document. With an error it returns the fields that came before it.
+func (p *parser) file() (found file, err error) {
+	err = p.object(&found, "lists", func() error {
+		var list List
+		err := p.object(&list, "items", func() error {
+			var item json.RawMessage
+			p.input.N = maxObjectSize
+			err := p.decoder.Decode(&item)
+			list.Items = append(list.Items, item)
+			return err
+		})
+		found.Lists = append(found.Lists, list)
+		return err
+	})
+	if err != nil && p.input.N == 0 {
+		return found, limitError{fmt.Errorf("the snapshot has an object that is larger than the limit of %d MiB", maxObjectSize>>20)}
+	}
+	if err != nil {
+		return found, err
+	}
+	if _, err := p.decoder.Token(); !errors.Is(err, io.EOF) {
+		return found, errors.New("there is more after its end")
+	}
+	return found, nil
+}
+
+// object decodes a JSON object into a struct, except for the array in one field, whose elements readElement reads.
+func (p *parser) object(into any, arrayField string, readElement func() error) error {
+	if token, err := p.decoder.Token(); err != nil || token != json.Delim('{') {
+		return unexpected("an object", err)
+	}
+	for p.decoder.More() {
+		token, err := p.decoder.Token()
+		if err != nil {
+			return err
+		}
+		if name, _ := token.(string); name == arrayField {
+			err = p.array(readElement)
+		} else {
+			err = p.field(into, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := p.decoder.Token()
+	return err
+}
+
+// field decodes the next value into the field of a struct that has a JSON name.
+func (p *parser) field(into any, name string) error {
+	var value json.RawMessage
+	if err := p.decoder.Decode(&value); err != nil {
+		return err
+	}
+	alone, err := json.Marshal(map[string]json.RawMessage{name: value})
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(alone, into)
+}
+
+// array calls readElement for each element of a JSON array. A null has none.
+func (p *parser) array(readElement func() error) error {
+	token, err := p.decoder.Token()
+	if err == nil && token == nil {
+		return nil
+	}
+	if err != nil || token != json.Delim('[') {
+		return unexpected("an array", err)
+	}
+	for p.decoder.More() {
+		if p.objects++; p.objects > p.maxObjects {
+			return limitError{fmt.Errorf("the snapshot has more than %d objects, the limit for a file of its size", p.maxObjects)}
+		}
+		if err := readElement(); err != nil {
+			return err
+		}
+	}
+	_, err = p.decoder.Token()
+	return err
+}
+
+func unexpected(wanted string, err error) error {
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("something else is in the place of %s", wanted)
+}
