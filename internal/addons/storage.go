@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/observe"
 )
 
 // storageDelay is how long a driver takes to provision, attach, grow or delete.
@@ -140,22 +142,14 @@ func driverFinalizer(name string) bool {
 	return strings.HasPrefix(name, "external-attacher/") || name == volume.PVDeletionProtectionFinalizer
 }
 
-// deletable reports whether a volume has lost its claim and has someone to
-// delete it: the driver that made it, or upstream's plugin for paths in /tmp.
-func deletable(pv *corev1.PersistentVolume) bool {
-	return (pv.Status.Phase == corev1.VolumeReleased || pv.Status.Phase == corev1.VolumeFailed) &&
-		pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete &&
-		(pv.Annotations[volume.AnnDynamicallyProvisioned] != "" || pv.Spec.HostPath != nil && strings.Contains(pv.Spec.HostPath.Path, "/tmp/"))
-}
-
 func (s storage) reclaimVolumes(ctx context.Context) error {
 	client := s.Client.CoreV1().PersistentVolumes()
 	volumes, err := s.Informers.Core().V1().PersistentVolumes().Lister().List(labels.Everything())
 	for _, pv := range volumes {
 		switch {
 		case s.neglected(pv):
-		case pv.DeletionTimestamp == nil && deletable(pv):
-			err = errors.Join(err, client.Delete(ctx, pv.Name, metav1.DeleteOptions{}))
+		case pv.DeletionTimestamp == nil && observe.BeingErased(pv):
+			err = errors.Join(err, s.erase(ctx, pv))
 		case pv.DeletionTimestamp != nil && pv.Status.Phase != corev1.VolumeBound && slices.ContainsFunc(pv.Finalizers, driverFinalizer):
 			pv = pv.DeepCopy()
 			pv.Finalizers = slices.DeleteFunc(pv.Finalizers, driverFinalizer)
@@ -163,6 +157,23 @@ func (s storage) reclaimVolumes(ctx context.Context) error {
 			err = errors.Join(err, failed)
 		}
 	}
+	return err
+}
+
+// erase deletes a released volume, or recycles it, which leaves it empty and free for another claim.
+func (s storage) erase(ctx context.Context, pv *corev1.PersistentVolume) error {
+	client := s.Client.CoreV1().PersistentVolumes()
+	if pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+		return client.Delete(ctx, pv.Name, metav1.DeleteOptions{})
+	}
+	pv = pv.DeepCopy()
+	if metav1.HasAnnotation(pv.ObjectMeta, volume.AnnBoundByController) {
+		pv.Spec.ClaimRef = nil
+		delete(pv.Annotations, volume.AnnBoundByController)
+	} else if pv.Spec.ClaimRef != nil {
+		pv.Spec.ClaimRef.UID = "" // it stays reserved for the claim that its author named
+	}
+	_, err := client.Update(ctx, pv, metav1.UpdateOptions{})
 	return err
 }
 

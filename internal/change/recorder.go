@@ -183,6 +183,12 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 	}
 }
 
+// Written returns the object as a creation or an update left it. After any other request it is empty.
+// Nothing in it is masked, so it is not for showing.
+func (q Request) Written() *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: objectIn(q.after)}
+}
+
 func objectIn(body []byte) (object map[string]any) {
 	_ = json.Unmarshal(body, &object) // a JSON patch is a list, and yields nothing
 	return object

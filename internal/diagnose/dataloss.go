@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,49 +63,5 @@ func (j *judge) dataLoss() {
 		j.add(why.explain(f))
 	})
 	j.lostVolumes()
-}
-
-// lostVolumes judges volumes whose claim went under a policy that does not keep their data.
-func (j *judge) lostVolumes() {
-	lost := map[report.Object][]*corev1.PersistentVolume{}
-	for _, pv := range j.Before.Volumes {
-		if pv.Status.Phase != corev1.VolumeBound {
-			continue
-		}
-		claim := observe.Find(j.Before.Claims, pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name)
-		if claim == nil || claim.DeletionTimestamp != nil || madeForPod(claim) {
-			continue
-		}
-		policy, now := pv.Spec.PersistentVolumeReclaimPolicy, observe.Find(j.After.Volumes, "", pv.Name)
-		if policy == corev1.PersistentVolumeReclaimDelete && now == nil || policy == corev1.PersistentVolumeReclaimRecycle && (now == nil || now.Status.Phase != corev1.VolumeBound) {
-			root := observe.Ref("PersistentVolumeClaim", claim)
-			if owners := claim.OwnerReferences; j.Change.AskedToDelete(namespaceOf(root)) {
-				root = namespaceOf(root)
-			} else if len(owners) > 0 && !j.Change.Wrote(root) {
-				root.Kind, root.Name = owners[0].Kind, owners[0].Name
-			}
-			lost[root] = append(lost[root], pv)
-		}
-	}
-	for _, root := range slices.SortedFunc(maps.Keys(lost), report.Object.Compare) {
-		claim := func(pv *corev1.PersistentVolume) report.Object {
-			return report.Object{Kind: "PersistentVolumeClaim", Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
-		}
-		pv := lost[root][0]
-		j.add(cause{
-			chain:    slices.Compact([]string{root.String(), claim(pv).String(), "PersistentVolume " + pv.Name}),
-			message:  fmt.Sprintf("its claim was deleted, and its reclaim policy is %s", pv.Spec.PersistentVolumeReclaimPolicy),
-			evidence: paths(lost[root], claim),
-			fix:      "Back the data up, or first set persistentVolumeReclaimPolicy: Retain on each claim's volume, which then stays, and costs, until someone deletes it.",
-		}.explain(report.Finding{
-			Code: report.DataLoss, Object: claim(pv), Summary: fmt.Sprintf("The data of %s is gone for good.", report.Count(len(lost[root]), "volume")),
-		}))
-	}
-}
-
-// madeForPod reports whether a claim is a pod's ephemeral volume.
-func madeForPod(claim *corev1.PersistentVolumeClaim) bool {
-	return slices.ContainsFunc(claim.OwnerReferences, func(o metav1.OwnerReference) bool {
-		return o.Kind == "Pod" && strings.HasPrefix(claim.Name, o.Name+"-")
-	})
+	j.lostSnapshots()
 }

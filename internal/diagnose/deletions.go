@@ -127,13 +127,23 @@ func heldByFinalizers(object report.Object, finalizers []string) cause {
 	}
 }
 
+// claimUsers returns the pods that keep a claim from being deleted.
+func claimUsers(s *observe.State, claim report.Object) []*corev1.Pod {
+	var users []*corev1.Pod
+	for _, pod := range observe.InNamespace(s.Pods, claim.Namespace) {
+		finished := podutil.IsPodTerminal(pod) && pod.DeletionTimestamp != nil
+		mounts := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
+		})
+		if mounts && !finished {
+			users = append(users, pod)
+		}
+	}
+	return users
+}
+
 func claimInUse(s *observe.State, claim report.Object) cause {
-	users := slices.DeleteFunc(slices.Clone(s.Pods), func(pod *corev1.Pod) bool {
-		return pod.Namespace != claim.Namespace || podutil.IsPodTerminal(pod) && pod.DeletionTimestamp != nil ||
-			!slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-				return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
-			})
-	})
+	users := claimUsers(s, claim)
 	return cause{
 		message: fmt.Sprintf("%s holds it while it is used by %s", volumeutil.PVCProtectionFinalizer, report.Some(paths(users, s.WorkloadOf), 3)),
 		fix:     "Remove its users first. The deletion cannot be taken back: it completes, and may take the data, whenever the last of those pods goes.",

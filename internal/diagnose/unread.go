@@ -60,7 +60,9 @@ func (j *judge) unread() {
 		}
 	})
 	for _, claim := range j.Before.Claims {
-		if claim.Status.Phase == corev1.ClaimBound && observe.Find(j.After.Claims, claim.Namespace, claim.Name) == nil && !madeForPod(claim) {
+		now := observe.Find(j.After.Claims, claim.Namespace, claim.Name)
+		deleted := now == nil || now.UID != claim.UID || now.DeletionTimestamp != nil && claim.DeletionTimestamp == nil
+		if claim.Status.Phase == corev1.ClaimBound && deleted && !j.isEphemeral(claim) {
 			needs(observe.Ref("PersistentVolumeClaim", claim), "Whether its data goes with it is not known.", "", "PersistentVolume")
 		}
 	}

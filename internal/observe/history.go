@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/podspec"
@@ -32,6 +33,10 @@ type History struct {
 	Ended map[report.Object][]PodEvent
 	// Finished has each Job as it ended, since one may be deleted at once.
 	Finished []JobEvent
+	// Reclaims has the volumes that were handed over to be deleted or recycled.
+	Reclaims []Reclaim
+	// DeletedClaims has the PersistentVolumeClaims that have left the API, in their last state.
+	DeletedClaims map[types.UID]*corev1.PersistentVolumeClaim
 	// Gaps has the times that a node was without its network agent or proxy.
 	Gaps []dataplane.Gap
 	// Events has each Kubernetes event when it first appeared.
@@ -106,6 +111,9 @@ type journal struct {
 	events                     []Event
 	passages                   []passage
 	resizes                    []resize
+	reclaims                   []Reclaim
+	boundVolumes               sets.Set[types.UID]
+	deletedClaims              map[types.UID]*corev1.PersistentVolumeClaim
 }
 
 type readinessChange struct {
@@ -118,6 +126,7 @@ func newJournal(clock func() time.Time) *journal {
 	return &journal{
 		clock: clock, start: clock(), serving: map[ServicePort]Series{}, undeclared: map[ServicePort]bool{},
 		scaled: map[report.Object]Series{}, ended: map[types.UID]PodEvent{},
+		boundVolumes: sets.New[types.UID](), deletedClaims: map[types.UID]*corev1.PersistentVolumeClaim{},
 	}
 }
 
@@ -183,6 +192,7 @@ func (j *journal) history(o owners) *History {
 		Rejected: byWorkload(j.rejected), Restarts: byWorkload(j.restarts), Failed: byWorkload(j.failed),
 		Ended:  byWorkload(slices.SortedFunc(maps.Values(j.ended), func(a, b PodEvent) int { return a.At.Compare(b.At) })),
 		Events: slices.Clip(j.events), Finished: slices.Clip(j.finished),
+		Reclaims: slices.Clip(j.reclaims), DeletedClaims: maps.Clone(j.deletedClaims),
 		owners: maps.Clone(o), passages: slices.Clip(j.passages), resizes: slices.Clip(j.resizes),
 	}
 	for _, c := range j.readiness {

@@ -59,6 +59,13 @@ func (o *Observer) take(object metav1.Object, how watch.EventType) {
 		o.journal.pod(was, now, gone)
 		o.traffic.Observe(now, gone)
 		o.imagineNode(now.Spec.NodeName)
+	case *corev1.PersistentVolume:
+		was, _ := old.(*corev1.PersistentVolume)
+		o.journal.volume(was, now)
+	case *corev1.PersistentVolumeClaim:
+		if gone {
+			o.journal.deletedClaims[now.UID] = now
+		}
 	case *batchv1.Job:
 		if old != nil && !jobutil.IsJobFinished(old.(*batchv1.Job)) && jobutil.IsJobFinished(now) {
 			o.journal.finished = append(o.journal.finished, JobEvent{o.view.Clock(), workloadFrom(now)})
