@@ -15,6 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"k8s.io/component-base/version"
 	kubectlcmd "k8s.io/kubectl/pkg/cmd"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
@@ -23,9 +24,16 @@ import (
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"kubedry": main, "relay": relay, "differ": differ, "soak": soak,
-		"kubectl": func() { cmdutil.CheckErr(kubectlcmd.NewDefaultKubectlCommand().Execute()) },
+		"kubedry": main, "relay": relay, "differ": differ, "soak": soak, "kubectl": builtKubectl,
 	})
+}
+
+// builtKubectl is the kubectl of the scripts, unless $KUBEDRY_TEST_KUBECTL names another.
+func builtKubectl() {
+	// Without the linker flags of a release its version is a placeholder, which "kubectl version"
+	// cannot parse. Upstream lets a program replace that, but only with another v0.0.0.
+	cmdutil.CheckErr(version.SetDynamicVersion("v0.0.0-test"))
+	cmdutil.CheckErr(kubectlcmd.NewDefaultKubectlCommand().Execute())
 }
 
 // TestScripts runs the stories in testdata/script. Besides testscript's own
