@@ -21,7 +21,7 @@ inputs:
     default: ${{ github.token }}
 outputs:
   verdict:
-    description: safe, unsafe or unknown. It is empty if the rehearsal could not run.
+    description: safe, unsafe or unknown. It is empty, and the step fails, if nothing was rehearsed.
     value: ${{ steps.rehearse.outputs.verdict }}
   reports:
     description: The directory with report.html, report.md, report.xml and report.json.

@@ -14,6 +14,8 @@ rehearse:
   needs: [{project: $CI_PROJECT_PATH, ref: $CI_DEFAULT_BRANCH, job: snapshot, artifacts: true}]
   script:
   - kubedry apply -R -f deploy --against prod.snapshot --report-file junit=rehearsal.xml --report-file html=rehearsal.html
+  # A command that rehearses nothing, such as one with --help, exits 0 too.
+  - test -s rehearsal.xml
   artifacts:
     when: always
     expose_as: Rehearsal
