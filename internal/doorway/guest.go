@@ -54,6 +54,7 @@ func (d *Doorway) handler(next http.RoundTripper) http.Handler {
 				p.Out.Header.Del("Accept-Encoding")
 			},
 			ModifyResponse: func(response *http.Response) error {
+				expireAtOnce(response.Header)
 				if status = response.StatusCode; r.Method != http.MethodGet {
 					d.Hurry(true) // until the twin has had a look
 				}

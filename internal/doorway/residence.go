@@ -88,6 +88,7 @@ func (r *Residence) with(change func()) {
 // serveAPI takes a client's timeouts to be in its own seconds, so that watches outlast a warp.
 func (r *Residence) serveAPI(w http.ResponseWriter, request *http.Request, api http.Handler) {
 	w.Header().Set("Date", time.Now().UTC().Format(http.TimeFormat)) // which is how a client learns the cluster's time
+	expireAtOnce(w.Header())
 	query := request.URL.Query()
 	if isWatch(request) {
 		if seconds, _ := strconv.ParseInt(query.Get("timeoutSeconds"), 10, 32); seconds > 0 {
