@@ -1,10 +1,16 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubectlutil "k8s.io/kubectl/pkg/util"
 
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/kubectl"
@@ -42,21 +48,74 @@ func (s *stage) prepare(ctx context.Context) error {
 	return nil
 }
 
+// apply applies files and lets the cluster settle.
 func (s *stage) apply(ctx context.Context, files []manifest.File) error {
-	apply, err := kubectl.Apply(files)
+	invocations, err := applyInvocations(files)
 	if err != nil {
 		return err
 	}
 	scene := s.aside(diagnose.Linger)
-	run, err := kubectl.Start(apply, s.Config(), s.Dir())
-	if err != nil {
-		return err
+	var failures []error
+	for _, invocation := range invocations {
+		run, err := kubectl.Start(invocation, s.Config(), s.Dir())
+		if err != nil {
+			return err
+		}
+		<-run.Done()
+		if failure := run.Record().Failure; failure != "" {
+			failures = append(failures, errors.New(failure))
+		}
 	}
-	<-run.Done()
 	scene.patience.LookAhead = time.Now().Add(time.Minute)
 	s.play(ctx, scene)
-	if failure := run.Record().Failure; failure != "" {
-		return errors.New(failure)
+	return errors.Join(failures...)
+}
+
+// applyInvocations applies objects on the client's side, since a later kubectl apply needs their
+// last-applied annotation to remove fields. An object that is too large for that annotation goes
+// by server-side apply, as it must have done in a real cluster.
+func applyInvocations(files []manifest.File) ([]kubectl.Invocation, error) {
+	var small, large []manifest.File
+	for _, file := range files {
+		smallPart, largePart := file, file
+		smallPart.Objects, largePart.Objects = nil, nil
+		for _, object := range file.Objects {
+			if fitsLastApplied(object) {
+				smallPart.Objects = append(smallPart.Objects, object)
+			} else {
+				largePart.Objects = append(largePart.Objects, object)
+			}
+		}
+		if len(smallPart.Objects) > 0 {
+			small = append(small, smallPart)
+		}
+		if len(largePart.Objects) > 0 {
+			large = append(large, largePart)
+		}
 	}
-	return nil
+	var invocations []kubectl.Invocation
+	add := func(files []manifest.File, flags ...kubectl.Flag) error {
+		if len(files) == 0 {
+			return nil
+		}
+		invocation, err := kubectl.Apply(files)
+		invocation.Flags = append(invocation.Flags, flags...)
+		invocations = append(invocations, invocation)
+		return err
+	}
+	if err := add(large, kubectl.Flag{Name: "server-side", Value: "true"}, kubectl.Flag{Name: "force-conflicts", Value: "true"}); err != nil {
+		return nil, err
+	}
+	err := add(small)
+	return invocations, err
+}
+
+// fitsLastApplied reports whether the API server takes an object with the annotation that kubectl apply gives it.
+func fitsLastApplied(object *unstructured.Unstructured) bool {
+	annotated := object.DeepCopy()
+	annotated.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)) // kubectl fills it in
+	if err := kubectlutil.CreateApplyAnnotation(annotated, unstructured.UnstructuredJSONScheme); err != nil {
+		return true // kubectl has the better message
+	}
+	return validation.ValidateAnnotationsSize(annotated.GetAnnotations()) == nil
 }
