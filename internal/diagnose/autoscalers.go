@@ -56,7 +56,7 @@ func brokenAutoscaler(s *observe.State, hpa *autoscaler) (report.Finding, bool) 
 	if fault.Reason == "AmbiguousSelector" {
 		f.Summary = "Another autoscaler claims the same pods, so neither scales."
 	}
-	f = cause{chain: []string{f.Object.String(), podspec.ScaleTarget(hpa).String()}, reason: fault.Reason, message: fault.Message, fix: pick(fault.Reason+fault.Message, []hint{
+	f = cause{chain: chainOf(f.Object, podspec.ScaleTarget(hpa)), reason: fault.Reason, message: fault.Message, fix: pick(fault.Reason+fault.Message, []hint{
 		{"missing request", "Set that request on every container of the pod, sidecars too: utilisation is usage divided by the request. An AverageValue target needs none."},
 		{"AmbiguousSelector", "Keep one autoscaler per workload, with all the metrics in it."},
 		{"FailedGetScale", "Point scaleTargetRef at a Deployment, StatefulSet or other scalable object that exists, or delete the autoscaler."},
@@ -123,7 +123,7 @@ func (j *judge) workingAutoscaler(old, hpa *autoscaler) {
 	if len(series) > 0 {
 		f.At = j.since(series[len(series)-1].At)
 	}
-	why := cause{chain: []string{f.Object.String(), podspec.ScaleTarget(hpa).String()}}
+	why := cause{chain: chainOf(f.Object, podspec.ScaleTarget(hpa))}
 	switch {
 	case series.Reversals() >= flaps:
 		var counts []string
@@ -140,5 +140,5 @@ func (j *judge) workingAutoscaler(old, hpa *autoscaler) {
 	default:
 		return
 	}
-	j.add(why.explain(f))
+	j.addCaused(f, why)
 }

@@ -82,7 +82,7 @@ func (j *judge) outage(old, w *observe.Workload, dip observe.Dip, inFront []stri
 	fate := j.fateOf(w)
 	switch {
 	case w.Desired == 0:
-		j.add(selectsNoNode(w).explain(f))
+		j.addCaused(f, selectsNoNode(w))
 	case fate == moving && allowed && dip.Ongoing: // the cut-off is a blind spot
 	case fate != settled && fate != moving && (dip.Ongoing || fate == looping):
 		j.addBecause(f, j.whyOf(w))
@@ -90,7 +90,7 @@ func (j *judge) outage(old, w *observe.Workload, dip observe.Dip, inFront []stri
 		if allowed {
 			f.Severity = report.Warning
 		}
-		j.add(j.whyDipped(old, w, dip).explain(f))
+		j.addCaused(f, j.whyDipped(old, w, dip))
 	}
 }
 
@@ -100,7 +100,7 @@ func selectsNoNode(w *observe.Workload) cause {
 		selector = fmt.Sprintf("its nodeSelector (%s), affinity and tolerations", labels.Set(s))
 	}
 	return cause{
-		chain: []string{w.Object.String()}, message: "no node matches " + selector + ", so it has no pods",
+		chain: chainOf(w.Object), message: "no node matches " + selector + ", so it has no pods",
 		fix: "Restore spec.template.spec.nodeSelector, or label and untaint the nodes first.",
 	}
 }
@@ -119,20 +119,20 @@ func (j *judge) capacity(old, w *observe.Workload) {
 	switch {
 	case !dipped || crashing(j.Before.At, old) && !changed(old, w):
 	case w.Desired < expected:
-		j.add(replicasDropped(old, w).explain(f))
+		j.addCaused(f, replicasDropped(old, w))
 	case w.Ready < expected && fate != moving:
 		j.addBecause(f, j.whyOf(w))
 	case w.Ready >= expected && 2*series.Lowest() < expected:
 		deep, _ := series.Below((expected+1)/2, j.After.At)
 		f.Severity, f.At = report.Warning, j.since(deep.From)
 		f.Summary = fmt.Sprintf("Its ready pods dip from %d to %d, are below half %s, and recover.", old.Ready, series.Lowest(), howLong(deep))
-		j.add(j.whyDipped(old, w, deep).explain(f))
+		j.addCaused(f, j.whyDipped(old, w, deep))
 	}
 }
 
 func replicasDropped(old, w *observe.Workload) cause {
 	return cause{
-		chain:   []string{w.Object.String()},
+		chain:   chainOf(w.Object),
 		message: fmt.Sprintf("the command gives no spec.replicas, so the field fell from %d to its default of 1", old.Desired),
 		fix: fmt.Sprintf("Keep replicas: %d in the manifest. To hand the count to an autoscaler, first run kubectl apply set-last-applied with the new manifest, "+
 			"so that apply does not remove the field.", old.Desired),
@@ -144,7 +144,7 @@ func (j *judge) whyDipped(old, w *observe.Workload, dip observe.Dip) cause {
 	if why, ok := j.diedWithNode(old); ok {
 		return why
 	}
-	self := []string{w.Object.String()}
+	self := chainOf(w.Object)
 	switch {
 	case old.Source.GetUID() != w.Source.GetUID():
 		return cause{chain: self, message: "it was deleted and created again, and its pods with it",
@@ -179,7 +179,7 @@ func (j *judge) whyDipped(old, w *observe.Workload, dip observe.Dip) cause {
 // whyEnded says who told a pod to go.
 func (j *judge) whyEnded(w *observe.Workload, e observe.PodEvent) cause {
 	why := cause{
-		chain: []string{"Pod " + e.Pod.Name + " on " + e.Pod.Spec.NodeName}, pod: e.Pod, message: "it was deleted",
+		chain: []link{{observe.Ref("Pod", e.Pod), "Pod " + e.Pod.Name + " on " + e.Pod.Spec.NodeName}}, pod: e.Pod, message: "it was deleted",
 		fix: "Take its pods down one at a time; kubectl rollout restart does that. Deleting a pod ignores budgets.",
 	}
 	if _, c := podutil.GetPodCondition(&e.Pod.Status, corev1.DisruptionTarget); c != nil {

@@ -19,10 +19,12 @@ import (
 
 // cause is a chain from a symptom to its root, which ends in Kubernetes' own words.
 type cause struct {
-	chain           []string
+	chain           []link
 	reason, message string
 	evidence        []string
 	fix             string
+	// related has the objects that have a part in the cause and are not in its chain.
+	related []report.Object
 	// missing is the object whose absence, or whose lack of a key, is the root.
 	missing report.Object
 	// pod is the one that the chain leads through, if any.
@@ -35,7 +37,8 @@ type cause struct {
 }
 
 func (c cause) String() string {
-	parts := slices.DeleteFunc([]string{strings.Join(c.chain, " → "), c.reason, strings.TrimSpace(c.message)}, func(s string) bool { return s == "" })
+	steps := report.Mapped(c.chain, link.String)
+	parts := slices.DeleteFunc([]string{strings.Join(steps, " → "), c.reason, strings.TrimSpace(c.message)}, func(s string) bool { return s == "" })
 	return strings.Join(parts, ": ")
 }
 
@@ -47,10 +50,21 @@ func (c cause) root() string {
 	return cmp.Or(c.missing.String(), c.reason+whoWasRefused.ReplaceAllString(c.message, ""))
 }
 
-// from puts links at the head of the chain.
-func (c cause) from(links ...string) cause {
+// from puts objects at the head of the chain.
+func (c cause) from(objects ...report.Object) cause { return c.fromLinks(chainOf(objects...)...) }
+
+func (c cause) fromLinks(links ...link) cause {
 	c.chain = slices.Compact(slices.Concat(links, c.chain))
 	return c
+}
+
+// objects returns all that the cause leads through or to.
+func (c cause) objects() []report.Object {
+	objects := append([]report.Object{c.missing}, c.related...)
+	for _, l := range c.chain {
+		objects = append(objects, l.object)
+	}
+	return slices.DeleteFunc(objects, func(o report.Object) bool { return o.Name == "" })
 }
 
 func (c cause) explain(f report.Finding) report.Finding {
@@ -70,7 +84,7 @@ func explainWorkload(s *observe.State, w *observe.Workload) cause {
 	pods := slices.Clone(w.Pods)
 	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	vague := cause{
-		chain: []string{w.Object.String()}, message: fmt.Sprintf("%d of %d pods are available", w.Available, w.Desired),
+		chain: chainOf(w.Object), message: fmt.Sprintf("%d of %d pods are available", w.Available, w.Desired),
 		transient: true,
 	}
 	var ended []*corev1.Pod
@@ -95,17 +109,19 @@ func explainWorkload(s *observe.State, w *observe.Workload) cause {
 // through leads a pod's cause back to its workload.
 func through(w *observe.Workload, why cause) cause {
 	if owner := metav1.GetControllerOfNoCopy(why.pod); owner != nil && w.Object.Kind == "Deployment" {
-		why = why.from("ReplicaSet " + owner.Name)
+		why = why.fromLinks(shortLink(report.Object{Kind: "ReplicaSet", Namespace: w.Object.Namespace, Name: owner.Name}))
 	}
 	if w.Object.Kind == "Pod" {
 		why.chain = why.chain[1:]
 	}
-	return why.from(subject(w).String(), w.Object.String())
+	return why.from(subject(w), w.Object)
 }
+
+const reasonFailedCreate = "FailedCreate"
 
 // failedCreate explains a controller whose pods the API server refuses.
 func failedCreate(s *observe.State, w *observe.Workload) (cause, bool) {
-	why := cause{chain: slices.Compact([]string{subject(w).String(), w.Object.String()}), reason: "FailedCreate"}
+	why := cause{chain: chainOf(subject(w), w.Object), reason: reasonFailedCreate}
 	if e := s.Warning(w.Source.GetUID(), because(why.reason)); e != nil {
 		why.message = e.Message
 	}
@@ -114,7 +130,7 @@ func failedCreate(s *observe.State, w *observe.Workload) (cause, bool) {
 			continue
 		}
 		if i := slices.IndexFunc(rs.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }); i >= 0 {
-			why.chain, why.message = []string{w.Object.String(), "ReplicaSet " + rs.Name}, rs.Status.Conditions[i].Message
+			why.chain, why.message = []link{linkTo(w.Object), shortLink(observe.Ref("ReplicaSet", rs))}, rs.Status.Conditions[i].Message
 		}
 	}
 	why.missing, why.fix = missingIn(w.Object.Namespace, why.message), refusalFix(why.message)

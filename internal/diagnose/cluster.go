@@ -60,7 +60,7 @@ func (j *judge) brokenTraffic() []report.Object {
 
 // whyGone says why a workload that the cluster depends on is not doing its job.
 func (j *judge) whyGone(workload report.Object) cause {
-	old, w, why := j.Before.Workload(workload), j.After.Workload(workload), cause{chain: []string{workload.String()}}
+	old, w, why := j.Before.Workload(workload), j.After.Workload(workload), cause{chain: chainOf(workload)}
 	switch {
 	case w == nil:
 		why.message, why.fix = "it was deleted", "Keep it, or bring up its replacement first."
@@ -101,7 +101,7 @@ func (j *judge) brokenDNS() []report.Object {
 		j.addBecause(report.Finding{
 			Code: report.Outage, At: j.since(s.dip.From), Object: s.ref,
 			Summary: fmt.Sprintf("Cluster DNS is down %s, so no pod can look up a Service.", s.duration()),
-		}, why.from(s.ref.String()))
+		}, why.from(s.ref))
 	}
 	return blamed
 }
@@ -111,7 +111,7 @@ func nodesDown(s *observe.State) []report.Finding {
 	for _, node := range s.Nodes {
 		if c, ready := nodeReady(node); !ready {
 			ref := observe.Ref("Node", node)
-			findings = append(findings, cause{chain: []string{ref.String()}, reason: c.Reason, message: c.Message}.explain(report.Finding{
+			findings = append(findings, cause{chain: chainOf(ref), reason: c.Reason, message: c.Message}.explain(report.Finding{
 				Code: report.Outage, Severity: report.Error, Object: ref, Summary: "It is not ready.",
 				Fix: pick(c.Message, nodeHints, "Check the machine, then its kubelet: journalctl -u kubelet."),
 			}))

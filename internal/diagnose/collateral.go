@@ -122,10 +122,11 @@ func (j *judge) preemptions() {
 			for _, pod := range j.After.Pods {
 				if strings.Contains(by.Message, string(pod.UID)) {
 					why.evidence = append(why.evidence, fmt.Sprintf("That pod belongs to %s", j.After.WorkloadOf(pod)))
+					why.related = append(why.related, j.After.WorkloadOf(pod))
 				}
 			}
 		}
-		j.add(why.explain(report.Finding{Code: report.Collateral, At: j.since(e.At), Object: subject(w), Summary: "Its pods are preempted to make room for pods of a higher priority."}))
+		j.addCaused(report.Finding{Code: report.Collateral, At: j.since(e.At), Object: subject(w), Summary: "Its pods are preempted to make room for pods of a higher priority."}, why)
 	}
 	j.ended(preempted)
 	for _, workload := range slices.SortedFunc(maps.Keys(j.History.Failed), report.Object.Compare) {

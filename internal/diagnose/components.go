@@ -38,7 +38,7 @@ func (p Present) missingComponents() []symptom {
 	name := missing[0]
 	ref := report.Object{Kind: "Pod", Namespace: metav1.NamespaceSystem, Name: name + "-" + hosts[0]}
 	return []symptom{own(cause{
-		chain: []string{"Node " + hosts[0]}, message: "it runs the other parts of the control plane as static pods, and no node has one of " + name,
+		chain: []link{nodeLink(hosts[0])}, message: "it runs the other parts of the control plane as static pods, and no node has one of " + name,
 		fix: fmt.Sprintf("On %s, look for %s.yaml in /etc/kubernetes/manifests, and at: journalctl -u kubelet", report.Some(hosts, 3), name),
 	}.explain(report.Finding{Code: report.Outage, Severity: report.Error, Object: ref, Summary: effects[name]}))}
 }
@@ -54,7 +54,7 @@ func (p Present) pressedNodes() []symptom {
 		ref := observe.Ref("Node", node)
 		look := map[corev1.NodeConditionType]string{corev1.NodeDiskPressure: "df, and then du", corev1.NodeMemoryPressure: "free, and then ps", corev1.NodePIDPressure: "ps"}[c.Type]
 		symptoms = append(symptoms, own(cause{
-			chain: []string{ref.String()}, reason: c.Reason, message: c.Message,
+			chain: chainOf(ref), reason: c.Reason, message: c.Message,
 			fix: fmt.Sprintf("On %s, find what uses it up: %s. The condition outlasts its cause by five minutes.", node.Name, look),
 		}.explain(report.Finding{Code: report.CapacityLoss, Severity: report.Error, Object: ref, Summary: fmt.Sprintf("It has %s, so it evicts pods and turns new ones away.", c.Type)})))
 	}

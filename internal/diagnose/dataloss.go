@@ -60,7 +60,7 @@ func (j *judge) dataLoss() {
 		default:
 			return
 		}
-		j.add(why.explain(f))
+		j.addCaused(f, why)
 	})
 	j.lostVolumes()
 	j.lostSnapshots()

@@ -116,7 +116,7 @@ func whyHeld(s *observe.State, stuck []observe.Item, item observe.Item) cause {
 			}
 		}
 	}
-	return why.from(item.Ref.String())
+	return why.from(item.Ref)
 }
 
 func heldByFinalizers(object report.Object, finalizers []string) cause {

@@ -45,7 +45,7 @@ func (p Present) unservedServices(known []symptom) []symptom {
 			for _, port := range service.Spec.Ports {
 				if !slices.ContainsFunc(ready, func(pod *corev1.Pod) bool { _, err := endpointslice.FindPort(pod, &port); return err == nil }) {
 					f.Summary = fmt.Sprintf("It has no ready endpoint on port %d.", port.Port)
-					symptoms = append(symptoms, own(wrongPort(ready[0], port).from(ref.String()).explain(f)))
+					symptoms = append(symptoms, own(wrongPort(ready[0], port).from(ref).explain(f)))
 					break
 				}
 			}
@@ -64,9 +64,9 @@ func (p Present) unservedServices(known []symptom) []symptom {
 		case found.Cause != "":
 			symptoms = append(symptoms, found)
 		case len(backends) == 0:
-			symptoms = append(symptoms, own(selectsNoPod(service).from(ref.String()).explain(f)))
+			symptoms = append(symptoms, own(selectsNoPod(service).from(ref).explain(f)))
 		case len(pods) == 0 && (dataplane.IsClusterDNS(service) || p.isCalled(ref)):
-			why := cause{chain: []string{ref.String(), backends[0].String()}, message: "it has no pod", fix: "Scale it up: the cluster itself depends on it."}
+			why := cause{chain: chainOf(ref, backends[0]), message: "it has no pod", fix: "Scale it up: the cluster itself depends on it."}
 			symptoms = append(symptoms, traced(p.State, f, why, backends...))
 		}
 	}
@@ -106,7 +106,7 @@ func (p Present) deadCallees(known []symptom) []symptom {
 	var symptoms []symptom
 	for _, c := range p.calls() {
 		f := report.Finding{Code: report.Latent, Severity: report.Error, Object: c.by, Summary: c.summary}
-		why := cause{chain: []string{c.by.String(), c.service.String()}, message: "it does not exist", fix: "Bring its server back, or delete it: " + command("delete", c.by, "")}
+		why := cause{chain: chainOf(c.by, c.service), message: "it does not exist", fix: "Bring its server back, or delete it: " + command("delete", c.by, "")}
 		api := observe.Find(p.APIServices, "", c.by.Name)
 		if c.by.Kind == "APIService" {
 			down := apiregistration.GetAPIServiceConditionByType(api, apiregistrationv1.Available)

@@ -84,6 +84,18 @@ func Sort(findings []report.Finding) {
 type judge struct {
 	*Case
 	Result
+	// causes has the cause of each finding that was filed with one.
+	causes map[findingKey]cause
+}
+
+type findingKey struct {
+	code     report.Code
+	severity report.Severity
+	object   report.Object
+}
+
+func keyOf(f report.Finding) findingKey {
+	return findingKey{f.Code, cmp.Or(f.Severity, report.Error), f.Object}
 }
 
 func (j *judge) since(t time.Time) report.Duration {
@@ -100,13 +112,24 @@ func (j *judge) add(f report.Finding) {
 	}
 }
 
+// addCaused files a finding with a cause that nothing excuses.
+func (j *judge) addCaused(f report.Finding, why cause) {
+	if j.causes == nil {
+		j.causes = map[findingKey]cause{}
+	}
+	if _, filed := j.causes[keyOf(f)]; !filed {
+		j.causes[keyOf(f)] = why
+	}
+	j.add(why.explain(f))
+}
+
 // addBecause files a finding with its cause. It becomes a blind spot if
 // something that the twin cannot run is evidently there to prevent it.
 func (j *judge) addBecause(f report.Finding, why cause) { j.addExcused(f, why, j.excuse(why)) }
 
 func (j *judge) addExcused(f report.Finding, why cause, excuse string) {
 	if excuse == "" {
-		j.add(why.explain(f))
+		j.addCaused(f, why)
 	} else if !slices.ContainsFunc(j.BlindSpots, func(b report.BlindSpot) bool { return b.Object == f.Object && b.Decisive }) {
 		j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Object: f.Object, Summary: excuse, Cause: why.String(), Decisive: true})
 	}

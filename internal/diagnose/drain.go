@@ -110,11 +110,11 @@ func drainBlocked(s *observe.State, node string, blockers []change.Blocker, wait
 func whyStays(s *observe.State, pod *corev1.Pod, refusal string) cause {
 	workload := s.WorkloadOf(pod)
 	if pod.DeletionTimestamp != nil {
-		return explainPod(s, pod).from(workload.String())
+		return explainPod(s, pod).from(workload)
 	}
 	budgets := budgetsOf(s, pod)
 	names := paths(budgets, func(b *policyv1.PodDisruptionBudget) report.Object { return observe.Ref("PodDisruptionBudget", b) })
-	why := cause{chain: []string{workload.String(), strings.Join(names, " and ")}, message: refusal}
+	why := cause{chain: []link{linkTo(workload), {text: strings.Join(names, " and ")}}, message: refusal}
 	switch w := s.Workload(workload); {
 	case len(budgets) == 0 || !strings.Contains(strings.ToLower(refusal), "budget"):
 		why.chain, why.fix = why.chain[:1], refusalFix(refusal)

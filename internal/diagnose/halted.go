@@ -36,7 +36,7 @@ func (j *judge) diedWithNode(old *observe.Workload) (cause, bool) {
 	}
 	pod := old.Pods[i]
 	return cause{
-		chain:   []string{old.Object.String(), "Pod " + pod.Name, "Node " + pod.Spec.NodeName},
+		chain:   []link{linkTo(old.Object), podLink(pod), nodeLink(pod.Spec.NodeName)},
 		message: "the node is down, and its pods are replaced only when their toleration of that runs out",
 		fix:     "Run two replicas or more, and spread them over nodes and zones with topologySpreadConstraints.",
 	}, true

@@ -86,7 +86,8 @@ func (l *Live) Findings() (traced, others []report.Finding) {
 	}
 	Sort(j.Findings)
 	for _, f := range j.Findings {
-		if l.reach.Has(f.Object) || l.c.blames(f) {
+		// The only deletions that are followed are those of the change.
+		if l.reach.Has(f.Object) || f.Code == report.DeletionStuck || l.c.blames(f.Object, j.causes[keyOf(f)]) {
 			traced = append(traced, f)
 		} else {
 			others = append(others, f)

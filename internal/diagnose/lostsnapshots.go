@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -57,15 +56,15 @@ func (j *judge) lostSnapshots() {
 
 func (j *judge) addLostSnapshot(deleted, content observe.Item) {
 	why := cause{
-		chain:   slices.Compact([]string{deleted.Ref.String(), content.Ref.String()}),
+		chain:   chainOf(deleted.Ref, content.Ref),
 		message: "it is deleted, and its deletionPolicy is Delete",
 		fix: fmt.Sprintf("To keep the snapshot on the storage system, first run: %s",
 			command("patch", content.Ref, `--type=merge -p '{"spec":{"deletionPolicy":"Retain"}}'`)),
 	}
 	if origin, ok := j.takenBy(deleted, map[types.UID]bool{}); ok && origin.Name != "" {
-		why = why.from(origin.String())
+		why = why.from(origin)
 	}
-	j.add(why.explain(report.Finding{Code: report.DataLoss, Object: deleted.Ref, Summary: "The snapshot's data is gone for good."}))
+	j.addCaused(report.Finding{Code: report.DataLoss, Object: deleted.Ref, Summary: "The snapshot's data is gone for good."}, why)
 }
 
 // deletionPolicy returns the policy that a content had when it, or its VolumeSnapshot, was deleted.

@@ -56,12 +56,12 @@ func (j *judge) lostVolumes() {
 		groups[key] = append(groups[key], loss)
 	}
 	for _, key := range ways {
-		j.add(j.volumeFinding(groups[key]))
+		j.addLostVolumes(groups[key])
 	}
 	j.lostClaims()
 }
 
-func (j *judge) volumeFinding(losses []volumeLoss) report.Finding {
+func (j *judge) addLostVolumes(losses []volumeLoss) {
 	first, volumes := losses[0], report.Count(len(losses), "volume")
 	policy := first.volume.Spec.PersistentVolumeReclaimPolicy
 	f := report.Finding{
@@ -69,11 +69,14 @@ func (j *judge) volumeFinding(losses []volumeLoss) report.Finding {
 		Summary: fmt.Sprintf("The data of %s is gone for good.", volumes),
 	}
 	why := cause{
-		chain:    slices.Compact([]string{first.origin.String(), first.object().String(), "PersistentVolume " + first.volume.Name}),
+		chain:    chainOf(first.origin, first.object(), observe.Ref("PersistentVolume", first.volume)),
 		message:  fmt.Sprintf("its claim was deleted, and its reclaim policy is %s", policy),
 		evidence: paths(losses, volumeLoss.object),
 		fix: "Back the data up, or first set persistentVolumeReclaimPolicy: Retain on each claim's volume, " +
 			"which then stays, and costs, until someone deletes it.",
+	}
+	for _, loss := range losses {
+		why.related = append(why.related, loss.object())
 	}
 	switch {
 	case first.pending:
@@ -83,7 +86,7 @@ func (j *judge) volumeFinding(losses []volumeLoss) report.Finding {
 		why.message = fmt.Sprintf("it is Released, since its claimRef names no claim that exists, and its reclaim policy is %s", policy)
 		why.fix = "Back the data up first, or keep persistentVolumeReclaimPolicy: Retain until the volume is Bound again."
 	}
-	return why.explain(f)
+	j.addCaused(f, why)
 }
 
 // erasedVolumes returns the volumes that were handed over to be deleted or recycled, with data from before the change.
@@ -255,11 +258,11 @@ func (j *judge) lostClaims() {
 		}
 		ref := observe.Ref("PersistentVolumeClaim", claim)
 		why := cause{
-			chain:  []string{ref.String(), "PersistentVolume " + claim.Spec.VolumeName},
+			chain:  []link{linkTo(ref), volumeLink(claim.Spec.VolumeName)},
 			reason: string(corev1.ClaimLost), message: "the volume is gone, or is bound to another claim",
 			fix: "Leave a Bound volume its finalizers and its claimRef. " +
 				"If its storage is still there, a PersistentVolume of the same name and source brings the data back.",
 		}
-		j.add(why.explain(report.Finding{Code: report.DataLoss, Object: ref, Summary: "It loses its volume, so no new pod can reach its data."}))
+		j.addCaused(report.Finding{Code: report.DataLoss, Object: ref, Summary: "It loses its volume, so no new pod can reach its data."}, why)
 	}
 }

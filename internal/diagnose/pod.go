@@ -26,14 +26,14 @@ func explainPod(s *observe.State, pod *corev1.Pod) cause {
 		}
 	}
 	why.pod = pod
-	return why.from("Pod " + pod.Name)
+	return why.fromLinks(podLink(pod))
 }
 
 func endedByKubelet(_ *observe.State, pod *corev1.Pod) (cause, bool) {
 	if pod.Status.Phase != corev1.PodFailed || pod.Status.Reason == "" {
 		return cause{}, false
 	}
-	return cause{chain: []string{"Node " + pod.Spec.NodeName}, reason: pod.Status.Reason, message: pod.Status.Message, fix: kubeletFix(pod.Status)}, true
+	return cause{chain: []link{nodeLink(pod.Spec.NodeName)}, reason: pod.Status.Reason, message: pod.Status.Message, fix: kubeletFix(pod.Status)}, true
 }
 
 func lingering(s *observe.State, pod *corev1.Pod) (cause, bool) {
@@ -76,7 +76,7 @@ func unscheduled(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		}
 		if e := s.Warning(claim.UID, because("ProvisioningFailed", "FailedBinding")); e != nil {
 			return cause{
-				chain: []string{"PersistentVolumeClaim " + claim.Name}, reason: e.Reason, message: e.Message, evidence: []string{why.String()},
+				chain: []link{shortLink(observe.Ref("PersistentVolumeClaim", claim))}, reason: e.Reason, message: e.Message, evidence: []string{why.String()},
 				fix: "Set the claim's storageClassName to a class that exists (kubectl get storageclass), or create a PersistentVolume that fits it.",
 			}, true
 		}
@@ -94,7 +94,7 @@ func nodeReady(node *corev1.Node) (corev1.NodeCondition, bool) {
 }
 
 func onLostNode(s *observe.State, pod *corev1.Pod) (cause, bool) {
-	why := cause{chain: []string{"Node " + pod.Spec.NodeName}}
+	why := cause{chain: []link{nodeLink(pod.Spec.NodeName)}}
 	node := s.Node(pod.Spec.NodeName)
 	if node == nil {
 		why.message, why.fix = "there is no such node", "Correct or remove spec.nodeName in the pod template."
@@ -109,9 +109,9 @@ func onLostNode(s *observe.State, pod *corev1.Pod) (cause, bool) {
 // containerTrouble explains the first container that cannot start or does not stay up.
 func containerTrouble(s *observe.State, pod *corev1.Pod) (cause, bool) {
 	for _, c := range podspec.Statuses(pod) {
-		link, waiting, end := []string{"container " + c.Name}, c.State.Waiting, podspec.LastEnd(c)
+		container, waiting, end := containerLink(c.Name), c.State.Waiting, podspec.LastEnd(c)
 		if waiting != nil && !podspec.IsStarting(waiting.Reason) && waiting.Reason != "CrashLoopBackOff" {
-			why := cause{chain: link, reason: waiting.Reason, message: waiting.Message, missing: missingIn(pod.Namespace, waiting.Message)}
+			why := cause{chain: []link{container}, reason: waiting.Reason, message: waiting.Message, missing: missingIn(pod.Namespace, waiting.Message)}
 			why.fix, why.exits = startFix(waiting, why.missing), waiting.Reason == "RunContainerError" || waiting.Reason == "PostStartHookError"
 			if strings.Contains(waiting.Reason, "ImagePull") {
 				why.image = c.Image
@@ -124,7 +124,7 @@ func containerTrouble(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		finished := c.State.Terminated != nil && end.ExitCode == 0 && (c.Ready || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways)
 		recovered := c.State.Running != nil && (c.RestartCount < 2 || end != nil && end.Reason == "Unknown" || s.At.Sub(c.State.Running.StartedAt.Time) > 10*time.Minute)
 		if end != nil && !finished && !recovered {
-			return explainExit(s, pod, c, end).from(link...), true
+			return explainExit(s, pod, c, end).fromLinks(container), true
 		}
 	}
 	return cause{}, false
@@ -201,7 +201,7 @@ func notReady(s *observe.State, pod *corev1.Pod) (cause, bool) {
 	for _, c := range podspec.Statuses(pod) {
 		if e := s.Warning(pod.UID, about(c.Name, "Unhealthy", "")); e != nil && !c.Ready && c.State.Running != nil {
 			return cause{
-				chain: []string{"container " + c.Name}, reason: e.Reason, message: e.Message, fix: probeFix(pod, c.Name),
+				chain: []link{containerLink(c.Name)}, reason: e.Reason, message: e.Message, fix: probeFix(pod, c.Name),
 				// A probe that fails may pass later. One that cannot be made never will.
 				transient: !strings.Contains(e.Message, "errored") && s.At.Sub(c.State.Running.StartedAt.Time) < 2*time.Minute,
 			}, true

@@ -48,7 +48,7 @@ func (p Present) lostClaims() []symptom {
 	for _, claim := range p.Claims {
 		if ref := observe.Ref("PersistentVolumeClaim", claim); claim.Status.Phase == corev1.ClaimLost {
 			symptoms = append(symptoms, own(cause{
-				chain: []string{ref.String(), "PersistentVolume " + claim.Spec.VolumeName}, reason: string(corev1.ClaimLost), message: "the volume is gone, or is bound to another claim",
+				chain: []link{linkTo(ref), volumeLink(claim.Spec.VolumeName)}, reason: string(corev1.ClaimLost), message: "the volume is gone, or is bound to another claim",
 				fix: "If the disk still exists, create a PersistentVolume of that name for it. Otherwise delete the claim and restore from a backup.",
 			}.explain(report.Finding{Code: report.DataLoss, Severity: report.Error, Object: ref, Summary: "It has lost its volume."})))
 		}
@@ -68,7 +68,7 @@ func (p Present) doomedWorkloads() []symptom {
 	check := func(object report.Object, spec *corev1.PodSpec, next string) {
 		for _, ref := range podspec.References(spec) {
 			needed := ref.In(object.Namespace)
-			why := cause{chain: []string{object.String(), needed.String()}, missing: needed, message: "it does not exist", fix: missingFix(needed)}
+			why := cause{chain: chainOf(object, needed), missing: needed, message: "it does not exist", fix: missingFix(needed)}
 			if _, hidden := p.Gaps.Unread(needed.Kind, needed.Namespace); ref.Optional || hidden {
 				continue
 			}

@@ -2,13 +2,10 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
@@ -64,18 +61,4 @@ func (c *Case) reach() sets.Set[report.Object] {
 		}
 	}
 	return reach
-}
-
-// blames reports whether a finding's cause leads to something that the change wrote.
-func (c *Case) blames(f report.Finding) bool {
-	text := strings.Join(append([]string{f.Cause}, f.Evidence...), "\n") + "\n"
-	return slices.ContainsFunc(c.Change.Requests, func(q change.Request) bool {
-		if q.Action == "" {
-			return false
-		}
-		if q.Resource.Group == admissionregistrationv1.GroupName { // a refusal names the webhook, and not its configuration
-			return strings.Contains(f.Cause, "FailedCreate")
-		}
-		return slices.ContainsFunc([]string{"\n", ":", " "}, func(end string) bool { return strings.Contains(text, q.Object.String()+end) })
-	})
 }

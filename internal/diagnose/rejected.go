@@ -86,7 +86,7 @@ func (j *judge) partly() string {
 }
 
 func (j *judge) refusal(q change.Request) report.Finding {
-	why := cause{chain: []string{q.Object.String()}, reason: string(q.Refusal.Reason), message: q.Refusal.Message, fix: refusalFix(q.Refusal.Message)}
+	why := cause{chain: chainOf(q.Object), reason: string(q.Refusal.Reason), message: q.Refusal.Message, fix: refusalFix(q.Refusal.Message)}
 	if q.Subresource == "scale" && q.Refusal.Code == http.StatusNotFound && strings.Contains(why.message, "could not find the requested resource") {
 		why.evidence = []string{fmt.Sprintf("A %s has no scale subresource: the 404 is about that, not about the object or a permission", q.Object.Kind)}
 		why.fix = pick(q.Object.Kind, []hint{

@@ -77,14 +77,14 @@ func explainPast(s *observe.State, pod *corev1.Pod) cause {
 	why, ok := endedByKubelet(s, pod)
 	for _, c := range podspec.Statuses(pod) {
 		if end := podspec.LastEnd(c); !ok && end != nil && (end.ExitCode != 0 || c.RestartCount > 0) {
-			why, ok = explainExit(s, pod, c, end).from("container "+c.Name), true
+			why, ok = explainExit(s, pod, c, end).fromLinks(containerLink(c.Name)), true
 		}
 	}
 	if !ok {
 		return explainPod(s, pod)
 	}
 	why.pod = pod
-	return why.from("Pod " + pod.Name)
+	return why.fromLinks(podLink(pod))
 }
 
 func rejectingNodes(rejected []observe.PodEvent) []string {
@@ -157,7 +157,7 @@ func (j *judge) failedJobs() {
 			continue
 		}
 		reason, message, _ := strings.Cut(w.Failure, ": ")
-		why := cause{chain: slices.Compact([]string{subject(w).String(), w.Object.String()}), reason: reason, message: message,
+		why := cause{chain: chainOf(subject(w), w.Object), reason: reason, message: message,
 			fix: "Raise the Job's activeDeadlineSeconds or backoffLimit, or mend what keeps its pods from finishing."}
 		past := slices.Concat(j.History.Restarts[w.Object], j.History.Failed[w.Object], j.History.Rejected[w.Object])
 		if ended := j.History.Ended[w.Object]; len(past) > 0 {
@@ -177,11 +177,12 @@ func (j *judge) failedJobs() {
 // warnAbout notes what is worth knowing of a workload that ended well.
 func (j *judge) warnAbout(old, w *observe.Workload) {
 	if rejected := j.History.Rejected[w.Object]; len(rejected) > 0 && w.Failure == "" {
-		j.add(through(w, explainPod(j.After, rejected[0].Pod)).explain(report.Finding{
+		why := through(w, explainPod(j.After, rejected[0].Pod))
+		j.addCaused(report.Finding{
 			Code: report.PodStorm, Severity: report.Warning, At: j.since(rejected[0].At), Object: subject(w),
 			Summary: fmt.Sprintf("%s rejected by %s before the rest found a node that took them.",
 				report.Count(len(rejected), "pod"), report.Some(rejectingNodes(rejected), 3)),
-		}))
+		}, why)
 	}
 	if w.Held == "" || !newTemplate(old, w) {
 		return

@@ -94,7 +94,7 @@ func (j *judge) serviceOutage(s serviceOutage) {
 		})
 		return
 	}
-	why := j.whyUnserved(s).from(s.ref.String())
+	why := j.whyUnserved(s).from(s.ref)
 	j.addExcused(f, why, cmp.Or(j.labeller(s), j.excuse(why)))
 }
 
@@ -126,6 +126,7 @@ func (j *judge) whyUnserved(s serviceOutage) cause {
 		}
 	case len(pods) == 0:
 		why := selectsNoPod(s.now)
+		why.related = s.backends
 		for _, backend := range s.backends {
 			if w := j.After.Workload(backend); w != nil && len(w.Pods) > 0 {
 				why.evidence = append(why.evidence, fmt.Sprintf("%s was behind it, and its pods have the labels %s", backend, labels.Set(w.Pods[0].Labels)))
@@ -151,7 +152,7 @@ func selectsNoPod(service *corev1.Service) cause {
 }
 
 func wrongPort(pod *corev1.Pod, port corev1.ServicePort) cause {
-	why := cause{chain: []string{"Pod " + pod.Name}, fix: "Set the Service's targetPort to a port of the container, or declare that port there."}
+	why := cause{chain: []link{podLink(pod)}, fix: "Set the Service's targetPort to a port of the container, or declare that port there."}
 	if target := port.TargetPort; target.Type == intstr.String {
 		why.message = fmt.Sprintf("no container port has the name of targetPort %q", target.StrVal)
 	} else {

@@ -98,7 +98,7 @@ func traced(s *observe.State, f report.Finding, why cause, through ...report.Obj
 	if pod := why.pod; pod != nil {
 		found.through = append(found.through, report.Object{Kind: "Node", Name: pod.Spec.NodeName})
 		for _, ref := range podspec.References(&pod.Spec) {
-			if ref.Kind == "PersistentVolumeClaim" && slices.Contains(why.chain, ref.Kind+" "+ref.Name) {
+			if ref.Kind == "PersistentVolumeClaim" && slices.Contains(why.chain, shortLink(ref.In(pod.Namespace))) {
 				found.through = append(found.through, ref.In(pod.Namespace))
 			}
 		}

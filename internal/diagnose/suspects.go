@@ -42,7 +42,7 @@ func (p Present) suspect(found symptom) symptom {
 	}
 	for _, look := range []func(*observe.Workload, cause) (cause, bool){p.isolated, p.ownNameServers, p.oneNode, p.forwarded} {
 		if next, ok := look(w, why); ok {
-			found.root, found.Cause, found.Fix = next.chain[0], found.Cause+" → "+next.String(), next.fix
+			found.root, found.Cause, found.Fix = next.chain[0].String(), found.Cause+" → "+next.String(), next.fix
 			break
 		}
 	}
@@ -53,7 +53,7 @@ func (p Present) suspect(found symptom) symptom {
 func callsOut(why cause) bool {
 	return why.reason == "Unhealthy" && (unresolved.MatchString(why.message) || unreachable.MatchString(why.message)) &&
 		slices.ContainsFunc(why.pod.Spec.Containers, func(c corev1.Container) bool {
-			return slices.Contains(why.chain, "container "+c.Name) && probedByCommand(why.pod, c.Name)
+			return slices.Contains(why.chain, containerLink(c.Name)) && probedByCommand(why.pod, c.Name)
 		})
 }
 
@@ -67,7 +67,7 @@ func (p Present) isolated(_ *observe.Workload, why cause) (denial cause, denied 
 			return cause{}, false
 		}
 		denial, denied = cause{
-			chain: []string{item.Ref.String()}, message: "it isolates the pod, and no policy lets anything out, not even DNS",
+			chain: chainOf(item.Ref), message: "it isolates the pod, and no policy lets anything out, not even DNS",
 			fix: "Add policies that allow what these pods need, port 53 first, or: " + command("delete", item.Ref, ""),
 		}, true
 	}
@@ -80,7 +80,7 @@ func (p Present) ownNameServers(w *observe.Workload, why cause) (cause, bool) {
 		return cause{}, false
 	}
 	return cause{
-		chain:   []string{"the dnsConfig of " + w.Object.String()},
+		chain:   []link{{w.Object, "the dnsConfig of " + w.Object.String()}},
 		message: "with the dnsPolicy None it asks only " + strings.Join(spec.DNSConfig.Nameservers, ", "),
 		fix:     "Set dnsPolicy to ClusterFirst and remove the nameservers, or name servers that answer.",
 	}, true
@@ -99,7 +99,7 @@ func (p Present) oneNode(w *observe.Workload, why cause) (cause, bool) {
 		}
 	}
 	return cause{
-		chain: []string{"Node " + node}, message: "the same pods are well on every other node, and the API shows no cause",
+		chain: []link{nodeLink(node)}, message: "the same pods are well on every other node, and the API shows no cause",
 		fix: fmt.Sprintf("On %s, look at sysctl net.ipv4.ip_forward, which must be 1, and then at its routes and firewall.", node),
 	}, elsewhere > 0
 }
@@ -115,7 +115,7 @@ func (p Present) forwarded(_ *observe.Workload, why cause) (cause, bool) {
 		}
 		if corefile, _ := network.ParseCorefile(config.Data["Corefile"]); len(corefile.Upstreams()) > 0 { // one that is broken has a finding of its own
 			return cause{
-				chain: []string{item.Ref.String()}, message: "CoreDNS forwards outside names to " + strings.Join(corefile.Upstreams(), ", ") + ", which the API cannot test",
+				chain: chainOf(item.Ref), message: "CoreDNS forwards outside names to " + strings.Join(corefile.Upstreams(), ", ") + ", which the API cannot test",
 				fix: "Look for i/o timeout in CoreDNS's log. If it is there, forward to /etc/resolv.conf or to a server that answers: " + command("edit", item.Ref, ""),
 			}, true
 		}

@@ -37,7 +37,7 @@ func (p Present) unboundAccounts() []symptom {
 			continue
 		}
 		symptoms = append(symptoms, own(cause{
-			chain: []string{w.Object.String(), account.String()}, message: fmt.Sprintf("no RoleBinding names it, and none binds %s", role),
+			chain: chainOf(w.Object, account), message: fmt.Sprintf("no RoleBinding names it, and none binds %s", role),
 			fix: command("create", report.Object{Kind: "RoleBinding", Namespace: role.Namespace, Name: role.Name},
 				fmt.Sprintf("--role=%s --serviceaccount=%s:%s", report.ShellWord(role.Name), account.Namespace, account.Name)),
 		}.explain(report.Finding{Code: report.Latent, Severity: report.Warning, Object: w.Object, Summary: "The API will refuse it what its Role was meant to allow."})))

@@ -1,0 +1,41 @@
+package diagnose
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// link is one step in the chain of a cause. Its text is for people; decisions go by its object.
+type link struct {
+	// object is zero if the step is only a part of an object, such as a container.
+	object report.Object
+	text   string
+}
+
+func (l link) String() string { return l.text }
+
+func linkTo(object report.Object) link { return link{object, object.String()} }
+
+// shortLink leaves out the namespace, which an earlier link has given.
+func shortLink(object report.Object) link { return link{object, object.Kind + " " + object.Name} }
+
+func podLink(pod *corev1.Pod) link { return shortLink(observe.Ref("Pod", pod)) }
+
+func nodeLink(name string) link { return linkTo(report.Object{Kind: "Node", Name: name}) }
+
+func volumeLink(name string) link { return linkTo(report.Object{Kind: "PersistentVolume", Name: name}) }
+
+func containerLink(name string) link { return link{text: "container " + name} }
+
+// chainOf links objects in order. One that follows itself is named once.
+func chainOf(objects ...report.Object) []link {
+	var chain []link
+	for _, object := range objects {
+		chain = append(chain, linkTo(object))
+	}
+	return slices.Compact(chain)
+}
