@@ -7,7 +7,6 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
@@ -66,16 +65,20 @@ func (j *judge) whyOf(w *observe.Workload) cause {
 	// A pod that is deleted as soon as it fails leaves its story only in the history.
 	for _, past := range [][]observe.PodEvent{j.History.Rejected[w.Object], j.History.Failed[w.Object], j.History.Restarts[w.Object]} {
 		if why.transient && len(past) > 0 {
-			why = through(w, explainPast(j.After, past[len(past)-1].Pod))
+			why = through(w, explainPast(j.After, past[len(past)-1]))
 		}
 	}
 	return why
 }
 
 // explainPast explains a pod as it was when it failed or was restarted.
-func explainPast(s *observe.State, pod *corev1.Pod) cause {
+func explainPast(s *observe.State, e observe.PodEvent) cause {
+	pod := e.Pod
 	why, ok := endedByKubelet(s, pod)
 	for _, c := range podspec.Statuses(pod) {
+		if e.Container != "" && c.Name != e.Container {
+			continue // its restarts may be old ones
+		}
 		if end := podspec.LastEnd(c); !ok && end != nil && (end.ExitCode != 0 || c.RestartCount > 0) {
 			why, ok = explainExit(s, pod, c, end).fromLinks(containerLink(c.Name)), true
 		}
@@ -161,7 +164,7 @@ func (j *judge) failedJobs() {
 			fix: "Raise the Job's activeDeadlineSeconds or backoffLimit, or mend what keeps its pods from finishing."}
 		past := slices.Concat(j.History.Restarts[w.Object], j.History.Failed[w.Object], j.History.Rejected[w.Object])
 		if ended := j.History.Ended[w.Object]; len(past) > 0 {
-			why = through(w, explainPast(j.After, past[len(past)-1].Pod))
+			why = through(w, explainPast(j.After, past[len(past)-1]))
 		} else if len(ended) > 0 && reason == batchv1.JobReasonBackoffLimitExceeded {
 			why = j.whyEnded(w, ended[0])
 			why.fix = "Let the Job finish first, or have its podFailurePolicy ignore the DisruptionTarget condition."

@@ -83,14 +83,19 @@ func (p *Progress) loops(w *observe.Workload, h *observe.History) bool {
 	return mostRestarts(w, h) >= loopRestarts || old != nil && crashing(p.before.At, old) && crashing(p.now, w) && !changed(old, w)
 }
 
-// mostRestarts returns how often the worst of w's present pods was restarted during h.
+// mostRestarts returns how often the worst container of w's present pods was restarted during h.
 func mostRestarts(w *observe.Workload, h *observe.History) int {
-	counts, most := map[types.UID]int{}, 0
+	counts, most := map[types.UID]map[string]int{}, 0
 	for _, e := range h.Restarts[w.Object] {
-		counts[e.Pod.UID]++
+		if counts[e.Pod.UID] == nil {
+			counts[e.Pod.UID] = map[string]int{}
+		}
+		counts[e.Pod.UID][e.Container]++
 	}
 	for _, pod := range w.Pods {
-		most = max(most, counts[pod.UID])
+		for _, count := range counts[pod.UID] {
+			most = max(most, count)
+		}
 	}
 	return most
 }

@@ -81,6 +81,8 @@ type PodEvent struct {
 	Pod *corev1.Pod
 	// Gone is set in Ended once the pod has left the API.
 	Gone bool
+	// Container is set in Restarts, to the one that was restarted.
+	Container string
 }
 
 // JobEvent is a Job, and when it ended.
@@ -159,8 +161,10 @@ func (j *journal) pod(old, pod *corev1.Pod, gone bool) {
 			j.failed = append(j.failed, PodEvent{At: now, Pod: pod})
 		}
 	}
-	if Restarts(pod) > Restarts(old) {
-		j.restarts = append(j.restarts, PodEvent{At: now, Pod: pod})
+	for _, c := range podspec.Statuses(pod) {
+		if c.RestartCount > podspec.StatusOf(old, c.Name).RestartCount {
+			j.restarts = append(j.restarts, PodEvent{At: now, Pod: pod, Container: c.Name})
+		}
 	}
 }
 
