@@ -13,11 +13,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/report"
@@ -152,11 +154,14 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 	if q.Object.Name == "" {
 		q.Object.Name = cmp.Or(nameIn(e.answer), nameIn(e.sent))
 	}
+	var deleted []Request
 	switch {
 	case e.code >= http.StatusBadRequest:
 		q.Refusal = &metav1.Status{Code: int32(e.code), Message: http.StatusText(e.code)}
 		_ = json.Unmarshal(e.answer, q.Refusal) // not every refusal is a Status
-	case e.dryRun, (info.Verb == "delete" || info.Subresource == "eviction") && bytes.Contains(e.sent, []byte(`"dryRun":[`)):
+	case e.dryRun, (strings.HasPrefix(info.Verb, "delete") || info.Subresource == "eviction") && asksForDryRun(e.sent):
+	case info.Verb == "deletecollection":
+		deleted = deletionsIn(q, e.answer)
 	case info.Subresource == "eviction":
 		q.Action = report.Evicted
 	case info.Verb == "delete":
@@ -173,7 +178,7 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.log = append(r.log, q)
+	r.log = append(append(r.log, q), deleted...)
 	if resource == secrets {
 		for _, body := range [][]byte{e.before, e.sent, e.answer} {
 			var document any
@@ -181,6 +186,31 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 			r.secrets = append(r.secrets, secretValuesIn(document, false)...)
 		}
 	}
+}
+
+// deletionsIn returns a deletion for each object in the answer to a deletecollection, which lists those that it deleted.
+func deletionsIn(collection Request, answer []byte) []Request {
+	var list metav1.PartialObjectMetadataList
+	_ = json.Unmarshal(answer, &list) // an aggregated API may answer with anything
+	var deletions []Request
+	for _, item := range list.Items {
+		q := collection
+		q.Object.Namespace, q.Object.Name, q.Action = item.Namespace, item.Name, report.Deleted
+		deletions = append(deletions, q)
+	}
+	return deletions
+}
+
+// asksForDryRun reads the options in the body of a deletion or an eviction. Typed clients send them as protobuf.
+func asksForDryRun(body []byte) bool {
+	decoded, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
+	switch sent := decoded.(type) {
+	case *metav1.DeleteOptions:
+		return len(sent.DryRun) > 0
+	case *policyv1.Eviction:
+		return sent.DeleteOptions != nil && len(sent.DeleteOptions.DryRun) > 0
+	}
+	return bytes.Contains(body, []byte(`"dryRun":[`)) // JSON need not name its kind
 }
 
 // Written returns the object as a creation or an update left it. After any other request it is empty.
