@@ -24,7 +24,7 @@ const snapshotDeleted = "snapshot.storage.kubernetes.io/volumesnapshot-being-del
 // lostSnapshots judges the VolumeSnapshots and VolumeSnapshotContents whose deletion deletes the snapshot on the storage system.
 func (j *judge) lostSnapshots() {
 	remaining := map[types.UID]bool{}
-	for _, item := range j.ItemsAfter {
+	for _, item := range j.itemsLeft() {
 		if item.Resource.Group == volumeSnapshots.Group {
 			remaining[item.GetUID()] = item.GetDeletionTimestamp() == nil
 		}

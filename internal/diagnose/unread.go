@@ -67,6 +67,7 @@ func (j *judge) unread() {
 		}
 	}
 	j.unreadLimits()
+	j.unlistedKinds()
 }
 
 // unreadContents names the kinds that a deleted namespace may hold besides what was seen.
