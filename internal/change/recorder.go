@@ -86,7 +86,7 @@ func (r *Recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errors.New("the command has been stopped")
 	}
 	info, err := Describe(req)
-	if err != nil || !info.IsResourceRequest || info.Verb == "watch" {
+	if err != nil || !info.IsResourceRequest || info.Verb == "watch" || isStream(req, info) {
 		return r.next.RoundTrip(req)
 	}
 	time.Sleep(latency)
@@ -112,6 +112,12 @@ func (r *Recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 	e.code = response.StatusCode
 	r.note(info, e)
 	return response, nil
+}
+
+// isStream reports whether a request is for a container's output or a connection to it.
+// That changes no object, and its answer may never end.
+func isStream(req *http.Request, info *request.RequestInfo) bool {
+	return req.Header.Get("Upgrade") != "" || info.Resource == "pods" && info.Subresource == "log"
 }
 
 // exchange is one request's bodies. All but what was sent are in JSON.

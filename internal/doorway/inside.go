@@ -77,3 +77,9 @@ func isWatch(r *http.Request) bool {
 	watch, _ := strconv.ParseBool(r.URL.Query().Get("watch"))
 	return watch
 }
+
+// isStream reports whether a request is that of exec, attach, port-forward or logs --follow.
+func isStream(r *http.Request) bool {
+	follow, _ := strconv.ParseBool(r.URL.Query().Get("follow"))
+	return follow || r.Header.Get("Upgrade") != ""
+}

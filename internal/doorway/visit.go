@@ -20,7 +20,7 @@ const (
 type Visit struct {
 	// Requests counts them all, and Writes those that asked for a change and were not refused.
 	Requests, Writes int
-	// Waiting is set while a client watches, or asks the same thing again and again.
+	// Waiting is set while a client watches, has a stream open, or asks the same thing again and again.
 	Waiting bool
 	// Idle is set if it is waiting, or has gone silent.
 	Idle bool
@@ -47,7 +47,7 @@ func (v *visit) begin(r *http.Request, now time.Duration) (end func(status int, 
 		v.lastWrite, v.asked = now, map[string]time.Duration{}
 	}
 	open, key := &v.busy, r.Method+" "+r.URL.RequestURI()
-	if isWatch(r) {
+	if isWatch(r) || isStream(r) {
 		open = &v.watches
 	}
 	if first, ok := v.asked[key]; !ok {
@@ -61,7 +61,7 @@ func (v *visit) begin(r *http.Request, now time.Duration) (end func(status int, 
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		*open--
-		if v.lastRequest = now; r.Method != http.MethodGet && status < http.StatusBadRequest {
+		if v.lastRequest = now; r.Method != http.MethodGet && !isStream(r) && status < http.StatusBadRequest {
 			v.writes, v.lastWrite, v.repeated = v.writes+1, now, 0
 			clear(v.asked)
 		}

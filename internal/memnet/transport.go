@@ -15,12 +15,15 @@ type RoundTripFunc func(*http.Request) (*http.Response, error)
 func (f RoundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // Transport returns a RoundTripper that calls h directly. Responses stream, so
-// watches work. As over a network, h sees the caller's cancellation but none of
+// watches work, and so do upgrades. As over a network, h sees the caller's cancellation but none of
 // its context values.
 func Transport(h http.Handler) http.RoundTripper {
 	return RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		if err := r.Context().Err(); err != nil {
 			return nil, err
+		}
+		if r.Header.Get("Upgrade") != "" {
+			return upgrade(h, r)
 		}
 		ctx, cancel := context.WithCancel(context.Background())
 		w := &response{header: http.Header{}, body: newPipe(), started: make(chan struct{})}

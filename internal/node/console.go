@@ -28,7 +28,9 @@ type console struct {
 	about host.Container
 	// shell is set in a lab.
 	shell *box
-	stack *network.Stack
+	// rehearseExec takes the place of shell, which is nil, outside a lab.
+	rehearseExec func(command []string) session
+	stack        *network.Stack
 	// input is nil unless its spec asks for that, and terminal unless it also asks for a TTY.
 	input    *shell.Pipe
 	terminal *shell.Terminal
@@ -58,6 +60,8 @@ func (w *worker) open(c *container) {
 	}
 	if w.kubelet.fleet.Lab {
 		r.shell = w.box(c)
+	} else {
+		r.rehearseExec = func(command []string) session { return w.rehearsedExec(c, r, command) }
 	}
 	kept := slices.DeleteFunc(slices.Clone(w.allConsoles()), func(old *console) bool {
 		return old.about.Name == c.spec.Name && old.about.Attempt < c.restarts-1

@@ -95,41 +95,46 @@ func (s streams) feed(terminal *shell.Terminal, pipe *shell.Pipe, ended func()) 
 	}
 }
 
-// execute runs a job for a client, until it ends or its output finds the client gone.
+// execute runs a job that takes the simulation for all there is, and so is never given up.
 func execute(ctx context.Context, system *shell.System, job shell.Job) session {
 	return func(client streams) int {
-		var running atomic.Pointer[shell.Process]
-		output := func(to io.Writer) io.Writer {
-			return shell.WriteFunc(func(data []byte) (int, error) {
-				n, err := to.Write(data)
-				if p := running.Load(); err != nil && p != nil {
-					p.Signal(shell.SIGKILL)
-				}
-				return n, err
-			})
-		}
-		job.Stdio = shell.Stdio{Out: output(client.out), Err: output(client.err)}
-		if client.tty {
-			terminal := shell.NewTerminal(job.Out)
-			defer terminal.Close()
-			job.Stdio, job.Env = shell.Stdio{In: terminal, Out: terminal, Err: terminal}, append([]string{"TERM=xterm"}, job.Env...)
-			client.feed(terminal, nil, terminal.Close)
-		} else if client.in != nil {
-			pipe := shell.NewPipe()
-			defer pipe.Close()
-			job.In = pipe
-			client.feed(nil, pipe, pipe.Close)
-		}
-		running.Store(system.Start(ctx, job))
-		status, _ := running.Load().Wait() // a literal job is never given up
+		status, _ := runFor(ctx, client, system, job)
 		return status
 	}
+}
+
+// runFor runs a job for a client, until it ends or its output finds the client gone. The error is set if it was given up.
+func runFor(ctx context.Context, client streams, system *shell.System, job shell.Job) (int, error) {
+	var running atomic.Pointer[shell.Process]
+	output := func(to io.Writer) io.Writer {
+		return shell.WriteFunc(func(data []byte) (int, error) {
+			n, err := to.Write(data)
+			if p := running.Load(); err != nil && p != nil {
+				p.Signal(shell.SIGKILL)
+			}
+			return n, err
+		})
+	}
+	job.Stdio = shell.Stdio{Out: output(client.out), Err: output(client.err)}
+	if client.tty {
+		terminal := shell.NewTerminal(job.Out)
+		defer terminal.Close()
+		job.Stdio, job.Env = shell.Stdio{In: terminal, Out: terminal, Err: terminal}, append([]string{"TERM=xterm"}, job.Env...)
+		client.feed(terminal, nil, terminal.Close)
+	} else if client.in != nil {
+		pipe := shell.NewPipe()
+		defer pipe.Close()
+		job.In = pipe
+		client.feed(nil, pipe, pipe.Close)
+	}
+	running.Store(system.Start(ctx, job))
+	return running.Load().Wait()
 }
 
 // running returns the console of the container that a request names, or else answers the request.
 func running(w http.ResponseWriter, r *http.Request, consoles []*console) *console {
 	name := r.PathValue("container")
-	i := slices.IndexFunc(consoles, func(c *console) bool { return c.about.Name == name && c.ctx.Err() == nil && c.shell != nil })
+	i := slices.IndexFunc(consoles, func(c *console) bool { return c.about.Name == name && c.ctx.Err() == nil })
 	if i < 0 {
 		http.Error(w, fmt.Sprintf("container not found (%q)", name), http.StatusInternalServerError)
 		return nil
@@ -141,10 +146,20 @@ func serveExec(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles [
 	command := r.URL.Query()[corev1.ExecCommandParam]
 	if len(command) == 0 {
 		http.Error(w, "you must specify a command", http.StatusBadRequest)
-	} else if c := running(w, r, consoles); c != nil {
+		return
+	}
+	switch c := running(w, r, consoles); {
+	case c == nil:
+	case c.shell != nil:
 		job := c.shell.job()
 		job.Args = command
 		execute(c.ctx, c.shell.System, job).serve(w, r)
+	default:
+		if s := c.rehearseExec(command); s != nil {
+			s.serve(w, r)
+		} else {
+			http.Error(w, "container is not running", http.StatusInternalServerError)
+		}
 	}
 }
 
