@@ -9,7 +9,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -27,6 +29,7 @@ import (
 	"github.com/kubedry/kubedry/internal/dataplane"
 	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
@@ -52,7 +55,11 @@ func (g *Gateway) Open(ctx context.Context, c Cluster) error {
 		slices:   c.Informers.Discovery().V1().EndpointSlices().Lister(),
 		mutating: c.Informers.Admissionregistration().V1().MutatingWebhookConfigurations().Lister(),
 		dialNode: c.DialNode,
-		dead:     sets.New[types.NamespacedName](),
+		// A cache may not have a Job yet when its first pod is admitted.
+		jobs: func(namespace, name string) (*batchv1.Job, error) {
+			return c.Client.BatchV1().Jobs(namespace).Get(ctx, name, metav1.GetOptions{})
+		},
+		dead: sets.New[types.NamespacedName](),
 	}
 	for _, api := range snapshot.All[*apiregistrationv1.APIService](c.Copy) {
 		if why := apiregistration.GetAPIServiceConditionByType(api, apiregistrationv1.Available); why != nil && why.Reason == "FailedDiscoveryCheck" && api.Spec.Service != nil {
@@ -102,6 +109,7 @@ type services struct {
 	mutating admissionlisters.MutatingWebhookConfigurationLister
 	traffic  dataplane.Traffic
 	dialNode func(string) net.Conn
+	jobs     podspec.Jobs
 	// dead has the aggregated APIs' Services that had endpoints in the source and did not answer.
 	dead sets.Set[types.NamespacedName]
 }

@@ -13,6 +13,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	extensionsv1beta1 "k8s.io/api/extensions/v1beta1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,9 +41,10 @@ func learnInjections(objects []snapshot.Object) map[report.Object]injection {
 	for _, o := range objects {
 		owners[o.Value.GetUID()] = o.Value
 	}
+	jobs := jobsAmong(objects)
 	learnt := map[report.Object]injection{}
 	for _, pod := range snapshot.All[*corev1.Pod](objects) {
-		owner, lineage := metav1.GetControllerOfNoCopy(pod), podspec.Lineage(pod)
+		owner, lineage := metav1.GetControllerOfNoCopy(pod), jobs.Lineage(pod)
 		if owner == nil || newest[lineage] != nil && pod.CreationTimestamp.Before(&newest[lineage].CreationTimestamp) {
 			continue
 		}
@@ -51,6 +53,19 @@ func learnInjections(objects []snapshot.Object) map[report.Object]injection {
 		}
 	}
 	return learnt
+}
+
+func jobsAmong(objects []snapshot.Object) podspec.Jobs {
+	byName := map[types.NamespacedName]*batchv1.Job{}
+	for _, job := range snapshot.All[*batchv1.Job](objects) {
+		byName[types.NamespacedName{Namespace: job.Namespace, Name: job.Name}] = job
+	}
+	return func(namespace, name string) (*batchv1.Job, error) {
+		if job, ok := byName[types.NamespacedName{Namespace: namespace, Name: name}]; ok {
+			return job, nil
+		}
+		return nil, apierrors.NewNotFound(batchv1.Resource("jobs"), name)
+	}
 }
 
 // templateOf returns nil if owner has moved on to another template.
@@ -142,7 +157,11 @@ func (g *Gateway) inject(request *admissionv1.AdmissionRequest) ([]byte, error) 
 		return nil, err
 	}
 	pod.Namespace = request.Namespace
-	lineage := podspec.Lineage(&pod)
+	var jobs podspec.Jobs
+	if cluster := g.cluster.Load(); cluster != nil {
+		jobs = cluster.jobs
+	}
+	lineage := jobs.Lineage(&pod)
 	added := g.injections[lineage].addTo(&pod.Spec)
 	if len(added) == 0 {
 		return nil, nil

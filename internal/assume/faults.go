@@ -55,7 +55,7 @@ func (s *seen) learnFaults() map[Part][]*fault {
 			continue
 		}
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-			status, part := podspec.StatusOf(pod, c.Name), partOf(pod, c.Name)
+			status, part := podspec.StatusOf(pod, c.Name), s.partOf(pod, c.Name)
 			f := s.faultIn(pod, c, status)
 			if f == nil {
 				if didWell(status) {
@@ -90,7 +90,7 @@ func didWell(status corev1.ContainerStatus) bool {
 // faultIn returns nil for a container that is well, or still on its way.
 func (s *seen) faultIn(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus) *fault {
 	waiting, end := ptr.Deref(status.State.Waiting, corev1.ContainerStateWaiting{}), podspec.LastEnd(status)
-	habit := ptr.Deref(s.habits[partOf(pod, c.Name)], habit{})
+	habit := ptr.Deref(s.habits[s.partOf(pod, c.Name)], habit{})
 	_, ends := runsToCompletion(pod, c)
 	var age, ran time.Duration
 	if running := status.State.Running; running != nil {
@@ -192,20 +192,20 @@ func sameRevision(a, b *corev1.Pod) bool {
 // faultOf returns the fault that c has, or nil. A copied pod has only its own.
 func (o *Oracle) faultOf(pod *corev1.Pod, c *corev1.Container) *fault {
 	copied, mended := o.seen.pods.Has(pod.UID), false
-	for _, f := range o.seen.faults[partOf(pod, c.Name)] {
+	for _, f := range o.seen.faults[o.seen.partOf(pod, c.Name)] {
 		if copied && f.pod.UID != pod.UID || !copied && !f.shared {
 			continue
 		}
 		if (f.spec == fingerprint(pod, c, f.isPull()) || !copied && sameRevision(pod, f.pod)) && f.config == o.seen.config(f.pod, f.isPull()) {
 			if !copied {
-				o.ledger.Note("New pods of these workloads fail as their present ones do, since nothing that they run or read has changed", podspec.Lineage(pod).String())
+				o.ledger.Note("New pods of these workloads fail as their present ones do, since nothing that they run or read has changed", o.seen.Jobs.Lineage(pod).String())
 			}
 			return f
 		}
 		mended = mended || f.shared
 	}
 	if mended {
-		o.ledger.Note("These workloads have failing pods. What they run or read has changed, which is taken to mend them", podspec.Lineage(pod).String())
+		o.ledger.Note("These workloads have failing pods. What they run or read has changed, which is taken to mend them", o.seen.Jobs.Lineage(pod).String())
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func learnHabits(sight Sight) map[Part]*habit {
 	measure, all := measurements(sight.Objects), map[Part]*samples{}
 	for _, pod := range sight.Pods {
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-			status, part := podspec.StatusOf(pod, c.Name), partOf(pod, c.Name)
+			status, part := podspec.StatusOf(pod, c.Name), sight.partOf(pod, c.Name)
 			if !hasRun(status) {
 				continue
 			}
@@ -161,10 +161,10 @@ func measurements(objects []snapshot.Object) func(*corev1.Pod, *corev1.Container
 		if used, ok := measured[Part{report.Object{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, c.Name}]; ok {
 			return used
 		}
-		if own, ok := averages[partOf(pod, c.Name)]; ok {
+		if own, ok := averages[Part{podspec.Lineage(pod), c.Name}]; ok {
 			return usage{own.Cpu().MilliValue(), own.Memory().Value()}
 		}
-		whole, requests := averages[partOf(pod, "")], resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		whole, requests := averages[Part{podspec.Lineage(pod), ""}], resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		share := func(name corev1.ResourceName) float64 {
 			if own, all := c.Resources.Requests[name], requests[name]; !all.IsZero() {
 				return own.AsApproximateFloat64() / all.AsApproximateFloat64()

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -55,7 +54,9 @@ type Part struct {
 	Container string
 }
 
-func partOf(pod *corev1.Pod, container string) Part { return Part{podspec.Lineage(pod), container} }
+func (s *Sight) partOf(pod *corev1.Pod, container string) Part {
+	return Part{s.Jobs.Lineage(pod), container}
+}
 
 // Load is work that the ready pods of a workload share among them.
 type Load struct {
@@ -115,9 +116,9 @@ func (o *Oracle) Container(pod *corev1.Pod, c *corev1.Container, platform string
 	b := Behaviour{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, OpenShutdown: true, OpenCPU: true}
 	b.Proven, b.Open = o.seen.precedent(pod, c)
 	work, ends := runsToCompletion(pod, c)
-	if h, ok := o.seen.habits[partOf(pod, c.Name)]; ok {
+	if h, ok := o.seen.habits[o.seen.partOf(pod, c.Name)]; ok {
 		if !o.seen.pods.Has(pod.UID) {
-			o.ledger.Note("New pods of these workloads take the time and the resources that their present ones were seen to", podspec.Lineage(pod).String())
+			o.ledger.Note("New pods of these workloads take the time and the resources that their present ones were seen to", o.seen.Jobs.Lineage(pod).String())
 		}
 		h.applyTo(&b, pod)
 		work = cmp.Or(h.work, work)

@@ -26,7 +26,7 @@ func (s *seen) learnProofs() map[Part][]proof {
 	proofs := map[Part][]proof{}
 	for _, pod := range s.Pods {
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-			part := partOf(pod, c.Name)
+			part := s.partOf(pod, c.Name)
 			if didWell(podspec.StatusOf(pod, c.Name)) && !slices.ContainsFunc(proofs[part], func(p proof) bool { return sameRevision(pod, p.pod) }) {
 				proofs[part] = append(proofs[part], proof{pod, c, scriptFingerprint(pod, c), s.config(pod, false)})
 			}
@@ -44,7 +44,7 @@ func scriptFingerprint(pod *corev1.Pod, c *corev1.Container) string {
 
 // precedent returns a container that did well with c's command, if any, and whether c or its surroundings differ from all that did well.
 func (s *seen) precedent(pod *corev1.Pod, c *corev1.Container) (proven *corev1.Container, differs bool) {
-	for _, p := range s.proofs[partOf(pod, c.Name)] {
+	for _, p := range s.proofs[s.partOf(pod, c.Name)] {
 		if (sameRevision(pod, p.pod) || p.spec == scriptFingerprint(pod, c)) && p.config == s.config(p.pod, false) {
 			return p.container, s.lostService(pod, c)
 		}

@@ -29,6 +29,8 @@ type Sight struct {
 	Secrets    corelisters.SecretLister
 	// Slices follows it too, to tell when a Service that a script may call has stopped serving.
 	Slices discoverylisters.EndpointSliceLister
+	// Jobs follows it too, to tell which pods are runs of one CronJob.
+	Jobs podspec.Jobs
 }
 
 // seen is what was learnt from a sight. It does not change afterwards.

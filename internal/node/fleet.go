@@ -34,6 +34,7 @@ import (
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/vfs"
 )
 
@@ -84,6 +85,7 @@ type Fleet struct {
 	claims     corelisters.PersistentVolumeClaimLister
 	volumes    corelisters.PersistentVolumeLister
 	drivers    storagelisters.CSIDriverLister
+	jobs       podspec.Jobs
 
 	mu       sync.Mutex
 	kubelets map[string]*kubelet
@@ -106,6 +108,7 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 		claims:     core.PersistentVolumeClaims().Lister(),
 		volumes:    core.PersistentVolumes().Lister(),
 		drivers:    o.Informers.Storage().V1().CSIDrivers().Lister(),
+		jobs:       podspec.JobsIn(o.Informers.Batch().V1().Jobs().Lister()),
 		kubelets:   map[string]*kubelet{},
 		calmed:     map[types.UID]bool{},
 		disks:      map[types.UID]*vfs.Node{},

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/host"
-	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/shell"
 )
 
@@ -51,7 +50,7 @@ func (w *worker) launch(ctx context.Context, c *container) {
 }
 
 func (w *worker) describe(c *container) string {
-	return fmt.Sprintf("%s container %s", podspec.Lineage(w.pod), c.spec.Name)
+	return fmt.Sprintf("%s container %s", w.kubelet.fleet.jobs.Lineage(w.pod), c.spec.Name)
 }
 
 // commandOf returns what c runs, as its spec has it, or nothing if only its image knows.

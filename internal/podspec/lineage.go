@@ -1,25 +1,20 @@
 package podspec
 
 import (
-	"regexp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	batchlisters "k8s.io/client-go/listers/batch/v1"
 
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// TrialSuffix follows a CronJob's name in that of the Job that tries its next run.
-const TrialSuffix = "-next"
-
-// runOfCronJob matches what a CronJob adds to its name for a Job: the scheduled minute.
-var runOfCronJob = regexp.MustCompile(`(-\d{8,}|` + TrialSuffix + `)$`)
-
-// Lineage names the workload whose pods succeed one another: the Deployment
-// above a ReplicaSet, the CronJob above a Job, or else the controller or the pod
-// itself. It needs only the pod, so it also works while that is being admitted.
+// Lineage names the workload whose pods succeed one another: the Deployment above a ReplicaSet,
+// or else the controller or the pod itself. It needs only the pod, which does not say whether
+// its Job is a CronJob's. Jobs.Lineage finds that out.
 func Lineage(pod *corev1.Pod) report.Object {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil || owner.Kind == "Node" {
@@ -28,8 +23,30 @@ func Lineage(pod *corev1.Pod) report.Object {
 	lineage := report.Object{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
 	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
 		lineage.Kind, lineage.Name = "Deployment", name
-	} else if owner.Kind == "Job" && runOfCronJob.MatchString(owner.Name) {
-		lineage.Kind, lineage.Name = "CronJob", runOfCronJob.ReplaceAllString(owner.Name, "")
+	}
+	return lineage
+}
+
+// Jobs looks up a Job. A nil one finds none.
+type Jobs func(namespace, name string) (*batchv1.Job, error)
+
+// JobsIn looks Jobs up in an informer's cache.
+func JobsIn(lister batchlisters.JobLister) Jobs {
+	return func(namespace, name string) (*batchv1.Job, error) { return lister.Jobs(namespace).Get(name) }
+}
+
+// Lineage is as the function Lineage, but names the CronJob that controls a pod's Job, if one does.
+func (jobs Jobs) Lineage(pod *corev1.Pod) report.Object {
+	lineage := Lineage(pod)
+	if jobs == nil || lineage.Kind != "Job" {
+		return lineage
+	}
+	job, err := jobs(lineage.Namespace, lineage.Name)
+	if err != nil {
+		return lineage
+	}
+	if owner := metav1.GetControllerOfNoCopy(job); owner != nil && owner.Kind == "CronJob" {
+		lineage.Kind, lineage.Name = owner.Kind, owner.Name
 	}
 	return lineage
 }

@@ -13,13 +13,15 @@ import (
 
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/webhook"
 )
 
 // mostTrials bounds the work when a change could reach every workload of a big cluster.
 const mostTrials = 200
+
+// trialSuffix follows a CronJob's name in that of the Job that tries its next run.
+const trialSuffix = "-next"
 
 // trial is a pod to replace, or a CronJob to run.
 type trial struct {
@@ -74,7 +76,7 @@ func (s *stage) begin(ctx context.Context, trials []trial) []report.Object {
 		}
 		template := t.cronJob.Spec.JobTemplate.DeepCopy()
 		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		job.Name, job.Spec.TTLSecondsAfterFinished = t.cronJob.Name+podspec.TrialSuffix, nil
+		job.Name, job.Spec.TTLSecondsAfterFinished = t.cronJob.Name+trialSuffix, nil
 		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(t.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, diagnose.ManualRun, "manual")
 		if job, err := s.client.BatchV1().Jobs(t.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {

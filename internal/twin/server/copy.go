@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/infer"
 	"github.com/kubedry/kubedry/internal/node"
+	"github.com/kubedry/kubedry/internal/podspec"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
@@ -56,6 +57,7 @@ func (c *cluster) adoptNodes(ctx context.Context, copied []snapshot.Object) erro
 	c.oracle.Learn(assume.Sight{
 		At: c.config.Source.Copy.Taken, Pods: pods, Objects: copied, Kubelets: c.config.Source.Copy.Kubelets,
 		ConfigMaps: core.ConfigMaps().Lister(), Secrets: core.Secrets().Lister(), Slices: c.informers.Discovery().V1().EndpointSlices().Lister(),
+		Jobs: podspec.JobsIn(c.informers.Batch().V1().Jobs().Lister()),
 	})
 	onNode := map[string][]*corev1.Pod{}
 	for _, pod := range pods {
