@@ -28,13 +28,14 @@ import (
 // shipFlags is the commands that write to a real cluster.
 type shipFlags struct {
 	*rehearsalFlags
-	options        ship.Options
-	yes, deleteAll bool
+	options                   ship.Options
+	yes, deleteAll, wholeDiff bool
 }
 
 func (f *shipFlags) addTo(set *pflag.FlagSet) {
 	o := &f.options
 	set.BoolVarP(&f.yes, "yes", "y", false, "Do not ask for confirmation")
+	set.BoolVar(&f.wholeDiff, "diff", false, "Show the whole diff, however long it is")
 	set.BoolVar(&o.AllowUnsafe, "allow-unsafe", false, "Go ahead though the rehearsal says unsafe, and accept the errors that it foresaw")
 	set.BoolVar(&o.AllowUnknown, "allow-unknown", false, "Go ahead though the rehearsal cannot tell")
 	set.DurationVar(&o.Settle, "settle", 30*time.Second, "How long all must stay calm before the change counts as done")
@@ -182,6 +183,9 @@ func (f *shipFlags) shipOptions() (ship.Options, error) {
 
 // show writes a part of the text report. Someone who is to confirm it must see it, wherever the report goes.
 func (f *shipFlags) show(record report.Shipment, part report.Part) {
+	if part == report.DiffPart && !f.wholeDiff {
+		part = report.BriefDiffPart
+	}
 	shown := publish.Shipment(record, part)
 	if f.isText() {
 		_ = f.writeOut(shown) // its end tells if it cannot be written
@@ -201,8 +205,9 @@ func (f *shipFlags) conclude(record report.Shipment) error {
 		report.Stopped: exitUnsafe, report.RolledBack: exitUnsafe, report.Unsettled: exitUnknown,
 		report.NeedsPerson: exitNeedsPerson, report.Unfinished: exitNeedsPerson,
 	}[record.State]
-	if record.State == report.Stopped && record.Chain[len(record.Chain)-1].Step == "rehearse" {
-		status = verdictStatus[record.Prediction.Verdict]
+	stoppedByRehearsal := record.State == report.Stopped && record.Chain[len(record.Chain)-1].Step == "rehearse"
+	if stoppedByRehearsal && (record.Prediction.Verdict == report.Unknown || f.options.AllowUnsafe) {
+		status = exitUnknown
 	}
 	f.exitWith(status)
 	// The text's other parts have been shown as they came.

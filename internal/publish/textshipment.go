@@ -14,9 +14,6 @@ import (
 // unrelatedTitle heads the findings that came during a change, and not from it.
 const unrelatedTitle = "Meanwhile, and not traced to the change"
 
-// maxDependents is how many of the objects that go with a deletion are named.
-const maxDependents = 40
-
 // writeShipment writes those parts of s.
 func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...report.Part) error {
 	p := &screen{Terminal: t}
@@ -25,7 +22,11 @@ func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...report.P
 		case part == report.TargetPart:
 			p.target(s)
 		case part == report.DiffPart:
-			p.diff(s)
+			p.wholeDiff(s.Diff)
+			p.planNotes(s)
+		case part == report.BriefDiffPart:
+			p.briefDiff(s.Diff)
+			p.planNotes(s)
 		case part == report.PredictionPart && s.Prediction != nil:
 			p.heading("Rehearsed")
 			p.rehearsal(*s.Prediction)
@@ -56,31 +57,7 @@ func (p *screen) target(s report.Shipment) {
 	}
 }
 
-func (p *screen) diff(s report.Shipment) {
-	verbs := map[report.Action]string{report.Created: "create", report.Updated: "update", report.Deleted: "delete", report.Evicted: "evict"}
-	for i, d := range s.Diff {
-		if i == 0 || d.Text != "" || s.Diff[i-1].Text != "" {
-			fmt.Fprintln(p)
-		}
-		title := d.Object.String()
-		if d.Action == report.Deleted {
-			title += ", UID " + d.UID
-		}
-		p.item(p.styled(bold, verbs[d.Action])+" ", title)
-		for line := range strings.Lines(d.Text) {
-			line = strings.TrimSuffix(report.Printable(line), "\n")
-			if style, ok := map[string]lipgloss.Style{"+": green, "-": red, "@": faint}[line[:min(1, len(line))]]; ok {
-				line = p.styled(style.Bold(false), line)
-			}
-			fmt.Fprintln(p, "  "+line)
-		}
-		if len(d.GoesWith) > 0 {
-			p.item(p.styled(yellow, "  with it go "), report.Some(report.Mapped(d.GoesWith, report.Object.String), maxDependents))
-		}
-		for _, takeover := range d.TakesOver {
-			p.item(p.styled(yellow, "  takes "), takeover)
-		}
-	}
+func (p *screen) planNotes(s report.Shipment) {
 	p.list("Note", s.Notes)
 	p.list("What cannot come back", s.Losses)
 }

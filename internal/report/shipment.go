@@ -40,6 +40,24 @@ type Shipment struct {
 	Surprises []string `json:"surprises,omitempty"`
 	// RolledBack has what was written to take the change back unaided.
 	RolledBack []Change `json:"rolledBack,omitempty"`
+	// Left has what a rollback or an undo could not take back.
+	Left []Leftover `json:"left,omitempty"`
+}
+
+// Leftover is a piece of a change that is still in place.
+type Leftover struct {
+	Object Object `json:"object"`
+	// Field is set if only that much of the object is left, such as spec.replicas.
+	Field  string `json:"field,omitempty"`
+	Reason string `json:"reason"`
+}
+
+func (l Leftover) String() string {
+	where := ""
+	if l.Field != "" {
+		where = ", at " + l.Field
+	}
+	return l.Object.String() + " is left as it is" + where + ": " + strings.TrimSuffix(l.Reason, ".") + "."
 }
 
 // State is how far a change has come.
@@ -94,7 +112,7 @@ type Difference struct {
 	UID string `json:"uid,omitempty"`
 	// Text is a unified diff.
 	Text string `json:"text,omitempty"`
-	// GoesWith has what a deletion takes along.
+	// GoesWith has what a deletion, or the scale-down of a StatefulSet, takes along.
 	GoesWith []Object `json:"goesWith,omitempty"`
 	// TakesOver says which fields pass from which other field managers.
 	TakesOver []string `json:"takesOver,omitempty"`
@@ -130,10 +148,11 @@ func (s Shipment) Complete() Shipment {
 // Part is a section of a shipment. They become known in this order.
 type Part int
 
-// The parts.
+// The parts. BriefDiffPart is DiffPart, shortened to fit a screen or two.
 const (
 	TargetPart Part = iota
 	DiffPart
+	BriefDiffPart
 	PredictionPart
 	OutcomePart
 	ChainPart
