@@ -18,6 +18,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,9 +71,11 @@ func shipFlags(ts *testscript.TestScript) []string {
 
 // ship STATE ARG... and undo STATE ID ARG... run those commands, and want that state and its exit status.
 // They set $ID, and standard output becomes a line per entry of the record.
+// With meanwhile=STEP:FILE as the first ARG, someone else runs that shell script when the change has come to that step.
 func shipScript(command string) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, _ bool, args []string) {
-		got := exitStatus(ts, execInside(ts, slices.Concat([]string{"kubedry", command}, shipFlags(ts), args[1:])))
+		relayed, rest := relayFor(ts, args[1:])
+		got := exitStatus(ts, execInside(ts, slices.Concat(relayed, []string{"kubedry", command}, shipFlags(ts), rest)))
 		var s report.Shipment
 		if err := json.Unmarshal([]byte(ts.ReadFile("stdout")), &s); err != nil {
 			ts.Fatalf("exit status %d and no record: %v", got, err)
@@ -92,6 +95,19 @@ func shipScript(command string) func(*testscript.TestScript, bool, []string) {
 	}
 }
 
+// relayFor returns the relay that a command needs, if any, and its other arguments.
+// Once a story has used one it keeps to it, since an undo wants the server of its change.
+func relayFor(ts *testscript.TestScript, args []string) (relayed, rest []string) {
+	if meanwhile, found := strings.CutPrefix(args[0], "meanwhile="); found {
+		step, script, _ := strings.Cut(meanwhile, ":")
+		return []string{"relay", script, step}, args[1:]
+	}
+	if _, err := os.Stat(ts.MkAbs("relay.address")); err == nil {
+		return []string{"relay", "pass", "none"}, args
+	}
+	return nil, args
+}
+
 func digestShipment(s report.Shipment) string {
 	var out strings.Builder
 	lines := func(label string, texts ...string) {
@@ -106,6 +122,9 @@ func digestShipment(s report.Shipment) string {
 	}
 	lines("note", s.Notes...)
 	lines("loses", s.Losses...)
+	for _, left := range s.Left {
+		lines("left", strings.TrimSpace(fmt.Sprintf("%s %s", left.Object, left.Field)))
+	}
 	lines("surprise", s.Surprises...)
 	if p := s.Prediction; p != nil {
 		lines("foreseen", strings.Split(string(p.Verdict)+"\n"+strings.TrimSpace(digest(*p)), "\n")...)
@@ -143,6 +162,7 @@ func sabotage(ts *testscript.TestScript, _ bool, args []string) {
 // relay HOW STEP PROGRAM ARG... runs a program that reaches its cluster through a proxy, which keeps its address from run to run.
 // Once the latest change is at that step, the program is killed or the proxy is cut. At a step that writes, that
 // comes after the server has got the second write, and before its answer is passed on.
+// If HOW is a shell script, that is run instead, before the program's first request at that step.
 func relay() {
 	how, step := os.Args[1], os.Args[2]
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil)
@@ -170,8 +190,18 @@ func relay() {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(config.Host)))
 	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = must(rest.TransportFor(config)), -1, log.New(io.Discard, "", 0)
 	var writes atomic.Int32
+	runScript := sync.OnceFunc(func() {
+		script := exec.Command("sh", "-e", how)
+		script.Stderr = os.Stderr
+		cmdutil.CheckErr(script.Run())
+	})
 	server.Handler = http.StripPrefix("/below/a/path", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch writing := step == "write" || step == "roll-back"; {
+		case strings.HasSuffix(how, ".sh"):
+			if isDue() {
+				runScript()
+			}
+			proxy.ServeHTTP(w, r)
 		case writing && r.Method != http.MethodGet && isDue() && writes.Add(1) == 2:
 			proxy.ServeHTTP(httptest.NewRecorder(), r)
 			strike()
@@ -189,7 +219,8 @@ func relay() {
 		}
 		strike()
 	}
-	cmdutil.CheckErr(program.Wait())
+	_ = program.Wait() // the exit status tells
+	os.Exit(program.ProcessState.ExitCode())
 }
 
 func must[T any](value T, err error) T {

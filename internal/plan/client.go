@@ -12,8 +12,10 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -43,6 +45,37 @@ func (c Client) Get(ctx context.Context, t Target) (*unstructured.Unstructured, 
 		return nil, nil
 	}
 	return object, err
+}
+
+// Whole returns the object of which o, the target, may be only the Scale. It returns nil if that is gone.
+func (c Client) Whole(ctx context.Context, t Target, o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if t.Subresource != "scale" {
+		return o, nil
+	}
+	t.Subresource = ""
+	return c.Get(ctx, t)
+}
+
+// Try returns the server's answer to a dry run of s.
+func (c Client) Try(ctx context.Context, s Step) error {
+	_, _, err := c.dryRun(ctx, s)
+	return err
+}
+
+// setOwners replaces the target's managedFields. That takes a request of its own: one that also changed fields would become their owner.
+func (c Client) setOwners(ctx context.Context, t Target, owners []metav1.ManagedFieldsEntry) error {
+	if len(owners) == 0 {
+		return nil
+	}
+	body, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: owners}})
+	if err != nil {
+		return err
+	}
+	_, _, err = c.send(ctx, Step{Edit: Edit{Target: t}, Method: http.MethodPatch, ContentType: string(types.MergePatchType), Body: body})
+	if IsRefusal(err) { // whoever may create an object may not be allowed to patch it, and it is there all the same
+		return nil
+	}
+	return err
 }
 
 // send makes a step's request, and returns the answer and its status code.

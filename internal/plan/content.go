@@ -1,14 +1,15 @@
 package plan
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -30,31 +31,56 @@ func (e Edit) Fields() []string {
 	return e.Differences(e.Before, e.After)
 }
 
-// ErrStale says that an object is no longer as it was when the plan was made.
-var ErrStale = errors.New("the plan is out of date")
+// Edited returns the paths at which someone has changed the target between two of its versions.
+// Controllers keep writing metadata, so that counts only where kubectl wrote it.
+func (t Target) Edited(earlier, now *unstructured.Unstructured) []string {
+	kubectlOwns := fieldsOfKubectl(now.GetManagedFields())
+	kubectlGained := kubectlOwns.Difference(fieldsOfKubectl(earlier.GetManagedFields()))
+	return slices.DeleteFunc(t.Differences(earlier, now), func(path string) bool {
+		switch {
+		case !isMetadata(path):
+			return false
+		case within(path, labelsPath), within(path, "metadata.annotations"):
+			return !hasPath(kubectlOwns, path)
+		}
+		list, _, _ := strings.Cut(path, "[")
+		return !hasPath(kubectlGained, list)
+	})
+}
 
-// stale compares the present object with the one that the edit was planned on.
-// Controllers keep writing metadata, so of that only what the edit changes counts.
-func (e Edit) stale(now *unstructured.Unstructured) error {
-	var how string
-	switch {
-	case e.Before == nil && now == nil:
-	case e.Before == nil:
-		how = "has been created"
-	case now == nil:
-		how = "has been deleted"
-	case now.GetUID() != e.Before.GetUID():
-		how = "has been replaced"
-	default:
-		own := e.Fields()
-		if moved := slices.DeleteFunc(e.Differences(e.Before, now), func(field string) bool {
-			return strings.HasPrefix(field, "metadata.") && !slices.Contains(own, field)
-		}); len(moved) > 0 {
-			how = "has been changed, at " + report.Some(moved, 3)
+func fieldsOfKubectl(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
+	fields := &fieldpath.Set{}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Manager, kubectl.Agent) {
+			fields = fields.Union(FieldsOf(entries, entry))
 		}
 	}
-	if how == "" {
-		return nil
+	return fields
+}
+
+// hasPath reports whether fields has path, or anything below it.
+func hasPath(fields *fieldpath.Set, path string) bool {
+	for field := range fields.All() {
+		if within(strings.TrimPrefix(field.String(), "."), path) {
+			return true
+		}
 	}
-	return fmt.Errorf("%w: %s %s", ErrStale, e.Object, how)
+	return false
+}
+
+const labelsPath = "metadata.labels"
+
+func isMetadata(path string) bool { return within(path, "metadata") }
+
+// within reports whether path is parent, or lies below it.
+func within(path, parent string) bool {
+	rest, found := strings.CutPrefix(path, parent)
+	return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// overlapping returns those of paths that are one of others, or lie above or below one.
+func overlapping(paths, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return !slices.ContainsFunc(others, func(other string) bool { return within(path, other) || within(other, path) })
+	})
 }

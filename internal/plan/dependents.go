@@ -3,6 +3,7 @@ package plan
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,16 +17,17 @@ import (
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
-// Dependent is an object that goes when another is deleted, or when a node is drained.
+// Dependent is an object that goes when another is deleted, when a StatefulSet is scaled down, or when a node is drained.
 type Dependent struct {
 	Target
+	UID types.UID
 	// Step is the one that takes it along.
 	Step int
 	// Derived is set if a controller made it, and would again.
 	Derived bool
 }
 
-// Dependents finds among a cluster's objects those that p's deletions take along, and no step names.
+// Dependents finds among a cluster's objects those that p's steps take along, and no step names.
 func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 	goes, named := map[types.UID]int{}, sets.New[types.UID]()
 	holders := map[report.Object]int{}
@@ -40,7 +42,14 @@ func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 			holders[s.Object] = i
 		}
 	}
+	scaleDowns := p.scaleDowns(objects)
 	takenBy := func(o snapshot.Object) (step int, ok bool) {
+		claim, isClaim := o.Value.(*corev1.PersistentVolumeClaim)
+		for _, scaleDown := range scaleDowns {
+			if isClaim && scaleDown.deletes(claim) {
+				return scaleDown.step, true
+			}
+		}
 		for _, holder := range []report.Object{{Kind: "Namespace", Name: o.Value.GetNamespace()}, {Kind: "CustomResourceDefinition", Name: o.Type.GroupResource().String()}} {
 			if step, ok = holders[holder]; ok {
 				return step, true
@@ -55,7 +64,7 @@ func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 	}
 
 	var dependents []Dependent
-	for more := len(named) > 0; more; {
+	for more := len(named)+len(scaleDowns) > 0; more; {
 		more = false
 		for _, o := range objects {
 			if named.Has(o.Value.GetUID()) || o.Type.Kind == "Event" || o.Type.IsMetrics() {
@@ -64,7 +73,7 @@ func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 			if step, ok := takenBy(o); ok {
 				goes[o.Value.GetUID()], more = step, true
 				named.Insert(o.Value.GetUID())
-				dependents = append(dependents, Dependent{TargetOf(o.Type, o.Value), step, isDerived(o, objects)})
+				dependents = append(dependents, Dependent{TargetOf(o.Type, o.Value), o.Value.GetUID(), step, isDerived(o, objects)})
 			}
 		}
 	}
@@ -74,7 +83,9 @@ func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 func isDerived(o snapshot.Object, all []snapshot.Object) bool {
 	switch value := o.Value.(type) {
 	case *corev1.PersistentVolumeClaim: // whoever made it, its data is not made again
-		return ptr.Deref(metav1.GetControllerOfNoCopy(value), metav1.OwnerReference{}).Kind == "Pod"
+		// A generic ephemeral volume is named after its pod. A StatefulSet's claim can be owned by a pod too.
+		owner := ptr.Deref(metav1.GetControllerOfNoCopy(value), metav1.OwnerReference{})
+		return owner.Kind == "Pod" && strings.HasPrefix(value.Name, owner.Name+"-")
 	case *corev1.ServiceAccount:
 		return value.Name == "default" || metav1.GetControllerOfNoCopy(value) != nil
 	case *corev1.ConfigMap:

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -41,13 +42,19 @@ type Draft struct {
 	steps    []Step
 	refusals sets.Set[Target]
 	unusable error
+	// read has the objects that the command asked for by name, and selected has the label selector of each resource that it listed.
+	read     sets.Set[Target]
+	selected map[schema.GroupResource]string
 }
 
 // NewDraft returns an empty draft for the cluster of config, which must have a Transport.
 func NewDraft(config *rest.Config) (*Draft, error) {
 	client, err := NewClient(config)
 	kinds, kindsErr := change.NewKinds(config)
-	return &Draft{next: config.Transport, client: client, kinds: kinds, refusals: sets.New[Target]()}, errors.Join(err, kindsErr)
+	return &Draft{
+		next: config.Transport, client: client, kinds: kinds,
+		refusals: sets.New[Target](), read: sets.New[Target](), selected: map[schema.GroupResource]string{},
+	}, errors.Join(err, kindsErr)
 }
 
 // Steps returns the writes so far.
@@ -87,6 +94,7 @@ func (d *Draft) RoundTrip(req *http.Request) (*http.Response, error) {
 	case req.Method == http.MethodGet && info.Verb == "get" && d.hasDeleted(t): // or kubectl would wait for it to go
 		return respond(req, nil, 0, apierrors.NewNotFound(t.GroupResource(), t.Object.Name))
 	case req.Method == http.MethodGet:
+		d.noteRead(t, info.LabelSelector)
 		return d.next.RoundTrip(req)
 	case !info.IsResourceRequest || info.Verb == "deletecollection" || !slices.Contains(subresources, t.Subresource):
 		return nil, d.refuse(fmt.Errorf("%s %s cannot be shipped: it is not a change to one object that could be undone", req.Method, req.URL.Path))
@@ -97,8 +105,28 @@ func (d *Draft) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, fmt.Errorf("reading the request: %w", err)
 		}
 	}
-	answer, code, err := d.add(req.Context(), s)
+	answer, code, err := d.add(req.Context(), d.withOrigin(s))
 	return respond(req, answer, code, err)
+}
+
+func (d *Draft) noteRead(t Target, selector string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.read.Insert(t)
+	if selector != "" {
+		d.selected[t.GroupResource()] = selector
+	}
+}
+
+// withOrigin notes in s how the command came by its object, and by the resourceVersion in its body.
+func (d *Draft) withOrigin(s Step) Step {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s.Selector = d.selected[s.GroupResource()]
+	// For a PUT, kubectl looks the version up if the user gave none.
+	lookedUp := s.Method == http.MethodPut && d.read.Has(s.Target)
+	s.NamesVersion = s.sent().GetResourceVersion() != "" && !lookedUp
+	return s
 }
 
 func (d *Draft) refuse(err error) error {
@@ -165,7 +193,7 @@ func (d *Draft) add(ctx context.Context, s Step) (answer *unstructured.Unstructu
 	}
 	if last != nil && last.After != nil && s.Method == http.MethodPatch {
 		answer, code, err = d.followUp(ctx, s, last.After)
-	} else if answer, code, err = d.dryRun(ctx, s); s.Before == nil && s.Method != http.MethodDelete && d.wouldPass(s, err) {
+	} else if answer, code, err = d.client.dryRun(ctx, s); s.Before == nil && s.Method != http.MethodDelete && d.wouldPass(s, err) {
 		answer, code, err, s.Unchecked = s.sent(), http.StatusCreated, nil, !apierrors.IsAlreadyExists(err)
 	}
 	if err == nil {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-func (d *Draft) dryRun(ctx context.Context, s Step) (answer *unstructured.Unstructured, code int, err error) {
+func (c Client) dryRun(ctx context.Context, s Step) (answer *unstructured.Unstructured, code int, err error) {
 	query := url.Values{}
 	maps.Copy(query, s.Query)
 	query.Set("dryRun", metav1.DryRunAll)
@@ -24,7 +24,7 @@ func (d *Draft) dryRun(ctx context.Context, s Step) (answer *unstructured.Unstru
 	} else if s, err = s.with([]any{metav1.DryRunAll}, "dryRun"); err != nil { // a deletion that has a body ignores its query
 		return nil, 0, err
 	}
-	return d.client.send(ctx, s)
+	return c.send(ctx, s)
 }
 
 // wouldPass reports whether a creation was refused only because the earlier steps have not happened.
@@ -57,12 +57,12 @@ func (d *Draft) followUp(ctx context.Context, s Step, first *unstructured.Unstru
 		}
 		answer := &unstructured.Unstructured{}
 		if err != nil || answer.UnmarshalJSON(data) != nil {
-			return d.dryRun(ctx, s)
+			return d.client.dryRun(ctx, s)
 		}
 		return answer, http.StatusOK, nil
 	case types.ApplyPatchType:
 		s.Query = url.Values{"fieldManager": {s.Manager}, "force": {"true"}} // its conflicts would be with values that the first replaces
-		answer, code, err := d.dryRun(ctx, s)
+		answer, code, err := d.client.dryRun(ctx, s)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -75,5 +75,5 @@ func (d *Draft) followUp(ctx context.Context, s Step, first *unstructured.Unstru
 			slices.DeleteFunc(answer.GetManagedFields(), isOther)...))
 		return result, code, nil
 	}
-	return d.dryRun(ctx, s)
+	return d.client.dryRun(ctx, s)
 }

@@ -90,6 +90,10 @@ type Step struct {
 	Body                []byte
 	// Unchecked is set if the dry run could not get through, for want of what an earlier step makes.
 	Unchecked bool
+	// Selector is the label selector by which the command chose the object, if it did.
+	Selector string
+	// NamesVersion is set if the user gave the object's resourceVersion, so that any write since makes the step stale.
+	NamesVersion bool
 	// Owners, if any, become the object's managedFields afterwards.
 	Owners []metav1.ManagedFieldsEntry
 }

@@ -3,19 +3,16 @@ package plan
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -93,7 +90,11 @@ func (r *Run) perform(ctx context.Context) error {
 		return err
 	}
 	for i, s := range r.plan.Steps {
-		if err := r.step(ctx, i, s); err != nil {
+		err := r.step(ctx, i, s)
+		if r.plan.Tidy && i > 0 && (IsRefusal(err) || errors.Is(err, ErrStale)) { // the earlier steps stay in place
+			return errors.Join(err, r.tidy(ctx))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -122,7 +123,7 @@ func (r *Run) recheck(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		stale = append(stale, s.stale(now))
+		stale = append(stale, r.client.checkCurrent(ctx, s, now))
 	}
 	return errors.Join(stale...)
 }
@@ -147,13 +148,13 @@ func (r *Run) step(ctx context.Context, i int, s Step) error {
 		edit, err := r.attempt(ctx, i, s)
 		early := s.Unchecked && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err))
 		// A controller may write an object's status between the look at it and the write.
-		raced := apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) && s.Action() == report.Updated
+		raced := isRace(err)
 		switch {
 		case err == nil:
 			if r.isFirst(i) || edit.Action() != report.Updated {
 				r.say("%s %s", edit.Action(), s.Object)
 			}
-			return r.restoreOwners(ctx, s)
+			return r.client.setOwners(ctx, s.Target, s.Owners)
 		case try == retries || !early && !raced:
 			return err
 		case early:
@@ -163,27 +164,25 @@ func (r *Run) step(ctx context.Context, i int, s Step) error {
 }
 
 // attempt makes a write hang on the very version of the object that was last compared with the plan.
-func (r *Run) attempt(ctx context.Context, i int, s Step) (edit Edit, err error) {
-	if edit = s.Edit; s.Before != nil {
-		if edit.Before, err = r.client.Get(ctx, s.Target); err != nil {
+func (r *Run) attempt(ctx context.Context, i int, s Step) (Edit, error) {
+	edit := s.Edit
+	now, err := r.current(ctx, i, s)
+	if err != nil {
+		return edit, err
+	}
+	if s.Before != nil {
+		edit.Before = cmp.Or(now, s.Before)
+	}
+	pinned := s
+	if !r.appliesOverAnything(s) {
+		if pinned, err = s.pinnedTo(edit.Before); err != nil {
 			return edit, err
-		}
-		// An object may go with one that was deleted before it.
-		if err := s.stale(edit.Before); err != nil && !r.Twin && r.isFirst(i) && (s.After != nil || edit.Before != nil) {
-			return edit, err
-		}
-		// The server may keep an applied configuration in an annotation, so that gets no version unless it came with one.
-		applies := s.ContentType == string(types.ApplyPatchType) && s.sent().GetResourceVersion() == ""
-		if edit.Before = cmp.Or(edit.Before, s.Before); s.After != nil && !applies {
-			if s, err = s.with(edit.Before.GetResourceVersion(), "metadata", "resourceVersion"); err != nil {
-				return edit, err
-			}
 		}
 	}
 	if err := r.note(func(j Journal) error { return j.Sending(i) }); err != nil {
 		return edit, err
 	}
-	answer, _, err := r.client.send(ctx, s)
+	answer, _, err := r.client.send(ctx, pinned)
 	switch {
 	case s.After == nil && apierrors.IsNotFound(err):
 	case IsRefusal(err):
@@ -191,25 +190,29 @@ func (r *Run) attempt(ctx context.Context, i int, s Step) (edit Edit, err error)
 	case err != nil:
 		return edit, err
 	case s.After != nil:
-		edit.After = answer
+		edit.After, err = r.client.unpinLastApplied(ctx, s, answer)
+		if err != nil {
+			return edit, err
+		}
 	}
 	return edit, r.note(func(j Journal) error { return j.Sent(i, &edit) })
 }
 
-// restoreOwners takes a request of its own: one that also changed fields would become their owner.
-func (r *Run) restoreOwners(ctx context.Context, s Step) error {
-	if len(s.Owners) == 0 {
-		return nil
+// current returns a step's object as it is now, or ErrStale if the step would no longer do what the plan showed.
+func (r *Run) current(ctx context.Context, i int, s Step) (*unstructured.Unstructured, error) {
+	now, err := r.client.Get(ctx, s.Target)
+	// An object may go with one that was deleted before it.
+	alreadyGone := s.Action() == report.Deleted && now == nil
+	if err != nil || r.Twin || !r.isFirst(i) || alreadyGone || r.appliesOverAnything(s) {
+		return now, err
 	}
-	body, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: s.Owners}})
-	if err != nil {
-		return err
-	}
-	// Whoever may create an object may not be allowed to patch it, and it is back all the same.
-	if _, _, err = r.client.send(ctx, Step{Edit: s.Edit, Method: http.MethodPatch, ContentType: string(types.MergePatchType), Body: body}); IsRefusal(err) {
-		return nil
-	}
-	return err
+	return now, r.client.checkCurrent(ctx, s, now)
+}
+
+// appliesOverAnything reports whether a server-side apply may meet an object that the plan knows nothing of: one that a twin
+// has assumed, or one that a controller makes on the heels of an earlier step, such as a new namespace's ServiceAccount.
+func (r *Run) appliesOverAnything(s Step) bool {
+	return s.isApply() && !s.NamesVersion && (r.Twin || s.Unchecked)
 }
 
 func (r *Run) note(tell func(Journal) error) error {

@@ -108,7 +108,7 @@ func (a *access) view(ctx context.Context, d *draft) observe.View {
 		needed.Insert(observe.Deployments.GroupResource(), observe.ReplicaSets.GroupResource())
 	}
 	namespaces := []string{metav1.NamespaceAll}
-	if own := d.namespaces(); len(own) > 0 && d.Drain == nil && slices.ContainsFunc(observe.Kinds(), func(kind observe.Kind) bool {
+	if own := namespacesOf(d.Steps); len(own) > 0 && d.Drain == nil && slices.ContainsFunc(observe.Kinds(), func(kind observe.Kind) bool {
 		return needed.Has(kind.GroupResource()) && !mayWatch(kind, metav1.NamespaceAll)
 	}) {
 		namespaces = own

@@ -1,11 +1,9 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,19 +20,23 @@ import (
 
 // check shows what a draft will do, and stops it for every reason that there is. It returns the copy of the cluster.
 func (s *shipment) check(ctx context.Context, d *draft) (copied twin.Options, err error) {
-	if s.Where.Namespace, s.Where.UID, err = s.cluster.fingerprint(ctx, append([]string{metav1.NamespaceSystem}, d.namespaces()...)...); err != nil {
+	namespaces := namespacesOf(d.Steps)
+	s.Where.Namespace, s.Where.UID, err = s.cluster.fingerprint(ctx, append([]string{metav1.NamespaceSystem}, namespaces...)...)
+	if err != nil {
 		return copied, err
 	}
-	if copied, err = s.Copy(ctx, d.namespaces()); err != nil {
-		return copied, err
-	}
-	objects, err := copied.Source.Copy.Objects()
+	copied, objects, err := s.read(ctx, namespaces)
 	if err != nil {
 		return copied, err
 	}
 	dependents := d.Dependents(objects)
-	if err := s.keepDependents(ctx, d, dependents); err != nil {
+	d.stakes = d.Stakes(objects)
+	unreadable, err := s.keepDependents(ctx, d, dependents)
+	if err != nil {
 		return copied, err
+	}
+	for _, object := range unreadable {
+		s.Losses = append(s.Losses, fmt.Sprintf("%s, which this user may not read.", object))
 	}
 	a := &access{cluster: s.cluster, known: map[permission]bool{}}
 	a.needWrites(ctx, d)
@@ -71,8 +73,8 @@ func bulleted(title string, items []string) string {
 	return title + ":\n- " + strings.Join(items, "\n- ")
 }
 
-// keepDependents reads whole, with the values of Secrets, what an undo would have to make again.
-func (s *shipment) keepDependents(ctx context.Context, d *draft, dependents []plan.Dependent) error {
+// keepDependents reads whole, with the values of Secrets, what an undo would have to make again. It returns what may not be read.
+func (s *shipment) keepDependents(ctx context.Context, d *draft, dependents []plan.Dependent) (unreadable []report.Object, err error) {
 	for _, pod := range d.evicted {
 		if metav1.GetControllerOfNoCopy(&pod) == nil {
 			dependents = append(slices.Clip(dependents), plan.Dependent{Target: plan.TargetOf(snapshot.Type{Version: "v1", Resource: "pods", Kind: "Pod"}, &pod), Step: len(d.Steps)})
@@ -84,21 +86,30 @@ func (s *shipment) keepDependents(ctx context.Context, d *draft, dependents []pl
 		}
 		switch object, err := s.cluster.client.Get(ctx, dependent.Target); {
 		case apierrors.IsForbidden(err):
-			s.Losses = append(s.Losses, fmt.Sprintf("%s, which this user may not read.", dependent.Object))
+			unreadable = append(unreadable, dependent.Object)
 		case err != nil:
-			return err
+			return nil, err
 		case object != nil:
 			d.dependents = append(d.dependents, undo.Dependent{Edit: plan.Edit{Target: dependent.Target, Before: object}, Step: dependent.Step})
 		}
 	}
-	return nil
+	return unreadable, nil
+}
+
+// importance puts first the dependents that would be missed most.
+func importance(d plan.Dependent) int {
+	switch {
+	case d.Derived:
+		return 0
+	case d.Is("PersistentVolumeClaim"):
+		return 2
+	}
+	return 1
 }
 
 // describe puts the diff in the record, and returns the takeovers that need --force-conflicts.
 func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []string) {
-	slices.SortStableFunc(dependents, func(a, b plan.Dependent) int { // what would be missed comes first
-		return cmp.Compare(strconv.FormatBool(a.Derived), strconv.FormatBool(b.Derived))
-	})
+	slices.SortStableFunc(dependents, func(a, b plan.Dependent) int { return importance(b) - importance(a) })
 	for _, e := range d.Edits() {
 		diff := report.Difference{Change: report.Change{Object: e.Object, Action: e.Action(), Fields: e.Fields()}}
 		if e.Before != nil {
@@ -108,7 +119,7 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 			diff.Text = e.Diff()
 		}
 		for _, dependent := range dependents {
-			if e.Action() == report.Deleted && d.Steps[dependent.Step].Target == e.Target {
+			if step := d.Steps[dependent.Step]; step.Target == e.Target && step.Action() == e.Action() {
 				diff.GoesWith = append(diff.GoesWith, dependent.Object)
 			}
 		}

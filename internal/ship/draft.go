@@ -26,13 +26,17 @@ type draft struct {
 	evictions []permission
 	// dependents has the objects that go with the deletions, and that no controller would make again.
 	dependents []undo.Dependent
-	view       observe.View
+	// stakes is what was at stake when the plan was shown.
+	stakes plan.Stakes
+	view   observe.View
 }
 
-func (d *draft) namespaces() []string {
+// namespacesOf returns those that steps write, or write in.
+func namespacesOf(steps []plan.Step) []string {
 	namespaces := sets.New[string]()
-	for _, s := range d.Steps {
-		if namespaces.Insert(s.Object.Namespace); s.Is("Namespace") {
+	for _, s := range steps {
+		namespaces.Insert(s.Object.Namespace)
+		if s.Is("Namespace") {
 			namespaces.Insert(s.Object.Name)
 		}
 	}
@@ -78,6 +82,12 @@ func (s *shipment) draftCommand(ctx context.Context, command kubectl.Invocation)
 		}
 	}
 	d := &draft{Plan: plan.Plan{Verb: command.Verb(), Command: command.Display, Prunes: command.Prunes(), Steps: drafting.Steps()}}
+	// kubectl scale compares that version itself, and then sends the one that it has just read.
+	if slices.ContainsFunc(command.Flags, func(f kubectl.Flag) bool { return f.Name == "resource-version" && f.Value != "" }) {
+		for i := range d.Steps {
+			d.Steps[i].NamesVersion = true
+		}
+	}
 	if command.Verb() == "drain" {
 		return d, s.draftDrain(ctx, d, command.Line)
 	}

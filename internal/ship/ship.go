@@ -167,6 +167,9 @@ func (s *shipment) chain(ctx context.Context, drafter func(context.Context, *shi
 	if err := s.confirm(ctx); err != nil {
 		return err
 	}
+	if err := s.recheck(ctx, d); err != nil {
+		return err
+	}
 	return s.carryOut(ctx, d)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,6 +35,8 @@ type watch struct {
 	*shipment
 	stage plan.Stage
 	live  *diagnose.Live
+	// before is the cluster just before the first write.
+	before *observe.State
 	// doomed has the objects that are to be deleted and are still there.
 	doomed []plan.Edit
 	// made is what the change has asked of the cluster.
@@ -77,7 +80,8 @@ func (s *shipment) carryOut(ctx context.Context, d *draft) (err error) {
 	for _, e := range w.doomed {
 		items = append(items, itemOf(e.Target, e.Before))
 	}
-	w.live = diagnose.NewLive(w.stage.Observer.Mark(), items)
+	w.before = w.stage.Observer.Mark()
+	w.live = diagnose.NewLive(w.before, items)
 	writing := w.stage
 	writing.Journal = journal
 	run, err := plan.Start(ctx, d.Plan, writing)
@@ -110,7 +114,7 @@ func (w *watch) decide(ctx context.Context, faults []report.Finding, failure err
 	if !w.wrote && w.made.Failure != "" {
 		refusal := stop{reason: sentence(w.made.Failure)}
 		if errors.Is(failure, plan.ErrStale) {
-			refusal.advice = "Run it again to see the change as it would be now."
+			refusal.advice = runAgain
 		}
 		return cmp.Or(w.cluster.answers(ctx), error(refusal))
 	}
@@ -125,6 +129,8 @@ func (w *watch) decide(ctx context.Context, faults []report.Finding, failure err
 		return w.rollBack(ctx, fmt.Sprintf("%s %s: %s", faults[0].Code, faults[0].Object, faults[0].Summary), faults)
 	case w.made.Failure != "":
 		return w.rollBack(ctx, "It could not be finished: "+w.made.Failure, nil)
+	case len(w.Left) > 0:
+		w.end(report.NeedsPerson, "All that could be undone is undone, but a part of the change is left.", strings.Join(report.Mapped(w.Left, report.Leftover.String), "\n"))
 	case len(going) > 0:
 		w.end(report.Unsettled, fmt.Sprintf("It has shown no error, but is still going after %s: %s.", w.Outcome.Watched, report.Some(going, 3)),
 			"Nobody is watching it now. See how it goes with kubedry why, or take it back with: kubedry undo "+w.ID)

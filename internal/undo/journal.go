@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/plan"
@@ -92,8 +93,11 @@ type Effect struct {
 	plan.Edit
 	// Doubtful is set if no answer came, so that After is only what the dry run foretold.
 	Doubtful bool
-	// With is the deletion that took the object along, if one did.
+	// With is the deletion or scale-down that took the object along, if one did.
 	With *plan.Edit
+
+	// successors has the UIDs under which later undos have created the object again.
+	successors []types.UID
 }
 
 // Read returns the effects that an undo file tells of, in the order of their writes. Without a file there are none.

@@ -27,45 +27,67 @@ func IsReplaced(e plan.Edit) bool {
 }
 
 // bringBack creates what the change deleted, in the place of what it made instead, if anything.
-func (r *reverser) bringBack(ctx context.Context, e Effect, now *unstructured.Unstructured) (steps []plan.Step, err error) {
+func (r *reverser) bringBack(ctx context.Context, e Effect, now *unstructured.Unstructured) error {
 	old := revived(e.Target, e.Before)
+	part := Part{Target: e.Target}
 	switch {
 	case now == nil:
-	case now.GetUID() == e.Before.GetUID(), len(edits(e.Target, old, revived(e.Target, now))) == 0:
-		return nil, nil
+	case now.GetUID() == e.Before.GetUID():
+		return nil
+	case len(edits(e.Target, old, revived(e.Target, now))) == 0:
+		if e.Is("PersistentVolumeClaim") && volumeOf(now) != volumeOf(e.Before) && volumeOf(e.Before) != "" {
+			r.Losses = append(r.Losses, fmt.Sprintf("%s has been created again, without the data of PersistentVolume %s.", e.Object, volumeOf(e.Before)))
+		}
+		return nil
 	case e.After == nil:
 		r.conflict(e, "has been created again since, in another form")
-		return nil, nil
+		return nil
+	case whyNotRemove(e, now) != "":
+		r.conflict(e, whyNotRemove(e, now))
+		return nil
 	default:
-		if steps, err = r.remove(e, now); len(steps) == 0 {
-			return nil, err
+		if err := part.addDeletion(now); err != nil {
+			return err
 		}
 	}
 
-	switch {
-	case hasEnded(e.Target, e.Before):
+	if hasEnded(e.Target, e.Before) {
 		r.Losses = append(r.Losses, fmt.Sprintf("%s had ended, and is not brought back, since it would run again.", e.Object))
-		return steps, nil
+	} else if err := r.addCreation(ctx, &part, e, old); err != nil {
+		return err
+	}
+	if len(part.steps) > 0 {
+		r.Parts = append(r.Parts, part)
+	}
+	return nil
+}
+
+func (r *reverser) addCreation(ctx context.Context, part *Part, e Effect, old *unstructured.Unstructured) error {
+	switch {
 	case e.Is("Pod"):
-		r.Losses = append(r.Losses, fmt.Sprintf("%s comes back as a new pod, without what the old one held.", e.Object))
+		part.lose("%s comes back as a new pod, without what the old one held.", e.Object)
 	case e.Is("PersistentVolumeClaim"):
-		release, err := r.freeVolume(ctx, e, old)
-		if steps = append(steps, release...); err != nil {
-			return nil, err
+		if err := r.freeVolume(ctx, part, e, old); err != nil {
+			return err
 		}
 	case e.Is("PersistentVolume"):
-		r.Losses = append(r.Losses, fmt.Sprintf("%s comes back with its data only if its storage has outlived it.", e.Object))
+		part.lose("%s comes back with its data only if its storage has outlived it.", e.Object)
 	case e.Is("Service") && manifest.Text(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
-		r.Losses = append(r.Losses, fmt.Sprintf("%s gets a new load balancer, whose address may be another.", e.Object))
+		part.lose("%s gets a new load balancer, whose address may be another.", e.Object)
 	}
 	if e.With != nil && len(old.GetOwnerReferences()) > 0 {
 		// Its owners have new UIDs, and the garbage collector would delete it again.
 		old.SetOwnerReferences(nil)
-		r.Losses = append(r.Losses, fmt.Sprintf("%s comes back without its ownerReferences.", e.Object))
+		part.Caveats = append(part.Caveats, fmt.Sprintf("%s comes back without its ownerReferences.", e.Object))
 	}
 	step, err := plan.Create(e.Target, old.Object, manager)
 	step.Owners = e.Before.GetManagedFields()
-	return append(steps, step), err
+	part.steps = append(part.steps, step)
+	return err
+}
+
+func volumeOf(claim *unstructured.Unstructured) string {
+	return manifest.Text(claim, "spec", "volumeName")
 }
 
 func hasEnded(t plan.Target, o *unstructured.Unstructured) bool {
@@ -107,26 +129,27 @@ func revived(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstruct
 	return o
 }
 
-// freeVolume returns the step that lets a retained volume be bound to claim again. Without such a volume, claim gets a new one.
-func (r *reverser) freeVolume(ctx context.Context, e Effect, claim *unstructured.Unstructured) ([]plan.Step, error) {
-	t := plan.Target{Object: report.Object{Kind: "PersistentVolume", Name: manifest.Text(claim, "spec", "volumeName")}, Version: "v1", Resource: "persistentvolumes"}
+// freeVolume adds the step that lets a retained volume be bound to claim again. Without such a volume, claim gets a new one.
+func (r *reverser) freeVolume(ctx context.Context, part *Part, e Effect, claim *unstructured.Unstructured) error {
+	t := plan.Target{Object: report.Object{Kind: "PersistentVolume", Name: volumeOf(claim)}, Version: "v1", Resource: "persistentvolumes"}
 	if t.Object.Name == "" {
-		return nil, nil
+		return nil
 	}
 	volume, err := r.client.Get(ctx, t)
 	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, err
+		return err
 	}
-	if volume != nil && manifest.Text(volume, "spec", "persistentVolumeReclaimPolicy") == string(corev1.PersistentVolumeReclaimRetain) && volume.GetDeletionTimestamp() == nil {
-		content := t.Content(volume)
-		switch bound := manifest.Text(volume, "spec", "claimRef", "uid"); bound {
+	if volume != nil && isRetained(volume) {
+		switch manifest.Text(volume, "spec", "claimRef", "uid") {
 		case "":
-			return nil, nil
+			return nil
 		case string(e.Before.GetUID()):
+			content := t.Content(volume)
 			unstructured.RemoveNestedField(content, "spec", "claimRef", "uid")
 			unstructured.RemoveNestedField(content, "spec", "claimRef", "resourceVersion")
 			step, err := plan.Patch(t, volume, content, manager)
-			return []plan.Step{step}, err
+			part.steps = append(part.steps, step)
+			return err
 		}
 	}
 	unstructured.RemoveNestedField(claim.Object, "spec", "volumeName")
@@ -136,6 +159,11 @@ func (r *reverser) freeVolume(ctx context.Context, e Effect, claim *unstructured
 	} else if volume != nil {
 		why = "is no longer kept for it"
 	}
-	r.Losses = append(r.Losses, fmt.Sprintf("%s comes back empty: %s, with its data, %s.", e.Object, t.Object, why))
-	return nil, nil
+	part.lose("%s comes back empty: %s, with its data, %s.", e.Object, t.Object, why)
+	return nil
+}
+
+func isRetained(volume *unstructured.Unstructured) bool {
+	policy := manifest.Text(volume, "spec", "persistentVolumeReclaimPolicy")
+	return policy == string(corev1.PersistentVolumeReclaimRetain) && volume.GetDeletionTimestamp() == nil
 }

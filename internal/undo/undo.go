@@ -4,13 +4,11 @@ package undo
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,14 +23,25 @@ const manager = "kubedry-undo"
 
 // Reversal is the way back from a change.
 type Reversal struct {
-	Steps []plan.Step
-	// Losses says what cannot come back.
+	// Parts has what can go back, in the order in which to write it.
+	Parts []Part
+	// Conflicts has the later edits that stand in the way. No part overwrites them.
+	Conflicts []Conflict
+	// Losses says what is gone, and is not brought back by any part.
 	Losses []string
-	// Conflicts has the later edits that stand in the way. No step touches their objects.
-	Conflicts []string
 }
 
-// Reverse compares effects with the cluster as it is now. What is already as it was needs no step.
+// Conflict is a later edit that keeps an object, or a section of one, from going back.
+type Conflict struct {
+	Object  report.Object
+	Section plan.Section
+	// What completes a sentence about the object, as in "has been deleted since".
+	What string
+}
+
+func (c Conflict) String() string { return fmt.Sprintf("%s %s", c.Object, c.What) }
+
+// Reverse compares effects with the cluster as it is now. What is already as it was needs no part.
 func Reverse(ctx context.Context, client plan.Client, effects []Effect) (Reversal, error) {
 	r := &reverser{client: client, patience: time.Now().Add(deletionPatience)}
 	for _, e := range effects {
@@ -40,42 +49,24 @@ func Reverse(ctx context.Context, client plan.Client, effects []Effect) (Reversa
 			return Reversal{}, fmt.Errorf("%s: %w", e.Object, err)
 		}
 	}
-	slices.SortStableFunc(r.turns, func(a, b []plan.Step) int { return turn(a[len(a)-1]) - turn(b[len(b)-1]) })
-	r.Steps = slices.Concat(r.turns...)
+	slices.SortStableFunc(r.Parts, func(a, b Part) int { return int(a.turn() - b.turn()) })
 	return r.Reversal, nil
 }
 
 type reverser struct {
 	Reversal
-	client plan.Client
-	// turns has the steps for each object.
-	turns    [][]plan.Step
+	client   plan.Client
 	patience time.Time
 }
 
-// turn puts what pods need before the pods, and takes away last what the old pods may still use.
-func turn(s plan.Step) int {
-	holds, admits := s.Is("Namespace", "CustomResourceDefinition"), s.Group == admissionregistrationv1.GroupName
-	switch deletes := s.Action() == report.Deleted; {
-	case deletes && admits: // it may be what refuses the rest
-		return 0
-	case deletes && holds:
-		return 6
-	case deletes:
-		return 5
-	case holds:
-		return 1
-	case admits && s.Action() == report.Created:
-		return 4
-	case s.Is("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Pod"):
-		return 3
-	}
-	return 2
+func (r *reverser) conflict(e Effect, what string) {
+	r.Conflicts = append(r.Conflicts, Conflict{Object: e.Object, What: what})
 }
 
-func (r *reverser) conflict(e Effect, format string, args ...any) {
-	r.Conflicts = append(r.Conflicts, fmt.Sprintf("%s %s", e.Object, fmt.Sprintf(format, args...)))
-}
+func editedAt(paths []string) string { return "has been edited since, at " + report.Some(paths, 3) }
+
+// madeAgain is the conflict with an object that has only the name of the change's.
+const madeAgain = "has been deleted and created again since"
 
 func (r *reverser) reverse(ctx context.Context, e Effect) error {
 	if e.Action() == report.Deleted && IsReplaced(e.Edit) {
@@ -85,22 +76,20 @@ func (r *reverser) reverse(ctx context.Context, e Effect) error {
 	if err != nil {
 		return err
 	}
-	var steps []plan.Step
-	switch replaced := e.Action() == report.Updated && e.Before.GetUID() != e.After.GetUID(); {
-	case now != nil && now.GetDeletionTimestamp() != nil && e.Action() == report.Created:
-	case now != nil && now.GetDeletionTimestamp() != nil && e.Before.GetDeletionTimestamp() == nil:
+	terminating := now != nil && now.GetDeletionTimestamp() != nil
+	replaced := e.Action() == report.Updated && e.Before.GetUID() != e.After.GetUID()
+	switch {
+	case e.Action() == report.Created && (now == nil || terminating):
+		return nil
+	case terminating && e.Before.GetDeletionTimestamp() == nil:
 		r.conflict(e, "is still being deleted; kubedry why says what holds it")
+		return nil
 	case e.Action() == report.Created:
-		steps, err = r.remove(e, now)
+		return r.remove(e, now)
 	case e.Action() == report.Deleted, replaced:
-		steps, err = r.bringBack(ctx, e, now)
-	default:
-		steps, err = r.restore(e, now)
+		return r.bringBack(ctx, e, now)
 	}
-	if len(steps) > 0 {
-		r.turns = append(r.turns, steps)
-	}
-	return err
+	return r.restore(ctx, e, now)
 }
 
 // deletionPatience is how long, in all, deletions that are under way get to finish.
@@ -116,9 +105,10 @@ func (r *reverser) settled(ctx context.Context, e Effect) (*unstructured.Unstruc
 		leaving := now.GetDeletionTimestamp() != nil
 		if !leaving && e.With != nil && now.GetUID() == e.Before.GetUID() {
 			owner, err := r.client.Get(ctx, e.With.Target)
-			if leaving = owner == nil; err != nil {
+			if err != nil {
 				return nil, err
 			}
+			leaving = owner == nil
 		}
 		if !leaving {
 			return now, nil
@@ -128,71 +118,66 @@ func (r *reverser) settled(ctx context.Context, e Effect) (*unstructured.Unstruc
 }
 
 // filledIn has the fields that controllers set in an object that someone else made.
-var filledIn = regexp.MustCompile(`^(metadata\.|secrets$|spec\.(nodeName|volumeName|storageClassName|claimRef|finalizers)\b)|\.caBundle$`)
+var filledIn = regexp.MustCompile(`^(secrets$|spec\.(nodeName|volumeName|storageClassName|claimRef|finalizers)\b)|\.caBundle$`)
 
 // edits returns where someone has changed an object since it was made.
 func edits(t plan.Target, made, now *unstructured.Unstructured) []string {
+	if now.Object["type"] == string(corev1.SecretTypeServiceAccountToken) { // a controller fills it in
+		return nil
+	}
 	_, aggregates := now.Object["aggregationRule"]
-	return slices.DeleteFunc(t.Differences(made, now), func(field string) bool {
-		return filledIn.MatchString(field) || isAutoscaled(field, now) || aggregates && strings.HasPrefix(field, "rules") ||
-			now.Object["type"] == string(corev1.SecretTypeServiceAccountToken)
+	return slices.DeleteFunc(t.Edited(made, now), func(field string) bool {
+		return filledIn.MatchString(field) || isAutoscaled(field, now) || aggregates && strings.HasPrefix(field, "rules")
 	})
 }
 
 // isAutoscaled reports whether field is a number of replicas that an autoscaler has chosen.
-func isAutoscaled(field string, now *unstructured.Unstructured) bool {
-	return field == "spec.replicas" && slices.ContainsFunc(now.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource == "scale" && !strings.HasPrefix(e.Manager, kubectl.Agent)
+// It needs the whole object, since a Scale has no managedFields.
+func isAutoscaled(field string, whole *unstructured.Unstructured) bool {
+	return field == plan.Replicas.String() && slices.ContainsFunc(whole.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource == "scale" && e.Manager != manager && !strings.HasPrefix(e.Manager, kubectl.Agent)
 	})
 }
 
-// remove takes away what the change made.
-func (r *reverser) remove(e Effect, now *unstructured.Unstructured) ([]plan.Step, error) {
-	if now == nil {
-		return nil, nil
-	}
+// whyNotRemove says what keeps the object now from being deleted as the one that the change made. It is empty if nothing does.
+func whyNotRemove(e Effect, now *unstructured.Unstructured) string {
 	if e.Doubtful {
 		// The dry run's object had a UID and addresses of its own, so only the manager tells whose this is.
-		if owners := now.GetManagedFields(); len(owners) > 0 && !slices.ContainsFunc(owners, func(o metav1.ManagedFieldsEntry) bool { return o.Manager == e.Manager }) {
-			r.conflict(e, "has been created by someone else")
-			return nil, nil
+		owners := now.GetManagedFields()
+		if len(owners) > 0 && !slices.ContainsFunc(owners, func(o metav1.ManagedFieldsEntry) bool { return o.Manager == e.Manager }) {
+			return "has been created by someone else"
 		}
-	} else if edited := edits(e.Target, e.After, now); len(edited) > 0 {
-		r.conflict(e, "has been edited since, at %s", report.Some(edited, 3))
-		return nil, nil
+		return ""
 	}
-	switch {
-	case e.Is("PersistentVolumeClaim"):
-		r.Losses = append(r.Losses, fmt.Sprintf("%s is deleted, and with it whatever has been written there, unless its volume is retained.", e.Object))
-	case e.Is("Job"):
-		r.Losses = append(r.Losses, fmt.Sprintf("Whatever %s has done stays done.", e.Object))
+	if !e.isAbout(now) {
+		return madeAgain
 	}
-	step, err := plan.Delete(e.Target, now)
-	return []plan.Step{step}, err
+	if edited := edits(e.Target, e.After, now); len(edited) > 0 {
+		return editedAt(edited)
+	}
+	return ""
 }
 
-// restore puts back the fields that the change altered.
-func (r *reverser) restore(e Effect, now *unstructured.Unstructured) ([]plan.Step, error) {
-	if now == nil {
-		r.conflict(e, "has been deleted since")
-		return nil, nil
+// remove takes away what the change made.
+func (r *reverser) remove(e Effect, now *unstructured.Unstructured) error {
+	if why := whyNotRemove(e, now); why != "" {
+		r.conflict(e, why)
+		return nil
 	}
-	present := e.Content(now)
-	reverted, edited := revert("", e.Content(e.Before), e.Content(e.After), present)
-	if edited = slices.DeleteFunc(edited, func(field string) bool {
-		return strings.HasSuffix(field, corev1.LastAppliedConfigAnnotation) || isAutoscaled(field, now)
-	}); len(edited) > 0 {
-		r.conflict(e, "has been edited since, at %s", report.Some(edited, 3))
-		return nil, nil
+	part := Part{Target: e.Target}
+	err := part.addDeletion(now)
+	r.Parts = append(r.Parts, part)
+	return err
+}
+
+func (p *Part) addDeletion(now *unstructured.Unstructured) error {
+	switch {
+	case p.Is("PersistentVolumeClaim"):
+		p.lose("%s is deleted, and with it whatever has been written there, unless its volume is retained.", p.Object)
+	case p.Is("Job"):
+		p.Caveats = append(p.Caveats, fmt.Sprintf("Whatever %s has done stays done.", p.Object))
 	}
-	content, _ := reverted.(map[string]any)
-	if reflect.DeepEqual(content, present) {
-		return nil, nil
-	}
-	if cordoned, _, _ := unstructured.NestedBool(now.Object, "spec", "unschedulable"); cordoned && slices.Contains(e.Fields(), "spec.unschedulable") {
-		r.Losses = append(r.Losses, fmt.Sprintf("Pods that have left %s do not move back.", e.Object))
-	}
-	step, err := plan.Patch(e.Target, now, content, manager)
-	step.Owners = revertOwners(e.Edit, now)
-	return []plan.Step{step}, err
+	step, err := plan.Delete(p.Target, now)
+	p.steps = append(p.steps, step)
+	return err
 }
