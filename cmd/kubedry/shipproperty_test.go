@@ -42,7 +42,11 @@ func TestShipLosesNothing(t *testing.T) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := newRandomCase(t, cluster, seed)
-			shipped := c.run("ship", c.randomCommand()...)
+			command := c.randomCommand()
+			shipped := c.run("ship", command...)
+			for again := 0; again < 2 && shipped.State == report.Stopped; again++ { // as it advises when its plan is out of date
+				shipped = c.run("ship", command...)
+			}
 			if shipped.State != report.Stopped && shipped.State != report.RolledBack {
 				c.run("undo", shipped.ID)
 			}

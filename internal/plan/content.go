@@ -60,12 +60,11 @@ func fieldsOfKubectl(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
 
 // hasPath reports whether fields has path, or anything below it.
 func hasPath(fields *fieldpath.Set, path string) bool {
-	for field := range fields.All() {
-		if within(strings.TrimPrefix(field.String(), "."), path) {
-			return true
-		}
-	}
-	return false
+	found := false
+	fields.Iterate(func(field fieldpath.Path) {
+		found = found || within(strings.TrimPrefix(field.String(), "."), path)
+	})
+	return found
 }
 
 const labelsPath = "metadata.labels"

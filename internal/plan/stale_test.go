@@ -16,7 +16,7 @@ func TestCheckObject(t *testing.T) {
 	)
 	annotatedBy := func(manager string) string {
 		return `{metadata: {uid: u, labels: {tier: a}, annotations: {note: x}, managedFields: [{manager: ` + manager +
-			`, fieldsV1: {"f:metadata": {"f:annotations": {"f:note": {}}}}}]}, data: {a: "1"}}`
+			`, fieldsV1: {"f:metadata": {"f:annotations": {"f:note": {}, "f:other": {}}}}}]}, data: {a: "1"}}`
 	}
 	for name, c := range map[string]struct {
 		before, after, now string
