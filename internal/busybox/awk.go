@@ -13,14 +13,24 @@ import (
 // beyondAwk matches a program, as its parser prints it, that has a loop or a function or reads the environment.
 var beyondAwk = regexp.MustCompile(`(?m)^\s*(while|do|for|function) |\bENVIRON\[`)
 
+const longestAwkProgram = 16 << 10
+
 // runAwk is GoAWK, shut off from files and programs. It takes no loop or
 // function, because nothing could make one of those wait for the clock.
 func runAwk(c *Call) error {
 	if len(c.Operands) == 0 {
 		return c.Misused()
 	}
-	program, err := awkparser.ParseProgram([]byte(c.Operands[0]), nil)
-	if err != nil || beyondAwk.MatchString(program.String()) {
+	if len(c.Operands[0]) > longestAwkProgram {
+		return c.Misused()
+	}
+	source, ok := guardAwk(c.Operands[0])
+	if !ok {
+		return c.Misused()
+	}
+	guards := c.awkGuards()
+	program, err := awkparser.ParseProgram([]byte(source), &awkparser.ParserConfig{Funcs: guards})
+	if err != nil {
 		return c.Misused()
 	}
 	input := ""
@@ -28,7 +38,7 @@ func runAwk(c *Call) error {
 		input = c.allInput(c.Operands[1:])
 	}
 	config := &awk.Config{
-		Stdin: strings.NewReader(input), Output: c.Stdout, Error: c.Stderr,
+		Stdin: strings.NewReader(input), Output: c.Stdout, Error: c.Stderr, Funcs: guards,
 		Environ: []string{}, NoExec: true, NoFileReads: true, NoFileWrites: true,
 	}
 	if c.Has("F") {

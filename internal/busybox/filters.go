@@ -86,9 +86,20 @@ func tail(c *Call) error {
 
 func count(c *Call) error {
 	return c.eachInput(c.Operands, func(name string, r io.Reader) error {
-		text, err := c.ReadAll(r)
+		lines, words, inWord := 0, 0, false
+		size, err := io.Copy(shell.WriteFunc(func(data []byte) (int, error) {
+			lines += bytes.Count(data, []byte("\n"))
+			for _, b := range data {
+				isSpace := b == ' ' || '\t' <= b && b <= '\r'
+				if !isSpace && !inWord {
+					words++
+				}
+				inWord = !isSpace
+			}
+			return len(data), nil
+		}), r)
 		var columns []any
-		for i, n := range []int{strings.Count(text, "\n"), len(strings.Fields(text)), len(text)} {
+		for i, n := range []int{lines, words, int(size)} {
 			if len(c.options) == 0 || c.Has("lwc"[i:i+1]) {
 				columns = append(columns, n)
 			}

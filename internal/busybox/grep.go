@@ -87,6 +87,11 @@ func grep(c *Call) error {
 				prefix += strconv.Itoa(number) + ":"
 			}
 			matched := matches < most && wanted.MatchString(line) != c.Has("v")
+			if len(held) <= before { // it is one more line to hold, and not one in the place of another
+				if err := c.Fits((len(held) + 1) * (len(line) + heldLineCost)); err != nil {
+					return err
+				}
+			}
 			if held = append(held[max(0, len(held)-max(0, before)):], prefix+line); matched {
 				matches, trailing, found = matches+1, after+1, true
 			}
@@ -114,3 +119,6 @@ func grep(c *Call) error {
 	c.failed = !found
 	return nil
 }
+
+// heldLineCost is what a line that is kept for -B takes besides its text.
+const heldLineCost = 64

@@ -168,10 +168,16 @@ func watch(c *Call) error {
 	return err
 }
 
+// xargsCost is the memory that a byte of input can take, once that is split into words and batches.
+const xargsCost = 24
+
 func xargs(c *Call) error {
 	input, command := c.allInput(nil), c.Operands
 	if len(command) == 0 {
 		command = []string{"echo"}
+	}
+	if err := c.Use(len(input) * xargsCost); err != nil {
+		return err
 	}
 	words := strings.Fields(input)
 	batch, err := c.Number("n", len(words))
@@ -187,6 +193,9 @@ func xargs(c *Call) error {
 		if c.Has("I") {
 			line = line[:len(command)]
 			for i := range line {
+				if err := c.Fits(len(line) * strings.Count(line[i], c.Value("I")) * len(args[0])); err != nil {
+					return err
+				}
 				line[i] = strings.ReplaceAll(line[i], c.Value("I"), args[0])
 			}
 		}

@@ -148,18 +148,27 @@ func (e *edit) selects(line string, number, last int) bool {
 	return selected != e.negated
 }
 
-func (e *edit) substitute(line string) (string, bool) {
+// substitute reports whether the pattern matched. It fails if the line could grow larger than the process may hold.
+func (e *edit) substitute(c *Call, line string) (string, bool, error) {
 	match := e.pattern.FindStringSubmatchIndex(line)
-	switch {
-	case match == nil:
-		return line, false
-	case e.all:
-		return e.pattern.ReplaceAllString(line, e.text), true
+	if match == nil {
+		return line, false, nil
 	}
-	return string(e.pattern.ExpandString([]byte(line[:match[0]]), e.text, line, match)) + line[match[1]:], true
+	matches := 1
+	if e.all {
+		matches = len(e.pattern.ReplaceAllLiteralString(line, "x")) - len(e.pattern.ReplaceAllLiteralString(line, ""))
+	}
+	// Each reference to a group can repeat the whole line.
+	if err := c.Fits(len(line)*(1+strings.Count(e.text, "${")) + matches*len(e.text)); err != nil {
+		return "", false, err
+	}
+	if e.all {
+		return e.pattern.ReplaceAllString(line, e.text), true, nil
+	}
+	return string(e.pattern.ExpandString([]byte(line[:match[0]]), e.text, line, match)) + line[match[1]:], true, nil
 }
 
-func applyEdits(edits []edit, text string, quiet bool) string {
+func applyEdits(c *Call, edits []edit, text string) (edited string, err error) {
 	var out strings.Builder
 	lines, quit := splitLines(text), false
 	for i := 0; i < len(lines) && !quit; i++ {
@@ -172,7 +181,9 @@ func applyEdits(edits []edit, text string, quiet bool) string {
 			changed := false
 			switch e.verb {
 			case 's':
-				line, changed = e.substitute(line)
+				if line, changed, err = e.substitute(c, line); err != nil {
+					return "", err
+				}
 			case 'a':
 				appended += e.text + "\n"
 			case 'i', 'c':
@@ -184,13 +195,19 @@ func applyEdits(edits []edit, text string, quiet bool) string {
 				out.WriteString(line + "\n")
 			}
 			deleted, quit = e.verb == 'd' || e.verb == 'c', e.verb == 'q'
+			if err := c.Fits(out.Len()); err != nil {
+				return "", err
+			}
 		}
-		if !quiet && !deleted {
+		if !c.Has("n") && !deleted {
 			out.WriteString(line + "\n")
 		}
 		out.WriteString(appended)
+		if err := c.Fits(out.Len()); err != nil {
+			return "", err
+		}
 	}
-	return out.String()
+	return out.String(), c.Use(out.Len())
 }
 
 func sed(c *Call) error {
@@ -207,7 +224,10 @@ func sed(c *Call) error {
 		return c.Misused()
 	}
 	if !c.Has("i") {
-		_, err := io.WriteString(c.Stdout, applyEdits(edits, c.allInput(files), c.Has("n")))
+		edited, err := applyEdits(c, edits, c.allInput(files))
+		if err == nil {
+			_, err = io.WriteString(c.Stdout, edited)
+		}
 		return err
 	}
 	c.Operands = files
@@ -216,6 +236,9 @@ func sed(c *Call) error {
 		if err != nil {
 			return err
 		}
-		return c.Files.WriteFile(name, applyEdits(slices.Clone(edits), text, c.Has("n")))
+		if text, err = applyEdits(c, slices.Clone(edits), text); err != nil {
+			return err
+		}
+		return c.Files.WriteFile(name, text)
 	})
 }

@@ -63,9 +63,20 @@ func unescape(text string) string {
 	return unescaped
 }
 
+// fieldWidth matches a conversion of printf that pads its argument.
+var fieldWidth = regexp.MustCompile(`%[-+ #0]*(\d{1,9})`)
+
 func printf(c *Call) error {
 	if len(c.Operands) == 0 {
 		return c.Misused()
+	}
+	padding := 0
+	for _, match := range fieldWidth.FindAllStringSubmatch(c.Operands[0], -1) {
+		width, _ := strconv.Atoi(match[1])
+		padding += width
+	}
+	if err := c.Use(padding); err != nil {
+		return err
 	}
 	for args := c.Operands[1:]; ; {
 		text, used, err := expand.Format(&expand.Config{}, c.Operands[0], args)
@@ -87,7 +98,10 @@ func cat(c *Call) error {
 }
 
 func yes(c *Call) error {
-	lines := strings.Repeat(cmp.Or(strings.Join(c.Operands, " "), "y")+"\n", 16)
+	lines := cmp.Or(strings.Join(c.Operands, " "), "y") + "\n"
+	if len(lines) < 1<<10 {
+		lines = strings.Repeat(lines, 16)
+	}
 	for {
 		if _, err := io.WriteString(c.Stdout, lines); err != nil {
 			return err

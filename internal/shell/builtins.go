@@ -157,7 +157,7 @@ func (sh *shell) set(args []string) error {
 func (sh *shell) unset(args []string) (err error) {
 	for _, name := range args {
 		if args[0] == "-f" {
-			delete(sh.funcs, name)
+			sh.define(name, nil)
 		} else {
 			err = cmp.Or(err, environment{sh}.Set(name, expand.Variable{}))
 		}

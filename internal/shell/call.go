@@ -3,7 +3,6 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -54,7 +53,10 @@ func (sh *shell) callFunction(body *syntax.Stmt, params []string) {
 	if sh.nested(func() { sh.statement(body) }); sh.flow == returning {
 		sh.flow = onward
 	}
-	maps.Copy(sh.vars, sh.hidden)
+	for name, outer := range sh.hidden {
+		_ = sh.p.charge(&sh.kept, -costOf(name, outer))
+		_ = sh.store(name, outer) // if this fails the process has been ended
+	}
 	sh.params, sh.hidden, sh.loops = outerParams, outerHidden, outerLoops
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 // runShell is the program sh.
 func runShell(p *Process) error {
 	sh := newShell(p)
+	defer p.releaseTo(&sh.kept, 0)
 	args, flags, err := sh.setOptions(p.Args[1:], "cils")
 	if err != nil {
 		return err
@@ -36,8 +38,18 @@ func runShell(p *Process) error {
 	return StatusError(sh.finish())
 }
 
+// maxStackFrames is far more than the deepest calls of functions need, and far less than would overflow Go's stack.
+const maxStackFrames = 20_000
+
 func parse(script string) (*syntax.File, error) {
-	return syntax.NewParser().Parse(strings.NewReader(script), "")
+	source := strings.NewReader(script)
+	// The parser calls itself for each level of nesting, with no limit, and reads a kilobyte at a time.
+	return syntax.NewParser().Parse(readFunc(func(b []byte) (int, error) {
+		if runtime.Callers(maxStackFrames, make([]uintptr, 1)) > 0 {
+			return 0, errors.New("too deeply nested")
+		}
+		return source.Read(b)
+	}), "")
 }
 
 func (sh *shell) source(file string) {
@@ -51,6 +63,10 @@ func (sh *shell) source(file string) {
 }
 
 func (sh *shell) eval(script string) {
+	defer sh.p.releaseTo(&sh.p.scratch, sh.p.scratch.bytes)
+	if sh.p.charge(&sh.p.scratch, syntaxCost*int64(len(script))) != nil {
+		return
+	}
 	file, err := parse(script)
 	if err != nil {
 		sh.p.Doubt("a script that cannot be parsed here")
@@ -112,7 +128,7 @@ func (sh *shell) converse() {
 func (sh *shell) runNext(next func(continued bool) (string, error)) bool {
 	for script := ""; ; {
 		line, err := next(script != "")
-		if script += line; sh.p.ctx.Err() != nil {
+		if script += line; sh.p.Fits(syntaxCost*len(script)) != nil || sh.p.ctx.Err() != nil {
 			return true
 		}
 		if _, unparsed := parse(script); err == nil && (syntax.IsIncomplete(unparsed) || strings.HasSuffix(line, "\\\n")) {

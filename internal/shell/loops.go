@@ -14,12 +14,18 @@ const (
 	spinRounds  = 100
 )
 
+// evidentGrowth is how many bytes of variables a loop must have added, by the time
+// that it is given up for its length, to count as one that takes ever more memory.
+const evidentGrowth = 64 << 10
+
 // loop runs body for as long as more says. An endless one is known to go on whatever it counts.
 func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
 	p, status := sh.p, 0
 	defer func(idle bool) { p.idle, sh.loops = idle, sh.loops-1 }(p.idle)
 	sh.loops++
+	scratch, kept := p.scratch.bytes, sh.kept.bytes
 	for wasIdle, same, quick := p.idle, 0, 0; ; {
+		p.releaseTo(&p.scratch, scratch)
 		changes, glances, began := sh.changes, p.job.glances.Load(), time.Now()
 		p.idle = wasIdle || endless || same >= stuckRounds
 		if again := more(); !again && !sh.halted() {
@@ -39,7 +45,11 @@ func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
 		if p.idle && quick > spinRounds && (endless || same > spinRounds) {
 			p.compute() // a round a second stands for all the others
 		} else if !p.idle && p.meter.isSlowed() {
-			p.Doubt("a long computation")
+			if sh.kept.bytes-kept > evidentGrowth {
+				p.Doubt(ErrMemoryLimit.What)
+			} else {
+				p.Doubt("a long computation")
+			}
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 const (
 	unitsPerSecond = 20_000
 	bytesPerUnit   = 256
+	// A new process is given a copy of the variables.
+	variablesPerUnit = 32
 	// After it has been busy for longestSprint it is slowed down, to cost next to nothing.
 	longestSprint      = 20
 	slowUnitsPerSecond = 200
@@ -27,8 +29,9 @@ type meter struct {
 	sprint int
 }
 
-// add reports whether this second's work is used up.
-func (m *meter) add(units int) bool {
+// add reports whether this second's work is used up. What is beyond the slow pace comes out of the pool.
+// When that has none left the process is slowed down at once, so that many busy processes cost no more than a few.
+func (m *meter) add(units int, pool *Pool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if time.Since(m.since) >= time.Second {
@@ -37,6 +40,9 @@ func (m *meter) add(units int) bool {
 		}
 	}
 	m.units += units
+	if fast := min(units, m.units-slowUnitsPerSecond); fast > 0 && m.sprint < longestSprint && !pool.allowsWork(fast) {
+		m.sprint = longestSprint
+	}
 	return m.units >= unitsPerSecond || m.sprint >= longestSprint && m.units >= slowUnitsPerSecond
 }
 
@@ -59,7 +65,7 @@ func (m *meter) isSlowed() bool {
 }
 
 func (p *Process) work(units int) {
-	if p.meter.add(units) {
+	if p.meter.add(units, p.system.Pool) {
 		p.compute()
 	}
 }

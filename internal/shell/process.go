@@ -43,12 +43,14 @@ type Process struct {
 	meter  *meter
 	depth  int
 	// idle is set if it is part of a loop that nothing new will come of.
-	idle   bool
-	memory atomic.Int64
-	title  atomic.Pointer[string]
-	traps  traps
-	done   chan struct{}
-	status int
+	idle bool
+	// scratch is the real memory that it has in Use, and memory what it only pretends to Hold.
+	scratch account
+	memory  atomic.Int64
+	title   atomic.Pointer[string]
+	traps   traps
+	done    chan struct{}
+	status  int
 }
 
 // child returns a process that has yet to be run. It ends with ctx, and is given a pid if that is 0.
@@ -78,13 +80,17 @@ func (p *Process) run(main func() int) int {
 	defer close(p.done)
 	defer p.system.leave(p)
 	defer p.kill(nil)
+	defer p.releaseTo(&p.scratch, 0)
 	defer func() {
 		// A script that trips the simulation up must not take the cluster with it.
 		if fault := recover(); fault != nil {
 			p.status = p.Fail(p.Lacks(fmt.Sprintf("this command (%T)", fault)))
 		}
 	}()
-	if p.status = main(); p.ctx.Err() != nil {
+	if p.charge(&p.scratch, processCost+int64(len(p.Title()))) == nil {
+		p.status = main()
+	}
+	if p.ctx.Err() != nil {
 		signal, _ := errors.AsType[Signal](context.Cause(p.ctx))
 		p.status = cmp.Or(signal, SIGKILL).status()
 	}
@@ -183,7 +189,7 @@ func (p *Process) Exec(args ...string) error {
 // Enter is Exec in another system, with its files and programs.
 func (p *Process) Enter(other *System, args ...string) error {
 	guest := &Process{system: other, job: p.job, Env: p.Env, Files: other.Files, depth: p.depth}
-	guest.Files.Doubt = p.Doubt
+	guest.watchFiles()
 	c := guest.child(p.ctx, 0, args, p.stdio)
 	return StatusError(c.run(c.exec))
 }

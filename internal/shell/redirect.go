@@ -102,7 +102,7 @@ var leadingTabs = regexp.MustCompile(`(?m)^\t+`)
 func (sh *shell) document(r *syntax.Redirect) (body string) {
 	if delimiter := r.Word.Lit(); r.Hdoc != nil && (delimiter == "" || strings.Contains(delimiter, `\`)) { // it is quoted
 		body = r.Hdoc.Lit()
-	} else {
+	} else if r.Hdoc != nil && sh.mayExpand(r.Hdoc) {
 		var err error
 		body, err = expand.Document(sh.expansion(), r.Hdoc)
 		sh.check(err)

@@ -43,6 +43,8 @@ type shell struct {
 	files   descriptors
 	// hidden has what the running function's local variables hide.
 	hidden map[string]expand.Variable
+	// kept is the memory of its variables and functions.
+	kept account
 
 	status int
 	flow   flow
@@ -62,18 +64,30 @@ func newShell(p *Process) *shell {
 		p: p, pid: p.PID, name: path.Base(p.Args[0]), files: descriptorsOf(p.stdio),
 		vars: map[string]expand.Variable{}, funcs: map[string]*syntax.Stmt{}, options: map[rune]bool{},
 	}
-	maps.Insert(sh.vars, expand.ListEnviron(p.Env...).Each)
+	for name, v := range expand.ListEnviron(p.Env...).Each {
+		if sh.store(name, v) != nil {
+			break
+		}
+	}
 	return sh
 }
 
 // subshell returns a copy of the shell in a new process, and a function that runs main there.
 func (sh *shell) subshell(ctx context.Context, main func(*shell)) (sub *shell, run func() int) {
+	sh.p.work((len(sh.vars) + len(sh.funcs)) / variablesPerUnit)
 	copied := *sh
 	sub = &copied
 	sub.vars, sub.funcs, sub.options, sub.hidden = maps.Clone(sh.vars), maps.Clone(sh.funcs), maps.Clone(sh.options), maps.Clone(sh.hidden)
+	inherited := sh.kept.bytes
+	sub.kept = account{}
 	sub.children, sub.p = nil, sh.p.child(ctx, 0, sh.p.Args, sh.files.stdio())
 	return sub, func() int {
 		return sub.p.run(func() int {
+			defer sub.p.releaseTo(&sub.kept, 0)
+			// It may come to be the only one that holds what it inherits.
+			if sub.p.charge(&sub.kept, inherited) != nil {
+				return 1
+			}
 			if sub.p.system.isFull() {
 				sub.abort(fmt.Errorf("can't fork: %w", syscall.EAGAIN))
 			} else {
@@ -92,7 +106,9 @@ func (sh *shell) nested(run func()) {
 		sh.abort(errors.New("too deeply nested"))
 		return
 	}
-	run()
+	if p.charge(&p.scratch, nestingCost) == nil {
+		run()
+	}
 }
 
 // finish runs the trap on exit, and returns the shell's status.
@@ -137,6 +153,7 @@ func (sh *shell) list(statements []*syntax.Stmt) {
 }
 
 func (sh *shell) statement(s *syntax.Stmt) {
+	defer sh.p.releaseTo(&sh.p.scratch, sh.p.scratch.bytes)
 	sh.p.work(1)
 	switch {
 	case s.Background:
@@ -216,7 +233,7 @@ func (sh *shell) command(command syntax.Command, last bool) {
 	case *syntax.CaseClause:
 		sh.choose(c)
 	case *syntax.FuncDecl:
-		sh.funcs[c.Name.Value], sh.status = c.Body, 0
+		sh.define(c.Name.Value, c.Body)
 	case *syntax.DeclClause:
 		sh.declare(c)
 	case *syntax.ArithmCmd:
@@ -229,6 +246,22 @@ func (sh *shell) command(command syntax.Command, last bool) {
 		sh.answer(sh.holds(c.X))
 	default:
 		sh.abort(sh.p.Lacks("this shell syntax"))
+	}
+}
+
+// define makes a function, or with no body removes one.
+func (sh *shell) define(name string, body *syntax.Stmt) {
+	cost := func(body *syntax.Stmt) int64 {
+		if body == nil {
+			return 0
+		}
+		return variableCost + syntaxCost*int64(body.End().Offset()-body.Pos().Offset())
+	}
+	if sh.p.charge(&sh.kept, cost(body)-cost(sh.funcs[name])) != nil {
+		return
+	}
+	if sh.funcs[name], sh.status = body, 0; body == nil {
+		delete(sh.funcs, name)
 	}
 }
 

@@ -7,15 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"syscall"
 )
 
-const (
-	pipeSize = 64 << 10
-	// mostHeld is how much a variable, a line or a command's whole input may hold.
-	mostHeld = 16 << 20
-)
+const pipeSize = 64 << 10
 
 // waitingReader and waitingWriter are streams that can give up a wait.
 type waitingReader interface {
@@ -98,13 +95,22 @@ func (p *Process) create(name string, keep bool, stdio Stdio) (io.Writer, error)
 	return file, nil
 }
 
-// ReadAll returns all of r, unless that is more than a process may hold.
+// ReadAll returns all of r, which stays in Use. If that is more than the process may hold, it is ended.
 func (p *Process) ReadAll(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, mostHeld+1))
-	if len(data) > mostHeld {
-		return "", p.Lacks("holding so much data")
+	var all strings.Builder
+	_, err := io.Copy(WriteFunc(func(data []byte) (int, error) {
+		if err := p.Fits(all.Len() + len(data)); err != nil {
+			return 0, err
+		}
+		if err := p.charge(&p.scratch, int64(splitCost(string(data), "\n"))); err != nil {
+			return 0, err
+		}
+		return all.Write(data)
+	}), r)
+	if p.ctx.Err() != nil {
+		return "", cmp.Or(err, p.ctx.Err())
 	}
-	return string(data), err
+	return all.String(), err
 }
 
 // Pipe is a bounded queue of bytes. Unlike io.Pipe it holds no lock while it waits, which would stop the clock.
@@ -174,7 +180,7 @@ func (p *Pipe) Close() {
 // readLine reads no further than the end of a line, which it includes: the rest is another command's.
 func readLine(r io.Reader) (string, error) {
 	var line []byte
-	for b := make([]byte, 1); len(line) < mostHeld; {
+	for b := make([]byte, 1); len(line) < maxValue; {
 		if _, err := io.ReadFull(r, b); err != nil {
 			return string(line), err
 		}

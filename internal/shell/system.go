@@ -60,7 +60,10 @@ type System struct {
 	Lookup func(name string) Command
 	// Grown, if set, is called when a process has taken more memory.
 	Grown func()
+	// Pool is what it shares with other systems. If that is nil it gets a pool of its own.
+	Pool *Pool
 
+	limits    limits
 	mu        sync.Mutex
 	processes map[int]*Process
 	lastPID   int
@@ -106,7 +109,8 @@ func (s *System) Start(ctx context.Context, spec Job) *Process {
 	j := &job{Job: spec}
 	j.ctx, j.giveUp = context.WithCancelCause(ctx)
 	origin := &Process{system: s, job: j, Env: spec.Env, Files: s.Files}
-	origin.Files.Dir, origin.Files.Doubt = cmp.Or(spec.Dir, "/"), origin.Doubt
+	origin.Files.Dir = cmp.Or(spec.Dir, "/")
+	origin.watchFiles()
 	pid := 0
 	if spec.Init {
 		pid = 1
@@ -117,6 +121,13 @@ func (s *System) Start(ctx context.Context, spec Job) *Process {
 	}
 	go p.run(p.exec)
 	return p
+}
+
+// watchFiles has what the process and its children do with files count for their job and their system.
+func (p *Process) watchFiles() {
+	p.system.setUpLimits()
+	p.Files.Doubt, p.Files.Memory = p.Doubt, p.system.limits.memory
+	p.Files.OutOfMemory = func() { _ = p.Lacks(ErrMemoryLimit.What) }
 }
 
 // Has reports whether a program is simulated, given its name or its path.

@@ -19,7 +19,7 @@ func text(value string) expand.Variable {
 	return expand.Variable{Set: true, Kind: expand.String, Str: value}
 }
 
-func (e environment) Get(name string) expand.Variable {
+func (e environment) lookUp(name string) expand.Variable {
 	switch index, err := strconv.Atoi(name); {
 	case err == nil && index == 0:
 		return text(e.name)
@@ -72,14 +72,34 @@ func (e environment) Set(name string, v expand.Variable) error {
 		return fmt.Errorf("%s: is read only", name)
 	case v.Kind != expand.String && v.Set:
 		return e.p.Lacks("an array")
-	case len(v.Str) > mostHeld:
-		return e.p.Lacks("holding so much data")
+	case len(v.Str) > maxValue:
+		return e.p.Outgrow()
 	case old.Str != v.Str:
 		e.changes++
 	}
 	v.Exported = v.Set && (old.Exported || e.options['a'])
-	e.vars[name] = v
 	e.p.work(len(v.Str) / bytesPerUnit)
+	return e.store(name, v)
+}
+
+// costOf is the memory that a variable counts for. One that is not declared takes none.
+func costOf(name string, v expand.Variable) int64 {
+	if !v.Declared() {
+		return 0
+	}
+	return int64(variableCost + len(name) + len(v.Str))
+}
+
+// store is the one place where variables change. If there is no room for the new value, the process is ended.
+func (sh *shell) store(name string, v expand.Variable) error {
+	if err := sh.p.charge(&sh.kept, costOf(name, v)-costOf(name, sh.vars[name])); err != nil {
+		return err
+	}
+	if v.Declared() {
+		sh.vars[name] = v
+	} else {
+		delete(sh.vars, name)
+	}
 	return nil
 }
 
@@ -89,7 +109,7 @@ func (sh *shell) setString(name, value string) {
 
 // restore takes back an assignment that was for one command only.
 func (sh *shell) restore(name string, v expand.Variable, changes int) {
-	if sh.vars[name] = v; sh.changes == changes+1 {
+	if _ = sh.store(name, v); sh.changes == changes+1 {
 		sh.changes = changes
 	}
 }
@@ -97,16 +117,23 @@ func (sh *shell) restore(name string, v expand.Variable, changes int) {
 func (sh *shell) mark(name string, change func(*expand.Variable)) {
 	v := sh.vars[name]
 	change(&v)
-	sh.vars[name] = v
+	_ = sh.store(name, v) // if this fails the process has been ended
 }
 
 // environment returns the exported variables.
 func (sh *shell) environment() (env []string) {
-	for _, name := range slices.Sorted(maps.Keys(sh.vars)) {
-		if v := sh.vars[name]; v.Exported && v.Set {
-			env = append(env, name+"="+v.Str)
+	var names []string
+	size := 0
+	for name, v := range sh.vars {
+		if v.Exported && v.Set {
+			names, size = append(names, name), size+len(name)+len(v.Str)
 		}
 	}
+	slices.Sort(names)
+	for _, name := range names {
+		env = append(env, name+"="+sh.vars[name].Str)
+	}
+	sh.p.work(len(sh.vars)/variablesPerUnit + size/bytesPerUnit)
 	return env
 }
 
@@ -154,6 +181,9 @@ func (sh *shell) declareOne(kind string, a *syntax.Assign) {
 		return
 	}
 	if _, hides := sh.hidden[name]; kind != "export" && kind != "readonly" && sh.hidden != nil && !hides {
+		if sh.p.charge(&sh.kept, costOf(name, sh.vars[name])) != nil {
+			return
+		}
 		sh.hidden[name] = sh.vars[name]
 	}
 	if !a.Naked {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"slices"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/pattern"
@@ -45,6 +46,9 @@ func (sh *shell) substitute(w io.Writer, c *syntax.CmdSubst) error {
 	}()
 	output, err := sh.p.ReadAll(sh.p.reader(pipe))
 	if err == nil {
+		err = sh.useExpanded(output)
+	}
+	if err == nil {
 		<-sub.p.done
 		sh.status = sub.p.status
 		_, err = io.WriteString(w, output)
@@ -63,25 +67,45 @@ func (sh *shell) check(err error) {
 	sh.abort(err)
 }
 
-func (sh *shell) fields(words ...*syntax.Word) []string {
-	fields, err := expand.Fields(sh.expansion(), words...)
-	sh.check(err)
+func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
+	if slices.ContainsFunc(words, func(word *syntax.Word) bool { return !sh.mayExpand(word) }) {
+		return nil
+	}
+	for field, err := range expand.FieldsSeq(sh.expansion(), words...) {
+		if err == nil {
+			err = sh.p.charge(&sh.p.scratch, int64(len(field))) // braces and wildcards repeat a word
+		}
+		if err != nil {
+			sh.check(err)
+			return nil
+		}
+		fields = append(fields, field)
+	}
 	return fields
 }
 
 func (sh *shell) literal(word *syntax.Word) string {
+	if word != nil && !sh.mayExpand(word) {
+		return ""
+	}
 	value, err := expand.Literal(sh.expansion(), word)
 	sh.check(err)
 	return value
 }
 
 func (sh *shell) arithmetic(expr syntax.ArithmExpr) int {
+	if expr != nil && !sh.mayExpand(expr) {
+		return 0
+	}
 	value, err := expand.Arithm(sh.expansion(), expr)
 	sh.check(err)
 	return value
 }
 
 func (sh *shell) matches(value string, glob *syntax.Word) bool {
+	if !sh.mayExpand(glob) {
+		return false
+	}
 	expanded, err := expand.Pattern(sh.expansion(), glob)
 	sh.check(err)
 	expr, err := pattern.Regexp(expanded, pattern.EntireString)

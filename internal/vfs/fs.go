@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/kubedry/kubedry/internal/memory"
 )
 
 // Mount is a node as it shows at a path.
@@ -33,6 +35,10 @@ type FS struct {
 	Free func() int64
 	// Doubt is told whenever an answer rests on content that is not there. It may be nil.
 	Doubt func(what string)
+	// Memory is charged for the files that are made and the content that is kept. When it has no room the
+	// error is ENOMEM, and OutOfMemory is called. Both may be nil.
+	Memory      *memory.Budget
+	OutOfMemory func()
 }
 
 // New returns a file system of root, with others mounted on it.
@@ -97,6 +103,12 @@ func (f FS) doubtMount(m Mount) {
 	}
 }
 
+func (f FS) reportOutOfMemory(err error) {
+	if f.OutOfMemory != nil && errors.Is(err, syscall.ENOMEM) {
+		f.OutOfMemory()
+	}
+}
+
 // with calls do, under the lock, for the place of name.
 func (f FS) with(name string, do func(place) error) error {
 	mu.Lock()
@@ -105,6 +117,7 @@ func (f FS) with(name string, do func(place) error) error {
 		err = do(at)
 	}
 	mu.Unlock()
+	f.reportOutOfMemory(err)
 	if err != nil && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EEXIST) {
 		f.doubtMount(at.Mount)
 	}

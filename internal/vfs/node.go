@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/memory"
 )
 
 // mostKept is how much of a file's content is kept. The rest only counts towards its size, and reads as zeros.
@@ -32,11 +34,17 @@ type Node struct {
 	modified time.Time
 	data     []byte
 	size     int64
+	// parent is nil for a node that is in no directory, and total is the size of all the files at and below this one.
+	parent   *Node
+	total    int64
 	children map[string]*Node
 	device   *Device
 	watcher  func()
 	// standIn says what a file's content only stands in for.
 	standIn string
+	// budget has been charged so many bytes for the node. It is that of the process which last wrote to it.
+	budget  *memory.Budget
+	charged int64
 }
 
 // Device makes up a file's content as it is read. Without Write it is read-only.
@@ -52,7 +60,7 @@ func NewDir(perm fs.FileMode) *Node {
 
 // NewFile returns a file that holds data.
 func NewFile(data string, perm fs.FileMode) *Node {
-	return &Node{mode: perm, modified: time.Now(), data: []byte(data), size: int64(len(data))}
+	return &Node{mode: perm, modified: time.Now(), data: []byte(data), size: int64(len(data)), total: int64(len(data))}
 }
 
 // NewDevice returns a file that d answers for.
@@ -79,7 +87,7 @@ func (n *Node) ensure(below string) *Node {
 			return NewDir(0o755)
 		}
 		if n.children[name] == nil {
-			n.children[name] = NewDir(n.mode.Perm())
+			n.attach(name, NewDir(n.mode.Perm()))
 		}
 		n = n.children[name]
 	}
@@ -91,7 +99,7 @@ func (n *Node) Put(below string, child *Node) {
 	mu.Lock()
 	defer mu.Unlock()
 	if dir := n.ensure(path.Dir(below)); dir.mode.IsDir() {
-		dir.children[path.Base(below)] = child
+		dir.attach(path.Base(below), child)
 	}
 }
 
@@ -99,7 +107,36 @@ func (n *Node) Put(below string, child *Node) {
 func (n *Node) Replace(with *Node) {
 	mu.Lock()
 	defer mu.Unlock()
-	n.children = with.children
+	for name := range n.children {
+		n.detach(name).release()
+	}
+	for name, child := range with.children {
+		n.attach(name, child)
+	}
+}
+
+// attach makes child an entry of directory n, in the place of any other of that name.
+func (n *Node) attach(name string, child *Node) {
+	if n.children[name] != nil {
+		n.detach(name).release()
+	}
+	n.children[name], child.parent = child, n
+	n.addToTotals(child.total)
+}
+
+// detach takes an entry out of directory n, and returns it.
+func (n *Node) detach(name string) *Node {
+	child := n.children[name]
+	delete(n.children, name)
+	child.parent = nil
+	n.addToTotals(-child.total)
+	return child
+}
+
+func (n *Node) addToTotals(bytes int64) {
+	for above := n; above != nil; above = above.parent {
+		above.total += bytes
+	}
 }
 
 // Watch has changed called whenever an entry of directory n comes, goes or is written. It must not block.
@@ -110,13 +147,10 @@ func (n *Node) Watch(changed func()) {
 }
 
 // Size is that of all the files at and below n.
-func (n *Node) Size() (total int64) {
+func (n *Node) Size() int64 {
 	mu.Lock()
 	defer mu.Unlock()
-	for below := range n.all {
-		total += below.size
-	}
-	return total
+	return n.total
 }
 
 func (n *Node) all(yield func(*Node) bool) {
@@ -125,17 +159,27 @@ func (n *Node) all(yield func(*Node) bool) {
 	}
 }
 
-func (n *Node) append(data []byte) {
+func (n *Node) append(data []byte, budget *memory.Budget) error {
 	changes.Add(1)
 	if n.size+int64(len(data)) <= mostKept && len(bytes.Trim(data, "\x00")) > 0 {
+		if err := n.charge(budget, n.size+int64(len(data))); err != nil {
+			return err
+		}
 		n.data = append(append(n.data, make([]byte, n.size-int64(len(n.data)))...), data...)
 	}
+	n.addToTotals(int64(len(data)))
 	n.size, n.modified = n.size+int64(len(data)), time.Now()
+	return nil
 }
 
 func (n *Node) resize(size int64) {
 	changes.Add(1)
-	n.data, n.size, n.modified = slices.Clip(n.data[:min(size, int64(len(n.data)))]), size, time.Now()
+	if size < int64(len(n.data)) {
+		n.data = bytes.Clone(n.data[:size])
+		_ = n.charge(n.budget, size) // less than before always fits
+	}
+	n.addToTotals(size - n.size)
+	n.size, n.modified = size, time.Now()
 	if size == 0 {
 		n.standIn = ""
 	}

@@ -59,15 +59,24 @@ func (f FS) change(name string, do func(place) error) error {
 	})
 }
 
+// add puts a new, empty node at a place. The lock must be held.
+func (f FS) add(at place, made *Node) error {
+	err := made.charge(f.Memory, 0)
+	if err == nil {
+		at.parent.attach(at.name, made)
+	}
+	return err
+}
+
 // Writer appends to a file.
 type Writer struct {
-	free      func() int64
+	fs        FS
 	dir, file *Node
 }
 
 // Create opens a file for appending, and makes it if need be. Unless keep is set it empties it.
 func (f FS) Create(name string, keep bool) (*Writer, error) {
-	w := &Writer{free: f.Free}
+	w := &Writer{fs: f}
 	return w, f.change(name, func(at place) error {
 		w.dir, w.file = at.parent, at.node
 		switch err := f.mayChange(at); {
@@ -81,7 +90,7 @@ func (f FS) Create(name string, keep bool) (*Writer, error) {
 			return err
 		case at.node == nil:
 			w.file = NewFile("", 0o644)
-			at.parent.children[at.name] = w.file
+			return f.add(at, w.file)
 		case !keep:
 			at.node.resize(0)
 		}
@@ -93,13 +102,17 @@ func (w *Writer) Write(data []byte) (int, error) {
 	if device := w.file.device; device != nil {
 		return len(data), device.Write(data)
 	}
-	if w.free != nil && w.free() < int64(len(data)) {
+	if w.fs.Free != nil && w.fs.Free() < int64(len(data)) {
 		return 0, syscall.ENOSPC
 	}
 	defer notify(w.dir)
 	mu.Lock()
-	defer mu.Unlock()
-	w.file.append(data)
+	err := w.file.append(data, w.fs.Memory)
+	mu.Unlock()
+	if err != nil {
+		w.fs.reportOutOfMemory(err)
+		return 0, err
+	}
 	return len(data), nil
 }
 
@@ -108,8 +121,8 @@ func (w *Writer) Resize(size int64) (err error) {
 	if w.file.device != nil {
 		return nil
 	}
-	if w.free != nil {
-		if most := w.file.Size() + w.free(); size > most {
+	if w.fs.Free != nil {
+		if most := w.file.Size() + w.fs.Free(); size > most {
 			size, err = most, syscall.ENOSPC
 		}
 	}
@@ -135,11 +148,10 @@ func (f FS) Mkdir(name string) error {
 		if at.node != nil {
 			return syscall.EEXIST
 		}
-		err := f.mayChange(at)
-		if err == nil {
-			at.parent.children[at.name] = NewDir(0o755 | at.parent.mode&0o022)
+		if err := f.mayChange(at); err != nil {
+			return err
 		}
-		return err
+		return f.add(at, NewDir(0o755|at.parent.mode&0o022))
 	})
 }
 
@@ -181,7 +193,7 @@ func (f FS) Remove(name string) error {
 	return f.change(name, func(at place) error {
 		err := f.mayRemove(at)
 		if err == nil {
-			delete(at.parent.children, at.name)
+			at.parent.detach(at.name).release()
 		}
 		return err
 	})
@@ -208,8 +220,7 @@ func (f FS) Rename(from, to string) error {
 			return syscall.EINVAL
 		}
 		left = source.parent
-		delete(left.children, source.name)
-		target.parent.children[target.name] = source.node
+		target.parent.attach(target.name, left.detach(source.name))
 		return nil
 	})
 }

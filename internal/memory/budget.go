@@ -1,0 +1,43 @@
+// Package memory counts the bytes that simulated scripts and their files hold, so that they cannot take all of the machine's.
+package memory
+
+import "sync"
+
+// Budget is a limit on bytes held. It is safe for concurrent use, and a nil Budget has no limit.
+type Budget struct {
+	Limit int64
+	// Shared, if set, is also charged for whatever is held beyond Unshared.
+	Shared   *Budget
+	Unshared int64
+
+	mu   sync.Mutex
+	held int64
+}
+
+// Take counts more bytes as held. If that would pass a limit, it counts nothing and returns false.
+func (b *Budget) Take(bytes int64) bool {
+	if b == nil {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	after := b.held + bytes
+	if after > b.Limit {
+		return false
+	}
+	if shared := max(after, b.Unshared) - max(b.held, b.Unshared); shared != 0 && !b.Shared.Take(shared) {
+		return false
+	}
+	b.held = after
+	return true
+}
+
+// Release gives back bytes that were taken.
+func (b *Budget) Release(bytes int64) { b.Take(-bytes) }
+
+// Held returns how many bytes are taken.
+func (b *Budget) Held() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.held
+}

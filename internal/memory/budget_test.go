@@ -1,0 +1,25 @@
+package memory
+
+import "testing"
+
+func TestBudgetsShareOnlyWhatIsBeyondTheirOwn(t *testing.T) {
+	shared := &Budget{Limit: 100}
+	a, b := &Budget{Limit: 120, Shared: shared, Unshared: 10}, &Budget{Limit: 120, Shared: shared, Unshared: 10}
+	for i, step := range []struct {
+		budget *Budget
+		bytes  int64
+		taken  bool
+		shared int64
+	}{
+		{a, 121, false, 0},
+		{a, 110, true, 100},
+		{b, 10, true, 100},
+		{b, 1, false, 100},
+		{a, -105, true, 0},
+		{b, 1, true, 1},
+	} {
+		if taken := step.budget.Take(step.bytes); taken != step.taken || shared.Held() != step.shared {
+			t.Errorf("step %d: taken is %t, and %d bytes are shared", i, taken, shared.Held())
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package shell
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Package expand builds a word of any size. These checks come before it does.
+
+// useExpanded counts a value that an expansion is about to copy, and perhaps to split into words.
+func (sh *shell) useExpanded(value string) error {
+	separators := " \t\n"
+	if ifs := sh.vars["IFS"]; ifs.Set {
+		separators = ifs.Str
+	}
+	return sh.p.Use(splitCost(value, separators))
+}
+
+// Get returns a variable for an expansion. One that there is no room for is empty, and the process has then been ended.
+func (e environment) Get(name string) expand.Variable {
+	v := e.lookUp(name)
+	if name == "IFS" || name == "PWD" { // every expansion asks for these
+		return v
+	}
+	if e.useExpanded(v.Str) != nil {
+		return text("")
+	}
+	for _, item := range v.List {
+		if e.useExpanded(item) != nil {
+			return text("")
+		}
+	}
+	return v
+}
+
+// mayExpand reports whether there is room for what ${name//pattern/replacement} could make in some words or expression.
+// That is the one expansion which multiplies the sizes of two values.
+func (sh *shell) mayExpand(root syntax.Node) (fits bool) {
+	fits = true
+	syntax.Walk(root, func(node syntax.Node) bool {
+		if param, ok := node.(*syntax.ParamExp); ok && param.Repl != nil && param.Repl.All {
+			fits = fits && sh.p.Fits(sh.largestParam(param)) == nil
+		}
+		_, runsByItself := node.(*syntax.CmdSubst)
+		return fits && !runsByItself
+	})
+	return fits
+}
+
+// largestParam returns how large a parameter's expansion can be.
+func (sh *shell) largestParam(param *syntax.ParamExp) int {
+	value := strings.Join(sh.params, " ")
+	if param.Param != nil && syntax.ValidName(param.Param.Value) {
+		value = sh.vars[param.Param.Value].Str
+	}
+	if param.Repl == nil || param.Repl.With == nil || param.Repl.Orig == nil {
+		return len(value)
+	}
+	matches := 1
+	if param.Repl.All {
+		matches = len(value)
+		if pattern := param.Repl.Orig.Lit(); pattern != "" && !strings.ContainsAny(pattern, `*?[\`) {
+			matches = strings.Count(value, pattern)
+		}
+	}
+	return len(value) + matches*min(sh.largestWord(param.Repl.With), maxValue)
+}
+
+// largestWord returns how large a word's expansion can be. The output of a command in it is not known yet, and is left out.
+func (sh *shell) largestWord(word *syntax.Word) (size int) {
+	syntax.Walk(word, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Lit:
+			size += len(node.Value)
+		case *syntax.SglQuoted:
+			size += len(node.Value)
+		case *syntax.ParamExp:
+			size += sh.largestParam(node)
+			return false
+		}
+		return true
+	})
+	return size
+}
