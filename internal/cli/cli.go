@@ -75,6 +75,7 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 
 	flags := newRehearsalFlags(streams, exitWith)
 	flags.addTo(root.PersistentFlags())
+	root.PersistentPreRunE = flags.protectInputs
 	root.AddGroup(&cobra.Group{ID: "kubectl", Title: "Rehearse a kubectl command, with kubectl's own flags:"})
 	for _, c := range kubectl.Commands(root.Name(), func(c *cobra.Command, line kubectl.Line) error {
 		return flags.rehearseKubectl(c.Context(), line)

@@ -40,6 +40,8 @@ func (f *rehearsalFlags) parseOutputs() error {
 			return fmt.Errorf("--report-file: %s cannot be written: %w", path, noDirectory)
 		case err == nil && info.IsDir():
 			return fmt.Errorf("--report-file: %s is a directory", path)
+		case err == nil && info.Mode().IsRegular() && isSnapshot(file.path):
+			return fmt.Errorf("--report-file: %s is a snapshot; write to another file", path)
 		case slices.ContainsFunc(f.files, func(other reportFile) bool { return other.path == file.path }):
 			return fmt.Errorf("--report-file: %s is given twice", path)
 		}

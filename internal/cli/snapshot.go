@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubedry/kubedry/internal/live"
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/snapshot"
@@ -40,7 +41,7 @@ func (f *rehearsalFlags) snapshot(ctx context.Context, path string, helmReleases
 	if err := errors.Join(f.validatePlain("snapshot"), snapshot.CheckDestination(path)); err != nil {
 		return err
 	}
-	options, err := f.twinOptions(ctx, live.Options{Kubelets: true, HelmReleases: helmReleases})
+	options, err := f.twinOptions(manifest.WithOutputs(ctx, path), live.Options{Kubelets: true, HelmReleases: helmReleases})
 	if err != nil {
 		return err
 	}

@@ -63,10 +63,29 @@ func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
 			}
 		}
 	}
+	if err := checkPatches(inv.Flags); err != nil {
+		return Invocation{}, err
+	}
 	if slices.Contains(l.Args, "-") && l.Verb() == "set" || l.value("env") == "-" {
 		inv.Stdin, err = reader.Bytes(ctx, "-")
 	}
 	return inv, err
+}
+
+// checkPatches refuses a patch, which kubectl takes as YAML, whose aliases are past the limit.
+func checkPatches(flags []Flag) error {
+	for _, f := range flags {
+		var patch []byte
+		if f.Name == "patch" {
+			patch = []byte(f.Value)
+		} else if f.Name == "patch-file" && f.File != nil {
+			patch = f.File.Data
+		}
+		if err := manifest.CheckAliases(patch); err != nil {
+			return fmt.Errorf("--%s: %w", f.Name, err)
+		}
+	}
+	return nil
 }
 
 // Apply returns the invocation of kubectl apply on files.
@@ -92,7 +111,7 @@ func (l Line) manifests(ctx context.Context, reader *manifest.Reader) ([]manifes
 		if len(files) > 0 || l.isSet("recursive") {
 			return nil, errors.New("-k cannot be used with -f or -R")
 		}
-		file, err := manifest.Kustomize(dir)
+		file, err := reader.Kustomize(ctx, dir)
 		if err != nil {
 			return nil, err
 		}

@@ -41,8 +41,9 @@ type File struct {
 // Reader reads inputs until Limit is used up.
 type Reader struct {
 	// Stdin may be nil, which makes "-" an error.
-	Stdin io.Reader
-	used  int64
+	Stdin   io.Reader
+	used    int64
+	aliases aliasCounter
 }
 
 // Read reads a file, a glob, a directory, a URL, or standard input for "-".
@@ -63,7 +64,7 @@ func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]F
 		if name == "-" {
 			name = Stdin
 		}
-		file, err := Decode(name, data)
+		file, err := r.decode(name, data)
 		if err != nil {
 			return nil, err
 		}
@@ -143,6 +144,9 @@ func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 	case name == "-":
 		return io.NopCloser(r.Stdin), nil
 	case !IsURL(name):
+		if err := CheckNotOutput(ctx, name); err != nil {
+			return nil, err
+		}
 		return os.Open(name)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, name, nil)
@@ -161,8 +165,13 @@ func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 }
 
 // Decode reads YAML or JSON documents.
-func Decode(name string, data []byte) (File, error) {
-	return collect(name, resource.NewLocalBuilder().Unstructured().Stream(AsText(data), name))
+func Decode(name string, data []byte) (File, error) { return new(Reader).decode(name, data) }
+
+func (r *Reader) decode(name string, data []byte) (File, error) {
+	if err := r.aliases.check(data); err != nil {
+		return File{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return decode(name, AsText(data))
 }
 
 // AsText reads a file as UTF-8, or as its byte order mark says.
@@ -170,17 +179,16 @@ func AsText(data []byte) io.Reader {
 	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
 
-// Kustomize builds the kustomization in dir.
-func Kustomize(dir string) (File, error) {
-	return collect(dir, resource.NewLocalBuilder().Unstructured().FilenameParam(false, &resource.FilenameOptions{Kustomize: dir}))
-}
-
 // quotation matches where decoders repeat their input, which may be a Secret.
 var quotation = regexp.MustCompile("(?s)( is missing) in '.*|(unknown anchor) '.*'|(cannot (?:decode|unmarshal) !!\\w+) `.*`|(invalid map key):.*|(unsupported map key of type).*|(invalid Yaml document separator):.*")
 
-func collect(name string, builder *resource.Builder) (File, error) {
+func withoutQuotations(err error) error {
+	return errors.New(quotation.ReplaceAllString(err.Error(), "$1$2$3$4$5$6"))
+}
+
+func decode(name string, text io.Reader) (File, error) {
 	file := File{Name: name}
-	err := builder.Flatten().Do().Visit(func(info *resource.Info, err error) error {
+	err := resource.NewLocalBuilder().Unstructured().Stream(text, name).Flatten().Do().Visit(func(info *resource.Info, err error) error {
 		if err != nil {
 			return err
 		}
@@ -191,17 +199,22 @@ func collect(name string, builder *resource.Builder) (File, error) {
 		file.Objects = append(file.Objects, object)
 		return nil
 	})
-	if err == nil {
-		return file, nil
+	if err != nil {
+		return File{}, file.explain(err)
 	}
-	message := quotation.ReplaceAllString(err.Error(), "$1$2$3$4$5$6")
-	if !strings.Contains(message, name) {
-		message = name + ": " + message
+	return file, nil
+}
+
+// explain says where in a file, which has been read this far, an error is.
+func (f File) explain(err error) error {
+	message := withoutQuotations(err).Error()
+	if !strings.Contains(message, f.Name) {
+		message = f.Name + ": " + message
 	}
-	if n := len(file.Objects); n > 0 {
-		message += fmt.Sprintf(" (in the document after %s %q)", file.Objects[n-1].GetKind(), file.Objects[n-1].GetName())
+	if n := len(f.Objects); n > 0 {
+		message += fmt.Sprintf(" (in the document after %s %q)", f.Objects[n-1].GetKind(), f.Objects[n-1].GetName())
 	}
-	return File{}, errors.New(message)
+	return errors.New(message)
 }
 
 // Encode returns the objects as a stream of JSON, which kubectl reads as it would the original.

@@ -13,7 +13,10 @@ import (
 // DecodeOwn reads one of kubedry's own files, of a kind. An unknown field is an error, since a misspelt one would silently change the verdict.
 func DecodeOwn[T any](data []byte, kind string) (file T, err error) {
 	var found metav1.TypeMeta
-	if err := cmp.Or(OneDocument(data), yaml.UnmarshalStrict(data, &file), yaml.Unmarshal(data, &found)); err != nil {
+	if err := OneDocument(data); err != nil {
+		return file, err
+	}
+	if err := cmp.Or(yaml.UnmarshalStrict(data, &file), yaml.Unmarshal(data, &found)); err != nil {
 		return file, err
 	}
 	if found.APIVersion != report.APIVersion || found.Kind != kind {
@@ -22,8 +25,11 @@ func DecodeOwn[T any](data []byte, kind string) (file T, err error) {
 	return file, nil
 }
 
-// OneDocument refuses several, of which a decoder would read only the first.
+// OneDocument refuses several, of which a decoder would read only the first, and one whose aliases are past the limit.
 func OneDocument(data []byte) error {
+	if err := CheckAliases(data); err != nil {
+		return err
+	}
 	if documents, err := Decode("", data); err == nil && len(documents.Objects) > 1 {
 		return fmt.Errorf("want one document, found %d", len(documents.Objects))
 	}

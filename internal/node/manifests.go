@@ -76,7 +76,7 @@ func (k *kubelet) readManifests(dir string) (pods []*corev1.Pod, problems error)
 		}
 		var pod corev1.Pod
 		text, err := files.ReadFile(path.Join(dir, entry.Name()))
-		if err = cmp.Or(err, yaml.Unmarshal([]byte(text), &pod)); err == nil && (pod.APIVersion != "v1" || pod.Kind != "Pod") {
+		if err = cmp.Or(err, decodeYAML(text, &pod)); err == nil && (pod.APIVersion != "v1" || pod.Kind != "Pod") {
 			err = errors.New("it is not a v1 Pod")
 		}
 		switch {

@@ -7,6 +7,7 @@ import (
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/vfs"
 )
 
@@ -39,7 +40,7 @@ func (k *kubelet) readSettings() (*kubeletconfig.KubeletConfiguration, error) {
 	files, settings := k.host.System.Files, &kubeletconfig.KubeletConfiguration{}
 	text, err := files.ReadFile(settingsFile)
 	if err == nil {
-		err = yaml.Unmarshal([]byte(text), settings)
+		err = decodeYAML(text, settings)
 	}
 	if want := kubeletconfig.SchemeGroupVersion.WithKind("KubeletConfiguration"); err == nil && settings.GroupVersionKind() != want {
 		err = fmt.Errorf("no kind %q is registered for version %q", settings.Kind, settings.APIVersion)
@@ -57,4 +58,12 @@ func (k *kubelet) readSettings() (*kubeletconfig.KubeletConfiguration, error) {
 		settings.EvictionHard = map[string]string{"memory.available": "100Mi", "nodefs.available": "10%", "imagefs.available": "15%"}
 	}
 	return settings, nil
+}
+
+// decodeYAML reads a file that a script or a user may have written on the node.
+func decodeYAML(text string, into any) error {
+	if err := manifest.CheckAliases([]byte(text)); err != nil {
+		return err
+	}
+	return yaml.Unmarshal([]byte(text), into)
 }
