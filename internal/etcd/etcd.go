@@ -5,6 +5,7 @@ package etcd
 import (
 	"context"
 	"net"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/backend"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
@@ -29,6 +31,9 @@ import (
 var newStorageClient func(storagebackend.TransportConfig) (*etcdkubernetes.Client, error)
 
 var noLog = zap.NewNop()
+
+// lastWords is a log of only what etcd ends the process for, such as a full disk, from which the twin's parent tells the cause.
+var lastWords = zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.PanicLevel))
 
 // Store lasts as long as the process.
 type Store struct {
@@ -42,12 +47,12 @@ type Store struct {
 
 // Start opens a store in dir, and makes it the storage of every API server in this process.
 func Start(dir string) *Store {
-	config := backend.DefaultBackendConfig(noLog)
+	config := backend.DefaultBackendConfig(lastWords)
 	config.Path, config.UnsafeNoFsync = filepath.Join(dir, "etcd.db"), true
 	config.BatchInterval, config.BatchLimit, config.BackendFreelistType = time.Minute, 1000, bbolt.FreelistMapType
 	file := backend.New(config)
 	s := &Store{lessor: lease.NewLessor(noLog, file, nil, lease.LessorConfig{})} // only checkpoints need a cluster
-	s.kv = uncopied{mvcc.New(noLog, file, s.lessor, mvcc.StoreConfig{})}
+	s.kv = uncopied{mvcc.New(lastWords, file, s.lessor, mvcc.StoreConfig{})}
 	newStorageClient = s.client
 	return s
 }

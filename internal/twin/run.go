@@ -45,7 +45,7 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	}
 	dir, err := newWorkDir()
 	if err != nil {
-		return result, err
+		return result, cmp.Or(lackOfRoom(err.Error()), err)
 	}
 	defer dir.remove()
 
@@ -104,11 +104,22 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	case last.Result != nil:
 		return *last.Result, nil
 	case last.Error != "":
-		return result, errors.New(last.Error)
-	case last.Fault == "":
-		last.Fault = fmt.Sprintf("the twin crashed (%v)", ended)
+		return result, cmp.Or(lackOfRoom(last.Error), errors.New(last.Error))
 	}
-	return result, newFault(last.Fault, o, stderr.String())
+	return result, failure(o, last.Fault, ended, stderr.String())
+}
+
+// failure is the error of a twin that gave a reason for failing, or died without one. What the machine lacked is no Fault.
+func failure(o Options, reason string, ended error, stderr string) error {
+	lack := lackOfRoom(reason)
+	if reason == "" {
+		words := lastWords(stderr)
+		lack, reason = cmp.Or(lackOfMemory(ended, words), lackOfRoom(words)), crashReason(ended, words)
+	}
+	if lack != nil {
+		return lack
+	}
+	return newFault(reason, o, stderr)
 }
 
 // await returns the child's last word, which is empty if it died without one.
