@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -31,11 +32,15 @@ func measure(b *testing.B, program string, args ...string) measurement {
 	if err != nil && (program != "kubedry" || cmd.ProcessState.ExitCode() != 1) {
 		b.Fatalf("%s %v: %v: %s%s", program, args, err, stdout, &stderr)
 	}
-	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	return measurement{time.Since(began), peakMiB(cmd.ProcessState), stdout}
+}
+
+func peakMiB(ended *os.ProcessState) float64 {
+	peak := ended.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS != "darwin" { // which alone counts in bytes
 		peak <<= 10
 	}
-	return measurement{time.Since(began), float64(peak >> 20), stdout}
+	return float64(peak >> 20)
 }
 
 func decoded[T any](b *testing.B, m measurement) (value T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ type rehearsalFlags struct {
 	allow, reportFiles                       []string
 	horizon                                  time.Duration
 	realTime, offline, warningsAsErrors      bool
-	verbosity, runs                          int
+	verbosity, runs, maxPods                 int
 
 	// These are set by validation.
 	policy     report.Policy
@@ -54,6 +55,7 @@ func (f *rehearsalFlags) addTo(set *pflag.FlagSet) {
 	set.StringVar(&f.against, "against", "", "Where the twin starts: a snapshot, a dump, lab (the built-in cluster), or manifests to apply to that (default the kubeconfig's cluster)")
 	set.StringVar(&f.version, "kubernetes-version", "", "Rehearse on this version, "+release.Range()+" (default the source's)")
 	set.DurationVar(&f.horizon, "horizon", 0, "How much cluster time to play at most (default 15m, and longer while there is progress)")
+	set.IntVar(&f.maxPods, "max-pods", 0, "How many pods a change may make in the twin (default twice what its nodes hold, and at least 1000)")
 	set.StringVar(&f.assume, "assume", "", "A file of assumptions: what the API cannot tell about images and nodes")
 	set.StringVar(&f.report, "report", "text", "The format of the report on standard output: "+formatNames())
 	set.StringArrayVar(&f.reportFiles, "report-file", nil, "Also write the report to a file, as FORMAT=FILE")
@@ -82,6 +84,8 @@ func (f *rehearsalFlags) validateRepeatable() error {
 		return fmt.Errorf("--runs is from 1 to %d, not %d", mostRuns, f.runs)
 	case f.set.Changed("horizon") && f.horizon <= 0:
 		return fmt.Errorf("--horizon must be positive, not %s", f.horizon)
+	case f.set.Changed("max-pods") && (f.maxPods < 1 || f.maxPods > math.MaxInt32):
+		return fmt.Errorf("--max-pods is from 1 to %d, not %d", math.MaxInt32, f.maxPods)
 	case f.version != "":
 		var err error
 		if f.version, err = release.Parse(f.version); err != nil {

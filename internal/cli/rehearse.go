@@ -46,7 +46,7 @@ func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line)
 // twinOptions reads the assumptions and the source.
 func (f *rehearsalFlags) twinOptions(ctx context.Context, reading live.Options) (twin.Options, error) {
 	return wake.Unless(ctx, func() (o twin.Options, err error) {
-		o = twin.Options{Config: twin.Config{RealTime: f.realTime, Verbosity: f.verbosity, Version: f.version}, Home: home(), Log: f.streams.ErrOut}
+		o = twin.Options{Config: twin.Config{RealTime: f.realTime, Verbosity: f.verbosity, Version: f.version, MaxPods: f.maxPods}, Home: home(), Log: f.streams.ErrOut}
 		if o.Assumptions, err = f.assumptions(ctx); err != nil {
 			return o, err
 		}

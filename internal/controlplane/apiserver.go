@@ -45,7 +45,11 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	serveOpenAPIV2Lazily(server.GenericAPIServer.NextDelegate().(*genericapiserver.GenericAPIServer), kube.OpenAPIConfig)
+	kubeServer := server.GenericAPIServer.NextDelegate().(*genericapiserver.GenericAPIServer)
+	if err := c.answerComponentStatuses(kubeServer); err != nil {
+		return err
+	}
+	serveOpenAPIV2Lazily(kubeServer, kube.OpenAPIConfig)
 	c.handler = server.GenericAPIServer.Handler
 	prepared, err := server.PrepareRun()
 	if err != nil {
@@ -121,6 +125,9 @@ func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.Complet
 	if err := c.SharePods(informers); err != nil {
 		return nil, err
 	}
+	if c.limiter, err = newLimiter(o.Limits, informers); err != nil {
+		return nil, err
+	}
 	generic.EffectiveVersion = stampedVersion{generic.EffectiveVersion, o.Version}
 	generic.RESTOptionsGetter = calmCaches{sealedSecrets{generic.RESTOptionsGetter, c.sealer}}
 	generic.Authentication.Authenticator = union.New(inProcessAuthenticator, generic.Authentication.Authenticator, adminAuthenticator(o.AdminToken))
@@ -141,7 +148,7 @@ func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.Complet
 	plane := kube.ControlPlane
 	upstream := afterBoot{plane.Generic.AdmissionControl, &c.booted}
 	c.heartbeats = &heartbeats{admission: upstream, stored: informers.Coordination().V1().Leases().Lister(), spared: map[string]*coordinationv1.Lease{}}
-	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, upstream, ownershipTrimmer{o.Lean}, &c.kinds)
+	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, upstream, c.limiter, ownershipTrimmer{o.Lean}, &c.kinds)
 	config.ApiExtensions, err = controlplaneapiserver.CreateAPIExtensionsConfig(*plane.Generic, informers, initializers,
 		opts.CompletedOptions, opts.MasterCount, services, webhooks)
 	if err != nil {

@@ -12,9 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
-	"weak"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -22,6 +20,7 @@ import (
 	storageaes "k8s.io/apiserver/pkg/storage/value/encrypt/aes"
 	"k8s.io/controller-manager/pkg/informerfactory"
 
+	"github.com/kubedry/kubedry/internal/controlplane/podpool"
 	"github.com/kubedry/kubedry/internal/etcd"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
@@ -40,7 +39,8 @@ type Options struct {
 	// AdminToken, if set, lets a client from outside be the administrator. AuditLog, if set, is a file.
 	AdminToken, AuditLog string
 	// Lean is set if nobody will look at the managed fields of what controllers make.
-	Lean bool
+	Lean   bool
+	Limits Limits
 }
 
 // Outside is everything that an API server may call. None of it may open a socket.
@@ -63,7 +63,8 @@ type ControlPlane struct {
 	components components
 	heartbeats *heartbeats
 	kinds      kindWatch
-	pods       podPool
+	limiter    *limiter
+	pods       podpool.Pool
 	// Restored is the newest resource version in the copy. An object with a later one has been written since.
 	Restored int64
 	// Informers is the controller manager's, and is set by StartControllers.
@@ -79,7 +80,6 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
 	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version, components: components{changed: make(chan struct{}, 1), running: map[string]members{}}}
-	c.pods.latest = map[types.UID]weak.Pointer[corev1.Pod]{}
 	if c.sealer, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe(); err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"net"
+	"net/http"
 	"time"
 	_ "unsafe" // for go:linkname
 
@@ -26,6 +27,8 @@ func adoptGlobals() {
 
 	// The API server's proxy looks a node's name up by itself, which would ask the real network.
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: memnet.Refuse}
+	// Any client that is given no dialer, such as kubectl's for a URL, uses this one or a copy of it.
+	http.DefaultTransport.(*http.Transport).DialContext = memnet.Refuse
 
 	// The second handler paces error logs against a wall-clock time taken at
 	// init. With the clock in the past it would sleep away the difference.

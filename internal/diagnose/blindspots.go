@@ -29,6 +29,7 @@ const rbacUnseen = "Pods make no API calls in the twin, so it cannot tell who lo
 // blindSpots lists what the change touches and the twin cannot run.
 func (j *judge) blindSpots() {
 	j.cutOff()
+	j.outgrownScripts()
 	j.customResources()
 	for _, c := range j.Change.Changes() {
 		summary := unseen[c.Object.Kind]
@@ -60,7 +61,10 @@ func (j *judge) cutOff() {
 			names = append(names, "the deletion of "+item.Ref.String())
 		}
 	}
-	if len(names) > 0 {
+	switch {
+	case j.Limits.Pods > 0:
+		j.BlindSpots = append(j.BlindSpots, j.podLimitSpot(names))
+	case len(names) > 0:
 		j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Decisive: true, Summary: fmt.Sprintf(
 			"The rehearsal ended at %s with work still going: %s. A longer --horizon shows how it ends.", j.since(j.After.At), report.Some(names, 4))})
 	}

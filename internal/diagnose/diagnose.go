@@ -29,6 +29,7 @@ type Case struct {
 	Gaps                 snapshot.Gaps
 	// CutOff is set if the timeline was closed before the cluster came to rest.
 	CutOff bool
+	Limits Limits
 }
 
 // Result is the diagnosis of a case.

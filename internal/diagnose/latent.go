@@ -42,5 +42,10 @@ func (c *Case) Latent(trial *Case, tried []report.Object) Result {
 			byRoot[root] = filed
 		}
 	}
+	for _, pod := range trial.Limits.Outgrown {
+		if workload := trial.After.WorkloadOf(pod); slices.Contains(tried, workload) {
+			original.blind(outgrownSpot(workload))
+		}
+	}
 	return original.Result
 }

@@ -39,7 +39,7 @@ func (w *worker) box(c *container) *box {
 	privileged, hostname := ptr.Deref(security.Privileged, false), w.hostname()
 	programs := &busybox.Machine{Stack: w.sandbox.stack, Resources: k.host.Usage, Host: k.host.System, SharesProcesses: privileged && w.pod.Spec.HostPID}
 	b := &box{root: vfs.NewDir(0o755), System: &shell.System{
-		Hostname: hostname, UID: int(ptr.Deref(security.RunAsUser, 0)), Lookup: programs.Lookup,
+		Hostname: hostname, UID: int(ptr.Deref(security.RunAsUser, 0)), Lookup: programs.Lookup, Pool: k.fleet.shells,
 		Grown: func() { w.later(func() { w.enforceMemoryLimit(r) }) },
 	}}
 	w.furnish(b, c)

@@ -49,6 +49,9 @@ func (w *worker) open(c *container) {
 	r.ctx, r.end = context.WithCancel(w.sandbox.ctx)
 	context.AfterFunc(r.ctx, r.log.Close)
 	r.env, _ = w.environment(c) // only a copied pod can be running without all of it
+	if r.env.expanded > maxExpanded {
+		w.kubelet.fleet.noteIfOutgrown(w.pod, shell.ErrMemoryLimit)
+	}
 	r.about = host.Container{
 		ID: r.id[strings.LastIndex(r.id, "/")+1:], Name: c.spec.Name, Image: c.spec.Image, Attempt: c.restarts, Created: r.started, Log: r.log,
 		Pod: types.NamespacedName{Namespace: w.pod.Namespace, Name: w.pod.Name}, Kill: func() { w.exit(r, exitSIGKILL) },

@@ -137,7 +137,11 @@ func (w *worker) reap(c *container) {
 	r := c.run
 	r.exited = true
 	r.end()
-	if r.box == nil || r.message != "" || !w.kubelet.fleet.Lab { // a report would quote the message, which may hold anything
+	if r.box == nil {
+		return
+	}
+	defer r.box.root.Discard()
+	if r.message != "" || !w.kubelet.fleet.Lab { // a report would quote the message, which may hold anything
 		return
 	}
 	r.message, _ = r.box.Files.ReadFile(c.spec.TerminationMessagePath)

@@ -85,6 +85,9 @@ func (f *Fleet) dropDisk(claim *corev1.PersistentVolumeClaim, how watch.EventTyp
 	if how == watch.Deleted {
 		f.mu.Lock()
 		defer f.mu.Unlock()
+		if files := f.disks[claim.UID]; files != nil {
+			files.Discard()
+		}
 		delete(f.disks, claim.UID)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/host"
+	"github.com/kubedry/kubedry/internal/shell"
 )
 
 const secretValue = "the value of a Secret"
@@ -29,13 +30,23 @@ type environment struct {
 	standIns map[string]string
 	// services returns the variables that tell of Services, which are many and seldom read.
 	services func() map[string]string
+	// expanded is how many bytes references have added, to variables and to arguments.
+	expanded int
 }
 
-// expand replaces $(NAME), and says what the result rests on if that is made up.
+// maxExpanded is the room that Linux has by default for a program's arguments and variables together.
+// Without a limit, forty variables that each name the one before twice would take a terabyte.
+const maxExpanded = 2 << 20
+
+// expand replaces $(NAME), and says what the result rests on if that is made up. Past maxExpanded, a reference is left empty.
 func (e *environment) expand(text string) (expanded, standIn string) {
 	return expansion.Expand(text, func(name string) string {
 		standIn = cmp.Or(standIn, e.standIns[name])
-		return expansion.MappingFuncFor(e.values, e.services())(name)
+		value := expansion.MappingFuncFor(e.values, e.services())(name)
+		if e.expanded += len(value); e.expanded > maxExpanded {
+			value, standIn = "", shell.ErrMemoryLimit.What
+		}
+		return value
 	}), standIn
 }
 

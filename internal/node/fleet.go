@@ -35,6 +35,8 @@ import (
 	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/observe"
 	"github.com/kubedry/kubedry/internal/podspec"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/shell"
 	"github.com/kubedry/kubedry/internal/vfs"
 )
 
@@ -76,6 +78,8 @@ type Fleet struct {
 	Options
 	events     record.EventBroadcaster
 	rejections atomic.Int64
+	// shells is what the scripts of all containers and nodes share.
+	shells *shell.Pool
 
 	nodes      corelisters.NodeLister
 	services   corelisters.ServiceLister
@@ -92,6 +96,8 @@ type Fleet struct {
 	calmed   map[types.UID]bool
 	// disks has what each claim holds.
 	disks map[types.UID]*vfs.Node
+	// outgrown has the workloads whose scripts have passed a limit on memory, since Outgrown was last called.
+	outgrown map[report.Object]*corev1.Pod
 }
 
 // NewFleet returns a fleet with no nodes. It works until ctx ends.
@@ -99,6 +105,8 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 	core := o.Informers.Core().V1()
 	f := &Fleet{
 		Options:    o,
+		shells:     shell.NewPool(),
+		outgrown:   map[report.Object]*corev1.Pod{},
 		events:     record.NewBroadcaster(record.WithContext(ctx)),
 		nodes:      core.Nodes().Lister(),
 		pods:       core.Pods().Lister(),

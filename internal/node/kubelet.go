@@ -91,6 +91,7 @@ func (f *Fleet) newKubelet(ctx context.Context, node *corev1.Node, agent string)
 		return event.Sub(last) > podspec.CrashBackOffReset
 	}
 	k.host = host.New(ctx, host.Options{Name: k.name, IPs: k.hostIPs(), Fabric: f.Fabric, Resources: k.resources, Containers: k.containers})
+	k.host.System.Pool = f.shells
 	k.writeSettings()
 	k.writeCNIConfig(agent)
 	return k

@@ -17,14 +17,15 @@ func (w *worker) rehearsedExec(c *container, r *run, command []string) session {
 			sessions <- nil
 			return
 		}
-		b, ledger, subject := w.box(c), w.kubelet.fleet.Ledger, w.describe(c)
+		b, fleet, pod, subject := w.box(c), w.kubelet.fleet, w.pod, w.describe(c)
 		job := b.job()
 		job.Args, job.Quotable, job.Rigour = command, strings.Join(command, " "), shell.Strict
 		job.Inherits = func(string) bool { return true }
 		sessions <- func(client streams) int {
 			status, err := runFor(r.ctx, client, b.System, job)
 			if err != nil {
-				ledger.Note("Commands that were run in these containers with exec are not simulated, and are taken to succeed at once", subject)
+				fleet.noteIfOutgrown(pod, err)
+				fleet.Ledger.Note("Commands that were run in these containers with exec are not simulated, and are taken to succeed at once", subject)
 				fmt.Fprintf(client.err, "[kubedry] The command is taken to succeed: %v.\n", err)
 			}
 			return status

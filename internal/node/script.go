@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/host"
+	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/shell"
 )
 
@@ -103,6 +105,27 @@ func (w *worker) noteUnmodelled(c *container, why shell.Unmodelled) {
 	w.kubelet.fleet.Ledger.Note("The scripts of these containers need something that is not simulated. They are taken to run on and pass "+
 		"their probes, or to end with 0 as Job or init containers", fmt.Sprintf("%s (%s)", w.describe(c), why.What))
 	fmt.Fprintf(c.run.log, "[kubedry] The script stops here: %v.\n", why)
+	w.kubelet.fleet.noteIfOutgrown(w.pod, why)
+}
+
+func (f *Fleet) noteIfOutgrown(pod *corev1.Pod, why error) {
+	if errors.Is(why, shell.ErrMemoryLimit) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.outgrown[f.jobs.Lineage(pod)] = pod
+	}
+}
+
+// Outgrown returns a pod of each workload whose script, probe or hook was given up
+// for the memory that it needed, since the last call.
+func (f *Fleet) Outgrown() (pods []*corev1.Pod) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, lineage := range slices.SortedFunc(maps.Keys(f.outgrown), report.Object.Compare) {
+		pods = append(pods, f.outgrown[lineage])
+	}
+	clear(f.outgrown)
+	return pods
 }
 
 // fallBack has a run whose script was given up do, from now on, what it would have done without one.
@@ -135,7 +158,7 @@ func (w *worker) command(c *container, command []string) func(limit time.Duratio
 	if r.script == nil { // its image is an application's
 		job.Rigour, job.Inherits = shell.Strict, func(string) bool { return true }
 	}
-	b, ledger, subject := r.box, w.kubelet.fleet.Ledger, w.describe(c)
+	b, fleet, pod, subject := r.box, w.kubelet.fleet, w.pod, w.describe(c)
 	return func(limit time.Duration) (o outcome) {
 		if len(command) == 0 {
 			return o
@@ -146,7 +169,8 @@ func (w *worker) command(c *container, command []string) func(limit time.Duratio
 		timer := time.AfterFunc(limit, func() { p.Signal(shell.SIGKILL) })
 		status, err := p.Wait()
 		if o.timedOut, o.status, o.known = !timer.Stop(), status, err == nil && r.ctx.Err() == nil; err != nil {
-			ledger.Note("Probes and hooks of these containers run commands that are not simulated, and are taken to succeed at once", subject)
+			fleet.noteIfOutgrown(pod, err)
+			fleet.Ledger.Note("Probes and hooks of these containers run commands that are not simulated, and are taken to succeed at once", subject)
 		}
 		// A report would quote the output, which may hold anything.
 		if output.Close(); lab {

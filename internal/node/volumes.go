@@ -131,6 +131,11 @@ func (w *worker) unmountVolumes() {
 	for _, name := range w.mounts.attachable {
 		w.kubelet.countUse(name, -1)
 	}
+	for _, v := range w.pod.Spec.Volumes {
+		if files := w.mounts.contents[v.Name]; files != nil && v.EmptyDir != nil {
+			files.Discard()
+		}
+	}
 	w.mounts = mounts{}
 }
 

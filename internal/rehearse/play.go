@@ -119,10 +119,12 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 		result = result.With(aimed.verify(ctx, c, result.Findings))
 	}
 	var further diagnose.Result
-	if drainFailed(c) {
+	switch {
+	case c.Limits.Pods > 0: // any experiment would make as many pods again
+	case drainFailed(c):
 		line, at := plan.drain(outcome.Turns)
 		further, err = s.findBlockers(ctx, line, at, c)
-	} else {
+	default:
 		further, err = s.tryNextPods(ctx, c, result, plan.Control)
 	}
 	outcome.Report.Findings = slices.Concat(result.Findings, further.Findings)

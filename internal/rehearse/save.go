@@ -2,6 +2,7 @@ package rehearse
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -29,7 +30,9 @@ func (s *stage) save(ctx context.Context, after time.Duration) (*snapshot.Snapsh
 	s.Announce("playing")
 	scene := s.aside(stall)
 	scene.quiet, scene.patience.Limit = after, scene.before.At.Add(after)
-	s.play(ctx, scene)
+	if played := s.play(ctx, scene); played.Limits.Pods > 0 {
+		return nil, fmt.Errorf("the cluster needs more than kubedry's limit of %d pods to be played that far; --max-pods raises that", played.Limits.Pods)
+	}
 	saved, err := live.Read(ctx, s.Config(), live.Options{HelmReleases: true})
 	if err != nil {
 		return nil, err

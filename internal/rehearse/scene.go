@@ -28,7 +28,7 @@ type scene struct {
 	program *programRun
 }
 
-// play lets time pass until the cluster has come to rest or the limit is reached.
+// play lets time pass until the cluster has come to rest or a limit is reached: on time, or on the pods that are made.
 func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 	copied := ptr.Deref(s.Source().Copy, snapshot.Snapshot{})
 	c := &diagnose.Case{
@@ -36,6 +36,9 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 		Gaps: s.Gaps(), Copied: s.Source().Copy != nil, HelmReleases: copied.HelmReleases,
 	}
 	var askAgain time.Time
+	madeBefore := s.PodsMade()
+	s.Outgrown() // those were of an earlier scene
+	defer func() { c.Limits.Outgrown = s.Outgrown() }()
 	for pods := len(sc.before.Pods); ; pods = len(c.After.Pods) {
 		// A look costs more in a bigger cluster. The history misses nothing between looks.
 		time.Sleep(min(time.Second*time.Duration(2+pods/500), time.Until(sc.patience.Limit)))
@@ -55,6 +58,9 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 		case !c.After.At.Before(sc.patience.Limit):
 			c.CutOff = quiet < time.Minute || sc.program != nil && sc.program.Running()
 			return c
+		case passesPodLimit(c, s.PodsMade()-madeBefore, s.PodLimit()):
+			c.CutOff, c.Limits.Pods = true, s.PodLimit()
+			return c
 		case quiet >= max(diagnose.Linger, sc.quiet):
 			rested = true
 		case quiet < sc.quiet, c.Progress.Waiting(), sc.running != nil && sc.running(), c.After.At.Before(askAgain):
@@ -70,6 +76,16 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 			return c
 		}
 	}
+}
+
+// passesPodLimit reports whether a scene in which so many pods have been made needs more than the limit.
+// A new Job that cannot end within it is played for a third of the limit, which shows whether its pods work.
+func passesPodLimit(c *diagnose.Case, made, limit int) bool {
+	// The CronJobs that were there already may have run once a minute, and that is not the change's doing.
+	made -= len(c.Before.CronJobs) * int(1+c.After.At.Sub(c.Before.At)/time.Minute)
+	return made > limit || made > limit/3 && slices.ContainsFunc(c.After.Workloads, func(w *observe.Workload) bool {
+		return w.Task && w.Desired > limit && !w.RolledOut && w.Failure == "" && w.Held == "" && c.Before.Workload(w.Object) == nil
+	})
 }
 
 func (s *stage) anyTerminating(ctx context.Context, since time.Time) bool {

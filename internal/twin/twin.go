@@ -46,6 +46,8 @@ type Config struct {
 	// Verbosity is that of upstream's logs. At zero there are none.
 	Verbosity   int
 	Assumptions assume.File
+	// MaxPods, if set, takes the place of the limit on pods that follows from the cluster's size.
+	MaxPods int
 	// Lab is set if people will use the twin. It then keeps an AuditLog in that file.
 	Lab      bool
 	AuditLog string
@@ -93,6 +95,11 @@ type Cluster interface {
 	Foreseen() map[types.UID]time.Time
 	// Calm slows the storm that pod was rejected in.
 	Calm(pod *corev1.Pod)
+	// PodsMade counts those since the start. PodLimit is how many of them one change may make.
+	PodsMade() int
+	PodLimit() int
+	// Outgrown returns a pod of each workload whose script has passed a limit on memory since the last call.
+	Outgrown() []*corev1.Pod
 	// Assumptions returns what the twin has supposed since the last call.
 	Assumptions() []report.Assumption
 	// Announce names the job's present phase, for the progress line.

@@ -40,8 +40,9 @@ type cluster struct {
 	// unstored has the kinds of the copy that the API server cannot hold.
 	unstored []string
 	// awaited says when pods that wait for an add-on will have it.
-	awaited func() map[types.UID]time.Time
-	dir     string
+	awaited  func() map[types.UID]time.Time
+	dir      string
+	podLimit int
 	// residence is set once a lab is open.
 	residence atomic.Pointer[doorway.Residence]
 }
@@ -60,10 +61,17 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	if err != nil {
 		return nil, err
 	}
+	c.podLimit = podLimit(config, copied.Objects)
+	if err := checkCopiedReplicas(copied.Objects, c.podLimit); err != nil {
+		outside.refuse(err)
+	}
+	if !config.Lab {
+		outside.memoryLimit.Store(memoryLimit(config.Source, c.podLimit))
+	}
 	since, gateway := time.Now(), addons.NewGateway(&c.ledger, copied.Objects)
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
 		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(),
-		AdminToken: outside.token, AuditLog: config.AuditLog, Lean: !config.Lab && !config.Saved,
+		AdminToken: outside.token, AuditLog: config.AuditLog, Lean: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
 	}); err != nil {
 		return nil, err
 	}
@@ -114,6 +122,9 @@ func (c *cluster) Informers() informers.SharedInformerFactory { return c.informe
 func (c *cluster) Dir() string                                { return c.dir }
 func (c *cluster) Source() source.Source                      { return c.config.Source }
 func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }
+func (c *cluster) PodsMade() int                              { return c.plane.PodsMade() }
+func (c *cluster) PodLimit() int                              { return c.podLimit }
+func (c *cluster) Outgrown() []*corev1.Pod                    { return c.fleet.Outgrown() }
 func (c *cluster) Announce(phase string)                      { c.outside.pulse.announce(phase) }
 
 func (c *cluster) Assumptions() []report.Assumption {

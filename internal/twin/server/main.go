@@ -29,6 +29,11 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE) // any client that hangs up may cause one
 
+	// Where this cannot be done, as under some emulators, a twin still has no code that connects.
+	if err := forbidConnections(); err != nil {
+		fmt.Fprintln(os.Stderr, "the kernel will not refuse this twin's connections:", err)
+	}
+
 	request, input, err := twin.ReadRequest[Job](os.Stdin)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "reading the twin's request:", err)
@@ -40,6 +45,8 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 	if err != nil {
 		parent.finish(twin.Message[Result]{Fault: "the twin could not open its doorway: " + err.Error()})
 	}
+	outside.refuse = func(limit error) { parent.finish(twin.Message[Result]{Error: limit.Error()}) }
+	go watchMemory(outside.memoryLimit.Load, outside.refuse)
 	go func() {
 		outside.listen(input)
 		stopProfile()

@@ -29,6 +29,10 @@ type outside struct {
 	token            string
 	pulse            pulse
 	send             func(twin.Call)
+	// refuse ends the twin with an error that names a limit.
+	refuse func(error)
+	// memoryLimit is 0 while there is none.
+	memoryLimit atomic.Uint64
 	// lines has the indices of answers that are free. It is nil if no registry may be asked.
 	lines   chan int
 	answers [lookUps]chan assume.Image

@@ -1,0 +1,94 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"runtime/metrics"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// docs/limits.md explains these.
+const (
+	// largestCluster is how many pods Kubernetes supports.
+	largestCluster = 150_000
+	// By default a twin may make podsPerPlace pods for each that its nodes have room for, and at least minPodLimit.
+	podsPerPlace = 2
+	minPodLimit  = 1000
+	// A lab may hold labPodFactor times the limit, so that one workload at the limit leaves room for the others.
+	labPodFactor = 3
+)
+
+// podLimit returns how many pods a change may make.
+func podLimit(config twin.Config, copied []snapshot.Object) int {
+	nodes := snapshot.All[*corev1.Node](copied)
+	if config.Source.Copy == nil {
+		for _, machine := range source.LabMachines(config.Version, config.Source.Workers) {
+			nodes = append(nodes, machine.Node)
+		}
+	}
+	room := 0
+	for _, node := range nodes {
+		room += int(min(node.Status.Allocatable.Pods().Value(), largestCluster))
+	}
+	places := max(min(room, largestCluster), len(snapshot.All[*corev1.Pod](copied)))
+	return cmp.Or(config.MaxPods, max(minPodLimit, podsPerPlace*places))
+}
+
+// admissionLimits returns what the API server is to refuse. In a rehearsal a refusal would be taken for the cluster's
+// own, so it ends the twin instead. A rehearsal stops when it has made too many pods; a lab goes on, so it must refuse them.
+func (c *cluster) admissionLimits() controlplane.Limits {
+	if c.config.Lab {
+		return controlplane.Limits{Replicas: c.podLimit, PodsPerOwner: c.podLimit, Pods: labPodFactor * c.podLimit}
+	}
+	return controlplane.Limits{Replicas: c.podLimit, Passed: c.outside.refuse}
+}
+
+// checkCopiedReplicas refuses a copy that no real cluster can be the source of, since its own controller would not have survived.
+func checkCopiedReplicas(copied []snapshot.Object, podLimit int) error {
+	limit := max(podLimit, largestCluster)
+	for _, set := range snapshot.All[*appsv1.StatefulSet](copied) {
+		if replicas := int(ptr.Deref(set.Spec.Replicas, 1)); replicas > limit {
+			return controlplane.TooManyReplicas(set.Namespace, set.Name, replicas, limit)
+		}
+	}
+	return nil
+}
+
+// A rehearsal's live heap may be baseMemory, and more for each pod that it may make and each byte of its copy.
+// That is several times what any measured cluster needs: it is for growth that no other limit foresaw.
+const (
+	baseMemory          = 2 << 30
+	memoryPerPod        = 256 << 10
+	memoryPerCopiedByte = 30
+)
+
+func memoryLimit(src source.Source, podLimit int) uint64 {
+	limit := baseMemory + memoryPerPod*uint64(podLimit)
+	for _, list := range ptr.Deref(src.Copy, snapshot.Snapshot{}).Lists {
+		for _, item := range list.Items {
+			limit += memoryPerCopiedByte * uint64(len(item))
+		}
+	}
+	return limit
+}
+
+// watchMemory calls refuse once the live heap is larger than the limit, which is 0 while there is none. It runs outside the twin's clock.
+func watchMemory(limit func() uint64, refuse func(error)) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for range time.Tick(250 * time.Millisecond) {
+		metrics.Read(live)
+		if allowed := limit(); allowed > 0 && live[0].Value.Uint64() > allowed {
+			refuse(fmt.Errorf("the twin needs more than %d MiB of memory, which is kubedry's limit for this cluster; --max-pods raises it", allowed>>20))
+			return
+		}
+	}
+}

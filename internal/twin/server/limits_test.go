@@ -1,0 +1,45 @@
+package server
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+func TestPodLimitFollowsTheCluster(t *testing.T) {
+	node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}}}
+	copied := source.Source{Copy: &snapshot.Snapshot{}}
+	for _, c := range []struct {
+		config            twin.Config
+		nodes, pods, want int
+	}{
+		{want: 1000},
+		{config: twin.Config{MaxPods: 7}, want: 7},
+		{config: twin.Config{Source: source.Source{Workers: 19}}, want: 4400},
+		{config: twin.Config{Source: copied}, nodes: 100, pods: 3000, want: 22_000},
+		{config: twin.Config{Source: copied}, nodes: 3, pods: 3000, want: 6000},
+		{config: twin.Config{Source: copied}, nodes: 5000, pods: 150_000, want: 300_000},
+	} {
+		objects := slices.Concat(slices.Repeat([]snapshot.Object{{Value: node}}, c.nodes), slices.Repeat([]snapshot.Object{{Value: &corev1.Pod{}}}, c.pods))
+		if got := podLimit(c.config, objects); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
+func TestMemoryWatchNamesTheLimit(t *testing.T) {
+	runtime.GC() // the live heap is known only after a collection
+	var refusal error
+	watchMemory(func() uint64 { return 1 << 20 }, func(err error) { refusal = err })
+	if !strings.Contains(refusal.Error(), "more than 1 MiB of memory") {
+		t.Errorf("got %v", refusal)
+	}
+}

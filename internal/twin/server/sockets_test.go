@@ -1,0 +1,77 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"runtime"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubedry/kubedry/internal/podspec"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// Each attempt is at a socket that the scenario has opened itself, and that would take it.
+var reachOut = define("reach out", func(_ context.Context, _ *cluster, log func(string, ...any)) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	_, err = http.Get("http://" + listener.Addr().String())
+	log("the default client is refused: %t", errors.Is(err, syscall.ECONNREFUSED))
+	if runtime.GOOS != "linux" {
+		return nil
+	}
+	_, err = net.Dial("tcp", listener.Addr().String())
+	log("connecting is forbidden: %t", errors.Is(err, syscall.EPERM))
+	packets, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	_, err = packets.WriteTo([]byte("x"), packets.LocalAddr())
+	log("sending is forbidden: %t", errors.Is(err, syscall.EPERM))
+	return nil
+})
+
+func TestATwinCannotConnect(t *testing.T) {
+	t.Parallel()
+	want := []string{"the default client is refused: true", "connecting is forbidden: true", "sending is forbidden: true"}
+	if runtime.GOOS != "linux" {
+		want = want[:1]
+	}
+	if got := runScenario(t, reachOut, twin.Config{}); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+var componentStatuses = define("component statuses", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+	stopped, stop := context.WithCancel(ctx)
+	stop()
+	c.plane.Run(stopped, podspec.Scheduler)
+	time.Sleep(time.Second)
+	list, err := c.client.CoreV1().ComponentStatuses().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, status := range list.Items {
+		log("%s %s: %s", status.Name, status.Conditions[0].Status, status.Conditions[0].Message)
+	}
+	return nil
+})
+
+func TestComponentStatusesAreTheTwinsOwn(t *testing.T) {
+	t.Parallel()
+	got := slices.Sorted(slices.Values(runScenario(t, componentStatuses, twin.Config{})))
+	if !slices.Equal(got, []string{
+		"controller-manager True: ok", "etcd-0 True: ok",
+		`scheduler False: Get "https://127.0.0.1:10259/healthz": dial tcp 127.0.0.1:10259: connect: connection refused`,
+	}) {
+		t.Errorf("got %q", got)
+	}
+}
