@@ -50,8 +50,10 @@ type Run struct {
 	plan     Plan
 	recorder *change.Recorder
 	client   Client
-	typed    kubernetes.Interface
-	cancel   context.CancelFunc
+	// unrecorded is for writes to an object's bookkeeping, which are no part of the change.
+	unrecorded Client
+	typed      kubernetes.Interface
+	cancel     context.CancelFunc
 
 	stepsSent atomic.Bool
 	done      chan struct{}
@@ -70,7 +72,11 @@ func Start(ctx context.Context, p Plan, stage Stage) (r *Run, err error) {
 		return nil, err
 	}
 	config := rest.CopyConfig(stage.Config)
-	config.Transport, config.UserAgent, config.ContentType = r.recorder, kubectl.Agent, runtime.ContentTypeJSON
+	config.UserAgent, config.ContentType = kubectl.Agent, runtime.ContentTypeJSON
+	if r.unrecorded, err = NewClient(config); err != nil {
+		return nil, err
+	}
+	config.Transport = r.recorder
 	if r.client, err = NewClient(config); err != nil {
 		return nil, err
 	}
@@ -154,7 +160,7 @@ func (r *Run) step(ctx context.Context, i int, s Step) error {
 			if r.isFirst(i) || edit.Action() != report.Updated {
 				r.say("%s %s", edit.Action(), s.Object)
 			}
-			return r.client.setOwners(ctx, s.Target, s.Owners)
+			return r.unrecorded.setOwners(ctx, s.Target, s.Owners)
 		case try == retries || !early && !raced:
 			return err
 		case early:
@@ -190,7 +196,7 @@ func (r *Run) attempt(ctx context.Context, i int, s Step) (Edit, error) {
 	case err != nil:
 		return edit, err
 	case s.After != nil:
-		edit.After, err = r.client.unpinLastApplied(ctx, s, answer)
+		edit.After, err = r.unrecorded.unpinLastApplied(ctx, s, answer)
 		if err != nil {
 			return edit, err
 		}
