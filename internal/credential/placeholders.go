@@ -1,0 +1,97 @@
+package credential
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/base32"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/crypto/argon2"
+)
+
+// A placeholder stands for a credential in a snapshot. It is Mask, a salt and a fingerprint of the value, in 20
+// letters and digits, so it is valid in a URL, in a script and as base64. All of this is part of the snapshot format.
+const (
+	saltLength = 10
+	// fingerprintLength makes 20 bits: a changed value is taken for the old one once in a million times, and as many wrong guesses fit.
+	fingerprintLength     = 4
+	placeholderExpression = Mask + `[a-z2-7]{14}`
+
+	argonPasses, argonKiB = 1, 16 << 10
+)
+
+var placeholder = regexp.MustCompile(placeholderExpression)
+
+// IsPlaceholder reports whether value is one that Placeholders.For could return.
+func IsPlaceholder(value string) bool {
+	return len(value) == len(Mask)+saltLength+fingerprintLength && placeholder.MatchString(value)
+}
+
+// Placeholders is those of one snapshot. The zero value has none. Once Collect is done with, it is safe for concurrent use.
+type Placeholders struct {
+	salts []string
+	held  map[string]bool
+
+	newSalt sync.Once
+	// made has a func() string for each salt and value, since a fingerprint is slow by design.
+	made sync.Map
+}
+
+// mostSalts bounds the work of recognising a value. A snapshot has one, unless it was put together from several.
+const mostSalts = 4
+
+// Collect takes note of the placeholders in data.
+func (p *Placeholders) Collect(data []byte) {
+	if !bytes.Contains(data, []byte(Mask)) {
+		return
+	}
+	if p.held == nil {
+		p.held = map[string]bool{}
+	}
+	for _, found := range placeholder.FindAll(data, -1) {
+		p.held[string(found)] = true
+		if salt := string(found[len(Mask):][:saltLength]); len(p.salts) < mostSalts && !slices.Contains(p.salts, salt) {
+			p.salts = append(p.salts, salt)
+		}
+	}
+}
+
+// Empty reports whether none have been collected.
+func (p *Placeholders) Empty() bool { return len(p.held) == 0 }
+
+// For returns the placeholder for a value, which is the same each time. It has the salt of those that were collected, or else a new one.
+func (p *Placeholders) For(value string) string {
+	if IsPlaceholder(value) {
+		return value
+	}
+	p.newSalt.Do(func() {
+		if len(p.salts) == 0 {
+			p.salts = []string{strings.ToLower(rand.Text()[:saltLength])}
+		}
+	})
+	return p.salted(p.salts[0], value)
+}
+
+// Recognise returns the collected placeholder that stands for a value, or else the value.
+func (p *Placeholders) Recognise(value string) string {
+	if IsPlaceholder(value) {
+		return value
+	}
+	for _, salt := range p.salts {
+		if candidate := p.salted(salt, value); p.held[candidate] {
+			return candidate
+		}
+	}
+	return value
+}
+
+func (p *Placeholders) salted(salt, value string) string {
+	once, _ := p.made.LoadOrStore(salt+value, sync.OnceValue(func() string {
+		hash := argon2.IDKey([]byte(value), []byte(salt), argonPasses, argonKiB, 1, 16)
+		return Mask + salt + strings.ToLower(base32.StdEncoding.EncodeToString(hash)[:fingerprintLength])
+	}))
+	return once.(func() string)()
+}

@@ -1,0 +1,58 @@
+package credential
+
+import (
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
+	var known Known
+	known.Add("known value\nof two lines", "known-42")
+	examples := slices.Concat(textsWithCredentials, []string{"a «known value\nof two lines» b", "«known-42»«known-42»."})
+	rapid.Check(t, func(t *rapid.T) {
+		for _, example := range rapid.SliceOfN(rapid.SampledFrom(examples), 10, 10).Draw(t, "examples") {
+			var out strings.Builder
+			w := NewWriter(&out, &known)
+			given, _ := unmarked(example)
+			for given != "" {
+				n := rapid.IntRange(1, min(8, len(given))).Draw(t, "length")
+				_, _ = io.WriteString(w, given[:n])
+				given = given[n:]
+			}
+			if err := w.Flush(); err != nil {
+				t.Fatal(err)
+			}
+			// Each line of a value that has several may get a mask of its own.
+			if strings.Contains(example, "PRIVATE KEY") { // its first line is out before there is a key
+				if strings.Contains(out.String(), "FAKE") || strings.Contains(out.String(), "AA==") {
+					t.Fatalf("got %q", &out)
+				}
+			} else if _, want := unmarked(example); masks.ReplaceAllString(out.String(), Mask) != masks.ReplaceAllString(want, Mask) && !cannotBeStreamed(example) {
+				t.Fatalf("got  %q\nwant %q", &out, want)
+			}
+		}
+	})
+}
+
+var masks = regexp.MustCompile(Mask + `(\s*` + Mask + `)*`)
+
+// cannotBeStreamed reports whether it takes later words to tell that there was a credential, or where it ended.
+func cannotBeStreamed(example string) bool {
+	return strings.HasPrefix(example, "- value:") || strings.Contains(example, ";User Id=")
+}
+
+func TestAStreamIsNotHeldBack(t *testing.T) {
+	var known Known
+	known.Add("known-42")
+	for _, text := range []string{"a line\n", "Enter a value: ", "Go on? [y/N]", "Password:", "waiting..."} {
+		var out strings.Builder
+		if _, err := io.WriteString(NewWriter(&out, &known), text); err != nil || out.String() != text {
+			t.Errorf("of %q only %q has been passed on (%v)", text, &out, err)
+		}
+	}
+}
