@@ -20,7 +20,7 @@ func (f *rehearsalFlags) snapshotCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "snapshot FILE",
 		Short: "Save a cluster, to rehearse against later or elsewhere",
-		Long: `Save a cluster to a file for --against. Secrets keep their keys and get placeholder values; all else is saved as it is.
+		Long: `Save a cluster to a file for --against. Secrets' values, and the credentials that are found in other objects, become placeholders.
 
 With --against lab or manifests, or with --horizon, it saves what a twin makes of the source.`,
 		Example: `  kubedry snapshot prod.snapshot --context prod

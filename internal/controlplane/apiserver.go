@@ -50,7 +50,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
 		return err
 	}
 	serveOpenAPIV2Lazily(kubeServer, kube.OpenAPIConfig)
-	c.handler = server.GenericAPIServer.Handler
+	c.handler = withPlaceholders(server.GenericAPIServer.Handler, o.Placeholders)
 	prepared, err := server.PrepareRun()
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 	"k8s.io/controller-manager/pkg/informerfactory"
 
 	"github.com/kubedry/kubedry/internal/controlplane/podpool"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/etcd"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	// Copy is what the cluster holds from the start, and Orphans has those of its objects whose owners it lacks.
 	Copy    []snapshot.Object
 	Orphans sets.Set[types.UID]
+	// Placeholders, if set, has those that stand for credentials in the copy.
+	Placeholders *credential.Placeholders
 	// AdminToken, if set, lets a client from outside be the administrator. AuditLog, if set, is a file.
 	AdminToken, AuditLog string
 	// Lean is set if nobody will look at the managed fields of what controllers make.

@@ -16,7 +16,8 @@ import (
 )
 
 // Format is the version of the file format that this release writes.
-const Format = 1
+// Format 1 differs only in that it has credentials where format 2 has their placeholders.
+const Format = 2
 
 type envelope struct {
 	APIVersion string `json:"apiVersion"`
@@ -71,7 +72,8 @@ func BeginsAsSnapshot(packed io.Reader) bool {
 	return string(found) == want
 }
 
-// Save writes s to path with mode 0600. The file appears whole or not at all.
+// Save writes s to path with mode 0600, and with placeholders for the credentials outside Secrets.
+// The file appears whole or not at all.
 func (s *Snapshot) Save(path string) error {
 	if err := CheckDestination(path); err != nil {
 		return err
@@ -82,7 +84,7 @@ func (s *Snapshot) Save(path string) error {
 	}
 	defer pending.Cleanup() //nolint:errcheck // there is nothing left to remove after a success
 	packed := gzip.NewWriter(pending)
-	if err := errors.Join(json.NewEncoder(packed).Encode(file{current, *s}), packed.Close()); err != nil {
+	if err := errors.Join(json.NewEncoder(packed).Encode(file{current, s.withoutCredentials()}), packed.Close()); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()

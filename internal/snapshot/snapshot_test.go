@@ -104,7 +104,7 @@ func TestPlaceholdersAreValid(t *testing.T) {
 
 func TestParseSaysWhyNot(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"kind":"Snapshot","format":2,"lists":"of another shape"}`: "newer",
+		`{"kind":"Snapshot","format":3,"lists":"of another shape"}`: "newer",
 		`{"kind":"Snapshot","format":1}`:                            "damaged",
 		"kind: Deployment":                                          "not a kubedry snapshot",
 	} {

@@ -57,6 +57,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	c := &cluster{config: config, dir: dir, outside: outside}
 	c.Announce("starting the twin")
 	c.oracle = assume.NewOracle(config.Assumptions, &c.ledger)
+	placeholders := cmp.Or(config.Source.Copy, &snapshot.Snapshot{}).Placeholders()
 	copied, err := c.readCopy()
 	if err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	}
 	since, gateway := time.Now(), addons.NewGateway(&c.ledger, copied.Objects)
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
-		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(),
+		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(), Placeholders: placeholders,
 		AdminToken: outside.token, AuditLog: config.AuditLog, Lean: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
 	}); err != nil {
 		return nil, err

@@ -1,0 +1,93 @@
+package snapshot
+
+import (
+	"context"
+	"encoding/json"
+	goruntime "runtime"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/kubedry/kubedry/internal/credential"
+)
+
+// Placeholders returns those that stand for credentials in s. A copy that was never saved has none.
+func (s *Snapshot) Placeholders() *credential.Placeholders {
+	placeholders := new(credential.Placeholders)
+	for _, list := range s.Lists {
+		for _, item := range list.Items {
+			placeholders.Collect(item)
+		}
+	}
+	return placeholders
+}
+
+// withoutCredentials returns a copy of s that has a placeholder for each credential outside Secrets, which are left to Redact.
+// One value gets one placeholder, so a pod, its ReplicaSet or revision, and its workload still agree.
+func (s *Snapshot) withoutCredentials() Snapshot {
+	placeholders, known := s.Placeholders(), new(credential.Known)
+	masked := *s
+	masked.Gaps = credential.MaskFields(s.Gaps, credential.MaskText)
+	masked.Lists = slices.Clone(s.Lists)
+	for i, list := range masked.Lists {
+		if list.GroupResource() == corev1.Resource("secrets") {
+			continue
+		}
+		masked.Lists[i].Items = mapItems(list.Items, func(item []byte) []byte {
+			had := false
+			replaced := credential.ReplaceInJSON(item, func(found credential.Found) string {
+				had = true
+				return placeholders.For(found.Value)
+			})
+			if had {
+				known.Add(credential.DistinctiveInJSON(item)...)
+			}
+			return replaced
+		})
+	}
+	// Events and statuses quote what programs print. Nobody applies them, so they need no placeholders.
+	for i, list := range masked.Lists {
+		if list.Kind == "Event" || list.Kind == "Pod" || list.IsCustom() {
+			masked.Lists[i].Items = mapItems(list.Items, func(item []byte) []byte { return maskMessages(item, known) })
+		}
+	}
+	return masked
+}
+
+// mapItems alters each item, on all cores.
+func mapItems(items []json.RawMessage, alter func([]byte) []byte) []json.RawMessage {
+	altered := slices.Clone(items)
+	workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), len(items), func(i int) { altered[i] = alter(items[i]) })
+	return altered
+}
+
+// maskMessages masks the known values in an event's message, and in the messages of an object's status.
+func maskMessages(item []byte, known *credential.Known) []byte {
+	var object map[string]any
+	if known.MaskValues(string(item)) == string(item) || utiljson.Unmarshal(item, &object) != nil {
+		return item
+	}
+	var mask func(value any)
+	mask = func(value any) {
+		switch v := value.(type) {
+		case []any:
+			for _, element := range v {
+				mask(element)
+			}
+		case map[string]any:
+			if message, ok := v["message"].(string); ok {
+				v["message"] = known.MaskValues(message)
+			}
+			for key, field := range v {
+				if key != "spec" {
+					mask(field)
+				}
+			}
+		}
+	}
+	mask(object)
+	masked, _ := json.Marshal(object) // it was decoded from JSON
+	return masked
+}
