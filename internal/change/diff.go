@@ -12,6 +12,7 @@ import (
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -42,7 +43,7 @@ func Content(o *unstructured.Unstructured, subresource string) map[string]any {
 	return content
 }
 
-// Diff returns a unified diff of two contents as YAML, in which a Secret has no values. It alters them.
+// Diff returns a unified diff of two contents as YAML, in which a Secret has no values and other credentials are masked. It alters them.
 func Diff(before, after map[string]any, secret bool) string {
 	for _, content := range []map[string]any{before, after} {
 		unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
@@ -56,8 +57,11 @@ func Diff(before, after map[string]any, secret bool) string {
 			mask(ValuesAt(before, field...), ValuesAt(after, field...))
 		}
 	}
+	var known credential.Known // a password may be repeated where nothing says that it is one
+	known.Add(credential.Distinctive([]any{before, after})...)
+	maskCredentials(before, after)
 	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}) // it writes to memory
-	return text
+	return known.MaskValues(text)
 }
 
 // mostDiffed is how much text the diffs of one report have in all.
@@ -107,14 +111,38 @@ func ValuesAt(content map[string]any, field ...string) map[string]any {
 func mask(before, after map[string]any) {
 	for key, value := range after {
 		if old, had := before[key]; had && !reflect.DeepEqual(old, value) {
-			after[key] = Mask + " (changed)"
+			after[key] = credential.ChangedMask
 		} else {
-			after[key] = Mask
+			after[key] = credential.Mask
 		}
 	}
 	for key := range before {
-		before[key] = Mask
+		before[key] = credential.Mask
 	}
+}
+
+// maskCredentials replaces those outside Secrets, and leaves it to be seen which have changed.
+func maskCredentials(before, after map[string]any) {
+	old, now := credentialsByPath(before), credentialsByPath(after)
+	credential.Replace(before, func(credential.Found) string { return credential.Mask })
+	passed := map[string]int{}
+	credential.Replace(after, func(found credential.Found) string {
+		was, i := old[found.Path], passed[found.Path]
+		passed[found.Path]++
+		// One field may hold several, as a configuration file does. Two of them may even change places.
+		if len(was) == len(now[found.Path]) && was[i] != found.Value || len(was) > 0 && !slices.Contains(was, found.Value) {
+			return credential.ChangedMask
+		}
+		return credential.Mask
+	})
+}
+
+func credentialsByPath(content map[string]any) map[string][]string {
+	values := map[string][]string{}
+	for _, found := range credential.Find(content) {
+		values[found.Path] = append(values[found.Path], found.Value)
+	}
+	return values
 }
 
 func lines(content map[string]any) []string {

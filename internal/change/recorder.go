@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -31,13 +32,17 @@ const latency = 10 * time.Millisecond
 
 // Recorder is the transport between a command and a cluster.
 type Recorder struct {
+	// OnHide, if set, is told of values that must be masked, before the command gets the answer that has them.
+	OnHide func(values []string)
+
 	next   http.RoundTripper
 	kinds  Kinds
 	closed atomic.Bool
 
-	mu      sync.Mutex
-	log     []Request
-	secrets []string
+	known credential.Known
+
+	mu  sync.Mutex
+	log []Request
 }
 
 // NewRecorder returns a recorder of requests to the cluster of config.
@@ -182,16 +187,11 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 		}
 	}
 
+	r.learn(resource, e.before, e.sent, e.answer)
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.log = append(append(r.log, q), deleted...)
-	if resource == secrets {
-		for _, body := range [][]byte{e.before, e.sent, e.answer} {
-			var document any
-			_ = json.Unmarshal(body, &document)
-			r.secrets = append(r.secrets, secretValuesIn(document, false)...)
-		}
-	}
 }
 
 // deletionsIn returns a deletion for each object in the answer to a deletecollection, which lists those that it deleted.

@@ -1,26 +1,20 @@
 package change
 
 import (
-	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 var secrets = corev1.Resource("secrets")
-
-// Mask stands where a Secret's value would.
-const Mask = "MASKED"
-
-// shortestMasked is the length below which a value is masked only where it is
-// quoted whole. Masking each "1" or "db" would wreck the message, and give the value away.
-const shortestMasked = 6
 
 // echo matches where kubectl and the API server repeat a whole object or
 // patch, or a value of the wrong type.
@@ -31,56 +25,59 @@ func (r *Recorder) TouchedSecrets() bool {
 	return r.saw(func(q Request) bool { return q.Resource == secrets })
 }
 
-// Masker returns a function that makes a command's and the server's messages fit
-// to show. It hides the values of the Secrets that went by, and also those given.
-func (r *Recorder) Masker(also ...string) func(string) string {
-	return withEchoes(r.ValueMasker(also...))
+// Hide has values masked as if they had gone by in a request.
+func (r *Recorder) Hide(values ...string) {
+	values = slices.DeleteFunc(slices.Clone(values), isPlaceholder)
+	if r.known.Add(values...); r.OnHide != nil && len(values) > 0 {
+		r.OnHide(values)
+	}
 }
 
-// MaskerOf is Masker for the values of those Secrets, decoded from JSON.
-func MaskerOf(secrets ...any) func(string) string {
-	return withEchoes(newMasker(secretValuesIn(secrets, false)).Replace)
+func isPlaceholder(value string) bool {
+	plain := snapshot.Placeholder("")
+	return value == string(plain) || value == base64.StdEncoding.EncodeToString(plain)
 }
 
-func withEchoes(values func(string) string) func(string) string {
-	return func(text string) string { return values(echo.ReplaceAllString(text, Mask)) }
+// learn hides the credentials in the bodies of a request, and all values if it is about Secrets.
+func (r *Recorder) learn(resource schema.GroupResource, bodies ...[]byte) {
+	for _, body := range bodies {
+		var document any
+		if json.Unmarshal(body, &document) != nil {
+			continue
+		}
+		if resource == secrets {
+			r.Hide(secretValuesIn(document, false)...)
+		} else {
+			r.Hide(credential.Distinctive(document)...)
+		}
+	}
 }
 
-// Cleaner is Masker if any request was about Secrets, and otherwise leaves a text as it is.
+// Cleaner returns a function that makes a command's and the server's messages fit to show.
+// It is Masker if any request was about Secrets, and otherwise ValueMasker.
 func (r *Recorder) Cleaner() func(string) string {
 	if r.TouchedSecrets() {
 		return r.Masker()
 	}
-	return func(text string) string { return text }
+	return r.ValueMasker()
 }
 
-// ValueMasker is Masker for a text that quotes no object.
-func (r *Recorder) ValueMasker(also ...string) func(string) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return newMasker(slices.Concat(r.secrets, also)).Replace
+// ValueMasker returns a function that masks the credentials and the values of Secrets that have gone by, and no others.
+// Those are left to package publish, which masks a whole report.
+func (r *Recorder) ValueMasker() func(string) string { return r.known.MaskValues }
+
+// Masker is ValueMasker, and also masks each object that a message repeats, since that may be a Secret.
+func (r *Recorder) Masker() func(string) string { return withEchoes(r.ValueMasker()) }
+
+// MaskerOf is Masker for the values of those Secrets, decoded from JSON.
+func MaskerOf(secrets ...any) func(string) string {
+	var known credential.Known
+	known.Add(slices.DeleteFunc(secretValuesIn(secrets, false), isPlaceholder)...)
+	return withEchoes(known.MaskValues)
 }
 
-// newMasker masks values as they are, as Go and JSON quote them, and in base64.
-func newMasker(values []string) *strings.Replacer {
-	var forms []string
-	for _, value := range values {
-		if value == "" || value == string(snapshot.Placeholder("")) {
-			continue
-		}
-		quoted := strconv.Quote(value)
-		if len(value) < shortestMasked {
-			forms = append(forms, quoted)
-			continue
-		}
-		forms = append(forms, value, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
-	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, form := range forms {
-		pairs = append(pairs, form, Mask)
-	}
-	return strings.NewReplacer(pairs...)
+func withEchoes(values func(string) string) func(string) string {
+	return func(text string) string { return values(echo.ReplaceAllString(text, credential.Mask)) }
 }
 
 // secretValuesIn returns the values in a Secret, a list of them or a patch to one, decoded from JSON.

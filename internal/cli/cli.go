@@ -15,6 +15,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/klog/v2"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -48,7 +49,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
 		}
-		fmt.Fprintln(streams.ErrOut, "kubedry:", report.Printable(called.reword(err.Error())))
+		fmt.Fprintln(streams.ErrOut, "kubedry:", report.Printable(credential.MaskText(called.reword(err.Error()))))
 		return exitCouldNotRun
 	}
 	return status

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -66,6 +67,7 @@ func (f *rehearsalFlags) isJSON() bool { return publish.Format(f.report) == publ
 
 // print writes what is no report.
 func (f *rehearsalFlags) print(result fmt.Stringer) error {
+	result = credential.MaskFields(result, credential.MaskText)
 	if f.isJSON() {
 		return report.Encode(f.streams.Out, result)
 	}

@@ -12,11 +12,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/statedir"
 )
@@ -86,10 +88,10 @@ func (store Store) Open(id string) (*Entry, error) {
 	return e, nil
 }
 
-// Save writes the record, whole or not at all.
+// Save writes the record, whole or not at all, with its credentials masked.
 func (e *Entry) Save() error {
 	var data bytes.Buffer
-	if err := report.Encode(&data, e.Complete()); err != nil {
+	if err := report.Encode(&data, credential.MaskFields(e.Complete(), credential.MaskText)); err != nil {
 		return err
 	}
 	file := filepath.Join(e.dir.Name(), recordFile)
@@ -158,7 +160,15 @@ func (store Store) read(id string) (report.Shipment, error) {
 	case s.Format < 1 || s.ID != id || s.State == "":
 		return s, fmt.Errorf("%s is not the record of change %s", file, id)
 	}
-	return s, nil
+	return credential.MaskFields(s, maskStored), nil
+}
+
+// unnamedValue matches a variable's value at the very start of a hunk of a diff, where its name is out of sight.
+var unnamedValue = regexp.MustCompile(`(?m)^(@@ .* @@\n +value: ).+`)
+
+// maskStored masks a text of a record. The first release stored credentials outside Secrets as they were.
+func maskStored(text string) string {
+	return unnamedValue.ReplaceAllString(credential.MaskText(text), "${1}"+credential.Mask)
 }
 
 // Get returns a record as it is just now.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -81,7 +81,8 @@ func (l Line) check(c *cobra.Command) error {
 	return nil
 }
 
-// Display returns the line as it could be typed into a shell.
+// Display returns the line as it could be typed into a shell, with its credentials masked.
+// If maskSecrets is set the line is about Secrets, and all values that it gives are masked.
 func (l Line) Display(maskSecrets bool) string {
 	var words []string
 	if l.Namespace != "" {
@@ -94,7 +95,7 @@ func (l Line) Display(maskSecrets bool) string {
 	words = slices.Concat(words, l.Path, l.Args[:dash])
 	for _, f := range l.Flags {
 		if shown, value := f.secretValue(); maskSecrets && value != "" {
-			f.Value = shown + change.Mask
+			f.Value = shown + credential.Mask
 		}
 		switch {
 		case f.Name == "filename" || f.Name == "kustomize" || f.Name == "patch":
@@ -105,9 +106,6 @@ func (l Line) Display(maskSecrets bool) string {
 			words = append(words, "--"+f.Name+"="+f.Value)
 		}
 	}
-	words = append(words, l.Args[dash:]...)
-	for i, word := range words {
-		words[i] = report.ShellWord(word)
-	}
-	return strings.Join(words, " ")
+	words = credential.MaskArguments(append(words, l.Args[dash:]...))
+	return strings.Join(report.Mapped(words, report.ShellWord), " ")
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/capture"
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -52,6 +53,7 @@ func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
 	if r.recorder, err = change.NewRecorder(config); err != nil {
 		return nil, err
 	}
+	r.hideInput()
 	warnings := rest.NewWarningWriter(&r.stderr, rest.WarningWriterOptions{Deduplicate: true})
 	config = rest.CopyConfig(config)
 	config.Transport, config.Impersonate, config.WarningHandler = r.recorder, inv.As, warnings
@@ -111,10 +113,10 @@ func (r *Run) Abandon() { r.recorder.Close() }
 // Removed reports whether the command has deleted or evicted anything.
 func (r *Run) Removed() bool { return r.recorder.Removed() }
 
-// Display returns the line as typed, with the values of Secrets masked.
-func (r *Run) Display() string { return r.invocation.Display }
+// Display returns the line as typed, with its credentials masked.
+func (r *Run) Display() string { return r.recorder.ValueMasker()(r.invocation.Display) }
 
-// Output returns what the command printed, with each line once and no Secret's value.
+// Output returns what the command printed, with each line once and no credential.
 func (r *Run) Output() string {
 	stdout := r.stdout.String()
 	if format := r.invocation.value("output"); r.touchesSecrets() && (format != "" && format != "name" || r.invocation.isSet("resolve")) {
@@ -125,16 +127,16 @@ func (r *Run) Output() string {
 	} else if stdout != "" {
 		stdout = strings.TrimSuffix(stdout, "\n") + "\n"
 	}
-	return stdout + r.Complaints()
+	return credential.MaskText(r.recorder.ValueMasker()(stdout)) + r.Complaints()
 }
 
 // Complaints returns the part of that which went to standard error.
 func (r *Run) Complaints() string {
-	return eachOnce(r.Clean(r.stderr.String()) + "\n" + r.Record().Failure)
+	return eachOnce(r.Clean(r.stderr.String()) + "\n" + credential.MaskText(r.Record().Failure))
 }
 
 // Clean makes a message about the command fit to show.
-func (r *Run) Clean(message string) string { return r.cleaner()(message) }
+func (r *Run) Clean(message string) string { return credential.MaskText(r.cleaner()(message)) }
 
 func eachOnce(text string) string {
 	var out strings.Builder

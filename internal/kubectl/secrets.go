@@ -4,26 +4,36 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubedry/kubedry/internal/credential"
 )
 
 func (r *Run) touchesSecrets() bool {
 	return r.invocation.namesSecrets() || r.recorder.TouchedSecrets()
 }
 
+// hideInput has the recorder mask the credentials that the line gives, since kubectl may quote them before it has sent any.
+func (r *Run) hideInput() {
+	words := slices.Clone(r.invocation.Args)
+	for _, f := range r.invocation.Flags {
+		words = append(words, "--"+f.Name, f.Value)
+	}
+	r.recorder.Hide(credential.DistinctiveIn(words)...)
+}
+
 // cleaner returns a function that makes kubectl's and the server's messages fit to show.
 func (r *Run) cleaner() func(string) string {
-	if !r.touchesSecrets() {
-		return r.names.Replace
-	}
-	var values []string
-	for _, f := range r.invocation.Flags {
-		_, value := f.secretValue()
-		if f.Name == "patch-file" && f.File != nil {
-			value = string(f.File.Data)
+	masker := r.recorder.ValueMasker()
+	if r.touchesSecrets() {
+		for _, f := range r.invocation.Flags {
+			_, value := f.secretValue()
+			if f.Name == "patch-file" && f.File != nil {
+				value = string(f.File.Data)
+			}
+			r.recorder.Hide(value)
 		}
-		values = append(values, value)
+		masker = r.recorder.Masker()
 	}
-	masker := r.recorder.Masker(values...)
 	return func(text string) string { return masker(r.names.Replace(text)) }
 }
 

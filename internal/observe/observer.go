@@ -74,7 +74,8 @@ func (o *Observer) take(object metav1.Object, how watch.EventType) {
 		o.owners.learn(now)
 	case *corev1.Event:
 		if how == watch.Added && now.Count <= 1 && now.Series == nil {
-			o.journal.events = append(o.journal.events, Event{o.view.Clock(), now})
+			pod, _ := o.objects[now.InvolvedObject.UID].(*corev1.Pod)
+			o.journal.events = append(o.journal.events, Event{o.view.Clock(), withoutCredentials(now, pod)})
 		}
 	case *discoveryv1.EndpointSlice:
 		o.sampleService(now.Namespace, now.Labels[discoveryv1.LabelServiceName], false)

@@ -144,7 +144,10 @@ func (s *State) Warning(about types.UID, match func(*corev1.Event) bool) *corev1
 			latest = e
 		}
 	}
-	return latest
+	if latest == nil {
+		return nil
+	}
+	return withoutCredentials(latest, Find(s.Pods, latest.InvolvedObject.Namespace, latest.InvolvedObject.Name))
 }
 
 func lastSeen(e *corev1.Event) time.Time {

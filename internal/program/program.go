@@ -21,6 +21,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kubedry/kubedry/internal/capture"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/doorway"
 )
 
@@ -33,15 +34,16 @@ type Program struct {
 	// Namespace is the default of its kubeconfig.
 	Namespace string
 	Stdin     io.Reader
-	// Output gets all that it prints.
+	// Output gets all that it prints, with credentials masked.
 	Output io.Writer
+	known  credential.Known
 }
 
 // Exit is how a program ended.
 type Exit struct {
 	// Status is empty if it succeeded, and otherwise as in "exit status 1".
 	Status string
-	// Errors is the end of its standard error.
+	// Errors is the end of its standard error, with credentials masked.
 	Errors string
 }
 
@@ -73,6 +75,9 @@ func (p *Program) Namespaces() []string {
 // elsewhere matches the variables by which clients find a cluster, or Helm a store, without a kubeconfig.
 var elsewhere = regexp.MustCompile(`^(HELM_KUBE|HELM_DRIVER_SQL|KUBERNETES_(SERVICE|PORT|MASTER)|KUBE_(HOST|CONFIG|CTX|TOKEN|USER|PASSWORD|CLIENT|CLUSTER|INSECURE|PROXY|TLS))`)
 
+// Hide has values masked in what the program prints from now on. It may be called while the program runs.
+func (p *Program) Hide(values ...string) { p.known.Add(values...) }
+
 // Run runs the program against an entrance until it ends or ctx does.
 func (p *Program) Run(ctx context.Context, entrance *doorway.Entrance, dir string) (Exit, error) {
 	config, err := entrance.Kubeconfig("kubedry", p.Namespace)
@@ -87,15 +92,17 @@ func (p *Program) Run(ctx context.Context, entrance *doorway.Entrance, dir strin
 
 	tail := &capture.Buffer{Limit: tailSize}
 	output := &lockedWriter{next: p.Output}
+	p.Hide(credential.DistinctiveIn(os.Environ())...)
+	stdout, stderr := credential.NewWriter(output, &p.known), credential.NewWriter(io.MultiWriter(output, tail), &p.known)
 	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), elsewhere.MatchString), "KUBECONFIG="+path, "KUBECACHEDIR="+filepath.Join(dir, "cache"))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.Stdin, output, io.MultiWriter(output, tail), time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.Stdin, stdout, stderr, time.Second
 	// In a group of its own a script can be stopped whole, but cannot read a terminal.
 	if in, ok := p.Stdin.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	}
-	err = cmd.Run()
+	err = cmp.Or(cmd.Run(), stdout.Flush(), stderr.Flush())
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		return Exit{Status: failed.String(), Errors: tail.String()}, nil
 	}

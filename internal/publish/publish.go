@@ -1,9 +1,11 @@
 // Package publish writes a result for where it will be read: a terminal, a program, a browser, a pull request or a pipeline's test report.
+// Each function that makes a Result masks the credentials in it first, so no format can show one.
 package publish
 
 import (
 	"io"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -47,6 +49,7 @@ func (r Result) Write(w io.Writer, format Format, t Terminal) error {
 
 // Rehearsal is the result of one.
 func Rehearsal(r report.Report) Result {
+	r = credential.MaskFields(r, credential.MaskText)
 	return Result{
 		text:     func(w io.Writer, t Terminal) error { return writeText(w, r, t) },
 		json:     func(w io.Writer) error { return report.Encode(w, r.Complete()) },
@@ -56,6 +59,7 @@ func Rehearsal(r report.Report) Result {
 
 // Diagnosis is the result of why.
 func Diagnosis(r report.Report) Result {
+	r = credential.MaskFields(r, credential.MaskText)
 	result := Rehearsal(r)
 	result.text = func(w io.Writer, t Terminal) error { return writeDiagnosis(w, r, t) }
 	result.document.Word, result.document.Summary = r.Verdict.Health(), "Looked at "+r.Source.String()+"."
@@ -65,6 +69,7 @@ func Diagnosis(r report.Report) Result {
 
 // Sweep is the result of one.
 func Sweep(s report.Sweep) Result {
+	s = credential.MaskFields(s, credential.MaskText)
 	return Result{
 		text:     func(w io.Writer, t Terminal) error { return writeSweep(w, s, t) },
 		json:     func(w io.Writer) error { return report.Encode(w, s) },
@@ -74,6 +79,7 @@ func Sweep(s report.Sweep) Result {
 
 // Shipment is the record of a real change. Its text has only those parts, or with none all of them.
 func Shipment(s report.Shipment, parts ...report.Part) Result {
+	s = credential.MaskFields(s, credential.MaskText)
 	if len(parts) == 0 {
 		parts = []report.Part{report.TargetPart, report.ChainPart, report.DiffPart, report.PredictionPart, report.OutcomePart}
 	}

@@ -1,18 +1,22 @@
 package rehearse
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/diagnose"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -40,6 +44,22 @@ func (s *stage) startProgram(ctx context.Context, args []string) (*programRun, e
 	if err != nil {
 		return nil, err
 	}
+	recorder.OnHide = s.HideFromOutput
+	recorder.Hide(credential.DistinctiveIn(args)...)
+	// The program can get at these without asking for a Secret, as with kubectl exec.
+	secrets, err := s.client.CoreV1().Secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "type!=" + string(snapshot.HelmRelease)})
+	if err != nil {
+		return nil, err
+	}
+	var values []string
+	for _, secret := range secrets.Items {
+		for key, value := range secret.Data {
+			if !bytes.Equal(value, snapshot.Placeholder(key)) {
+				values = append(values, string(value))
+			}
+		}
+	}
+	recorder.Hide(values...)
 	return &programRun{args: args, recorder: recorder, guest: s.Admit(ctx, recorder)}, nil
 }
 
@@ -91,10 +111,7 @@ func (p *programRun) UsageError() error {
 const failureLines = 4
 
 func (p *programRun) Record() change.Record {
-	clean := p.recorder.ValueMasker(p.secretArguments()...)
-	if p.recorder.TouchedSecrets() {
-		clean = p.recorder.Masker(p.secretArguments()...)
-	}
+	clean := p.recorder.Cleaner()
 	record := change.Record{Program: filepath.Base(p.args[0]), Running: p.Running(), Ended: p.ended}
 	record.Requests = slices.DeleteFunc(p.recorder.Requests(clean), func(q change.Request) bool {
 		return q.Object.Kind == "Secret" && strings.HasPrefix(q.Object.Name, "sh.helm.release.") && q.Refusal == nil // Helm's own books
@@ -106,22 +123,8 @@ func (p *programRun) Record() change.Record {
 	return record
 }
 
-// secretArgument matches a value that a command line gives for a Secret. Arguments are parted by NUL.
-var secretArgument = regexp.MustCompile(`(?i)(--from-literal[=\s\x00]["']?[^=\s\x00]*=|--(?:\w+-)?(?:password|token)[=\s\x00]|(?:password|secret|token|key)=)("[^"]*"|'[^']*'|[^\s\x00]+)`)
-
-func (p *programRun) secretArguments() (values []string) {
-	for _, m := range secretArgument.FindAllStringSubmatch(strings.Join(p.args, "\x00"), -1) {
-		values = append(values, m[2])
-	}
-	return values
-}
-
-// Display masks what looks like a secret, and whatever ended up in one.
+// Display masks the arguments' credentials, and whatever ended up in a Secret.
 func (p *programRun) Display() string {
-	line := p.recorder.ValueMasker()(strings.Join(p.args, "\x00"))
-	words := strings.Split(secretArgument.ReplaceAllString(line, "${1}"+change.Mask), "\x00")
-	for i, word := range words {
-		words[i] = report.ShellWord(word)
-	}
-	return "try -- " + strings.Join(words, " ")
+	words := report.Mapped(credential.MaskArguments(p.args), p.recorder.ValueMasker())
+	return "try -- " + strings.Join(report.Mapped(words, report.ShellWord), " ")
 }

@@ -32,6 +32,11 @@ func (s *switchboard) answer(ctx context.Context, call Call) {
 			}
 			s.reply(Reply{Exit: &exit})
 		})
+	case call.Hide != nil:
+		for _, value := range call.Hide {
+			s.Program.Hide(string(value))
+		}
+		s.reply(Reply{Hidden: true})
 	case call.Open:
 		s.OnOpen()
 	case call.Stop:

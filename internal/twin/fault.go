@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/credential"
 )
 
 // Fault is a failure of the twin itself. It says nothing about the change.
@@ -36,7 +38,7 @@ func (f *Fault) Error() string {
 
 func newFault(reason string, o Options, stderr string) *Fault {
 	f := &Fault{Reason: reason, realTime: o.RealTime, lab: o.Lab}
-	text := fmt.Appendf(nil, "%s\n%s, %s %s/%s\n\n%s", reason, time.Now().UTC().Format(time.RFC3339), runtime.Version(), runtime.GOOS, runtime.GOARCH, stderr)
+	text := fmt.Appendf(nil, "%s\n%s, %s %s/%s\n\n%s", reason, time.Now().UTC().Format(time.RFC3339), runtime.Version(), runtime.GOOS, runtime.GOARCH, credential.MaskText(stderr))
 	f.File, f.saveErr = saveDiagnostic(filepath.Join(o.Home, "diagnostics"), text)
 	return f
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/capture"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/doorway"
 	"github.com/kubedry/kubedry/internal/program"
 )
@@ -62,7 +63,9 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	}
 	child.Args[0], child.Stderr = os.Args[0], stderr
 	if o.Verbosity > 0 {
-		child.Stderr = io.MultiWriter(stderr, o.Log)
+		log := credential.NewWriter(o.Log, new(credential.Known)) // upstream logs some objects whole
+		defer log.Flush()                                         //nolint:errcheck // a log that cannot be written loses nothing else
+		child.Stderr = io.MultiWriter(stderr, log)
 	}
 	// Cluster times are in UTC wherever the user is, and no proxy lies between a twin's parts.
 	child.Env = append(os.Environ(), "TMPDIR="+dir.path, "TZ=UTC", "NO_PROXY=*", "no_proxy=*")

@@ -80,6 +80,8 @@ type Cluster interface {
 	AskRegistries()
 	// Admit has the parent start its Program, whose requests go to the twin through a transport.
 	Admit(ctx context.Context, through http.RoundTripper) Guest
+	// HideFromOutput returns once the parent masks those values in all that its Program prints.
+	HideFromOutput(values []string)
 	// Open lets a lab's users in for good, and paces the clock from then on. side gets the requests for doorway.SidePath.
 	Open(ctx context.Context, side http.Handler) *doorway.Residence
 	// Serving reports whether its API answers them.
@@ -132,6 +134,8 @@ type Call struct {
 	Line              int
 	Question          *assume.Question
 	Start, Stop, Open bool
+	// Hide has values to mask in the Program's output. They are bytes, since JSON would alter a string that is not UTF-8.
+	Hide [][]byte `json:",omitempty"`
 }
 
 // Reply answers a call.
@@ -139,6 +143,8 @@ type Reply struct {
 	Line  int
 	Image assume.Image
 	Exit  *program.Exit
+	// Hidden says that the values of the last call to Hide are masked.
+	Hidden bool
 }
 
 // Message is what the child tells. Exactly one field is set, and all but Progress and Call are its last word.

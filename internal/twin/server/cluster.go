@@ -148,6 +148,8 @@ func (c *cluster) Admit(ctx context.Context, through http.RoundTripper) twin.Gue
 	return c.outside
 }
 
+func (c *cluster) HideFromOutput(values []string) { c.outside.hide(values) }
+
 func (c *cluster) Machine(node string) (twin.Machine, error) { return c.fleet.Machine(node) }
 
 func (c *cluster) RunOnNode(node, script string) (string, int, error) {

@@ -3,8 +3,11 @@ package server
 import (
 	"encoding/json"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/doorway"
@@ -37,10 +40,15 @@ type outside struct {
 	lines   chan int
 	answers [lookUps]chan assume.Image
 	exit    atomic.Pointer[program.Exit]
+
+	// hiding lets one call to hide be under way at a time. hidden has what the parent masks, and confirmed its replies.
+	hiding    sync.Mutex
+	hidden    sets.Set[string]
+	confirmed chan struct{}
 }
 
 func newOutside[Job any](request twin.Request[Job], send func(twin.Call)) (o *outside, err error) {
-	o = &outside{send: send}
+	o = &outside{send: send, hidden: sets.New[string](), confirmed: make(chan struct{}, 1)}
 	if request.Online {
 		o.lines = make(chan int, lookUps)
 		for i := range o.answers {
@@ -69,10 +77,13 @@ func (o *outside) listen(replies *json.Decoder) {
 		if replies.Decode(&reply) != nil {
 			return
 		}
-		if reply.Exit != nil {
+		switch {
+		case reply.Exit != nil:
 			o.exit.Store(reply.Exit)
 			o.Close()
-		} else {
+		case reply.Hidden:
+			o.confirmed <- struct{}{}
+		default:
 			o.answers[reply.Line] <- reply.Image
 		}
 	}
@@ -85,6 +96,25 @@ func (o *outside) lookUp(q assume.Question) assume.Image {
 	defer func() { o.lines <- line }()
 	o.send(twin.Call{Line: line, Question: &q})
 	return <-o.answers[line]
+}
+
+// hide returns once the parent masks the values. The clock stands still meanwhile, so the lock is never held across a sleep.
+func (o *outside) hide(values []string) {
+	o.pulse.held.Add(1)
+	defer o.pulse.held.Add(-1)
+	o.hiding.Lock()
+	defer o.hiding.Unlock()
+	var call twin.Call
+	for _, value := range values {
+		if !o.hidden.Has(value) {
+			o.hidden.Insert(value)
+			call.Hide = append(call.Hide, []byte(value))
+		}
+	}
+	if call.Hide != nil {
+		o.send(call)
+		<-o.confirmed
+	}
 }
 
 // Dismiss implements twin.Guest.
