@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/apis/apps"
 	"k8s.io/kubernetes/pkg/apis/autoscaling"
 )
@@ -24,6 +25,7 @@ type Limits struct {
 	// for each of them whenever it looks at the set, long before it creates them.
 	Replicas int
 	// PodsPerOwner is how many pods one controller may have at once, and Pods how many there may be in all.
+	// Pods that have ended do not count, or a storm could not be mended. Upstream's pod collector bounds those.
 	PodsPerOwner, Pods int
 	// Passed, if set, is told of each request that is refused.
 	Passed func(error)
@@ -48,7 +50,7 @@ func newLimiter(limits Limits, factory informers.SharedInformerFactory) (*limite
 	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(pod any) { l.count(pod, +1) },
 		DeleteFunc: func(pod any) { l.count(pod, -1) },
-		UpdateFunc: func(old, pod any) { // it may have another owner now
+		UpdateFunc: func(old, pod any) { // it may have ended, or have another owner
 			l.count(old, -1)
 			l.count(pod, +1)
 		},
@@ -61,7 +63,7 @@ func (l *limiter) count(object any, change int) {
 		object = gone.Obj
 	}
 	pod, ok := object.(*corev1.Pod)
-	if !ok {
+	if !ok || podutil.IsPodTerminal(pod) {
 		return
 	}
 	l.mu.Lock()
