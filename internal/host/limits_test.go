@@ -87,7 +87,7 @@ func TestMemoryIsGivenBack(t *testing.T) {
 		`echo "$x" >/tmp/f`, `echo "$x" >/tmp/$i; rm /tmp/$i`, `echo "$x" >/tmp/new; mv /tmp/new /tmp/f`,
 	} {
 		onMachine(t, func(t *testing.T, m *Machine) {
-			script := megabyte + `for i in $(seq 150); do ` + round + `; sleep 3; done`
+			script := megabyte + `for i in $(seq 80); do ` + round + `; sleep 3; done`
 			if err := giveUpCause(t, m.System, shell.Programs, script); err != nil {
 				t.Errorf("%s: %v", round, err)
 			}
@@ -102,19 +102,19 @@ func TestSystemsShareALimit(t *testing.T) {
 			root := vfs.NewDir(0o777)
 			return root, giveUpCause(t, &shell.System{Files: vfs.New(vfs.Mount{Node: root}), Lookup: m.System.Lookup, Pool: pool}, shell.Programs, script)
 		}
-		const hundredMegabytes = `for i in $(seq 10); do truncate -s 10M $i; echo a >>$i; done`
-		first, firstErr := run(hundredMegabytes)
-		if _, err := run(hundredMegabytes); firstErr != nil || err != nil {
+		const fiftyMegabytes = `for i in $(seq 5); do truncate -s 10M $i; echo a >>$i; done`
+		first, firstErr := run(fiftyMegabytes)
+		if _, err := run(fiftyMegabytes); firstErr != nil || err != nil {
 			t.Fatal(firstErr, err)
 		}
-		if _, err := run(hundredMegabytes); !errors.Is(err, shell.ErrMemoryLimit) {
+		if _, err := run(fiftyMegabytes); !errors.Is(err, shell.ErrMemoryLimit) {
 			t.Errorf("the third got %v", err)
 		}
 		if _, err := run(`echo $(seq 100) | sort >f`); err != nil {
 			t.Errorf("a modest script got %v", err)
 		}
 		first.Discard()
-		if _, err := run(hundredMegabytes); err != nil {
+		if _, err := run(fiftyMegabytes); err != nil {
 			t.Errorf("with the first one's files gone, another got %v", err)
 		}
 	})

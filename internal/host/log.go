@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"cmp"
 )
 
 // A log keeps its last megabyte, in lines that are cut at the runtime's own limit.
@@ -26,6 +27,9 @@ type Line struct {
 
 // Log is a container's output, or a journal. The zero value is ready for concurrent use, and no write to it waits.
 type Log struct {
+	// Size, if set, is how many bytes it keeps instead of a megabyte.
+	Size int
+
 	mu            sync.Mutex
 	lines         []Line
 	dropped, size int
@@ -38,19 +42,20 @@ type Log struct {
 func (l *Log) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	now := time.Now()
 	for piece := range bytes.Lines(data) {
 		if l.partial = append(l.partial, piece...); piece[len(piece)-1] == '\n' || len(l.partial) >= longestLine {
-			l.flush()
+			l.flush(now)
 		}
 	}
 	return len(data), nil
 }
 
-func (l *Log) flush() {
+func (l *Log) flush(now time.Time) {
 	if len(l.partial) > 0 {
-		l.lines, l.size, l.partial = append(l.lines, Line{time.Now(), string(l.partial)}), l.size+len(l.partial)+lineCost, l.partial[:0]
+		l.lines, l.size, l.partial = append(l.lines, Line{now, string(l.partial)}), l.size+len(l.partial)+lineCost, l.partial[:0]
 	}
-	for l.size > logSize {
+	for l.size > cmp.Or(l.Size, logSize) {
 		l.lines, l.size, l.dropped = l.lines[1:], l.size-len(l.lines[0].Text)-lineCost, l.dropped+1
 	}
 	if l.grown != nil {
@@ -64,7 +69,7 @@ func (l *Log) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
-	l.flush()
+	l.flush(time.Now())
 }
 
 // after returns the lines from a position on, the next position, and what to wait on for more: nil if there will be none.

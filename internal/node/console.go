@@ -42,10 +42,16 @@ type console struct {
 
 type attachment struct{ io.Writer }
 
+// rehearsalLogSize is how much of a container's log a rehearsal keeps. It may make thousands, and seldom reads one.
+const rehearsalLogSize = 128 << 10
+
 // open gives c's new run its console.
 func (w *worker) open(c *container) {
 	r := c.run
 	r.console = &console{log: &host.Log{}, stack: w.sandbox.stack, once: c.spec.StdinOnce}
+	if !w.kubelet.fleet.Lab {
+		r.log.Size = rehearsalLogSize
+	}
 	r.ctx, r.end = context.WithCancel(w.sandbox.ctx)
 	context.AfterFunc(r.ctx, r.log.Close)
 	r.env, _ = w.environment(c) // only a copied pod can be running without all of it

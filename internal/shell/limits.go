@@ -16,10 +16,10 @@ const (
 	// maxValue is how much a variable, a line or a command's whole input may hold.
 	maxValue = 16 << 20
 	// maxSystemMemory is for the processes and files of one container or node.
-	maxSystemMemory = 128 << 20
+	maxSystemMemory = 64 << 20
 	// maxPoolMemory is for all systems together, beyond the unsharedMemory of each. So any number of modest scripts fit.
-	maxPoolMemory  = 256 << 20
-	unsharedMemory = 512 << 10
+	maxPoolMemory  = 128 << 20
+	unsharedMemory = 256 << 10
 )
 
 // What things count for besides their text. These are estimates of what Go needs for them.
@@ -39,6 +39,14 @@ const (
 	poolUnitsPerSecond = 1_000
 )
 
+// A background job has a meter of its own, so starting one must cost more than a statement. A system
+// may start ownJobsPerSecond of them, and ownJobs at once. Each one more takes jobUnits from the pool.
+const (
+	ownJobs          = 20
+	ownJobsPerSecond = 5
+	jobUnits         = 25
+)
+
 // Pool is the memory and the work that the systems of one twin share.
 type Pool struct {
 	memory memory.Budget
@@ -56,6 +64,7 @@ func (p *Pool) allowsWork(units int) bool { return p.work.AllowN(time.Now(), uni
 type limits struct {
 	once   sync.Once
 	memory *memory.Budget
+	jobs   *rate.Limiter
 }
 
 func (s *System) setUpLimits() {
@@ -64,7 +73,15 @@ func (s *System) setUpLimits() {
 			s.Pool = NewPool()
 		}
 		s.limits.memory = &memory.Budget{Limit: maxSystemMemory, Shared: &s.Pool.memory, Unshared: unsharedMemory}
+		s.limits.jobs = rate.NewLimiter(ownJobsPerSecond, ownJobs)
 	})
+}
+
+// awaitJob returns when the process may start a background job, or has been killed.
+func (p *Process) awaitJob() {
+	for p.ctx.Err() == nil && !p.system.limits.jobs.Allow() && !p.system.Pool.allowsWork(jobUnits) {
+		p.compute()
+	}
 }
 
 // ErrMemoryLimit is why a job was given up, or a process killed, that needed more memory than the simulation gives it.

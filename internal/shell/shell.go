@@ -157,6 +157,7 @@ func (sh *shell) statement(s *syntax.Stmt) {
 	sh.p.work(1)
 	switch {
 	case s.Background:
+		sh.p.awaitJob()
 		sub, run := sh.subshell(sh.p.job.ctx, func(sub *shell) { sub.redirected(s, true) })
 		sub.files[0].in = nil
 		sh.children = append(sh.children[max(0, len(sh.children)-mostProcesses):], sub.p)
