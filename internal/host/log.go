@@ -2,13 +2,13 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-	"cmp"
 )
 
 // A log keeps its last megabyte, in lines that are cut at the runtime's own limit.
