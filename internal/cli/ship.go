@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/history"
 	"github.com/kubedry/kubedry/internal/kubectl"
 	"github.com/kubedry/kubedry/internal/live"
@@ -173,7 +174,7 @@ func (f *shipFlags) shipOptions() (ship.Options, error) {
 	o.Say = func(text string) {
 		saying.Lock()
 		defer saying.Unlock()
-		fmt.Fprintln(f.streams.ErrOut, report.Printable(text))
+		fmt.Fprintln(f.streams.ErrOut, report.Printable(credential.MaskText(text)))
 	}
 	o.Show, o.Confirm = f.show, f.confirm
 	// Whoever reads the output may go away, as head does, and the change must still be watched.

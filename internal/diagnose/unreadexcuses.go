@@ -75,18 +75,19 @@ func (j *judge) unreadType(failure string) string {
 	return ""
 }
 
-// unreadReleases says why Helm, which looks for its releases among Secrets, may not have found one.
+// unreadReleases says why Helm, which looks for its releases among Secrets or ConfigMaps, may not have found one.
 func (j *judge) unreadReleases() string {
 	for _, q := range j.Change.Requests {
 		selector, err := labels.Parse(q.Selector)
-		if err != nil || q.Object.Kind != "Secret" || !strings.Contains(q.Selector, "owner=helm") {
+		kind := q.Object.Kind
+		if err != nil || kind != "Secret" && kind != "ConfigMap" || !strings.Contains(q.Selector, "owner=helm") {
 			continue
 		}
-		if gap, ok := j.Gaps.Unread("Secret", q.Object.Namespace); ok {
-			return "Helm keeps its releases in Secrets, so it found none. " + gap.String()
+		if gap, ok := j.Gaps.Unread(kind, q.Object.Namespace); ok {
+			return "Helm keeps its releases in " + kind + "s, so it found none. " + gap.String()
 		}
 		if j.Copied && !j.HelmReleases && slices.ContainsFunc(j.ItemsBefore, func(item observe.Item) bool {
-			return item.Ref.Kind == "Secret" && item.Ref.Namespace == cmp.Or(q.Object.Namespace, item.Ref.Namespace) && selector.Matches(labels.Set(item.GetLabels()))
+			return item.Ref.Kind == kind && item.Ref.Namespace == cmp.Or(q.Object.Namespace, item.Ref.Namespace) && selector.Matches(labels.Set(item.GetLabels()))
 		}) {
 			return "The snapshot has only placeholders for Helm's releases. Take it with --helm-releases."
 		}

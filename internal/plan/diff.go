@@ -2,17 +2,22 @@ package plan
 
 import (
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/credential"
 )
 
-// Diff returns the edit as a unified diff of YAML, in which a Secret has no values.
+// Diff returns the edit as a unified diff of YAML, in which credentials are masked.
 func (e Edit) Diff() string {
 	return change.Diff(e.Content(e.Before), e.Content(e.After), e.Is("Secret"))
 }
 
 // Clean makes a message about the edit fit to show.
 func (e Edit) Clean(message string) string {
-	if !e.Is("Secret") {
-		return message
+	before, after := e.Content(e.Before), e.Content(e.After)
+	if e.Is("Secret") {
+		return change.MaskerOf(before, after)(message)
 	}
-	return change.MaskerOf(e.Content(e.Before), e.Content(e.After))(message)
+	var known credential.Known
+	known.Add(credential.Distinctive(before)...)
+	known.Add(credential.Distinctive(after)...)
+	return known.Mask(message)
 }

@@ -8,7 +8,7 @@ import (
 // ShipmentFormat is the version of the change record that this release writes.
 const ShipmentFormat = 1
 
-// Shipment is the record of a change to a real cluster. It holds no Secret's value.
+// Shipment is the record of a change to a real cluster. Its credentials are masked when it is stored or shown.
 type Shipment struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
@@ -27,6 +28,9 @@ const placeholder = "placeholder"
 func (s *Snapshot) Redact(keepHelm bool) error {
 	s.HelmReleases = s.HelmReleases && keepHelm
 	for _, list := range s.Lists {
+		if list.GroupResource() == corev1.Resource("configmaps") && !s.HelmReleases {
+			redactReleases(list.Items)
+		}
 		if list.GroupResource() != corev1.Resource("secrets") {
 			continue
 		}
@@ -46,6 +50,22 @@ func (s *Snapshot) Redact(keepHelm bool) error {
 		}
 	}
 	return nil
+}
+
+// redactReleases replaces the releases that Helm's configmap driver keeps, whose manifests hold Secrets whole.
+func redactReleases(configMaps []json.RawMessage) {
+	const key = "release"
+	for i, item := range configMaps {
+		var release corev1.ConfigMap
+		if !bytes.Contains(item, []byte(`"`+key+`"`)) || json.Unmarshal(item, &release) != nil {
+			continue
+		}
+		isRelease := release.Labels["owner"] == "helm" || release.Labels["OWNER"] == "TILLER" // the latter is Helm 2
+		if isRelease && release.Data[key] != "" {
+			release.Data[key] = placeholder
+			configMaps[i], _ = json.Marshal(&release) // what was decoded can be encoded
+		}
+	}
 }
 
 // plainAnnotations has the prefixes of the annotations that say whose a Secret

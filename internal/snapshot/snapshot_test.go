@@ -138,3 +138,17 @@ func TestFormat1OpensWhole(t *testing.T) {
 		t.Errorf("got %d objects of %s, %s", len(objects), s.Context, s.Version)
 	}
 }
+
+func TestRedactCoversReleasesInConfigMaps(t *testing.T) {
+	for _, keep := range []bool{false, true} {
+		release := &corev1.ConfigMap{Data: map[string]string{"release": "H4sIpacked"}}
+		release.Labels = map[string]string{"owner": "helm"}
+		s := &Snapshot{HelmReleases: true, Lists: []List{listOf(t, release)}}
+		if err := s.Redact(keep); err != nil {
+			t.Fatal(err)
+		}
+		if kept := bytes.Contains(s.Lists[0].Items[0], []byte("H4sIpacked")); kept != keep {
+			t.Errorf("asked to keep releases: %v, and kept: %v", keep, kept)
+		}
+	}
+}
