@@ -12,10 +12,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -59,22 +57,6 @@ func (c Client) Whole(ctx context.Context, t Target, o *unstructured.Unstructure
 // Try returns the server's answer to a dry run of s.
 func (c Client) Try(ctx context.Context, s Step) error {
 	_, _, err := c.dryRun(ctx, s)
-	return err
-}
-
-// setOwners replaces the target's managedFields. That takes a request of its own: one that also changed fields would become their owner.
-func (c Client) setOwners(ctx context.Context, t Target, owners []metav1.ManagedFieldsEntry) error {
-	if len(owners) == 0 {
-		return nil
-	}
-	body, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: owners}})
-	if err != nil {
-		return err
-	}
-	_, _, err = c.send(ctx, Step{Edit: Edit{Target: t}, Method: http.MethodPatch, ContentType: string(types.MergePatchType), Body: body})
-	if IsRefusal(err) { // whoever may create an object may not be allowed to patch it, and it is there all the same
-		return nil
-	}
 	return err
 }
 

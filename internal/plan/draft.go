@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -193,6 +194,9 @@ func (d *Draft) add(ctx context.Context, s Step) (answer *unstructured.Unstructu
 	}
 	if last != nil && last.After != nil && s.Method == http.MethodPatch {
 		answer, code, err = d.followUp(ctx, s, last.After)
+		if err == nil && s.ContentType == string(types.JSONPatchType) {
+			s.Handover = &Handover{From: last.After.GetManagedFields(), To: answer.GetManagedFields()}
+		}
 	} else if answer, code, err = d.client.dryRun(ctx, s); s.Before == nil && s.Method != http.MethodDelete && d.wouldPass(s, err) {
 		answer, code, err, s.Unchecked = s.sent(), http.StatusCreated, nil, !apierrors.IsAlreadyExists(err)
 	}

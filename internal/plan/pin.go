@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,11 +29,15 @@ func (s Step) pinnedTo(now *unstructured.Unstructured) (Step, error) {
 		return s.with(now.GetResourceVersion(), "preconditions", "resourceVersion")
 	}
 	pinned, err := s.with(now.GetResourceVersion(), "metadata", "resourceVersion")
-	if err != nil || !s.isApply() {
-		return pinned, err
+	switch {
+	case err != nil:
+		return s, err
+	case s.Handover != nil:
+		return pinned.with(s.Handover.On(now.GetManagedFields()), "metadata", "managedFields")
+	case s.isApply(): // without the UID, it would create the object again if that had just been deleted
+		return pinned.with(string(now.GetUID()), "metadata", "uid")
 	}
-	// Without the UID, an apply would create the object again if it had just been deleted.
-	return pinned.with(string(now.GetUID()), "metadata", "uid")
+	return pinned, nil
 }
 
 // isRace reports whether a pinned request was refused because the object had just been written.
@@ -52,29 +55,44 @@ func (c Client) unpinLastApplied(ctx context.Context, s Step, applied *unstructu
 	}
 	config.SetResourceVersion("")
 	config.SetUID(s.sent().GetUID())
-	unpinned, configErr := config.MarshalJSON()
-
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value string `json:"value"`
-	}
-	const path = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"
-	body, err := json.Marshal([]operation{{"test", path, text}, {"replace", path, string(unpinned)}})
-	if err := errors.Join(configErr, err); err != nil {
-		return nil, err
-	}
-	_, _, err = c.send(ctx, Step{Edit: s.Edit, Method: http.MethodPatch, ContentType: string(types.JSONPatchType), Body: body})
-	if IsRefusal(err) { // someone else has applied since
-		return applied, nil
-	}
+	unpinned, err := config.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	// The answer to the patch may hold what others have written since, which is not the step's doing.
+	if err := c.replaceLastApplied(ctx, s.Target, text, string(unpinned)); err != nil {
+		return nil, err
+	}
+	// The object may now hold what others have written since, which is not the step's doing.
 	result := applied.DeepCopy()
 	annotations := result.GetAnnotations()
 	annotations[corev1.LastAppliedConfigAnnotation] = string(unpinned)
 	result.SetAnnotations(annotations)
-	return result, c.setOwners(ctx, s.Target, applied.GetManagedFields())
+	return result, nil
+}
+
+// replaceLastApplied gives the annotation another text and leaves it to its owners, unless someone else has applied since.
+func (c Client) replaceLastApplied(ctx context.Context, t Target, old, text string) error {
+	for range retries {
+		now, err := c.Get(ctx, t)
+		if err != nil || now == nil || now.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != old {
+			return err
+		}
+		body, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+			ResourceVersion: now.GetResourceVersion(), Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: text},
+		}})
+		if err != nil {
+			return err
+		}
+		patched, _, err := c.send(ctx, Step{Edit: Edit{Target: t}, Method: http.MethodPatch, ContentType: string(types.MergePatchType), Body: body})
+		switch {
+		case isRace(err):
+		case IsRefusal(err): // the apply has been made all the same
+			return nil
+		case err != nil:
+			return err
+		default:
+			return c.handOver(ctx, t, Handover{From: patched.GetManagedFields(), To: now.GetManagedFields()})
+		}
+	}
+	return nil
 }

@@ -94,6 +94,8 @@ type Step struct {
 	Selector string
 	// NamesVersion is set if the user gave the object's resourceVersion, so that any write since makes the step stale.
 	NamesVersion bool
+	// Handover is set if the request itself writes managedFields, as kubectl's does on moving to server-side apply.
+	Handover *Handover
 	// Owners, if any, become the object's managedFields afterwards.
 	Owners []metav1.ManagedFieldsEntry
 }

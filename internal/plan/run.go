@@ -55,6 +55,9 @@ type Run struct {
 	typed      kubernetes.Interface
 	cancel     context.CancelFunc
 
+	// written has each object as the latest step on it has left it.
+	written map[Target]*unstructured.Unstructured
+
 	stepsSent atomic.Bool
 	done      chan struct{}
 	err       error // set before done is closed
@@ -67,7 +70,7 @@ type Run struct {
 // Start sends p's steps in order, and stops at the first that fails. Those before it stay in place.
 // If the cluster no longer matches the plan, it writes nothing and ends with ErrStale.
 func Start(ctx context.Context, p Plan, stage Stage) (r *Run, err error) {
-	r = &Run{Stage: stage, plan: p, done: make(chan struct{}), awaited: map[report.Object]string{}}
+	r = &Run{Stage: stage, plan: p, done: make(chan struct{}), awaited: map[report.Object]string{}, written: map[Target]*unstructured.Unstructured{}}
 	if r.recorder, err = change.NewRecorder(stage.Config); err != nil {
 		return nil, err
 	}
@@ -160,7 +163,8 @@ func (r *Run) step(ctx context.Context, i int, s Step) error {
 			if r.isFirst(i) || edit.Action() != report.Updated {
 				r.say("%s %s", edit.Action(), s.Object)
 			}
-			return r.unrecorded.setOwners(ctx, s.Target, s.Owners)
+			r.written[s.Target] = edit.After
+			return r.restoreOwners(ctx, s, edit)
 		case try == retries || !early && !raced:
 			return err
 		case early:
@@ -209,10 +213,28 @@ func (r *Run) current(ctx context.Context, i int, s Step) (*unstructured.Unstruc
 	now, err := r.client.Get(ctx, s.Target)
 	// An object may go with one that was deleted before it.
 	alreadyGone := s.Action() == report.Deleted && now == nil
-	if err != nil || r.Twin || !r.isFirst(i) || alreadyGone || r.appliesOverAnything(s) {
+	if err != nil || r.Twin || alreadyGone || r.appliesOverAnything(s) {
 		return now, err
 	}
+	if !r.isFirst(i) { // it follows on what the earlier step has left, which may no longer be what the command chose
+		s.Before, s.Selector, s.NamesVersion = r.written[s.Target], "", false
+		if s.Action() == report.Updated {
+			s.After = s.Before
+		}
+	}
 	return now, r.client.checkCurrent(ctx, s, now)
+}
+
+// restoreOwners gives the object of a step that has been made the field managers that the step asks for.
+func (r *Run) restoreOwners(ctx context.Context, s Step, made Edit) error {
+	if len(s.Owners) == 0 {
+		return nil
+	}
+	owners := s.Owners
+	if s.Before != nil {
+		owners = Handover{From: s.Before.GetManagedFields(), To: owners}.On(made.Before.GetManagedFields())
+	}
+	return r.unrecorded.handOver(ctx, s.Target, Handover{From: made.After.GetManagedFields(), To: owners})
 }
 
 // appliesOverAnything reports whether a server-side apply may meet an object that the plan knows nothing of: one that a twin

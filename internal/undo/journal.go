@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -143,7 +144,7 @@ func (in intent) effects(marks map[int]mark) []Effect {
 		case i < 0:
 			effects = append(effects, e)
 		case !e.Doubtful || effects[i].After == nil: // a second update's dry run knew nothing of the first
-			e.Before = effects[i].Before
+			e.Before = withEditsBetween(effects[i].Edit, e.Edit)
 			effects[i] = e
 		}
 	}
@@ -156,4 +157,19 @@ func (in intent) effects(marks map[int]mark) []Effect {
 		}
 	}
 	return slices.DeleteFunc(effects, func(e Effect) bool { return e.Before == nil && e.After == nil })
+}
+
+// withEditsBetween returns an object as it was before the first of two writes, but with what others
+// have written between the two. That is no part of the change, and must not be taken back with it.
+func withEditsBetween(first, second plan.Edit) *unstructured.Unstructured {
+	if first.Before == nil || first.After == nil || second.Before == nil {
+		return first.Before
+	}
+	// To take back the way from the later version to the earlier one is to go the way that others went.
+	merged, _ := revert("", second.Before.Object, first.After.Object, first.Before.Object)
+	content, _ := merged.(map[string]any)
+	before := (&unstructured.Unstructured{Object: content}).DeepCopy()
+	others := plan.Handover{From: first.After.GetManagedFields(), To: second.Before.GetManagedFields()}
+	before.SetManagedFields(others.On(first.Before.GetManagedFields()))
+	return before
 }

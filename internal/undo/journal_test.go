@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,5 +70,19 @@ func TestJournalRefusesWhatItCannotRead(t *testing.T) {
 		if _, err := Read(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v, want %q", content, err, want)
 		}
+	}
+}
+
+func TestAnEditBetweenTwoWritesIsNoPartOfTheChange(t *testing.T) {
+	object := func(labels map[string]string) *unstructured.Unstructured {
+		o := &unstructured.Unstructured{}
+		o.SetLabels(labels)
+		return o
+	}
+	first := plan.Edit{Before: object(nil), After: object(map[string]string{"ours": "1"})}
+	second := plan.Edit{Before: object(map[string]string{"ours": "1", "theirs": "1"}), After: object(map[string]string{"ours": "2", "theirs": "1"})}
+	effects := intent{Steps: []plan.Edit{first, second}}.effects(map[int]mark{0: {State: sent, Edit: &first}, 1: {State: sent, Edit: &second}})
+	if got := effects[0].Fields(); len(effects) != 1 || !slices.Equal(got, []string{"metadata.labels.ours"}) {
+		t.Errorf("got %d effects, the first at %v", len(effects), got)
 	}
 }

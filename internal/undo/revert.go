@@ -116,15 +116,5 @@ func revertOwners(e plan.Edit, now *unstructured.Unstructured) []metav1.ManagedF
 	if len(e.Before.GetManagedFields()) == 0 {
 		return nil
 	}
-	before, after, owners := e.Before.GetManagedFields(), e.After.GetManagedFields(), now.GetManagedFields()
-	for _, owner := range slices.Concat(before, after) {
-		isOwner := func(entry metav1.ManagedFieldsEntry) bool { return plan.SameOwner(entry, owner) }
-		if !plan.FieldsOf(owners, owner).Equals(plan.FieldsOf(after, owner)) {
-			continue
-		}
-		if owners = slices.DeleteFunc(owners, isOwner); slices.ContainsFunc(before, isOwner) {
-			owners = append(owners, before[slices.IndexFunc(before, isOwner)])
-		}
-	}
-	return owners
+	return plan.Handover{From: e.After.GetManagedFields(), To: e.Before.GetManagedFields()}.On(now.GetManagedFields())
 }
