@@ -21,6 +21,8 @@ import (
 // Whatever was under way in the source still is when the change is made.
 const catchUp = 20 * time.Second
 
+var errPodLimit = errors.New("it needs more pods than kubedry's limit")
+
 // prepare applies the source's manifests and lets the cluster settle.
 func (s *stage) prepare(ctx context.Context) error {
 	src := s.Source()
@@ -37,11 +39,11 @@ func (s *stage) prepare(ctx context.Context) error {
 		onto = "its own nodes"
 	}
 	for _, files := range src.Stages() {
-		// An object may need one that comes later in the files.
-		if s.apply(ctx, files) == nil {
-			continue
+		err := s.apply(ctx, files)
+		if err != nil && !errors.Is(err, errPodLimit) { // an object may need one that comes later in the files
+			err = s.apply(ctx, files)
 		}
-		if err := s.apply(ctx, files); err != nil {
+		if err != nil {
 			return fmt.Errorf("--against %s cannot be applied to %s:\n%w", src.Name, onto, err)
 		}
 	}
@@ -67,7 +69,9 @@ func (s *stage) apply(ctx context.Context, files []manifest.File) error {
 		}
 	}
 	scene.patience.LookAhead = time.Now().Add(time.Minute)
-	s.play(ctx, scene)
+	if limit := s.play(ctx, scene).Limits.Pods; limit > 0 {
+		return fmt.Errorf("%w of %d; --max-pods raises that", errPodLimit, limit)
+	}
 	return errors.Join(failures...)
 }
 
