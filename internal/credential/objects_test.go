@@ -66,7 +66,7 @@ var canaries = rapid.StringMatching(`Canary[0-9][A-Za-z0-9!%*+_.~-]{0,12}[a-z]`)
 // plant returns an object that has a canary in one of the places that a manifest may have one.
 func plant(t *rapid.T, canary string) any {
 	name := rapid.SampledFrom([]string{"password", "DB_PASSWORD", "apiKey", "client-secret", "auth.token", "PGPASSWORD"}).Draw(t, "name")
-	var planted any = rapid.SampledFrom([]any{
+	planted := rapid.SampledFrom([]any{
 		map[string]any{name: canary},
 		map[string]any{"name": name, "value": canary},
 		[]any{"serve", "--" + name, canary},

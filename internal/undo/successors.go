@@ -23,7 +23,7 @@ func Follow(effects, later, undone []Effect) {
 		}
 		for j, e := range effects {
 			if e.After != nil && e.isAbout(deletion.Before) {
-				effects[j].successors = append(e.successors, undone[i].After.GetUID())
+				effects[j].successors = append(effects[j].successors, undone[i].After.GetUID())
 			}
 		}
 	}
