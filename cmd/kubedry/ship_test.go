@@ -196,6 +196,7 @@ func relay() {
 		cmdutil.CheckErr(script.Run())
 	})
 	server.Handler = http.StripPrefix("/below/a/path", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // or an early answer may cut its request short
 		switch writing := step == "write" || step == "roll-back"; {
 		case strings.HasSuffix(how, ".sh"):
 			if isDue() {

@@ -129,6 +129,7 @@ func newRandomCase(t *testing.T, l sharedLab, seed int) *randomCase {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(l.config.Host)))
 	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = must(rest.TransportFor(l.config)), -1, log.New(io.Discard, "", 0)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // or an early answer may cut its request short
 		c.interfere(r)
 		proxy.ServeHTTP(w, r)
 	}))
