@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -158,6 +159,9 @@ func (*reality) Serving() bool                                { return true }
 func (*reality) Assumptions() []report.Assumption             { return nil }
 func (*reality) AskRegistries()                               {}
 func (*reality) Calm(*corev1.Pod)                             {}
+func (*reality) PodsMade() int                                { return 0 }
+func (*reality) PodLimit() int                                { return math.MaxInt }
+func (*reality) Outgrown() []*corev1.Pod                      { return nil }
 func (*reality) Announce(string)                              {}
 func (*reality) Machine(node string) (twin.Machine, error)    { return realKubelet(node), nil }
 

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +25,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// Many stories wait on a lab's clock or on real kubelets, so one more than there are cores keeps those busy. -parallel overrides it.
+	cmdutil.CheckErr(flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)))
 	testscript.Main(m, map[string]func(){
 		"kubedry": main, "relay": relay, "differ": differ, "soak": soak, "kubectl": builtKubectl,
 	})
