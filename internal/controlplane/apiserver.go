@@ -148,7 +148,9 @@ func (c *ControlPlane) apiServerConfig(ctx context.Context, opts options.Complet
 	plane := kube.ControlPlane
 	upstream := afterBoot{plane.Generic.AdmissionControl, &c.booted}
 	c.heartbeats = &heartbeats{admission: upstream, stored: informers.Coordination().V1().Leases().Lister(), spared: map[string]*coordinationv1.Lease{}}
-	plane.Generic.AdmissionControl = admission.NewChainHandler(newEventNamer(), orphanage{o.Orphans}, upstream, c.limiter, ownershipTrimmer{o.Lean}, &c.kinds)
+	series := afterBoot{seriesNamespaceCheck{informers.Core().V1().Namespaces().Lister()}, &c.booted}
+	plane.Generic.AdmissionControl = admission.NewChainHandler(
+		series, newEventNamer(), orphanage{o.Orphans}, upstream, c.limiter, ownershipTrimmer{o.Lean}, &c.kinds)
 	config.ApiExtensions, err = controlplaneapiserver.CreateAPIExtensionsConfig(*plane.Generic, informers, initializers,
 		opts.CompletedOptions, opts.MasterCount, services, webhooks)
 	if err != nil {

@@ -28,7 +28,8 @@ func (c *ControlPlane) startScheduler(ctx, _ context.Context) error {
 	}
 	dynamicInformers := dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0)
 	// As upstream, events have a rate limit of their own.
-	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: kubernetes.NewForConfigOrDie(config).EventsV1()})
+	sink := &events.EventSinkImpl{Interface: kubernetes.NewForConfigOrDie(config).EventsV1()}
+	broadcaster := events.NewBroadcaster(backgroundSeries{sink})
 
 	s, err := scheduler.New(withoutRecorders{ctx}, client, informers, dynamicInformers, profile.NewRecorderFactory(broadcaster),
 		scheduler.WithKubeConfig(config), scheduler.WithProfiles(defaults.Profiles...))
