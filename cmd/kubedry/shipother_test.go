@@ -88,7 +88,11 @@ func (o *otherParty) keep(v valuable) {
 }
 
 func (o *otherParty) boundVolumes() []corev1.PersistentVolume {
-	volumes := must(o.typed.CoreV1().PersistentVolumes().List(o.Context(), metav1.ListOptions{}))
+	volumes, err := o.typed.CoreV1().PersistentVolumes().List(o.Context(), metav1.ListOptions{})
+	if err != nil {
+		o.Errorf("listing volumes: %v", err) // Fatal may not be called from the proxy's goroutine
+		return nil
+	}
 	return slices.DeleteFunc(volumes.Items, func(v corev1.PersistentVolume) bool {
 		return v.Status.Phase != corev1.VolumeBound || v.Spec.ClaimRef.Namespace != o.namespace
 	})
@@ -99,7 +103,12 @@ func (o *otherParty) remember(afterPlan bool) {
 	for i := range o.kept {
 		o.kept[i].afterPlan = o.kept[i].afterPlan && afterPlan
 	}
-	for _, claim := range must(o.typed.CoreV1().PersistentVolumeClaims(o.namespace).List(o.Context(), metav1.ListOptions{})).Items {
+	claims, err := o.typed.CoreV1().PersistentVolumeClaims(o.namespace).List(o.Context(), metav1.ListOptions{})
+	if err != nil {
+		o.Errorf("listing claims: %v", err)
+		return
+	}
+	for _, claim := range claims.Items {
 		o.keep(valuable{object: o.object("PersistentVolumeClaim", claim.Name), uid: claim.UID, afterPlan: afterPlan})
 	}
 	for _, volume := range o.boundVolumes() {

@@ -62,7 +62,13 @@ type sharedLab struct {
 
 func startSharedLab(t *testing.T) sharedLab {
 	l := sharedLab{home: t.TempDir()}
-	t.Cleanup(func() { takeLabsDown(l.home) })
+	t.Cleanup(func() {
+		if t.Failed() { // this says why, if the lab has ended
+			status, _ := l.command("kubedry", "lab", "status").CombinedOutput()
+			t.Logf("kubedry lab status:\n%s", status)
+		}
+		takeLabsDown(l.home)
+	})
 	l.mustRun(t, "kubedry", "lab", "up", "--assume", "testdata/fixtures/crashes.assumptions")
 	l.mustRun(t, "kubedry", "lab", "speed", "16")
 	l.kubeconfig = strings.TrimSpace(l.mustRun(t, "kubedry", "lab", "kubeconfig", lab.DefaultName))
