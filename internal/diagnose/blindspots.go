@@ -31,6 +31,7 @@ func (j *judge) blindSpots() {
 	j.cutOff()
 	j.outgrownScripts()
 	j.customResources()
+	j.overwrittenSecrets()
 	for _, c := range j.Change.Changes() {
 		summary := unseen[c.Object.Kind]
 		// A new ConfigMap or Role takes nothing away, and the loss of a ConfigMap is tried.
