@@ -16,10 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/config"
-	"github.com/kubedry/kubedry/internal/fault"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
 var update = flag.Bool("update", false, "rewrite the schemas")
@@ -34,10 +34,10 @@ var kinds = []struct {
 }{
 	{"report", "Report", report.Report{}, true, nil}, // the script tests check every report that they get
 	{"sweep", report.SweepKind, report.Sweep{}, true, nil},
-	{"change", "Change", report.Shipment{}, true, []string{"../internal/history/testdata/*/*/*/record.json"}},
-	{"assumptions", "Assumptions", assume.File{}, false, []string{"../examples/assumptions.yaml", "../cmd/kubedry/testdata/fixtures/*.assumptions"}},
+	{"change", "Change", report.Shipment{}, true, []string{"../internal/ship/history/testdata/*/*/*/record.json"}},
+	{"assumptions", "Assumptions", assume.File{}, false, []string{"../examples/assumptions.yaml", "../e2e/testdata/fixtures/*.assumptions"}},
 	{"config", "Config", config.File{}, false, []string{"../examples/pipeline/kubedry.yaml"}},
-	{"fault", "Fault", fault.Fault{}, false, []string{"../examples/fault.yaml", "../internal/fault/catalogue/*.yaml"}},
+	{"fault", "Fault", fault.Fault{}, false, []string{"../examples/fault.yaml", "../internal/change/fault/catalogue/*.yaml"}},
 }
 
 func enum[T ~string](all ...T) *generator.Schema {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -18,7 +19,7 @@ type Request struct {
 	Verb        string
 	Resource    schema.GroupResource
 	Subresource string
-	Object      report.Object
+	Object      kube.Ref
 	// Selector is the label selector of a list.
 	Selector string
 	// Action is what the request did; empty for reads, refusals and writes that changed nothing.
@@ -53,31 +54,31 @@ type Record struct {
 	// Halted has the nodes that were switched off or rebooted, and Struck those that a fault broke in another way.
 	Halted, Struck []string
 	// Awaits says, by workload, what a drain that waits for replacements is waiting for.
-	Awaits map[report.Object]string
+	Awaits map[kube.Ref]string
 	// Ended is when a program was seen to have ended.
 	Ended time.Time
 	// Failure is the command's error message, if it failed.
 	Failure string
 }
 
-func (r Record) any(object report.Object, match func(Request) bool) bool {
+func (r Record) any(object kube.Ref, match func(Request) bool) bool {
 	return slices.ContainsFunc(r.Requests, func(q Request) bool { return q.Object == object && match(q) })
 }
 
 // Wrote reports whether the command changed object in any way.
-func (r Record) Wrote(object report.Object) bool {
+func (r Record) Wrote(object kube.Ref) bool {
 	return r.any(object, func(q Request) bool { return q.Action != "" })
 }
 
 // Did reports whether the command did action to object.
-func (r Record) Did(action report.Action, object report.Object) bool {
+func (r Record) Did(action report.Action, object kube.Ref) bool {
 	return r.any(object, func(q Request) bool { return q.Action == action })
 }
 
 // AskedToDelete reports whether object's deletion was the command's purpose,
 // and not its means: a drain moves pods, a prune names only what stays, and a
 // forced replacement is meant to bring the object back.
-func (r Record) AskedToDelete(object report.Object) bool {
+func (r Record) AskedToDelete(object kube.Ref) bool {
 	return (r.Verb == "delete" || (r.Program != "" || r.Verb == Undo || r.Verb == Fault) && !r.Did(report.Created, object)) && r.Did(report.Deleted, object)
 }
 
@@ -98,7 +99,7 @@ func (r Record) TookDown(node string) bool {
 }
 
 // ChoseReplicas reports whether the command gave object its number of replicas.
-func (r Record) ChoseReplicas(object report.Object) bool {
+func (r Record) ChoseReplicas(object kube.Ref) bool {
 	return r.any(object, func(q Request) bool { return q.SetsReplicas && q.Refusal == nil })
 }
 
@@ -124,5 +125,5 @@ type Blocker struct {
 	// Message is kubectl's or the API server's. A pod that was evicted and lingers has none.
 	Message string
 	Flag    string
-	Pod     report.Object
+	Pod     kube.Ref
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -69,7 +70,7 @@ const mostDiffed = 1 << 20
 
 // Differences returns each change with its diff: from before the command's first write to the object, to after its last.
 func (r Record) Differences() []report.Difference {
-	first, last := map[report.Object]Request{}, map[report.Object]Request{}
+	first, last := map[kube.Ref]Request{}, map[kube.Ref]Request{}
 	for _, q := range r.Requests {
 		if began, ok := first[q.Object]; q.after != nil && (!ok || began.Subresource == q.Subresource) {
 			if last[q.Object] = q; !ok {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 var requestInfo = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
@@ -37,14 +37,14 @@ func NewKinds(config *rest.Config) (Kinds, error) {
 }
 
 // ObjectOf names what a request is about. If its resource is known to be served, one that is new is looked up.
-func (k Kinds) ObjectOf(info *request.RequestInfo, served bool) report.Object {
+func (k Kinds) ObjectOf(info *request.RequestInfo, served bool) kube.Ref {
 	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
 	kind, err := k.mapper.KindFor(resource)
 	if err != nil && served {
 		k.mapper.Reset()
 		kind, _ = k.mapper.KindFor(resource)
 	}
-	object := report.Object{Kind: cmp.Or(kind.Kind, info.Resource), Namespace: info.Namespace, Name: info.Name}
+	object := kube.Ref{Kind: cmp.Or(kind.Kind, info.Resource), Namespace: info.Namespace, Name: info.Name}
 	if resource.GroupResource() == corev1.Resource("namespaces") {
 		object.Namespace = ""
 	}

@@ -3,6 +3,7 @@ package change
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"strings"
 	"testing"
@@ -12,7 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -32,7 +33,11 @@ func serveConfigMaps(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestDeleteCollectionIsADeletionOfEachObject(t *testing.T) {
-	config := &rest.Config{Host: "https://twin.invalid", Transport: memnet.Transport(http.HandlerFunc(serveConfigMaps))}
+	config := &rest.Config{Host: "https://twin.invalid", Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		response := httptest.NewRecorder()
+		serveConfigMaps(response, r)
+		return response.Result(), nil
+	})}
 	recorder, err := NewRecorder(config)
 	if err != nil {
 		t.Fatal(err)
@@ -51,8 +56,8 @@ func TestDeleteCollectionIsADeletionOfEachObject(t *testing.T) {
 		t.Errorf("a dry run changed %v", got)
 	}
 	want := []report.Change{
-		{Action: report.Deleted, Object: report.Object{Kind: "ConfigMap", Namespace: "shop", Name: "a"}},
-		{Action: report.Deleted, Object: report.Object{Kind: "ConfigMap", Namespace: "shop", Name: "b"}},
+		{Action: report.Deleted, Object: kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "a"}},
+		{Action: report.Deleted, Object: kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "b"}},
 	}
 	if got := changesAfter(metav1.DeleteOptions{}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)

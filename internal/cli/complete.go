@@ -13,14 +13,14 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/util/completion"
 
-	"github.com/kubedry/kubedry/internal/fault"
-	"github.com/kubedry/kubedry/internal/history"
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/lab"
-	"github.com/kubedry/kubedry/internal/publish"
-	"github.com/kubedry/kubedry/internal/release"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
-	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/ship/history"
 )
 
 // completionPatience is how long a key press may wait for a cluster or a lab.
@@ -54,7 +54,7 @@ func inTurn(each ...cobra.CompletionFunc) cobra.CompletionFunc {
 // completeFlags must be given the root.
 func (f *rehearsalFlags) completeFlags(root *cobra.Command) {
 	for name, complete := range map[string]cobra.CompletionFunc{
-		"report": oneOf(publish.Formats...), "fail-on": oneOf(report.Error, report.Warning), "allow": oneOf(report.Codes...),
+		"report": oneOf(render.Formats...), "fail-on": oneOf(report.Error, report.Warning), "allow": oneOf(report.Codes...),
 		"namespace": words(func(c *cobra.Command, _ []string) []string { return f.names(c.Context(), "namespaces") }),
 		"context": words(func(*cobra.Command, []string) []string {
 			raw, _ := f.connection.ToRawKubeConfigLoader().RawConfig() // one that cannot be read has none

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/drill"
-	"github.com/kubedry/kubedry/internal/fault"
 	"github.com/kubedry/kubedry/internal/report"
 )
 

@@ -12,10 +12,10 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/config"
-	"github.com/kubedry/kubedry/internal/release"
+	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
 // rehearsalFlags is every flag that is not a kubectl command's own.

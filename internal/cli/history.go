@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubedry/kubedry/internal/history"
-	"github.com/kubedry/kubedry/internal/publish"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/ship/history"
 )
 
 func (f *rehearsalFlags) historyCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func (f *rehearsalFlags) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return errors.Join(f.writeFiles(publish.Shipment(record)), f.writeOut(publish.Shipment(record)))
+			return errors.Join(f.writeFiles(render.Shipment(record)), f.writeOut(render.Shipment(record)))
 		},
 	}
 }

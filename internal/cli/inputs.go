@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/config"
-	"github.com/kubedry/kubedry/internal/manifest"
-	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // protectInputs keeps --report-file from destroying anything that the command reads. It may replace any other file.

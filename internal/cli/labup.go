@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/lab"
-	"github.com/kubedry/kubedry/internal/live"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/source"
 )
 
 // headStart is about the cluster time that the built-in cluster takes to settle. Its clock starts

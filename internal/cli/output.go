@@ -10,32 +10,32 @@ import (
 	"strings"
 
 	"github.com/kubedry/kubedry/internal/credential"
-	"github.com/kubedry/kubedry/internal/publish"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
 // reportFile is one use of --report-file.
 type reportFile struct {
-	format publish.Format
+	format render.Format
 	path   string
 }
 
 func formatNames() string {
-	return strings.Join(report.Mapped(publish.Formats, func(f publish.Format) string { return string(f) }), ", ")
+	return strings.Join(report.Mapped(render.Formats, func(f render.Format) string { return string(f) }), ", ")
 }
 
 // parseOutputs refuses a file that could not be written, before the work and not after it.
 func (f *rehearsalFlags) parseOutputs() error {
-	if !slices.Contains(publish.Formats, publish.Format(f.report)) {
+	if !slices.Contains(render.Formats, render.Format(f.report)) {
 		return fmt.Errorf("--report is one of %s, not %q", formatNames(), f.report)
 	}
 	f.files = nil
 	for _, given := range f.reportFiles {
 		format, path, _ := strings.Cut(given, "=")
-		file := reportFile{publish.Format(format), filepath.Clean(path)}
+		file := reportFile{render.Format(format), filepath.Clean(path)}
 		_, noDirectory := os.Stat(filepath.Dir(file.path))
 		switch info, err := os.Stat(file.path); {
-		case path == "" || !slices.Contains(publish.Formats, file.format):
+		case path == "" || !slices.Contains(render.Formats, file.format):
 			return fmt.Errorf("--report-file is FORMAT=FILE, with one of %s, not %q", formatNames(), given)
 		case noDirectory != nil:
 			return fmt.Errorf("--report-file: %s cannot be written: %w", path, noDirectory)
@@ -62,8 +62,8 @@ func (f *rehearsalFlags) validatePlain(command string) error {
 	return nil
 }
 
-func (f *rehearsalFlags) isText() bool { return publish.Format(f.report) == publish.Text }
-func (f *rehearsalFlags) isJSON() bool { return publish.Format(f.report) == publish.JSON }
+func (f *rehearsalFlags) isText() bool { return render.Format(f.report) == render.Text }
+func (f *rehearsalFlags) isJSON() bool { return render.Format(f.report) == render.JSON }
 
 // print writes what is no report.
 func (f *rehearsalFlags) print(result fmt.Stringer) error {
@@ -76,19 +76,19 @@ func (f *rehearsalFlags) print(result fmt.Stringer) error {
 }
 
 // publish writes a result with a verdict, wherever it was asked for. One place that fails does not keep it from the others.
-func (f *rehearsalFlags) publish(verdict report.Verdict, result publish.Result) error {
+func (f *rehearsalFlags) publish(verdict report.Verdict, result render.Result) error {
 	f.exitWith(verdictStatus[verdict])
 	return errors.Join(f.writeFiles(result), f.writeOut(result))
 }
 
-func (f *rehearsalFlags) writeOut(result publish.Result) error {
-	return result.Write(f.streams.Out, publish.Format(f.report), terminalOf(f.streams.Out))
+func (f *rehearsalFlags) writeOut(result render.Result) error {
+	return result.Write(f.streams.Out, render.Format(f.report), terminalOf(f.streams.Out))
 }
 
-func (f *rehearsalFlags) writeFiles(result publish.Result) (problems error) {
+func (f *rehearsalFlags) writeFiles(result render.Result) (problems error) {
 	for _, file := range f.files {
 		var text bytes.Buffer
-		err := result.Write(&text, file.format, publish.Terminal{})
+		err := result.Write(&text, file.format, render.Terminal{})
 		if err == nil {
 			err = os.WriteFile(file.path, text.Bytes(), 0o666)
 		}

@@ -10,14 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/live"
-	"github.com/kubedry/kubedry/internal/manifest"
-	"github.com/kubedry/kubedry/internal/publish"
-	"github.com/kubedry/kubedry/internal/registry"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/registry"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -71,7 +71,7 @@ func (f *rehearsalFlags) rehearse(ctx context.Context, options twin.Options, pla
 	_, _ = io.WriteString(f.streams.ErrOut, report.Printable(outcome.Output))
 	r, command := outcome.Report, plan.Command
 	manifest.Locate(command.Manifests, cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault), r.Findings, r.Changes)
-	return f.publish(r.Verdict, publish.Rehearsal(r))
+	return f.publish(r.Verdict, render.Rehearsal(r))
 }
 
 func (f *rehearsalFlags) play(ctx context.Context, options twin.Options, plan rehearse.Plan) (rehearse.Outcome, error) {

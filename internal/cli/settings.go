@@ -6,10 +6,10 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kubedry/kubedry/internal/assume"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/config"
-	"github.com/kubedry/kubedry/internal/manifest"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
 // findConfig is for rehearsals. A command that reads or changes a real cluster for its own sake takes only the file that --config names.

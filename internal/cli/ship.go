@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/credential"
-	"github.com/kubedry/kubedry/internal/history"
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/live"
-	"github.com/kubedry/kubedry/internal/publish"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship"
+	"github.com/kubedry/kubedry/internal/ship/history"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -147,7 +147,7 @@ func (f *shipFlags) undo(ctx context.Context, id string) error {
 	if record.ID != past.ID {
 		return f.conclude(record)
 	}
-	result := publish.Shipment(record)
+	result := render.Shipment(record)
 	if !f.isText() {
 		return errors.Join(f.writeFiles(result), f.writeOut(result))
 	}
@@ -187,12 +187,12 @@ func (f *shipFlags) show(record report.Shipment, part report.Part) {
 	if part == report.DiffPart && !f.wholeDiff {
 		part = report.BriefDiffPart
 	}
-	shown := publish.Shipment(record, part)
+	shown := render.Shipment(record, part)
 	if f.isText() {
 		_ = f.writeOut(shown) // its end tells if it cannot be written
 	}
 	if !f.isText() || !f.yes && isTerminal(f.streams.In) && !isTerminal(f.streams.Out) {
-		_ = shown.Write(f.streams.ErrOut, publish.Text, terminalOf(f.streams.ErrOut))
+		_ = shown.Write(f.streams.ErrOut, render.Text, terminalOf(f.streams.ErrOut))
 	}
 }
 
@@ -212,7 +212,7 @@ func (f *shipFlags) conclude(record report.Shipment) error {
 	}
 	f.exitWith(status)
 	// The text's other parts have been shown as they came.
-	if err := errors.Join(f.writeFiles(publish.Shipment(record)), f.writeOut(publish.Shipment(record, report.OutcomePart))); err != nil {
+	if err := errors.Join(f.writeFiles(render.Shipment(record)), f.writeOut(render.Shipment(record, report.OutcomePart))); err != nil {
 		fmt.Fprintf(f.streams.ErrOut, "kubedry: %v; kubedry history %s has the report\n", err, record.ID)
 	}
 	return nil

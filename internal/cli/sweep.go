@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubedry/kubedry/internal/fault"
-	"github.com/kubedry/kubedry/internal/live"
-	"github.com/kubedry/kubedry/internal/manifest"
-	"github.com/kubedry/kubedry/internal/publish"
-	"github.com/kubedry/kubedry/internal/sweep"
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/rehearse/sweep"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -100,7 +100,7 @@ func (f *sweepFlags) run(c *cobra.Command, args []string) error {
 	if progress.clear(); err != nil {
 		return err
 	}
-	return f.publish(result.Verdict, publish.Sweep(result))
+	return f.publish(result.Verdict, render.Sweep(result))
 }
 
 func (f *rehearsalFlags) reportCommand() *cobra.Command {
@@ -128,7 +128,7 @@ func (f *rehearsalFlags) reportCommand() *cobra.Command {
 				}
 			}
 			whole := merger.Whole()
-			return f.publish(whole.Verdict, publish.Sweep(whole))
+			return f.publish(whole.Verdict, render.Sweep(whole))
 		},
 	})
 	return c

@@ -13,7 +13,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
-	"github.com/kubedry/kubedry/internal/publish"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"
@@ -25,15 +25,15 @@ func isTerminal(stream any) bool {
 }
 
 // terminalOf describes w. Its width is zero if it is not a terminal.
-func terminalOf(w io.Writer) publish.Terminal {
+func terminalOf(w io.Writer) render.Terminal {
 	if !isTerminal(w) || os.Getenv("TERM") == "dumb" {
-		return publish.Terminal{}
+		return render.Terminal{}
 	}
 	width, _, _ := term.GetSize(int(w.(*os.File).Fd()))
 	if width <= 0 {
 		width = 80
 	}
-	return publish.Terminal{Width: width, Colour: os.Getenv("NO_COLOR") == ""}
+	return render.Terminal{Width: width, Colour: os.Getenv("NO_COLOR") == ""}
 }
 
 // progressLine is one line that is rewritten in place. It does nothing off a terminal.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubedry/kubedry/internal/live"
-	"github.com/kubedry/kubedry/internal/program"
+	"github.com/kubedry/kubedry/internal/change/program"
+	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/rehearse"
 )
 

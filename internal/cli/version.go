@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubedry/kubedry/internal/release"
+	"github.com/kubedry/kubedry/internal/kube/release"
 )
 
 type versions struct {

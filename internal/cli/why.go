@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/lab"
-	"github.com/kubedry/kubedry/internal/live"
-	"github.com/kubedry/kubedry/internal/publish"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/wake"
 	"github.com/kubedry/kubedry/internal/why"
 )
@@ -55,7 +55,7 @@ Exit status: 0 healthy, 1 problems, 2 could not run.`,
 			if err != nil {
 				return err
 			}
-			return f.publish(answer.Verdict, publish.Diagnosis(answer))
+			return f.publish(answer.Verdict, render.Diagnosis(answer))
 		},
 	}
 	c.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "Look at the whole cluster, as is done when no namespace is given")

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kubedry/kubedry/internal/assume"
-	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
 // Name is the file's.

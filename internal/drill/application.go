@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubedry/kubedry/internal/dataplane"
-	"github.com/kubedry/kubedry/internal/fault"
-	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // Namespace is that of a drill's application.
@@ -61,7 +61,7 @@ func (s *session) manifests(ctx context.Context) ([]*unstructured.Unstructured, 
 		return nil, err
 	}
 	services, err := s.client.CoreV1().Services(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
-	if err != nil || slices.ContainsFunc(services.Items, func(service corev1.Service) bool { return dataplane.IsClusterDNS(&service) }) {
+	if err != nil || slices.ContainsFunc(services.Items, func(service corev1.Service) bool { return kube.IsClusterDNS(&service) }) {
 		return file.Objects, err
 	}
 	return slices.DeleteFunc(file.Objects, func(o *unstructured.Unstructured) bool { return o.GetLabels()["app"] == "checkout" }), nil

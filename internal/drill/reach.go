@@ -19,7 +19,7 @@ import (
 	clientexec "k8s.io/client-go/util/exec"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/kubedry/kubedry/internal/fault"
+	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubedry/kubedry/internal/fault"
+	"github.com/kubedry/kubedry/internal/change/fault"
 )
 
 // firstFormat has what that format stored of a drill with every kind of backup. Its files must never be changed.

@@ -1,7 +1,7 @@
 package drill
 
 import (
-	"github.com/kubedry/kubedry/internal/fault"
+	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/report"
 )
 

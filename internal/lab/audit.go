@@ -22,7 +22,7 @@ import (
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // Request is an entry of a lab's audit log.
@@ -66,7 +66,7 @@ func ReadAudit(name string, all bool) (Requests, error) {
 			return nil, fmt.Errorf("%s: %w", file.Name(), err)
 		}
 		// A watch or an exec is there twice: as it starts, and as it ends.
-		if !seen.Has(e.AuditID) && (all || e.ObjectRef != nil && !slices.Contains(e.User.Groups, twin.OwnGroup)) {
+		if !seen.Has(e.AuditID) && (all || e.ObjectRef != nil && !slices.Contains(e.User.Groups, kube.TwinGroup)) {
 			requests = append(requests, requestOf(e))
 		}
 		seen.Insert(e.AuditID)

@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/assume"
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/registry"
 	"github.com/kubedry/kubedry/internal/statedir"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
+	"github.com/kubedry/kubedry/internal/twin/registry"
 )
 
 // Keep is the life of a keeper. It takes its order from in and tells its news to out.
@@ -62,7 +62,7 @@ func (l Lab) runTwin(ctx context.Context, spec Spec, onProgress func(twin.Progre
 	if err := l.clear(); err != nil {
 		return err
 	}
-	entrance, err := doorway.Listen(spec.Port, 0)
+	entrance, err := bridge.Listen(spec.Port, 0)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("port %d is taken; choose another, or leave out --port to get one that is free", spec.Port)
 	} else if err != nil {
@@ -83,7 +83,7 @@ func (l Lab) runTwin(ctx context.Context, spec Spec, onProgress func(twin.Progre
 	return err
 }
 
-func (l Lab) record(entrance *doorway.Entrance, namespace string) error {
+func (l Lab) record(entrance *bridge.Entrance, namespace string) error {
 	kubeconfig, err := entrance.Kubeconfig(l.Context(), namespace)
 	if err == nil {
 		err = os.WriteFile(l.Kubeconfig(), kubeconfig, 0o600)

@@ -11,21 +11,20 @@ import (
 	"k8s.io/client-go/discovery"
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/network"
-	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/rehearse"
-	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
 
 // The routes of the side door.
 const (
-	statusPath = doorway.SidePath + "status"
-	speedPath  = doorway.SidePath + "speed"
-	warpPath   = doorway.SidePath + "warp"
-	powerPath  = doorway.SidePath + "power"
-	loginPath  = doorway.SidePath + "login"
+	statusPath = bridge.SidePath + "status"
+	speedPath  = bridge.SidePath + "speed"
+	warpPath   = bridge.SidePath + "warp"
+	powerPath  = bridge.SidePath + "power"
+	loginPath  = bridge.SidePath + "login"
 )
 
 // The speeds that a lab takes.
@@ -68,7 +67,7 @@ type resident struct {
 	observer *observe.Observer
 	version  string
 	// clock is set before opened is closed.
-	clock  *doorway.Residence
+	clock  *bridge.Residence
 	opened chan struct{}
 	// marking is held by whoever starts the observer's history anew.
 	marking chan struct{}
@@ -120,14 +119,14 @@ func (h *resident) serveStatus(w http.ResponseWriter, _ *http.Request) {
 		Serving: h.Serving(), Nodes: len(state.Nodes), Pods: len(state.Pods),
 	}
 	for _, node := range state.Nodes {
-		if source.IsControlPlane(node) {
+		if kube.IsControlPlaneNode(node) {
 			status.ControlPlane = append(status.ControlPlane, node.Name)
 		}
 		if nodeutil.IsNodeReady(node) {
 			status.ReadyNodes++
 		}
 	}
-	network.ReplyJSON(w, http.StatusOK, status)
+	kube.ReplyJSON(w, http.StatusOK, status)
 }
 
 // hasOwnClock answers the request if the lab does not.

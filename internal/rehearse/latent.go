@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/webhook"
 )
 
 // mostTrials bounds the work when a change could reach every workload of a big cluster.
@@ -25,7 +25,7 @@ const trialSuffix = "-next"
 
 // trial is a pod to replace, or a CronJob to run.
 type trial struct {
-	object  report.Object
+	object  kube.Ref
 	pod     *corev1.Pod
 	cronJob *batchv1.CronJob
 }
@@ -64,8 +64,8 @@ func (s *stage) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnos
 }
 
 // begin returns the workloads to watch. A pod or Job that the cluster protects from this is not tried.
-func (s *stage) begin(ctx context.Context, trials []trial) []report.Object {
-	var tried []report.Object
+func (s *stage) begin(ctx context.Context, trials []trial) []kube.Ref {
+	var tried []kube.Ref
 	for _, t := range trials {
 		if t.pod != nil {
 			// With no grace the pod's place is free at once, and its replacement preempts nobody.
@@ -80,7 +80,7 @@ func (s *stage) begin(ctx context.Context, trials []trial) []report.Object {
 		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(t.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, diagnose.ManualRun, "manual")
 		if job, err := s.client.BatchV1().Jobs(t.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {
-			tried = append(tried, observe.Ref("Job", job))
+			tried = append(tried, kube.RefOf("Job", job))
 		}
 	}
 	return tried
@@ -89,7 +89,7 @@ func (s *stage) begin(ctx context.Context, trials []trial) []report.Object {
 func possibleTrials(s *observe.State, r reach) []trial {
 	var trials []trial
 	for _, w := range s.Workloads {
-		pods := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !observe.Serving(pod) })
+		pods := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !kube.IsServing(pod) })
 		if w.Task || w.Object.Kind == "Pod" || !w.RolledOut || len(pods) == 0 || w.Source.GetDeletionTimestamp() != nil ||
 			pods[0].Spec.SchedulerName != corev1.DefaultSchedulerName {
 			continue
@@ -99,7 +99,7 @@ func possibleTrials(s *observe.State, r reach) []trial {
 	}
 	for _, job := range s.CronJobs {
 		if !ptr.Deref(job.Spec.Suspend, false) && job.DeletionTimestamp == nil {
-			trials = append(trials, trial{object: observe.Ref("CronJob", job), cronJob: job})
+			trials = append(trials, trial{object: kube.RefOf("CronJob", job), cronJob: job})
 		}
 	}
 	return trials
@@ -111,7 +111,7 @@ type reach struct {
 	everywhere        bool
 }
 
-func reachOf(c *diagnose.Case, webhookBackends map[report.Object]bool) reach {
+func reachOf(c *diagnose.Case, webhookBackends map[kube.Ref]bool) reach {
 	r := reach{namespaces: map[string]bool{}, nodes: map[string]bool{}}
 	for _, change := range c.Change.Changes() {
 		switch o := change.Object; {
@@ -141,7 +141,7 @@ func (r reach) distance(t trial) int {
 }
 
 // webhookBackends returns the workloads that admission webhooks call, in any of states.
-func (s *stage) webhookBackends(ctx context.Context, states ...*observe.State) (map[report.Object]bool, error) {
+func (s *stage) webhookBackends(ctx context.Context, states ...*observe.State) (map[kube.Ref]bool, error) {
 	api := s.client.AdmissionregistrationV1()
 	mutating, err := api.MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -151,15 +151,15 @@ func (s *stage) webhookBackends(ctx context.Context, states ...*observe.State) (
 	if err != nil {
 		return nil, err
 	}
-	var hooks []webhook.Hook
+	var hooks []kube.Webhook
 	for i := range mutating.Items {
-		hooks = append(hooks, webhook.In(&mutating.Items[i])...)
+		hooks = append(hooks, kube.WebhooksIn(&mutating.Items[i])...)
 	}
 	for i := range validating.Items {
-		hooks = append(hooks, webhook.In(&validating.Items[i])...)
+		hooks = append(hooks, kube.WebhooksIn(&validating.Items[i])...)
 	}
-	backends := map[report.Object]bool{}
-	for _, hook := range slices.DeleteFunc(hooks, func(h webhook.Hook) bool { return h.Client.Service == nil }) {
+	backends := map[kube.Ref]bool{}
+	for _, hook := range slices.DeleteFunc(hooks, func(h kube.Webhook) bool { return h.Client.Service == nil }) {
 		for _, state := range states {
 			for _, pod := range state.Selected(observe.Find(state.Services, hook.Client.Service.Namespace, hook.Client.Service.Name)) {
 				backends[state.WorkloadOf(pod)] = true

@@ -8,11 +8,11 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/operator"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/kube/rbac"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -43,7 +43,7 @@ type stage struct {
 	twin.Cluster
 	client      kubernetes.Interface
 	observer    *observe.Observer
-	permissions operator.Permissions
+	permissions rbac.Permissions
 }
 
 // Settle applies the source's manifests and lets the cluster come to rest. It returns what has watched that.
@@ -53,7 +53,7 @@ func Settle(ctx context.Context, cluster twin.Cluster) (*observe.Observer, error
 }
 
 func setStage(ctx context.Context, cluster twin.Cluster) (s *stage, err error) {
-	s = &stage{Cluster: cluster, client: kubernetes.NewForConfigOrDie(cluster.Config()), permissions: operator.NewPermissions(cluster.Informers())}
+	s = &stage{Cluster: cluster, client: kubernetes.NewForConfigOrDie(cluster.Config()), permissions: rbac.NewPermissions(cluster.Informers())}
 	if s.observer, err = observe.Start(ctx, cluster.Config(), cluster.Informers()); err != nil {
 		return s, err
 	}

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubectlutil "k8s.io/kubectl/pkg/util"
 
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
 )
 
 // catchUp is how long controllers get to take a copy in: a round of metrics and one of autoscaling.

@@ -8,11 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -37,7 +38,7 @@ type Plan struct {
 type Control struct {
 	Played time.Duration
 	// Try has the workloads whose next pod is to be tried.
-	Try []report.Object
+	Try []kube.Ref
 }
 
 // Outcome is a twin's answer.
@@ -49,7 +50,7 @@ type Outcome struct {
 	// Restless is set if things were going on in the source by themselves.
 	Restless bool
 	// Tried has the objects of the blind spots that were met after the timeline was closed.
-	Tried []report.Object
+	Tried []kube.Ref
 	Saved *snapshot.Snapshot
 	// Turns has the batches of an upgrade that were begun.
 	Turns []report.Turn
@@ -90,7 +91,7 @@ func (o *Outcome) doubtful(f report.Finding) bool {
 	}
 }
 
-func (o *Outcome) changed(object report.Object) bool {
+func (o *Outcome) changed(object kube.Ref) bool {
 	return slices.ContainsFunc(o.Report.Changes, func(c report.Change) bool { return c.Object == object })
 }
 

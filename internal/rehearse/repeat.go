@@ -3,7 +3,7 @@ package rehearse
 import (
 	"context"
 
-	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )

@@ -3,7 +3,7 @@ package rehearse
 import (
 	"context"
 
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
 )
 
 // requestsRun is the requests of a change that is to be shipped.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/live"
-	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 

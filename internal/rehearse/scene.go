@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 )
 
 // scene is a stretch of cluster time to be played.

@@ -12,9 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/fault"
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"
@@ -149,9 +150,9 @@ func (r *faultRun) machineChanges() (changes []report.Change) {
 	for _, b := range r.injection.Backups {
 		switch {
 		case b.Files != nil:
-			changes = append(changes, report.Change{Object: report.Object{Kind: "Node", Name: b.Files.Node}, Action: report.Updated, Fields: b.Files.Paths()})
+			changes = append(changes, report.Change{Object: kube.Ref{Kind: "Node", Name: b.Files.Node}, Action: report.Updated, Fields: b.Files.Paths()})
 		case b.PoweredOff != "":
-			changes = append(changes, report.Change{Object: report.Object{Kind: "Node", Name: b.PoweredOff}, Action: report.Updated, Fields: []string{"power"}})
+			changes = append(changes, report.Change{Object: kube.Ref{Kind: "Node", Name: b.PoweredOff}, Action: report.Updated, Fields: []string{"power"}})
 		}
 	}
 	return changes

@@ -1,5 +1,7 @@
 package report
 
+import "github.com/kubedry/kubedry/internal/kube"
+
 // Chart is what workloads and their pods went through. Its times are seconds from the start.
 type Chart struct {
 	Curves []Curve `json:"curves,omitempty"`
@@ -10,9 +12,9 @@ type Chart struct {
 
 // Curve is a workload's ready and desired pods over time.
 type Curve struct {
-	Object  Object `json:"object"`
-	Ready   []Step `json:"ready"`
-	Desired []Step `json:"desired"`
+	Object  kube.Ref `json:"object"`
+	Ready   []Step   `json:"ready"`
+	Desired []Step   `json:"desired"`
 }
 
 // Step is a number of pods, and from when it held.
@@ -23,10 +25,10 @@ type Step struct {
 
 // Lane is one pod's life. It is in its workload's namespace.
 type Lane struct {
-	Pod      string `json:"pod"`
-	Workload Object `json:"workload"`
-	Node     string `json:"node,omitempty"`
-	Spans    []Span `json:"spans"`
+	Pod      string   `json:"pod"`
+	Workload kube.Ref `json:"workload"`
+	Node     string   `json:"node,omitempty"`
+	Spans    []Span   `json:"spans"`
 }
 
 // Span is a pod's stage, and from when it held. Reason is Kubernetes' own word for it, if there is one.

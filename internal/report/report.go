@@ -3,13 +3,13 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"io"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // Report is everything that a rehearsal found.
@@ -50,34 +50,12 @@ type Source struct {
 	Pods     int    `json:"pods"`
 }
 
-// Object names an object. Namespace is empty for a cluster-scoped one.
-type Object struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-// Path returns namespace/name, or the name alone.
-func (o Object) Path() string {
-	if o.Namespace == "" {
-		return o.Name
-	}
-	return o.Namespace + "/" + o.Name
-}
-
-func (o Object) String() string { return strings.TrimSpace(o.Kind + " " + o.Path()) }
-
-// Compare orders objects by namespace, name and kind.
-func (o Object) Compare(other Object) int {
-	return cmp.Or(cmp.Compare(o.Namespace, other.Namespace), cmp.Compare(o.Name, other.Name), cmp.Compare(o.Kind, other.Kind))
-}
-
 // Finding is something that happened, with its cause and what to do about it.
 type Finding struct {
 	Code     Code     `json:"code"`
 	Severity Severity `json:"severity"`
 	At       Duration `json:"at"`
-	Object   Object   `json:"object"`
+	Object   kube.Ref `json:"object"`
 	Summary  string   `json:"summary"`
 	Cause    string   `json:"cause"`
 	Evidence []string `json:"evidence"`
@@ -111,9 +89,9 @@ func (l Location) String() string {
 
 // BlindSpot is something that the change touches and the twin cannot run.
 type BlindSpot struct {
-	Object  Object `json:"object,omitzero"`
-	Summary string `json:"summary"`
-	Cause   string `json:"cause,omitempty"`
+	Object  kube.Ref `json:"object,omitzero"`
+	Summary string   `json:"summary"`
+	Cause   string   `json:"cause,omitempty"`
 	// Decisive is set if the outcome hangs on it, which makes the verdict unknown.
 	Decisive bool `json:"decisive"`
 }
@@ -137,25 +115,25 @@ const (
 
 // Change is one object that the command wrote.
 type Change struct {
-	Object Object `json:"object"`
-	Action Action `json:"action"`
+	Object kube.Ref `json:"object"`
+	Action Action   `json:"action"`
 	// Fields has the paths that an update changed, and never their values.
 	Fields []string `json:"fields,omitempty"`
 }
 
 // Workload is how many of a workload's pods were ready. A Job counts those that succeeded.
 type Workload struct {
-	Object      Object `json:"object"`
-	Desired     int    `json:"desired"`
-	ReadyBefore int    `json:"readyBefore"`
-	ReadyLowest int    `json:"readyLowest"`
-	ReadyAfter  int    `json:"readyAfter"`
+	Object      kube.Ref `json:"object"`
+	Desired     int      `json:"desired"`
+	ReadyBefore int      `json:"readyBefore"`
+	ReadyLowest int      `json:"readyLowest"`
+	ReadyAfter  int      `json:"readyAfter"`
 }
 
 // Moment is an entry of the timeline: a Kubernetes event, or a change in how many pods are ready.
 type Moment struct {
 	At      Duration `json:"at"`
-	Object  Object   `json:"object"`
+	Object  kube.Ref `json:"object"`
 	Reason  string   `json:"reason"`
 	Message string   `json:"message"`
 }

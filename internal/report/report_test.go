@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"testing"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-var web = Object{Kind: "Deployment", Namespace: "shop", Name: "web"}
+var web = kube.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}
 
 func TestDecide(t *testing.T) {
 	failure, warning := []Finding{{Code: Outage, Severity: Error, Object: web}}, []Finding{{Code: Outage, Severity: Warning, Object: web}}

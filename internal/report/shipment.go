@@ -3,6 +3,8 @@ package report
 import (
 	"strings"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // ShipmentFormat is the version of the change record that this release writes.
@@ -46,7 +48,7 @@ type Shipment struct {
 
 // Leftover is a piece of a change that is still in place.
 type Leftover struct {
-	Object Object `json:"object"`
+	Object kube.Ref `json:"object"`
 	// Field is set if only that much of the object is left, such as spec.replicas.
 	Field  string `json:"field,omitempty"`
 	Reason string `json:"reason"`
@@ -113,7 +115,7 @@ type Difference struct {
 	// Text is a unified diff.
 	Text string `json:"text,omitempty"`
 	// GoesWith has what a deletion, or the scale-down of a StatefulSet, takes along.
-	GoesWith []Object `json:"goesWith,omitempty"`
+	GoesWith []kube.Ref `json:"goesWith,omitempty"`
 	// TakesOver says which fields pass from which other field managers.
 	TakesOver []string `json:"takesOver,omitempty"`
 }

@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 
+	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
 type permission = authorizationv1.ResourceAttributes

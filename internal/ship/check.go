@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/undo"
 )
 
 // check shows what a draft will do, and stops it for every reason that there is. It returns the copy of the cluster.
@@ -74,7 +74,7 @@ func bulleted(title string, items []string) string {
 }
 
 // keepDependents reads whole, with the values of Secrets, what an undo would have to make again. It returns what may not be read.
-func (s *shipment) keepDependents(ctx context.Context, d *draft, dependents []plan.Dependent) (unreadable []report.Object, err error) {
+func (s *shipment) keepDependents(ctx context.Context, d *draft, dependents []plan.Dependent) (unreadable []kube.Ref, err error) {
 	for _, pod := range d.evicted {
 		if metav1.GetControllerOfNoCopy(&pod) == nil {
 			dependents = append(slices.Clip(dependents), plan.Dependent{Target: plan.TargetOf(snapshot.Type{Version: "v1", Resource: "pods", Kind: "Pod"}, &pod), Step: len(d.Steps)})
@@ -135,7 +135,7 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 		s.Diff = append(s.Diff, diff)
 	}
 	for _, pod := range d.evicted {
-		s.Diff = append(s.Diff, report.Difference{Change: report.Change{Object: observe.Ref("Pod", &pod), Action: report.Evicted}, UID: string(pod.UID)})
+		s.Diff = append(s.Diff, report.Difference{Change: report.Change{Object: kube.RefOf("Pod", &pod), Action: report.Evicted}, UID: string(pod.UID)})
 	}
 	var unchecked []string
 	for _, step := range d.Steps {

@@ -19,11 +19,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/live"
-	"github.com/kubedry/kubedry/internal/memnet"
-	"github.com/kubedry/kubedry/internal/plan"
-	"github.com/kubedry/kubedry/internal/release"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -59,11 +58,11 @@ func connect(given *rest.Config, id string) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent := fmt.Sprintf("%s/%s (%s/%s) kubedry/change-%s", kubectl.Agent, release.Embedded, goruntime.GOOS, goruntime.GOARCH, id)
+	agent := fmt.Sprintf("%s/%s (%s/%s) kubedry/change-%s", kube.KubectlAgent, release.Embedded, goruntime.GOOS, goruntime.GOARCH, id)
 	c := &cluster{}
 	c.config = &rest.Config{
 		Host: server.Scheme + "://" + server.Host, QPS: requestsPerSecond, Burst: burst, WarningHandler: c,
-		Transport: memnet.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 			r = r.Clone(r.Context())
 			r.Header.Set("User-Agent", agent)
 			r.URL.Path, r.URL.RawPath = strings.TrimSuffix(server.Path, "/")+r.URL.Path, "" // a proxy may serve it below a path

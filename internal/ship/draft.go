@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/plan"
-	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
 // draft is a plan, with all that checking it has brought to light.

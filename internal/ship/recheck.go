@@ -3,8 +3,8 @@ package ship
 import (
 	"context"
 
-	"github.com/kubedry/kubedry/internal/plan"
-	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 

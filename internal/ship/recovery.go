@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 

@@ -10,9 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
 // mostAttempts is how often a rollback plans again because the cluster has changed under its plan.
@@ -24,7 +25,7 @@ type rollback struct {
 	*watch
 	// faults has the errors that set it off, and jobsRun the Jobs of the change that have run.
 	faults  []report.Finding
-	jobsRun []report.Object
+	jobsRun []kube.Ref
 	// effects has those of the change that have not wholly gone back, and reversal is the latest look at them.
 	effects  []undo.Effect
 	reversal undo.Reversal
@@ -220,6 +221,6 @@ func (r *rollback) hold(parts []undo.Part, h hold) {
 	}
 }
 
-func (r *rollback) hasConflict(object report.Object) bool {
+func (r *rollback) hasConflict(object kube.Ref) bool {
 	return slices.ContainsFunc(r.reversal.Conflicts, func(c undo.Conflict) bool { return c.Object == object })
 }

@@ -8,7 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -47,8 +48,8 @@ func TestLargestHarmless(t *testing.T) {
 }
 
 func TestHarmIn(t *testing.T) {
-	own, theirs := report.Object{Kind: "Database", Name: "own"}, report.Object{Kind: "Deployment", Name: "theirs"}
-	finding := func(code report.Code, severity report.Severity, object report.Object) report.Report {
+	own, theirs := kube.Ref{Kind: "Database", Name: "own"}, kube.Ref{Kind: "Deployment", Name: "theirs"}
+	finding := func(code report.Code, severity report.Severity, object kube.Ref) report.Report {
 		return report.Report{Findings: []report.Finding{{Code: code, Severity: severity, Object: object, Allowed: true}}}
 	}
 	unknown := report.Report{BlindSpots: []report.BlindSpot{{Object: own, Decisive: true}}}
@@ -66,7 +67,7 @@ func TestHarmIn(t *testing.T) {
 		"unknown, with no data at risk": {unknown, plan.MayDisrupt, "", false},
 		"unknown, with data at risk":    {unknown, plan.MayDestroy, "cannot tell", false},
 	} {
-		got := harmIn(c.prediction, map[report.Object]plan.Risk{own: c.risk})
+		got := harmIn(c.prediction, map[kube.Ref]plan.Risk{own: c.risk})
 		if (got.reason == "") != (c.want == "") || !strings.Contains(got.reason, c.want) || got.untilRecovered != c.mayPass {
 			t.Errorf("%s: got %+v, want %q", name, got, c.want)
 		}

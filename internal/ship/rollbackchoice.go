@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
 // chooseUrgent picks the parts that restore service or stop a storm, and need no rehearsal.

@@ -9,15 +9,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/plan"
-	"github.com/kubedry/kubedry/internal/podspec"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/undo"
 )
 
 // mostRehearsals bounds the search for the parts of a rollback that do harm.
@@ -48,7 +48,7 @@ func (j *judge) harmOf(ctx context.Context, parts []undo.Part) (hold, error) {
 	if err != nil {
 		return hold{reason: "taking it back could not be rehearsed: " + err.Error()}, ctx.Err()
 	}
-	risks := map[report.Object]plan.Risk{}
+	risks := map[kube.Ref]plan.Risk{}
 	for _, part := range parts {
 		risks[part.Object] = max(risks[part.Object], part.Risk())
 	}
@@ -68,7 +68,7 @@ func (j *judge) whatItTakes(p plan.Plan, parts []undo.Part) string {
 	}
 	for _, part := range parts {
 		if users := j.newUsers(part.Object, parts); part.Action() == report.Deleted && len(users) > 0 {
-			return "it is now used by " + report.Some(report.Mapped(users, report.Object.String), 3)
+			return "it is now used by " + report.Some(report.Mapped(users, kube.Ref.String), 3)
 		}
 	}
 	return ""
@@ -76,7 +76,7 @@ func (j *judge) whatItTakes(p plan.Plan, parts []undo.Part) string {
 
 // harmIn returns the harm that a rehearsal has shown. riskOf has the objects that go back in it.
 // What the user allowed for the change does not count here.
-func harmIn(prediction report.Report, riskOf map[report.Object]plan.Risk) hold {
+func harmIn(prediction report.Report, riskOf map[kube.Ref]plan.Risk) hold {
 	var harm hold
 	for _, f := range prediction.Findings {
 		reason := fmt.Sprintf("a rehearsal of taking it back finds %s %s: %s", f.Code, f.Object, strings.TrimSuffix(f.Summary, "."))
@@ -104,25 +104,25 @@ func harmIn(prediction report.Report, riskOf map[report.Object]plan.Risk) hold {
 
 // newUsers returns the workloads that have come to name an object since the change began, and still will once those parts have gone back.
 // A rehearsal sees no harm to one that has no pod at the moment.
-func (w *watch) newUsers(object report.Object, parts []undo.Part) []report.Object {
+func (w *watch) newUsers(object kube.Ref, parts []undo.Part) []kube.Ref {
 	earlier := usersOf(object, w.before)
-	goesBack := func(user report.Object) bool {
+	goesBack := func(user kube.Ref) bool {
 		return slices.ContainsFunc(parts, func(part undo.Part) bool {
 			return part.Object == user && (part.Deletes() || part.Section == plan.Template || part.Section == plan.JobTemplate)
 		})
 	}
 	state := w.stage.Observer.State()
-	return slices.DeleteFunc(usersOf(object, state), func(user report.Object) bool {
+	return slices.DeleteFunc(usersOf(object, state), func(user kube.Ref) bool {
 		workload := state.Workload(user)
 		return slices.Contains(earlier, user) || goesBack(user) || workload != nil && goesBack(workload.Controller)
 	})
 }
 
 // usersOf returns the workloads and CronJobs whose pod template names an object.
-func usersOf(object report.Object, state *observe.State) []report.Object {
-	var users []report.Object
-	consider := func(user report.Object, spec *corev1.PodSpec) {
-		if slices.ContainsFunc(podspec.References(spec), func(r podspec.Reference) bool { return r.In(user.Namespace) == object }) {
+func usersOf(object kube.Ref, state *observe.State) []kube.Ref {
+	var users []kube.Ref
+	consider := func(user kube.Ref, spec *corev1.PodSpec) {
+		if slices.ContainsFunc(kube.PodReferences(spec), func(r kube.PodReference) bool { return r.In(user.Namespace) == object }) {
 			users = append(users, user)
 		}
 	}
@@ -132,7 +132,7 @@ func usersOf(object report.Object, state *observe.State) []report.Object {
 		}
 	}
 	for _, job := range state.CronJobs {
-		consider(observe.Ref("CronJob", job), &job.Spec.JobTemplate.Spec.Template.Spec)
+		consider(kube.RefOf("CronJob", job), &job.Spec.JobTemplate.Spec.Template.Spec)
 	}
 	return users
 }

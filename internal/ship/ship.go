@@ -18,12 +18,12 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/history"
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/rehearse"
-	"github.com/kubedry/kubedry/internal/release"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/ship/history"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 

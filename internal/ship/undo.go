@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/history"
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/ship/history"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
 // Undo takes back the change of an entry, as a change of its own that goes down the same chain.

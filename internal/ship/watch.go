@@ -11,14 +11,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/manifest"
-	"github.com/kubedry/kubedry/internal/observe"
-	"github.com/kubedry/kubedry/internal/plan"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
-	"github.com/kubedry/kubedry/internal/undo"
+	"github.com/kubedry/kubedry/internal/ship/undo"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -103,7 +103,7 @@ func (s *shipment) carryOut(ctx context.Context, d *draft) (err error) {
 
 func itemOf(t plan.Target, o *unstructured.Unstructured) observe.Item {
 	item := observe.Item{Ref: t.Object, Resource: t.GroupResource(), Object: o}
-	if snapshot.IsCustom(t.Group) {
+	if kube.IsCustomGroup(t.Group) {
 		item.Custom = o
 	}
 	return item

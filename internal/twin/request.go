@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
 
 // Request is what the child is told.
@@ -17,7 +17,7 @@ type Request[Job any] struct {
 	Job    Job
 	// Online is set if the parent answers questions about images.
 	Online   bool
-	Entrance *doorway.Keys
+	Entrance *bridge.Keys
 	Sockets  int
 }
 

@@ -11,11 +11,11 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/capture"
+	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/credential"
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/program"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
 
 // Options is how to run a twin.
@@ -32,7 +32,7 @@ type Options struct {
 	// Program, if set, is run when the job admits it, and stopped when the job ends.
 	Program *program.Program
 	// Entrance is a lab's, which Run closes. OnOpen is called once that can be used.
-	Entrance *doorway.Entrance
+	Entrance *bridge.Entrance
 	OnOpen   func()
 }
 
@@ -72,11 +72,11 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	// In a group of its own it survives a signal to ours for long enough to clean up.
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if o.Program != nil {
-		if board.Entrance, err = doorway.Listen(0); err != nil {
+		if board.Entrance, err = bridge.Listen(0); err != nil {
 			return result, fmt.Errorf("opening a port for the program: %w", err)
 		}
 	}
-	entrance := cmp.Or(board.Entrance, &doorway.Entrance{})
+	entrance := cmp.Or(board.Entrance, &bridge.Entrance{})
 	defer entrance.Close()
 	if board.Entrance != nil {
 		request.Entrance, request.Sockets, child.ExtraFiles = &entrance.Keys, len(entrance.Sockets), entrance.Sockets

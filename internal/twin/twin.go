@@ -17,13 +17,13 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/assume"
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/program"
-	"github.com/kubedry/kubedry/internal/release"
+	"github.com/kubedry/kubedry/internal/change/program"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
-	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
 
 // ChildArgument is the only argument of a process that is to be a twin, and LabArgument that of one for a lab.
@@ -31,9 +31,6 @@ const (
 	ChildArgument = "__twin"
 	LabArgument   = "__lab-twin"
 )
-
-// OwnGroup marks a twin's own clients, such as its controllers and kubelets, in its audit log.
-const OwnGroup = "kubedry:twin"
 
 // Config describes a twin.
 type Config struct {
@@ -83,7 +80,7 @@ type Cluster interface {
 	// HideFromOutput returns once the parent masks those values in all that its Program prints.
 	HideFromOutput(values []string)
 	// Open lets a lab's users in for good, and paces the clock from then on. side gets the requests for doorway.SidePath.
-	Open(ctx context.Context, side http.Handler) *doorway.Residence
+	Open(ctx context.Context, side http.Handler) *bridge.Residence
 	// Serving reports whether its API answers them.
 	Serving() bool
 	// Login serves a shell on a node, as a kubelet serves exec.
@@ -117,7 +114,7 @@ type Machine interface {
 
 // Guest is a program that uses a twin from outside.
 type Guest interface {
-	Visit() doorway.Visit
+	Visit() bridge.Visit
 	Hurry(bool)
 	// Exit is nil while it runs.
 	Exit() *program.Exit

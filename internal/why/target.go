@@ -7,17 +7,17 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/kubedry/kubedry/internal/infer"
-	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/cluster/infer"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
 )
 
 // resolve finds the object that q names. Of two kinds with one name, Kubernetes' own comes first.
-func (q Question) resolve(cluster *infer.Cluster, namespace string) (report.Object, error) {
+func (q Question) resolve(cluster *infer.Cluster, namespace string) (kube.Ref, error) {
 	if q.Type == "" {
 		if q.Namespace == "" {
-			return report.Object{}, nil
+			return kube.Ref{}, nil
 		}
 		q.Type, q.Name = "namespace", q.Namespace
 	}
@@ -40,15 +40,15 @@ func (q Question) resolve(cluster *infer.Cluster, namespace string) (report.Obje
 		}
 	}
 	if found != nil {
-		return observe.Ref(found.Type.Kind, found.Value), nil
+		return kube.RefOf(found.Type.Kind, found.Value), nil
 	}
 	if len(elsewhere) > 0 {
-		return report.Object{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s", q.Type, q.Name, namespace, report.Some(elsewhere, 3))
+		return kube.Ref{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s", q.Type, q.Name, namespace, report.Some(elsewhere, 3))
 	}
 	for _, gap := range cluster.Gaps {
 		if named(gap.Type) && !slices.Contains(gap.ReadIn, namespace) {
-			return report.Object{}, fmt.Errorf("%s %q was not found. %s", q.Type, q.Name, gap)
+			return kube.Ref{}, fmt.Errorf("%s %q was not found. %s", q.Type, q.Name, gap)
 		}
 	}
-	return report.Object{}, fmt.Errorf("there is no %s %q", q.Type, q.Name)
+	return kube.Ref{}, fmt.Errorf("there is no %s %q", q.Type, q.Name)
 }

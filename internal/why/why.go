@@ -11,12 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubedry/kubedry/internal/diagnose"
-	"github.com/kubedry/kubedry/internal/infer"
-	"github.com/kubedry/kubedry/internal/observe"
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/cluster/infer"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
-	"github.com/kubedry/kubedry/internal/source"
 )
 
 // Question is what to explain.
@@ -72,7 +73,7 @@ func presentOf(at time.Time, cluster *infer.Cluster) diagnose.Present {
 		custom, _ := o.Value.(*unstructured.Unstructured)
 		values = append(values, o.Value)
 		if o.Type.Kind != "Event" && !o.Type.IsMetrics() {
-			present.Items = append(present.Items, observe.Item{Ref: observe.Ref(o.Type.Kind, o.Value), Resource: o.Type.GroupResource(), Object: o.Value, Custom: custom})
+			present.Items = append(present.Items, observe.Item{Ref: kube.RefOf(o.Type.Kind, o.Value), Resource: o.Type.GroupResource(), Object: o.Value, Custom: custom})
 		}
 	}
 	slices.SortFunc(present.Items, func(a, b observe.Item) int { return a.Ref.Compare(b.Ref) })

@@ -28,10 +28,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubernetes/pkg/controller"
 
-	"github.com/kubedry/kubedry/internal/memnet"
-	"github.com/kubedry/kubedry/internal/node"
-	"github.com/kubedry/kubedry/internal/release"
-	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -102,9 +101,9 @@ var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log fun
 	for i := range nodes {
 		machine := source.LabMachines(release.Embedded, 0)[1].Node
 		machine.Name, machine.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
-		kubelet, stop := context.WithCancel(ctx)
+		running, stop := context.WithCancel(ctx)
 		stops = append(stops, stop)
-		if err := c.fleet.Register(kubelet, node.Machine{Node: machine}); err != nil {
+		if err := c.fleet.Register(running, kubelet.Machine{Node: machine}); err != nil {
 			return err
 		}
 	}
@@ -331,7 +330,7 @@ func TestWatchdogCatchesASpin(t *testing.T) {
 var taintConflict = define("taint conflict", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
 	config, conflicts := c.Config(), 3
 	next := config.Transport
-	config.Transport = memnet.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+	config.Transport = kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		if r.Method == http.MethodPatch && conflicts > 0 {
 			conflicts--
 			return &http.Response{StatusCode: http.StatusConflict, Body: http.NoBody}, nil

@@ -14,16 +14,16 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/addons"
-	"github.com/kubedry/kubedry/internal/assume"
-	"github.com/kubedry/kubedry/internal/controlplane"
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/node"
-	"github.com/kubedry/kubedry/internal/release"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/snapshot"
-	"github.com/kubedry/kubedry/internal/source"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
+	"github.com/kubedry/kubedry/internal/twin/internal/standin"
 )
 
 // cluster implements twin.Cluster.
@@ -33,7 +33,7 @@ type cluster struct {
 	plane     *controlplane.ControlPlane
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
-	fleet     *node.Fleet
+	fleet     *kubelet.Fleet
 	oracle    *assume.Oracle
 	ledger    assume.Ledger
 	gaps      snapshot.Gaps
@@ -44,7 +44,7 @@ type cluster struct {
 	dir      string
 	podLimit int
 	// residence is set once a lab is open.
-	residence atomic.Pointer[doorway.Residence]
+	residence atomic.Pointer[bridge.Residence]
 }
 
 // joinTime is how long an autoscaler's node is NotReady. As in a real cluster, that lets
@@ -69,7 +69,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	if !config.Lab {
 		outside.memoryLimit.Store(memoryLimit(config.Source, c.podLimit))
 	}
-	since, gateway := time.Now(), addons.NewGateway(&c.ledger, copied.Objects)
+	since, gateway := time.Now(), standin.NewGateway(&c.ledger, copied.Objects)
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
 		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(), Placeholders: placeholders,
 		AdminToken: outside.token, AuditLog: config.AuditLog, Lean: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
@@ -86,12 +86,12 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 		return nil, err
 	}
 	dropKinds(copied, "PodMetrics")
-	view := addons.Cluster{
+	view := standin.Cluster{
 		Config: c.Config(), Client: c.client, Informers: c.informers, Authority: c.plane, Ledger: &c.ledger,
 		Activity: c.fleet.Usage, DialNode: c.fleet.Dial, Copy: copied.Objects, FollowKinds: c.plane.FollowKinds, Since: since, Restored: c.plane.Restored,
 		AddNode: func(ctx context.Context, added *corev1.Node, model string) error {
 			c.oracle.Like(added.Name, model)
-			return c.fleet.Register(ctx, node.Machine{Node: added, Unready: joinTime})
+			return c.fleet.Register(ctx, kubelet.Machine{Node: added, Unready: joinTime})
 		},
 	}
 	if err := gateway.Open(ctx, view); err != nil {
@@ -103,7 +103,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 		return nil, err
 	}
 	view.AllKinds = c.plane.Informers
-	if c.awaited, err = addons.Start(ctx, view); err != nil {
+	if c.awaited, err = standin.Start(ctx, view); err != nil {
 		return nil, err
 	}
 	c.syncInformers(ctx)

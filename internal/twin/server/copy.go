@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kubedry/kubedry/internal/assume"
-	"github.com/kubedry/kubedry/internal/controlplane"
-	"github.com/kubedry/kubedry/internal/infer"
-	"github.com/kubedry/kubedry/internal/node"
-	"github.com/kubedry/kubedry/internal/podspec"
-	"github.com/kubedry/kubedry/internal/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/infer"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
 // readCopy returns the source's objects, of which the built-in cluster has none.
@@ -36,7 +36,7 @@ func (c *cluster) readCopy() (*infer.Cluster, error) {
 	c.config.Source.Copy.Lists = nil // they are big, and have been decoded
 	for _, n := range snapshot.All[*corev1.Node](copied.Objects) {
 		if n.Status.NodeInfo.MachineID == "" { // no kubelet has reported it
-			node.Complete(n)
+			kubelet.Complete(n)
 		}
 	}
 	// After a renewal in the future, true ones would look stale and their node would be lost.
@@ -57,7 +57,7 @@ func (c *cluster) adoptNodes(ctx context.Context, copied []snapshot.Object) erro
 	c.oracle.Learn(assume.Sight{
 		At: c.config.Source.Copy.Taken, Pods: pods, Objects: copied, Kubelets: c.config.Source.Copy.Kubelets,
 		ConfigMaps: core.ConfigMaps().Lister(), Secrets: core.Secrets().Lister(), Slices: c.informers.Discovery().V1().EndpointSlices().Lister(),
-		Jobs: podspec.JobsIn(c.informers.Batch().V1().Jobs().Lister()),
+		Jobs: kube.JobsIn(c.informers.Batch().V1().Jobs().Lister()),
 	})
 	onNode := map[string][]*corev1.Pod{}
 	for _, pod := range pods {

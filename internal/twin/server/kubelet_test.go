@@ -20,8 +20,8 @@ import (
 	"k8s.io/kubernetes/pkg/printers"
 	"k8s.io/kubernetes/pkg/printers/internalversion"
 
-	"github.com/kubedry/kubedry/internal/assume"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
 const podAssumptions = `

@@ -14,15 +14,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/kubedry/kubedry/internal/node"
-	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
 // buildLab makes an empty twin the built-in cluster.
 func (c *cluster) buildLab(ctx context.Context) error {
 	machines := source.LabMachines(c.config.Version, c.config.Source.Workers)
 	for _, m := range machines {
-		if err := c.fleet.Register(ctx, node.Machine{Node: m.Node, StaticPods: m.StaticPods, Agent: source.LabAgent}); err != nil {
+		if err := c.fleet.Register(ctx, kubelet.Machine{Node: m.Node, StaticPods: m.StaticPods, Agent: source.LabAgent}); err != nil {
 			return err
 		}
 		if _, err := c.client.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{

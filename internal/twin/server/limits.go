@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubedry/kubedry/internal/controlplane"
-	"github.com/kubedry/kubedry/internal/snapshot"
-	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
 )
 
 // docs/limits.md explains these.

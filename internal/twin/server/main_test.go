@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/kubectl"
-	"github.com/kubedry/kubedry/internal/manifest"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 

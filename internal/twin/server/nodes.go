@@ -7,12 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/kubedry/kubedry/internal/controlplane"
-	"github.com/kubedry/kubedry/internal/dataplane"
-	"github.com/kubedry/kubedry/internal/network"
-	"github.com/kubedry/kubedry/internal/node"
-	"github.com/kubedry/kubedry/internal/snapshot"
-	"github.com/kubedry/kubedry/internal/source"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
+	"github.com/kubedry/kubedry/internal/twin/internal/network"
 )
 
 func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) error {
@@ -20,7 +20,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	if err != nil {
 		return err
 	}
-	options := node.Options{
+	options := kubelet.Options{
 		Client: func(name string) kubernetes.Interface {
 			return kubernetes.NewForConfigOrDie(c.plane.Config(controlplane.NodeUser(name), "kubelet/"+c.config.Version))
 		},
@@ -41,7 +41,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	} else if options.Copied {
 		options.ClusterDNS = clusterDNS(copied)
 	}
-	if c.fleet, err = node.NewFleet(ctx, options); err != nil || !options.Copied {
+	if c.fleet, err = kubelet.NewFleet(ctx, options); err != nil || !options.Copied {
 		return err
 	}
 	c.syncInformers(ctx)
@@ -50,7 +50,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 
 func clusterDNS(copied []snapshot.Object) string {
 	for _, service := range snapshot.All[*corev1.Service](copied) {
-		if dataplane.IsClusterDNS(service) {
+		if kube.IsClusterDNS(service) {
 			return service.Spec.ClusterIP
 		}
 	}

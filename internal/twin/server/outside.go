@@ -9,10 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubedry/kubedry/internal/assume"
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/program"
+	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
 
 // lookUps is how many questions may be with the parent at once.
@@ -28,10 +28,10 @@ const (
 // and the doorway. Its channels are made outside the twin's clock, so a wait on
 // one holds that clock, and the answer takes no cluster time.
 type outside struct {
-	*doorway.Doorway // nil unless a program or a lab's users are expected
-	token            string
-	pulse            pulse
-	send             func(twin.Call)
+	*bridge.Doorway // nil unless a program or a lab's users are expected
+	token           string
+	pulse           pulse
+	send            func(twin.Call)
 	// refuse ends the twin with an error that names a limit.
 	refuse func(error)
 	// memoryLimit is 0 while there is none.
@@ -65,7 +65,7 @@ func newOutside[Job any](request twin.Request[Job], send func(twin.Call)) (o *ou
 		if request.Config.Lab {
 			tick, o.token = labTick, request.Entrance.Token
 		}
-		o.Doorway, err = doorway.Open(sockets, *request.Entrance, tick)
+		o.Doorway, err = bridge.Open(sockets, *request.Entrance, tick)
 	}
 	return o, err
 }

@@ -13,7 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubedry/kubedry/internal/podspec"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -53,7 +53,7 @@ func TestATwinCannotConnect(t *testing.T) {
 var componentStatuses = define("component statuses", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
 	stopped, stop := context.WithCancel(ctx)
 	stop()
-	c.plane.Run(stopped, podspec.Scheduler)
+	c.plane.Run(stopped, kube.Scheduler)
 	time.Sleep(time.Second)
 	list, err := c.client.CoreV1().ComponentStatuses().List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/kubedry/kubedry/internal/doorway"
-	"github.com/kubedry/kubedry/internal/node"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
+	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
-func (c *cluster) Open(ctx context.Context, side http.Handler) *doorway.Residence {
+func (c *cluster) Open(ctx context.Context, side http.Handler) *bridge.Residence {
 	c.outside.pulse.phase.Store(nil)
 	c.fleet.Uncalm()
 	residence := c.outside.Reside(ctx, c.plane.Handler(), side, !c.config.RealTime, c.outside.pulse.show)
@@ -21,7 +21,7 @@ func (c *cluster) Open(ctx context.Context, side http.Handler) *doorway.Residenc
 // unwatched reports whether nobody will see a lease before its next renewal but one.
 func (c *cluster) unwatched() bool {
 	residence := c.residence.Load()
-	return !c.config.Lab || residence != nil && residence.Warping() > 2*node.LeasePeriod
+	return !c.config.Lab || residence != nil && residence.Warping() > 2*kubelet.LeasePeriod
 }
 
 func (c *cluster) Serving() bool { return c.plane.Serving() }

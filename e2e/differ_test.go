@@ -1,0 +1,209 @@
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+	"k8s.io/kubernetes/pkg/apis/core"
+	"k8s.io/kubernetes/pkg/printers"
+	printersinternal "k8s.io/kubernetes/pkg/printers/internalversion"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/statedir"
+	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/server"
+)
+
+// TestFidelity is the differential suite, which docs/fidelity.md describes.
+func TestFidelity(t *testing.T) {
+	needRealCluster(t)
+	runScripts(t, "testdata/fidelity")
+}
+
+// suite is the file of scenarios.
+type suite struct {
+	Assume assume.File
+	// Web is the Deployment that every scenario starts with, and Always has the other objects that it does.
+	Web       json.RawMessage
+	Always    []json.RawMessage
+	Scenarios []scenario
+}
+
+// scenario has the namespace of its name.
+type scenario struct {
+	Name string
+	// Want is the outcome that both sides must have.
+	Want string
+	// Quick is set on those that every test run has.
+	Quick bool
+	// OwnNode gives it a node, NODE, that web's pods prefer and no other scenario sees.
+	OwnNode bool
+	// Web is a strategic merge patch that makes web differ from the start, and Given has further objects.
+	Web   json.RawMessage
+	Given []json.RawMessage
+
+	// The change is one of these: a patch for the spec of web's pods or of its container, objects to apply, kubectl's arguments, or a fault for NODE.
+	Pod, Container json.RawMessage
+	Apply          []json.RawMessage
+	Run, Fault     string
+	Horizon        report.Duration
+
+	node string
+}
+
+// recording is the real side of a scenario.
+type recording struct {
+	Copy *snapshot.Snapshot
+	Plan rehearse.Plan
+	Real report.Report
+}
+
+// differ FILE all|quick plays scenarios for real, side by side, and then each in a twin of the cluster as it was just before.
+// It keeps recordings in the working directory, and where it finds them plays only the twins.
+func differ() {
+	if os.Args[1] == twin.ChildArgument {
+		server.Main(playWatched)
+	}
+	ctx, policy := context.Background(), report.Policy{FailOn: report.Error}
+	var all suite
+	cmdutil.CheckErr(yaml.UnmarshalStrict(must(os.ReadFile(os.Args[1])), &all))
+	all.Scenarios = slices.DeleteFunc(all.Scenarios, func(s scenario) bool { return !s.Quick && os.Args[2] == "quick" })
+	all.handOutNodes()
+	if _, err := os.Stat(all.Scenarios[0].Name + ".json"); err != nil {
+		all.record(ctx, policy)
+	}
+	pairs := make([]pair, len(all.Scenarios))
+	var twins errgroup.Group
+	twins.SetLimit(twin.Fitting(0))
+	for i, s := range all.Scenarios {
+		twins.Go(func() error {
+			var r recording
+			cmdutil.CheckErr(json.Unmarshal(must(os.ReadFile(s.Name+".json")), &r))
+			config := twin.Config{Assumptions: all.Assume}
+			config.StartFrom(source.Source{Copy: r.Copy})
+			outcome, err := rehearse.Run(ctx, twin.Options{Config: config, Home: "."}, r.Plan, policy)
+			pairs[i] = pair{s, r.Real, outcome.Report}
+			return err
+		})
+	}
+	cmdutil.CheckErr(twins.Wait())
+	if err := compare(os.Stdout, pairs); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func (all suite) record(ctx context.Context, policy report.Policy) {
+	all.setUp(ctx)
+	var playing sync.WaitGroup
+	for _, s := range all.Scenarios {
+		cluster := all.viewOf(s)
+		r := recording{Plan: s.plan(ctx), Copy: must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))}
+		playing.Go(func() {
+			ctx, stop := context.WithCancel(ctx)
+			r.Real = must(playWatched(ctx, cluster, r.Plan)).Report
+			stop()
+			policy.Decide(&r.Real)
+			cmdutil.CheckErr(statedir.WriteJSON(s.Name+".json", r))
+			kubectlReally(s.Name, nil, "delete", "deployments,jobs,cronjobs", "--all", "--wait=false") // a storm would go on
+		})
+	}
+	playing.Wait()
+}
+
+func (s scenario) plan(ctx context.Context) rehearse.Plan {
+	plan := rehearse.Plan{Horizon: cmp.Or(time.Duration(s.Horizon), 5*time.Minute)}
+	if s.Container != nil {
+		s.Pod = fmt.Appendf(nil, `{"containers":[{"name":"app",%s]}`, s.Container[1:])
+	}
+	args := strings.Fields(strings.ReplaceAll(s.Run, "NODE", s.node))
+	switch {
+	case s.Fault != "":
+		plan.WhatIf = &rehearse.WhatIf{Fault: must(must(fault.Load(ctx)).Named(s.Fault)), Aim: fault.Aim{Target: s.node}}
+		return plan
+	case s.Pod != nil:
+		args = []string{"patch", "deployment", "web", "-p", fmt.Sprintf(`{"spec":{"template":{"spec":%s}}}`, s.Pod)}
+	case s.Apply != nil:
+		args = []string{"apply", "-f", "-"}
+	}
+	plan.Command = must(parseKubectl(ctx, s.Name, s.stream(s.Apply), args))
+	return plan
+}
+
+func (s scenario) stream(objects []json.RawMessage) (all []byte) {
+	for _, o := range objects {
+		all = append(all, bytes.ReplaceAll(o, []byte("NODE"), []byte(s.node))...)
+	}
+	return all
+}
+
+func parseKubectl(ctx context.Context, namespace string, stdin []byte, args []string) (command kubectl.Invocation, err error) {
+	root := &cobra.Command{}
+	root.AddCommand(kubectl.Commands("kubectl", func(_ *cobra.Command, line kubectl.Line) (err error) {
+		line.Namespace = namespace
+		command, err = line.Load(ctx, bytes.NewReader(stdin))
+		return err
+	})...)
+	root.SetArgs(args)
+	err = root.Execute()
+	return command, err
+}
+
+// statusesReason is that of a moment whose message has each status that kubectl would have shown for a pod, in the order of first showing.
+const statusesReason = "Statuses"
+
+// playWatched is rehearse.Play, with such a moment for each pod that changes.
+func playWatched(ctx context.Context, cluster twin.Cluster, plan rehearse.Plan) (rehearse.Outcome, error) {
+	var mu sync.Mutex
+	shown := map[kube.Ref][]string{}
+	table := printers.NewTableGenerator().With(printersinternal.AddHandlers)
+	see := func(object any) {
+		var pod core.Pod
+		cmdutil.CheckErr(legacyscheme.Scheme.Convert(object, &pod, nil))
+		cells := must(table.GenerateTable(&pod, printers.GenerateOptions{})).Rows[0].Cells
+		status, key := fmt.Sprint(cells[2]), kube.RefOf("Pod", &pod)
+		if status == string(corev1.PodRunning) {
+			status += fmt.Sprint(" ", cells[1])
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if key.Name += "/" + string(pod.UID); !slices.Contains(shown[key], status) {
+			shown[key] = append(shown[key], status)
+		}
+	}
+	must(cluster.Informers().Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, now any) { see(now) }}))
+	outcome, err := rehearse.Play(ctx, cluster, plan)
+	mu.Lock()
+	defer mu.Unlock()
+	for pod, statuses := range shown {
+		if len(statuses) > 1 && pod.Namespace != metav1.NamespaceSystem {
+			outcome.Report.Timeline = append(outcome.Report.Timeline, report.Moment{Object: pod, Reason: statusesReason, Message: strings.Join(statuses, " > ")})
+		}
+	}
+	return outcome, err
+}

@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"net/http"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// sharedNodes is how many nodes are no scenario's own.
+const sharedNodes = 2
+
+func realConfig() *rest.Config {
+	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))
+	return &rest.Config{Host: config.Host, QPS: -1, WarningHandler: rest.NoWarnings{}, Transport: must(rest.TransportFor(config))}
+}
+
+func kubectlReally(namespace string, stdin []byte, args ...string) {
+	cmd := exec.Command("kubectl", append(args, "--namespace", namespace)...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), os.Stderr
+	cmdutil.CheckErr(cmd.Run())
+}
+
+// prefersOwnNode is a patch for web.
+const prefersOwnNode = `{"spec": {"template": {"spec": {
+	"tolerations": [{"key": "owner", "value": %[1]q}, {"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "operator": "Exists", "tolerationSeconds": 20}],
+	"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [
+		{"weight": 100, "preference": {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [%[1]q]}]}}]}}}}}}`
+
+func (all suite) handOutNodes() {
+	last := sharedNodes
+	for i, s := range all.Scenarios {
+		if s.OwnNode {
+			last++
+			all.Scenarios[i].node = fmt.Sprint("node-", last)
+		}
+	}
+}
+
+// setUp makes every scenario's objects, and waits until all is rolled out.
+func (all suite) setUp(ctx context.Context) {
+	for i := range all.Scenarios {
+		s, web := &all.Scenarios[i], all.Web
+		patches := [][]byte{s.Web}
+		if s.OwnNode {
+			kubectlReally(s.Name, nil, "taint", "node", s.node, "owner="+s.node+":NoSchedule")
+			patches = append(patches, fmt.Appendf(nil, prefersOwnNode, s.node))
+		}
+		for _, patch := range patches {
+			if patch != nil {
+				web = must(strategicpatch.StrategicMergePatch(web, patch, appsv1.Deployment{}))
+			}
+		}
+		s.Given = slices.Concat(all.Always, []json.RawMessage{web}, s.Given)
+	}
+	for _, s := range all.Scenarios {
+		const start = `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}`
+		kubectlReally(s.Name, append(fmt.Appendf(nil, start, s.Name), s.stream(s.Given)...), "apply", "--server-side", "-f", "-")
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	config := realConfig()
+	observer := must(observe.Start(ctx, config, informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)))
+	cmdutil.CheckErr(wait.PollUntilContextTimeout(ctx, 3*time.Second, 4*time.Minute, false, func(context.Context) (bool, error) {
+		return !slices.ContainsFunc(observer.State().Workloads, func(w *observe.Workload) bool { return !w.RolledOut }), nil
+	}))
+}
+
+// viewOf returns the real cluster without the namespaces and the nodes of the other scenarios.
+func (all suite) viewOf(own scenario) *reality {
+	config := realConfig()
+	view := blinkers{next: config.Transport, namespaced: sets.New[string]()}
+	for _, s := range all.Scenarios {
+		if s.Name != own.Name {
+			view.namespaces, view.nodes = append(view.namespaces, s.Name), append(view.nodes, cmp.Or(s.node, "none"))
+		}
+	}
+	for _, list := range must(kubernetes.NewForConfigOrDie(config).Discovery().ServerPreferredNamespacedResources()) {
+		for _, r := range list.APIResources {
+			view.namespaced.Insert(r.Name)
+		}
+	}
+	config.Transport = view
+	return &reality{config: config, informers: informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)}
+}
+
+// blinkers takes some namespaces and nodes out of every list and watch.
+type blinkers struct {
+	next              http.RoundTripper
+	namespaced        sets.Set[string]
+	namespaces, nodes []string
+}
+
+func (b blinkers) RoundTrip(r *http.Request) (*http.Response, error) {
+	field, hidden := "metadata.name", b.namespaces
+	switch resource := path.Base(r.URL.Path); {
+	case r.Method != http.MethodGet, strings.Contains(r.URL.Path, "/namespaces/"):
+		return b.next.RoundTrip(r)
+	case resource == "nodes":
+		hidden = b.nodes
+	case b.namespaced.Has(resource):
+		field = "metadata.namespace"
+	case resource != "namespaces":
+		return b.next.RoundTrip(r)
+	}
+	query := r.URL.Query()
+	terms := query["fieldSelector"]
+	for _, name := range hidden {
+		terms = append(terms, field+"!="+name)
+	}
+	query.Set("fieldSelector", strings.Join(terms, ","))
+	r = r.Clone(r.Context())
+	r.URL.RawQuery = query.Encode()
+	return b.next.RoundTrip(r)
+}
+
+// reality is a real cluster in a twin's place, so that the very same code makes the change and judges it.
+type reality struct {
+	twin.Cluster // what only a lab or a program needs is absent
+	config       *rest.Config
+	informers    informers.SharedInformerFactory
+}
+
+func (r *reality) Config() *rest.Config                       { return r.config }
+func (r *reality) Informers() informers.SharedInformerFactory { return r.informers }
+func (*reality) Dir() string                                  { return must(os.MkdirTemp(".", "input")) }
+func (*reality) Source() source.Source                        { return settled{}.Source() }
+func (*reality) Gaps() snapshot.Gaps                          { return nil }
+func (*reality) Serving() bool                                { return true }
+func (*reality) Assumptions() []report.Assumption             { return nil }
+func (*reality) AskRegistries()                               {}
+func (*reality) Calm(*corev1.Pod)                             {}
+func (*reality) PodsMade() int                                { return 0 }
+func (*reality) PodLimit() int                                { return math.MaxInt }
+func (*reality) Outgrown() []*corev1.Pod                      { return nil }
+func (*reality) Announce(string)                              {}
+func (*reality) Machine(node string) (twin.Machine, error)    { return realKubelet(node), nil }
+
+// Foreseen expects only that a container that has just been restarted will be again.
+func (r *reality) Foreseen() map[types.UID]time.Time {
+	next := map[types.UID]time.Time{}
+	for _, pod := range must(r.informers.Core().V1().Pods().Lister().List(labels.Everything())) {
+		if observe.Restarts(pod) > 0 {
+			next[pod.UID] = time.Now().Add(time.Second)
+		}
+	}
+	return next
+}
+
+func (*reality) RunOnNode(node, script string) (string, int, error) {
+	output, err := exec.Command("sh", "-c", strings.ReplaceAll(script, fault.DefaultCNIDir, "/run/cluster/"+node+"/cni")).CombinedOutput()
+	return string(output), 0, err
+}
+
+// realKubelet is a node's. To the API a stopped one is a machine that is off.
+type realKubelet string
+
+func (k realKubelet) Power(on bool) {
+	signal := map[bool]string{true: "-CONT", false: "-STOP"}[on]
+	cmdutil.CheckErr(exec.Command("pkill", signal, "--pidfile", "/run/cluster/"+string(k)+"/kubelet.pid").Run())
+}
+
+func (realKubelet) Reboot() { panic("no scenario may reboot a real node") }

@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestPages runs the README and each page of the docs that has a console block.
+func TestPages(t *testing.T) {
+	pages, dir := []string{"README.md"}, t.TempDir()
+	for _, glob := range []string{"docs/*.md", "docs/*/*.md"} {
+		more, _ := fs.Glob(os.DirFS(".."), glob) // the pattern is sound
+		pages = append(pages, more...)
+	}
+	for _, name := range pages {
+		text, err := os.ReadFile("../" + name)
+		script := "page $REPO/" + name + "\n"
+		if slices.ContainsFunc(consoleBlock.FindAll(text, -1), func(block []byte) bool { return bytes.Contains(block, []byte(" helm ")) }) {
+			script = "[!exec:helm] skip\n" + script
+		}
+		if err == nil && consoleBlock.Match(text) {
+			err = os.WriteFile(filepath.Join(dir, filepath.Base(name)+".txtar"), []byte(script), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	runScripts(t, dir)
+}
+
+var consoleBlock = regexp.MustCompile("(?s)```console(\n.*?)\n```")
+
+// page FILE runs the commands of a page's console blocks in one shell, beside the examples. Each must print the lines that follow
+// it, in order, where … is any text. A line that is wrapped as a report's are counts as one. A command that is followed by none must succeed.
+func page(ts *testscript.TestScript, _ bool, args []string) {
+	const ended = "\n@ended "
+	var steps [][]string
+	script := "exec 2>&1; ln -s \"$REPO/examples\" .; unset KUBECONFIG\n"
+	for _, block := range consoleBlock.FindAllStringSubmatch(ts.ReadFile(args[0]), -1) {
+		for _, step := range strings.Split(strings.ReplaceAll(block[1], "\n         ", " "), "\n$ ")[1:] {
+			steps = append(steps, strings.Split(step, "\n"))
+			script += fmt.Sprintf("%s\nprintf '%s%%s\n' $?\n", steps[len(steps)-1][0], ended)
+		}
+	}
+	ts.Check(ts.Exec("sh", "-c", script))
+	blanks := regexp.MustCompile(`[ \t\r]+`)
+	rest := blanks.ReplaceAllString(ts.ReadFile("stdout"), " ")
+	for _, step := range steps {
+		var output, status, wanted string
+		output, rest, _ = strings.Cut(rest, ended)
+		status, rest, _ = strings.Cut(rest, "\n")
+		for _, line := range step[1:] {
+			wanted += "^ ?" + strings.ReplaceAll(regexp.QuoteMeta(blanks.ReplaceAllString(line, " ")), "…", ".*") + " ?$(?s:.*)"
+		}
+		if !regexp.MustCompile("(?m)"+wanted).MatchString(output) || wanted == "" && status != "0" {
+			ts.Fatalf("%s: exit status %s and other output than the page's:\n%s", step[0], status, output)
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"text/template"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+)
+
+// An application is a Deployment with its Service and budget. Some have an autoscaler.
+const (
+	podsPerApplication       = 10
+	applicationsPerNamespace = 5
+	applicationsPerScaler    = 4
+)
+
+// generator writes manifests from the templates in testdata/benchmark.
+type generator struct {
+	testing.TB
+	bytes.Buffer
+	templates *template.Template
+}
+
+func newGenerator(tb testing.TB) *generator {
+	return &generator{TB: tb, templates: template.Must(template.ParseFiles("testdata/benchmark/cluster.yaml"))}
+}
+
+func (g *generator) check(err error) {
+	if err != nil {
+		g.Fatal(err)
+	}
+}
+
+func (g *generator) add(name string, data any) {
+	g.WriteString("---\n")
+	g.check(g.templates.ExecuteTemplate(g, name, data))
+}
+
+// nodes adds node-0-1 and so on, in three zones. The last is labelled as the control plane's.
+func (g *generator) nodes(n int) *generator {
+	for i := range n {
+		g.add("node", struct {
+			Name, Subnet string
+			Zone         int
+			Control      bool
+		}{fmt.Sprint("node-0-", i+1), fmt.Sprint("128.", i+1), i % 3, i == n-1})
+	}
+	return g
+}
+
+// system adds what the built-in cluster has installed, which is two pods on each node and a few more.
+func (g *generator) system() *generator {
+	file, err := source.LabSystem()
+	g.check(err)
+	for _, o := range file.Objects {
+		text, err := yaml.Marshal(o)
+		g.check(err)
+		g.WriteString("---\n" + string(text))
+	}
+	return g
+}
+
+// applications in a cell have autoscalers, and addresses that can be renumbered.
+func (g *generator) applications(pods int, inCell bool) *generator {
+	for i := range pods / podsPerApplication {
+		namespace := fmt.Sprint("team-0-", 1+i/applicationsPerNamespace)
+		if i%applicationsPerNamespace == 0 {
+			g.add("namespace", namespace)
+		}
+		g.add("application", struct {
+			Name, Namespace    string
+			Number, Replicas   int
+			InCell, Autoscaled bool
+		}{fmt.Sprint("app-", 1+i%applicationsPerNamespace), namespace, i + 1, podsPerApplication, inCell, inCell && i%applicationsPerScaler == 0})
+	}
+	return g
+}
+
+// file returns the path of what has been added.
+func (g *generator) file() string {
+	path := filepath.Join(g.TempDir(), "generated.yaml")
+	g.check(os.WriteFile(path, g.Bytes(), 0o600))
+	return path
+}
+
+// cellNodes is the size of the cluster that a snapshot is made of. With the system's, each of its nodes has 30 pods.
+const cellNodes = 10
+
+// generatedSnapshot has a twin's controllers make the pods of one cell, so that these
+// have all that real ones have, and repeats that under other names and addresses.
+func generatedSnapshot(b *testing.B, nodes int) string {
+	g, path := newGenerator(b), filepath.Join(b.TempDir(), "generated.snapshot")
+	measure(b, "kubedry", "snapshot", path, "--against", g.nodes(cellNodes).system().applications(28*cellNodes, true).file())
+	opened, err := source.Open(b.Context(), path)
+	g.check(err)
+	cluster := opened.Copy
+	cluster.Lists = slices.DeleteFunc(cluster.Lists, func(l snapshot.List) bool { return l.Kind == "Event" })
+
+	type original struct {
+		list      *snapshot.List
+		text      string
+		uid, name string
+	}
+	var cell []original
+	for i := range cluster.Lists {
+		for _, item := range cluster.Lists[i].Items {
+			var o metav1.PartialObjectMetadata
+			g.check(json.Unmarshal(item, &o))
+			switch owner := metav1.GetControllerOf(&o); {
+			case cluster.Lists[i].Kind == "Pod" && owner != nil && owner.Kind == "DaemonSet":
+				cell = append(cell, original{&cluster.Lists[i], string(item), string(o.UID), o.Name})
+			case strings.HasPrefix(o.Namespace, "team-0-"), strings.HasPrefix(o.Name, "team-0-"), strings.HasPrefix(o.Name, "node-0-"), strings.HasPrefix(o.Name, "10.97.0."):
+				cell = append(cell, original{&cluster.Lists[i], string(item), string(o.UID), ""})
+			}
+		}
+	}
+	for n := 1; n < nodes/cellNodes; n++ {
+		pairs := []string{
+			"node-0-", fmt.Sprint("node-", n, "-"), "team-0-", fmt.Sprint("team-", n, "-"),
+			"10.128.", fmt.Sprint("10.", 128+n, "."), "172.16.128.", fmt.Sprint("172.16.", 128+n, "."), "10.97.0.", fmt.Sprint("10.97.", n, "."),
+		}
+		for _, o := range cell {
+			if o.uid != "" {
+				pairs = append(pairs, o.uid, string(uuid.NewUUID()))
+			}
+			if o.name != "" {
+				pairs = append(pairs, o.name, fmt.Sprint(o.name, "-", n))
+			}
+		}
+		rename := strings.NewReplacer(pairs...)
+		for _, o := range cell {
+			o.list.Items = append(o.list.Items, json.RawMessage(rename.Replace(o.text)))
+		}
+	}
+	g.check(cluster.Save(path))
+	return path
+}

@@ -1,0 +1,37 @@
+package diagnose
+
+import (
+	"errors"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+func TestUnlistedKindDecidesOnlyWhenItsDefinitionIsDeleted(t *testing.T) {
+	definition := observe.Item{
+		Ref:    kube.Ref{Kind: "CustomResourceDefinition", Name: "caches.acme.test"},
+		Object: &metav1.ObjectMeta{}, Unlisted: errors.New("the conversion webhook failed"),
+	}
+	spotsAfter := func(action report.Action, object kube.Ref) []report.BlindSpot {
+		j := judge{Case: &Case{
+			ItemsBefore: []observe.Item{definition},
+			Change:      change.Record{Requests: []change.Request{{Action: action, Object: object}}},
+		}}
+		j.unlistedKinds()
+		return j.BlindSpots
+	}
+	if got := spotsAfter(report.Deleted, definition.Ref); len(got) != 1 || !got[0].Decisive {
+		t.Errorf("deleting the definition: got %+v, want a decisive blind spot", got)
+	}
+	if got := spotsAfter(report.Deleted, kube.Ref{Kind: "Namespace", Name: "shop"}); len(got) != 1 || got[0].Decisive {
+		t.Errorf("deleting a namespace: got %+v, want a blind spot that decides nothing", got)
+	}
+	if got := spotsAfter(report.Updated, definition.Ref); len(got) != 0 {
+		t.Errorf("deleting nothing: got %+v", got)
+	}
+}

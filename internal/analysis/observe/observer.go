@@ -1,0 +1,168 @@
+package observe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
+
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// Observer follows a cluster.
+type Observer struct {
+	view    View
+	traffic kube.Traffic
+
+	mu      sync.Mutex
+	objects map[types.UID]metav1.Object
+	// order has the objects of the last state. Until another comes, they need no sorting.
+	order   []metav1.Object
+	owners  owners // never forgets, since pods outlive their ReplicaSets
+	journal *journal
+}
+
+// Start watches the cluster of config through factory until ctx ends. It
+// returns when it has caught up.
+func Start(ctx context.Context, config *rest.Config, factory informers.SharedInformerFactory) (*Observer, error) {
+	return View{Config: config, Clock: time.Now, Factories: map[string]informers.SharedInformerFactory{metav1.NamespaceAll: factory}}.Start(ctx)
+}
+
+// take takes in an object that was added, updated or deleted.
+func (o *Observer) take(object metav1.Object, how watch.EventType) {
+	gone := how == watch.Deleted
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	old := o.objects[object.GetUID()]
+	if event, isEvent := object.(*corev1.Event); gone {
+		delete(o.objects, object.GetUID())
+	} else if !isEvent || explains(event) {
+		o.objects[object.GetUID()] = object
+	}
+	o.journal.noteResize(old, object, gone)
+	switch now := object.(type) {
+	case *corev1.Pod:
+		was, _ := old.(*corev1.Pod)
+		o.journal.pod(was, now, gone)
+		o.traffic.Observe(now, gone)
+		o.imagineNode(now.Spec.NodeName)
+	case *corev1.PersistentVolume:
+		was, _ := old.(*corev1.PersistentVolume)
+		o.journal.volume(was, now)
+	case *corev1.PersistentVolumeClaim:
+		if gone {
+			o.journal.deletedClaims[now.UID] = now
+		}
+	case *batchv1.Job:
+		if old != nil && !jobutil.IsJobFinished(old.(*batchv1.Job)) && jobutil.IsJobFinished(now) {
+			o.journal.finished = append(o.journal.finished, JobEvent{o.view.Clock(), workloadFrom(now)})
+		}
+	case *appsv1.ReplicaSet:
+		o.owners.learn(now)
+	case *corev1.Event:
+		if how == watch.Added && now.Count <= 1 && now.Series == nil {
+			pod, _ := o.objects[now.InvolvedObject.UID].(*corev1.Pod)
+			o.journal.events = append(o.journal.events, Event{o.view.Clock(), withoutCredentials(now, pod)})
+		}
+	case *discoveryv1.EndpointSlice:
+		o.sampleService(now.Namespace, now.Labels[discoveryv1.LabelServiceName], false)
+	case *corev1.Service:
+		o.sampleService(now.Namespace, now.Name, false)
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		o.sampleAutoscaler(now)
+	}
+}
+
+// sampleService counts the endpoints that would answer on each port.
+func (o *Observer) sampleService(namespace, name string, atMark bool) {
+	service, err := o.view.factory(namespace).Core().V1().Services().Lister().Services(namespace).Get(name)
+	if err != nil {
+		return
+	}
+	endpointSlices := kube.EndpointSlicesOf(o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister(), namespace, name)
+	for _, port := range service.Spec.Ports {
+		key, backends := ServicePort{kube.RefOf("Service", service), port.Port}, kube.Backends(port, endpointSlices)
+		// A port that is in use undeclared from the start shows that these pods' declarations prove nothing.
+		if atMark && slices.ContainsFunc(backends, o.isDeaf) {
+			o.journal.undeclared[key] = true
+		}
+		if !o.journal.undeclared[key] {
+			backends = slices.DeleteFunc(backends, o.isDeaf)
+		}
+		o.journal.serving[key] = o.journal.serving[key].with(o.view.Clock(), len(backends))
+	}
+}
+
+func (o *Observer) isDeaf(b kube.Backend) bool {
+	if b.TargetRef == nil {
+		return false
+	}
+	pod, ok := o.objects[b.TargetRef.UID].(*corev1.Pod)
+	return ok && !kube.Listens(pod, b.Port)
+}
+
+func (o *Observer) sampleAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+	if wanted := int(hpa.Status.DesiredReplicas); wanted > 0 {
+		key := kube.RefOf("HorizontalPodAutoscaler", hpa)
+		o.journal.scaled[key] = o.journal.scaled[key].with(o.view.Clock(), wanted)
+	}
+}
+
+// Mark starts a new history, and returns the state that it starts from.
+func (o *Observer) Mark() *State {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.journal = newJournal(o.view.Clock)
+	state := o.state()
+	for _, pod := range state.Pods {
+		if kube.IsServing(pod) {
+			o.journal.readiness = append(o.journal.readiness, readinessChange{holder: holderOf(pod), by: +1})
+		}
+	}
+	for _, service := range state.Services {
+		o.sampleService(service.Namespace, service.Name, true)
+	}
+	for _, hpa := range state.Autoscalers {
+		o.sampleAutoscaler(hpa)
+	}
+	return state
+}
+
+func (o *Observer) state() *State {
+	for i, old := range o.order {
+		o.order[i] = o.objects[old.GetUID()]
+	}
+	if o.order = slices.DeleteFunc(o.order, func(now metav1.Object) bool { return now == nil }); len(o.order) != len(o.objects) {
+		o.order = slices.SortedFunc(maps.Values(o.objects), byName)
+	}
+	return NewState(o.view.Clock(), slices.Values(o.order))
+}
+
+// State returns the present one.
+func (o *Observer) State() *State {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.state()
+}
+
+// Now returns the present state and the history since the last mark.
+func (o *Observer) Now() (*State, *History) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	history := o.journal.history(o.owners)
+	history.Gaps = slices.DeleteFunc(o.traffic.Gaps(), func(g kube.AgentGap) bool { return g.From.Before(history.Start) })
+	return o.state(), history
+}

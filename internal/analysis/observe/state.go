@@ -1,0 +1,217 @@
+// Package observe turns a cluster's watches into states and a history. It knows
+// only the Kubernetes API, so it sees a twin as it would a real cluster.
+package observe
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// State is a cluster at one moment. Its objects are shared, and must not be changed.
+type State struct {
+	At          time.Time
+	Workloads   []*Workload
+	Pods        []*corev1.Pod
+	Nodes       []*corev1.Node
+	Namespaces  []*corev1.Namespace
+	ReplicaSets []*appsv1.ReplicaSet
+	CronJobs    []*batchv1.CronJob
+	Services    []*corev1.Service
+	Autoscalers []*autoscalingv2.HorizontalPodAutoscaler
+	Budgets     []*policyv1.PodDisruptionBudget
+	Claims      []*corev1.PersistentVolumeClaim
+	Volumes     []*corev1.PersistentVolume
+	APIServices []*apiregistrationv1.APIService
+
+	workloads map[kube.Ref]*Workload
+	warnings  map[types.UID][]*corev1.Event
+	owners    owners
+}
+
+// NewState sorts objects into a state. Kinds that it has no use for are ignored.
+func NewState(at time.Time, objects iter.Seq[metav1.Object]) *State {
+	s := &State{
+		At: at, owners: owners{}, workloads: map[kube.Ref]*Workload{},
+		warnings: map[types.UID][]*corev1.Event{},
+	}
+	for _, object := range slices.SortedFunc(objects, byName) {
+		s.add(object)
+	}
+	for _, pod := range s.Pods {
+		owner := s.owners.workloadOf(pod)
+		if s.workloads[owner] == nil && owner.Kind == "Pod" {
+			s.addWorkload(barePod(pod))
+		}
+		if w := s.workloads[owner]; w != nil {
+			w.add(pod)
+		}
+	}
+	slices.SortFunc(s.Workloads, func(a, b *Workload) int { return a.Object.Compare(b.Object) })
+	return s
+}
+
+func byName(a, b metav1.Object) int {
+	if order := strings.Compare(a.GetNamespace(), b.GetNamespace()); order != 0 {
+		return order
+	}
+	return strings.Compare(a.GetName(), b.GetName())
+}
+
+func (s *State) add(object metav1.Object) {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		s.Pods = append(s.Pods, o)
+	case *corev1.Node:
+		s.Nodes = append(s.Nodes, o)
+	case *corev1.Namespace:
+		s.Namespaces = append(s.Namespaces, o)
+	case *appsv1.ReplicaSet:
+		s.ReplicaSets = append(s.ReplicaSets, o)
+		s.owners.learn(o)
+	case *batchv1.CronJob:
+		s.CronJobs = append(s.CronJobs, o)
+	case *corev1.Service:
+		s.Services = append(s.Services, o)
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		s.Autoscalers = append(s.Autoscalers, o)
+	case *policyv1.PodDisruptionBudget:
+		s.Budgets = append(s.Budgets, o)
+	case *corev1.PersistentVolumeClaim:
+		s.Claims = append(s.Claims, o)
+	case *corev1.PersistentVolume:
+		s.Volumes = append(s.Volumes, o)
+	case *apiregistrationv1.APIService:
+		s.APIServices = append(s.APIServices, o)
+	case *corev1.Event:
+		if explains(o) {
+			s.warnings[o.InvolvedObject.UID] = append(s.warnings[o.InvolvedObject.UID], o)
+		}
+	}
+	if w := workloadFrom(object); w != nil {
+		s.addWorkload(w)
+	}
+}
+
+func (s *State) addWorkload(w *Workload) {
+	s.Workloads, s.workloads[w.Object] = append(s.Workloads, w), w
+}
+
+// explains picks the events that say why something is wrong.
+func explains(e *corev1.Event) bool {
+	return e.Type == corev1.EventTypeWarning || slices.Contains([]string{"Killing", "FailedBinding", "Preempted"}, e.Reason)
+}
+
+// Workload returns the workload of that name, or nil.
+func (s *State) Workload(object kube.Ref) *Workload { return s.workloads[object] }
+
+// Node returns the node of that name, or nil.
+func (s *State) Node(name string) *corev1.Node { return Find(s.Nodes, "", name) }
+
+// WorkloadOf names the workload that pod belongs to, which is the pod itself if it has no controller.
+func (s *State) WorkloadOf(pod *corev1.Pod) kube.Ref { return s.owners.workloadOf(pod) }
+
+// Selected returns the pods that service selects. It may be nil.
+func (s *State) Selected(service *corev1.Service) []*corev1.Pod {
+	if service == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(InNamespace(s.Pods, service.Namespace)), func(pod *corev1.Pod) bool {
+		return !kube.ServiceSelects(service, pod.Labels)
+	})
+}
+
+// Warning returns the latest of an object's explaining events that match, or nil.
+func (s *State) Warning(about types.UID, match func(*corev1.Event) bool) *corev1.Event {
+	var latest *corev1.Event
+	for _, e := range s.warnings[about] {
+		if match(e) && (latest == nil || !lastSeen(e).Before(lastSeen(latest))) {
+			latest = e
+		}
+	}
+	if latest == nil {
+		return nil
+	}
+	return withoutCredentials(latest, Find(s.Pods, latest.InvolvedObject.Namespace, latest.InvolvedObject.Name))
+}
+
+func lastSeen(e *corev1.Event) time.Time {
+	if e.LastTimestamp.IsZero() {
+		return e.EventTime.Time
+	}
+	return e.LastTimestamp.Time
+}
+
+// Find returns the object of that namespace and name in one of a state's lists, or nil.
+func Find[T any, P interface {
+	*T
+	metav1.Object
+}](list []P, namespace, name string) P {
+	if i, ok := slices.BinarySearchFunc(list, name, func(o P, name string) int {
+		return cmp.Or(cmp.Compare(o.GetNamespace(), namespace), cmp.Compare(o.GetName(), name))
+	}); ok {
+		return list[i]
+	}
+	return nil
+}
+
+// InNamespace returns a part of one of a state's lists.
+func InNamespace[P metav1.Object](list []P, namespace string) []P {
+	from := sort.Search(len(list), func(i int) bool { return list[i].GetNamespace() >= namespace })
+	to := sort.Search(len(list), func(i int) bool { return list[i].GetNamespace() > namespace })
+	return list[from:to:to]
+}
+
+// owners maps ReplicaSets to their Deployments.
+type owners map[kube.Ref]kube.Ref
+
+func (o owners) learn(rs *appsv1.ReplicaSet) {
+	if owner := controllerOf(rs); owner.Kind == "Deployment" {
+		o[kube.RefOf("ReplicaSet", rs)] = owner
+	}
+}
+
+func (o owners) resolve(controller kube.Ref) kube.Ref {
+	return cmp.Or(o[controller], controller)
+}
+
+func (o owners) workloadOf(pod *corev1.Pod) kube.Ref { return o.resolve(holderOf(pod)) }
+
+// holderOf names the controller of pod, or else the pod. A static pod stands for itself.
+func holderOf(pod *corev1.Pod) kube.Ref {
+	if owner := controllerOf(pod); owner.Kind != "" && owner.Kind != "Node" {
+		return owner
+	}
+	return kube.RefOf("Pod", pod)
+}
+
+func controllerOf(o metav1.Object) kube.Ref {
+	if ref := metav1.GetControllerOfNoCopy(o); ref != nil {
+		return kube.Ref{Kind: ref.Kind, Namespace: o.GetNamespace(), Name: ref.Name}
+	}
+	return kube.Ref{}
+}
+
+// Pressure returns the condition by which a node says that it is short of memory, disk or process IDs.
+func Pressure(node *corev1.Node) (corev1.NodeCondition, bool) {
+	for _, c := range node.Status.Conditions {
+		if c.Status == corev1.ConditionTrue && slices.Contains([]corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}, c.Type) {
+			return c, true
+		}
+	}
+	return corev1.NodeCondition{}, false
+}

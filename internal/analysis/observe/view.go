@@ -1,0 +1,128 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset"
+	aggregatorinformers "k8s.io/kube-aggregator/pkg/client/informers/externalversions"
+
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// Kind is one that an observer watches.
+type Kind struct {
+	schema.GroupVersionResource
+	Namespaced bool
+}
+
+// The kinds that are told apart from the rest.
+var (
+	Deployments = Kind{appsv1.SchemeGroupVersion.WithResource("deployments"), true}
+	ReplicaSets = Kind{appsv1.SchemeGroupVersion.WithResource("replicasets"), true}
+	nodes       = Kind{corev1.SchemeGroupVersion.WithResource("nodes"), false}
+	apiServices = Kind{apiregistrationv1.SchemeGroupVersion.WithResource("apiservices"), false}
+)
+
+// Kinds returns all that an observer watches.
+func Kinds() []Kind {
+	kinds := []Kind{Deployments, ReplicaSets, nodes, apiServices}
+	add := func(namespaced bool, version schema.GroupVersion, resources ...string) {
+		for _, resource := range resources {
+			kinds = append(kinds, Kind{version.WithResource(resource), namespaced})
+		}
+	}
+	add(false, corev1.SchemeGroupVersion, "namespaces", "persistentvolumes")
+	add(true, corev1.SchemeGroupVersion, "pods", "services", "persistentvolumeclaims", "events", "replicationcontrollers")
+	add(true, appsv1.SchemeGroupVersion, "statefulsets", "daemonsets")
+	add(true, batchv1.SchemeGroupVersion, "jobs", "cronjobs")
+	add(true, discoveryv1.SchemeGroupVersion, "endpointslices")
+	add(true, policyv1.SchemeGroupVersion, "poddisruptionbudgets")
+	add(true, autoscalingv2.SchemeGroupVersion, "horizontalpodautoscalers")
+	return kinds
+}
+
+// View is as much of a cluster as can be seen.
+type View struct {
+	Config *rest.Config
+	// Clock tells the cluster's time.
+	Clock func() time.Time
+	// Factories has one for all namespaces, or else one for each that can be seen.
+	Factories map[string]informers.SharedInformerFactory
+	// Hidden has the kinds that may not be watched.
+	Hidden sets.Set[Kind]
+}
+
+func (v View) factory(namespace string) informers.SharedInformerFactory {
+	return cmp.Or(v.Factories[namespace], v.Factories[metav1.NamespaceAll])
+}
+
+// Start watches until ctx ends. It returns when it has caught up.
+func (v View) Start(ctx context.Context) (*Observer, error) {
+	o := &Observer{view: v, objects: map[types.UID]metav1.Object{}, owners: owners{}, journal: newJournal(v.Clock)}
+	o.traffic.Clock = v.Clock
+	apis, err := aggregator.NewForConfig(v.Config)
+	if err != nil {
+		return nil, err
+	}
+	apiFactory := aggregatorinformers.NewSharedInformerFactory(apis, 0)
+	var watched []cache.SharedIndexInformer
+	for _, kind := range slices.DeleteFunc(Kinds(), v.Hidden.Has) {
+		if kind == apiServices {
+			watched = append(watched, apiFactory.Apiregistration().V1().APIServices().Informer())
+			continue
+		}
+		for _, factory := range v.Factories {
+			informer, err := factory.ForResource(kind.GroupVersionResource)
+			if err != nil {
+				return nil, err
+			}
+			if watched = append(watched, informer.Informer()); !kind.Namespaced {
+				break
+			}
+		}
+	}
+	var synced []cache.InformerSynced
+	for _, informer := range watched {
+		registration, err := informer.AddEventHandler(kube.EventHandler(o.take))
+		if err != nil {
+			return nil, err
+		}
+		synced = append(synced, registration.HasSynced)
+	}
+	for _, factory := range v.Factories {
+		factory.Start(ctx.Done())
+	}
+	apiFactory.Start(ctx.Done())
+	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
+		return nil, errors.New("interrupted while reading the cluster")
+	}
+	return o, nil
+}
+
+// imagineNode takes a pod's node to be there and ready, if nodes cannot be seen.
+func (o *Observer) imagineNode(name string) {
+	if uid := types.UID("node/" + name); name != "" && o.view.Hidden.Has(nodes) && o.objects[uid] == nil {
+		o.objects[uid] = &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, UID: uid},
+			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// scaleDown is a StatefulSet before and after a step that updates it.
+type scaleDown struct {
+	step          int
+	before, after *appsv1.StatefulSet
+}
+
+// scaleDowns returns the steps that leave a StatefulSet set to delete the claims of the pods that it gives up.
+func (p Plan) scaleDowns(objects []snapshot.Object) []scaleDown {
+	var found []scaleDown
+	for i, s := range p.Steps {
+		if !s.Is("StatefulSet") || s.Action() != report.Updated {
+			continue
+		}
+		for _, before := range snapshot.All[*appsv1.StatefulSet](objects) {
+			if kube.RefOf("StatefulSet", before) != s.Object {
+				continue
+			}
+			after := s.appliedTo(before)
+			retention := ptr.Deref(after.Spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
+			if retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+				found = append(found, scaleDown{i, before, after})
+			}
+		}
+	}
+	return found
+}
+
+func (s Step) appliedTo(before *appsv1.StatefulSet) *appsv1.StatefulSet {
+	if s.Subresource == "scale" {
+		after := before.DeepCopy()
+		replicas, _, _ := unstructured.NestedInt64(s.After.Object, "spec", "replicas")
+		after.Spec.Replicas = new(int32(replicas))
+		return after
+	}
+	after := &appsv1.StatefulSet{}
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(s.After.Object, after) // the server made it
+	return after
+}
+
+// deletes reports whether claim is that of a pod that the StatefulSet gives up.
+func (d scaleDown) deletes(claim *corev1.PersistentVolumeClaim) bool {
+	for _, template := range d.before.Spec.VolumeClaimTemplates {
+		suffix, found := strings.CutPrefix(claim.Name, template.Name+"-"+d.before.Name+"-")
+		ordinal, err := strconv.Atoi(suffix)
+		if found && err == nil && claim.Namespace == d.before.Namespace {
+			return hasOrdinal(d.before, ordinal) && !hasOrdinal(d.after, ordinal)
+		}
+	}
+	return false
+}
+
+func hasOrdinal(set *appsv1.StatefulSet, ordinal int) bool {
+	start := int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	return start <= ordinal && ordinal < start+int(ptr.Deref(set.Spec.Replicas, 1))
+}

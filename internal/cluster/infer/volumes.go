@@ -1,0 +1,63 @@
+package infer
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/component-helpers/storage/volume"
+	volumeutil "k8s.io/kubernetes/pkg/volume/util"
+
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// unread names what stands in for something whose real name is not known.
+const unread = "unread.kubedry"
+
+func boundClaim(name metav1.ObjectMeta) *corev1.PersistentVolumeClaim {
+	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
+	name.Annotations = map[string]string{volume.AnnBindCompleted: "yes"}
+	return &corev1.PersistentVolumeClaim{
+		ObjectMeta: name,
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, VolumeName: "pvc-" + string(uuid.NewUUID()),
+		},
+		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, AccessModes: modes, Capacity: size},
+	}
+}
+
+// volumes gives each claim its volume and its class. Such a volume is in no zone, and outlives its claim.
+func (c *Cluster) volumes() {
+	class := func(name string) *storagev1.StorageClass {
+		return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: unread, AllowVolumeExpansion: new(true)}
+	}
+	for _, claim := range snapshot.All[*corev1.PersistentVolumeClaim](c.Objects) {
+		if claim.Status.Phase != corev1.ClaimBound {
+			continue
+		}
+		className := volume.GetPersistentVolumeClaimClass(claim)
+		if className != "" && c.lacks(kube.Ref{Kind: "StorageClass", Name: className}) {
+			c.add(class(className))
+		}
+		if !c.lacks(kube.Ref{Kind: "PersistentVolume", Name: claim.Spec.VolumeName}) {
+			continue
+		}
+		c.add(&corev1.PersistentVolume{
+			ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName},
+			Spec: corev1.PersistentVolumeSpec{
+				Capacity: claim.Status.Capacity, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode, StorageClassName: className,
+				ClaimRef:               &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+				PersistentVolumeSource: corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: unread, Path: "/"}},
+			},
+			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
+		})
+	}
+	if _, ok := c.Gaps.Unread("StorageClass", ""); ok {
+		standard := class(unread)
+		standard.Annotations = map[string]string{volumeutil.IsDefaultStorageClassAnnotation: "true"}
+		c.add(standard)
+	}
+}

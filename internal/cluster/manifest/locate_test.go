@@ -1,0 +1,75 @@
+package manifest
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+const located = `# A comment.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data:
+  a.conf: x
+  b.conf: x
+---
+---
+apiVersion: v1
+kind: List
+items:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web, namespace: shop}
+  spec:
+    replicas: 2
+    containers:
+    - name: first
+    - name: second
+      image: x
+- {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+`
+
+func TestLocate(t *testing.T) {
+	web, settings := kube.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}, kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "settings"}
+	service := kube.Ref{Kind: "Service", Namespace: "shop", Name: "web"}
+	changed := func(o kube.Ref, fields ...string) []report.Change {
+		return []report.Change{{Object: o, Fields: fields}}
+	}
+	for name, text := range map[string]string{"plain": located, "CRLF and a BOM": "\ufeff" + strings.ReplaceAll(located, "\n", "\r\n")} {
+		path := filepath.Join(t.TempDir(), "app.yaml")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		files, err := new(Reader).Read(t.Context(), path, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range []struct {
+			object  kube.Ref
+			cause   string
+			changes []report.Change
+			line    int
+		}{
+			{web, "", nil, 13},
+			{web, "", changed(web, "metadata.labels.a", "spec.containers[1].image"), 21},
+			{web, "", changed(web, "spec.containers[1].image", "spec.containers[1].absent"), 20},
+			{web, "", changed(web, "spec.containers[1].image", "spec.replicas"), 16},
+			{web, "Deployment shop/web → Pod web-1 → ConfigMap settings: it lacks a key", changed(settings, "data.b.conf"), 7},
+			{service, "Service shop/web → Deployment shop/web → Pod web-1", nil, 13},
+			{service, "Service shop/web → Deployment shop/web-old", nil, 0},
+			{kube.Ref{Kind: "Namespace", Name: "shop"}, "", nil, 22},
+			{kube.Ref{Kind: "ConfigMap", Namespace: "other", Name: "settings"}, "", nil, 0},
+		} {
+			findings := []report.Finding{{Object: c.object, Cause: c.cause}}
+			Locate(files, "shop", findings, c.changes)
+			if got := findings[0].Location; got.Line != c.line || (got.File == path) != (c.line > 0) {
+				t.Errorf("%s, %+v: got %q", name, c, got)
+			}
+		}
+	}
+}

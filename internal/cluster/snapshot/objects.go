@@ -1,0 +1,105 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	goruntime "runtime"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/util/workqueue"
+	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// Value is an API object: a Go struct if its kind is Kubernetes' own, and unstructured if not.
+type Value interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Object is one decoded item of a snapshot.
+type Object struct {
+	Type  Type
+	Value Value
+}
+
+// IsMetrics reports whether t is the metrics API's, which measures objects and stores none.
+func (t Type) IsMetrics() bool { return t.Group == metrics.GroupName }
+
+// IsCustom reports whether a CustomResourceDefinition must define t.
+func (t Type) IsCustom() bool { return kube.IsCustomGroup(t.Group) }
+
+// Objects decodes every item, on all cores.
+func (s *Snapshot) Objects() ([]Object, error) {
+	var objects []Object
+	for _, list := range s.Lists {
+		decoded, failures := make([]Object, len(list.Items)), make([]error, len(list.Items))
+		workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), len(list.Items), func(i int) {
+			decoded[i].Type = list.Type
+			decoded[i].Value, failures[i] = list.decode(list.Items[i])
+		})
+		if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
+			return nil, fmt.Errorf("item %d of %s cannot be read: %w", i+1, list.GroupResource(), failures[i])
+		}
+		objects = append(objects, decoded...)
+	}
+	return objects, nil
+}
+
+func (t Type) decode(item []byte) (Value, error) {
+	var value Value
+	var into any
+	typed, _ := kube.Scheme().New(t.GroupVersionKind())
+	if known, ok := typed.(Value); ok {
+		value, into = known, known
+	} else if t.IsMetrics() && t.Kind == "PodMetrics" { // its versions differ only in name
+		value = &metrics.PodMetrics{}
+		into = value
+	} else {
+		custom := &unstructured.Unstructured{}
+		value, into = custom, &custom.Object
+	}
+	if err := json.Unmarshal(item, into); err != nil {
+		return nil, err
+	}
+	if value.GetName() == "" {
+		return nil, fmt.Errorf("the %s has no name", t.Kind)
+	}
+	value.GetObjectKind().SetGroupVersionKind(t.GroupVersionKind())
+	return value, nil
+}
+
+// NewObject returns the object for a value of one of Kubernetes' own kinds.
+func NewObject(value Value) Object {
+	kinds, _, err := kube.Scheme().ObjectKinds(value)
+	if err != nil {
+		panic(fmt.Sprintf("%v is not a kind of Kubernetes' own", reflect.TypeOf(value)))
+	}
+	value.GetObjectKind().SetGroupVersionKind(kinds[0])
+	return Object{TypeOf(value), value}
+}
+
+// TypeOf guesses the type of an object from its kind and namespace. The guess is right for Kubernetes' own kinds.
+func TypeOf(value Value) Type {
+	kind := value.GetObjectKind().GroupVersionKind()
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return Type{Group: kind.Group, Version: kind.Version, Resource: resource.Resource, Kind: kind.Kind, Namespaced: value.GetNamespace() != ""}
+}
+
+// All returns the values of one Go type among objects.
+func All[T Value](objects []Object) []T {
+	var all []T
+	for _, o := range objects {
+		if value, ok := o.Value.(T); ok {
+			all = append(all, value)
+		}
+	}
+	return all
+}

@@ -1,0 +1,69 @@
+package source
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+)
+
+func namespaced(group, version, kind string) snapshot.Type {
+	t := clusterWide(group, version, kind)
+	t.Namespaced = true
+	return t
+}
+
+func clusterWide(group, version, kind string) snapshot.Type {
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+	return snapshot.Type{Group: group, Version: version, Resource: resource.Resource, Kind: kind}
+}
+
+// weighty has the types that can decide a verdict, so that it matters if a dump has none.
+var weighty = []snapshot.Type{
+	clusterWide("", "v1", "Node"), clusterWide("", "v1", "Namespace"), clusterWide("", "v1", "PersistentVolume"),
+	namespaced("", "v1", "Pod"), namespaced("", "v1", "Service"), namespaced("", "v1", "ServiceAccount"),
+	namespaced("", "v1", "ConfigMap"), namespaced("", "v1", "Secret"), namespaced("", "v1", "PersistentVolumeClaim"),
+	namespaced("", "v1", "ResourceQuota"), namespaced("", "v1", "LimitRange"),
+	namespaced("apps", "v1", "Deployment"), namespaced("apps", "v1", "ReplicaSet"),
+	namespaced("apps", "v1", "StatefulSet"), namespaced("apps", "v1", "DaemonSet"),
+	namespaced("batch", "v1", "Job"), namespaced("batch", "v1", "CronJob"),
+	namespaced("policy", "v1", "PodDisruptionBudget"), namespaced("autoscaling", "v2", "HorizontalPodAutoscaler"),
+	clusterWide("storage.k8s.io", "v1", "StorageClass"), clusterWide("scheduling.k8s.io", "v1", "PriorityClass"),
+	clusterWide("node.k8s.io", "v1", "RuntimeClass"), clusterWide("rbac.authorization.k8s.io", "v1", "ClusterRoleBinding"),
+	clusterWide("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"),
+	clusterWide("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), clusterWide("apiregistration.k8s.io", "v1", "APIService"),
+}
+
+// clusterInfoKinds has the weighty kinds that kubectl cluster-info dump saves, each in a directory per namespace.
+var clusterInfoKinds = []string{"Pod", "Service", "Deployment", "ReplicaSet", "DaemonSet"}
+
+func dumpGaps(files []manifest.File) snapshot.Gaps {
+	var dumped []string // the namespaces of a cluster-info dump
+	for _, file := range files {
+		if strings.HasPrefix(filepath.Base(file.Name), "replication-controllers.") {
+			dumped = append(dumped, filepath.Base(filepath.Dir(file.Name)))
+		}
+	}
+	var gaps snapshot.Gaps
+	for _, t := range weighty {
+		switch none := len(only(files, t.Kind)) == 0; {
+		case len(dumped) > 0 && slices.Contains(clusterInfoKinds, t.Kind):
+			// With --all-namespaces it has the two that every cluster has and nobody asks for.
+			if !slices.Contains(dumped, metav1.NamespacePublic) || !slices.Contains(dumped, corev1.NamespaceNodeLease) {
+				gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.Undumped, ReadIn: dumped})
+			}
+		case none && len(dumped) > 0:
+			gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.Undumped})
+		case none:
+			gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.Absent})
+		}
+	}
+	return gaps
+}

@@ -1,0 +1,103 @@
+package source
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+//go:embed lab.yaml
+var labSystem []byte
+
+// LabDriver is the CSI driver of the built-in cluster.
+const LabDriver = "disk.lab.kubedry"
+
+// The built-in cluster has DefaultWorkers unless it is given a number, and has addresses for MostWorkers.
+const (
+	DefaultWorkers = 3
+	MostWorkers    = 240
+)
+
+// LabAgent is its network agent, and LabDNS the address of its DNS Service.
+const (
+	LabAgent = "calico-node"
+	LabDNS   = "10.96.0.10"
+)
+
+// Machine is a node before its kubelet has registered it.
+type Machine struct {
+	Node       *corev1.Node
+	StaticPods []*corev1.Pod
+}
+
+// LabSystem returns what the built-in cluster has installed, in the order to create it.
+func LabSystem() (manifest.File, error) { return manifest.Decode("the built-in cluster", labSystem) }
+
+// LabMachines returns the nodes of the built-in cluster, at a Kubernetes version.
+func LabMachines(version string, workers int) []Machine {
+	control := labNode("cp-1", 0, "zone-a")
+	control.Labels[kube.ControlPlaneRole] = ""
+	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
+	control.Spec.Taints = []corev1.Taint{{Key: kube.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
+	machines := []Machine{{Node: control, StaticPods: []*corev1.Pod{
+		staticPod(kube.Etcd, "3.7.0-0", "100m", "--listen-client-urls=https://127.0.0.1:2379"),
+		staticPod(kube.APIServer, version, "250m", "--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443"),
+		staticPod(kube.ControllerManager, version, "200m"),
+		staticPod(kube.Scheduler, version, "100m"),
+	}}}
+	for i := range cmp.Or(workers, DefaultWorkers) {
+		machines = append(machines, Machine{Node: labNode(fmt.Sprintf("worker-%d", i+1), i+1, fmt.Sprintf("zone-%c", 'a'+i%3))})
+	}
+	return machines
+}
+
+func labNode(name string, index int, zone string) *corev1.Node {
+	allocatable := corev1.ResourceList{
+		corev1.ResourceCPU:              resource.MustParse("4"),
+		corev1.ResourceMemory:           resource.MustParse("16Gi"),
+		corev1.ResourcePods:             resource.MustParse("110"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("90Gi"),
+	}
+	// Capacity is more by the kubelet's hard eviction margins.
+	capacity := allocatable.DeepCopy()
+	capacity[corev1.ResourceMemory] = resource.MustParse("16484Mi")
+	capacity[corev1.ResourceEphemeralStorage] = resource.MustParse("100Gi")
+	podRange := fmt.Sprintf("10.244.%d.0/24", index)
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyRegion: "lab", corev1.LabelTopologyZone: zone}},
+		Spec:       corev1.NodeSpec{PodCIDR: podRange, PodCIDRs: []string{podRange}},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: allocatable,
+			Addresses: []corev1.NodeAddress{
+				{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("192.0.2.%d", 10+index)},
+				{Type: corev1.NodeHostName, Address: name},
+			},
+			NodeInfo: corev1.NodeSystemInfo{
+				OperatingSystem: "linux", Architecture: "amd64", OSImage: "Simulated Linux",
+				KernelVersion: "6.12.0", ContainerRuntimeVersion: "containerd://2.2.0",
+			},
+		},
+	}
+}
+
+func staticPod(component, tag, cpu string, flags ...string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: component, Namespace: metav1.NamespaceSystem, Labels: map[string]string{"component": component, "tier": "control-plane"},
+		},
+		Spec: corev1.PodSpec{
+			HostNetwork: true, PriorityClassName: "system-node-critical",
+			Containers: []corev1.Container{{
+				Name: component, Image: "kubernetes/" + component + ":" + tag, Command: append([]string{component}, flags...),
+				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
+			}},
+		},
+	}
+}

@@ -1,0 +1,61 @@
+package kube
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// AgentRole is a job that some pod must do on every node.
+type AgentRole string
+
+const (
+	// NetworkAgent routes traffic between pods on different nodes.
+	NetworkAgent AgentRole = "network agent"
+	// ServiceProxy keeps a node's Service rules current.
+	ServiceProxy AgentRole = "service proxy"
+)
+
+// wellKnown has the labels by which the usual DaemonSets identify their pods.
+var wellKnown = map[string]AgentRole{
+	"calico-node": NetworkAgent, "canal": NetworkAgent, "cilium": NetworkAgent, "flannel": NetworkAgent, "kube-router": NetworkAgent, "weave-net": NetworkAgent,
+	"antrea-agent": NetworkAgent, "kindnet": NetworkAgent, "aws-node": NetworkAgent, "azure-cns": NetworkAgent, "netd": NetworkAgent, "ovnkube-node": NetworkAgent,
+	"cilium-agent": NetworkAgent, "kube-flannel": NetworkAgent, "azure-cni": NetworkAgent, "kube-ovn-cni": NetworkAgent, "terway-eniip": NetworkAgent, "vcn-native-ip-cni": NetworkAgent,
+	"kube-proxy": ServiceProxy,
+}
+
+// AgentRoleOf returns what a pod does for its node's network. Besides the well-known
+// ones, an agent is any DaemonSet pod on the host's network that can write the
+// node's CNI configuration.
+func AgentRoleOf(pod *corev1.Pod) (AgentRole, bool) {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || owner.Kind != "DaemonSet" {
+		return "", false
+	}
+	return AgentRoleOfTemplate(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+}
+
+// AgentRoleOfTemplate is AgentRoleOf for the pods of a DaemonSet's template.
+func AgentRoleOfTemplate(pod *corev1.PodTemplateSpec) (AgentRole, bool) {
+	if !pod.Spec.HostNetwork {
+		return "", false
+	}
+	for _, key := range []string{"k8s-app", "app", "name", "component", "app.kubernetes.io/name"} {
+		if role, ok := wellKnown[pod.Labels[key]]; ok {
+			return role, true
+		}
+	}
+	return NetworkAgent, slices.ContainsFunc(pod.Spec.Volumes, IsCNIConfig)
+}
+
+// IsCNIConfig reports whether a volume is a node's directory of CNI configuration.
+func IsCNIConfig(v corev1.Volume) bool {
+	return v.HostPath != nil && strings.HasSuffix(strings.TrimRight(v.HostPath.Path, "/"), "/cni/net.d")
+}
+
+// IsClusterDNS reports whether a Service is the one that pods resolve names through.
+func IsClusterDNS(service *corev1.Service) bool {
+	return service.Namespace == metav1.NamespaceSystem && (service.Name == "kube-dns" || service.Labels["k8s-app"] == "kube-dns" && service.Spec.ClusterIP != corev1.ClusterIPNone)
+}

@@ -1,0 +1,91 @@
+package kube
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/probe"
+	"k8s.io/utils/ptr"
+)
+
+// Backend is a ready endpoint of a Service port.
+type Backend struct {
+	discoveryv1.Endpoint
+	Port int32
+}
+
+// Backends returns the ready endpoints behind one port of a Service, given its slices.
+func Backends(port corev1.ServicePort, endpointSlices []*discoveryv1.EndpointSlice) []Backend {
+	var backends []Backend
+	for _, slice := range endpointSlices {
+		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == port.Name })
+		if i < 0 {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			if IsEndpointReady(endpoint) {
+				backends = append(backends, Backend{Endpoint: endpoint, Port: ptr.Deref(slice.Ports[i].Port, 0)})
+			}
+		}
+	}
+	return backends
+}
+
+// Listens reports whether pod answers on port. A container that declares ports is
+// taken to listen on those and on the ones that it is probed on; one that
+// declares none says nothing, and is taken to listen on any.
+func Listens(pod *corev1.Pod, port int32) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return len(c.Ports) == 0 }) ||
+		slices.Contains(DeclaredPorts(pod), port)
+}
+
+// DeclaredPorts returns the ports that pod's containers name or are probed on, in order.
+func DeclaredPorts(pod *corev1.Pod) []int32 {
+	var ports []int32
+	for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+		for _, p := range c.Ports {
+			ports = append(ports, p.ContainerPort)
+		}
+		for _, p := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe} {
+			if port, ok := ProbedPort(p, c); ok {
+				ports = append(ports, port)
+			}
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// ProbedPort returns the port that a probe of c connects to, if it has one.
+func ProbedPort(p *corev1.Probe, c *corev1.Container) (int32, bool) {
+	switch {
+	case p == nil:
+	case p.GRPC != nil:
+		return p.GRPC.Port, true
+	case p.HTTPGet != nil:
+		port, err := probe.ResolveContainerPort(p.HTTPGet.Port, c)
+		return int32(port), err == nil
+	case p.TCPSocket != nil:
+		port, err := probe.ResolveContainerPort(p.TCPSocket.Port, c)
+		return int32(port), err == nil
+	}
+	return 0, false
+}
+
+// EndpointSlicesOf returns those of a Service.
+func EndpointSlicesOf(lister discoverylisters.EndpointSliceLister, namespace, service string) []*discoveryv1.EndpointSlice {
+	found, _ := lister.EndpointSlices(namespace).List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service})) // a lister never fails
+	return found
+}
+
+// ServiceSelects reports whether a Service takes the pods of its namespace that have some labels. One with no selector takes none.
+func ServiceSelects(service *corev1.Service, have labels.Set) bool {
+	return len(service.Spec.Selector) > 0 && labels.ValidatedSetSelector(service.Spec.Selector).Matches(have)
+}
+
+// IsEndpointReady reports whether an endpoint takes traffic. One that does not say is taken to.
+func IsEndpointReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }

@@ -1,0 +1,25 @@
+package kube
+
+import (
+	"encoding/json"
+	"net/http"
+)
+
+// KubectlAgent is how kubectl's user agent begins. It is also kubectl's field manager where a command names none.
+const KubectlAgent = "kubectl"
+
+// TwinGroup is the group of a twin's own clients, such as its controllers and kubelets. It marks them in the audit log.
+const TwinGroup = "kubedry:twin"
+
+// RoundTripFunc adapts a function to http.RoundTripper, to wrap or replace the transport of a rest.Config.
+type RoundTripFunc func(*http.Request) (*http.Response, error)
+
+// RoundTrip calls f.
+func (f RoundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// ReplyJSON answers a request with a value.
+func ReplyJSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
+}

@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	batchlisters "k8s.io/client-go/listers/batch/v1"
+)
+
+// Lineage names the workload whose pods succeed one another: the Deployment above a ReplicaSet,
+// or else the controller or the pod itself. It needs only the pod, which does not say whether
+// its Job is a CronJob's. Jobs.Lineage finds that out.
+func Lineage(pod *corev1.Pod) Ref {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || owner.Kind == "Node" {
+		return Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
+	}
+	lineage := Ref{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
+	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
+		lineage.Kind, lineage.Name = "Deployment", name
+	}
+	return lineage
+}
+
+// Jobs looks up a Job. A nil one finds none.
+type Jobs func(namespace, name string) (*batchv1.Job, error)
+
+// JobsIn looks Jobs up in an informer's cache.
+func JobsIn(lister batchlisters.JobLister) Jobs {
+	return func(namespace, name string) (*batchv1.Job, error) { return lister.Jobs(namespace).Get(name) }
+}
+
+// Lineage is as the function Lineage, but names the CronJob that controls a pod's Job, if one does.
+func (jobs Jobs) Lineage(pod *corev1.Pod) Ref {
+	lineage := Lineage(pod)
+	if jobs == nil || lineage.Kind != "Job" {
+		return lineage
+	}
+	job, err := jobs(lineage.Namespace, lineage.Name)
+	if err != nil {
+		return lineage
+	}
+	if owner := metav1.GetControllerOfNoCopy(job); owner != nil && owner.Kind == "CronJob" {
+		lineage.Kind, lineage.Name = owner.Kind, owner.Name
+	}
+	return lineage
+}

@@ -1,0 +1,195 @@
+package assume
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// What a container does when nothing is known about it.
+const (
+	defaultShutdown = 200 * time.Millisecond
+	defaultInitTime = time.Second
+	defaultJobTime  = 5 * time.Second
+	// IdleMilliCPU is what a container uses that has no work.
+	IdleMilliCPU = 1
+	idleMemory   = 4 << 20
+)
+
+// Behaviour is what one run of a container will do.
+type Behaviour struct {
+	// Startup is how long it takes to listen and pass its probes.
+	Startup time.Duration
+	// WarmUp is how long it takes to pass its readiness probe, if that is longer.
+	WarmUp time.Duration
+	// Unready, if set, is what its readiness probe says for ever.
+	Unready string
+	// Shutdown is how long it takes to exit after SIGTERM.
+	Shutdown time.Duration
+	// MilliCPU and Memory (in bytes) are what it would use without limits.
+	MilliCPU, Memory int64
+	// Load, if set, takes the place of MilliCPU.
+	Load Load
+	// Exit is nil if it runs until it is stopped. ExitReason is set if the exit code does not imply it.
+	Exit       *Exit
+	ExitReason string
+
+	// Open is set if nothing that is trusted more than its own script says how it ends. OpenShutdown
+	// and OpenCPU are set if nothing says so of those two.
+	Open, OpenShutdown, OpenCPU bool
+	// Proven, if set, is a container of the same workload that did well in the source with the same command.
+	Proven *corev1.Container
+}
+
+// Part is a container of a workload, in whichever of its pods.
+type Part struct {
+	Lineage   kube.Ref
+	Container string
+}
+
+func (s *Sight) partOf(pod *corev1.Pod, container string) Part {
+	return Part{s.Jobs.Lineage(pod), container}
+}
+
+// Load is work that the ready pods of a workload share among them.
+type Load struct {
+	Part
+	MilliCPU int64
+}
+
+// Oracle answers the simulated nodes' questions, and notes in its Ledger what
+// each answer rested on: the file, what was seen, the registry, or a default.
+type Oracle struct {
+	file   File
+	ledger *Ledger
+	used   sync.Map // the patterns that have matched
+	seen   seen
+	images images
+	likes  sync.Map // for each added node, the one that it is like
+}
+
+// NewOracle returns an oracle that trusts file first.
+func NewOracle(file File, ledger *Ledger) *Oracle { return &Oracle{file: file, ledger: ledger} }
+
+func (o *Oracle) uses(pattern, name string) bool {
+	ok := matches(pattern, name)
+	if ok {
+		o.used.Store(pattern, true)
+	}
+	return ok
+}
+
+// NoteUnused notes the file's patterns that have matched nothing so far. A
+// misspelt one would otherwise leave the default in force without a word.
+func (o *Oracle) NoteUnused() {
+	note := func(pattern string) {
+		if _, used := o.used.Load(pattern); !used {
+			o.ledger.Note("These patterns in the assumptions file matched nothing", pattern)
+		}
+	}
+	for _, rule := range o.file.Images {
+		note(rule.Match)
+	}
+	for _, rule := range o.file.Nodes {
+		note(rule.Match)
+	}
+}
+
+func (o *Oracle) rule(image string) (ImageRule, bool) {
+	for _, rule := range o.file.Images {
+		if o.uses(rule.Match, image) {
+			return rule, true
+		}
+	}
+	return ImageRule{}, false
+}
+
+// Container says what c, one of pod's containers, will do when it is started on a platform.
+func (o *Oracle) Container(pod *corev1.Pod, c *corev1.Container, platform string) Behaviour {
+	b := Behaviour{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, OpenShutdown: true, OpenCPU: true}
+	b.Proven, b.Open = o.seen.precedent(pod, c)
+	work, ends := runsToCompletion(pod, c)
+	if h, ok := o.seen.habits[o.seen.partOf(pod, c.Name)]; ok {
+		if !o.seen.pods.Has(pod.UID) {
+			o.ledger.Note("New pods of these workloads take the time and the resources that their present ones were seen to", o.seen.Jobs.Lineage(pod).String())
+		}
+		h.applyTo(&b, pod)
+		work = cmp.Or(h.work, work)
+	}
+	if f := o.faultOf(pod, c); f != nil {
+		b.Exit, b.ExitReason, b.Unready, ends = f.exit, f.reason, f.unready, ends && !f.hangs
+		b.Open = false
+	}
+	if rule, ok := o.rule(c.Image); ok {
+		rule.applyTo(&b)
+		o.ledger.Note("These images behave as the assumptions file says", c.Image)
+	} else if o.describeRun(c.Image, platform).Foreign {
+		b.Exit, b.ExitReason = &Exit{Code: 255}, ""
+	}
+	if b.Open = b.Open && b.Exit == nil; ends && b.Exit == nil {
+		b.Exit = &Exit{After: metav1.Duration{Duration: b.Startup + work}}
+	}
+	return b
+}
+
+func (r ImageRule) applyTo(b *Behaviour) {
+	if r.Startup != nil {
+		b.Startup, b.WarmUp, b.Unready = r.Startup.Duration, 0, ""
+	}
+	if r.Shutdown != nil {
+		b.Shutdown, b.OpenShutdown = r.Shutdown.Duration, false
+	}
+	if r.CPU != nil {
+		b.MilliCPU, b.Load, b.OpenCPU = r.CPU.MilliValue(), Load{}, false
+	}
+	if r.Memory != nil {
+		b.Memory = r.Memory.Value()
+	}
+	if r.Exit != nil {
+		b.Exit, b.ExitReason = r.Exit, ""
+	}
+}
+
+func isInit(pod *corev1.Pod, c *corev1.Container) bool {
+	return !podutil.IsRestartableInitContainer(c) && slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.Name })
+}
+
+func runsToCompletion(pod *corev1.Pod, c *corev1.Container) (time.Duration, bool) {
+	if isInit(pod, c) {
+		return defaultInitTime, true
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return defaultJobTime, owner != nil && owner.Kind == "Job" && !podutil.IsRestartableInitContainer(c)
+}
+
+// Like says that a node that is about to be added is configured as another is.
+func (o *Oracle) Like(added, model string) { o.likes.Store(added, model) }
+
+// AllowedUnsafeSysctls returns that setting of a node's kubelet.
+func (o *Oracle) AllowedUnsafeSysctls(node string) []string {
+	if model, ok := o.likes.Load(node); ok {
+		node = model.(string)
+	}
+	for _, rule := range o.file.Nodes {
+		if o.uses(rule.Match, node) {
+			return rule.AllowedUnsafeSysctls
+		}
+	}
+	return o.seen.sysctls[node]
+}
+
+// NoteSysctl notes what the fate of a pod with an unsafe sysctl rests on.
+func (o *Oracle) NoteSysctl(name string) {
+	if o.seen.habits == nil {
+		o.ledger.Note("Kubelets allow an unsafe sysctl only where the assumptions file says so", name)
+		return
+	}
+	o.ledger.Note("A kubelet allows an unsafe sysctl only if its configz, a pod that runs there, or the assumptions file shows that", name)
+}

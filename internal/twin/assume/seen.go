@@ -1,0 +1,90 @@
+package assume
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/kubelet/sysctl"
+
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// Sight is a copied cluster at the moment that it was taken.
+type Sight struct {
+	At time.Time
+	// Pods must be as the twin serves them, with its defaults filled in.
+	Pods     []*corev1.Pod
+	Objects  []snapshot.Object
+	Kubelets map[string]snapshot.Kubelet
+	// ConfigMaps and Secrets follow the twin, to tell when what a pod reads has changed.
+	ConfigMaps corelisters.ConfigMapLister
+	Secrets    corelisters.SecretLister
+	// Slices follows it too, to tell when a Service that a script may call has stopped serving.
+	Slices discoverylisters.EndpointSliceLister
+	// Jobs follows it too, to tell which pods are runs of one CronJob.
+	Jobs kube.Jobs
+}
+
+// seen is what was learnt from a sight. It does not change afterwards.
+type seen struct {
+	Sight
+	habits  map[Part]*habit
+	faults  map[Part][]*fault
+	proofs  map[Part][]proof
+	served  sets.Set[types.NamespacedName]
+	pods    sets.Set[types.UID]
+	images  sets.Set[string]
+	sysctls map[string][]string
+}
+
+// Learn takes in what the source's pods were seen to do. It must come before any question.
+func (o *Oracle) Learn(sight Sight) {
+	s := seen{
+		Sight: sight, habits: learnHabits(sight), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
+	}
+	s.faults, s.proofs = s.learnFaults(), s.learnProofs()
+	s.served = servedBy(snapshot.All[*discoveryv1.EndpointSlice](sight.Objects))
+	for node, kubelet := range sight.Kubelets {
+		s.sysctls[node] = slices.Clone(kubelet.AllowedUnsafeSysctls)
+	}
+	o.images.old = sets.New[string]()
+	for _, node := range snapshot.All[*corev1.Node](sight.Objects) {
+		for _, image := range node.Status.Images {
+			o.images.old.Insert(image.Names...)
+		}
+	}
+	for _, pod := range sight.Pods {
+		s.pods.Insert(pod.UID)
+		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+			if hasRun(kube.ContainerStatusOf(pod, c.Name)) {
+				s.images.Insert(c.Image)
+				o.images.old.Insert(kube.QualifiedImage(c.Image))
+			}
+		}
+		if _, told := sight.Kubelets[pod.Spec.NodeName]; !told && pod.Status.Phase == corev1.PodRunning && pod.Spec.SecurityContext != nil {
+			for _, used := range pod.Spec.SecurityContext.Sysctls {
+				s.sysctls[pod.Spec.NodeName] = append(s.sysctls[pod.Spec.NodeName], used.Name)
+			}
+		}
+	}
+	for node, names := range s.sysctls { // a kubelet of another version may have taken what this one would not
+		s.sysctls[node] = slices.DeleteFunc(names, func(name string) bool {
+			_, err := sysctl.NewAllowlist([]string{name})
+			return err != nil
+		})
+	}
+	s.Pods, s.Objects = nil, nil
+	o.seen = s
+}
+
+func hasRun(c corev1.ContainerStatus) bool {
+	return c.State.Running != nil || kube.LastEnd(c) != nil
+}

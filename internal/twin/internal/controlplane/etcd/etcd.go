@@ -1,0 +1,102 @@
+// Package etcd is a twin's storage: etcd's own store, transactions and leases, which the API server calls within the process.
+// A lone member that need not survive a crash has no use for raft, its log or gRPC, and those are left out.
+package etcd
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+	_ "unsafe" // for go:linkname
+
+	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/version"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	etcdkubernetes "go.etcd.io/etcd/client/v3/kubernetes"
+	"go.etcd.io/etcd/server/v3/lease"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
+	"go.etcd.io/etcd/server/v3/storage/backend"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"google.golang.org/grpc"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
+)
+
+//go:linkname newStorageClient k8s.io/apiserver/pkg/storage/storagebackend/factory.newETCD3Client
+var newStorageClient func(storagebackend.TransportConfig) (*etcdkubernetes.Client, error)
+
+var noLog = zap.NewNop()
+
+// lastWords is a log of only what etcd ends the process for, such as a full disk, from which the twin's parent tells the cause.
+var lastWords = zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.PanicLevel))
+
+// Store lasts as long as the process.
+type Store struct {
+	kv     mvcc.WatchableKV
+	lessor lease.Lessor
+
+	// writing puts writes in order, as raft would.
+	writing   sync.Mutex
+	lastLease lease.LeaseID
+}
+
+// Start opens a store in dir, and makes it the storage of every API server in this process.
+func Start(dir string) *Store {
+	config := backend.DefaultBackendConfig(lastWords)
+	config.Path, config.UnsafeNoFsync = filepath.Join(dir, "etcd.db"), true
+	config.BatchInterval, config.BatchLimit, config.BackendFreelistType = time.Minute, 1000, bbolt.FreelistMapType
+	file := backend.New(config)
+	s := &Store{lessor: lease.NewLessor(noLog, file, nil, lease.LessorConfig{})} // only checkpoints need a cluster
+	s.kv = uncopied{mvcc.New(lastWords, file, s.lessor, mvcc.StoreConfig{})}
+	newStorageClient = s.client
+	return s
+}
+
+func (s *Store) client(c storagebackend.TransportConfig) (*etcdkubernetes.Client, error) {
+	// Only New gives a client endpoints, without which the API server would not learn what its etcd can do. It never dials them.
+	client, err := etcdkubernetes.New(clientv3.Config{Endpoints: c.ServerList, Logger: noLog, DialOptions: []grpc.DialOption{
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return memnet.Refuse(ctx, "tcp", address) }),
+	}})
+	if err != nil {
+		return nil, err
+	}
+	client.KV = clientv3.NewKVFromKVClient(adapter.KvServerToKvClient(keys{store: s}), client.Client)
+	client.Lease, client.Maintenance = leases{client.Lease, s}, status{client.Maintenance}
+	client.Watcher = newWatcher(client.Ctx(), s.kv)
+	return client, nil
+}
+
+// status tells the API server which version of etcd it has.
+type status struct{ clientv3.Maintenance }
+
+func (status) Status(context.Context, string) (*clientv3.StatusResponse, error) {
+	return &clientv3.StatusResponse{Version: version.Version}, nil
+}
+
+// leases grants those by which events expire. The API server neither renews nor revokes any.
+type leases struct {
+	clientv3.Lease
+	store *Store
+}
+
+func (l leases) Grant(_ context.Context, seconds int64) (*clientv3.LeaseGrantResponse, error) {
+	s := l.store
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.lastLease++
+	granted, err := s.lessor.Grant(s.lastLease, seconds)
+	if err != nil {
+		return nil, err
+	}
+	time.AfterFunc(time.Duration(seconds)*time.Second, func() {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		_ = s.lessor.Revoke(granted.ID) // it fails only for a lease that is not there
+	})
+	return &clientv3.LeaseGrantResponse{ID: clientv3.LeaseID(granted.ID), TTL: seconds}, nil
+}

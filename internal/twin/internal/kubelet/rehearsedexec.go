@@ -1,0 +1,40 @@
+package kubelet
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
+)
+
+// rehearsedExec returns the session of kubectl exec in a rehearsal, or nil if the run has ended.
+// The container is the user's own there, so as for a probe or a hook, a command that
+// needs more than is simulated is taken to succeed, and the report says so.
+func (w *worker) rehearsedExec(c *container, r *run, command []string) session {
+	sessions := make(chan session, 1)
+	w.later(func() {
+		if c.run != r {
+			sessions <- nil
+			return
+		}
+		b, fleet, pod, subject := w.box(c), w.kubelet.fleet, w.pod, w.describe(c)
+		job := b.job()
+		job.Args, job.Quotable, job.Rigour = command, strings.Join(command, " "), shell.Strict
+		job.Inherits = func(string) bool { return true }
+		sessions <- func(client streams) int {
+			status, err := runFor(r.ctx, client, b.System, job)
+			if err != nil {
+				fleet.noteIfOutgrown(pod, err)
+				fleet.Ledger.Note("Commands that were run in these containers with exec are not simulated, and are taken to succeed at once", subject)
+				fmt.Fprintf(client.err, "[kubedry] The command is taken to succeed: %v.\n", err)
+			}
+			return status
+		}
+	})
+	select {
+	case s := <-sessions:
+		return s
+	case <-r.ctx.Done():
+		return nil
+	}
+}

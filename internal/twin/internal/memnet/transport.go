@@ -1,0 +1,119 @@
+package memnet
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// Transport returns a RoundTripper that calls h directly. Responses stream, so
+// watches work, and so do upgrades. As over a network, h sees the caller's cancellation but none of
+// its context values.
+func Transport(h http.Handler) http.RoundTripper {
+	return kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		if err := r.Context().Err(); err != nil {
+			return nil, err
+		}
+		if r.Header.Get("Upgrade") != "" {
+			return upgrade(h, r)
+		}
+		ctx, cancel := context.WithCancel(context.Background())
+		w := &response{header: http.Header{}, body: newPipe(), started: make(chan struct{})}
+		release := context.AfterFunc(r.Context(), func() {
+			w.body.close(r.Context().Err())
+			cancel()
+		})
+		go func() {
+			defer cancel()
+			defer release()
+			w.serve(h, incoming(ctx, r))
+		}()
+
+		select {
+		case <-w.started:
+		case <-r.Context().Done():
+			return nil, r.Context().Err()
+		}
+		if w.status == 0 {
+			return nil, w.aborted
+		}
+		return &http.Response{
+			Status:     fmt.Sprintf("%d %s", w.status, http.StatusText(w.status)),
+			StatusCode: w.status, Header: w.sent, Request: r, ContentLength: -1,
+			Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+			Body: &body{pipe: w.body, cancel: cancel},
+		}, nil
+	})
+}
+
+// incoming turns a client's request into what a server would have parsed.
+func incoming(ctx context.Context, r *http.Request) *http.Request {
+	in := r.Clone(ctx)
+	in.RequestURI, in.RemoteAddr, in.Host = r.URL.RequestURI(), "127.0.0.1:1", r.URL.Host
+	in.URL.Scheme, in.URL.Host = "", ""
+	if in.Body == nil {
+		in.Body = http.NoBody
+	}
+	return in
+}
+
+type response struct {
+	header  http.Header
+	body    *pipe
+	once    sync.Once
+	started chan struct{} // closed once the fields below are set
+	status  int
+	sent    http.Header
+	aborted error
+}
+
+// serve treats a panic as net/http does: the request fails and the process lives.
+func (w *response) serve(h http.Handler, r *http.Request) {
+	defer func() {
+		if p := recover(); p != nil {
+			err := fmt.Errorf("handler aborted: %v: %w", p, io.ErrUnexpectedEOF)
+			w.body.close(err)
+			w.once.Do(func() {
+				w.aborted = err
+				close(w.started)
+			})
+		}
+	}()
+	h.ServeHTTP(w, r)
+	w.Flush()
+	w.body.close(io.EOF)
+}
+
+func (w *response) Header() http.Header { return w.header }
+func (w *response) Flush()              { w.WriteHeader(http.StatusOK) }
+
+// CloseNotify exists because the API server's wrappers keep Flush only on
+// writers that have both. Handlers learn of a hang-up from the request context.
+func (w *response) CloseNotify() <-chan bool { return nil }
+
+func (w *response) WriteHeader(status int) {
+	w.once.Do(func() {
+		w.status, w.sent = status, w.header.Clone()
+		close(w.started)
+	})
+}
+
+func (w *response) Write(b []byte) (int, error) {
+	w.Flush()
+	return w.body.Write(b)
+}
+
+type body struct {
+	*pipe
+	cancel context.CancelFunc
+}
+
+func (b *body) Close() error {
+	b.close(http.ErrBodyReadAfterClose)
+	b.cancel()
+	return nil
+}

@@ -1,0 +1,207 @@
+// Package network carries the connections and DNS of the simulated nodes and their pods.
+package network
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/informers"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+	networkinglisters "k8s.io/client-go/listers/networking/v1"
+
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
+)
+
+// Fabric is the network of a twin's nodes and pods.
+type Fabric struct {
+	// API is what is behind the Service "kubernetes".
+	API Server
+
+	services   corelisters.ServiceLister
+	slices     discoverylisters.EndpointSliceLister
+	pods       corelisters.PodLister
+	namespaces corelisters.NamespaceLister
+	policies   networkinglisters.NetworkPolicyLister
+	// copied is set if the real network may do more than the API shows.
+	copied  bool
+	traffic kube.Traffic
+
+	mu     sync.Mutex
+	stacks map[netip.Addr]*Stack
+}
+
+// NewFabric returns a network with nothing on it but api. The caller starts the informers.
+func NewFabric(factory informers.SharedInformerFactory, api Server, copied bool) *Fabric {
+	core := factory.Core().V1()
+	return &Fabric{
+		services: core.Services().Lister(), slices: factory.Discovery().V1().EndpointSlices().Lister(),
+		pods: core.Pods().Lister(), namespaces: core.Namespaces().Lister(), policies: factory.Networking().V1().NetworkPolicies().Lister(),
+		copied: copied, API: api, stacks: map[netip.Addr]*Stack{},
+	}
+}
+
+// Stack is the network namespace of a node or a pod. The fabric's lock guards it.
+type Stack struct {
+	// IPs does not change.
+	IPs    []netip.Addr
+	fabric *Fabric
+	// node is the stack itself for a node, and pod is nil.
+	node    *Stack
+	pod     *corev1.Pod
+	servers []*listener
+
+	name     string
+	forwards func() bool
+	down     bool
+	// stale has the Service rules that a node's proxy left behind. It is nil while they are kept current.
+	stale *rules
+}
+
+// Port is what a connection is addressed to. The zero value is a ping.
+type Port struct {
+	Protocol corev1.Protocol
+	Number   int32
+}
+
+// TCP returns that port.
+func TCP(number int32) Port { return Port{corev1.ProtocolTCP, number} }
+
+// Server is a program that listens.
+type Server struct {
+	Accepts func(Port) bool
+	// Serve takes a connection, and closes it. Answer takes a DNS query. Either may be nil.
+	Serve  func(net.Conn)
+	Answer func(Query) Answer
+	// StandIn is set if what it replies is made up.
+	StandIn bool
+}
+
+type listener struct {
+	Server
+	ctx context.Context
+}
+
+func (f *Fabric) attach(s *Stack, ips []string) *Stack {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, ip := range ips {
+		if addr, err := netip.ParseAddr(ip); err == nil {
+			s.IPs, f.stacks[addr] = append(s.IPs, addr), s
+		}
+	}
+	return s
+}
+
+// AddNode puts a node on the network. forwards is its net.ipv4.ip_forward.
+func (f *Fabric) AddNode(name string, ips []string, forwards func() bool) *Stack {
+	s := &Stack{fabric: f, name: name, forwards: forwards}
+	s.node = s
+	return f.attach(s, ips)
+}
+
+// AddPod returns the stack of a pod on node s, which is s itself if the pod is on the host's network.
+func (s *Stack) AddPod(pod *corev1.Pod, ips []string) *Stack {
+	if pod.Spec.HostNetwork {
+		return s
+	}
+	return s.fabric.attach(&Stack{fabric: s.fabric, node: s, pod: pod}, ips)
+}
+
+// Remove takes a pod's own stack off the network.
+func (s *Stack) Remove() {
+	s.fabric.mu.Lock()
+	defer s.fabric.mu.Unlock()
+	for _, ip := range s.IPs {
+		if s.pod != nil && s.fabric.stacks[ip] == s {
+			delete(s.fabric.stacks, ip)
+		}
+	}
+}
+
+// SetDown cuts a node and its pods off, or brings them back. Rules that no proxy keeps do not survive that.
+func (s *Stack) SetDown(down bool) {
+	s.fabric.mu.Lock()
+	defer s.fabric.mu.Unlock()
+	if s.down = down; s.stale != nil {
+		s.stale = &rules{}
+	}
+}
+
+// Working says whether a pod on node s is at work, which matters if it is the node's agent or proxy.
+func (s *Stack) Working(pod *corev1.Pod, working bool) {
+	f := s.fabric
+	f.traffic.Set(pod, working)
+	if role, ok := kube.AgentRoleOf(pod); ok && role == kube.ServiceProxy {
+		var stale *rules
+		if _, gone := f.traffic.OpenGap(s.name, kube.ServiceProxy); gone {
+			stale = s.rules()
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		s.stale = stale
+	}
+}
+
+// Listen has server take connections until ctx ends.
+func (s *Stack) Listen(ctx context.Context, server Server) {
+	s.fabric.mu.Lock()
+	defer s.fabric.mu.Unlock()
+	s.servers = append(slices.DeleteFunc(s.servers, (*listener).hasEnded), &listener{server, ctx})
+}
+
+func (l *listener) hasEnded() bool { return l.ctx.Err() != nil }
+
+func (s *Stack) listeners() []*listener {
+	s.fabric.mu.Lock()
+	defer s.fabric.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.servers), (*listener).hasEnded)
+}
+
+// Listener returns what listens on a port. One that is simulated comes before a stand-in.
+func (s *Stack) Listener(port Port) (found Server, ok bool) {
+	for _, l := range s.listeners() {
+		if l.Accepts(port) && (!ok || found.StandIn && !l.StandIn) {
+			found, ok = l.Server, true
+		}
+	}
+	return found, ok
+}
+
+// Dial connects the API server's proxy to a pod. It returns nil if nothing answers there.
+func (f *Fabric) Dial(to netip.AddrPort) net.Conn {
+	if s := f.stackAt(to.Addr()); s != nil && s.pod != nil && f.traffic.Flows(s.node.name) {
+		if server, ok := s.Listener(TCP(int32(to.Port()))); ok {
+			return server.Connect(s.node.IPs[0])
+		}
+	}
+	return nil
+}
+
+func (s *Stack) isDown() bool {
+	s.fabric.mu.Lock()
+	defer s.fabric.mu.Unlock()
+	return s.node.down
+}
+
+func (f *Fabric) stackAt(ip netip.Addr) *Stack {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.stacks[ip]
+}
+
+// Connect returns a connection to server, from the given address.
+func (server Server) Connect(from netip.Addr) net.Conn {
+	client, accepted := memnet.Pair(&net.TCPAddr{IP: from.AsSlice()})
+	if server.Serve == nil {
+		_ = accepted.Close()
+	} else {
+		go server.Serve(accepted)
+	}
+	return client
+}

@@ -1,0 +1,56 @@
+package busybox
+
+import (
+	"regexp"
+	"strings"
+
+	awk "github.com/benhoyt/goawk/interp"
+	awkparser "github.com/benhoyt/goawk/parser"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
+)
+
+// beyondAwk matches a program, as its parser prints it, that has a loop or a function or reads the environment.
+var beyondAwk = regexp.MustCompile(`(?m)^\s*(while|do|for|function) |\bENVIRON\[`)
+
+const longestAwkProgram = 16 << 10
+
+// runAwk is GoAWK, shut off from files and programs. It takes no loop or
+// function, because nothing could make one of those wait for the clock.
+func runAwk(c *Call) error {
+	if len(c.Operands) == 0 {
+		return c.Misused()
+	}
+	if len(c.Operands[0]) > longestAwkProgram {
+		return c.Misused()
+	}
+	source, ok := guardAwk(c.Operands[0])
+	if !ok {
+		return c.Misused()
+	}
+	guards := c.awkGuards()
+	program, err := awkparser.ParseProgram([]byte(source), &awkparser.ParserConfig{Funcs: guards})
+	if err != nil {
+		return c.Misused()
+	}
+	input := ""
+	if len(program.Actions)+len(program.End) > 0 || strings.Contains(program.String(), "getline") {
+		input = c.allInput(c.Operands[1:])
+	}
+	config := &awk.Config{
+		Stdin: strings.NewReader(input), Output: c.Stdout, Error: c.Stderr, Funcs: guards,
+		Environ: []string{}, NoExec: true, NoFileReads: true, NoFileWrites: true,
+	}
+	if c.Has("F") {
+		config.Vars = []string{"FS", unescape(c.Value("F"))}
+	}
+	for _, assignment := range c.options["v"] {
+		name, value, _ := strings.Cut(assignment, "=")
+		config.Vars = append(config.Vars, name, value)
+	}
+	status, err := awk.ExecProgram(program, config)
+	if err != nil {
+		return c.Misused()
+	}
+	return shell.StatusError(status)
+}

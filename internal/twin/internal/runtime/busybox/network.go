@@ -1,0 +1,270 @@
+package busybox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
+	"github.com/kubedry/kubedry/internal/twin/internal/network"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
+)
+
+var networkPrograms = map[string]Program{
+	"wget": {"q|quiet O|output-document= T|timeout= t|tries= S|server-response spider no-check-certificate header= post-data= U|user-agent=", wget},
+	"curl": {"s|silent S|show-error f|fail k|insecure L|location i|include I|head v|verbose 4 o|output= m|max-time= connect-timeout= " +
+		"w|write-out= X|request= H|header= d|data|data-raw|data-binary= cacert=", curl},
+	"nc":       {"z v n l k 4 w= p= q=", netcat},
+	"ping":     {"q n 4 c= W= w= i=", ping},
+	"nslookup": {"", nslookup},
+	"httpd":    {"f v p= h=", httpd},
+	"ip":       {"", showAddresses},
+}
+
+const (
+	// dnsTimeout is how long a resolver waits for servers that are silent, and connectTimeout how long the kernel tries to connect.
+	dnsTimeout     = 5 * time.Second
+	connectTimeout = 127 * time.Second
+	// roundTrip is what any exchange takes. Without it a loop of requests would count as one that never waits.
+	roundTrip = 5 * time.Millisecond
+)
+
+// errBadAddress is a name that cannot be resolved.
+var errBadAddress = errors.New("bad address")
+
+func (c *Call) client() network.Client { return network.Client{Stack: c.machine.Stack, Doubt: c.Doubt} }
+
+func (c *Call) resolvConf() network.ResolvConf {
+	text, _ := c.Files.ReadFile("/etc/resolv.conf") // without it no server is asked
+	return network.ParseResolvConf(text)
+}
+
+func (c *Call) resolve(host string) (netip.Addr, error) {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip, nil
+	}
+	hosts, _ := c.Files.ReadFile("/etc/hosts") // without it no name is listed
+	answer := c.client().Resolve(host, hosts, c.resolvConf)
+	if len(answer.Addresses) > 0 {
+		return answer.Addresses[0], nil
+	}
+	wait := roundTrip
+	if answer.Code == network.Silence {
+		wait = dnsTimeout
+	}
+	return netip.Addr{}, cmp.Or(c.Sleep(wait), errBadAddress)
+}
+
+// connection is one that a program has made.
+type connection struct {
+	net.Conn
+	to      netip.Addr
+	standIn bool
+}
+
+// dial fails with errBadAddress, ECONNREFUSED or ETIMEDOUT. The connection is closed when the process ends.
+func (c *Call) dial(host, port string, patience time.Duration) (conn connection, err error) {
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil {
+		return conn, fmt.Errorf("bad port '%s'", port)
+	}
+	if conn.to, err = c.resolve(host); err != nil {
+		return conn, err
+	}
+	server, err := c.client().Reach(conn.to, network.TCP(int32(number)))
+	if errors.Is(err, network.ErrDropped) {
+		return conn, cmp.Or(c.Sleep(min(cmp.Or(patience, connectTimeout), connectTimeout)), error(syscall.ETIMEDOUT))
+	}
+	if err := cmp.Or(c.Sleep(roundTrip), err); err != nil {
+		return conn, err
+	}
+	conn.Conn, conn.standIn = server.Connect(c.machine.Stack.IPs[0]), server.StandIn
+	context.AfterFunc(c.Context(), func() { _ = conn.Close() })
+	return conn, nil
+}
+
+// listen has serve take the connections to a port, for as long as p lives.
+func (c *Call) listen(p *shell.Process, port string, serve func(net.Conn)) error {
+	number, err := strconv.ParseUint(port[strings.LastIndex(port, ":")+1:], 10, 16)
+	if err != nil {
+		return c.Misused()
+	}
+	at := network.TCP(int32(number))
+	if other, taken := c.machine.Stack.Listener(at); taken && !other.StandIn {
+		return fmt.Errorf("bind: %w", syscall.EADDRINUSE)
+	}
+	c.machine.Stack.Listen(p.Context(), network.Server{Accepts: func(p network.Port) bool { return p == at }, Serve: serve})
+	return nil
+}
+
+func netcat(c *Call) error {
+	patience, err := c.duration("w", 0)
+	if err != nil {
+		return err
+	}
+	if c.Has("l") {
+		return netcatListen(c)
+	}
+	if len(c.Operands) != 2 {
+		return c.Misused()
+	}
+	host, port := c.Operands[0], c.Operands[1]
+	conn, err := c.dial(host, port, patience)
+	switch {
+	case errors.Is(err, errBadAddress):
+		return fmt.Errorf("%w '%s'", err, host)
+	case err != nil && c.Has("z") && !c.Has("v"):
+		return shell.ExitStatus(1)
+	case err != nil:
+		return fmt.Errorf("%s (%s:%s): %w", host, conn.to, port, err)
+	case c.Has("v"):
+		fmt.Fprintf(c.Stderr, "%s (%s:%s) open\n", host, conn.to, port)
+	}
+	if c.Has("z") {
+		return nil
+	}
+	if conn.standIn {
+		c.Doubt(network.Reply)
+	}
+	if patience > 0 {
+		_ = conn.SetReadDeadline(time.Now().Add(patience))
+	}
+	return c.relay(conn.Conn)
+}
+
+// relay joins the process's streams to a connection, until the other end has no more to say.
+func (c *Call) relay(conn net.Conn) error {
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(conn, c.Stdin)
+		memnet.CloseWrite(conn)
+	}()
+	_, _ = io.Copy(c.Stdout, conn) // however it ends, nc has succeeded
+	select {
+	case <-sent:
+	case <-time.After(roundTrip):
+	}
+	return conn.Close()
+}
+
+func netcatListen(c *Call) error {
+	port := c.Value("p")
+	if len(c.Operands) > 0 {
+		port = c.Operands[len(c.Operands)-1]
+	}
+	accepted := make(chan net.Conn)
+	if err := c.listen(c.Process, port, func(conn net.Conn) {
+		select {
+		case accepted <- conn:
+		case <-c.Context().Done():
+		}
+		context.AfterFunc(c.Context(), func() { _ = conn.Close() })
+	}); err != nil {
+		return err
+	}
+	for {
+		select {
+		case conn := <-accepted:
+			if err := c.relay(conn); !c.Has("k") {
+				return err
+			}
+		case <-c.Context().Done():
+			return nil
+		}
+	}
+}
+
+func ping(c *Call) error {
+	count, badCount := c.Number("c", math.MaxInt)
+	patience, badPatience := c.duration("W", 10*time.Second)
+	limit, badLimit := c.duration("w", shell.Forever)
+	if len(c.Operands) != 1 || cmp.Or(badCount, badPatience, badLimit) != nil || count <= 0 {
+		return c.Misused()
+	}
+	host := c.Operands[0]
+	ip, err := c.resolve(host)
+	if err != nil {
+		return fmt.Errorf("%w '%s'", err, host)
+	}
+	c.Printf("PING %s (%s): 56 data bytes\n", host, ip)
+	sent, received, pause := 0, 0, c.Sleep
+	if !c.Has("c") && !c.Has("w") {
+		pause = c.Idle
+	}
+	for began := time.Now(); ; {
+		if _, err := c.client().Reach(ip, network.Port{}); err == nil {
+			if received++; !c.Has("q") {
+				c.Printf("64 bytes from %s: seq=%d ttl=63 time=0.100 ms\n", ip, sent)
+			}
+		}
+		if sent++; sent == count || pause(time.Second) != nil || time.Since(began) >= limit {
+			break
+		}
+	}
+	if c.failed = received == 0; c.failed && !c.Has("w") {
+		_ = c.Sleep(patience) // if it is killed it prints no more
+	}
+	c.Printf("\n--- %s ping statistics ---\n%d packets transmitted, %d packets received, %d%% packet loss\n", host, sent, received, 100*(sent-received)/sent)
+	return c.Sleep(roundTrip)
+}
+
+// nslookup goes through the search list for any name, as BIND's does. That of busybox skips it for a name with a dot.
+func nslookup(c *Call) error {
+	args := slices.DeleteFunc(slices.Clone(c.Operands), func(arg string) bool {
+		return strings.EqualFold(arg, "-type=a") || strings.HasPrefix(arg, "-timeout=")
+	})
+	if len(args) == 0 || len(args) > 2 || strings.HasPrefix(args[0], "-") || net.ParseIP(args[0]) != nil {
+		return c.Misused()
+	}
+	conf := c.resolvConf()
+	if len(args) == 2 {
+		server, err := c.resolve(args[1])
+		if err != nil {
+			return fmt.Errorf("%w '%s'", err, args[1])
+		}
+		conf.Servers = []string{server.String()}
+	}
+	name, answer := c.client().Search(args[0], conf)
+	if c.failed = answer.Code != network.Found; answer.Code == network.Silence {
+		defer c.Printf(";; connection timed out; %s\n\n", answer.Code)
+		return c.Sleep(dnsTimeout)
+	}
+	c.Printf("Server:\t\t%[1]s\nAddress:\t%[1]s:53\n\n", conf.Servers[0])
+	if answer.Alias != "" {
+		c.Printf("%s\tcanonical name = %s\n", name, answer.Alias)
+	}
+	for _, ip := range answer.Addresses {
+		c.Printf("Name:\t%s\nAddress: %s\n", cmp.Or(answer.Alias, name), ip)
+	}
+	if c.failed {
+		c.Printf("** server can't find %s: %s\n", args[0], answer.Code)
+	}
+	c.Println()
+	return c.Sleep(roundTrip)
+}
+
+func showAddresses(c *Call) error {
+	if len(c.Operands) == 0 || !slices.Contains([]string{"a", "addr", "address"}, c.Operands[0]) || len(c.Operands) > 1 && c.Operands[1] != "show" {
+		return c.Misused()
+	}
+	c.Println("1: lo: <LOOPBACK,UP>\n    inet 127.0.0.1/8 scope host lo\n2: eth0: <BROADCAST,MULTICAST,UP>")
+	for _, ip := range c.machine.Stack.IPs {
+		family := "inet"
+		if ip.Is6() {
+			family = "inet6"
+		}
+		c.Printf("    %s %s/%d scope global eth0\n", family, ip, ip.BitLen())
+	}
+	return nil
+}

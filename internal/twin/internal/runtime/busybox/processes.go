@@ -1,0 +1,287 @@
+package busybox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"mvdan.cc/sh/v3/expand"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
+)
+
+var processPrograms = map[string]Program{
+	"true":     {"", func(*Call) error { return nil }},
+	"false":    {"", func(*Call) error { return shell.ExitStatus(1) }},
+	"test":     {"", func(c *Call) error { return shell.Test(c.Process) }},
+	"[":        {"", func(c *Call) error { return shell.Test(c.Process) }},
+	"sleep":    {"", sleep},
+	"env":      {"+i", env},
+	"printenv": {"", printenv},
+	"busybox":  {"", handOver},
+	"nohup":    {"", handOver},
+	"sudo":     {"+i s E", sudo},
+	"timeout":  {"+s|signal=", timeout},
+	"watch":    {"+n|interval=", watch},
+	"xargs":    {"+r n= I=", xargs},
+	"ps":       {"", listProcesses},
+	"kill":     {"", kill},
+	"pkill":    {"", kill},
+	"killall":  {"", kill},
+	"stress":   {"c|cpu= m|vm= vm-bytes= vm-hang= vm-keep t|timeout= v|verbose q|quiet", stress},
+	"which":    {"", which},
+	"help":     {"", help},
+}
+
+// parseDuration takes seconds, or a number with s, m, h or d.
+func parseDuration(text string) (time.Duration, error) {
+	number := strings.TrimRight(text, "smhd")
+	unit := map[string]time.Duration{"": time.Second, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}[text[len(number):]]
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || unit == 0 || n < 0 || math.IsNaN(n) {
+		return 0, fmt.Errorf("invalid number '%s'", text)
+	}
+	if d := n * float64(unit); d < float64(10*365*24*time.Hour) {
+		return time.Duration(d), nil
+	}
+	return shell.Forever, nil
+}
+
+// duration returns an option's value, or fallback if it was not given.
+func (c *Call) duration(option string, fallback time.Duration) (time.Duration, error) {
+	if !c.Has(option) {
+		return fallback, nil
+	}
+	return parseDuration(c.Value(option))
+}
+
+func sleep(c *Call) error {
+	if len(c.Operands) == 0 {
+		return errors.New("missing operand")
+	}
+	for _, operand := range c.Operands {
+		d, err := parseDuration(operand)
+		if err == nil {
+			err = c.Sleep(d)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func env(c *Call) error {
+	if c.Env = slices.Clone(c.Env); c.Has("i") {
+		c.Env = nil
+	}
+	for len(c.Operands) > 0 && strings.Contains(c.Operands[0], "=") {
+		c.Env, c.Operands = append(c.Env, c.Operands[0]), c.Operands[1:]
+	}
+	if len(c.Operands) > 0 {
+		return c.Exec(c.Operands...)
+	}
+	return printenv(c)
+}
+
+func printenv(c *Call) error {
+	c.DoubtEnvironment()
+	variables := expand.ListEnviron(c.Env...)
+	for _, name := range c.Operands {
+		if v := variables.Get(name); v.IsSet() {
+			c.Println(v)
+		} else {
+			c.failed = true
+		}
+	}
+	if len(c.Operands) == 0 {
+		for name, v := range variables.Each {
+			c.Printf("%s=%s\n", name, v)
+		}
+	}
+	return nil
+}
+
+func handOver(c *Call) error {
+	if len(c.Operands) == 0 {
+		return help(c)
+	}
+	return c.Exec(c.Operands...)
+}
+
+// orShell returns a command, which is the shell if none is given.
+func orShell(command []string) []string {
+	if len(command) == 0 {
+		return []string{"sh"}
+	}
+	return command
+}
+
+func sudo(c *Call) error {
+	if c.System().UID != 0 {
+		return c.Misused()
+	}
+	return c.Exec(orShell(c.Operands)...)
+}
+
+func (c *Call) run(args ...string) error { return await(c.Spawn(args...)) }
+
+func await(child *shell.Process) error {
+	status, _ := child.Wait()
+	return shell.StatusError(status)
+}
+
+func timeout(c *Call) error {
+	signal, err := shell.ParseSignal(cmp.Or(c.Value("s"), "TERM"))
+	if err != nil || len(c.Operands) < 2 {
+		return c.Misused()
+	}
+	limit, err := parseDuration(c.Operands[0])
+	if err != nil {
+		return err
+	}
+	child := c.Spawn(c.Operands[1:]...)
+	if err := c.Fork(false, func(timer *shell.Process) error {
+		if timer.Sleep(limit) == nil {
+			child.Signal(signal)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return await(child)
+}
+
+func watch(c *Call) error {
+	period, err := c.duration("n", 2*time.Second)
+	for ; err == nil; err = c.Idle(max(period, time.Second)) {
+		_ = c.run("sh", "-c", strings.Join(c.Operands, " ")) // it goes on whatever the command does
+	}
+	return err
+}
+
+// xargsCost is the memory that a byte of input can take, once that is split into words and batches.
+const xargsCost = 24
+
+func xargs(c *Call) error {
+	input, command := c.allInput(nil), c.Operands
+	if len(command) == 0 {
+		command = []string{"echo"}
+	}
+	if err := c.Use(len(input) * xargsCost); err != nil {
+		return err
+	}
+	words := strings.Fields(input)
+	batch, err := c.Number("n", len(words))
+	if c.Has("I") {
+		words, batch = splitLines(input), 1
+	}
+	batches := slices.Collect(slices.Chunk(words, max(1, batch)))
+	if len(batches) == 0 && !c.Has("r") && !c.Has("I") {
+		batches = [][]string{nil}
+	}
+	for _, args := range batches {
+		line := slices.Concat(command, args)
+		if c.Has("I") {
+			line = line[:len(command)]
+			for i := range line {
+				if err := c.Fits(len(line) * strings.Count(line[i], c.Value("I")) * len(args[0])); err != nil {
+					return err
+				}
+				line[i] = strings.ReplaceAll(line[i], c.Value("I"), args[0])
+			}
+		}
+		if c.run(line...) != nil {
+			err = shell.ExitStatus(123)
+		}
+	}
+	return err
+}
+
+func listProcesses(c *Call) error {
+	c.Doubt("the processes of an application")
+	rows := [][]string{{"PID", "USER", "COMMAND"}}
+	for _, p := range c.System().Processes() {
+		rows = append(rows, []string{strconv.Itoa(p.PID), userName(c), strings.Join(strings.Fields(p.Title()), " ")})
+	}
+	return c.Table(rows...)
+}
+
+// kill is also pkill and killall, which go by name.
+func kill(c *Call) error {
+	name := "TERM"
+	if args := c.Operands; len(args) > 1 && args[0] == "-s" {
+		name, c.Operands = args[1], args[2:]
+	} else if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		name, c.Operands = args[0][1:], args[1:]
+	}
+	signal, err := shell.ParseSignal(name)
+	if err != nil {
+		return c.Misused()
+	}
+	return c.each(func(target string) error {
+		found := false
+		for _, p := range c.System().Processes() {
+			program, _, _ := strings.Cut(p.Title(), " ")
+			if c.name == "kill" && target == strconv.Itoa(p.PID) || c.name != "kill" && target == path.Base(program) {
+				// Not even SIGKILL reaches process 1 from inside its own container.
+				if found = true; signal != 0 && (p.PID != 1 || signal != shell.SIGKILL) {
+					p.Signal(signal)
+				}
+			}
+		}
+		if !found {
+			c.Doubt("the processes of an application")
+			return syscall.ESRCH
+		}
+		return nil
+	})
+}
+
+func stress(c *Call) error {
+	cores, badCores := c.Number("c", 0)
+	hogs, badHogs := c.Number("m", 0)
+	size, badSize := parseSize(cmp.Or(c.Value("vm-bytes"), "256M"))
+	limit, badLimit := c.duration("t", shell.Forever)
+	if cmp.Or(badCores, badHogs, badSize, badLimit) != nil || hogs < 0 || hogs > 100 {
+		return c.Misused()
+	}
+	c.Printf("stress: info: [%d] dispatching hogs: %d cpu, 0 io, %d vm, 0 hdd\n", c.PID, cores, hogs)
+	c.Hold(int64(hogs) * size)
+	for range cores {
+		if err := c.Fork(false, (*shell.Process).Spin); err != nil {
+			return err
+		}
+	}
+	return c.Sleep(limit)
+}
+
+func which(c *Call) error {
+	c.Doubt("which programs its image has")
+	for _, name := range c.Operands {
+		if c.System().Has(name) {
+			c.Println(path.Join("/bin", path.Base(name)))
+		} else {
+			c.failed = true
+		}
+	}
+	return nil
+}
+
+func help(c *Call) error {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(programs)), maps.Keys(c.machine.More))
+	slices.Sort(names)
+	c.Println("This shell is simulated. Besides its builtins it has:")
+	for line := range slices.Chunk(names, 12) {
+		c.Println(" ", strings.Join(line, " "))
+	}
+	return nil
+}

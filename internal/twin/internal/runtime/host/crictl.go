@@ -1,0 +1,87 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
+)
+
+// Runtime is the name of the service that runs containers.
+const Runtime = "containerd"
+
+// Container is one run of a container, as the runtime has it.
+type Container struct {
+	ID, Name, Image string
+	Pod             types.NamespacedName
+	Attempt         int32
+	Created         time.Time
+	Running         bool
+	Log             *Log
+	// Kill ends it at once.
+	Kill func()
+}
+
+const shortID = 13
+
+func (m *Machine) crictl(c *busybox.Call) error {
+	for _, u := range m.units {
+		if active, _ := u.state(); u.Name == Runtime && active != "active" {
+			return errors.New("dial unix /run/containerd/containerd.sock: connect: no such file or directory")
+		}
+	}
+	named, err := regexp.Compile(c.Value("name"))
+	if err != nil || len(c.Operands) == 0 {
+		return c.Misused()
+	}
+	all := m.Containers()
+	slices.SortFunc(all, func(a, b Container) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID)) })
+	verb := c.Operands[0]
+	if verb == "ps" {
+		return listContainers(c, slices.DeleteFunc(all, func(r Container) bool { return !r.Running && !c.Has("a") || !named.MatchString(r.Name) }))
+	}
+	if len(c.Operands) != 2 || verb != "logs" && verb != "stop" {
+		return c.Lacks("a crictl other than ps, logs ID and stop ID")
+	}
+	i := slices.IndexFunc(all, func(r Container) bool { return strings.HasPrefix(r.ID, c.Operands[1]) })
+	if i < 0 {
+		return fmt.Errorf("container %q not found", c.Operands[1])
+	}
+	if verb == "stop" {
+		all[i].Kill()
+		c.Println(c.Operands[1])
+		return nil
+	}
+	tail, err := c.Number("tail", -1)
+	return cmp.Or(err, all[i].Log.Read(c.Context(), Reading{Tail: tail, Follow: c.Has("f")}, writeTo(c.Stdout)))
+}
+
+func listContainers(c *busybox.Call, listed []Container) error {
+	var rows [][]string
+	if !c.Has("q") {
+		rows = append(rows, []string{"CONTAINER", "IMAGE", "CREATED", "STATE", "NAME", "ATTEMPT", "POD", "NAMESPACE"})
+	}
+	for _, r := range listed {
+		row, state := []string{r.ID}, "Exited"
+		if r.Running {
+			state = "Running"
+		}
+		if !c.Has("q") {
+			row = []string{
+				r.ID[:min(shortID, len(r.ID))], r.Image, duration.HumanDuration(time.Since(r.Created)) + " ago",
+				state, r.Name, strconv.Itoa(int(r.Attempt)), r.Pod.Name, r.Pod.Namespace,
+			}
+		}
+		rows = append(rows, row)
+	}
+	return c.Table(rows...)
+}

@@ -1,0 +1,183 @@
+// Package host is a simulated node below its kubelet: its files, kernel
+// settings, services and journal, and the shell that an operator gets on it.
+package host
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/network"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
+)
+
+// bootTime is how long a reboot takes. It is just longer than the node controller's patience.
+const bootTime = time.Minute
+
+// Options describes a machine.
+type Options struct {
+	Name   string
+	IPs    []string
+	Fabric *network.Fabric
+	// Resources returns what the machine has, and what its pods use.
+	Resources func() busybox.Resources
+	// Containers returns what its runtime has.
+	Containers func() []Container
+}
+
+// Machine is a node's operating system. Its methods may be called from any goroutine.
+type Machine struct {
+	Options
+	// Root is the disk, and Kernel is /proc/sys.
+	Root, Kernel *vfs.Node
+	Stack        *network.Stack
+	System       *shell.System
+	Journal      *Log
+
+	// power ends when the twin does.
+	power context.Context
+	boot  atomic.Pointer[Boot]
+	off   atomic.Bool
+	units []*unit
+}
+
+// Boot is the time from a machine's start to its next reboot, with which Context ends.
+type Boot struct {
+	Context context.Context
+	ID      string
+	Since   time.Time
+	end     context.CancelFunc
+}
+
+// New returns a machine that is up, and has no services yet.
+func New(ctx context.Context, o Options) *Machine {
+	m := &Machine{Options: o, power: ctx, Root: vfs.NewDir(0o755), Kernel: NewKernel(), Journal: &Log{}}
+	m.Stack = o.Fabric.AddNode(o.Name, o.IPs, func() bool {
+		setting, _ := m.System.Files.ReadFile(busybox.SysctlRoot + "/net/ipv4/ip_forward")
+		return strings.TrimSpace(setting) != "0"
+	})
+	files := vfs.New(vfs.Mount{Node: m.Root}, vfs.Mount{Path: busybox.SysctlRoot, Node: m.Kernel})
+	files.Free = m.Free
+	programs := &busybox.Machine{Stack: m.Stack, Resources: m.Usage, More: map[string]busybox.Program{
+		"systemctl":  {Options: "now no-pager l|full type= failed", Run: m.systemctl},
+		"journalctl": {Options: "u|unit= n|lines= f|follow r|reverse S|since= g|grep= b|boot e x l no-pager", Run: m.journalctl},
+		"crictl":     {Options: "a|all q|quiet f|follow name= tail=", Run: m.crictl},
+		"reboot":     {Options: "f", Run: m.rebootSoon},
+		"uptime":     {Run: m.uptime},
+	}}
+	m.System = &shell.System{Files: files, Hostname: o.Name, Lookup: programs.Lookup}
+	programs.Host, programs.HostRoot = m.System, "/"
+	Furnish(m.Root, o.Name)
+	for name, content := range map[string]string{
+		"/etc/hosts":             "127.0.0.1\tlocalhost\n" + o.IPs[0] + "\t" + o.Name + "\n",
+		"/etc/resolv.conf":       network.ResolvConf{Servers: []string{network.UpstreamDNS.String()}}.String(),
+		"/etc/sysctl.conf":       "",
+		"/etc/sysctl.d/k8s.conf": "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
+	} {
+		m.Root.Put(name, vfs.NewFile(content, 0o644))
+	}
+	m.powerOn(nil)
+	return m
+}
+
+// Environment is what every process starts with.
+func Environment(hostname string) []string {
+	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "HOSTNAME=" + hostname}
+}
+
+// powerOn begins the boot after last, unless that has been done.
+func (m *Machine) powerOn(last *Boot) bool {
+	boot := &Boot{ID: string(uuid.NewUUID()), Since: time.Now()}
+	boot.Context, boot.end = context.WithCancel(m.power)
+	return m.boot.CompareAndSwap(last, boot)
+}
+
+// Boot returns the present boot, which has ended if the machine is down.
+func (m *Machine) Boot() *Boot { return m.boot.Load() }
+
+// systemDisk is the part of its disk that a machine needs for itself.
+const systemDisk = 0.1
+
+// Usage returns what the machine has, and what it uses together with its pods.
+func (m *Machine) Usage() busybox.Resources {
+	r := m.Resources()
+	_, memory := m.System.Usage()
+	r.MemoryUsed += memory
+	r.DiskUsed = min(r.Disk, r.DiskUsed+m.Root.Size()+int64(systemDisk*float64(r.Disk)))
+	return r
+}
+
+// Free returns the room on the disk.
+func (m *Machine) Free() int64 {
+	r := m.Usage()
+	return r.Disk - r.DiskUsed
+}
+
+// Logf adds a line to the journal.
+func (m *Machine) Logf(unit, format string, args ...any) {
+	fmt.Fprintf(m.Journal, "%s: %s\n", unit, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " "))
+}
+
+// rebootSoon leaves the command time to end.
+func (m *Machine) rebootSoon(*busybox.Call) error {
+	boot := m.Boot()
+	time.AfterFunc(50*time.Millisecond, func() {
+		if boot.Context.Err() == nil {
+			m.Reboot()
+		}
+	})
+	return nil
+}
+
+func (m *Machine) halt() {
+	m.Stack.SetDown(true)
+	m.Boot().end()
+}
+
+// Power switches the machine off, which ends every process at once, or on, which takes as long as a reboot. It does not wait.
+func (m *Machine) Power(on bool) {
+	if wasOff := m.off.Swap(!on); !on {
+		m.halt()
+	} else if wasOff {
+		go m.startUp()
+	}
+}
+
+// IsOff reports whether it is switched off.
+func (m *Machine) IsOff() bool { return m.off.Load() }
+
+// Reboot ends every process, and returns when the machine is up again. Files survive it, but for those in /tmp, and the kernel's settings do not.
+func (m *Machine) Reboot() {
+	m.Logf("systemd", "System is rebooting.")
+	m.halt()
+	m.startUp()
+}
+
+func (m *Machine) startUp() {
+	last := m.Boot()
+	if time.Sleep(bootTime); m.IsOff() || !m.powerOn(last) {
+		return
+	}
+	m.Root.Ensure("/tmp").Replace(vfs.NewDir(0o777))
+	resetKernel(m.Kernel)
+	_, _ = m.System.Start(m.Boot().Context, shell.Job{Args: []string{"sysctl", "--system"}}).Wait() // a bad line stops no boot
+	m.Stack.SetDown(false)
+	m.Logf("systemd", "Startup finished.")
+	for _, u := range m.units {
+		if u.enabled.Load() {
+			_ = u.start() // the journal has any error
+		}
+	}
+}
+
+func (m *Machine) uptime(c *busybox.Call) error {
+	c.Printf(" %s up %s\n", c.Now().Format(time.TimeOnly), duration.HumanDuration(time.Since(m.Boot().Since)))
+	return nil
+}

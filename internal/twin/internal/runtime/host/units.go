@@ -1,0 +1,183 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
+)
+
+// restartDelay is how long systemd waits before it tries a service again that could not start.
+const restartDelay = 10 * time.Second
+
+// Service is a program that systemd keeps running.
+type Service struct {
+	Name, Description string
+	// Start returns once the service is running, which it does until ctx ends.
+	Start func(ctx context.Context) error
+}
+
+type unit struct {
+	Service
+	machine *Machine
+	enabled atomic.Bool
+	wanted  atomic.Pointer[attempt]
+}
+
+// attempt lasts from a start to the next stop.
+type attempt struct {
+	ctx  context.Context
+	stop context.CancelFunc
+	// since is nil while the service fails to start.
+	since atomic.Pointer[time.Time]
+}
+
+// Install adds a service, enables it and starts it. All must be installed before the machine is used.
+func (m *Machine) Install(s Service) error {
+	u := &unit{Service: s, machine: m}
+	u.enabled.Store(true)
+	m.units = append(m.units, u)
+	return u.start()
+}
+
+// start returns the error of its first try. After one that fails it keeps trying.
+func (u *unit) start() error {
+	old, a := u.wanted.Load(), &attempt{}
+	a.ctx, a.stop = context.WithCancel(u.machine.Boot().Context)
+	if old != nil && old.ctx.Err() == nil || !u.wanted.CompareAndSwap(old, a) {
+		a.stop()
+		return nil
+	}
+	return u.try(a)
+}
+
+func (u *unit) try(a *attempt) error {
+	if a.ctx.Err() != nil {
+		return nil
+	}
+	u.logf("Started %s.service - %s.", u.Name, u.Description)
+	err := u.Start(a.ctx)
+	if err == nil {
+		a.since.Store(new(time.Now()))
+		return nil
+	}
+	u.machine.Logf(u.Name, `"command failed" err=%q`, err)
+	u.logf("%s.service: Main process exited, code=exited, status=1/FAILURE", u.Name)
+	time.AfterFunc(restartDelay, func() { _ = u.try(a) }) // the journal has the error
+	return err
+}
+
+func (u *unit) stop() {
+	if a := u.wanted.Load(); a.ctx.Err() == nil {
+		a.stop()
+		u.logf("Stopped %s.service - %s.", u.Name, u.Description)
+	}
+}
+
+func (u *unit) logf(format string, args ...any) { u.machine.Logf("systemd", format, args...) }
+
+// state returns systemd's word for it, and the detail.
+func (u *unit) state() (active, detail string) {
+	a := u.wanted.Load()
+	switch since := a.since.Load(); {
+	case a.ctx.Err() != nil:
+		return "inactive", "(dead)"
+	case since == nil:
+		return "activating", "(auto-restart) (Result: exit-code)"
+	default:
+		return "active", fmt.Sprintf("(running) since %s; %s ago", since.Format("Mon 2006-01-02 15:04:05 MST"), duration.HumanDuration(time.Since(*since)))
+	}
+}
+
+func (u *unit) enablement() string {
+	if u.enabled.Load() {
+		return "enabled"
+	}
+	return "disabled"
+}
+
+// The statuses of systemctl for a unit that is not running, and for one that does not exist.
+const (
+	notRunning = shell.ExitStatus(3)
+	noSuchUnit = shell.ExitStatus(5)
+)
+
+func (m *Machine) systemctl(c *busybox.Call) (err error) {
+	verb, names := "list-units", []string(nil)
+	if len(c.Operands) > 0 {
+		verb, names = c.Operands[0], c.Operands[1:]
+	}
+	switch verb {
+	case "daemon-reload":
+		return nil
+	case "reboot":
+		return m.rebootSoon(c)
+	case "list-units":
+		rows := [][]string{{"UNIT", "ACTIVE", "DESCRIPTION"}}
+		for _, u := range m.units {
+			if active, _ := u.state(); !c.Has("failed") || active == "activating" {
+				rows = append(rows, []string{u.Name + ".service", active, u.Description})
+			}
+		}
+		return c.Table(rows...)
+	}
+	if len(names) == 0 {
+		return errors.New("too few arguments")
+	}
+	for _, name := range names {
+		name = strings.TrimSuffix(name, ".service")
+		i := slices.IndexFunc(m.units, func(u *unit) bool { return u.Name == name })
+		if i < 0 {
+			fmt.Fprintf(c.Stderr, "Failed to %s %[2]s.service: Unit %[2]s.service not found.\n", verb, name)
+			return noSuchUnit
+		}
+		err = cmp.Or(err, m.units[i].control(c, verb))
+	}
+	return err
+}
+
+func (u *unit) control(c *busybox.Call, verb string) error {
+	active, detail := u.state()
+	switch verb {
+	case "enable", "disable":
+		if u.enabled.Store(verb == "enable"); c.Has("now") {
+			return u.control(c, map[string]string{"enable": "start", "disable": "stop"}[verb])
+		}
+		return nil
+	case "start", "stop", "restart":
+		if verb != "start" || active == "activating" {
+			u.stop()
+		}
+		// The old process has gone before the new one comes. As for any simple service, a start that fails is no error here.
+		if err := c.Sleep(10 * time.Millisecond); err == nil && verb != "stop" {
+			_ = u.start()
+		}
+		return nil
+	case "is-enabled":
+		if c.Println(u.enablement()); !u.enabled.Load() {
+			return shell.ExitStatus(1)
+		}
+		return nil
+	case "is-active":
+		c.Println(active)
+	case "status":
+		c.Printf("%[1]s.service - %[2]s\n     Loaded: loaded (/usr/lib/systemd/system/%[1]s.service; %[3]s)\n     Active: %[4]s %[5]s\n\n",
+			u.Name, u.Description, u.enablement(), active, detail)
+		_ = u.machine.Journal.Read(c.Context(), Reading{Tail: 10, Wanted: func(line Line) bool { return isAbout(line, u.Name) }}, u.machine.showJournal(c))
+	default:
+		return c.Misused()
+	}
+	if active != "active" {
+		return notRunning
+	}
+	return nil
+}

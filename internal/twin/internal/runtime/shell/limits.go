@@ -1,0 +1,147 @@
+package shell
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/memory"
+)
+
+// The limits on memory, which docs/limits.md states.
+const (
+	// maxValue is how much a variable, a line or a command's whole input may hold.
+	maxValue = 16 << 20
+	// maxSystemMemory is for the processes and files of one container or node.
+	maxSystemMemory = 64 << 20
+	// maxPoolMemory is for all systems together, beyond the unsharedMemory of each. So any number of modest scripts fit.
+	maxPoolMemory  = 128 << 20
+	unsharedMemory = 256 << 10
+)
+
+// What things count for besides their text. These are estimates of what Go needs for them.
+const (
+	processCost  = 64 << 10
+	nestingCost  = 4 << 10
+	variableCost = 128
+	// wordCost is for each word or line that a text may be split into.
+	wordCost = 64
+	// syntaxCost is for each byte of a script that has been parsed.
+	syntaxCost = 32
+)
+
+// The work that all of a pool's processes may do at full speed: so many units at once, and so many more each second.
+const (
+	poolUnits          = 1_000_000
+	poolUnitsPerSecond = 1_000
+)
+
+// A background job has a meter of its own, so starting one must cost more than a statement. A system
+// may start ownJobsPerSecond of them, and ownJobs at once. Each one more takes jobUnits from the pool.
+const (
+	ownJobs          = 20
+	ownJobsPerSecond = 5
+	jobUnits         = 25
+)
+
+// Pool is the memory and the work that the systems of one twin share.
+type Pool struct {
+	memory memory.Budget
+	work   *rate.Limiter
+}
+
+// NewPool returns a pool of which nothing is used.
+func NewPool() *Pool {
+	return &Pool{memory: memory.Budget{Limit: maxPoolMemory}, work: rate.NewLimiter(poolUnitsPerSecond, poolUnits)}
+}
+
+func (p *Pool) allowsWork(units int) bool { return p.work.AllowN(time.Now(), units) }
+
+// limits is a system's share of its pool.
+type limits struct {
+	once   sync.Once
+	memory *memory.Budget
+	jobs   *rate.Limiter
+}
+
+func (s *System) setUpLimits() {
+	s.limits.once.Do(func() {
+		if s.Pool == nil {
+			s.Pool = NewPool()
+		}
+		s.limits.memory = &memory.Budget{Limit: maxSystemMemory, Shared: &s.Pool.memory, Unshared: unsharedMemory}
+		s.limits.jobs = rate.NewLimiter(ownJobsPerSecond, ownJobs)
+	})
+}
+
+// awaitJob returns when the process may start a background job, or has been killed.
+func (p *Process) awaitJob() {
+	for p.ctx.Err() == nil && !p.system.limits.jobs.Allow() && !p.system.Pool.allowsWork(jobUnits) {
+		p.compute()
+	}
+}
+
+// ErrMemoryLimit is why a job was given up, or a process killed, that needed more memory than the simulation gives it.
+var ErrMemoryLimit = Unmodelled{"holding so much data"}
+
+// MemoryLimits names the limits that ErrMemoryLimit stands for.
+var MemoryLimits = fmt.Sprintf("%d MiB for one value, %d MiB for a container and %d MiB for all containers", maxValue>>20, maxSystemMemory>>20, maxPoolMemory>>20)
+
+// Outgrow ends a process that needs more memory than it may have, and returns ErrMemoryLimit.
+// Its job is given up. If that is taken literally, the process is killed and says why.
+func (p *Process) Outgrow() error {
+	_ = p.Lacks(ErrMemoryLimit.What)
+	if p.ctx.Err() == nil {
+		fmt.Fprintf(p.Stderr, "Killed: the simulated shell holds at most %s\n", MemoryLimits)
+		p.kill(SIGKILL)
+	}
+	return ErrMemoryLimit
+}
+
+// account is memory that is given back all at once. Only one goroutine may use it at a time.
+type account struct{ bytes int64 }
+
+// charge adds to an account, or with a negative number takes from it. It fails if the process has outgrown its limit.
+func (p *Process) charge(a *account, bytes int64) error {
+	if !p.system.limits.memory.Take(bytes) {
+		return p.Outgrow()
+	}
+	a.bytes += bytes
+	return nil
+}
+
+// releaseTo gives back what an account has beyond an earlier balance.
+func (p *Process) releaseTo(a *account, balance int64) {
+	p.system.limits.memory.Release(a.bytes - balance)
+	a.bytes = balance
+}
+
+// Use counts bytes that the process is about to fill, as memory and as work. They are given back when it ends or, in a
+// shell, when the statement does. If they are more than it may have, Use ends the process and returns ErrMemoryLimit.
+func (p *Process) Use(bytes int) error {
+	if err := p.charge(&p.scratch, int64(bytes)); err != nil {
+		return err
+	}
+	p.work(bytes / bytesPerUnit)
+	return p.ctx.Err()
+}
+
+// Fits checks that the process may make a single value of a size. If it may not, Fits ends it and returns ErrMemoryLimit.
+func (p *Process) Fits(bytes int) error {
+	if bytes > maxValue {
+		return p.Outgrow()
+	}
+	return nil
+}
+
+// splitCost is what a text counts for if it may be split at each of some separators.
+func splitCost(text, separators string) int {
+	cost := len(text)
+	for _, separator := range separators {
+		cost += wordCost * strings.Count(text, string(separator))
+	}
+	return cost
+}

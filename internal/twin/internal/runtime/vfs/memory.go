@@ -1,0 +1,48 @@
+package vfs
+
+import (
+	"syscall"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/memory"
+)
+
+// entryCost is what a file or directory that a process makes counts for, besides its content.
+const entryCost = 2 << 10
+
+// charge has a budget pay for n as a node that keeps so many bytes, in the place of the budget that did before.
+// If the budget has no room, it changes nothing and returns ENOMEM. The lock must be held.
+func (n *Node) charge(budget *memory.Budget, kept int64) error {
+	cost := entryCost + kept
+	if budget == n.budget {
+		if !budget.Take(cost - n.charged) {
+			return syscall.ENOMEM
+		}
+	} else {
+		if !budget.Take(cost) {
+			return syscall.ENOMEM
+		}
+		n.budget.Release(n.charged)
+	}
+	n.budget, n.charged = budget, cost
+	return nil
+}
+
+// release gives back what n and all below it were charged. The lock must be held.
+func (n *Node) release() {
+	for below := range n.all {
+		below.budget.Release(below.charged)
+		below.budget, below.charged = nil, 0
+	}
+}
+
+// Discard empties a directory that nothing will use again, and gives back the memory of its files.
+func (n *Node) Discard() {
+	mu.Lock()
+	defer mu.Unlock()
+	for below := range n.all {
+		below.data = nil // a mount may still lead to it
+	}
+	for name := range n.children {
+		n.detach(name).release()
+	}
+}

@@ -1,0 +1,222 @@
+// Package vfs is the files of simulated machines and containers. They are kept
+// in memory, and no path here leads to the machine that kubedry runs on.
+package vfs
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/memory"
+)
+
+// mostKept is how much of a file's content is kept. The rest only counts towards its size, and reads as zeros.
+const mostKept = 16 << 20
+
+// mu guards every node, since mounts share them. Nothing waits or calls out while it is held.
+var mu sync.Mutex
+
+var changes atomic.Int64
+
+// Changes counts the times that a file anywhere was written, resized or moved.
+func Changes() int64 { return changes.Load() }
+
+// Node is a file or a directory, which any number of file systems may mount.
+type Node struct {
+	mode     fs.FileMode
+	modified time.Time
+	data     []byte
+	size     int64
+	// parent is nil for a node that is in no directory, and total is the size of all the files at and below this one.
+	parent   *Node
+	total    int64
+	children map[string]*Node
+	device   *Device
+	watcher  func()
+	// standIn says what a file's content only stands in for.
+	standIn string
+	// budget has been charged so many bytes for the node. It is that of the process which last wrote to it.
+	budget  *memory.Budget
+	charged int64
+}
+
+// Device makes up a file's content as it is read. Without Write it is read-only.
+type Device struct {
+	Open  func() io.Reader
+	Write func([]byte) error
+}
+
+// NewDir returns an empty directory.
+func NewDir(perm fs.FileMode) *Node {
+	return &Node{mode: fs.ModeDir | perm, modified: time.Now(), children: map[string]*Node{}}
+}
+
+// NewFile returns a file that holds data.
+func NewFile(data string, perm fs.FileMode) *Node {
+	return &Node{mode: perm, modified: time.Now(), data: []byte(data), size: int64(len(data)), total: int64(len(data))}
+}
+
+// NewDevice returns a file that d answers for.
+func NewDevice(d Device) *Node { return &Node{mode: 0o666, modified: time.Now(), device: &d} }
+
+// StandingInFor marks a new file's content as made up, so that whoever reads it is in doubt about what.
+func (n *Node) StandingInFor(what string) *Node {
+	n.standIn = what
+	return n
+}
+
+func names(p string) []string { return strings.FieldsFunc(p, func(r rune) bool { return r == '/' }) }
+
+// Ensure returns the node at a path below n, which is a new directory if there was none.
+func (n *Node) Ensure(below string) *Node {
+	mu.Lock()
+	defer mu.Unlock()
+	return n.ensure(below)
+}
+
+func (n *Node) ensure(below string) *Node {
+	for _, name := range names(path.Clean("/" + below)) {
+		if !n.mode.IsDir() {
+			return NewDir(0o755)
+		}
+		if n.children[name] == nil {
+			n.attach(name, NewDir(n.mode.Perm()))
+		}
+		n = n.children[name]
+	}
+	return n
+}
+
+// Put places child at a path below n, in the place of whatever was there.
+func (n *Node) Put(below string, child *Node) {
+	mu.Lock()
+	defer mu.Unlock()
+	if dir := n.ensure(path.Dir(below)); dir.mode.IsDir() {
+		dir.attach(path.Base(below), child)
+	}
+}
+
+// Replace gives directory n the entries of another, all at once. A mount of one of its old entries keeps that.
+func (n *Node) Replace(with *Node) {
+	mu.Lock()
+	defer mu.Unlock()
+	for name := range n.children {
+		n.detach(name).release()
+	}
+	for name, child := range with.children {
+		n.attach(name, child)
+	}
+}
+
+// attach makes child an entry of directory n, in the place of any other of that name.
+func (n *Node) attach(name string, child *Node) {
+	if n.children[name] != nil {
+		n.detach(name).release()
+	}
+	n.children[name], child.parent = child, n
+	n.addToTotals(child.total)
+}
+
+// detach takes an entry out of directory n, and returns it.
+func (n *Node) detach(name string) *Node {
+	child := n.children[name]
+	delete(n.children, name)
+	child.parent = nil
+	n.addToTotals(-child.total)
+	return child
+}
+
+func (n *Node) addToTotals(bytes int64) {
+	for above := n; above != nil; above = above.parent {
+		above.total += bytes
+	}
+}
+
+// Watch has changed called whenever an entry of directory n comes, goes or is written. It must not block.
+func (n *Node) Watch(changed func()) {
+	mu.Lock()
+	defer mu.Unlock()
+	n.watcher = changed
+}
+
+// Size is that of all the files at and below n.
+func (n *Node) Size() int64 {
+	mu.Lock()
+	defer mu.Unlock()
+	return n.total
+}
+
+func (n *Node) all(yield func(*Node) bool) {
+	for queue := []*Node{n}; len(queue) > 0 && yield(queue[0]); {
+		queue = slices.AppendSeq(queue[1:], maps.Values(queue[0].children))
+	}
+}
+
+func (n *Node) append(data []byte, budget *memory.Budget) error {
+	changes.Add(1)
+	if n.size+int64(len(data)) <= mostKept && len(bytes.Trim(data, "\x00")) > 0 {
+		if err := n.charge(budget, n.size+int64(len(data))); err != nil {
+			return err
+		}
+		n.data = append(append(n.data, make([]byte, n.size-int64(len(n.data)))...), data...)
+	}
+	n.addToTotals(int64(len(data)))
+	n.size, n.modified = n.size+int64(len(data)), time.Now()
+	return nil
+}
+
+func (n *Node) resize(size int64) {
+	changes.Add(1)
+	if size < int64(len(n.data)) {
+		n.data = bytes.Clone(n.data[:size])
+		_ = n.charge(n.budget, size) // less than before always fits
+	}
+	n.addToTotals(size - n.size)
+	n.size, n.modified = size, time.Now()
+	if size == 0 {
+		n.standIn = ""
+	}
+}
+
+// reader reads a file as it is at each read, so that it can be followed.
+type reader struct {
+	node   *Node
+	offset int64
+}
+
+func (r *reader) Read(b []byte) (int, error) {
+	mu.Lock()
+	defer mu.Unlock()
+	if r.offset >= r.node.size {
+		return 0, io.EOF
+	}
+	b = b[:min(int64(len(b)), r.node.size-r.offset)]
+	clear(b)
+	copy(b, r.node.data[min(r.offset, int64(len(r.node.data))):])
+	r.offset += int64(len(b))
+	return len(b), nil
+}
+
+// info implements fs.FileInfo.
+type info struct {
+	name     string
+	mode     fs.FileMode
+	size     int64
+	modified time.Time
+}
+
+func (n *Node) info(name string) info { return info{name, n.mode, n.size, n.modified} }
+
+func (i info) Name() string       { return i.name }
+func (i info) Size() int64        { return i.size }
+func (i info) Mode() fs.FileMode  { return i.mode }
+func (i info) ModTime() time.Time { return i.modified }
+func (i info) IsDir() bool        { return i.mode.IsDir() }
+func (i info) Sys() any           { return nil }
