@@ -186,7 +186,7 @@ func playWatched(ctx context.Context, cluster twin.Cluster, plan rehearse.Plan) 
 		var pod core.Pod
 		cmdutil.CheckErr(legacyscheme.Scheme.Convert(object, &pod, nil))
 		cells := must(table.GenerateTable(&pod, printers.GenerateOptions{})).Rows[0].Cells
-		status, key := fmt.Sprint(cells[2]), kube.RefOf("Pod", &pod)
+		status, key := fmt.Sprint(cells[2]), kube.KindPod.Of(&pod)
 		if status == string(corev1.PodRunning) {
 			status += fmt.Sprint(" ", cells[1])
 		}

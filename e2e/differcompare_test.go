@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -32,7 +33,7 @@ var aspects = []struct {
 func (p pair) setOf(r report.Report, of func(report.Moment) string) sets.Set[string] {
 	all := sets.New[string]()
 	for _, m := range r.Timeline {
-		if m.Object.Kind != "Node" || m.Object.Name == p.node { // the events of all nodes are in one namespace
+		if !m.Object.Is(kube.KindNode) || m.Object.Name == p.node { // the events of all nodes are in one namespace
 			all.Insert(of(m))
 		}
 	}

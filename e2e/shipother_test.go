@@ -79,7 +79,7 @@ func (o *otherParty) resource(object kube.Ref) dynamic.ResourceInterface {
 }
 
 func (o *otherParty) object(kind, name string) kube.Ref {
-	return kube.Ref{Kind: kind, Namespace: o.namespace, Name: name}
+	return kube.Ref{Group: resourceOfKind[kind].Group, Kind: kind, Namespace: o.namespace, Name: name}
 }
 
 func (o *otherParty) keep(v valuable) {
@@ -114,7 +114,7 @@ func (o *otherParty) remember(afterPlan bool) {
 	}
 	for _, volume := range o.boundVolumes() {
 		o.keep(valuable{
-			object: kube.Ref{Kind: "PersistentVolume", Name: volume.Name}, uid: volume.UID,
+			object: kube.KindPersistentVolume.Named("", volume.Name), uid: volume.UID,
 			claim: o.object("PersistentVolumeClaim", volume.Spec.ClaimRef.Name),
 		})
 	}
@@ -174,7 +174,7 @@ var reclaimPolicy = []string{"spec", "persistentVolumeReclaimPolicy"}
 
 func (o *otherParty) retainSomeVolumes() {
 	for _, volume := range o.boundVolumes() {
-		o.set(kube.Ref{Kind: "PersistentVolume", Name: volume.Name}, reclaimPolicy, oneOf(o.random, "Retain", "Delete"))
+		o.set(kube.KindPersistentVolume.Named("", volume.Name), reclaimPolicy, oneOf(o.random, "Retain", "Delete"))
 	}
 }
 

@@ -38,7 +38,7 @@ func unmoved(ts *testscript.TestScript, _ bool, args []string) {
 		values := map[kube.Ref]snapshot.Value{}
 		for _, o := range objects {
 			if o.Value.SetResourceVersion(""); !slices.Contains([]string{"Event", "Lease", "PodMetrics"}, o.Type.Kind) {
-				values[kube.RefOf(o.Type.Kind, o.Value)] = o.Value
+				values[o.Ref()] = o.Value
 			}
 		}
 		return values

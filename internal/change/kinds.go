@@ -44,7 +44,7 @@ func (k Kinds) ObjectOf(info *request.RequestInfo, served bool) kube.Ref {
 		k.mapper.Reset()
 		kind, _ = k.mapper.KindFor(resource)
 	}
-	object := kube.Ref{Kind: cmp.Or(kind.Kind, info.Resource), Namespace: info.Namespace, Name: info.Name}
+	object := kube.Ref{Group: info.APIGroup, Kind: cmp.Or(kind.Kind, info.Resource), Namespace: info.Namespace, Name: info.Name}
 	if resource.GroupResource() == corev1.Resource("namespaces") {
 		object.Namespace = ""
 	}

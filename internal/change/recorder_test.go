@@ -56,8 +56,8 @@ func TestDeleteCollectionIsADeletionOfEachObject(t *testing.T) {
 		t.Errorf("a dry run changed %v", got)
 	}
 	want := []report.Change{
-		{Action: report.Deleted, Object: kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "a"}},
-		{Action: report.Deleted, Object: kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "b"}},
+		{Action: report.Deleted, Object: kube.KindConfigMap.Named("shop", "a")},
+		{Action: report.Deleted, Object: kube.KindConfigMap.Named("shop", "b")},
 	}
 	if got := changesAfter(metav1.DeleteOptions{}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -28,5 +28,6 @@ func MissingRequests(spec *corev1.PodSpec, hpa *autoscalingv2.HorizontalPodAutos
 
 // ScaleTarget names the workload of an autoscaler.
 func ScaleTarget(hpa *autoscalingv2.HorizontalPodAutoscaler) Ref {
-	return Ref{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: hpa.Namespace, Name: hpa.Spec.ScaleTargetRef.Name}
+	target := hpa.Spec.ScaleTargetRef
+	return KindOf(target.APIVersion, target.Kind).Named(hpa.Namespace, target.Name)
 }

@@ -6,7 +6,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	batchlisters "k8s.io/client-go/listers/batch/v1"
 )
 
@@ -14,15 +13,15 @@ import (
 // or else the controller or the pod itself. It needs only the pod, which does not say whether
 // its Job is a CronJob's. Jobs.Lineage finds that out.
 func Lineage(pod *corev1.Pod) Ref {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.Kind == "Node" {
-		return Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
+	owner := ControllerOf(pod)
+	if owner.IsZero() || owner.Is(KindNode) {
+		return KindPod.Of(pod)
 	}
-	lineage := Ref{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
-	if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
-		lineage.Kind, lineage.Name = "Deployment", name
+	deployment, hasHash := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if hasHash && owner.Is(KindReplicaSet) {
+		return KindDeployment.Named(pod.Namespace, deployment)
 	}
-	return lineage
+	return owner
 }
 
 // Jobs looks up a Job. A nil one finds none.
@@ -36,15 +35,15 @@ func JobsIn(lister batchlisters.JobLister) Jobs {
 // Lineage is as the function Lineage, but names the CronJob that controls a pod's Job, if one does.
 func (jobs Jobs) Lineage(pod *corev1.Pod) Ref {
 	lineage := Lineage(pod)
-	if jobs == nil || lineage.Kind != "Job" {
+	if jobs == nil || !lineage.Is(KindJob) {
 		return lineage
 	}
 	job, err := jobs(lineage.Namespace, lineage.Name)
 	if err != nil {
 		return lineage
 	}
-	if owner := metav1.GetControllerOfNoCopy(job); owner != nil && owner.Kind == "CronJob" {
-		lineage.Kind, lineage.Name = owner.Kind, owner.Name
+	if owner := ControllerOf(job); owner.Is(KindCronJob) {
+		return owner
 	}
 	return lineage
 }

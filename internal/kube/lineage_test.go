@@ -9,7 +9,7 @@ import (
 )
 
 func controlledBy(kind, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: kind, Name: name, Controller: new(true)}}}
+	return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: kind, Name: name, Controller: new(true)}}}
 }
 
 func TestJobIsACronJobsByItsOwnerAndNotItsName(t *testing.T) {

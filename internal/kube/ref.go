@@ -2,19 +2,48 @@ package kube
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Ref names an object. Namespace is empty for a cluster-scoped one.
+// Ref identifies an object. Its JSON form is part of every report and record.
 type Ref struct {
-	Kind      string `json:"kind"`
+	// Group is the API group. It is empty for the core group.
+	Group string `json:"group,omitempty"`
+	Kind  string `json:"kind"`
+	// Namespace is empty for a cluster-scoped object.
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 }
 
-// Path returns namespace/name, or the name alone.
+// OwnerRef returns the object that an owner reference names, taking it to be in namespace.
+func OwnerRef(namespace string, owner metav1.OwnerReference) Ref {
+	return KindOf(owner.APIVersion, owner.Kind).Named(namespace, owner.Name)
+}
+
+// ControllerOf returns the controlling owner of object, taking it to be in the object's namespace.
+// It returns the zero Ref if object has no controller.
+func ControllerOf(object metav1.Object) Ref {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil {
+		return Ref{}
+	}
+	return OwnerRef(object.GetNamespace(), *owner)
+}
+
+// GroupKind returns the object's kind with its API group.
+func (r Ref) GroupKind() Kind { return Kind{Group: r.Group, Kind: r.Kind} }
+
+// Is reports whether the object is of one of those kinds.
+func (r Ref) Is(kinds ...Kind) bool { return slices.Contains(kinds, r.GroupKind()) }
+
+// IsZero reports whether r names no object.
+func (r Ref) IsZero() bool { return r == Ref{} }
+
+// Path returns namespace/name, or the name alone for a cluster-scoped object.
 func (r Ref) Path() string {
 	if r.Namespace == "" {
 		return r.Name
@@ -22,14 +51,20 @@ func (r Ref) Path() string {
 	return r.Namespace + "/" + r.Name
 }
 
-func (r Ref) String() string { return strings.TrimSpace(r.Kind + " " + r.Path()) }
+// String returns the kind and the path, as in "Deployment shop/web".
+func (r Ref) String() string { return strings.TrimSpace(r.GroupKind().String() + " " + r.Path()) }
 
-// Compare orders objects by namespace, name and kind.
+// Compare orders objects by namespace, name, kind and group.
 func (r Ref) Compare(other Ref) int {
-	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name), cmp.Compare(r.Kind, other.Kind))
+	return cmp.Or(
+		cmp.Compare(r.Namespace, other.Namespace),
+		cmp.Compare(r.Name, other.Name),
+		cmp.Compare(r.Kind, other.Kind),
+		cmp.Compare(r.Group, other.Group),
+	)
 }
 
-// RefOf names an object of a kind.
-func RefOf(kind string, o metav1.Object) Ref {
-	return Ref{Kind: kind, Namespace: o.GetNamespace(), Name: o.GetName()}
+// InvolvedObject returns the object that an event is about.
+func InvolvedObject(object corev1.ObjectReference) Ref {
+	return KindOf(object.APIVersion, object.Kind).Named(object.Namespace, object.Name)
 }

@@ -11,7 +11,8 @@ import (
 
 // PodReference is an object that a pod names. All but classes are in the pod's namespace.
 type PodReference struct {
-	Kind, Name string
+	Kind Kind
+	Name string
 	// Key is the entry of a ConfigMap or Secret that is read, if one is named.
 	Key string
 	// Optional is set if the pod starts without it.
@@ -20,20 +21,20 @@ type PodReference struct {
 
 // In names the object that r refers to from a namespace.
 func (r PodReference) In(namespace string) Ref {
-	if strings.HasSuffix(r.Kind, "Class") {
+	if r.Kind == KindPriorityClass || r.Kind == KindRuntimeClass {
 		namespace = ""
 	}
-	return Ref{Kind: r.Kind, Namespace: namespace, Name: r.Name}
+	return r.Kind.Named(namespace, r.Name)
 }
 
 // PodReferences returns everything that spec names, with repeats.
 func PodReferences(spec *corev1.PodSpec) []PodReference {
 	refs := []PodReference{
-		{Kind: "ServiceAccount", Name: spec.ServiceAccountName},
-		{Kind: "PriorityClass", Name: spec.PriorityClassName},
-		{Kind: "RuntimeClass", Name: ptr.Deref(spec.RuntimeClassName, "")},
+		{Kind: KindServiceAccount, Name: spec.ServiceAccountName},
+		{Kind: KindPriorityClass, Name: spec.PriorityClassName},
+		{Kind: KindRuntimeClass, Name: ptr.Deref(spec.RuntimeClassName, "")},
 	}
-	add := func(kind, name string, optional *bool, items ...corev1.KeyToPath) {
+	add := func(kind Kind, name string, optional *bool, items ...corev1.KeyToPath) {
 		ref := PodReference{Kind: kind, Name: name, Optional: ptr.Deref(optional, false)}
 		refs = append(refs, ref)
 		for _, item := range items {
@@ -42,23 +43,23 @@ func PodReferences(spec *corev1.PodSpec) []PodReference {
 		}
 	}
 	for _, pull := range spec.ImagePullSecrets {
-		add("Secret", pull.Name, new(true))
+		add(KindSecret, pull.Name, new(true))
 	}
 	for _, v := range spec.Volumes {
 		switch {
 		case v.ConfigMap != nil:
-			add("ConfigMap", v.ConfigMap.Name, v.ConfigMap.Optional, v.ConfigMap.Items...)
+			add(KindConfigMap, v.ConfigMap.Name, v.ConfigMap.Optional, v.ConfigMap.Items...)
 		case v.Secret != nil:
-			add("Secret", v.Secret.SecretName, v.Secret.Optional, v.Secret.Items...)
+			add(KindSecret, v.Secret.SecretName, v.Secret.Optional, v.Secret.Items...)
 		case v.PersistentVolumeClaim != nil:
-			add("PersistentVolumeClaim", v.PersistentVolumeClaim.ClaimName, nil)
+			add(KindPersistentVolumeClaim, v.PersistentVolumeClaim.ClaimName, nil)
 		case v.Projected != nil:
 			for _, source := range v.Projected.Sources {
 				if s := source.ConfigMap; s != nil {
-					add("ConfigMap", s.Name, s.Optional, s.Items...)
+					add(KindConfigMap, s.Name, s.Optional, s.Items...)
 				}
 				if s := source.Secret; s != nil {
-					add("Secret", s.Name, s.Optional, s.Items...)
+					add(KindSecret, s.Name, s.Optional, s.Items...)
 				}
 			}
 		}
@@ -66,19 +67,19 @@ func PodReferences(spec *corev1.PodSpec) []PodReference {
 	for c := range podutil.ContainerIter(spec, podutil.InitContainers|podutil.Containers) {
 		for _, from := range c.EnvFrom {
 			if s := from.ConfigMapRef; s != nil {
-				add("ConfigMap", s.Name, s.Optional)
+				add(KindConfigMap, s.Name, s.Optional)
 			}
 			if s := from.SecretRef; s != nil {
-				add("Secret", s.Name, s.Optional)
+				add(KindSecret, s.Name, s.Optional)
 			}
 		}
 		for _, env := range c.Env {
 			from := ptr.Deref(env.ValueFrom, corev1.EnvVarSource{})
 			if s := from.ConfigMapKeyRef; s != nil {
-				add("ConfigMap", s.Name, s.Optional, corev1.KeyToPath{Key: s.Key})
+				add(KindConfigMap, s.Name, s.Optional, corev1.KeyToPath{Key: s.Key})
 			}
 			if s := from.SecretKeyRef; s != nil {
-				add("Secret", s.Name, s.Optional, corev1.KeyToPath{Key: s.Key})
+				add(KindSecret, s.Name, s.Optional, corev1.KeyToPath{Key: s.Key})
 			}
 		}
 	}

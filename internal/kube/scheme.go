@@ -6,6 +6,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"k8s.io/metrics/pkg/apis/metrics"
@@ -24,3 +25,12 @@ var Scheme = sync.OnceValue(func() *runtime.Scheme {
 func IsCustomGroup(group string) bool {
 	return !Scheme().IsGroupRegistered(group) && group != metrics.GroupName
 }
+
+// builtInKindNames returns the names of Kubernetes' own kinds, without their groups.
+var builtInKindNames = sync.OnceValue(func() sets.Set[string] {
+	names := sets.New[string]()
+	for kind := range Scheme().AllKnownTypes() {
+		names.Insert(kind.Kind)
+	}
+	return names
+})

@@ -80,7 +80,7 @@ func (s *stage) begin(ctx context.Context, trials []trial) []kube.Ref {
 		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(t.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, diagnose.ManualRun, "manual")
 		if job, err := s.client.BatchV1().Jobs(t.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {
-			tried = append(tried, kube.RefOf("Job", job))
+			tried = append(tried, kube.KindJob.Of(job))
 		}
 	}
 	return tried
@@ -90,7 +90,7 @@ func possibleTrials(s *observe.State, r reach) []trial {
 	var trials []trial
 	for _, w := range s.Workloads {
 		pods := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !kube.IsServing(pod) })
-		if w.Task || w.Object.Kind == "Pod" || !w.RolledOut || len(pods) == 0 || w.Source.GetDeletionTimestamp() != nil ||
+		if w.Task || w.Object.Is(kube.KindPod) || !w.RolledOut || len(pods) == 0 || w.Source.GetDeletionTimestamp() != nil ||
 			pods[0].Spec.SchedulerName != corev1.DefaultSchedulerName {
 			continue
 		}
@@ -99,7 +99,7 @@ func possibleTrials(s *observe.State, r reach) []trial {
 	}
 	for _, job := range s.CronJobs {
 		if !ptr.Deref(job.Spec.Suspend, false) && job.DeletionTimestamp == nil {
-			trials = append(trials, trial{object: kube.RefOf("CronJob", job), cronJob: job})
+			trials = append(trials, trial{object: kube.KindCronJob.Of(job), cronJob: job})
 		}
 	}
 	return trials
@@ -115,9 +115,9 @@ func reachOf(c *diagnose.Case, webhookBackends map[kube.Ref]bool) reach {
 	r := reach{namespaces: map[string]bool{}, nodes: map[string]bool{}}
 	for _, change := range c.Change.Changes() {
 		switch o := change.Object; {
-		case o.Kind == "Node":
+		case o.Is(kube.KindNode):
 			r.nodes[o.Name] = true
-		case o.Kind == "Namespace":
+		case o.Is(kube.KindNamespace):
 			r.namespaces[o.Name] = true
 		case o.Namespace == "":
 			r.everywhere = true

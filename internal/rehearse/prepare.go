@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/diagnose"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // catchUp is how long controllers get to take a copy in: a round of metrics and one of autoscaling.
@@ -31,7 +32,7 @@ func (s *stage) prepare(ctx context.Context) error {
 		time.Sleep(catchUp)
 	}
 	// Without the source's pods, the controllers must first make their own.
-	if gap, hidden := s.Gaps().OfKind("Pod", ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
+	if gap, hidden := s.Gaps().OfKind(kube.KindPod, ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
 		s.play(ctx, s.aside(diagnose.Linger))
 	}
 	onto := "the built-in cluster"

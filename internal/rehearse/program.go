@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -114,7 +115,7 @@ func (p *programRun) Record() change.Record {
 	clean := p.recorder.Cleaner()
 	record := change.Record{Program: filepath.Base(p.args[0]), Running: p.Running(), Ended: p.ended}
 	record.Requests = slices.DeleteFunc(p.recorder.Requests(clean), func(q change.Request) bool {
-		return q.Object.Kind == "Secret" && strings.HasPrefix(q.Object.Name, "sh.helm.release.") && q.Refusal == nil // Helm's own books
+		return q.Object.Is(kube.KindSecret) && strings.HasPrefix(q.Object.Name, "sh.helm.release.") && q.Refusal == nil // Helm's own books
 	})
 	if exit := p.guest.Exit(); exit != nil && exit.Status != "" {
 		lines := strings.Split(strings.TrimSpace(clean(exit.Errors)), "\n")

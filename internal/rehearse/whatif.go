@@ -133,9 +133,9 @@ func (r *faultRun) running() bool { return wake.Pending(r.done) }
 func (r *faultRun) Record() change.Record {
 	record := change.Record{Verb: change.Fault, Requests: r.Requests(r.Masker()), Running: r.running()}
 	for _, o := range r.injection.Targets() {
-		if o.Is("Node") && r.Fault.PowersOff() {
+		if o.Is(kube.KindNode) && r.Fault.PowersOff() {
 			record.Halted = append(record.Halted, o.Object.Name)
-		} else if o.Is("Node") && !r.Fault.Target().All {
+		} else if o.Is(kube.KindNode) && !r.Fault.Target().All {
 			record.Struck = append(record.Struck, o.Object.Name)
 		}
 	}
@@ -150,9 +150,9 @@ func (r *faultRun) machineChanges() (changes []report.Change) {
 	for _, b := range r.injection.Backups {
 		switch {
 		case b.Files != nil:
-			changes = append(changes, report.Change{Object: kube.Ref{Kind: "Node", Name: b.Files.Node}, Action: report.Updated, Fields: b.Files.Paths()})
+			changes = append(changes, report.Change{Object: kube.KindNode.Named("", b.Files.Node), Action: report.Updated, Fields: b.Files.Paths()})
 		case b.PoweredOff != "":
-			changes = append(changes, report.Change{Object: kube.Ref{Kind: "Node", Name: b.PoweredOff}, Action: report.Updated, Fields: []string{"power"}})
+			changes = append(changes, report.Change{Object: kube.KindNode.Named("", b.PoweredOff), Action: report.Updated, Fields: []string{"power"}})
 		}
 	}
 	return changes

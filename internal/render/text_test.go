@@ -15,8 +15,8 @@ import (
 func TestTextIsBoundedAndStaysText(t *testing.T) {
 	r := report.Report{Verdict: report.Unsafe, Command: "apply"}
 	for i := range 500 {
-		r.Findings = append(r.Findings, report.Finding{Code: report.Outage, Severity: report.Error, Object: kube.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}, Cause: fmt.Sprint(i, " \x1b[2J\r\u202e ", strings.Repeat("word ", 20))})
-		r.Workloads = append(r.Workloads, report.Workload{Object: kube.Ref{Kind: "Role", Name: "\x1b[2J"}})
+		r.Findings = append(r.Findings, report.Finding{Code: report.Outage, Severity: report.Error, Object: kube.KindDeployment.Named("shop", "web"), Cause: fmt.Sprint(i, " \x1b[2J\r\u202e ", strings.Repeat("word ", 20))})
+		r.Workloads = append(r.Workloads, report.Workload{Object: kube.KindRole.Named("", "\x1b[2J")})
 		r.Assumptions = append(r.Assumptions, report.Assumption{Summary: "s", Subjects: make([]string, 100)})
 	}
 	var plain, coloured strings.Builder

@@ -30,7 +30,7 @@ func (p *screen) wholeDiff(diffs []report.Difference) {
 // Updates keep their diff while there is room, and what is created or evicted is listed by kind.
 func (p *screen) briefDiff(diffs []report.Difference) {
 	shownDependents := func(d report.Difference) int {
-		claims := slices.DeleteFunc(slices.Clone(d.GoesWith), func(o kube.Ref) bool { return o.Kind != "PersistentVolumeClaim" })
+		claims := slices.DeleteFunc(slices.Clone(d.GoesWith), func(o kube.Ref) bool { return !o.Is(kube.KindPersistentVolumeClaim) })
 		return max(maxDependents, len(claims)) // claims come first
 	}
 	if linesOf(diffs...) <= maxDiffLines {
@@ -73,13 +73,13 @@ func (p *screen) byKind(diffs []report.Difference) {
 		first := diffs[0]
 		var names []string
 		diffs = slices.DeleteFunc(diffs, func(d report.Difference) bool {
-			same := d.Action == first.Action && d.Object.Kind == first.Object.Kind
+			same := d.Action == first.Action && d.Object.GroupKind() == first.Object.GroupKind()
 			if same {
 				names = append(names, d.Object.Path())
 			}
 			return same
 		})
-		p.item(p.styled(bold, verbs[first.Action])+" ", first.Object.Kind+" "+report.Some(names, maxNames))
+		p.item(p.styled(bold, verbs[first.Action])+" ", first.Object.GroupKind().String()+" "+report.Some(names, maxNames))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-var web = kube.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}
+var web = kube.KindDeployment.Named("shop", "web")
 
 func TestDecide(t *testing.T) {
 	failure, warning := []Finding{{Code: Outage, Severity: Error, Object: web}}, []Finding{{Code: Outage, Severity: Warning, Object: web}}

@@ -18,6 +18,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
 )
@@ -65,7 +66,7 @@ func permissionOn(t plan.Target, verb string) permission {
 	p := permission{Verb: verb, Group: t.Group, Resource: t.Resource, Subresource: t.Subresource, Namespace: t.Object.Namespace, Name: t.Object.Name}
 	if verb == "create" {
 		p.Name = ""
-	} else if t.Is("Namespace") { // as the server has it
+	} else if t.Is(kube.KindNamespace) { // as the server has it
 		p.Namespace = t.Object.Name
 	}
 	return p

@@ -101,7 +101,7 @@ func importance(d plan.Dependent) int {
 	switch {
 	case d.Derived:
 		return 0
-	case d.Is("PersistentVolumeClaim"):
+	case d.Is(kube.KindPersistentVolumeClaim):
 		return 2
 	}
 	return 1
@@ -135,7 +135,7 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 		s.Diff = append(s.Diff, diff)
 	}
 	for _, pod := range d.evicted {
-		s.Diff = append(s.Diff, report.Difference{Change: report.Change{Object: kube.RefOf("Pod", &pod), Action: report.Evicted}, UID: string(pod.UID)})
+		s.Diff = append(s.Diff, report.Difference{Change: report.Change{Object: kube.KindPod.Of(&pod), Action: report.Evicted}, UID: string(pod.UID)})
 	}
 	var unchecked []string
 	for _, step := range d.Steps {
@@ -156,7 +156,7 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 // Claims come of the change's own StatefulSets too, and the rehearsal tells what becomes of their data.
 func laterAdditions(d *draft) (added []string) {
 	for _, dependent := range d.dependents {
-		if d.Steps[dependent.Step].Is("Namespace", "CustomResourceDefinition") && !dependent.Is("PersistentVolumeClaim") {
+		if d.Steps[dependent.Step].Is(kube.KindNamespace, kube.KindCustomResourceDefinition) && !dependent.Is(kube.KindPersistentVolumeClaim) {
 			added = append(added, dependent.Object.String())
 		}
 	}

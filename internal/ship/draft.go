@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
@@ -36,7 +37,7 @@ func namespacesOf(steps []plan.Step) []string {
 	namespaces := sets.New[string]()
 	for _, s := range steps {
 		namespaces.Insert(s.Object.Namespace)
-		if s.Is("Namespace") {
+		if s.Is(kube.KindNamespace) {
 			namespaces.Insert(s.Object.Name)
 		}
 	}

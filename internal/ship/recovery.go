@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
 	"github.com/kubedry/kubedry/internal/wake"
@@ -103,7 +104,7 @@ func (r *rollback) conclude(ctx context.Context, unwell []string) error {
 func (r *rollback) losses(ctx context.Context) ([]string, error) {
 	// A claim goes only after its pod, and so may have gone since the last pass looked at it.
 	claims := slices.DeleteFunc(slices.Clone(r.effects), func(e undo.Effect) bool {
-		return !e.Is("PersistentVolumeClaim") || e.Action() != report.Deleted
+		return !e.Is(kube.KindPersistentVolumeClaim) || e.Action() != report.Deleted
 	})
 	latest, err := undo.Reverse(ctx, r.cluster.client, claims)
 	if err != nil {

@@ -48,7 +48,7 @@ func TestLargestHarmless(t *testing.T) {
 }
 
 func TestHarmIn(t *testing.T) {
-	own, theirs := kube.Ref{Kind: "Database", Name: "own"}, kube.Ref{Kind: "Deployment", Name: "theirs"}
+	own, theirs := kube.Ref{Kind: "Database", Name: "own"}, kube.KindDeployment.Named("", "theirs")
 	finding := func(code report.Code, severity report.Severity, object kube.Ref) report.Report {
 		return report.Report{Findings: []report.Finding{{Code: code, Severity: severity, Object: object, Allowed: true}}}
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
 )
@@ -26,8 +27,8 @@ func (r *rollback) chooseUrgent(ctx context.Context, parts []undo.Part) (admissi
 // isRoutine reports whether part, one of all, can neither lose anything nor harm anyone else.
 func (r *rollback) isRoutine(part undo.Part, all []undo.Part) bool {
 	// A StatefulSet would make an empty claim in the place of one that is to come back with its data.
-	awaitsClaim := part.Is("StatefulSet") && part.Section != plan.Template && slices.ContainsFunc(all, func(other undo.Part) bool {
-		return other.Is("PersistentVolumeClaim") && other.Action() == report.Created
+	awaitsClaim := part.Is(kube.KindStatefulSet) && part.Section != plan.Template && slices.ContainsFunc(all, func(other undo.Part) bool {
+		return other.Is(kube.KindPersistentVolumeClaim) && other.Action() == report.Created
 	})
 	hasNewUsers := part.Action() == report.Updated && len(r.newUsers(part.Object, all)) > 0
 	return part.Risk() == plan.Routine && !awaitsClaim && !hasNewUsers
@@ -44,7 +45,7 @@ func (r *rollback) stopsStorm(part undo.Part, all []undo.Part) bool {
 		}
 		// If the change did not write the workload, the cause is in something else that it wrote.
 		written := slices.ContainsFunc(all, func(other undo.Part) bool { return other.Object == f.Object })
-		if !written && len(r.jobsRun) == 0 && part.Risk() == plan.MayDisrupt && !part.Is("PersistentVolumeClaim", "PersistentVolume") {
+		if !written && len(r.jobsRun) == 0 && part.Risk() == plan.MayDisrupt && !part.Is(kube.KindPersistentVolumeClaim, kube.KindPersistentVolume) {
 			return true
 		}
 	}
@@ -103,9 +104,9 @@ func (r *rollback) chooseHarmless(ctx context.Context, parts []undo.Part) (admis
 // No rehearsal can vouch for these: data can be written, or an object put into a namespace, at any moment after it.
 func whyConfirm(part undo.Part) string {
 	switch {
-	case part.Deletes() && part.Is("PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"):
+	case part.Deletes() && part.Is(kube.KindPersistentVolumeClaim, kube.KindPersistentVolume, kube.KindNamespace, kube.KindCustomResourceDefinition):
 		return "deleting it could lose data"
-	case part.Is("PersistentVolumeClaim") && len(part.Losses) > 0:
+	case part.Is(kube.KindPersistentVolumeClaim) && len(part.Losses) > 0:
 		return "it would come back empty"
 	}
 	return ""

@@ -127,12 +127,12 @@ func usersOf(object kube.Ref, state *observe.State) []kube.Ref {
 		}
 	}
 	for _, w := range state.Workloads {
-		if w.Controller.Kind != "CronJob" && w.Source.GetDeletionTimestamp() == nil {
+		if !w.Controller.Is(kube.KindCronJob) && w.Source.GetDeletionTimestamp() == nil {
 			consider(w.Object, w.Spec())
 		}
 	}
 	for _, job := range state.CronJobs {
-		consider(kube.RefOf("CronJob", job), &job.Spec.JobTemplate.Spec.Template.Spec)
+		consider(kube.KindCronJob.Of(job), &job.Spec.JobTemplate.Spec.Template.Spec)
 	}
 	return users
 }

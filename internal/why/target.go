@@ -40,7 +40,7 @@ func (q Question) resolve(cluster *infer.Cluster, namespace string) (kube.Ref, e
 		}
 	}
 	if found != nil {
-		return kube.RefOf(found.Type.Kind, found.Value), nil
+		return found.Ref(), nil
 	}
 	if len(elsewhere) > 0 {
 		return kube.Ref{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s", q.Type, q.Name, namespace, report.Some(elsewhere, 3))

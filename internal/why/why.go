@@ -30,7 +30,7 @@ type Question struct {
 
 // Ask answers q about a source.
 func Ask(src source.Source, q Question, policy report.Policy) (report.Report, error) {
-	if src.Copy == nil || len(src.Manifests) > 0 && src.Copy.Gaps.Hide("Pod", "") {
+	if src.Copy == nil || len(src.Manifests) > 0 && src.Copy.Gaps.Hide(kube.KindPod, "") {
 		return report.Report{}, fmt.Errorf("%s is not a running cluster, a snapshot or a dump, so nothing in it has a state to explain; kubedry snapshot --against makes one of it", src.Name)
 	}
 	cluster, err := infer.Complete(src.Copy)
@@ -42,10 +42,10 @@ func Ask(src source.Source, q Question, policy report.Policy) (report.Report, er
 		return report.Report{}, err
 	}
 	where := target.Namespace
-	if target.Kind == "Namespace" {
+	if target.Is(kube.KindNamespace) {
 		where = target.Name
 	}
-	if gap, ok := cluster.Gaps.Unread("Pod", where); ok && (where != "" || len(gap.ReadIn) == 0) {
+	if gap, ok := cluster.Gaps.Unread(kube.KindPod, where); ok && (where != "" || len(gap.ReadIn) == 0) {
 		return report.Report{}, fmt.Errorf("without pods nothing can be explained. %s", gap)
 	}
 	present := presentOf(src.Copy.Taken, cluster)
@@ -72,8 +72,8 @@ func presentOf(at time.Time, cluster *infer.Cluster) diagnose.Present {
 	for _, o := range cluster.Objects {
 		custom, _ := o.Value.(*unstructured.Unstructured)
 		values = append(values, o.Value)
-		if o.Type.Kind != "Event" && !o.Type.IsMetrics() {
-			present.Items = append(present.Items, observe.Item{Ref: kube.RefOf(o.Type.Kind, o.Value), Resource: o.Type.GroupResource(), Object: o.Value, Custom: custom})
+		if !o.Type.IsEvent() && !o.Type.IsMetrics() {
+			present.Items = append(present.Items, observe.Item{Ref: o.Ref(), Resource: o.Type.GroupResource(), Object: o.Value, Custom: custom})
 		}
 	}
 	slices.SortFunc(present.Items, func(a, b observe.Item) int { return a.Ref.Compare(b.Ref) })

@@ -27,7 +27,7 @@ const (
 
 type autoscaler = autoscalingv2.HorizontalPodAutoscaler
 
-func hpaRef(hpa *autoscaler) kube.Ref { return kube.RefOf("HorizontalPodAutoscaler", hpa) }
+func hpaRef(hpa *autoscaler) kube.Ref { return kube.KindHorizontalPodAutoscaler.Of(hpa) }
 
 func hpaCondition(hpa *autoscaler, kind autoscalingv2.HorizontalPodAutoscalerConditionType) autoscalingv2.HorizontalPodAutoscalerCondition {
 	for _, c := range hpa.Status.Conditions {

@@ -25,7 +25,7 @@ func (j *judge) availability() {
 	services := j.serviceOutages()
 	for _, old := range j.Before.Workloads {
 		w := j.After.Workload(old.Object)
-		if w == nil || w.Source.GetDeletionTimestamp() != nil || old.Task || old.Object.Kind == "Pod" || old.Ready == 0 ||
+		if w == nil || w.Source.GetDeletionTimestamp() != nil || old.Task || old.Object.Is(kube.KindPod) || old.Ready == 0 ||
 			j.askedAway(old.Object) || j.goesWithNodes(w) || slices.Contains(spokenFor, old.Object) {
 			continue
 		}
@@ -55,12 +55,12 @@ func (j *judge) availability() {
 // askedAway reports whether the command deleted a workload or scaled it to zero.
 func (j *judge) askedAway(workload kube.Ref) bool {
 	w := j.After.Workload(workload)
-	return j.Change.AskedToDelete(workload) || w != nil && w.Desired == 0 && w.Object.Kind != "DaemonSet" && j.countWasChosen(w)
+	return j.Change.AskedToDelete(workload) || w != nil && w.Desired == 0 && !w.Object.Is(kube.KindDaemonSet) && j.countWasChosen(w)
 }
 
 // countWasChosen reports whether someone meant w to have as many replicas as it now wants.
 func (j *judge) countWasChosen(w *observe.Workload) bool {
-	return w.Object.Kind == "DaemonSet" || j.Change.ChoseReplicas(w.Object) ||
+	return w.Object.Is(kube.KindDaemonSet) || j.Change.ChoseReplicas(w.Object) ||
 		slices.ContainsFunc(j.After.Autoscalers, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 			return kube.ScaleTarget(hpa) == w.Object && (!j.Change.Wrote(w.Object) || hpaFault(hpa).Reason == "")
 		})
@@ -179,7 +179,7 @@ func (j *judge) whyDipped(old, w *observe.Workload, dip observe.Dip) cause {
 // whyEnded says who told a pod to go.
 func (j *judge) whyEnded(w *observe.Workload, e observe.PodEvent) cause {
 	why := cause{
-		chain: []link{{kube.RefOf("Pod", e.Pod), "Pod " + e.Pod.Name + " on " + e.Pod.Spec.NodeName}}, pod: e.Pod, message: "it was deleted",
+		chain: []link{{kube.KindPod.Of(e.Pod), "Pod " + e.Pod.Name + " on " + e.Pod.Spec.NodeName}}, pod: e.Pod, message: "it was deleted",
 		fix: "Take its pods down one at a time; kubectl rollout restart does that. Deleting a pod ignores budgets.",
 	}
 	if _, c := podutil.GetPodCondition(&e.Pod.Status, corev1.DisruptionTarget); c != nil {

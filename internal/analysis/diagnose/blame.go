@@ -35,16 +35,16 @@ var (
 // What validates is named in the refusal. What mutates need not be, since a quota or a policy may refuse its result.
 func (c *Case) mayRefuse(q change.Request, namespace, refusal string) bool {
 	webhook, policy := refusingWebhook.FindStringSubmatch(refusal), refusingPolicy.FindStringSubmatch(refusal)
-	switch q.Object.Kind {
-	case "ValidatingAdmissionPolicy":
+	switch q.Object.GroupKind() {
+	case kube.KindValidatingAdmissionPolicy:
 		return policy != nil && policy[1] == q.Object.Name
-	case "ValidatingAdmissionPolicyBinding":
+	case kube.KindValidatingAdmissionPolicyBinding:
 		return policy != nil && policy[2] == q.Object.Name
-	case "ValidatingWebhookConfiguration":
+	case kube.KindValidatingWebhookConfiguration:
 		var written admissionregistrationv1.ValidatingWebhookConfiguration
 		return webhook != nil && decodeWritten(q, &written) &&
 			slices.ContainsFunc(written.Webhooks, func(h admissionregistrationv1.ValidatingWebhook) bool { return h.Name == webhook[1] })
-	case "MutatingWebhookConfiguration":
+	case kube.KindMutatingWebhookConfiguration:
 		var written admissionregistrationv1.MutatingWebhookConfiguration
 		if q.Action != report.Created || !decodeWritten(q, &written) {
 			return true // pods may now lack what it used to give them

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -20,7 +21,7 @@ import (
 
 func TestBlameGoesByObjectsAndNotByWords(t *testing.T) {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
-	written := kube.RefOf("Pod", pod)
+	written := kube.KindPod.Of(pod)
 	c := Case{Change: change.Record{Requests: []change.Request{{Object: written, Action: report.Updated}}}}
 	namesake := pod.DeepCopy()
 	namesake.Namespace = "other"
@@ -57,7 +58,7 @@ func created(t *testing.T, kind, webhook string) change.Record {
 		t.Fatal(err)
 	}
 	requests := recorder.Requests(strings.Clone)
-	requests[0].Object.Kind = kind // this server has no discovery
+	requests[0].Object.Group, requests[0].Object.Kind = admissionregistrationv1.GroupName, kind // this server has no discovery
 	return change.Record{Requests: requests}
 }
 
@@ -82,7 +83,7 @@ func TestAdmissionChangeIsBlamedOnlyForWhatItCanRefuse(t *testing.T) {
 		{"ValidatingAdmissionPolicyBinding", "", `ValidatingAdmissionPolicy 'guard' with binding 'all' denied request`, false},
 	} {
 		c := Case{Change: created(t, test.kind, test.webhook), After: observe.NewState(time.Now(), slices.Values([]metav1.Object{shop}))}
-		web := kube.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}
+		web := kube.KindDeployment.Named("shop", "web")
 		if got := c.blames(web, cause{reason: reasonFailedCreate, message: test.refusal}); got != test.want {
 			t.Errorf("%s %s, and %q: got %t, want %t", test.kind, test.webhook, test.refusal, got, test.want)
 		}

@@ -15,12 +15,12 @@ import (
 )
 
 // unseen says, by kind, what the twin stores and does not act on.
-var unseen = map[string]string{
-	"NetworkPolicy": "The twin sends no traffic between pods, so it cannot tell what a NetworkPolicy cuts off.",
-	"Ingress":       "No ingress controller runs in the twin, so routes from outside were not tried.",
-	"ConfigMap":     "No application runs in the twin, so what they make of new values is not known.",
-	"Secret":        "No application runs in the twin, so what they make of new values is not known.",
-	"Role":          rbacUnseen, "ClusterRole": rbacUnseen, "RoleBinding": rbacUnseen, "ClusterRoleBinding": rbacUnseen,
+var unseen = map[kube.Kind]string{
+	kube.KindNetworkPolicy: "The twin sends no traffic between pods, so it cannot tell what a NetworkPolicy cuts off.",
+	kube.KindIngress:       "No ingress controller runs in the twin, so routes from outside were not tried.",
+	kube.KindConfigMap:     "No application runs in the twin, so what they make of new values is not known.",
+	kube.KindSecret:        "No application runs in the twin, so what they make of new values is not known.",
+	kube.KindRole:          rbacUnseen, kube.KindClusterRole: rbacUnseen, kube.KindRoleBinding: rbacUnseen, kube.KindClusterRoleBinding: rbacUnseen,
 }
 
 const rbacUnseen = "Pods make no API calls in the twin, so it cannot tell who loses a permission that they need."
@@ -32,10 +32,10 @@ func (j *judge) blindSpots() {
 	j.customResources()
 	j.overwrittenSecrets()
 	for _, c := range j.Change.Changes() {
-		summary := unseen[c.Object.Kind]
+		summary := unseen[c.Object.GroupKind()]
 		// A new ConfigMap or Role takes nothing away, and the loss of a ConfigMap is tried.
-		matters := c.Action != report.Created || c.Object.Kind == "NetworkPolicy" || c.Object.Kind == "Ingress"
-		if c.Object.Kind == "ConfigMap" || c.Object.Kind == "Secret" {
+		matters := c.Action != report.Created || c.Object.Is(kube.KindNetworkPolicy) || c.Object.Is(kube.KindIngress)
+		if c.Object.Is(kube.KindConfigMap) || c.Object.Is(kube.KindSecret) {
 			matters = slices.ContainsFunc(c.Fields, func(f string) bool { return !strings.HasPrefix(f, "metadata.") })
 		}
 		if summary != "" && matters && !slices.ContainsFunc(j.BlindSpots, func(b report.BlindSpot) bool { return b.Summary == summary }) {
@@ -90,7 +90,7 @@ func (j *judge) customResources() {
 			spot.Summary = fmt.Sprintf("Its operator, %s, does not run in the twin, so what it would do is not known.", j.After.WorkloadOf(pod))
 			spot.Decisive = onlyCustom || slices.ContainsFunc(j.Before.Workloads, func(w *observe.Workload) bool {
 				return w.Object.Namespace == cmp.Or(q.Object.Namespace, w.Object.Namespace) &&
-					slices.ContainsFunc(w.Source.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.Kind == q.Object.Kind && o.Name == q.Object.Name })
+					slices.ContainsFunc(w.Source.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return kube.OwnerRef(q.Object.Namespace, o) == q.Object })
 			})
 		}
 		if key := fmt.Sprint(q.Resource, spot.Decisive); !listed[key] {

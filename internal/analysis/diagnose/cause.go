@@ -109,10 +109,10 @@ func explainWorkload(s *observe.State, w *observe.Workload) cause {
 
 // through leads a pod's cause back to its workload.
 func through(w *observe.Workload, why cause) cause {
-	if owner := metav1.GetControllerOfNoCopy(why.pod); owner != nil && w.Object.Kind == "Deployment" {
-		why = why.fromLinks(shortLink(kube.Ref{Kind: "ReplicaSet", Namespace: w.Object.Namespace, Name: owner.Name}))
+	if owner := metav1.GetControllerOfNoCopy(why.pod); owner != nil && w.Object.Is(kube.KindDeployment) {
+		why = why.fromLinks(shortLink(kube.KindReplicaSet.Named(w.Object.Namespace, owner.Name)))
 	}
-	if w.Object.Kind == "Pod" {
+	if w.Object.Is(kube.KindPod) {
 		why.chain = why.chain[1:]
 	}
 	return why.from(subject(w), w.Object)
@@ -131,7 +131,7 @@ func failedCreate(s *observe.State, w *observe.Workload) (cause, bool) {
 			continue
 		}
 		if i := slices.IndexFunc(rs.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }); i >= 0 {
-			why.chain, why.message = []link{linkTo(w.Object), shortLink(kube.RefOf("ReplicaSet", rs))}, rs.Status.Conditions[i].Message
+			why.chain, why.message = []link{linkTo(w.Object), shortLink(kube.KindReplicaSet.Of(rs))}, rs.Status.Conditions[i].Message
 		}
 	}
 	why.missing, why.fix = missingIn(w.Object.Namespace, why.message), refusalFix(why.message)

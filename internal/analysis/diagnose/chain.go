@@ -20,13 +20,15 @@ func (l link) String() string { return l.text }
 func linkTo(object kube.Ref) link { return link{object, object.String()} }
 
 // shortLink leaves out the namespace, which an earlier link has given.
-func shortLink(object kube.Ref) link { return link{object, object.Kind + " " + object.Name} }
+func shortLink(object kube.Ref) link {
+	return link{object, object.GroupKind().String() + " " + object.Name}
+}
 
-func podLink(pod *corev1.Pod) link { return shortLink(kube.RefOf("Pod", pod)) }
+func podLink(pod *corev1.Pod) link { return shortLink(kube.KindPod.Of(pod)) }
 
-func nodeLink(name string) link { return linkTo(kube.Ref{Kind: "Node", Name: name}) }
+func nodeLink(name string) link { return linkTo(kube.KindNode.Named("", name)) }
 
-func volumeLink(name string) link { return linkTo(kube.Ref{Kind: "PersistentVolume", Name: name}) }
+func volumeLink(name string) link { return linkTo(kube.KindPersistentVolume.Named("", name)) }
 
 func containerLink(name string) link { return link{text: "container " + name} }
 

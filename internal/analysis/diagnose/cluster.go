@@ -64,13 +64,13 @@ func (j *judge) whyGone(workload kube.Ref) cause {
 	switch {
 	case w == nil:
 		why.message, why.fix = "it was deleted", "Keep it, or bring up its replacement first."
-	case w.Desired == 0 && workload.Kind == "DaemonSet":
+	case w.Desired == 0 && workload.Is(kube.KindDaemonSet):
 		return selectsNoNode(w)
 	case w.Desired == 0:
 		why.message, why.fix = "it was scaled to zero", "Keep at least one replica, and better two."
 	case !w.RolledOut || old == nil:
 		return j.whyOf(w)
-	case workload.Kind == "DaemonSet" && w.Desired < old.Desired:
+	case workload.Is(kube.KindDaemonSet) && w.Desired < old.Desired:
 		why.message = "those nodes no longer match its nodeSelector, affinity and tolerations, so its pods there were deleted"
 		why.fix = "Make it match every node again."
 	default:
@@ -110,7 +110,7 @@ func nodesDown(s *observe.State) []report.Finding {
 	var findings []report.Finding
 	for _, node := range s.Nodes {
 		if c, ready := nodeReady(node); !ready {
-			ref := kube.RefOf("Node", node)
+			ref := kube.KindNode.Of(node)
 			findings = append(findings, cause{chain: chainOf(ref), reason: c.Reason, message: c.Message}.explain(report.Finding{
 				Code: report.Outage, Severity: report.Error, Object: ref, Summary: "It is not ready.",
 				Fix: pick(c.Message, nodeHints, "Check the machine, then its kubelet: journalctl -u kubelet."),

@@ -1,14 +1,12 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/controller/certificates/rootcacertpublisher"
@@ -19,9 +17,9 @@ import (
 )
 
 // bookkeeping has the kinds that controllers make and remove for others.
-var bookkeeping = []string{
-	"ControllerRevision", "Endpoints", "EndpointSlice", "IPAddress", "Lease", "CSINode", "VolumeAttachment", "ResourceSlice",
-	"ResourceClaim", "APIService", "PersistentVolume", "CertificateSigningRequest",
+var bookkeeping = []kube.Kind{
+	kube.KindControllerRevision, kube.KindEndpoints, kube.KindEndpointSlice, kube.KindIPAddress, kube.KindLease, kube.KindCSINode, kube.KindVolumeAttachment, kube.KindResourceSlice,
+	kube.KindResourceClaim, kube.KindAPIService, kube.KindPersistentVolume, kube.KindCertificateSigningRequest,
 }
 
 // collateral judges what was deleted or preempted without being named.
@@ -44,13 +42,13 @@ func (j *judge) collateral() {
 			Code: report.Collateral, Object: root, Evidence: names,
 			Summary: fmt.Sprintf("%s that the command did not name went with it: %s.", report.Count(len(names), "object"), report.Some(names, 3)),
 		}
-		switch root.Kind {
-		case "":
+		switch root.GroupKind() {
+		case kube.Kind{}:
 			f.Object, f.Summary = taken[root][0].Ref, fmt.Sprintf("--prune deletes %s that the manifests do not have: %s.", report.Count(len(names), "object"), report.Some(names, 3))
 			f.Cause, f.Fix = "They were applied earlier and match the selection, so kubectl takes them for leftovers", "Add them to the manifests, or narrow -l and --prune-allowlist."
-		case "Namespace":
+		case kube.KindNamespace:
 			f.Severity, f.Cause, f.Fix = report.Warning, root.String()+": deleting a namespace deletes all that is in it", "Move or save whatever is still needed first."
-		case "CustomResourceDefinition":
+		case kube.KindCustomResourceDefinition:
 			f.Cause, f.Fix = root.String()+": deleting a CRD deletes every object of its kind, in all namespaces", "Keep the CRD, or save its objects first: kubectl get "+root.Name+" -A -o yaml"
 		default:
 			f.Cause, f.Fix = root.String()+": the garbage collector deletes what names it in ownerReferences", "Delete it with --cascade=orphan to keep them."
@@ -62,25 +60,25 @@ func (j *judge) collateral() {
 
 // partOfAnother reports whether an item is a piece of some other object, and no loss of its own.
 func (j *judge) partOfAnother(item observe.Item) bool {
-	owner := cmp.Or(metav1.GetControllerOfNoCopy(item), &metav1.OwnerReference{})
+	owner := kube.ControllerOf(item)
 	if item.Custom != nil || j.Change.Prunes && j.Change.Did(report.Deleted, item.Ref) {
 		return false
 	}
-	switch item.Ref.Kind {
-	case "Pod":
-		return owner.Kind != "" || !j.Change.AskedToDelete(namespaceOf(item.Ref)) // otherwise it is a DataLoss
-	case "ReplicaSet":
-		return owner.Kind == "Deployment"
-	case "Job":
-		return owner.Kind == "CronJob"
-	case "PersistentVolumeClaim":
-		return owner.Kind == "Pod" || owner.Kind == "StatefulSet" // what matters is its volume
-	case "ServiceAccount":
+	switch item.Ref.GroupKind() {
+	case kube.KindPod:
+		return !owner.IsZero() || !j.Change.AskedToDelete(namespaceOf(item.Ref)) // otherwise it is a DataLoss
+	case kube.KindReplicaSet:
+		return owner.Is(kube.KindDeployment)
+	case kube.KindJob:
+		return owner.Is(kube.KindCronJob)
+	case kube.KindPersistentVolumeClaim:
+		return owner.Is(kube.KindPod, kube.KindStatefulSet) // what matters is its volume
+	case kube.KindServiceAccount:
 		return item.Ref.Name == "default"
-	case "ConfigMap":
+	case kube.KindConfigMap:
 		return item.Ref.Name == rootcacertpublisher.RootCACertConfigMapName
 	}
-	return slices.Contains(bookkeeping, item.Ref.Kind)
+	return item.Ref.Is(bookkeeping...)
 }
 
 // takenBy returns the deletion that took item along; a zero object means a
@@ -89,7 +87,7 @@ func (j *judge) takenBy(item observe.Item, seen map[types.UID]bool) (kube.Ref, b
 	if j.Change.Did(report.Deleted, item.Ref) {
 		return kube.Ref{}, j.Change.Prunes
 	}
-	crd := kube.Ref{Kind: "CustomResourceDefinition", Name: item.Resource.String()}
+	crd := kube.KindCustomResourceDefinition.Named("", item.Resource.String())
 	for _, root := range []kube.Ref{namespaceOf(item.Ref), crd} {
 		if j.Change.Did(report.Deleted, root) {
 			return root, true

@@ -36,7 +36,7 @@ func (p Present) missingComponents() []symptom {
 		return nil
 	}
 	name := missing[0]
-	ref := kube.Ref{Kind: "Pod", Namespace: metav1.NamespaceSystem, Name: name + "-" + hosts[0]}
+	ref := kube.KindPod.Named(metav1.NamespaceSystem, name+"-"+hosts[0])
 	return []symptom{own(cause{
 		chain: []link{nodeLink(hosts[0])}, message: "it runs the other parts of the control plane as static pods, and no node has one of " + name,
 		fix: fmt.Sprintf("On %s, look for %s.yaml in /etc/kubernetes/manifests, and at: journalctl -u kubelet", report.Some(hosts, 3), name),
@@ -51,7 +51,7 @@ func (p Present) pressedNodes() []symptom {
 		if _, ready := nodeReady(node); !pressed || !ready {
 			continue
 		}
-		ref := kube.RefOf("Node", node)
+		ref := kube.KindNode.Of(node)
 		look := map[corev1.NodeConditionType]string{corev1.NodeDiskPressure: "df, and then du", corev1.NodeMemoryPressure: "free, and then ps", corev1.NodePIDPressure: "ps"}[c.Type]
 		symptoms = append(symptoms, own(cause{
 			chain: chainOf(ref), reason: c.Reason, message: c.Message,

@@ -16,7 +16,7 @@ import (
 )
 
 func namespaceOf(o kube.Ref) kube.Ref {
-	return kube.Ref{Kind: "Namespace", Name: o.Namespace}
+	return kube.KindNamespace.Named("", o.Namespace)
 }
 
 // ended calls visit for each pod that was there before the change, alive, and was told to go.
@@ -36,7 +36,7 @@ func (j *judge) ended(visit func(workload kube.Ref, e observe.PodEvent)) {
 
 func (j *judge) dataLoss() {
 	j.ended(func(workload kube.Ref, e observe.PodEvent) {
-		pod, w := kube.RefOf("Pod", e.Pod), j.Before.Workload(workload)
+		pod, w := kube.KindPod.Of(e.Pod), j.Before.Workload(workload)
 		if w == nil {
 			return
 		}
@@ -50,7 +50,7 @@ func (j *judge) dataLoss() {
 			}
 			f.Summary = "It has no controller, so it is gone for good, with all that it held."
 			f.Fix = fmt.Sprintf("Put it under a Deployment or Job, or first save its data and its manifest: %s", command("get", pod, "-o yaml"))
-		case workload.Kind == "StatefulSet" && e.Gone && e.Pod.Status.Phase == corev1.PodRunning:
+		case workload.Is(kube.KindStatefulSet) && e.Gone && e.Pod.Status.Phase == corev1.PodRunning:
 			f.Summary = fmt.Sprintf("%s is force-deleted while it may still run, so two pods can have one identity and write to one volume.", pod)
 			why.message = "it left the API before its kubelet confirmed that it had stopped"
 			f.Fix = "Leave out --force and --grace-period=0, unless its node is known to be off."

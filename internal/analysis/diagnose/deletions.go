@@ -40,7 +40,7 @@ func (p Present) held() []observe.Item {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(p.Items), func(item observe.Item) bool {
-		inBlocked := blocked.Has(item.Ref.Namespace) || item.Ref.Kind == "Namespace" && blocked.Has(item.Ref.Name)
+		inBlocked := blocked.Has(item.Ref.Namespace) || item.Ref.Is(kube.KindNamespace) && blocked.Has(item.Ref.Name)
 		return !overdue(p.State, item) && (item.GetDeletionTimestamp() == nil || !inBlocked)
 	})
 }
@@ -53,7 +53,7 @@ func (j *judge) stuckDeletions() {
 	// The pods of a node that was taken down stay until it is back. What waits for one has a finding of its own.
 	stuck := slices.DeleteFunc(overdueIn(j.After, j.ItemsAfter), func(item observe.Item) bool {
 		pod := observe.Find(j.After.Pods, item.Ref.Namespace, item.Ref.Name)
-		return item.Ref.Kind == "Pod" && pod != nil && j.Change.TookDown(pod.Spec.NodeName) && j.Change.Verb != "drain"
+		return item.Ref.Is(kube.KindPod) && pod != nil && j.Change.TookDown(pod.Spec.NodeName) && j.Change.Verb != "drain"
 	})
 	for _, f := range stuckDeletions(j.After, stuck) {
 		if j.Change.AskedToDelete(f.Object) || !slices.ContainsFunc(old, func(o report.Finding) bool { return o.Object == f.Object }) {
@@ -84,10 +84,10 @@ func stuckDeletions(s *observe.State, stuck []observe.Item) []report.Finding {
 
 // holdsUp reports whether whole cannot go until part has.
 func holdsUp(part, whole observe.Item) bool {
-	switch whole.Ref.Kind {
-	case "Namespace":
+	switch whole.Ref.GroupKind() {
+	case kube.KindNamespace:
 		return part.Ref.Namespace == whole.Ref.Name
-	case "CustomResourceDefinition":
+	case kube.KindCustomResourceDefinition:
 		return part.Resource.String() == whole.Ref.Name
 	}
 	return slices.Contains(whole.GetFinalizers(), metav1.FinalizerDeleteDependents) && len(whole.GetOwnerReferences()) == 0 && metav1.IsControlledBy(part, whole)
@@ -97,7 +97,7 @@ func whyHeld(s *observe.State, stuck []observe.Item, item observe.Item) cause {
 	why := heldByFinalizers(item.Ref, item.GetFinalizers())
 	if i := slices.IndexFunc(stuck, func(part observe.Item) bool { return holdsUp(part, item) }); i >= 0 {
 		why = whyHeld(s, stuck, stuck[i])
-	} else if pod := observe.Find(s.Pods, item.Ref.Namespace, item.Ref.Name); item.Ref.Kind == "Pod" && pod != nil && len(pod.Finalizers) == 0 {
+	} else if pod := observe.Find(s.Pods, item.Ref.Namespace, item.Ref.Name); item.Ref.Is(kube.KindPod) && pod != nil && len(pod.Finalizers) == 0 {
 		why, _ = onLostNode(s, pod)
 	} else if slices.Contains(item.GetFinalizers(), volumeutil.PVCProtectionFinalizer) {
 		why = claimInUse(s, item.Ref)
@@ -105,7 +105,7 @@ func whyHeld(s *observe.State, stuck []observe.Item, item observe.Item) cause {
 		why.message = fmt.Sprintf("%s holds it while it is bound to the claim %s/%s", volumeutil.PVProtectionFinalizer, pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name)
 		why.fix = "Delete the claim first. The deletion cannot be taken back, and completes whenever the claim goes."
 	}
-	if namespace := observe.Find(s.Namespaces, "", item.Ref.Name); item.Ref.Kind == "Namespace" && namespace != nil {
+	if namespace := observe.Find(s.Namespaces, "", item.Ref.Name); item.Ref.Is(kube.KindNamespace) && namespace != nil {
 		for _, c := range namespace.Status.Conditions {
 			if c.Status != corev1.ConditionTrue {
 				continue

@@ -31,10 +31,10 @@ func behind(known []symptom, f report.Finding, objects ...kube.Ref) symptom {
 func (p Present) unservedServices(known []symptom) []symptom {
 	var symptoms []symptom
 	for _, service := range p.Services {
-		if len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName || service.DeletionTimestamp != nil || p.Gaps.Hide("Pod", service.Namespace) {
+		if len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName || service.DeletionTimestamp != nil || p.Gaps.Hide(kube.KindPod, service.Namespace) {
 			continue
 		}
-		ref, pods := kube.RefOf("Service", service), p.Selected(service)
+		ref, pods := kube.KindService.Of(service), p.Selected(service)
 		f := report.Finding{Code: report.Outage, Severity: report.Error, Object: ref, Summary: "It has no ready endpoint."}
 		if kube.IsClusterDNS(service) {
 			f.Summary = "Cluster DNS is down, so no pod can look up a Service."
@@ -83,13 +83,13 @@ func (p Present) calls() []call {
 	for _, item := range p.Items {
 		for _, hook := range kube.WebhooksIn(item.Object) {
 			if s := hook.Client.Service; s != nil && ptr.Deref(hook.FailurePolicy, admissionregistrationv1.Fail) == admissionregistrationv1.Fail {
-				calls = append(calls, call{item.Ref, kube.Ref{Kind: "Service", Namespace: s.Namespace, Name: s.Name},
+				calls = append(calls, call{item.Ref, kube.KindService.Named(s.Namespace, s.Name),
 					"Its webhook cannot be called and fails closed, so the API server refuses all that it matches."})
 			}
 		}
 		if api, ok := item.Object.(*apiregistrationv1.APIService); ok && api.Spec.Service != nil && isDown(api) {
 			s := api.Spec.Service
-			calls = append(calls, call{item.Ref, kube.Ref{Kind: "Service", Namespace: s.Namespace, Name: s.Name}, "The API is down, so no namespace can be deleted."})
+			calls = append(calls, call{item.Ref, kube.KindService.Named(s.Namespace, s.Name), "The API is down, so no namespace can be deleted."})
 		}
 	}
 	return calls
@@ -106,7 +106,7 @@ func (p Present) deadCallees(known []symptom) []symptom {
 		f := report.Finding{Code: report.Latent, Severity: report.Error, Object: c.by, Summary: c.summary}
 		why := cause{chain: chainOf(c.by, c.service), message: "it does not exist", fix: "Bring its server back, or delete it: " + command("delete", c.by, "")}
 		api := observe.Find(p.APIServices, "", c.by.Name)
-		if c.by.Kind == "APIService" {
+		if c.by.Is(kube.KindAPIService) {
 			down := apiregistration.GetAPIServiceConditionByType(api, apiregistrationv1.Available)
 			f.Code, why.reason, why.message = report.Outage, down.Reason, down.Message
 		}
@@ -135,7 +135,7 @@ func (p Present) blindAutoscalers(known []symptom) []symptom {
 			found.Evidence = p.missingRequests(hpa)
 		case needsMetrics && isDown(api):
 			f.Summary = "It shows <unknown> and never scales, because the metrics API is down."
-			found = behind(known, f, kube.RefOf("APIService", api))
+			found = behind(known, f, kube.KindAPIService.Of(api))
 		case strings.Contains(fault.Message, "missing request"):
 			found.Summary = "It shows <unknown> and never scales, because a container has no request to divide its usage by."
 		case !needsMetrics && fault.Reason != "":

@@ -159,7 +159,7 @@ func (r Result) Faults(object kube.Ref) bool {
 // subject is what findings about w are filed under. A CronJob's Jobs come and
 // go under new names, and a thousand with one cause are one finding.
 func subject(w *observe.Workload) kube.Ref {
-	if w.Controller.Kind == "CronJob" {
+	if w.Controller.Is(kube.KindCronJob) {
 		return w.Controller
 	}
 	return w.Object

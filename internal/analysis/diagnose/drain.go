@@ -102,7 +102,7 @@ func drainBlocked(s *observe.State, node string, blockers []change.Blocker, wait
 		note(cause{message: strings.TrimPrefix(gaveUp, "error: "), fix: "The pods do leave in the end: raise --timeout."})
 	}
 	return report.Finding{
-		Code: report.DrainBlocked, Severity: report.Error, Object: kube.Ref{Kind: "Node", Name: node},
+		Code: report.DrainBlocked, Severity: report.Error, Object: kube.KindNode.Named("", node),
 		Summary: fmt.Sprintf("The drain does not finish, and the node stays cordoned. It has %s.", report.Count(len(causes), "blocker")),
 		Cause:   strings.Join(causes, "\n"), Fix: strings.Join(fixes, "\n"),
 	}
@@ -114,7 +114,7 @@ func whyStays(s *observe.State, pod *corev1.Pod, refusal string) cause {
 		return explainPod(s, pod).from(workload)
 	}
 	budgets := budgetsOf(s, pod)
-	names := paths(budgets, func(b *policyv1.PodDisruptionBudget) kube.Ref { return kube.RefOf("PodDisruptionBudget", b) })
+	names := paths(budgets, func(b *policyv1.PodDisruptionBudget) kube.Ref { return kube.KindPodDisruptionBudget.Of(b) })
 	why := cause{chain: []link{linkTo(workload), {text: strings.Join(names, " and ")}}, message: refusal}
 	switch w := s.Workload(workload); {
 	case len(budgets) == 0 || !strings.Contains(strings.ToLower(refusal), "budget"):

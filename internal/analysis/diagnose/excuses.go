@@ -100,7 +100,7 @@ func (j *judge) maker(missing kube.Ref) string {
 		spec := w.Spec()
 		who := "An init container of " + w.Object.String()
 		containers := slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return podutil.IsRestartableInitContainer(&c) })
-		if w.Object.Kind == "Job" {
+		if w.Object.Is(kube.KindJob) {
 			if w.Failure != "" || existed && j.Before.Workload(w.Object) != nil {
 				continue
 			}

@@ -44,7 +44,7 @@ func (p Present) Explain(target kube.Ref) Result {
 	symptoms = append(symptoms, p.blindAutoscalers(symptoms)...)
 
 	concerns, result := p.scope(target), Result{BlindSpots: p.underWay(target)}
-	if pod := observe.Find(p.Pods, target.Namespace, target.Name); pod != nil && target.Kind == "Pod" && p.Workload(target) == nil {
+	if pod := observe.Find(p.Pods, target.Namespace, target.Name); pod != nil && target.Is(kube.KindPod) && p.Workload(target) == nil {
 		if found, ok := p.podFault(pod, target); ok {
 			symptoms = append(symptoms, found)
 		}
@@ -52,7 +52,7 @@ func (p Present) Explain(target kube.Ref) Result {
 	groups, wanted := map[string][]symptom{}, map[string]bool{}
 	for _, found := range symptoms {
 		concerned := concerns(found.Object) || slices.ContainsFunc(found.through, concerns)
-		if concerned || found.Object.String() == found.root && target.Kind != "Pod" || found.Object.Kind == "Node" {
+		if concerned || found.Object.String() == found.root && !target.Is(kube.KindPod) || found.Object.Is(kube.KindNode) {
 			groups[found.root], wanted[found.root] = append(groups[found.root], found), wanted[found.root] || concerned
 		}
 	}
@@ -84,14 +84,14 @@ func merge(root string, group []symptom) report.Finding {
 func (p Present) scope(target kube.Ref) func(kube.Ref) bool {
 	within := sets.New(target)
 	var pods []*corev1.Pod
-	switch target.Kind {
-	case "":
+	switch target.GroupKind() {
+	case kube.Kind{}:
 		return func(kube.Ref) bool { return true }
-	case "Namespace":
+	case kube.KindNamespace:
 		return func(o kube.Ref) bool { return o == target || o.Namespace == target.Name }
-	case "Service":
+	case kube.KindService:
 		pods = p.Selected(observe.Find(p.Services, target.Namespace, target.Name))
-	case "ReplicaSet", "PodDisruptionBudget":
+	case kube.KindReplicaSet, kube.KindPodDisruptionBudget:
 		pods = slices.DeleteFunc(slices.Clone(p.Pods), func(pod *corev1.Pod) bool {
 			owner := metav1.GetControllerOfNoCopy(pod)
 			return pod.Namespace != target.Namespace || (owner == nil || owner.Name != target.Name) &&

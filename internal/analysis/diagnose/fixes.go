@@ -150,9 +150,9 @@ func volumeSource(pod *corev1.Pod, message string) kube.Ref {
 		switch {
 		case m == nil || v.Name != m[1]:
 		case v.ConfigMap != nil:
-			return kube.Ref{Kind: "ConfigMap", Namespace: pod.Namespace, Name: v.ConfigMap.Name}
+			return kube.KindConfigMap.Named(pod.Namespace, v.ConfigMap.Name)
 		case v.Secret != nil:
-			return kube.Ref{Kind: "Secret", Namespace: pod.Namespace, Name: v.Secret.SecretName}
+			return kube.KindSecret.Named(pod.Namespace, v.Secret.SecretName)
 		}
 	}
 	return kube.Ref{}
@@ -164,5 +164,5 @@ func command(verb string, object kube.Ref, rest string) string {
 	if object.Namespace != "" {
 		words = append(words, "-n", object.Namespace)
 	}
-	return strings.TrimSpace(strings.Join(append(words, verb, strings.ToLower(object.Kind), report.ShellWord(object.Name), rest), " "))
+	return strings.TrimSpace(strings.Join(append(words, verb, strings.ToLower(object.GroupKind().String()), report.ShellWord(object.Name), rest), " "))
 }

@@ -18,7 +18,7 @@ func (j *judge) onHalted(pod *corev1.Pod) bool {
 
 // goesWithNodes reports whether w is a DaemonSet that lacks only the pods of nodes that were taken down, where nothing needs them.
 func (j *judge) goesWithNodes(w *observe.Workload) bool {
-	return w.Object.Kind == "DaemonSet" && len(j.Change.Halted)+len(j.Change.Struck) > 0 && !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
+	return w.Object.Is(kube.KindDaemonSet) && len(j.Change.Halted)+len(j.Change.Struck) > 0 && !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
 		node := j.After.Node(pod.Spec.NodeName)
 		if node == nil {
 			return true
@@ -52,7 +52,7 @@ func (j *judge) lostControlPlane() {
 		if first < 0 {
 			continue
 		}
-		node := kube.Ref{Kind: "Node", Name: members[first].Spec.NodeName}
+		node := kube.KindNode.Named("", members[first].Spec.NodeName)
 		f := report.Finding{
 			Code: report.Outage, Object: node, Fix: "Run the control plane on three nodes, in three zones.",
 			Summary:  "The Kubernetes API goes down with it, so nothing is scheduled, replaced or rerouted.",

@@ -19,7 +19,7 @@ import (
 func (j *judge) keepers() {
 	for _, change := range j.Change.Changes() {
 		item, existed := j.item(func(item observe.Item) bool { return item.Ref == change.Object })
-		if !existed || change.Action == report.Created || change.Object.Kind == "Pod" {
+		if !existed || change.Action == report.Created || change.Object.Is(kube.KindPod) {
 			continue
 		}
 		if warning := cmp.Or(j.operatorKeeps(item), j.argoKeeps(item), j.fluxKeeps(item)); warning != "" {

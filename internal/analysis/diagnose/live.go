@@ -98,7 +98,7 @@ func (l *Live) Findings() (traced, others []report.Finding) {
 
 // Going returns what the change has set going, and has yet to come to rest.
 func (l *Live) Going() []string {
-	going := slices.DeleteFunc(slices.Clone(l.c.Progress.pending), func(o kube.Ref) bool { return !l.reach.Has(o) && o.Kind != "Node" })
+	going := slices.DeleteFunc(slices.Clone(l.c.Progress.pending), func(o kube.Ref) bool { return !l.reach.Has(o) && !o.Is(kube.KindNode) })
 	for _, hpa := range l.c.After.Autoscalers {
 		_, broken := brokenAutoscaler(l.c.After, hpa)
 		if l.reach.Has(hpaRef(hpa)) && !broken && (hpaFault(hpa).Reason != "" || len(hpa.Status.Conditions) == 0) {
@@ -159,7 +159,7 @@ func (l *Live) JobsRun() []kube.Ref {
 	var jobs []kube.Ref
 	for _, w := range l.c.Progress.everSeen() {
 		old := l.c.Before.Workload(w.Object)
-		if w.Object.Kind != "Job" || !l.c.Change.Wrote(w.Object) && (old != nil || !l.c.Change.Wrote(w.Controller)) {
+		if !w.Object.Is(kube.KindJob) || !l.c.Change.Wrote(w.Object) && (old != nil || !l.c.Change.Wrote(w.Controller)) {
 			continue
 		}
 		if ran := hasRun(w) || l.c.History.Failures(w.Object) > 0; ran && (old == nil || old.Source.GetUID() != w.Source.GetUID() || !hasRun(old)) {

@@ -34,9 +34,9 @@ type volumeLoss struct {
 // object is what the loss is reported of: the claim, or else the volume.
 func (l volumeLoss) object() kube.Ref {
 	if l.claim != nil {
-		return kube.RefOf("PersistentVolumeClaim", l.claim)
+		return kube.KindPersistentVolumeClaim.Of(l.claim)
 	}
-	return kube.RefOf("PersistentVolume", l.volume)
+	return kube.KindPersistentVolume.Of(l.volume)
 }
 
 // lostVolumes files one finding for all the volumes that are lost in one way.
@@ -70,7 +70,7 @@ func (j *judge) addLostVolumes(losses []volumeLoss) {
 		Summary: fmt.Sprintf("The data of %s is gone for good.", volumes),
 	}
 	why := cause{
-		chain:    chainOf(first.origin, first.object(), kube.RefOf("PersistentVolume", first.volume)),
+		chain:    chainOf(first.origin, first.object(), kube.KindPersistentVolume.Of(first.volume)),
 		message:  fmt.Sprintf("its claim was deleted, and its reclaim policy is %s", policy),
 		evidence: paths(losses, volumeLoss.object),
 		fix: "Back the data up, or first set persistentVolumeReclaimPolicy: Retain on each claim's volume, " +
@@ -98,7 +98,7 @@ func (j *judge) erasedVolumes() []volumeLoss {
 		if slices.ContainsFunc(losses, func(l volumeLoss) bool { return l.volume.UID == pv.UID }) || !j.heldData(reclaim) {
 			continue
 		}
-		loss := volumeLoss{volume: pv, at: reclaim.At, origin: kube.RefOf("PersistentVolume", pv)}
+		loss := volumeLoss{volume: pv, at: reclaim.At, origin: kube.KindPersistentVolume.Of(pv)}
 		if claim := j.deletedClaimOf(pv); claim != nil {
 			if j.isEphemeral(claim) {
 				continue
@@ -116,7 +116,7 @@ func (j *judge) heldData(reclaim observe.Reclaim) bool {
 	if old == nil {
 		// A volume that was provisioned during the change is empty. One that arrives with the claimRef of
 		// a claim that is gone, as a saved manifest does, stands for storage that was in use elsewhere.
-		return !reclaim.WasBound && j.Change.Did(report.Created, kube.RefOf("PersistentVolume", reclaim.Volume))
+		return !reclaim.WasBound && j.Change.Did(report.Created, kube.KindPersistentVolume.Of(reclaim.Volume))
 	}
 	if observe.BeingErased(old) {
 		return false
@@ -173,7 +173,7 @@ func isHeld(s *observe.State, claim *corev1.PersistentVolumeClaim) bool {
 	if slices.ContainsFunc(claim.Finalizers, func(name string) bool { return name != volumeutil.PVCProtectionFinalizer }) {
 		return true
 	}
-	return slices.ContainsFunc(claimUsers(s, kube.RefOf("PersistentVolumeClaim", claim)), func(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(claimUsers(s, kube.KindPersistentVolumeClaim.Of(claim)), func(pod *corev1.Pod) bool {
 		return pod.DeletionTimestamp == nil || overdue(s, pod)
 	})
 }
@@ -202,7 +202,7 @@ func (j *judge) deletedClaimOf(pv *corev1.PersistentVolume) *corev1.PersistentVo
 
 // whatDeleted names the object whose deletion or update made a claim go, which may be the claim itself.
 func (j *judge) whatDeleted(claim *corev1.PersistentVolumeClaim) kube.Ref {
-	ref := kube.RefOf("PersistentVolumeClaim", claim)
+	ref := kube.KindPersistentVolumeClaim.Of(claim)
 	if j.Change.AskedToDelete(namespaceOf(ref)) {
 		return namespaceOf(ref)
 	}
@@ -226,7 +226,7 @@ func (j *judge) whatDeleted(claim *corev1.PersistentVolumeClaim) kube.Ref {
 	if pod := observe.Find(j.Before.Pods, claim.Namespace, owner.Name); pod != nil && pod.UID == owner.UID {
 		return j.Before.WorkloadOf(pod)
 	}
-	return kube.Ref{Kind: owner.Kind, Namespace: claim.Namespace, Name: owner.Name}
+	return kube.OwnerRef(claim.Namespace, owner)
 }
 
 // isEphemeral reports whether a claim was made for a pod's generic ephemeral volume, and so is meant to go with the pod.
@@ -235,7 +235,7 @@ func (j *judge) isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
 		claim = old // an owner that the change gave it does not count
 	}
 	owner := metav1.GetControllerOfNoCopy(claim)
-	if owner == nil || owner.Kind != "Pod" {
+	if !kube.ControllerOf(claim).Is(kube.KindPod) {
 		return false
 	}
 	pod := observe.Find(j.Before.Pods, claim.Namespace, owner.Name)
@@ -257,7 +257,7 @@ func (j *judge) lostClaims() {
 		if slices.ContainsFunc(j.History.Reclaims, func(r observe.Reclaim) bool { return r.Volume.Name == claim.Spec.VolumeName }) {
 			continue // the volume has a finding of its own
 		}
-		ref := kube.RefOf("PersistentVolumeClaim", claim)
+		ref := kube.KindPersistentVolumeClaim.Of(claim)
 		why := cause{
 			chain:  []link{linkTo(ref), volumeLink(claim.Spec.VolumeName)},
 			reason: string(corev1.ClaimLost), message: "the volume is gone, or is bound to another claim",

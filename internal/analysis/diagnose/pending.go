@@ -20,12 +20,12 @@ func (p *Progress) otherWork(s *observe.State, h *observe.History, next map[type
 	var work []kube.Ref
 	for _, pod := range s.Pods {
 		if owner := s.WorkloadOf(pod); pod.DeletionTimestamp != nil && s.Workload(owner) == nil && !next[pod.UID].IsZero() {
-			work = append(work, kube.RefOf("Pod", pod))
+			work = append(work, kube.KindPod.Of(pod))
 		}
 	}
 	for _, gap := range h.Gaps {
 		if gap.Until.IsZero() && !gap.Broke(s.At) && s.Node(gap.Node) != nil {
-			work = append(work, kube.Ref{Kind: "Node", Name: gap.Node})
+			work = append(work, kube.KindNode.Named("", gap.Node))
 		}
 	}
 	if !p.patience.Thorough {
@@ -37,9 +37,9 @@ func (p *Progress) otherWork(s *observe.State, h *observe.History, next map[type
 		}
 	}
 	for _, job := range s.CronJobs {
-		if p.isNew(job) && p.firstRun(s, kube.RefOf("CronJob", job)) == nil && nextRun(job, p.before.At).After(s.At) &&
+		if p.isNew(job) && p.firstRun(s, kube.KindCronJob.Of(job)) == nil && nextRun(job, p.before.At).After(s.At) &&
 			nextRun(job, p.before.At).Before(p.patience.LookAhead) {
-			work = append(work, kube.RefOf("CronJob", job))
+			work = append(work, kube.KindCronJob.Of(job))
 		}
 	}
 	return work
@@ -74,7 +74,7 @@ func (p *Progress) isBackground(s *observe.State, w *observe.Workload) bool {
 	if old := p.before.Workload(w.Object); old != nil && old.Task && old.Ready > 0 && w.Ready >= old.Ready && !changed(old, w) {
 		return true
 	}
-	if w.Controller.Kind != "CronJob" || w.Source.GetAnnotations()[ManualRun] != "" {
+	if !w.Controller.Is(kube.KindCronJob) || w.Source.GetAnnotations()[ManualRun] != "" {
 		return false
 	}
 	job := observe.Find(s.CronJobs, w.Controller.Namespace, w.Controller.Name)

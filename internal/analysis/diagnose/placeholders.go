@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -15,7 +16,7 @@ func (j *judge) overwrittenSecrets() {
 	isValue := func(field string) bool { return strings.HasPrefix(field, "data.") }
 	var overwritten []string
 	for _, c := range j.Change.Changes() {
-		if c.Object.Kind == "Secret" && c.Action == report.Updated && slices.ContainsFunc(c.Fields, isValue) {
+		if c.Object.Is(kube.KindSecret) && c.Action == report.Updated && slices.ContainsFunc(c.Fields, isValue) {
 			overwritten = append(overwritten, c.Object.String())
 		}
 	}

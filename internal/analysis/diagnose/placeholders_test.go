@@ -10,8 +10,8 @@ import (
 )
 
 func TestOverwrittenSecretOfACopyIsNoted(t *testing.T) {
-	secret := kube.Ref{Kind: "Secret", Namespace: "shop", Name: "db"}
-	configMap := kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "db"}
+	secret := kube.KindSecret.Named("shop", "db")
+	configMap := kube.KindConfigMap.Named("shop", "db")
 	value := []string{"data.password"}
 	for name, tc := range map[string]struct {
 		request       change.Request

@@ -46,7 +46,7 @@ func lingering(s *observe.State, pod *corev1.Pod) (cause, bool) {
 	if why, lost := onLostNode(s, pod); lost {
 		return why, true
 	}
-	return heldByFinalizers(kube.RefOf("Pod", pod), pod.Finalizers), true
+	return heldByFinalizers(kube.KindPod.Of(pod), pod.Finalizers), true
 }
 
 func unscheduled(s *observe.State, pod *corev1.Pod) (cause, bool) {
@@ -76,7 +76,7 @@ func unscheduled(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		}
 		if e := s.Warning(claim.UID, because("ProvisioningFailed", "FailedBinding")); e != nil {
 			return cause{
-				chain: []link{shortLink(kube.RefOf("PersistentVolumeClaim", claim))}, reason: e.Reason, message: e.Message, evidence: []string{why.String()},
+				chain: []link{shortLink(kube.KindPersistentVolumeClaim.Of(claim))}, reason: e.Reason, message: e.Message, evidence: []string{why.String()},
 				fix: "Set the claim's storageClassName to a class that exists (kubectl get storageclass), or create a PersistentVolume that fits it.",
 			}, true
 		}
@@ -219,6 +219,6 @@ func overlong(s *observe.State, pod *corev1.Pod) (cause, bool) {
 	waited := s.At.Sub(ready.LastTransitionTime.Time)
 	return cause{
 		reason: ready.Reason, message: fmt.Sprintf("%s, for %s", cmp.Or(ready.Message, "it is not ready"), report.Duration(waited)),
-		fix: "No event says why. See its containers' logs, and the kubelet's: " + command("describe", kube.RefOf("Pod", pod), ""),
+		fix: "No event says why. See its containers' logs, and the kubelet's: " + command("describe", kube.KindPod.Of(pod), ""),
 	}, waited >= DefaultDeadline
 }

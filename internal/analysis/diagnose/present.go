@@ -27,7 +27,7 @@ func (p Present) idleDaemonSets(target kube.Ref) []symptom {
 	}
 	var symptoms []symptom
 	for _, w := range p.Workloads {
-		if w.Object.Kind != "DaemonSet" || w.Desired > 0 || !w.RolledOut {
+		if !w.Object.Is(kube.KindDaemonSet) || w.Desired > 0 || !w.RolledOut {
 			continue
 		}
 		f := report.Finding{Code: report.Outage, Severity: report.Warning, Object: w.Object, Summary: "It has nothing desired, and runs on no node."}
@@ -44,7 +44,7 @@ func (p Present) idleDaemonSets(target kube.Ref) []symptom {
 func (p Present) lostClaims() []symptom {
 	var symptoms []symptom
 	for _, claim := range p.Claims {
-		if ref := kube.RefOf("PersistentVolumeClaim", claim); claim.Status.Phase == corev1.ClaimLost {
+		if ref := kube.KindPersistentVolumeClaim.Of(claim); claim.Status.Phase == corev1.ClaimLost {
 			symptoms = append(symptoms, own(cause{
 				chain: []link{linkTo(ref), volumeLink(claim.Spec.VolumeName)}, reason: string(corev1.ClaimLost), message: "the volume is gone, or is bound to another claim",
 				fix: "If the disk still exists, create a PersistentVolume of that name for it. Otherwise delete the claim and restore from a backup.",
@@ -67,7 +67,7 @@ func (p Present) doomedWorkloads() []symptom {
 		for _, ref := range kube.PodReferences(spec) {
 			needed := ref.In(object.Namespace)
 			why := cause{chain: chainOf(object, needed), missing: needed, message: "it does not exist", fix: missingFix(needed)}
-			if _, hidden := p.Gaps.Unread(needed.Kind, needed.Namespace); ref.Optional || hidden {
+			if _, hidden := p.Gaps.Unread(needed.GroupKind(), needed.Namespace); ref.Optional || hidden {
 				continue
 			}
 			if held[needed] != nil {
@@ -82,13 +82,13 @@ func (p Present) doomedWorkloads() []symptom {
 		}
 	}
 	for _, w := range p.Workloads {
-		if w.RolledOut && w.Ready > 0 && !w.Task && w.Object.Kind != "Pod" {
+		if w.RolledOut && w.Ready > 0 && !w.Task && !w.Object.Is(kube.KindPod) {
 			check(w.Object, &w.Template.Spec, "pod")
 		}
 	}
 	for _, job := range p.CronJobs {
 		if !ptr.Deref(job.Spec.Suspend, false) && len(job.Status.Active) == 0 {
-			check(kube.RefOf("CronJob", job), &job.Spec.JobTemplate.Spec.Template.Spec, "run")
+			check(kube.KindCronJob.Of(job), &job.Spec.JobTemplate.Spec.Template.Spec, "run")
 		}
 	}
 	return symptoms
@@ -109,12 +109,12 @@ func (p Present) blockedDrains() []symptom {
 	blockers, budgets := map[string][]change.Blocker{}, map[string][]kube.Ref{}
 	for _, pod := range p.Pods {
 		node := p.Node(pod.Spec.NodeName)
-		if node == nil || !node.Spec.Unschedulable || !kube.IsServing(pod) || p.WorkloadOf(pod).Kind == "DaemonSet" {
+		if node == nil || !node.Spec.Unschedulable || !kube.IsServing(pod) || p.WorkloadOf(pod).Is(kube.KindDaemonSet) {
 			continue
 		}
 		if all := budgetsOf(p.State, pod); len(all) > 1 || len(all) == 1 && all[0].Status.DisruptionsAllowed == 0 {
-			blockers[node.Name] = append(blockers[node.Name], change.Blocker{Pod: kube.RefOf("Pod", pod), Message: "its disruption budget allows no eviction."})
-			budgets[node.Name] = append(budgets[node.Name], kube.RefOf("PodDisruptionBudget", all[0]))
+			blockers[node.Name] = append(blockers[node.Name], change.Blocker{Pod: kube.KindPod.Of(pod), Message: "its disruption budget allows no eviction."})
+			budgets[node.Name] = append(budgets[node.Name], kube.KindPodDisruptionBudget.Of(all[0]))
 		}
 	}
 	var symptoms []symptom

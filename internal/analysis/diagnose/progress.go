@@ -133,7 +133,7 @@ func (p *Progress) follow(t *track, w *observe.Workload, s *observe.State, h *ob
 	switch still := s.At.Sub(t.hoped); {
 	case loops && (still >= time.Minute || p.patience.live): // a rollout may go on between crashes
 		t.fate = looping
-	case p.patience.live && !w.Task && w.Object.Kind != "Pod" && w.Ready < w.Available && still < Linger: // its status lags
+	case p.patience.live && !w.Task && !w.Object.Is(kube.KindPod) && w.Ready < w.Available && still < Linger: // its status lags
 		t.fate = moving
 	case w.RolledOut && foreseen.IsZero() && !loops:
 		t.fate = settled

@@ -14,28 +14,28 @@ import (
 func Reads(w *observe.Workload, match func(kube.Ref) bool) bool {
 	return slices.ContainsFunc(kube.PodReferences(w.Spec()), func(r kube.PodReference) bool { return match(r.In(w.Object.Namespace)) }) ||
 		slices.ContainsFunc(w.Source.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
-			return match(kube.Ref{Kind: o.Kind, Namespace: w.Object.Namespace, Name: o.Name}) || match(kube.Ref{Kind: o.Kind, Name: o.Name})
+			return match(kube.OwnerRef(w.Object.Namespace, o)) || match(kube.OwnerRef("", o))
 		})
 }
 
 // ambient has the kinds that bear on every pod of their namespace, though none names them.
-var ambient = []string{"ResourceQuota", "LimitRange", "NetworkPolicy", "Role", "RoleBinding"}
+var ambient = []kube.Kind{kube.KindResourceQuota, kube.KindLimitRange, kube.KindNetworkPolicy, kube.KindRole, kube.KindRoleBinding}
 
 // reach returns the objects whose troubles trace to the change: those that it wrote, the workloads
 // that use those or lost pods to them, and the Services and autoscalers in front of these.
 func (c *Case) reach() sets.Set[kube.Ref] {
 	written, namespaces := sets.New[kube.Ref](), sets.New[string]()
 	for _, change := range c.Change.Changes() {
-		if written.Insert(change.Object); change.Object.Kind == "Namespace" {
+		if written.Insert(change.Object); change.Object.Is(kube.KindNamespace) {
 			namespaces.Insert(change.Object.Name)
-		} else if slices.Contains(ambient, change.Object.Kind) {
+		} else if change.Object.Is(ambient...) {
 			namespaces.Insert(change.Object.Namespace)
 		}
 	}
 	reach := written.Clone()
 	for workload, ended := range c.History.Ended {
 		if slices.ContainsFunc(ended, func(e observe.PodEvent) bool {
-			return written.HasAny(kube.RefOf("Pod", e.Pod), kube.Ref{Kind: "Node", Name: e.Pod.Spec.NodeName})
+			return written.HasAny(kube.KindPod.Of(e.Pod), kube.KindNode.Named("", e.Pod.Spec.NodeName))
 		}) {
 			reach.Insert(workload)
 		}
@@ -53,7 +53,7 @@ func (c *Case) reach() sets.Set[kube.Ref] {
 			reach.Insert(w.Object, subject(w))
 			for _, service := range s.Services {
 				if service.Namespace == w.Object.Namespace && kube.ServiceSelects(service, w.Template.Labels) {
-					reach.Insert(kube.RefOf("Service", service))
+					reach.Insert(kube.KindService.Of(service))
 				}
 			}
 		}

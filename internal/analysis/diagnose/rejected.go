@@ -22,7 +22,7 @@ func (j *judge) rejections() {
 	}
 	refused := j.finalRefusals()
 	if j.Change.Verb == "drain" {
-		refused = slices.DeleteFunc(refused, func(q change.Request) bool { return q.Object.Kind != "Node" })
+		refused = slices.DeleteFunc(refused, func(q change.Request) bool { return !q.Object.Is(kube.KindNode) })
 		if len(refused) == 0 {
 			return
 		}

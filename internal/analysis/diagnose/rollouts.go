@@ -48,7 +48,7 @@ func (j *judge) rollouts() {
 			j.crashLoop(w)
 		case fate == looping && w.Task && asked, fate == stalled && asked && !j.Progress.isBackground(j.After, w):
 			j.stuck(w)
-		case fate == settled && w.Object.Kind == "Pod" && w.Failure != "" && (old == nil || old.Failure == ""):
+		case fate == settled && w.Object.Is(kube.KindPod) && w.Failure != "" && (old == nil || old.Failure == ""):
 			j.podFailed(w)
 		case fate == settled:
 			j.warnAbout(old, w)
@@ -127,7 +127,7 @@ func (j *judge) stuck(w *observe.Workload) {
 		Summary: fmt.Sprintf("It stops making progress, with %d of %d pods updated and %d ready.", min(w.Updated, w.Desired), w.Desired, w.Ready),
 	}
 	switch failures := j.History.Failures(w.Object); {
-	case w.Object.Kind == "Pod":
+	case w.Object.Is(kube.KindPod):
 		f.Summary = "It never becomes ready."
 	case w.Task && failures > 0:
 		f.Code, f.Summary = report.JobFailed, fmt.Sprintf("Its pods keep failing: %s and no success.", report.Count(failures, "failure"))
@@ -191,7 +191,7 @@ func (j *judge) warnAbout(old, w *observe.Workload) {
 		return
 	}
 	fix := "Delete its pods one at a time, or lower the partition, when they are to be updated."
-	if w.Object.Kind == "Deployment" {
+	if w.Object.Is(kube.KindDeployment) {
 		fix = command("rollout resume", w.Object, "")
 	}
 	j.add(report.Finding{

@@ -43,7 +43,7 @@ func (j *judge) serviceOutages() []serviceOutage {
 
 // wentDown counts a Service that was serving and is gone as down, with no now.
 func (j *judge) wentDown(old *corev1.Service) (serviceOutage, bool) {
-	s := serviceOutage{ref: kube.RefOf("Service", old), old: old, now: observe.Find(j.After.Services, old.Namespace, old.Name)}
+	s := serviceOutage{ref: kube.KindService.Of(old), old: old, now: observe.Find(j.After.Services, old.Namespace, old.Name)}
 	series := func(p corev1.ServicePort) observe.Series {
 		return j.History.Serving[observe.ServicePort{Service: s.ref, Port: p.Port}]
 	}
@@ -78,7 +78,7 @@ func (j *judge) wentDown(old *corev1.Service) (serviceOutage, bool) {
 func (j *judge) serviceOutage(s serviceOutage) {
 	stays := func(w kube.Ref) bool {
 		old := j.Before.Workload(w)
-		return !j.askedAway(w) && (old == nil || old.Object.Kind == "Pod" || !old.Task)
+		return !j.askedAway(w) && (old == nil || old.Object.Is(kube.KindPod) || !old.Task)
 	}
 	if len(s.backends) > 0 && !slices.ContainsFunc(s.backends, stays) && !s.rewired {
 		return
@@ -107,7 +107,7 @@ func (j *judge) labeller(s serviceOutage) string {
 		}
 		for key := range s.old.Spec.Selector {
 			// Controllers add their own labels to pods too, and those are in Kubernetes' domains.
-			if _, given := w.Template.Labels[key]; j.Copied && !s.rewired && !given && backend.Kind != "Pod" && !strings.Contains(key, "kubernetes.io/") && !strings.HasSuffix(key, "-hash") {
+			if _, given := w.Template.Labels[key]; j.Copied && !s.rewired && !given && !backend.Is(kube.KindPod) && !strings.Contains(key, "kubernetes.io/") && !strings.HasSuffix(key, "-hash") {
 				return fmt.Sprintf("It selects by the label %s, which something that does not run in the twin puts on the pods of %s.", key, backend)
 			}
 		}

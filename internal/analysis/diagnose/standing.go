@@ -96,9 +96,9 @@ func traced(s *observe.State, f report.Finding, why cause, through ...kube.Ref) 
 	found.through = slices.Concat(through, []kube.Ref{why.missing})
 	var lost bool
 	if pod := why.pod; pod != nil {
-		found.through = append(found.through, kube.Ref{Kind: "Node", Name: pod.Spec.NodeName})
+		found.through = append(found.through, kube.KindNode.Named("", pod.Spec.NodeName))
 		for _, ref := range kube.PodReferences(&pod.Spec) {
-			if ref.Kind == "PersistentVolumeClaim" && slices.Contains(why.chain, shortLink(ref.In(pod.Namespace))) {
+			if ref.Kind == kube.KindPersistentVolumeClaim && slices.Contains(why.chain, shortLink(ref.In(pod.Namespace))) {
 				found.through = append(found.through, ref.In(pod.Namespace))
 			}
 		}

@@ -15,7 +15,7 @@ import (
 func (p Present) unboundAccounts() []symptom {
 	unbound, bound := sets.New[kube.Ref](), sets.New[kube.Ref]()
 	note := func(namespace string, role rbacv1.RoleRef, subjects []rbacv1.Subject) {
-		bound.Insert(kube.Ref{Kind: role.Kind, Namespace: namespace, Name: role.Name})
+		bound.Insert(kube.Ref{Group: rbacv1.GroupName, Kind: role.Kind, Namespace: namespace, Name: role.Name})
 		for _, s := range subjects {
 			bound.Insert(kube.Ref{Kind: s.Kind, Namespace: cmp.Or(s.Namespace, namespace), Name: s.Name})
 		}
@@ -33,13 +33,13 @@ func (p Present) unboundAccounts() []symptom {
 	var symptoms []symptom
 	for _, w := range p.Workloads {
 		account := kube.Ref{Kind: rbacv1.ServiceAccountKind, Namespace: w.Object.Namespace, Name: w.Template.Spec.ServiceAccountName}
-		role := kube.Ref{Kind: "Role", Namespace: account.Namespace, Name: account.Name}
-		if w.Ready == 0 || !unbound.Has(role) || bound.HasAny(role, account) || p.Gaps.Hide("RoleBinding", role.Namespace) || p.Gaps.Hide("ClusterRoleBinding", "") {
+		role := kube.KindRole.Named(account.Namespace, account.Name)
+		if w.Ready == 0 || !unbound.Has(role) || bound.HasAny(role, account) || p.Gaps.Hide(kube.KindRoleBinding, role.Namespace) || p.Gaps.Hide(kube.KindClusterRoleBinding, "") {
 			continue
 		}
 		symptoms = append(symptoms, own(cause{
 			chain: chainOf(w.Object, account), message: fmt.Sprintf("no RoleBinding names it, and none binds %s", role),
-			fix: command("create", kube.Ref{Kind: "RoleBinding", Namespace: role.Namespace, Name: role.Name},
+			fix: command("create", kube.KindRoleBinding.Named(role.Namespace, role.Name),
 				fmt.Sprintf("--role=%s --serviceaccount=%s:%s", report.ShellWord(role.Name), account.Namespace, account.Name)),
 		}.explain(report.Finding{Code: report.Latent, Severity: report.Warning, Object: w.Object, Summary: "The API will refuse it what its Role was meant to allow."})))
 	}

@@ -14,7 +14,7 @@ import (
 
 func TestUnlistedKindDecidesOnlyWhenItsDefinitionIsDeleted(t *testing.T) {
 	definition := observe.Item{
-		Ref:    kube.Ref{Kind: "CustomResourceDefinition", Name: "caches.acme.test"},
+		Ref:    kube.KindCustomResourceDefinition.Named("", "caches.acme.test"),
 		Object: &metav1.ObjectMeta{}, Unlisted: errors.New("the conversion webhook failed"),
 	}
 	spotsAfter := func(action report.Action, object kube.Ref) []report.BlindSpot {
@@ -28,7 +28,7 @@ func TestUnlistedKindDecidesOnlyWhenItsDefinitionIsDeleted(t *testing.T) {
 	if got := spotsAfter(report.Deleted, definition.Ref); len(got) != 1 || !got[0].Decisive {
 		t.Errorf("deleting the definition: got %+v, want a decisive blind spot", got)
 	}
-	if got := spotsAfter(report.Deleted, kube.Ref{Kind: "Namespace", Name: "shop"}); len(got) != 1 || got[0].Decisive {
+	if got := spotsAfter(report.Deleted, kube.KindNamespace.Named("", "shop")); len(got) != 1 || got[0].Decisive {
 		t.Errorf("deleting a namespace: got %+v, want a blind spot that decides nothing", got)
 	}
 	if got := spotsAfter(report.Updated, definition.Ref); len(got) != 0 {

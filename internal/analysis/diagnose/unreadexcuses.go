@@ -21,14 +21,14 @@ import (
 
 // unreadCause says how something that was not read may be all that is behind a failure.
 func (j *judge) unreadCause(why cause) string {
-	if gap, ok := j.Gaps.Unread(why.missing.Kind, why.missing.Namespace); ok && !j.Change.Wrote(why.missing) {
+	if gap, ok := j.Gaps.Unread(why.missing.GroupKind(), why.missing.Namespace); ok && !j.Change.Wrote(why.missing) {
 		return fmt.Sprintf("It waits for %s, which may well be there. %s", why.missing, gap)
 	}
-	if gap, ok := j.Gaps.Unread("Node", ""); ok && why.reason == corev1.PodReasonUnschedulable {
+	if gap, ok := j.Gaps.Unread(kube.KindNode, ""); ok && why.reason == corev1.PodReasonUnschedulable {
 		return "Its pods find no node, but only the nodes that pods run on are known. " + gap.String()
 	}
-	for _, kind := range []string{"PriorityClass", "RuntimeClass", "StorageClass"} {
-		if gap, ok := j.Gaps.Unread(kind, ""); ok && strings.Contains(strings.ToLower(why.message), strings.ToLower(kind)) {
+	for _, kind := range []kube.Kind{kube.KindPriorityClass, kube.KindRuntimeClass, kube.KindStorageClass} {
+		if gap, ok := j.Gaps.Unread(kind, ""); ok && strings.Contains(strings.ToLower(why.message), strings.ToLower(kind.Kind)) {
 			return "It waits for a class that may well be there. " + gap.String()
 		}
 	}
@@ -40,10 +40,10 @@ func (j *judge) unreadRefusal(q change.Request) string {
 	gap, hidden := j.Gaps.Of(q.Resource, q.Object.Namespace)
 	switch details := ptr.Deref(q.Refusal.Details, metav1.StatusDetails{}); {
 	case q.Refusal.Code == http.StatusNotFound && details.Kind == "namespaces":
-		gap, hidden = j.Gaps.Unread("Namespace", "")
+		gap, hidden = j.Gaps.Unread(kube.KindNamespace, "")
 	case q.Refusal.Code == http.StatusForbidden && strings.Contains(q.Refusal.Message, " cannot "):
-		gap, hidden = j.Gaps.Unread("ClusterRoleBinding", "")
-	case j.Copied && q.Object.Kind == "Secret" && changesValues.MatchString(q.Refusal.Message):
+		gap, hidden = j.Gaps.Unread(kube.KindClusterRoleBinding, "")
+	case j.Copied && q.Object.Is(kube.KindSecret) && changesValues.MatchString(q.Refusal.Message):
 		return "Its values may not be changed this way. The twin has only placeholders for them, so it cannot tell whether these are the same."
 	case q.Refusal.Code != http.StatusNotFound:
 		return ""
@@ -80,15 +80,15 @@ func (j *judge) unreadType(failure string) string {
 func (j *judge) unreadReleases() string {
 	for _, q := range j.Change.Requests {
 		selector, err := labels.Parse(q.Selector)
-		kind := q.Object.Kind
-		if err != nil || kind != "Secret" && kind != "ConfigMap" || !strings.Contains(q.Selector, "owner=helm") {
+		kind := q.Object.GroupKind()
+		if err != nil || !q.Object.Is(kube.KindSecret, kube.KindConfigMap) || !strings.Contains(q.Selector, "owner=helm") {
 			continue
 		}
 		if gap, ok := j.Gaps.Unread(kind, q.Object.Namespace); ok {
-			return "Helm keeps its releases in " + kind + "s, so it found none. " + gap.String()
+			return "Helm keeps its releases in " + kind.Kind + "s, so it found none. " + gap.String()
 		}
 		if j.Copied && !j.HelmReleases && slices.ContainsFunc(j.ItemsBefore, func(item observe.Item) bool {
-			return item.Ref.Kind == kind && item.Ref.Namespace == cmp.Or(q.Object.Namespace, item.Ref.Namespace) && selector.Matches(labels.Set(item.GetLabels()))
+			return item.Ref.Is(kind) && item.Ref.Namespace == cmp.Or(q.Object.Namespace, item.Ref.Namespace) && selector.Matches(labels.Set(item.GetLabels()))
 		}) {
 			return "The snapshot has only placeholders for Helm's releases. Take it with --helm-releases."
 		}

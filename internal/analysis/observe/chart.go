@@ -95,7 +95,7 @@ func (h *History) Chart(before *State, workloads []report.Workload) (chart repor
 	}
 	lanes, more := h.lanes(before, desired)
 	for _, w := range workloads {
-		if w.Object.Kind != "Job" && w.Object.Kind != "Pod" { // which are not meant to stay ready, or have only their lane
+		if !w.Object.Is(kube.KindJob) && !w.Object.Is(kube.KindPod) { // which are not meant to stay ready, or have only their lane
 			chart.Curves = append(chart.Curves, report.Curve{Object: w.Object, Ready: h.steps(h.Ready[w.Object]), Desired: h.steps(desired[w.Object])})
 		}
 		chart.Lanes = append(chart.Lanes, lanes[w.Object]...)

@@ -47,7 +47,7 @@ func (s *stage) later(object metav1.Object, how watch.EventType) {
 
 func (s *stage) chart(before *State) report.Chart {
 	_, history := s.Now()
-	return history.Chart(before, []report.Workload{{Object: kube.RefOf("StatefulSet", s.set)}})
+	return history.Chart(before, []report.Workload{{Object: kube.KindStatefulSet.Of(s.set)}})
 }
 
 func TestChartFollowsEachPod(t *testing.T) {
@@ -62,7 +62,7 @@ func TestChartFollowsEachPod(t *testing.T) {
 	scaled.Spec.Replicas = new(int32(5))
 	s.later(scaled, watch.Modified)
 
-	db := kube.RefOf("StatefulSet", s.set)
+	db := kube.KindStatefulSet.Of(s.set)
 	want := report.Chart{
 		Curves: []report.Curve{{Object: db, Ready: []report.Step{{Pods: 2}, {From: 1, Pods: 1}, {From: 3, Pods: 2}}, Desired: []report.Step{{Pods: 1}, {From: 4, Pods: 5}}}},
 		Lanes: []report.Lane{

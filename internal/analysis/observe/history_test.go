@@ -20,7 +20,7 @@ func TestRestartIsSeenBesideAContainerWithMore(t *testing.T) {
 	j := newJournal(time.Now)
 	j.pod(old, pod, false)
 	j.pod(pod, pod, false)
-	if got := j.history(owners{}).Restarts[kube.RefOf("Pod", pod)]; len(got) != 1 || got[0].Container != "app" {
+	if got := j.history(owners{}).Restarts[kube.KindPod.Of(pod)]; len(got) != 1 || got[0].Container != "app" {
 		t.Errorf("got %+v, want one restart of app", got)
 	}
 }

@@ -45,11 +45,12 @@ func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
 		version, _ := schema.ParseGroupVersion(list.GroupVersion)
 		for _, r := range list.APIResources {
 			resource := version.WithResource(r.Name)
+			kind := kube.Kind{Group: version.Group, Kind: r.Kind}
 			add := func(o metav1.Object, custom *unstructured.Unstructured) {
-				items = append(items, Item{Ref: kube.RefOf(r.Kind, o), Resource: resource.GroupResource(), Object: o, Custom: custom})
+				items = append(items, Item{Ref: kind.Of(o), Resource: resource.GroupResource(), Object: o, Custom: custom})
 			}
 			switch {
-			case r.Kind == "Event":
+			case r.Kind == "Event" && !kind.IsCustom():
 			case kube.IsCustomGroup(version.Group):
 				all, err := listCustom(ctx, whole, resource)
 				unlisted[resource.GroupResource().String()] = err

@@ -94,7 +94,7 @@ func (o *Observer) sampleService(namespace, name string, atMark bool) {
 	}
 	endpointSlices := kube.EndpointSlicesOf(o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister(), namespace, name)
 	for _, port := range service.Spec.Ports {
-		key, backends := ServicePort{kube.RefOf("Service", service), port.Port}, kube.Backends(port, endpointSlices)
+		key, backends := ServicePort{kube.KindService.Of(service), port.Port}, kube.Backends(port, endpointSlices)
 		// A port that is in use undeclared from the start shows that these pods' declarations prove nothing.
 		if atMark && slices.ContainsFunc(backends, o.isDeaf) {
 			o.journal.undeclared[key] = true
@@ -116,7 +116,7 @@ func (o *Observer) isDeaf(b kube.Backend) bool {
 
 func (o *Observer) sampleAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	if wanted := int(hpa.Status.DesiredReplicas); wanted > 0 {
-		key := kube.RefOf("HorizontalPodAutoscaler", hpa)
+		key := kube.KindHorizontalPodAutoscaler.Of(hpa)
 		o.journal.scaled[key] = o.journal.scaled[key].with(o.view.Clock(), wanted)
 	}
 }

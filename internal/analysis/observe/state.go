@@ -54,7 +54,7 @@ func NewState(at time.Time, objects iter.Seq[metav1.Object]) *State {
 	}
 	for _, pod := range s.Pods {
 		owner := s.owners.workloadOf(pod)
-		if s.workloads[owner] == nil && owner.Kind == "Pod" {
+		if s.workloads[owner] == nil && owner.Is(kube.KindPod) {
 			s.addWorkload(barePod(pod))
 		}
 		if w := s.workloads[owner]; w != nil {
@@ -180,8 +180,8 @@ func InNamespace[P metav1.Object](list []P, namespace string) []P {
 type owners map[kube.Ref]kube.Ref
 
 func (o owners) learn(rs *appsv1.ReplicaSet) {
-	if owner := controllerOf(rs); owner.Kind == "Deployment" {
-		o[kube.RefOf("ReplicaSet", rs)] = owner
+	if owner := kube.ControllerOf(rs); owner.Is(kube.KindDeployment) {
+		o[kube.KindReplicaSet.Of(rs)] = owner
 	}
 }
 
@@ -193,17 +193,10 @@ func (o owners) workloadOf(pod *corev1.Pod) kube.Ref { return o.resolve(holderOf
 
 // holderOf names the controller of pod, or else the pod. A static pod stands for itself.
 func holderOf(pod *corev1.Pod) kube.Ref {
-	if owner := controllerOf(pod); owner.Kind != "" && owner.Kind != "Node" {
+	if owner := kube.ControllerOf(pod); owner.Kind != "" && !owner.Is(kube.KindNode) {
 		return owner
 	}
-	return kube.RefOf("Pod", pod)
-}
-
-func controllerOf(o metav1.Object) kube.Ref {
-	if ref := metav1.GetControllerOfNoCopy(o); ref != nil {
-		return kube.Ref{Kind: ref.Kind, Namespace: o.GetNamespace(), Name: ref.Name}
-	}
-	return kube.Ref{}
+	return kube.KindPod.Of(pod)
 }
 
 // Pressure returns the condition by which a node says that it is short of memory, disk or process IDs.

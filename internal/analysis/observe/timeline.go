@@ -21,7 +21,7 @@ func (h *History) Timeline(limit int) []report.Moment {
 		}
 	}
 	for _, e := range h.Events {
-		about := kube.Ref{Kind: e.InvolvedObject.Kind, Namespace: e.InvolvedObject.Namespace, Name: e.InvolvedObject.Name}
+		about := kube.InvolvedObject(e.InvolvedObject)
 		moments = append(moments, report.Moment{At: since(e.At), Object: about, Reason: e.Reason, Message: e.Message})
 	}
 	slices.SortStableFunc(moments, func(a, b report.Moment) int { return cmp.Compare(a.At, b.At) })

@@ -67,22 +67,22 @@ func workloadFrom(object metav1.Object) *Workload {
 	case *batchv1.Job:
 		w = job(o)
 	case *appsv1.ReplicaSet:
-		if controllerOf(o).Kind == "Deployment" {
+		if kube.ControllerOf(o).Is(kube.KindDeployment) {
 			return nil
 		}
-		w = replicated("ReplicaSet", &o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.AvailableReplicas, o.Spec.MinReadySeconds)
+		w = replicated(kube.KindReplicaSet, &o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.AvailableReplicas, o.Spec.MinReadySeconds)
 	case *corev1.ReplicationController:
-		w = replicated("ReplicationController", o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.AvailableReplicas, o.Spec.MinReadySeconds)
+		w = replicated(kube.KindReplicationController, o.Spec.Template, o.Spec.Replicas, o.Status.Replicas, o.Status.AvailableReplicas, o.Spec.MinReadySeconds)
 	default:
 		return nil
 	}
-	w.Object, w.Source, w.Controller = kube.RefOf(w.Object.Kind, object), object, controllerOf(object)
+	w.Object, w.Source, w.Controller = w.Object.GroupKind().Of(object), object, kube.ControllerOf(object)
 	return w
 }
 
-func replicated(kind string, template *corev1.PodTemplateSpec, desired *int32, updated, available, minReady int32) *Workload {
+func replicated(kind kube.Kind, template *corev1.PodTemplateSpec, desired *int32, updated, available, minReady int32) *Workload {
 	w := &Workload{
-		Object: kube.Ref{Kind: kind}, Template: template, MinReadySeconds: minReady,
+		Object: kind.Named("", ""), Template: template, MinReadySeconds: minReady,
 		Desired: int(ptr.Deref(desired, 1)), Updated: int(updated), Available: int(available),
 	}
 	w.RolledOut = w.Updated == w.Desired && w.Available == w.Desired
@@ -97,7 +97,7 @@ func (w *Workload) hold(why string) {
 }
 
 func deployment(d *appsv1.Deployment) *Workload {
-	w := replicated("Deployment", &d.Spec.Template, d.Spec.Replicas, d.Status.UpdatedReplicas, d.Status.AvailableReplicas, d.Spec.MinReadySeconds)
+	w := replicated(kube.KindDeployment, &d.Spec.Template, d.Spec.Replicas, d.Status.UpdatedReplicas, d.Status.AvailableReplicas, d.Spec.MinReadySeconds)
 	w.RolledOut = w.RolledOut && d.Status.Replicas == d.Status.UpdatedReplicas && d.Status.ObservedGeneration >= d.Generation
 	w.Recreates = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 	if d.Spec.Paused {
@@ -108,7 +108,7 @@ func deployment(d *appsv1.Deployment) *Workload {
 }
 
 func statefulSet(s *appsv1.StatefulSet) *Workload {
-	w := replicated("StatefulSet", &s.Spec.Template, s.Spec.Replicas, s.Status.UpdatedReplicas, s.Status.AvailableReplicas, s.Spec.MinReadySeconds)
+	w := replicated(kube.KindStatefulSet, &s.Spec.Template, s.Spec.Replicas, s.Status.UpdatedReplicas, s.Status.AvailableReplicas, s.Spec.MinReadySeconds)
 	w.RolledOut = w.RolledOut && int(s.Status.Replicas) == w.Desired && s.Status.ObservedGeneration >= s.Generation
 	strategy := s.Spec.UpdateStrategy
 	w.Recreates = strategy.Type == "Recreate"
@@ -122,7 +122,7 @@ func statefulSet(s *appsv1.StatefulSet) *Workload {
 
 func daemonSet(d *appsv1.DaemonSet) *Workload {
 	s := d.Status
-	w := replicated("DaemonSet", &d.Spec.Template, &s.DesiredNumberScheduled, s.UpdatedNumberScheduled, s.NumberAvailable, d.Spec.MinReadySeconds)
+	w := replicated(kube.KindDaemonSet, &d.Spec.Template, &s.DesiredNumberScheduled, s.UpdatedNumberScheduled, s.NumberAvailable, d.Spec.MinReadySeconds)
 	w.RolledOut = w.RolledOut && s.ObservedGeneration >= d.Generation
 	if d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		w.hold("spec.updateStrategy.type is OnDelete")
@@ -132,7 +132,7 @@ func daemonSet(d *appsv1.DaemonSet) *Workload {
 
 func job(j *batchv1.Job) *Workload {
 	w := &Workload{
-		Object: kube.Ref{Kind: "Job"}, Template: &j.Spec.Template, Task: true,
+		Object: kube.KindJob.Of(j), Template: &j.Spec.Template, Task: true,
 		Desired: int(ptr.Deref(j.Spec.Completions, 1)), Updated: int(j.Status.Succeeded + j.Status.Failed), Available: int(j.Status.Succeeded),
 		RolledOut: ptr.Deref(j.Spec.Suspend, false) || ptr.Deref(j.Spec.Parallelism, 1) == 0,
 	}
@@ -150,7 +150,7 @@ func job(j *batchv1.Job) *Workload {
 
 func barePod(pod *corev1.Pod) *Workload {
 	w := &Workload{
-		Object: kube.RefOf("Pod", pod), Source: pod, Controller: controllerOf(pod), Desired: 1, Updated: 1,
+		Object: kube.KindPod.Of(pod), Source: pod, Controller: kube.ControllerOf(pod), Desired: 1, Updated: 1,
 		Template:  &corev1.PodTemplateSpec{Spec: corev1.PodSpec{InitContainers: pod.Spec.InitContainers, Containers: pod.Spec.Containers}},
 		Task:      podutil.IsPodTerminal(pod),
 		RolledOut: podutil.IsPodTerminal(pod) || podutil.IsPodReady(pod) || pod.DeletionTimestamp != nil,

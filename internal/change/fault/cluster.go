@@ -80,7 +80,7 @@ func (c *Cluster) targetOf(o *unstructured.Unstructured) (plan.Target, error) {
 	if err != nil {
 		return plan.Target{}, err
 	}
-	return plan.Target{Object: kube.RefOf(kind.Kind, o), Group: kind.Group, Version: kind.Version, Resource: mapping.Resource.Resource}, nil
+	return plan.Target{Object: kube.Kind(kind.GroupKind()).Of(o), Group: kind.Group, Version: kind.Version, Resource: mapping.Resource.Resource}, nil
 }
 
 // Apply makes an object what it says, whoever has changed it.
@@ -96,12 +96,12 @@ func (c *Cluster) Apply(ctx context.Context, o *unstructured.Unstructured) error
 func (c *Cluster) podsOf(ctx context.Context, o Found) ([]corev1.Pod, error) {
 	var options metav1.ListOptions
 	switch {
-	case o.Was == nil, o.Is("Namespace"):
-	case o.Is("Node"):
+	case o.Was == nil, o.Is(kube.KindNamespace):
+	case o.Is(kube.KindNode):
 		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", o.Object.Name).String()
-	case o.Is("Pod"):
+	case o.Is(kube.KindPod):
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", o.Object.Name).String()
-	case o.Is("Service"):
+	case o.Is(kube.KindService):
 		selector := as[corev1.Service](o.Was).Spec.Selector
 		if len(selector) == 0 {
 			return nil, nil

@@ -30,7 +30,7 @@ type Found struct {
 
 // namespace is the one that the object is, or is in.
 func (o Found) namespace() string {
-	if o.Is("Namespace") {
+	if o.Is(kube.KindNamespace) {
 		return o.Object.Name
 	}
 	return o.Object.Namespace
@@ -91,7 +91,7 @@ func (c *Cluster) find(ctx context.Context, s Scope, f Finder) (found []Found, e
 			return nil, err
 		}
 		for _, item := range list.Items {
-			t := plan.Target{Object: kube.RefOf(item.GetKind(), &item), Group: resource.Group, Version: resource.Version, Resource: resource.Resource}
+			t := plan.Target{Object: kube.KindOf(item.GetAPIVersion(), item.GetKind()).Of(&item), Group: resource.Group, Version: resource.Version, Resource: resource.Resource}
 			if item.GetDeletionTimestamp() == nil && (f.Name == "" || f.Name == item.GetName()) && (f.By == "" || item.GetLabels()[f.By] != "") && (!f.Agent || isAgent(&item)) {
 				found = append(found, Found{t, &unstructured.Unstructured{Object: t.Content(&item)}})
 			}
@@ -132,7 +132,7 @@ func (c *Cluster) inApplication(ctx context.Context, found []Found, f Finder) ([
 		return found, nil
 	}
 	part, err := labels.Parse(f.Drill + "," + c.Application.String())
-	if err != nil || !slices.ContainsFunc(found, func(o Found) bool { return o.Is("Node") }) {
+	if err != nil || !slices.ContainsFunc(found, func(o Found) bool { return o.Is(kube.KindNode) }) {
 		return slices.DeleteFunc(found, func(o Found) bool { return err != nil || !part.Matches(labels.Set(o.Was.GetLabels())) }), err
 	}
 	hosts, err := c.hosts(ctx, []Found{{}}, part)

@@ -55,7 +55,7 @@ type injector struct {
 const podPatience = 3 * time.Minute
 
 func (j injector) perform(ctx context.Context, step Step, s Scope, o Found) (err error) {
-	if o.Is("Node") && step.Create != nil {
+	if o.Is(kube.KindNode) && step.Create != nil {
 		if s.freeCPU, err = j.freeCPU(ctx, o); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (j injector) perform(ctx context.Context, step Step, s Scope, o Found) (err
 	switch step, err = render(s, step); {
 	case err != nil:
 		return err
-	case (step.Shell != nil || step.PowerOff) && !o.Is("Node"):
+	case (step.Shell != nil || step.PowerOff) && !o.Is(kube.KindNode):
 		return errors.New("it is not a node")
 	case step.Shell != nil:
 		return j.runShell(ctx, o.Object.Name, *step.Shell)

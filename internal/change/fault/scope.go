@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/client-go/util/jsonpath"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -38,7 +39,7 @@ var placeholder = regexp.MustCompile(`\{\{(\w+)([^{}]*)\}\}`)
 // with returns the scope in which a role has just one of its objects.
 func (s Scope) with(role string, o Found) Scope {
 	s.Roles = maps.Clone(s.Roles)
-	if s.Roles[role] = []Found{o}; o.Is("Node") {
+	if s.Roles[role] = []Found{o}; o.Is(kube.KindNode) {
 		s.node = o.Object.Name
 	}
 	return s
@@ -77,7 +78,7 @@ func (s Scope) values(role, field string) (values []string, err error) {
 		return nil, err
 	}
 	for _, o := range s.Roles[role] {
-		if o.Is("Secret") && field != "" && field != ".namespace" {
+		if o.Is(kube.KindSecret) && field != "" && field != ".namespace" {
 			return nil, errors.New("of a Secret only the name and the namespace can be used")
 		}
 		var value strings.Builder

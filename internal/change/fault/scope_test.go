@@ -15,7 +15,7 @@ func TestFillKeepsValuesTextAndSecretsHidden(t *testing.T) {
 		o.SetName("web")
 		o.SetNamespace("shop")
 		o.SetLabels(map[string]string{"plain": "word", "spaced": `a"; b`})
-		return []Found{{plan.Target{Object: kube.RefOf(kind, &o)}, &o}}
+		return []Found{{plan.Target{Object: kube.Kind{Kind: kind}.Of(&o)}, &o}}
 	}
 	s := Scope{Roles: map[string][]Found{"map": found("ConfigMap"), "secret": found("Secret")}}
 	for text, want := range map[string]string{

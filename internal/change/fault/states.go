@@ -51,7 +51,7 @@ func (c *Cluster) isReady(ctx context.Context, _ Check, o Found) error {
 	switch {
 	case err != nil:
 		return err
-	case o.Is("Node"):
+	case o.Is(kube.KindNode):
 		node := as[corev1.Node](now)
 		if !nodeutil.IsNodeReady(node) {
 			return errors.New("it is not ready")
@@ -64,11 +64,11 @@ func (c *Cluster) isReady(ctx context.Context, _ Check, o Found) error {
 			}
 		}
 		return nil
-	case o.Is("Deployment"):
+	case o.Is(kube.KindDeployment):
 		return rolledOut(as[appsv1.Deployment](now), o)
-	case o.Is("StatefulSet"):
+	case o.Is(kube.KindStatefulSet):
 		return rolledOut(as[appsv1.StatefulSet](now), o)
-	case o.Is("DaemonSet"):
+	case o.Is(kube.KindDaemonSet):
 		return rolledOut(as[appsv1.DaemonSet](now), o)
 	}
 	return nil

@@ -135,7 +135,7 @@ func (c *Cluster) isEvictable(ctx context.Context, _ Check, o Found) error {
 // isPermitted wants a binding's subjects to be allowed, by whatever means, what each rule of its role names first.
 func (c *Cluster) isPermitted(ctx context.Context, _ Check, o Found) error {
 	binding := as[rbacv1.RoleBinding](o.Was)
-	role := plan.Target{Object: kube.Ref{Kind: binding.RoleRef.Kind, Name: binding.RoleRef.Name}, Group: rbacv1.GroupName, Version: "v1", Resource: "clusterroles"}
+	role := plan.Target{Object: kube.Ref{Group: rbacv1.GroupName, Kind: binding.RoleRef.Kind, Name: binding.RoleRef.Name}, Group: rbacv1.GroupName, Version: "v1", Resource: "clusterroles"}
 	if binding.RoleRef.Kind == "Role" {
 		role.Object.Namespace, role.Resource = binding.Namespace, "roles"
 	}

@@ -148,7 +148,7 @@ func (d *Drain) Remaining(node string) []change.Blocker {
 	asking.DryRunStrategy = cmdutil.DryRunServer
 	var blockers []change.Blocker
 	for _, pod := range d.pods(node) {
-		blocker := change.Blocker{Pod: kube.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}}
+		blocker := change.Blocker{Pod: kube.KindPod.Named(pod.Namespace, pod.Name)}
 		if err := asking.EvictPod(pod, policyv1.SchemeGroupVersion); err != nil && !asking.DisableEviction {
 			blocker.Message = err.Error()
 		}

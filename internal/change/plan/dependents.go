@@ -38,7 +38,7 @@ func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 		if named.Insert(s.Before.GetUID()); s.sent().Object["propagationPolicy"] != string(metav1.DeletePropagationOrphan) {
 			goes[s.Before.GetUID()] = i
 		}
-		if s.Is("Namespace", "CustomResourceDefinition") {
+		if s.Is(kube.KindNamespace, kube.KindCustomResourceDefinition) {
 			holders[s.Object] = i
 		}
 	}
@@ -50,7 +50,7 @@ func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 				return scaleDown.step, true
 			}
 		}
-		for _, holder := range []kube.Ref{{Kind: "Namespace", Name: o.Value.GetNamespace()}, {Kind: "CustomResourceDefinition", Name: o.Type.GroupResource().String()}} {
+		for _, holder := range []kube.Ref{kube.KindNamespace.Named("", o.Value.GetNamespace()), kube.KindCustomResourceDefinition.Named("", o.Type.GroupResource().String())} {
 			if step, ok = holders[holder]; ok {
 				return step, true
 			}
@@ -67,7 +67,7 @@ func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
 	for more := len(named)+len(scaleDowns) > 0; more; {
 		more = false
 		for _, o := range objects {
-			if named.Has(o.Value.GetUID()) || o.Type.Kind == "Event" || o.Type.IsMetrics() {
+			if named.Has(o.Value.GetUID()) || o.Type.IsEvent() || o.Type.IsMetrics() {
 				continue
 			}
 			if step, ok := takenBy(o); ok {
@@ -85,7 +85,7 @@ func isDerived(o snapshot.Object, all []snapshot.Object) bool {
 	case *corev1.PersistentVolumeClaim: // whoever made it, its data is not made again
 		// A generic ephemeral volume is named after its pod. A StatefulSet's claim can be owned by a pod too.
 		owner := ptr.Deref(metav1.GetControllerOfNoCopy(value), metav1.OwnerReference{})
-		return owner.Kind == "Pod" && strings.HasPrefix(value.Name, owner.Name+"-")
+		return kube.KindOf(owner.APIVersion, owner.Kind) == kube.KindPod && strings.HasPrefix(value.Name, owner.Name+"-")
 	case *corev1.ServiceAccount:
 		return value.Name == "default" || metav1.GetControllerOfNoCopy(value) != nil
 	case *corev1.ConfigMap:

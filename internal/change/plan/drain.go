@@ -61,7 +61,7 @@ func (r *Run) drain(ctx context.Context) error {
 					if err := r.move(ctx, drain, workload, &pod, patience); err != nil {
 						return err
 					}
-					r.say("  moved %s (%d of %d)", kube.RefOf("Pod", &pod), moved.Add(1), len(pods))
+					r.say("  moved %s (%d of %d)", kube.KindPod.Of(&pod), moved.Add(1), len(pods))
 				}
 				return nil
 			})
@@ -99,7 +99,7 @@ func (r *Run) standingOf(workload kube.Ref, pod *corev1.Pod) (s standing) {
 	switch w := state.Workload(workload); {
 	case w == nil && !r.Twin: // an operator's, which presumably wants as many as it has
 		s.guessed = true
-	case w == nil, w.Task, workload.Kind == "Pod":
+	case w == nil, w.Task, workload.Is(kube.KindPod):
 		s.desired = 0
 	default:
 		s.desired = w.Desired
@@ -118,7 +118,7 @@ func (r *Run) move(ctx context.Context, drain *kubectl.Drain, workload kube.Ref,
 	}
 	evicting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	r.say("  evicting %s", kube.RefOf("Pod", pod))
+	r.say("  evicting %s", kube.KindPod.Of(pod))
 	if err := drain.Evict(evicting, *pod, func(refusal string) { r.say("  %s", refusal) }); err != nil || !before.serving {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 func (c Client) dryRun(ctx context.Context, s Step) (answer *unstructured.Unstructured, code int, err error) {
@@ -37,7 +39,7 @@ func (d *Draft) wouldPass(s Step, err error) bool {
 	}
 	return slices.ContainsFunc(d.Steps(), func(earlier Step) bool {
 		missing := regexp.MustCompile(`[" /]` + regexp.QuoteMeta(earlier.Object.Name) + `"?:? (not|was) found`)
-		defines := earlier.Is("CustomResourceDefinition") && earlier.Object.Name == s.GroupResource().String() && apierrors.IsNotFound(err)
+		defines := earlier.Is(kube.KindCustomResourceDefinition) && earlier.Object.Name == s.GroupResource().String() && apierrors.IsNotFound(err)
 		return earlier.Before == nil && (defines || missing.MatchString(err.Error()))
 	})
 }

@@ -42,18 +42,19 @@ type Target struct {
 
 // TargetOf names an object of a type.
 func TargetOf(t snapshot.Type, o metav1.Object) Target {
-	return Target{Object: kube.RefOf(t.Kind, o), Group: t.Group, Version: t.Version, Resource: t.Resource}
+	return Target{Object: t.GroupKind().Of(o), Group: t.Group, Version: t.Version, Resource: t.Resource}
 }
+
+// FillGroup gives the target's object the API group of its resource. Stored targets may have only the latter.
+func (t *Target) FillGroup() { t.Object.Group = t.Group }
 
 // GroupResource returns the target's resource.
 func (t Target) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: t.Group, Resource: t.Resource}
 }
 
-// Is reports whether the target is of one of those kinds, and that is Kubernetes' own.
-func (t Target) Is(kinds ...string) bool {
-	return slices.Contains(kinds, t.Object.Kind) && !kube.IsCustomGroup(t.Group)
-}
+// Is reports whether the target is of one of those kinds.
+func (t Target) Is(kinds ...kube.Kind) bool { return t.Object.Is(kinds...) }
 
 func (t Target) collection() string {
 	return snapshot.Type{Group: t.Group, Version: t.Version, Resource: t.Resource}.Path(t.Object.Namespace)

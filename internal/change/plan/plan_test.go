@@ -23,5 +23,5 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 }
 
 func target(group, kind, name string) Target {
-	return Target{Group: group, Object: kube.Ref{Kind: kind, Namespace: "shop", Name: name}}
+	return Target{Group: group, Object: kube.Ref{Group: group, Kind: kind, Namespace: "shop", Name: name}}
 }

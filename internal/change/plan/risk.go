@@ -72,13 +72,13 @@ func (e Edit) RiskOf(section Section) Risk {
 	switch {
 	case e.isStorage(), slices.Contains(sectionsThatDelete, section):
 		return MayDestroy
-	case lowers && (section == Replicas || isCustom || e.Is("HorizontalPodAutoscaler")):
+	case lowers && (section == Replicas || isCustom || e.Is(kube.KindHorizontalPodAutoscaler)):
 		return MayDestroy
 	case isCustom && slices.ContainsFunc(change.ChangedFields(before, after), isAboutData):
 		return MayDestroy
-	case e.Is("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "ConfigMap", "Secret", "Service"):
+	case e.Is(kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindReplicaSet, kube.KindReplicationController, kube.KindConfigMap, kube.KindSecret, kube.KindService):
 		return Routine
-	case e.Is("Node") && section == Section{"spec", "unschedulable"}:
+	case e.Is(kube.KindNode) && section == Section{"spec", "unschedulable"}:
 		return Routine
 	}
 	return MayDisrupt
@@ -109,10 +109,10 @@ func lowersANumber(before, after any) bool {
 }
 
 func (t Target) isStorage() bool {
-	return t.Is("PersistentVolumeClaim", "PersistentVolume", "StorageClass") || t.Group == "snapshot.storage.k8s.io"
+	return t.Is(kube.KindPersistentVolumeClaim, kube.KindPersistentVolume, kube.KindStorageClass) || t.Group == "snapshot.storage.k8s.io"
 }
 
 // IsPolicy reports whether the target only says what is allowed, and holds nothing.
 func (t Target) IsPolicy() bool {
-	return t.Group == admissionregistrationv1.GroupName || t.Is("ResourceQuota", "LimitRange", "NetworkPolicy")
+	return t.Group == admissionregistrationv1.GroupName || t.Is(kube.KindResourceQuota, kube.KindLimitRange, kube.KindNetworkPolicy)
 }

@@ -25,11 +25,11 @@ type scaleDown struct {
 func (p Plan) scaleDowns(objects []snapshot.Object) []scaleDown {
 	var found []scaleDown
 	for i, s := range p.Steps {
-		if !s.Is("StatefulSet") || s.Action() != report.Updated {
+		if !s.Is(kube.KindStatefulSet) || s.Action() != report.Updated {
 			continue
 		}
 		for _, before := range snapshot.All[*appsv1.StatefulSet](objects) {
-			if kube.RefOf("StatefulSet", before) != s.Object {
+			if kube.KindStatefulSet.Of(before) != s.Object {
 				continue
 			}
 			after := s.appliedTo(before)

@@ -39,7 +39,7 @@ func (now Stakes) Since(earlier Stakes) []string {
 }
 
 func (now Stakes) add(o snapshot.Object, fact string) {
-	now[Stake{kube.RefOf(o.Type.Kind, o.Value), o.Value.GetUID(), fact}] = struct{}{}
+	now[Stake{o.Ref(), o.Value.GetUID(), fact}] = struct{}{}
 }
 
 // Stakes finds among a cluster's objects what p deletes without naming it, who uses what it deletes,
@@ -60,7 +60,7 @@ func (p Plan) Stakes(objects []snapshot.Object) Stakes {
 		}
 	}
 	for _, o := range objects {
-		object := kube.RefOf(o.Type.Kind, o.Value)
+		object := o.Ref()
 		switch value := o.Value.(type) {
 		case *corev1.PersistentVolume:
 			if written.Has(object) || deleted.Has(claimOf(value)) {
@@ -89,7 +89,7 @@ func claimOf(volume *corev1.PersistentVolume) kube.Ref {
 	if claim == nil {
 		return kube.Ref{}
 	}
-	return kube.Ref{Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name}
+	return kube.KindPersistentVolumeClaim.Named(claim.Namespace, claim.Name)
 }
 
 func describeVolume(volume *corev1.PersistentVolume) string {

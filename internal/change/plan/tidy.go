@@ -30,7 +30,7 @@ func (r *Run) tidy(ctx context.Context) error {
 		}
 		state, had := r.Observer.State(), len(removed)
 		for _, w := range state.Workloads {
-			if w.Task || w.Object.Kind == "Pod" || !record.Wrote(w.Object) && !diagnose.Reads(w, record.Wrote) {
+			if w.Task || w.Object.Is(kube.KindPod) || !record.Wrote(w.Object) && !diagnose.Reads(w, record.Wrote) {
 				continue
 			}
 			for _, pod := range w.Pods {

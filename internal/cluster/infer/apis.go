@@ -33,7 +33,7 @@ func (c *Cluster) definitions(lists []snapshot.List) {
 	}
 	for _, t := range all {
 		name := t.GroupResource().String()
-		if !t.IsCustom() || c.index[kube.Ref{Kind: "CustomResourceDefinition", Name: name}] != nil {
+		if !t.IsCustom() || c.index[kube.KindCustomResourceDefinition.Named("", name)] != nil {
 			continue
 		}
 		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: apiextensionsv1.CustomResourceDefinitionSpec{
@@ -59,7 +59,7 @@ func (c *Cluster) definitions(lists []snapshot.List) {
 func (c *Cluster) webhooks() {
 	byURL := admissionregistrationv1.WebhookClientConfig{URL: new("https://" + UnreadWebhook)}
 	lacks := func(namespace, name string) bool {
-		return c.lacks(kube.Ref{Kind: "Service", Namespace: namespace, Name: name})
+		return c.lacks(kube.KindService.Named(namespace, name))
 	}
 	for _, o := range c.Objects {
 		for _, hook := range kube.WebhooksIn(o.Value) {
@@ -75,7 +75,7 @@ func (c *Cluster) webhooks() {
 			}
 		}
 	}
-	if !c.Gaps.Hide("MutatingWebhookConfiguration", "") {
+	if !c.Gaps.Hide(kube.KindMutatingWebhookConfiguration, "") {
 		return
 	}
 	c.suppose(&admissionregistrationv1.MutatingWebhookConfiguration{
@@ -96,18 +96,18 @@ func (c *Cluster) webhooks() {
 func (c *Cluster) aggregatedAPIs(lists []snapshot.List) {
 	c.Objects = slices.DeleteFunc(c.Objects, func(o snapshot.Object) bool {
 		api, ok := o.Value.(*apiregistrationv1.APIService)
-		if !ok || api.Spec.Service == nil || !c.lacks(kube.Ref{Kind: "Service", Namespace: api.Spec.Service.Namespace, Name: api.Spec.Service.Name}) {
+		if !ok || api.Spec.Service == nil || !c.lacks(kube.KindService.Named(api.Spec.Service.Namespace, api.Spec.Service.Name)) {
 			return false
 		}
-		delete(c.index, kube.RefOf(o.Type.Kind, api))
+		delete(c.index, o.Ref())
 		return true
 	})
-	if !c.Gaps.Hide("APIService", "") && !c.Gaps.Hide("Service", "") {
+	if !c.Gaps.Hide(kube.KindAPIService, "") && !c.Gaps.Hide(kube.KindService, "") {
 		return
 	}
 	service := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "unread-metrics"}
 	for i, group := range slices.DeleteFunc(c.metricsGroups(lists), func(group string) bool {
-		return c.index[kube.Ref{Kind: "APIService", Name: "v1beta1." + group}] != nil
+		return c.index[kube.KindAPIService.Named("", "v1beta1."+group)] != nil
 	}) {
 		if i == 0 {
 			c.suppose(&corev1.Service{ObjectMeta: service, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "metrics." + UnreadWebhook}})

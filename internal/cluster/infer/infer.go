@@ -39,7 +39,7 @@ func Complete(s *snapshot.Snapshot) (*Cluster, error) {
 	c := &Cluster{Objects: objects, Gaps: slices.Clone(s.Gaps), taken: s.Taken, index: map[kube.Ref]snapshot.Value{}}
 	for _, o := range objects {
 		if !o.Type.IsCustom() {
-			c.index[kube.RefOf(o.Type.Kind, o.Value)] = o.Value
+			c.index[o.Ref()] = o.Value
 		}
 	}
 	c.nodes()
@@ -56,7 +56,7 @@ func Complete(s *snapshot.Snapshot) (*Cluster, error) {
 
 // lacks reports whether an object is not here and may only have gone unread.
 func (c *Cluster) lacks(object kube.Ref) bool {
-	return c.index[object] == nil && c.Gaps.Hide(object.Kind, object.Namespace)
+	return c.index[object] == nil && c.Gaps.Hide(object.GroupKind(), object.Namespace)
 }
 
 // add makes up an object, whose existence proves that a dump left its kind out.
@@ -65,17 +65,17 @@ func (c *Cluster) add(value snapshot.Value) {
 }
 
 // suppose makes up an object without proof, and returns its kind.
-func (c *Cluster) suppose(value snapshot.Value) string {
+func (c *Cluster) suppose(value snapshot.Value) kube.Kind {
 	o := snapshot.NewObject(value)
 	value.SetUID(cmp.Or(value.GetUID(), uuid.NewUUID()))
 	value.SetCreationTimestamp(metav1.NewTime(c.taken))
-	c.Objects, c.index[kube.RefOf(o.Type.Kind, value)] = append(c.Objects, o), value
-	return o.Type.Kind
+	c.Objects, c.index[o.Ref()] = append(c.Objects, o), value
+	return o.Type.GroupKind()
 }
 
-func (c *Cluster) proven(kind string) {
+func (c *Cluster) proven(kind kube.Kind) {
 	for i, gap := range c.Gaps {
-		if gap.Kind == kind && gap.Cause == snapshot.Absent {
+		if gap.GroupKind() == kind && gap.Cause == snapshot.Absent {
 			c.Gaps[i].Cause = snapshot.Undumped
 		}
 	}
@@ -84,7 +84,7 @@ func (c *Cluster) proven(kind string) {
 func (c *Cluster) namespaces() {
 	wanted := sets.New[string]()
 	for _, o := range c.Objects {
-		if o.Type.Kind != "Event" && !o.Type.IsMetrics() { // these outlast a deleted namespace
+		if !o.Type.IsEvent() && !o.Type.IsMetrics() { // these outlast a deleted namespace
 			wanted.Insert(o.Value.GetNamespace())
 		}
 	}
@@ -92,7 +92,7 @@ func (c *Cluster) namespaces() {
 		wanted.Insert(gap.ReadIn...)
 	}
 	for _, name := range sets.List(wanted.Delete("")) {
-		if c.index[kube.Ref{Kind: "Namespace", Name: name}] == nil {
+		if c.index[kube.KindNamespace.Named("", name)] == nil {
 			c.add(&corev1.Namespace{
 				ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NamespaceSpec{Finalizers: []corev1.FinalizerName{corev1.FinalizerKubernetes}},
 			})
@@ -123,9 +123,9 @@ func (c *Cluster) replicaSets() {
 		if owner == nil {
 			continue
 		}
-		ref := kube.Ref{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
+		ref := kube.OwnerRef(pod.Namespace, *owner)
 		if c.lacks(ref) {
-			c.proven(ref.Kind)
+			c.proven(ref.GroupKind())
 		}
 		if d, ok := c.index[kube.Lineage(pod)].(*appsv1.Deployment); ok && c.lacks(ref) {
 			const key = appsv1.DefaultDeploymentUniqueLabelKey

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // nodes makes up the nodes that pods run on. Each has room for anything, and
@@ -21,7 +22,7 @@ func (c *Cluster) nodes() {
 			node.Status.Conditions = roomyNode("").Status.Conditions
 		}
 	}
-	if !c.Gaps.Hide("Node", "") {
+	if !c.Gaps.Hide(kube.KindNode, "") {
 		return
 	}
 	made := map[string]*corev1.Node{}

@@ -30,8 +30,8 @@ func (c *Cluster) references() {
 		started := pod.Status.Phase != corev1.PodPending
 		for _, ref := range kube.PodReferences(&pod.Spec) {
 			// Admission has checked the rest, and the root certificate is in every namespace.
-			checkedLater := ref.Kind == "Secret" || ref.Kind == "PersistentVolumeClaim" && pod.Spec.NodeName == "" ||
-				ref.Kind == "ConfigMap" && ref.Name != rootcacertpublisher.RootCACertConfigMapName
+			checkedLater := ref.Kind == kube.KindSecret || ref.Kind == kube.KindPersistentVolumeClaim && pod.Spec.NodeName == "" ||
+				ref.Kind == kube.KindConfigMap && ref.Name != rootcacertpublisher.RootCACertConfigMapName
 			if started || !checkedLater || !waitsFor(pod, ref) {
 				c.provide(pod.Namespace, ref, pod.Spec.Priority)
 			} else {
@@ -75,23 +75,23 @@ func waitsFor(pod *corev1.Pod, ref kube.PodReference) bool {
 // provide makes up the object of ref if it went unread, and gives it the key.
 func (c *Cluster) provide(namespace string, ref kube.PodReference, priority *int32) {
 	object := ref.In(namespace)
-	if ref.Optional || !c.Gaps.Hide(object.Kind, object.Namespace) {
+	if ref.Optional || !c.Gaps.Hide(object.GroupKind(), object.Namespace) {
 		return
 	}
 	if c.index[object] == nil {
 		name := metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name}
 		switch ref.Kind {
-		case "Secret":
+		case kube.KindSecret:
 			c.add(&corev1.Secret{ObjectMeta: name})
-		case "ConfigMap":
+		case kube.KindConfigMap:
 			c.add(&corev1.ConfigMap{ObjectMeta: name})
-		case "ServiceAccount":
+		case kube.KindServiceAccount:
 			c.add(&corev1.ServiceAccount{ObjectMeta: name})
-		case "RuntimeClass":
+		case kube.KindRuntimeClass:
 			c.add(&nodev1.RuntimeClass{ObjectMeta: name, Handler: "unread"})
-		case "PersistentVolumeClaim":
+		case kube.KindPersistentVolumeClaim:
 			c.add(boundClaim(name))
-		case "PriorityClass":
+		case kube.KindPriorityClass:
 			if !slices.Contains(schedulingapi.SystemPriorityClassNames(), ref.Name) {
 				c.add(&schedulingv1.PriorityClass{ObjectMeta: name, Value: ptr.Deref(priority, 0)})
 			}

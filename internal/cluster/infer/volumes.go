@@ -39,10 +39,10 @@ func (c *Cluster) volumes() {
 			continue
 		}
 		className := volume.GetPersistentVolumeClaimClass(claim)
-		if className != "" && c.lacks(kube.Ref{Kind: "StorageClass", Name: className}) {
+		if className != "" && c.lacks(kube.KindStorageClass.Named("", className)) {
 			c.add(class(className))
 		}
-		if !c.lacks(kube.Ref{Kind: "PersistentVolume", Name: claim.Spec.VolumeName}) {
+		if !c.lacks(kube.KindPersistentVolume.Named("", claim.Spec.VolumeName)) {
 			continue
 		}
 		c.add(&corev1.PersistentVolume{
@@ -55,7 +55,7 @@ func (c *Cluster) volumes() {
 			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 		})
 	}
-	if _, ok := c.Gaps.Unread("StorageClass", ""); ok {
+	if _, ok := c.Gaps.Unread(kube.KindStorageClass, ""); ok {
 		standard := class(unread)
 		standard.Annotations = map[string]string{volumeutil.IsDefaultStorageClassAnnotation: "true"}
 		c.add(standard)

@@ -46,7 +46,7 @@ func Locate(files []File, namespace string, findings []report.Finding, changes [
 
 // is lets an object that is in no namespace be so, whatever the default.
 func (d document) is(o kube.Ref) bool {
-	return d.Kind == o.Kind && d.Name == o.Name && (o.Namespace == "" || d.Namespace == o.Namespace)
+	return d.GroupKind() == o.GroupKind() && d.Name == o.Name && (o.Namespace == "" || d.Namespace == o.Namespace)
 }
 
 // link matches how a cause names an object.
@@ -56,7 +56,11 @@ var link = regexp.MustCompile(`\b([A-Z]\w+) (?:([a-z0-9-]+)/)?([a-z0-9](?:[a-z0-
 func blamed(documents []document, f report.Finding, changes []report.Change) (d document, found bool) {
 	suspects := []kube.Ref{f.Object}
 	for _, m := range slices.Backward(link.FindAllStringSubmatch(f.Cause, -1)) {
-		suspects = append(suspects, kube.Ref{Kind: m[1], Namespace: cmp.Or(m[2], f.Object.Namespace), Name: m[3]})
+		for _, d := range documents {
+			if d.Kind == m[1] && d.Name == m[3] {
+				suspects = append(suspects, d.GroupKind().Named(cmp.Or(m[2], f.Object.Namespace), m[3]))
+			}
+		}
 	}
 	for _, suspect := range suspects {
 		i := slices.IndexFunc(documents, func(d document) bool { return d.is(suspect) })
@@ -87,9 +91,9 @@ func (f File) documents(namespace string) (all []document) {
 		}
 		for _, node := range objects {
 			metadata := child(node, "metadata")
-			all = append(all, document{file: f.Name, node: node, Ref: kube.Ref{
-				Kind: child(node, "kind").Value, Namespace: cmp.Or(child(metadata, "namespace").Value, namespace), Name: child(metadata, "name").Value,
-			}})
+			kind := kube.KindOf(child(node, "apiVersion").Value, child(node, "kind").Value)
+			ref := kind.Named(cmp.Or(child(metadata, "namespace").Value, namespace), child(metadata, "name").Value)
+			all = append(all, document{Ref: ref, file: f.Name, node: node})
 		}
 	}
 }

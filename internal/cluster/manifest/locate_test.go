@@ -35,8 +35,8 @@ items:
 `
 
 func TestLocate(t *testing.T) {
-	web, settings := kube.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}, kube.Ref{Kind: "ConfigMap", Namespace: "shop", Name: "settings"}
-	service := kube.Ref{Kind: "Service", Namespace: "shop", Name: "web"}
+	web, settings := kube.KindDeployment.Named("shop", "web"), kube.KindConfigMap.Named("shop", "settings")
+	service := kube.KindService.Named("shop", "web")
 	changed := func(o kube.Ref, fields ...string) []report.Change {
 		return []report.Change{{Object: o, Fields: fields}}
 	}
@@ -62,8 +62,8 @@ func TestLocate(t *testing.T) {
 			{web, "Deployment shop/web → Pod web-1 → ConfigMap settings: it lacks a key", changed(settings, "data.b.conf"), 7},
 			{service, "Service shop/web → Deployment shop/web → Pod web-1", nil, 13},
 			{service, "Service shop/web → Deployment shop/web-old", nil, 0},
-			{kube.Ref{Kind: "Namespace", Name: "shop"}, "", nil, 22},
-			{kube.Ref{Kind: "ConfigMap", Namespace: "other", Name: "settings"}, "", nil, 0},
+			{kube.KindNamespace.Named("", "shop"), "", nil, 22},
+			{kube.KindConfigMap.Named("other", "settings"), "", nil, 0},
 		} {
 			findings := []report.Finding{{Object: c.object, Cause: c.cause}}
 			Locate(files, "shop", findings, c.changes)

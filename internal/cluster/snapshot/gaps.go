@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -74,8 +75,8 @@ func (gaps Gaps) Of(resource schema.GroupResource, namespace string) (Gap, bool)
 }
 
 // OfKind returns the gap that hides one of Kubernetes' own kinds in a namespace. An empty namespace means any.
-func (gaps Gaps) OfKind(kind, namespace string) (Gap, bool) {
-	return gaps.find(namespace, func(g Gap) bool { return g.Kind == kind && !g.IsCustom() })
+func (gaps Gaps) OfKind(kind kube.Kind, namespace string) (Gap, bool) {
+	return gaps.find(namespace, func(g Gap) bool { return g.GroupKind() == kind && !g.IsCustom() })
 }
 
 func (gaps Gaps) find(namespace string, match func(Gap) bool) (Gap, bool) {
@@ -88,13 +89,13 @@ func (gaps Gaps) find(namespace string, match func(Gap) bool) (Gap, bool) {
 }
 
 // Hide reports whether a kind went unread in a namespace. An empty namespace means any.
-func (gaps Gaps) Hide(kind, namespace string) bool {
+func (gaps Gaps) Hide(kind kube.Kind, namespace string) bool {
 	_, hidden := gaps.OfKind(kind, namespace)
 	return hidden
 }
 
 // Unread is OfKind, less a kind that a dump has none of, and its cluster is taken to have none of either.
-func (gaps Gaps) Unread(kind, namespace string) (Gap, bool) {
+func (gaps Gaps) Unread(kind kube.Kind, namespace string) (Gap, bool) {
 	gap, ok := gaps.OfKind(kind, namespace)
 	return gap, ok && gap.Cause != Absent
 }

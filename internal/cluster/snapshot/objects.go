@@ -30,6 +30,15 @@ type Object struct {
 	Value Value
 }
 
+// Ref returns the object's identity.
+func (o Object) Ref() kube.Ref { return o.Type.GroupKind().Of(o.Value) }
+
+// GroupKind returns the type's kind with its API group.
+func (t Type) GroupKind() kube.Kind { return kube.Kind{Group: t.Group, Kind: t.Kind} }
+
+// IsEvent reports whether t is one of Kubernetes' two types of Event.
+func (t Type) IsEvent() bool { return t.Kind == kube.KindEvent.Kind && !t.IsCustom() }
+
 // IsMetrics reports whether t is the metrics API's, which measures objects and stores none.
 func (t Type) IsMetrics() bool { return t.Group == metrics.GroupName }
 

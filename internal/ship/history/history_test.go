@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
@@ -57,7 +58,7 @@ func TestFormat1(t *testing.T) {
 		var got []string
 		for _, e := range effects {
 			got = append(got, fmt.Sprint(e.Action(), " ", e.Object, " ", e.Fields()))
-			if e.Is("Secret") && !reflect.DeepEqual(e.Before.Object["data"], map[string]any{"password": "aHVudGVyMi1maXJzdA=="}) {
+			if e.Is(kube.KindSecret) && !reflect.DeepEqual(e.Before.Object["data"], map[string]any{"password": "aHVudGVyMi1maXJzdA=="}) {
 				t.Errorf("%s has lost the Secret's value", id)
 			}
 		}

@@ -129,7 +129,23 @@ func Read(path string) ([]Effect, error) {
 		}
 		marks[m.Step] = m
 	}
+	first.fillGroups(marks)
 	return first.effects(marks), nil
+}
+
+// fillGroups completes the references of a file that has each object's API group only beside its resource.
+func (in intent) fillGroups(marks map[int]mark) {
+	for i := range in.Steps {
+		in.Steps[i].FillGroup()
+	}
+	for i := range in.Dependents {
+		in.Dependents[i].FillGroup()
+	}
+	for _, m := range marks {
+		if m.Edit != nil {
+			m.Edit.FillGroup()
+		}
+	}
 }
 
 func (in intent) effects(marks map[int]mark) []Effect {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -101,9 +102,9 @@ const (
 )
 
 func (p Part) turn() turn {
-	holds := p.Is("Namespace", "CustomResourceDefinition")
+	holds := p.Is(kube.KindNamespace, kube.KindCustomResourceDefinition)
 	admits := p.Group == admissionregistrationv1.GroupName
-	isWorkload := p.Is("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Pod")
+	isWorkload := p.Is(kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindReplicaSet, kube.KindReplicationController, kube.KindJob, kube.KindCronJob, kube.KindPod)
 	if p.Action() == report.Deleted {
 		switch {
 		case admits:
@@ -112,7 +113,7 @@ func (p Part) turn() turn {
 			return deleteHolders
 		case isWorkload:
 			return deleteWorkloads
-		case p.Is("ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim", "PersistentVolume", "PriorityClass", "RuntimeClass"):
+		case p.Is(kube.KindConfigMap, kube.KindSecret, kube.KindServiceAccount, kube.KindPersistentVolumeClaim, kube.KindPersistentVolume, kube.KindPriorityClass, kube.KindRuntimeClass):
 			return deleteWhatPodsUse
 		}
 		return deleteOthers

@@ -23,7 +23,7 @@ import (
 
 // IsReplaced reports whether the object that an edit deletes has a controller that makes another, so that it is not brought back.
 func IsReplaced(e plan.Edit) bool {
-	return e.Is("Pod", "ReplicaSet") && metav1.GetControllerOfNoCopy(e.Before) != nil
+	return e.Is(kube.KindPod, kube.KindReplicaSet) && metav1.GetControllerOfNoCopy(e.Before) != nil
 }
 
 // bringBack creates what the change deleted, in the place of what it made instead, if anything.
@@ -35,7 +35,7 @@ func (r *reverser) bringBack(ctx context.Context, e Effect, now *unstructured.Un
 	case now.GetUID() == e.Before.GetUID():
 		return nil
 	case len(edits(e.Target, old, revived(e.Target, now))) == 0:
-		if e.Is("PersistentVolumeClaim") && volumeOf(now) != volumeOf(e.Before) && volumeOf(e.Before) != "" {
+		if e.Is(kube.KindPersistentVolumeClaim) && volumeOf(now) != volumeOf(e.Before) && volumeOf(e.Before) != "" {
 			r.Losses = append(r.Losses, fmt.Sprintf("%s has been created again, without the data of PersistentVolume %s.", e.Object, volumeOf(e.Before)))
 		}
 		return nil
@@ -64,15 +64,15 @@ func (r *reverser) bringBack(ctx context.Context, e Effect, now *unstructured.Un
 
 func (r *reverser) addCreation(ctx context.Context, part *Part, e Effect, old *unstructured.Unstructured) error {
 	switch {
-	case e.Is("Pod"):
+	case e.Is(kube.KindPod):
 		part.lose("%s comes back as a new pod, without what the old one held.", e.Object)
-	case e.Is("PersistentVolumeClaim"):
+	case e.Is(kube.KindPersistentVolumeClaim):
 		if err := r.freeVolume(ctx, part, e, old); err != nil {
 			return err
 		}
-	case e.Is("PersistentVolume"):
+	case e.Is(kube.KindPersistentVolume):
 		part.lose("%s comes back with its data only if its storage has outlived it.", e.Object)
-	case e.Is("Service") && manifest.Text(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
+	case e.Is(kube.KindService) && manifest.Text(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
 		part.lose("%s gets a new load balancer, whose address may be another.", e.Object)
 	}
 	if e.With != nil && len(old.GetOwnerReferences()) > 0 {
@@ -93,8 +93,8 @@ func volumeOf(claim *unstructured.Unstructured) string {
 func hasEnded(t plan.Target, o *unstructured.Unstructured) bool {
 	var job batchv1.Job
 	var pod corev1.Pod
-	return t.Is("Job") && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &job) == nil && jobutil.IsJobFinished(&job) ||
-		t.Is("Pod") && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &pod) == nil && podutil.IsPodTerminal(&pod)
+	return t.Is(kube.KindJob) && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &job) == nil && jobutil.IsJobFinished(&job) ||
+		t.Is(kube.KindPod) && runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &pod) == nil && podutil.IsPodTerminal(&pod)
 }
 
 // revived returns o without what tied it to its first life.
@@ -103,26 +103,26 @@ func revived(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstruct
 	o = &unstructured.Unstructured{Object: t.Content(o)}
 	drop := func(field ...string) { unstructured.RemoveNestedField(o.Object, field...) }
 	switch manual, _, _ := unstructured.NestedBool(o.Object, "spec", "manualSelector"); {
-	case t.Is("Job") && !manual:
+	case t.Is(kube.KindJob) && !manual:
 		drop("spec", "selector")
 		for _, label := range []string{batchv1.ControllerUidLabel, "controller-uid"} {
 			drop("metadata", "labels", label)
 			drop("spec", "template", "metadata", "labels", label)
 		}
-	case t.Is("Pod"):
+	case t.Is(kube.KindPod):
 		drop("spec", "ephemeralContainers")
 		if !slices.ContainsFunc(owners, func(e metav1.ManagedFieldsEntry) bool {
 			return plan.FieldsOf(owners, e).Has(fieldpath.MakePathOrDie("spec", "nodeName"))
 		}) { // the scheduler chose it
 			drop("spec", "nodeName")
 		}
-	case t.Is("PersistentVolumeClaim"):
+	case t.Is(kube.KindPersistentVolumeClaim):
 		for key := range o.GetAnnotations() {
 			if strings.HasPrefix(key, "pv.kubernetes.io/") || strings.HasPrefix(key, "volume.") && key != corev1.BetaStorageClassAnnotation {
 				drop("metadata", "annotations", key)
 			}
 		}
-	case t.Is("Secret") && manifest.Text(o, "type") == string(corev1.SecretTypeServiceAccountToken):
+	case t.Is(kube.KindSecret) && manifest.Text(o, "type") == string(corev1.SecretTypeServiceAccountToken):
 		drop("data")
 		drop("metadata", "annotations", corev1.ServiceAccountUIDKey)
 	}
@@ -131,7 +131,7 @@ func revived(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstruct
 
 // freeVolume adds the step that lets a retained volume be bound to claim again. Without such a volume, claim gets a new one.
 func (r *reverser) freeVolume(ctx context.Context, part *Part, e Effect, claim *unstructured.Unstructured) error {
-	t := plan.Target{Object: kube.Ref{Kind: "PersistentVolume", Name: volumeOf(claim)}, Version: "v1", Resource: "persistentvolumes"}
+	t := plan.Target{Object: kube.KindPersistentVolume.Named("", volumeOf(claim)), Version: "v1", Resource: "persistentvolumes"}
 	if t.Object.Name == "" {
 		return nil
 	}

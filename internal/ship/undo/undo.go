@@ -172,9 +172,9 @@ func (r *reverser) remove(e Effect, now *unstructured.Unstructured) error {
 
 func (p *Part) addDeletion(now *unstructured.Unstructured) error {
 	switch {
-	case p.Is("PersistentVolumeClaim"):
+	case p.Is(kube.KindPersistentVolumeClaim):
 		p.lose("%s is deleted, and with it whatever has been written there, unless its volume is retained.", p.Object)
-	case p.Is("Job"):
+	case p.Is(kube.KindJob):
 		p.Caveats = append(p.Caveats, fmt.Sprintf("Whatever %s has done stays done.", p.Object))
 	}
 	step, err := plan.Delete(p.Target, now)

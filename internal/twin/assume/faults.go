@@ -46,7 +46,7 @@ func (s *seen) learnFaults() map[Part][]*fault {
 	faults, well, complaints := map[Part][]*fault{}, map[Part][]sample{}, readinessComplaints(s.Objects)
 	succeeded := map[kube.Ref]*metav1.Time{} // the pods of a CronJob's successes may not have been kept
 	for _, job := range snapshot.All[*batchv1.CronJob](s.Objects) {
-		succeeded[kube.Ref{Kind: "CronJob", Namespace: job.Namespace, Name: job.Name}] = job.Status.LastSuccessfulTime
+		succeeded[kube.KindCronJob.Named(job.Namespace, job.Name)] = job.Status.LastSuccessfulTime
 	}
 	for _, pod := range s.Pods {
 		_, disrupted := podutil.GetPodCondition(&pod.Status, corev1.DisruptionTarget)
@@ -155,7 +155,7 @@ func fingerprint(pod *corev1.Pod, c *corev1.Container, pull bool) string {
 	c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return kube.IsTokenVolume(m.Name) })
 	// Each pod of a StatefulSet has claims of its own.
 	return fmt.Sprint(c, pod.Spec.SecurityContext, slices.DeleteFunc(kube.PodReferences(&pod.Spec), func(r kube.PodReference) bool {
-		return r.Kind == "PersistentVolumeClaim"
+		return r.Kind == kube.KindPersistentVolumeClaim
 	}))
 }
 
@@ -168,11 +168,11 @@ func (s *seen) config(pod *corev1.Pod, pull bool) string {
 	for _, ref := range kube.PodReferences(spec) {
 		switch {
 		case ref.Key != "", ref.Name == rootcacertpublisher.RootCACertConfigMapName:
-		case ref.Kind == "ConfigMap":
+		case ref.Kind == kube.KindConfigMap:
 			if held, err := s.ConfigMaps.ConfigMaps(pod.Namespace).Get(ref.Name); err == nil {
 				fmt.Fprint(digest, held.Name, held.Data, held.BinaryData)
 			}
-		case ref.Kind == "Secret":
+		case ref.Kind == kube.KindSecret:
 			if held, err := s.Secrets.Secrets(pod.Namespace).Get(ref.Name); err == nil {
 				fmt.Fprint(digest, held.Name, held.Data)
 			}

@@ -66,7 +66,7 @@ func learnHabits(sight Sight) map[Part]*habit {
 	for part, s := range all {
 		h := &habit{startup: median(s.startup), warmUp: median(s.warmUp), work: median(s.work), usage: usage{median(s.milliCPU), median(s.memory)}, own: s.own}
 		// The others each have work of their own: a node's, a run's, or all there is.
-		if len(s.milliCPU) > 0 && !slices.Contains([]string{"DaemonSet", "Job", "CronJob", "Pod"}, part.Lineage.Kind) {
+		if len(s.milliCPU) > 0 && !part.Lineage.Is(kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindPod) {
 			h.load.Part = part
 			for _, used := range s.milliCPU {
 				h.load.MilliCPU += used
@@ -137,7 +137,7 @@ func measurements(objects []snapshot.Object) func(*corev1.Pod, *corev1.Container
 	measured := map[Part]usage{}
 	for _, m := range snapshot.All[*metrics.PodMetrics](objects) {
 		for _, c := range m.Containers {
-			measured[Part{kube.Ref{Kind: "Pod", Namespace: m.Namespace, Name: m.Name}, c.Name}] = usage{c.Usage.Cpu().MilliValue(), c.Usage.Memory().Value()}
+			measured[Part{kube.KindPod.Named(m.Namespace, m.Name), c.Name}] = usage{c.Usage.Cpu().MilliValue(), c.Usage.Memory().Value()}
 		}
 	}
 	averages := map[Part]corev1.ResourceList{} // a whole pod's has no Container
@@ -157,7 +157,7 @@ func measurements(objects []snapshot.Object) func(*corev1.Pod, *corev1.Container
 		}
 	}
 	return func(pod *corev1.Pod, c *corev1.Container) usage {
-		if used, ok := measured[Part{kube.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, c.Name}]; ok {
+		if used, ok := measured[Part{kube.KindPod.Named(pod.Namespace, pod.Name), c.Name}]; ok {
 			return used
 		}
 		if own, ok := averages[Part{kube.Lineage(pod), c.Name}]; ok {

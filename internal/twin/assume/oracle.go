@@ -165,8 +165,7 @@ func runsToCompletion(pod *corev1.Pod, c *corev1.Container) (time.Duration, bool
 	if isInit(pod, c) {
 		return defaultInitTime, true
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return defaultJobTime, owner != nil && owner.Kind == "Job" && !podutil.IsRestartableInitContainer(c)
+	return defaultJobTime, kube.ControllerOf(pod).Is(kube.KindJob) && !podutil.IsRestartableInitContainer(c)
 }
 
 // Like says that a node that is about to be added is configured as another is.

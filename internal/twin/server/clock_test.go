@@ -32,6 +32,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
 // Each scenario here does what is known to freeze a virtual clock, and then

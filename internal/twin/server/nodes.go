@@ -36,7 +36,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	if options.Lab || c.config.StaticControlPlane {
 		options.RunComponent = c.plane.Run
 	}
-	if _, ok := c.gaps.Unread("Service", ""); ok && !options.Lab {
+	if _, ok := c.gaps.Unread(kube.KindService, ""); ok && !options.Lab {
 		options.ClusterDNS = "" // a name that it lacks may be in the source
 	} else if options.Copied {
 		options.ClusterDNS = clusterDNS(copied)

@@ -218,7 +218,7 @@ func keysRead(pods []*corev1.Pod, namespace, secret string) []string {
 			continue
 		}
 		for _, ref := range kube.PodReferences(&pod.Spec) {
-			if ref.Kind == "Secret" && ref.Name == secret && ref.Key != "" {
+			if ref.Kind == kube.KindSecret && ref.Name == secret && ref.Key != "" {
 				keys = append(keys, ref.Key)
 			}
 		}

@@ -77,7 +77,7 @@ func shuns(pod *corev1.Pod, others []*corev1.Pod) bool {
 func (c Cluster) volumesReach(pod *corev1.Pod, node *corev1.Node) bool {
 	core := c.Informers.Core().V1()
 	for _, ref := range kube.PodReferences(&pod.Spec) {
-		if ref.Kind != "PersistentVolumeClaim" {
+		if ref.Kind != kube.KindPersistentVolumeClaim {
 			continue
 		}
 		claim, err := core.PersistentVolumeClaims().Lister().PersistentVolumeClaims(pod.Namespace).Get(ref.Name)
