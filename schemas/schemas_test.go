@@ -82,7 +82,7 @@ func TestSchemasAreUpToDate(t *testing.T) {
 	t.Chdir("..")
 	for _, k := range kinds {
 		reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, AllowAdditionalProperties: k.output, Mapper: special}
-		for _, dir := range []string{"report", "assume", "config", "fault"} {
+		for _, dir := range []string{"kube", "report", "twin/assume", "config", "change/fault"} {
 			must(t, reflector.AddGoComments("github.com/kubedry/kubedry", "internal/"+dir))
 		}
 		schema := reflector.Reflect(k.value)

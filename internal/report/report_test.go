@@ -50,7 +50,7 @@ func TestJSONKeepsTheContract(t *testing.T) {
 	}
 	const want = `{"apiVersion":"kubedry/v1","kind":"Report","verdict":"unsafe","command":"c",` +
 		`"source":{"name":"prod","version":"v1.36.2","nodes":40,"pods":912},"played":"4m10s",` +
-		`"findings":[{"code":"PodStorm","severity":"error","at":"2s","object":{"kind":"Deployment","namespace":"shop","name":"web"},` +
+		`"findings":[{"code":"PodStorm","severity":"error","at":"2s","object":{"group":"apps","kind":"Deployment","namespace":"shop","name":"web"},` +
 		`"summary":"s","cause":"c","evidence":[],"fix":"f"}],` +
 		`"preexisting":[],"blindSpots":[],"assumptions":[],"changes":[],"workloads":[],"timeline":[]}`
 	if compact.String() != want {

@@ -64,8 +64,8 @@ func TestExplanations(t *testing.T) {
 			`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, spec: {selector: {}, template: {metadata: {labels: {k8s-app: cilium}}, spec: {hostNetwork: true}}}}`,
 		}, `^unsafe Outage DaemonSet .*no node has a network agent`},
 		"a failed run that a later one made good": {[]string{
-			`{apiVersion: batch/v1, kind: Job, metadata: {name: c-1, ownerReferences: [{kind: CronJob, name: c, controller: true}]}, status: {conditions: [{type: Failed, status: "True"}]}}`,
-			`{apiVersion: batch/v1, kind: Job, metadata: {name: c-2, ownerReferences: [{kind: CronJob, name: c, controller: true}]}, status: {conditions: [{type: Complete, status: "True"}]}}`,
+			`{apiVersion: batch/v1, kind: Job, metadata: {name: c-1, ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: c, controller: true}]}, status: {conditions: [{type: Failed, status: "True"}]}}`,
+			`{apiVersion: batch/v1, kind: Job, metadata: {name: c-2, ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: c, controller: true}]}, status: {conditions: [{type: Complete, status: "True"}]}}`,
 		}, `^safe$`},
 	} {
 		t.Run(name, func(t *testing.T) {
