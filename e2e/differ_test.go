@@ -86,8 +86,10 @@ type recording struct {
 // differ FILE all|quick plays scenarios for real, side by side, and then each in a twin of the cluster as it was just before.
 // It keeps recordings in the working directory, and where it finds them plays only the twins.
 func differ() {
-	if os.Args[1] == twin.ChildArgument {
-		server.Main(playWatched)
+	if twin.IsChild() {
+		watched := rehearse.Job
+		watched.Do = playWatched
+		server.Main(watched)
 	}
 	ctx, policy := context.Background(), report.Policy{FailOn: report.Error}
 	var all suite
@@ -99,7 +101,7 @@ func differ() {
 	}
 	pairs := make([]pair, len(all.Scenarios))
 	var twins errgroup.Group
-	twins.SetLimit(twin.Fitting(0))
+	twins.SetLimit(twin.MaxParallel(0))
 	for i, s := range all.Scenarios {
 		twins.Go(func() error {
 			var r recording

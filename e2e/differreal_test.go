@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -145,9 +146,8 @@ func (b blinkers) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // reality is a real cluster in a twin's place, so that the very same code makes the change and judges it.
 type reality struct {
-	twin.Cluster // what only a lab or a program needs is absent
-	config       *rest.Config
-	informers    informers.SharedInformerFactory
+	config    *rest.Config
+	informers informers.SharedInformerFactory
 }
 
 func (r *reality) Config() *rest.Config                       { return r.config }
@@ -156,17 +156,17 @@ func (*reality) Dir() string                                  { return must(os.M
 func (*reality) Source() source.Source                        { return settled{}.Source() }
 func (*reality) Gaps() snapshot.Gaps                          { return nil }
 func (*reality) Serving() bool                                { return true }
-func (*reality) Assumptions() []report.Assumption             { return nil }
-func (*reality) AskRegistries()                               {}
-func (*reality) Calm(*corev1.Pod)                             {}
-func (*reality) PodsMade() int                                { return 0 }
+func (*reality) TakeAssumptions() []report.Assumption         { return nil }
+func (*reality) EnableImageLookups()                          {}
+func (*reality) SlowPodRejections(*corev1.Pod)                {}
+func (*reality) PodsCreated() int                             { return 0 }
 func (*reality) PodLimit() int                                { return math.MaxInt }
-func (*reality) Outgrown() []*corev1.Pod                      { return nil }
-func (*reality) Announce(string)                              {}
+func (*reality) TakePodsOverMemoryLimit() []*corev1.Pod       { return nil }
+func (*reality) SetPhase(string)                              {}
 func (*reality) Machine(node string) (twin.Machine, error)    { return realKubelet(node), nil }
 
-// Foreseen expects only that a container that has just been restarted will be again.
-func (r *reality) Foreseen() map[types.UID]time.Time {
+// NextPodChanges expects only that a container that has just been restarted will be again.
+func (r *reality) NextPodChanges() map[types.UID]time.Time {
 	next := map[types.UID]time.Time{}
 	for _, pod := range must(r.informers.Core().V1().Pods().Lister().List(labels.Everything())) {
 		if observe.Restarts(pod) > 0 {
@@ -180,6 +180,16 @@ func (*reality) RunOnNode(node, script string) (string, int, error) {
 	output, err := exec.Command("sh", "-c", strings.ReplaceAll(script, fault.DefaultCNIDir, "/run/cluster/"+node+"/cni")).CombinedOutput()
 	return string(output), 0, err
 }
+
+func (*reality) RunInPod(*corev1.Pod, string) (string, int, error) {
+	return "", 0, errors.New("no scenario may run a script in a real pod")
+}
+
+func (*reality) StartProgram(context.Context, http.RoundTripper) (twin.RunningProgram, error) {
+	return nil, errors.New("no scenario may run a program against the real cluster")
+}
+
+func (*reality) MaskInProgramOutput([]string) {}
 
 // realKubelet is a node's. To the API a stopped one is a machine that is off.
 type realKubelet string

@@ -48,12 +48,13 @@ func TestSoak(t *testing.T) {
 
 // soak SEED is one such twin. If that fails, its diagnostic file is left in the temporary directory.
 func soak() {
-	if os.Args[1] == twin.ChildArgument {
-		server.Main(throwTrouble)
+	job := twin.Job[uint64, []string]{Name: "soak", Do: throwTrouble}
+	if twin.IsChild() {
+		server.Main(job)
 	}
 	seed := must(strconv.ParseUint(os.Args[1], 10, 64))
 	config := twin.Config{Start: time.Now(), Source: source.Source{Name: source.LabName, Workers: 2 + int(seed*7%12)}, StaticControlPlane: seed%2 == 0}
-	log, err := twin.Run[uint64, []string](context.Background(), twin.Options{Config: config, Home: os.TempDir()}, seed)
+	log, err := twin.Run(context.Background(), twin.Options{Config: config, Home: os.TempDir()}, job, seed)
 	fmt.Println(strings.Join(log, "\n"))
 	cmdutil.CheckErr(err)
 }

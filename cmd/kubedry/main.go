@@ -2,13 +2,8 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 	_ "time/tzdata" // CronJobs name time zones, and the machine may have no database
-
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubedry/kubedry/internal/cli"
 	"github.com/kubedry/kubedry/internal/lab"
@@ -18,24 +13,12 @@ import (
 )
 
 func main() {
-	role := ""
-	if len(os.Args) == 2 {
-		role = os.Args[1]
+	switch {
+	case twin.IsChild():
+		server.Main(append(rehearse.Jobs(), lab.TwinJob)...)
+	case lab.IsDaemon():
+		lab.DaemonMain()
+	default:
+		os.Exit(cli.Main())
 	}
-	switch role {
-	case twin.ChildArgument:
-		server.Main(rehearse.Play)
-	case twin.LabArgument:
-		server.Main(lab.Serve)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	status := 0
-	if role == lab.KeeperArgument {
-		signal.Ignore(syscall.SIGPIPE) // it outlives the reader of its output
-		lab.Keep(ctx, os.Stdin, os.Stdout)
-	} else {
-		status = cli.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
-	}
-	stop()
-	os.Exit(status)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -17,6 +18,20 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/bridge"
 	"github.com/kubedry/kubedry/internal/twin/registry"
 )
+
+// IsDaemon reports whether this process was started to be a lab's daemon. It must then call DaemonMain.
+func IsDaemon() bool { return len(os.Args) == 2 && os.Args[1] == KeeperArgument }
+
+// DaemonMain runs a lab's daemon, and returns when the lab has ended.
+func DaemonMain() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	signal.Ignore(syscall.SIGPIPE) // it outlives the reader of its output
+	Keep(ctx, os.Stdin, os.Stdout)
+}
+
+// TwinJob is what a lab's twin does.
+var TwinJob = twin.Job[Job, struct{}]{Name: "lab", Do: Serve}
 
 // Keep is the life of a keeper. It takes its order from in and tells its news to out.
 // Until the lab is open, the end of in ends it. After that only ctx or the twin's end does.
@@ -79,12 +94,12 @@ func (l Lab) runTwin(ctx context.Context, spec Spec, onProgress func(twin.Progre
 			return err
 		}
 	}
-	_, err = twin.Run[Job, struct{}](ctx, options, Job{RealTime: spec.RealTime})
+	_, err = twin.Run(ctx, options, TwinJob, Job{RealTime: spec.RealTime})
 	return err
 }
 
 func (l Lab) record(entrance *bridge.Entrance, namespace string) error {
-	kubeconfig, err := entrance.Kubeconfig(l.Context(), namespace)
+	kubeconfig, err := twin.Endpoint{URL: entrance.URLs[0], CA: entrance.Cert, Token: entrance.Token}.Kubeconfig(l.Context(), namespace)
 	if err == nil {
 		err = os.WriteFile(l.Kubeconfig(), kubeconfig, 0o600)
 	}

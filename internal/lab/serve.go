@@ -74,7 +74,8 @@ type resident struct {
 }
 
 // Serve is the job of a lab's twin. It returns only if it cannot start.
-func Serve(ctx context.Context, cluster twin.Cluster, job Job) (nothing struct{}, err error) {
+func Serve(ctx context.Context, started twin.Cluster, job Job) (nothing struct{}, err error) {
+	cluster := started.(twin.LabCluster)
 	h := &resident{Cluster: cluster, Job: job, opened: make(chan struct{}), marking: make(chan struct{}, 1)}
 	if h.observer, err = rehearse.Settle(ctx, cluster); err != nil {
 		return nothing, err
@@ -84,7 +85,7 @@ func Serve(ctx context.Context, cluster twin.Cluster, job Job) (nothing struct{}
 		return nothing, err
 	}
 	h.version = version.GitVersion
-	cluster.AskRegistries()
+	cluster.EnableImageLookups()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+statusPath, h.serveStatus)
 	mux.HandleFunc("POST "+speedPath, h.serveSpeed)

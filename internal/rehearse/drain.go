@@ -30,7 +30,7 @@ func (p Plan) drain(turns []report.Turn) (kubectl.Line, report.Duration) {
 // findBlockers names all that stands in a drain's way. kubectl stops at its
 // first refusals, so the drain is forced past them to meet the rest.
 func (s *stage) findBlockers(ctx context.Context, line kubectl.Line, began report.Duration, c *diagnose.Case) (result diagnose.Result, err error) {
-	s.Announce("looking for more blockers")
+	s.SetPhase("looking for more blockers")
 	drain, err := kubectl.NewDrain(ctx, line, s.client)
 	if err != nil {
 		return result, err

@@ -33,7 +33,7 @@ type trial struct {
 // tryNextPods finds Latent faults: it replaces one pod of each healthy workload
 // that the change could reach, and runs each such CronJob once.
 func (s *stage) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnose.Result, control *Control) (diagnose.Result, error) {
-	s.Announce("trying the next pods")
+	s.SetPhase("trying the next pods")
 	backends, err := s.webhookBackends(ctx, c.Before, c.After)
 	if err != nil {
 		return diagnose.Result{}, err

@@ -84,9 +84,9 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	if err != nil {
 		return Outcome{}, err
 	}
-	s.Assumptions() // what it took to build the source is not the change's concern
-	s.AskRegistries()
-	restless := len(s.Foreseen()) > 0
+	s.TakeAssumptions() // what it took to build the source is not the change's concern
+	s.EnableImageLookups()
+	restless := len(s.NextPodChanges()) > 0
 
 	c, run, err := s.perform(ctx, plan, aimed)
 	if err != nil {
@@ -100,7 +100,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 		Restless: restless || len(c.Before.CronJobs)+len(c.Before.Autoscalers)+len(result.Preexisting) > 0,
 		Report: report.Report{
 			Source: about, Played: report.Duration(c.After.At.Sub(c.Before.At)),
-			Preexisting: result.Preexisting, Assumptions: append(notes, s.Assumptions()...),
+			Preexisting: result.Preexisting, Assumptions: append(notes, s.TakeAssumptions()...),
 			Changes: c.Change.Changes(), Diff: c.Change.Differences(), Workloads: c.Workloads(), Timeline: c.History.Timeline(timelineLimit),
 		},
 	}
@@ -139,7 +139,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 // perform runs the command, and plays on until the outcome can no longer change.
 // In a control run there is no command, and the returned run is nil.
 func (s *stage) perform(ctx context.Context, plan Plan, aimed *faultRun) (*diagnose.Case, command, error) {
-	s.Announce("playing")
+	s.SetPhase("playing")
 	before := s.observer.Mark()
 	scene := scene{
 		before: before, quiet: 30 * time.Second,
@@ -151,7 +151,7 @@ func (s *stage) perform(ctx context.Context, plan Plan, aimed *faultRun) (*diagn
 	var run command
 	switch {
 	case plan.Control != nil:
-		s.Announce("comparing with an unchanged twin")
+		s.SetPhase("comparing with an unchanged twin")
 		scene.quiet, scene.patience.Limit = plan.Control.Played, before.At.Add(plan.Control.Played)
 	case plan.Program != nil:
 		program, err := s.startProgram(ctx, plan.Program)

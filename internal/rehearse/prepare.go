@@ -27,7 +27,7 @@ var errPodLimit = errors.New("it needs more pods than kubedry's limit")
 // prepare applies the source's manifests and lets the cluster settle.
 func (s *stage) prepare(ctx context.Context) error {
 	src := s.Source()
-	s.Announce("loading " + src.Name)
+	s.SetPhase("loading " + src.Name)
 	if src.Copy != nil {
 		time.Sleep(catchUp)
 	}

@@ -32,7 +32,7 @@ const (
 // programRun is the user's program, as the twin sees it.
 type programRun struct {
 	args     []string
-	guest    twin.Guest
+	program  twin.RunningProgram
 	recorder *change.Recorder
 	writes   int
 	// restedAt is how long after its last write the cluster came to rest; zero if it has not.
@@ -45,7 +45,7 @@ func (s *stage) startProgram(ctx context.Context, args []string) (*programRun, e
 	if err != nil {
 		return nil, err
 	}
-	recorder.OnHide = s.HideFromOutput
+	recorder.OnHide = s.MaskInProgramOutput
 	recorder.Hide(credential.DistinctiveIn(args)...)
 	// The program can get at these without asking for a Secret, as with kubectl exec.
 	secrets, err := s.client.CoreV1().Secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "type!=" + string(snapshot.HelmRelease)})
@@ -61,12 +61,16 @@ func (s *stage) startProgram(ctx context.Context, args []string) (*programRun, e
 		}
 	}
 	recorder.Hide(values...)
-	return &programRun{args: args, recorder: recorder, guest: s.Admit(ctx, recorder)}, nil
+	program, err := s.StartProgram(ctx, recorder)
+	if err != nil {
+		return nil, err
+	}
+	return &programRun{args: args, recorder: recorder, program: program}, nil
 }
 
 // stir tells progress of writes that it has not been told of.
 func (p *programRun) stir(progress *diagnose.Progress) {
-	if writes := p.guest.Visit().Writes; writes != p.writes {
+	if writes := p.program.Activity().Writes; writes != p.writes {
 		p.writes = writes
 		progress.Stir()
 	}
@@ -77,32 +81,32 @@ func (p *programRun) stir(progress *diagnose.Progress) {
 
 // over paces the clock, and reports whether there is nothing more to wait for.
 func (p *programRun) over(c *diagnose.Case, rested bool) bool {
-	running, visit := p.Running(), p.guest.Visit()
-	rested = rested && visit.Writes == p.writes
-	p.guest.Hurry(!rested)
-	if !running || !rested || !visit.Waiting {
+	running, activity := p.Running(), p.program.Activity()
+	rested = rested && activity.Writes == p.writes
+	p.program.SetFastForward(!rested)
+	if !running || !rested || !activity.Waiting {
 		p.restedAt = 0
 		return rested && !running
 	}
-	p.restedAt = cmp.Or(p.restedAt, visit.SinceWrite)
+	p.restedAt = cmp.Or(p.restedAt, activity.SinceWrite)
 	patience := waitOnCalm
 	if c.Progress.Stuck() || p.recorder.RefusedEviction() {
 		patience = waitOnStuck
 	}
-	return visit.SinceWrite-p.restedAt >= patience
+	return activity.SinceWrite-p.restedAt >= patience
 }
 
-func (p *programRun) Running() bool  { return p.guest.Exit() == nil }
+func (p *programRun) Running() bool  { return p.program.Exit() == nil }
 func (p *programRun) Removed() bool  { return p.recorder.Removed() }
-func (p *programRun) Abandon()       { p.guest.Dismiss() }
+func (p *programRun) Abandon()       { p.program.Stop() }
 func (p *programRun) Output() string { return "" } // it was shown as it came
 
 func (p *programRun) UsageError() error {
-	if p.guest.Visit().Requests > 0 {
+	if p.program.Activity().Requests > 0 {
 		return nil
 	}
 	how := "had not ended"
-	if exit := p.guest.Exit(); exit != nil {
+	if exit := p.program.Exit(); exit != nil {
 		how = "ended with " + cmp.Or(exit.Status, "exit status 0")
 	}
 	return fmt.Errorf("%s %s, and the twin saw no request from it, so nothing was rehearsed. If it ignores KUBECONFIG it may have reached a real cluster", p.args[0], how)
@@ -117,7 +121,7 @@ func (p *programRun) Record() change.Record {
 	record.Requests = slices.DeleteFunc(p.recorder.Requests(clean), func(q change.Request) bool {
 		return q.Object.Is(kube.KindSecret) && strings.HasPrefix(q.Object.Name, "sh.helm.release.") && q.Refusal == nil // Helm's own books
 	})
-	if exit := p.guest.Exit(); exit != nil && exit.Status != "" {
+	if exit := p.program.Exit(); exit != nil && exit.Status != "" {
 		lines := strings.Split(strings.TrimSpace(clean(exit.Errors)), "\n")
 		record.Failure = strings.TrimSuffix(exit.Status+": "+strings.Join(lines[max(0, len(lines)-failureLines):], "\n"), ": ")
 	}

@@ -56,18 +56,24 @@ type Outcome struct {
 	Turns []report.Turn
 }
 
+// Job is a rehearsal, as a twin's process knows it.
+var Job = twin.Job[Plan, Outcome]{Name: "rehearsal", Do: Play}
+
+// Jobs returns all that this package has twins do.
+func Jobs() []twin.JobHandler { return []twin.JobHandler{Job} }
+
 // Run rehearses p and decides the verdict by policy.
 func Run(ctx context.Context, o twin.Options, p Plan, policy report.Policy) (Outcome, error) {
 	if p.WhatIf != nil {
 		o = p.WhatIf.prepare(o)
 	}
-	outcome, err := twin.Run[Plan, Outcome](ctx, o, p)
+	outcome, err := twin.Run(ctx, o, Job, p)
 	if err != nil {
 		return Outcome{}, err
 	}
 	if control := outcome.control(); control != nil {
 		p.Control, o.Program = control, nil
-		unchanged, err := twin.Run[Plan, Outcome](ctx, o, p)
+		unchanged, err := twin.Run(ctx, o, Job, p)
 		if err != nil {
 			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
 		}

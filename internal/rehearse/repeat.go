@@ -18,7 +18,7 @@ func Repeat(ctx context.Context, o twin.Options, p Plan, policy report.Policy, r
 	o.OnProgress = nil
 	reports := make([]report.Report, runs)
 	reports[0] = outcome.Report
-	if err := twin.Each(ctx, runs-1, twin.Fitting(outcome.Report.Source.Pods), func(done int) { onProgress(1+done, runs) }, func(ctx context.Context, i int) error {
+	if err := twin.ForEach(ctx, runs-1, twin.MaxParallel(outcome.Report.Source.Pods), func(done int) { onProgress(1+done, runs) }, func(ctx context.Context, i int) error {
 		again, err := Run(ctx, o, p, policy)
 		reports[1+i] = again.Report
 		return err

@@ -14,7 +14,7 @@ import (
 // Save returns the cluster that o's source becomes in a twin: settled, and after that played for a time.
 func Save(ctx context.Context, o twin.Options, after time.Duration) (*snapshot.Snapshot, error) {
 	o.Saved = true
-	outcome, err := twin.Run[Plan, Outcome](ctx, o, Plan{Save: true, Horizon: after})
+	outcome, err := twin.Run(ctx, o, Job, Plan{Save: true, Horizon: after})
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func Save(ctx context.Context, o twin.Options, after time.Duration) (*snapshot.S
 }
 
 func (s *stage) save(ctx context.Context, after time.Duration) (*snapshot.Snapshot, error) {
-	s.Announce("playing")
+	s.SetPhase("playing")
 	scene := s.aside(stall)
 	scene.quiet, scene.patience.Limit = after, scene.before.At.Add(after)
 	if played := s.play(ctx, scene); played.Limits.Pods > 0 {

@@ -36,16 +36,16 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 		Gaps: s.Gaps(), Copied: s.Source().Copy != nil, HelmReleases: copied.HelmReleases,
 	}
 	var askAgain time.Time
-	madeBefore := s.PodsMade()
-	s.Outgrown() // those were of an earlier scene
-	defer func() { c.Limits.Outgrown = s.Outgrown() }()
+	madeBefore := s.PodsCreated()
+	s.TakePodsOverMemoryLimit() // those were of an earlier scene
+	defer func() { c.Limits.Outgrown = s.TakePodsOverMemoryLimit() }()
 	for pods := len(sc.before.Pods); ; pods = len(c.After.Pods) {
 		// A look costs more in a bigger cluster. The history misses nothing between looks.
 		time.Sleep(min(time.Second*time.Duration(2+pods/500), time.Until(sc.patience.Limit)))
 		c.After, c.History = s.observer.Now()
-		c.Progress.Update(c.After, c.History, s.Foreseen())
+		c.Progress.Update(c.After, c.History, s.NextPodChanges())
 		for _, pod := range c.Progress.Storms() {
-			s.Calm(pod)
+			s.SlowPodRejections(pod)
 		}
 		if sc.busy != nil && sc.busy() {
 			c.Progress.Stir()
@@ -58,7 +58,7 @@ func (s *stage) play(ctx context.Context, sc scene) *diagnose.Case {
 		case !c.After.At.Before(sc.patience.Limit):
 			c.CutOff = quiet < time.Minute || sc.program != nil && sc.program.Running()
 			return c
-		case passesPodLimit(c, s.PodsMade()-madeBefore, s.PodLimit()):
+		case passesPodLimit(c, s.PodsCreated()-madeBefore, s.PodLimit()):
 			c.CutOff, c.Limits.Pods = true, s.PodLimit()
 			return c
 		case quiet >= max(diagnose.Linger, sc.quiet):

@@ -35,7 +35,7 @@ func (w WhatIf) prepare(o twin.Options) twin.Options {
 }
 
 // twinReach is a twin's fault.Reach.
-type twinReach struct{ twin.Cluster }
+type twinReach struct{ twin.Nodes }
 
 func (r twinReach) Shell(_ context.Context, node, directory, script string) (string, error) {
 	return fault.Outcome(r.RunOnNode(node, fault.InDirectory(directory, script)))
@@ -57,7 +57,7 @@ func (twinReach) Wait(ctx context.Context, d time.Duration) error { return wake.
 
 // outsideView refuses while the twin's API would, to all but its own parts.
 type outsideView struct {
-	twin.Cluster
+	twin.API
 	next http.RoundTripper
 }
 

@@ -26,7 +26,7 @@ func (s *switchboard) answer(ctx context.Context, call Call) {
 	case call.Start:
 		ctx, s.stopProgram = context.WithCancel(ctx)
 		s.calls.Go(func() {
-			exit, err := s.Program.Run(ctx, s.Entrance, s.dir)
+			exit, err := s.Program.Run(ctx, Endpoint{URL: s.Entrance.URLs[0], CA: s.Entrance.Cert, Token: s.Entrance.Token}, s.dir)
 			if err != nil && ctx.Err() == nil {
 				s.fail(err)
 			}

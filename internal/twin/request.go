@@ -12,9 +12,10 @@ import (
 
 // Request is what the child is told.
 type Request[Job any] struct {
-	Config Config
-	Dir    string
-	Job    Job
+	Config  Config
+	Dir     string
+	JobName string
+	Job     Job
 	// Online is set if the parent answers questions about images.
 	Online   bool
 	Entrance *bridge.Keys

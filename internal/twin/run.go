@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/kubedry/kubedry/internal/capture"
-	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/twin/assume"
 	"github.com/kubedry/kubedry/internal/twin/bridge"
@@ -30,7 +29,7 @@ type Options struct {
 	// LookUp asks an image's registry. It is nil if none may be asked.
 	LookUp func(context.Context, assume.Question) assume.Image
 	// Program, if set, is run when the job admits it, and stopped when the job ends.
-	Program *program.Program
+	Program Program
 	// Entrance is a lab's, which Run closes. OnOpen is called once that can be used.
 	Entrance *bridge.Entrance
 	OnOpen   func()
@@ -39,7 +38,7 @@ type Options struct {
 // Run starts a twin, has it do job, and returns the result. When it returns,
 // for whatever reason, the process and its files are gone. If the twin itself
 // failed, the error is a *Fault.
-func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Result, err error) {
+func Run[Input, Result any](ctx context.Context, o Options, job Job[Input, Result], input Input) (result Result, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return result, err
@@ -55,12 +54,9 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	defer board.calls.Wait()
 	defer stop(nil)
 
-	request := Request[Job]{Config: o.Config, Dir: dir.path, Job: job, Online: o.LookUp != nil}
+	request := Request[Input]{Config: o.Config, Dir: dir.path, JobName: job.Name, Job: input, Online: o.LookUp != nil}
 	stderr := &capture.Buffer{Limit: tailSize}
-	child := exec.CommandContext(ctx, self, ChildArgument)
-	if o.Lab {
-		child.Args[1] = LabArgument
-	}
+	child := exec.CommandContext(ctx, self, childArgument)
 	child.Args[0], child.Stderr = os.Args[0], stderr
 	if o.Verbosity > 0 {
 		log := credential.NewWriter(o.Log, new(credential.Known)) // upstream logs some objects whole
@@ -81,7 +77,7 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 	if board.Entrance != nil {
 		request.Entrance, request.Sockets, child.ExtraFiles = &entrance.Keys, len(entrance.Sockets), entrance.Sockets
 	}
-	input, err := child.StdinPipe()
+	stdin, err := child.StdinPipe()
 	if err != nil {
 		return result, err
 	}
@@ -93,8 +89,8 @@ func Run[Job, Result any](ctx context.Context, o Options, job Job) (result Resul
 		return result, fmt.Errorf("starting the twin: %w", err)
 	}
 	entrance.Close() // or the port would take connections while the child has it shut
-	board.child = json.NewEncoder(input)
-	_ = request.write(input) // if this fails the child has died, and reading its answer says so
+	board.child = json.NewEncoder(stdin)
+	_ = request.write(stdin) // if this fails the child has died, and reading its answer says so
 	last := await[Result](ctx, output, board)
 	if last.Result != nil {
 		_ = child.Process.Kill()

@@ -8,29 +8,19 @@ package twin
 
 import (
 	"cmp"
-	"context"
-	"net/http"
+	"os"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/rest"
-
-	"github.com/kubedry/kubedry/internal/change/program"
-	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube/release"
-	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin/assume"
-	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
 
-// ChildArgument is the only argument of a process that is to be a twin, and LabArgument that of one for a lab.
-const (
-	ChildArgument = "__twin"
-	LabArgument   = "__lab-twin"
-)
+// childArgument is the only argument of a process that is to be a twin.
+const childArgument = "__twin"
+
+// IsChild reports whether this process was started to be a twin. It must then call server.Main.
+func IsChild() bool { return len(os.Args) == 2 && os.Args[1] == childArgument }
 
 // Config describes a twin.
 type Config struct {
@@ -62,66 +52,6 @@ func (c *Config) StartFrom(src source.Source) {
 	}
 }
 
-// Cluster is a running twin, as a job inside its process sees it.
-type Cluster interface {
-	// Config returns the administrator's client configuration.
-	Config() *rest.Config
-	// Informers returns shared informers. Whoever adds one starts the factory.
-	Informers() informers.SharedInformerFactory
-	// Dir is a private directory that goes with the twin.
-	Dir() string
-	// Source is what the twin started as, and Gaps what that is known to lack.
-	Source() source.Source
-	Gaps() snapshot.Gaps
-	// AskRegistries has every image that is new from now on looked up, if that is allowed.
-	AskRegistries()
-	// Admit has the parent start its Program, whose requests go to the twin through a transport.
-	Admit(ctx context.Context, through http.RoundTripper) Guest
-	// HideFromOutput returns once the parent masks those values in all that its Program prints.
-	HideFromOutput(values []string)
-	// Open lets a lab's users in for good, and paces the clock from then on. side gets the requests for doorway.SidePath.
-	Open(ctx context.Context, side http.Handler) *bridge.Residence
-	// Serving reports whether its API answers them.
-	Serving() bool
-	// Login serves a shell on a node, as a kubelet serves exec.
-	Login(w http.ResponseWriter, r *http.Request, node, script string)
-	// RunOnNode and RunInPod return the output and the exit status of a script.
-	RunOnNode(node, script string) (string, int, error)
-	RunInPod(pod *corev1.Pod, script string) (string, int, error)
-	// Machine returns that of a node, or says why it has none.
-	Machine(node string) (Machine, error)
-	// Foreseen says when pods will next change by themselves.
-	Foreseen() map[types.UID]time.Time
-	// Calm slows the storm that pod was rejected in.
-	Calm(pod *corev1.Pod)
-	// PodsMade counts those since the start. PodLimit is how many of them one change may make.
-	PodsMade() int
-	PodLimit() int
-	// Outgrown returns a pod of each workload whose script has passed a limit on memory since the last call.
-	Outgrown() []*corev1.Pod
-	// Assumptions returns what the twin has supposed since the last call.
-	Assumptions() []report.Assumption
-	// Announce names the job's present phase, for the progress line.
-	Announce(phase string)
-}
-
-// Machine is a node's power switch.
-type Machine interface {
-	Power(on bool)
-	// Reboot returns when it is up again.
-	Reboot()
-}
-
-// Guest is a program that uses a twin from outside.
-type Guest interface {
-	Visit() bridge.Visit
-	Hurry(bool)
-	// Exit is nil while it runs.
-	Exit() *program.Exit
-	// Dismiss has it stopped, which sets the clock free.
-	Dismiss()
-}
-
 // EntranceFD is the child's descriptor for the first socket of an entrance.
 const EntranceFD = 3
 
@@ -139,7 +69,7 @@ type Call struct {
 type Reply struct {
 	Line  int
 	Image assume.Image
-	Exit  *program.Exit
+	Exit  *ProgramExit
 	// Hidden says that the values of the last call to Hide are masked.
 	Hidden bool
 }

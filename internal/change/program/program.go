@@ -22,7 +22,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/capture"
 	"github.com/kubedry/kubedry/internal/credential"
-	"github.com/kubedry/kubedry/internal/twin/bridge"
+	"github.com/kubedry/kubedry/internal/twin"
 )
 
 // tailSize is how much of a program's error output is kept to explain its failure.
@@ -37,14 +37,6 @@ type Program struct {
 	// Output gets all that it prints, with credentials masked.
 	Output io.Writer
 	known  credential.Known
-}
-
-// Exit is how a program ended.
-type Exit struct {
-	// Status is empty if it succeeded, and otherwise as in "exit status 1".
-	Status string
-	// Errors is the end of its standard error, with credentials masked.
-	Errors string
 }
 
 // connection matches the flags and assignments that choose a cluster, also inside a script that is given as an argument.
@@ -78,15 +70,15 @@ var elsewhere = regexp.MustCompile(`^(HELM_KUBE|HELM_DRIVER_SQL|KUBERNETES_(SERV
 // Hide has values masked in what the program prints from now on. It may be called while the program runs.
 func (p *Program) Hide(values ...string) { p.known.Add(values...) }
 
-// Run runs the program against an entrance until it ends or ctx does.
-func (p *Program) Run(ctx context.Context, entrance *bridge.Entrance, dir string) (Exit, error) {
-	config, err := entrance.Kubeconfig("kubedry", p.Namespace)
+// Run runs the program against a twin's API until it ends or ctx does.
+func (p *Program) Run(ctx context.Context, api twin.Endpoint, dir string) (twin.ProgramExit, error) {
+	config, err := api.Kubeconfig("kubedry", p.Namespace)
 	if err != nil {
-		return Exit{}, err
+		return twin.ProgramExit{}, err
 	}
 	path, release, err := unwritable(dir, config)
 	if err != nil {
-		return Exit{}, fmt.Errorf("making the kubeconfig: %w", err)
+		return twin.ProgramExit{}, fmt.Errorf("making the kubeconfig: %w", err)
 	}
 	defer release()
 
@@ -104,12 +96,12 @@ func (p *Program) Run(ctx context.Context, entrance *bridge.Entrance, dir string
 	}
 	err = cmp.Or(cmd.Run(), stdout.Flush(), stderr.Flush())
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		return Exit{Status: failed.String(), Errors: tail.String()}, nil
+		return twin.ProgramExit{Status: failed.String(), Errors: tail.String()}, nil
 	}
 	if errors.Is(err, exec.ErrWaitDelay) { // it succeeded, and left something running
 		err = nil
 	}
-	return Exit{}, err
+	return twin.ProgramExit{}, err
 }
 
 type lockedWriter struct {

@@ -80,7 +80,7 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 	if o.Kind == Upgrade {
 		err = o.upgrade(ctx, nodes, &result)
 	} else {
-		result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets), cmp.Or(o.Jobs, twin.Fitting(result.Source.Pods)))
+		result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets), cmp.Or(o.Jobs, twin.MaxParallel(result.Source.Pods)))
 	}
 	return result.Complete(), err
 }
@@ -112,7 +112,7 @@ func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
 func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]report.Trial, error) {
 	o.Twin.OnProgress = nil
 	trials := make([]report.Trial, len(targets))
-	if err := twin.Each(ctx, len(targets), jobs, func(done int) { o.OnProgress(done, len(targets)) }, func(ctx context.Context, i int) error {
+	if err := twin.ForEach(ctx, len(targets), jobs, func(done int) { o.OnProgress(done, len(targets)) }, func(ctx context.Context, i int) error {
 		plan := rehearse.Plan{Horizon: o.Horizon, Command: rehearse.DrainOf(targets[i])}
 		if o.Kind != Drain {
 			plan.WhatIf = &rehearse.WhatIf{Fault: o.Fault, Aim: fault.Aim{Target: targets[i]}}

@@ -10,8 +10,6 @@ import (
 	"net"
 	"os"
 
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 )
 
@@ -60,14 +58,4 @@ func (e *Entrance) Close() {
 	for _, socket := range e.Sockets {
 		_ = socket.Close() // nothing was written to it
 	}
-}
-
-// Kubeconfig returns a kubeconfig in which the twin is the only cluster, user and context, all of one name.
-func (e *Entrance) Kubeconfig(name, namespace string) ([]byte, error) {
-	return clientcmd.Write(clientcmdapi.Config{
-		CurrentContext: name,
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: e.URLs[0], CertificateAuthorityData: e.Cert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: e.Token}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
-	})
 }

@@ -55,7 +55,7 @@ const joinTime = 2 * time.Second
 func start(ctx context.Context, config twin.Config, dir string, outside *outside) (*cluster, error) {
 	config.Version = cmp.Or(config.Version, release.Embedded)
 	c := &cluster{config: config, dir: dir, outside: outside}
-	c.Announce("starting the twin")
+	c.SetPhase("starting the twin")
 	c.oracle = assume.NewOracle(config.Assumptions, &c.ledger)
 	placeholders := cmp.Or(config.Source.Copy, &snapshot.Snapshot{}).Placeholders()
 	copied, err := c.readCopy()
@@ -123,12 +123,12 @@ func (c *cluster) Informers() informers.SharedInformerFactory { return c.informe
 func (c *cluster) Dir() string                                { return c.dir }
 func (c *cluster) Source() source.Source                      { return c.config.Source }
 func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }
-func (c *cluster) PodsMade() int                              { return c.plane.PodsMade() }
+func (c *cluster) PodsCreated() int                           { return c.plane.PodsMade() }
 func (c *cluster) PodLimit() int                              { return c.podLimit }
-func (c *cluster) Outgrown() []*corev1.Pod                    { return c.fleet.Outgrown() }
-func (c *cluster) Announce(phase string)                      { c.outside.pulse.announce(phase) }
+func (c *cluster) TakePodsOverMemoryLimit() []*corev1.Pod     { return c.fleet.Outgrown() }
+func (c *cluster) SetPhase(phase string)                      { c.outside.pulse.announce(phase) }
 
-func (c *cluster) Assumptions() []report.Assumption {
+func (c *cluster) TakeAssumptions() []report.Assumption {
 	c.oracle.NoteUnused()
 	for _, kind := range c.unstored {
 		c.ledger.Note("These kinds do not matter. The twin does not know them in the source's version, and left them out", kind)
@@ -136,19 +136,19 @@ func (c *cluster) Assumptions() []report.Assumption {
 	return c.ledger.Take()
 }
 
-func (c *cluster) AskRegistries() {
+func (c *cluster) EnableImageLookups() {
 	if c.outside.lines != nil {
 		c.oracle.AskAbout(c.outside.lookUp)
 	}
 }
 
-func (c *cluster) Admit(ctx context.Context, through http.RoundTripper) twin.Guest {
+func (c *cluster) StartProgram(ctx context.Context, through http.RoundTripper) (twin.RunningProgram, error) {
 	go c.outside.Serve(ctx, through, !c.config.RealTime)
 	c.outside.send(twin.Call{Start: true})
-	return c.outside
+	return c.outside, nil
 }
 
-func (c *cluster) HideFromOutput(values []string) { c.outside.hide(values) }
+func (c *cluster) MaskInProgramOutput(values []string) { c.outside.hide(values) }
 
 func (c *cluster) Machine(node string) (twin.Machine, error) { return c.fleet.Machine(node) }
 
@@ -160,13 +160,13 @@ func (c *cluster) RunInPod(pod *corev1.Pod, script string) (string, int, error) 
 	return c.fleet.RunInPod(pod, script)
 }
 
-func (c *cluster) Calm(pod *corev1.Pod) {
+func (c *cluster) SlowPodRejections(pod *corev1.Pod) {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		c.fleet.Calm(owner.UID)
 	}
 }
 
-func (c *cluster) Foreseen() map[types.UID]time.Time {
+func (c *cluster) NextPodChanges() map[types.UID]time.Time {
 	next := c.awaited()
 	c.fleet.Foresee(next)
 	return next

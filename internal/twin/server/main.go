@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -22,7 +23,7 @@ import (
 )
 
 // Main runs one job in a new twin for the parent process, and never returns.
-func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result, error)) {
+func Main(jobs ...twin.JobHandler) {
 	// Besides making a signal a clean exit, this starts the runtime's signal
 	// handling outside the clock. Started inside, by upstream, it would crash.
 	signals := make(chan os.Signal, 1)
@@ -34,18 +35,18 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 		fmt.Fprintln(os.Stderr, "the kernel will not refuse this twin's connections:", err)
 	}
 
-	request, input, err := twin.ReadRequest[Job](os.Stdin)
+	request, input, err := twin.ReadRequest[json.RawMessage](os.Stdin)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "reading the twin's request:", err)
 		os.Exit(2)
 	}
-	parent := &parent[Result]{out: json.NewEncoder(os.Stdout), dir: request.Dir}
+	parent := &parent[json.RawMessage]{out: json.NewEncoder(os.Stdout), dir: request.Dir}
 	os.Stdout = os.Stderr // nothing else may write to the parent
-	outside, err := newOutside(request, func(call twin.Call) { parent.send(twin.Message[Result]{Call: &call}) })
+	outside, err := newOutside(request, func(call twin.Call) { parent.send(twin.Message[json.RawMessage]{Call: &call}) })
 	if err != nil {
-		parent.finish(twin.Message[Result]{Fault: "the twin could not open its doorway: " + err.Error()})
+		parent.finish(twin.Message[json.RawMessage]{Fault: "the twin could not open its doorway: " + err.Error()})
 	}
-	outside.refuse = func(limit error) { parent.finish(twin.Message[Result]{Error: limit.Error()}) }
+	outside.refuse = func(limit error) { parent.finish(twin.Message[json.RawMessage]{Error: limit.Error()}) }
 	go watchMemory(outside.memoryLimit.Load, outside.refuse)
 	go func() {
 		outside.listen(input)
@@ -53,29 +54,30 @@ func Main[Job, Result any](run func(context.Context, twin.Cluster, Job) (Result,
 		parent.exit()
 	}()
 	go func() {
-		parent.finish(twin.Message[Result]{Fault: fmt.Sprintf("the twin was stopped by a signal (%v)", <-signals)})
+		parent.finish(twin.Message[json.RawMessage]{Fault: fmt.Sprintf("the twin was stopped by a signal (%v)", <-signals)})
 	}()
 	configureLogs(request.Config.Verbosity)
 	tuneCollector()
 	if err := startProfile(); err != nil {
-		parent.finish(twin.Message[Result]{Error: profileVariable + ": " + err.Error()})
+		parent.finish(twin.Message[json.RawMessage]{Error: profileVariable + ": " + err.Error()})
 	}
 
 	go watch(&outside.pulse, defaultLimits, os.Stderr,
-		func(p twin.Progress) { parent.send(twin.Message[Result]{Progress: &p}) },
-		func(reason string) { parent.finish(twin.Message[Result]{Fault: reason}) })
+		func(p twin.Progress) { parent.send(twin.Message[json.RawMessage]{Progress: &p}) },
+		func(reason string) { parent.finish(twin.Message[json.RawMessage]{Fault: reason}) })
 	onClock(request.Config, func() {
 		ctx := context.Background()
 		go outside.pulse.beat()
 		cluster, err := start(ctx, request.Config, request.Dir, outside)
 		if err != nil {
-			parent.finish(twin.Message[Result]{Fault: "the twin could not start: " + err.Error()})
+			parent.finish(twin.Message[json.RawMessage]{Fault: "the twin could not start: " + err.Error()})
 		}
-		result, err := run(ctx, cluster, request.Job)
+		job := jobs[slices.IndexFunc(jobs, func(j twin.JobHandler) bool { return j.JobName() == request.JobName })]
+		result, err := job.DoJSON(ctx, cluster, request.Job)
 		if err != nil {
-			parent.finish(twin.Message[Result]{Error: err.Error()})
+			parent.finish(twin.Message[json.RawMessage]{Error: err.Error()})
 		}
-		parent.finish(twin.Message[Result]{Result: &result})
+		parent.finish(twin.Message[json.RawMessage]{Result: &result})
 	})
 }
 

@@ -27,22 +27,32 @@ func define(name string, s scenario) string {
 	return name
 }
 
+var scenarioJob = twin.Job[string, []string]{
+	Name: "scenario",
+	Do: func(ctx context.Context, c twin.Cluster, name string) ([]string, error) {
+		lines := []string{}
+		log := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+		err := scenarios[name](ctx, c.(*cluster), log)
+		return lines, err
+	},
+}
+
 func TestMain(m *testing.M) {
-	if len(os.Args) == 2 && os.Args[1] == twin.ChildArgument {
-		Main(func(ctx context.Context, c twin.Cluster, name string) (lines []string, err error) {
-			err = scenarios[name](ctx, c.(*cluster), func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) })
-			return append([]string{}, lines...), err
-		})
+	if twin.IsChild() {
+		Main(scenarioJob)
 	}
 	os.Exit(m.Run())
 }
 
 func tryScenario(t *testing.T, name string, config twin.Config) ([]string, error) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts a twin")
+	}
 	if config.Start.IsZero() {
 		config.Start = time.Now()
 	}
-	return twin.Run[string, []string](t.Context(), twin.Options{Config: config, Home: t.TempDir()}, name)
+	return twin.Run(t.Context(), twin.Options{Config: config, Home: t.TempDir()}, scenarioJob, name)
 }
 
 func runScenario(t *testing.T, name string, config twin.Config) []string {

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/twin/assume"
 	"github.com/kubedry/kubedry/internal/twin/bridge"
@@ -39,7 +38,7 @@ type outside struct {
 	// lines has the indices of answers that are free. It is nil if no registry may be asked.
 	lines   chan int
 	answers [lookUps]chan assume.Image
-	exit    atomic.Pointer[program.Exit]
+	exit    atomic.Pointer[twin.ProgramExit]
 
 	// hiding lets one call to hide be under way at a time. hidden has what the parent masks, and confirmed its replies.
 	hiding    sync.Mutex
@@ -117,8 +116,8 @@ func (o *outside) hide(values []string) {
 	}
 }
 
-// Dismiss implements twin.Guest.
-func (o *outside) Dismiss() { o.send(twin.Call{Stop: true}) }
+func (o *outside) Activity() twin.ProgramActivity { return twin.ProgramActivity(o.Visit()) }
+func (o *outside) SetFastForward(on bool)         { o.Hurry(on) }
+func (o *outside) Stop()                          { o.send(twin.Call{Stop: true}) }
 
-// Exit implements twin.Guest.
-func (o *outside) Exit() *program.Exit { return o.exit.Load() }
+func (o *outside) Exit() *twin.ProgramExit { return o.exit.Load() }

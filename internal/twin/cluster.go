@@ -1,0 +1,122 @@
+package twin
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin/bridge"
+)
+
+// Cluster is a running twin, as a rehearsal inside the twin's process sees it. Its methods must be called on the
+// twin's clock. Only the entry point of a rehearsal needs all of it: other code takes the parts that it uses.
+type Cluster interface {
+	API
+	Origin
+	Nodes
+	ProgressHints
+	Limits
+	Assumptions
+	Programs
+	PhaseReporter
+}
+
+// API is the way to a twin's Kubernetes API from inside the twin's process.
+type API interface {
+	// Config returns the administrator's client configuration. It works even while Serving is false.
+	Config() *rest.Config
+	// Informers returns the shared informers. Whoever adds an informer must start the factory again.
+	Informers() informers.SharedInformerFactory
+	// Serving reports whether the API server answers users, which it does not while its static pod is down.
+	Serving() bool
+	// Dir returns a private directory for clients' files. It is removed when the twin ends.
+	Dir() string
+}
+
+// Origin says what a twin was made from.
+type Origin interface {
+	// Source returns the cluster that the twin started as. The lists of its copy have been dropped to save memory.
+	Source() source.Source
+	// Gaps returns what the copy is known to lack.
+	Gaps() snapshot.Gaps
+}
+
+// Nodes reaches the simulated machines and containers directly, without the API.
+type Nodes interface {
+	// Machine returns the machine of a node, or an error that says why the node has none.
+	Machine(node string) (Machine, error)
+	// RunOnNode runs a shell script on a node, and returns its output and its exit status.
+	RunOnNode(node, script string) (output string, status int, err error)
+	// RunInPod runs a shell script in a pod, and returns its output and its exit status.
+	RunInPod(pod *corev1.Pod, script string) (output string, status int, err error)
+}
+
+// Machine is the power switch of a node.
+type Machine interface {
+	// Power switches the machine on or off.
+	Power(on bool)
+	// Reboot restarts the machine, and returns when it is up again.
+	Reboot()
+}
+
+// ProgressHints helps a rehearsal to decide when to stop, and to get there cheaply.
+type ProgressHints interface {
+	// NextPodChanges returns, by UID, when pods will next change by themselves: by becoming ready or crashing, say.
+	NextPodChanges() map[types.UID]time.Time
+	// SlowPodRejections makes kubelets slow to reject more pods of this pod's controller.
+	// A storm of rejected pods that has been recognized would otherwise cost most of a rehearsal's time.
+	SlowPodRejections(pod *corev1.Pod)
+}
+
+// Limits tells how near a twin is to the limits that docs/limits.md describes.
+type Limits interface {
+	// PodsCreated returns how many pods have been created since the twin started.
+	PodsCreated() int
+	// PodLimit returns how many pods one change may create.
+	PodLimit() int
+	// TakePodsOverMemoryLimit returns a pod of each workload whose script was given up for the memory that it
+	// needed, and forgets those pods.
+	TakePodsOverMemoryLimit() []*corev1.Pod
+}
+
+// Assumptions tells what a twin has assumed in place of running real containers and operators.
+type Assumptions interface {
+	// TakeAssumptions returns what the twin has assumed, and forgets it.
+	TakeAssumptions() []report.Assumption
+	// EnableImageLookups has each image that the twin has not met yet looked up in its registry.
+	// It does nothing if the twin's parent may ask no registry.
+	EnableImageLookups()
+}
+
+// Programs runs the user's program, Options.Program, in the twin's parent process.
+type Programs interface {
+	// StartProgram starts the program, and sends its API requests through transport. It may be called once.
+	// The twin's clock is paced for the program until that ends.
+	StartProgram(ctx context.Context, transport http.RoundTripper) (RunningProgram, error)
+	// MaskInProgramOutput returns once the values are masked in all that the program prints.
+	// It may be called before StartProgram.
+	MaskInProgramOutput(values []string)
+}
+
+// PhaseReporter feeds the progress line.
+type PhaseReporter interface {
+	// SetPhase names what the twin is doing from this moment on, such as "playing".
+	SetPhase(phase string)
+}
+
+// LabCluster is a twin that can be opened to a lab's users.
+type LabCluster interface {
+	Cluster
+	// Open lets a lab's users in for good, and paces the clock from then on. side gets the requests for doorway.SidePath.
+	Open(ctx context.Context, side http.Handler) *bridge.Residence
+	// Login serves a shell on a node, as a kubelet serves exec.
+	Login(w http.ResponseWriter, r *http.Request, node, script string)
+}
