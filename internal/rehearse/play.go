@@ -97,7 +97,7 @@ func Play(ctx context.Context, cluster twin.Cluster, plan Plan) (Outcome, error)
 	about, notes := describe(s.Source(), s.Gaps(), c.Before, version.GitVersion)
 	restless = restless || slices.ContainsFunc(c.Before.Workloads, func(w *observe.Workload) bool { return !w.RolledOut })
 	outcome := Outcome{
-		Restless: restless || len(c.Before.CronJobs)+len(c.Before.Autoscalers)+len(result.Preexisting) > 0,
+		Restless: restless || len(c.Before.CronJobs)+len(c.Before.HPAs)+len(result.Preexisting) > 0,
 		Report: report.Report{
 			Source: about, Played: report.Duration(c.After.At.Sub(c.Before.At)),
 			Preexisting: result.Preexisting, Assumptions: append(notes, s.TakeAssumptions()...),

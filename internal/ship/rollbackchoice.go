@@ -63,7 +63,7 @@ func (r *rollback) holdsNoData(part undo.Part) bool {
 		return false
 	}
 	isWorkload := func(owner metav1.OwnerReference) bool { return owner.UID == workload.Source.GetUID() }
-	return !slices.ContainsFunc(state.Claims, func(claim *corev1.PersistentVolumeClaim) bool {
+	return !slices.ContainsFunc(state.PVCs, func(claim *corev1.PersistentVolumeClaim) bool {
 		return slices.ContainsFunc(claim.OwnerReferences, isWorkload)
 	})
 }

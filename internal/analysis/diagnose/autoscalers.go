@@ -66,9 +66,9 @@ func brokenAutoscaler(s *observe.State, hpa *autoscaler) (report.Finding, bool) 
 }
 
 func (j *judge) autoscalers() {
-	for _, hpa := range j.After.Autoscalers {
+	for _, hpa := range j.After.HPAs {
 		ref, fault := hpaRef(hpa), hpaFault(hpa)
-		old := observe.Find(j.Before.Autoscalers, hpa.Namespace, hpa.Name)
+		old := observe.Find(j.Before.HPAs, hpa.Namespace, hpa.Name)
 		f, broken := brokenAutoscaler(j.After, hpa)
 		f.At = j.since(fault.LastTransitionTime.Time)
 		touched := old == nil || j.Change.Wrote(ref)

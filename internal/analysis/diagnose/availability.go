@@ -61,7 +61,7 @@ func (j *judge) askedAway(workload kube.Ref) bool {
 // countWasChosen reports whether someone meant w to have as many replicas as it now wants.
 func (j *judge) countWasChosen(w *observe.Workload) bool {
 	return w.Object.Is(kube.KindDaemonSet) || j.Change.ChoseReplicas(w.Object) ||
-		slices.ContainsFunc(j.After.Autoscalers, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		slices.ContainsFunc(j.After.HPAs, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 			return kube.ScaleTarget(hpa) == w.Object && (!j.Change.Wrote(w.Object) || hpaFault(hpa).Reason == "")
 		})
 }

@@ -29,7 +29,7 @@ func (j *judge) lostNodes() {
 // returns the DaemonSets that it blamed. Such nodes stay Ready, and their pods Running.
 func (j *judge) brokenTraffic() []kube.Ref {
 	broken := map[kube.Ref][]kube.AgentGap{}
-	for _, gap := range j.History.Gaps {
+	for _, gap := range j.History.AgentGaps {
 		if node := j.After.Node(gap.Node); node != nil && gap.Broke(j.After.At) {
 			if _, ready := nodeReady(node); ready {
 				agent := j.Before.WorkloadOf(gap.Pod)

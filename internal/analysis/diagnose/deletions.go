@@ -101,7 +101,7 @@ func whyHeld(s *observe.State, stuck []observe.Item, item observe.Item) cause {
 		why, _ = onLostNode(s, pod)
 	} else if slices.Contains(item.GetFinalizers(), volumeutil.PVCProtectionFinalizer) {
 		why = claimInUse(s, item.Ref)
-	} else if pv := observe.Find(s.Volumes, "", item.Ref.Name); slices.Contains(item.GetFinalizers(), volumeutil.PVProtectionFinalizer) && pv != nil && pv.Spec.ClaimRef != nil {
+	} else if pv := observe.Find(s.PVs, "", item.Ref.Name); slices.Contains(item.GetFinalizers(), volumeutil.PVProtectionFinalizer) && pv != nil && pv.Spec.ClaimRef != nil {
 		why.message = fmt.Sprintf("%s holds it while it is bound to the claim %s/%s", volumeutil.PVProtectionFinalizer, pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name)
 		why.fix = "Delete the claim first. The deletion cannot be taken back, and completes whenever the claim goes."
 	}

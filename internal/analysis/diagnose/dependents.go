@@ -122,7 +122,7 @@ func (p Present) deadCallees(known []symptom) []symptom {
 // blindAutoscalers explains each autoscaler that shows <unknown>.
 func (p Present) blindAutoscalers(known []symptom) []symptom {
 	var symptoms []symptom
-	for _, hpa := range p.Autoscalers {
+	for _, hpa := range p.HPAs {
 		f, broken := brokenAutoscaler(p.State, hpa)
 		fault, api := hpaFault(hpa), observe.Find(p.APIServices, "", "v1beta1.metrics.k8s.io")
 		found := own(f)

@@ -61,7 +61,7 @@ func (c *Case) Drain(s *observe.State, node string, blockers []change.Blocker) R
 }
 
 func budgetsOf(s *observe.State, pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
-	return slices.DeleteFunc(slices.Clone(s.Budgets), func(b *policyv1.PodDisruptionBudget) bool {
+	return slices.DeleteFunc(slices.Clone(s.PDBs), func(b *policyv1.PodDisruptionBudget) bool {
 		if b.Namespace != pod.Namespace {
 			return true
 		}

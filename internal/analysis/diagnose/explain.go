@@ -181,7 +181,7 @@ func (p Present) podFault(pod *corev1.Pod, under kube.Ref) (symptom, bool) {
 	switch {
 	case pod.DeletionTimestamp != nil, pod.Status.Phase == corev1.PodSucceeded:
 		return symptom{}, false
-	case observe.TurnedAway(pod):
+	case observe.RejectedByKubelet(pod):
 		f.Summary = "Its node has turned it away."
 	case pod.Status.Phase == corev1.PodFailed:
 		f.Code, f.Summary = report.JobFailed, "It has failed."

@@ -99,7 +99,7 @@ func (l *Live) Findings() (traced, others []report.Finding) {
 // Going returns what the change has set going, and has yet to come to rest.
 func (l *Live) Going() []string {
 	going := slices.DeleteFunc(slices.Clone(l.c.Progress.pending), func(o kube.Ref) bool { return !l.reach.Has(o) && !o.Is(kube.KindNode) })
-	for _, hpa := range l.c.After.Autoscalers {
+	for _, hpa := range l.c.After.HPAs {
 		_, broken := brokenAutoscaler(l.c.After, hpa)
 		if l.reach.Has(hpaRef(hpa)) && !broken && (hpaFault(hpa).Reason != "" || len(hpa.Status.Conditions) == 0) {
 			going = append(going, hpaRef(hpa))

@@ -126,10 +126,10 @@ func (j *judge) heldData(reclaim observe.Reclaim) bool {
 
 // volumeBefore returns the volume that stood for pv's storage before the change, under any name, or nil.
 func (j *judge) volumeBefore(pv *corev1.PersistentVolume) *corev1.PersistentVolume {
-	if old := observe.Find(j.Before.Volumes, "", pv.Name); old != nil && old.UID == pv.UID {
+	if old := observe.Find(j.Before.PVs, "", pv.Name); old != nil && old.UID == pv.UID {
 		return old
 	}
-	for _, old := range j.Before.Volumes {
+	for _, old := range j.Before.PVs {
 		if sameStorage(old.Spec, pv.Spec) {
 			return old
 		}
@@ -148,7 +148,7 @@ func sameStorage(a, b corev1.PersistentVolumeSpec) bool {
 // doomedVolumes returns the volumes whose data stays only for as long as something holds their Terminating claim.
 func (j *judge) doomedVolumes() []volumeLoss {
 	var losses []volumeLoss
-	for _, pv := range j.After.Volumes {
+	for _, pv := range j.After.PVs {
 		if !isDoomed(j.After, pv) {
 			continue
 		}
@@ -184,7 +184,7 @@ func claimOf(s *observe.State, pv *corev1.PersistentVolume) *corev1.PersistentVo
 	if ref == nil {
 		return nil
 	}
-	if claim := observe.Find(s.Claims, ref.Namespace, ref.Name); claim != nil && claim.UID == ref.UID {
+	if claim := observe.Find(s.PVCs, ref.Namespace, ref.Name); claim != nil && claim.UID == ref.UID {
 		return claim
 	}
 	return nil
@@ -214,7 +214,7 @@ func (j *judge) whatDeleted(claim *corev1.PersistentVolumeClaim) kube.Ref {
 		return deleted
 	}
 	// A claim that was Terminating already goes with its last user.
-	old := observe.Find(j.Before.Claims, claim.Namespace, claim.Name)
+	old := observe.Find(j.Before.PVCs, claim.Namespace, claim.Name)
 	if users := claimUsers(j.Before, ref); len(users) > 0 && old != nil && old.DeletionTimestamp != nil {
 		return j.Before.WorkloadOf(users[0])
 	}
@@ -231,7 +231,7 @@ func (j *judge) whatDeleted(claim *corev1.PersistentVolumeClaim) kube.Ref {
 
 // isEphemeral reports whether a claim was made for a pod's generic ephemeral volume, and so is meant to go with the pod.
 func (j *judge) isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
-	if old := observe.Find(j.Before.Claims, claim.Namespace, claim.Name); old != nil && old.UID == claim.UID {
+	if old := observe.Find(j.Before.PVCs, claim.Namespace, claim.Name); old != nil && old.UID == claim.UID {
 		claim = old // an owner that the change gave it does not count
 	}
 	owner := metav1.GetControllerOfNoCopy(claim)
@@ -249,8 +249,8 @@ func (j *judge) isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
 
 // lostClaims judges the claims that stay, and whose volume was taken from under them.
 func (j *judge) lostClaims() {
-	for _, claim := range j.After.Claims {
-		old := observe.Find(j.Before.Claims, claim.Namespace, claim.Name)
+	for _, claim := range j.After.PVCs {
+		old := observe.Find(j.Before.PVCs, claim.Namespace, claim.Name)
 		if claim.Status.Phase != corev1.ClaimLost || old == nil || old.UID != claim.UID || old.Status.Phase != corev1.ClaimBound {
 			continue
 		}

@@ -23,7 +23,7 @@ func (p *Progress) otherWork(s *observe.State, h *observe.History, next map[type
 			work = append(work, kube.KindPod.Of(pod))
 		}
 	}
-	for _, gap := range h.Gaps {
+	for _, gap := range h.AgentGaps {
 		if gap.Until.IsZero() && !gap.Broke(s.At) && s.Node(gap.Node) != nil {
 			work = append(work, kube.KindNode.Named("", gap.Node))
 		}
@@ -31,7 +31,7 @@ func (p *Progress) otherWork(s *observe.State, h *observe.History, next map[type
 	if !p.patience.Thorough {
 		return work
 	}
-	for _, hpa := range s.Autoscalers {
+	for _, hpa := range s.HPAs {
 		if waitsToScaleDown(hpa) && h.Scaled[hpaRef(hpa)].Reversals() < flaps && s.At.Before(p.patience.LookAhead) {
 			work = append(work, hpaRef(hpa))
 		}

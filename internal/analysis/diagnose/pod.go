@@ -70,7 +70,7 @@ func unscheduled(s *observe.State, pod *corev1.Pod) (cause, bool) {
 		if v.PersistentVolumeClaim == nil {
 			continue
 		}
-		claim := observe.Find(s.Claims, pod.Namespace, v.PersistentVolumeClaim.ClaimName)
+		claim := observe.Find(s.PVCs, pod.Namespace, v.PersistentVolumeClaim.ClaimName)
 		if claim == nil || claim.Status.Phase == corev1.ClaimBound {
 			continue
 		}

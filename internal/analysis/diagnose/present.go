@@ -43,7 +43,7 @@ func (p Present) idleDaemonSets(target kube.Ref) []symptom {
 
 func (p Present) lostClaims() []symptom {
 	var symptoms []symptom
-	for _, claim := range p.Claims {
+	for _, claim := range p.PVCs {
 		if ref := kube.KindPersistentVolumeClaim.Of(claim); claim.Status.Phase == corev1.ClaimLost {
 			symptoms = append(symptoms, own(cause{
 				chain: []link{linkTo(ref), volumeLink(claim.Spec.VolumeName)}, reason: string(corev1.ClaimLost), message: "the volume is gone, or is bound to another claim",

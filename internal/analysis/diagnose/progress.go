@@ -91,7 +91,7 @@ func NewProgress(before *observe.State, patience Patience) *Progress {
 // Update takes in the present. next says when each pod will change by itself,
 // where that is known: it is how a slow start is told from a hung one.
 func (p *Progress) Update(s *observe.State, h *observe.History, next map[types.UID]time.Time) {
-	p.now, p.pending, p.waiting = s.At, nil, len(s.Autoscalers) > 0
+	p.now, p.pending, p.waiting = s.At, nil, len(s.HPAs) > 0
 	busy := false
 	for _, e := range h.Finished { // one that deletes itself may be gone between two updates
 		if s.Workload(e.Job.Object) == nil {

@@ -41,7 +41,7 @@ func (c *Case) reach() sets.Set[kube.Ref] {
 		}
 	}
 	for _, s := range []*observe.State{c.Before, c.After} {
-		for _, hpa := range s.Autoscalers {
+		for _, hpa := range s.HPAs {
 			if written.HasAny(hpaRef(hpa), kube.ScaleTarget(hpa)) {
 				reach.Insert(hpaRef(hpa), kube.ScaleTarget(hpa))
 			}

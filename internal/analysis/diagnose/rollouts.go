@@ -144,7 +144,7 @@ func (j *judge) stuck(w *observe.Workload) {
 
 func (j *judge) podFailed(w *observe.Workload) {
 	f := report.Finding{Code: report.JobFailed, Object: w.Object, Summary: "It fails, and nothing replaces it."}
-	if observe.TurnedAway(w.Pods[0]) {
+	if observe.RejectedByKubelet(w.Pods[0]) {
 		f.Code, f.Summary = report.RolloutStuck, "Its node turns it away, and nothing replaces it."
 	}
 	for _, e := range slices.Concat(j.History.Rejected[w.Object], j.History.Failed[w.Object]) {

@@ -29,7 +29,7 @@ func Standing(s *observe.State, items []observe.Item) []report.Finding {
 	for _, found := range standing(s, overdueIn(s, items)) {
 		findings = append(findings, found.Finding)
 	}
-	for _, hpa := range s.Autoscalers {
+	for _, hpa := range s.HPAs {
 		if f, broken := brokenAutoscaler(s, hpa); broken && metricsAdapter(s, hpaFault(hpa).Reason) == "" {
 			findings = append(findings, f)
 		}
@@ -73,7 +73,7 @@ func standingFault(s *observe.State, w *observe.Workload) (symptom, bool) {
 		f.Code, f.Summary = report.JobFailed, "It does not complete."
 	case loops || why.exits:
 		f.Code, f.Summary = report.CrashLoop, "Its containers keep being restarted."
-	case len(slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !observe.TurnedAway(pod) })) >= slowStormSize && why.pod != nil && observe.TurnedAway(why.pod):
+	case len(slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !observe.RejectedByKubelet(pod) })) >= slowStormSize && why.pod != nil && observe.RejectedByKubelet(why.pod):
 		f.Code, f.Summary = report.PodStorm, "Its pods are rejected and replaced without end."
 	}
 	return traced(s, f, why, w.Object), true

@@ -60,8 +60,8 @@ func (j *judge) unread() {
 			needs(workload, "Its pods were not replaced, since it is not in the copy.", workload.Namespace, workload.GroupKind())
 		}
 	})
-	for _, claim := range j.Before.Claims {
-		now := observe.Find(j.After.Claims, claim.Namespace, claim.Name)
+	for _, claim := range j.Before.PVCs {
+		now := observe.Find(j.After.PVCs, claim.Namespace, claim.Name)
 		deleted := now == nil || now.UID != claim.UID || now.DeletionTimestamp != nil && claim.DeletionTimestamp == nil
 		if claim.Status.Phase == corev1.ClaimBound && deleted && !j.isEphemeral(claim) {
 			needs(kube.KindPersistentVolumeClaim.Of(claim), "Whether its data goes with it is not known.", "", kube.KindPersistentVolume)

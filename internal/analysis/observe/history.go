@@ -35,8 +35,8 @@ type History struct {
 	Reclaims []Reclaim
 	// DeletedClaims has the PersistentVolumeClaims that have left the API, in their last state.
 	DeletedClaims map[types.UID]*corev1.PersistentVolumeClaim
-	// Gaps has the times that a node was without its network agent or proxy.
-	Gaps []kube.AgentGap
+	// AgentGaps has the times that a node was without its network agent or proxy.
+	AgentGaps []kube.AgentGap
 	// Events has each Kubernetes event when it first appeared.
 	Events []Event
 
@@ -153,7 +153,7 @@ func (j *journal) pod(old, pod *corev1.Pod, gone bool) {
 		return
 	}
 	if pod.Status.Phase == corev1.PodFailed && old.Status.Phase != corev1.PodFailed {
-		if TurnedAway(pod) {
+		if RejectedByKubelet(pod) {
 			j.rejected = append(j.rejected, PodEvent{At: now, Pod: pod})
 		} else if pod.DeletionTimestamp == nil {
 			j.failed = append(j.failed, PodEvent{At: now, Pod: pod})
@@ -166,8 +166,8 @@ func (j *journal) pod(old, pod *corev1.Pod, gone bool) {
 	}
 }
 
-// TurnedAway reports whether a kubelet refused pod at admission or evicted it.
-func TurnedAway(pod *corev1.Pod) bool {
+// RejectedByKubelet reports whether a kubelet refused pod at admission or evicted it.
+func RejectedByKubelet(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed &&
 		(pod.Status.Reason == "Evicted" || pod.Status.Reason != "" && len(pod.Status.ContainerStatuses) == 0)
 }

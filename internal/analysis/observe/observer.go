@@ -135,7 +135,7 @@ func (o *Observer) Mark() *State {
 	for _, service := range state.Services {
 		o.sampleService(service.Namespace, service.Name, true)
 	}
-	for _, hpa := range state.Autoscalers {
+	for _, hpa := range state.HPAs {
 		o.sampleAutoscaler(hpa)
 	}
 	return state
@@ -163,6 +163,6 @@ func (o *Observer) Now() (*State, *History) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	history := o.journal.history(o.owners)
-	history.Gaps = slices.DeleteFunc(o.traffic.Gaps(), func(g kube.AgentGap) bool { return g.From.Before(history.Start) })
+	history.AgentGaps = slices.DeleteFunc(o.traffic.Gaps(), func(g kube.AgentGap) bool { return g.From.Before(history.Start) })
 	return o.state(), history
 }

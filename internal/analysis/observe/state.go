@@ -32,10 +32,10 @@ type State struct {
 	ReplicaSets []*appsv1.ReplicaSet
 	CronJobs    []*batchv1.CronJob
 	Services    []*corev1.Service
-	Autoscalers []*autoscalingv2.HorizontalPodAutoscaler
-	Budgets     []*policyv1.PodDisruptionBudget
-	Claims      []*corev1.PersistentVolumeClaim
-	Volumes     []*corev1.PersistentVolume
+	HPAs        []*autoscalingv2.HorizontalPodAutoscaler
+	PDBs        []*policyv1.PodDisruptionBudget
+	PVCs        []*corev1.PersistentVolumeClaim
+	PVs         []*corev1.PersistentVolume
 	APIServices []*apiregistrationv1.APIService
 
 	workloads map[kube.Ref]*Workload
@@ -88,13 +88,13 @@ func (s *State) add(object metav1.Object) {
 	case *corev1.Service:
 		s.Services = append(s.Services, o)
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		s.Autoscalers = append(s.Autoscalers, o)
+		s.HPAs = append(s.HPAs, o)
 	case *policyv1.PodDisruptionBudget:
-		s.Budgets = append(s.Budgets, o)
+		s.PDBs = append(s.PDBs, o)
 	case *corev1.PersistentVolumeClaim:
-		s.Claims = append(s.Claims, o)
+		s.PVCs = append(s.PVCs, o)
 	case *corev1.PersistentVolume:
-		s.Volumes = append(s.Volumes, o)
+		s.PVs = append(s.PVs, o)
 	case *apiregistrationv1.APIService:
 		s.APIServices = append(s.APIServices, o)
 	case *corev1.Event:

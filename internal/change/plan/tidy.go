@@ -35,7 +35,7 @@ func (r *Run) tidy(ctx context.Context) error {
 			}
 			for _, pod := range w.Pods {
 				// Later rounds are for the last of a storm. Chasing pods that are only starting would never end.
-				if pod.DeletionTimestamp != nil || removed.Has(pod.UID) || !observe.TurnedAway(pod) && (round > 0 || !isLeftBehind(w, pod)) {
+				if pod.DeletionTimestamp != nil || removed.Has(pod.UID) || !observe.RejectedByKubelet(pod) && (round > 0 || !isLeftBehind(w, pod)) {
 					continue
 				}
 				err := r.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
