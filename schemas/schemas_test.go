@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/config"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin/assume"
 )
@@ -89,7 +90,7 @@ func TestSchemasAreUpToDate(t *testing.T) {
 		schema.Title = "kubedry " + k.kind
 		schema.Properties.Value("apiVersion").Const, schema.Properties.Value("kind").Const = report.APIVersion, k.kind
 		var want bytes.Buffer
-		must(t, report.Encode(&want, schema))
+		must(t, render.WriteJSON(&want, schema))
 		name := "schemas/" + k.name + ".json"
 		if *update {
 			must(t, os.WriteFile(name, want.Bytes(), 0o644))

@@ -18,6 +18,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Exit statuses, after kubectl diff.
@@ -49,7 +50,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
 		}
-		fmt.Fprintln(streams.ErrOut, "kubedry:", report.Printable(credential.MaskText(called.reword(err.Error()))))
+		fmt.Fprintln(streams.ErrOut, "kubedry:", textfmt.Printable(credential.MaskText(called.reword(err.Error()))))
 		return exitCouldNotRun
 	}
 	return status

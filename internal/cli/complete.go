@@ -21,6 +21,7 @@ import (
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // completionPatience is how long a key press may wait for a cluster or a lab.
@@ -30,14 +31,14 @@ const completionPatience = 5 * time.Second
 func words(list func(c *cobra.Command, args []string) []string) cobra.CompletionFunc {
 	return func(c *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return slices.DeleteFunc(list(c, args), func(word string) bool {
-			return !strings.HasPrefix(word, typed) || report.OneLine(word) != word
+			return !strings.HasPrefix(word, typed) || textfmt.OneLine(word) != word
 		}), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
 func oneOf[T ~string](all ...T) cobra.CompletionFunc {
 	return words(func(*cobra.Command, []string) []string {
-		return report.Mapped(all, func(word T) string { return string(word) })
+		return textfmt.Each(all, func(word T) string { return string(word) })
 	})
 }
 
@@ -124,12 +125,12 @@ func (f *rehearsalFlags) objects(c *cobra.Command, args []string, typed string) 
 	all := f.offered(c.Context())
 	return words(func(*cobra.Command, []string) []string {
 		if resource, _, slashed := strings.Cut(typed, "/"); slashed {
-			return report.Mapped(all.names(resource), func(name string) string { return resource + "/" + name })
+			return textfmt.Each(all.names(resource), func(name string) string { return resource + "/" + name })
 		}
 		if len(args) > 0 {
 			return all.names(args[0])
 		}
-		return slices.Compact(slices.Sorted(slices.Values(report.Mapped(all, func(o snapshot.Object) string { return o.Type.Resource }))))
+		return slices.Compact(slices.Sorted(slices.Values(textfmt.Each(all, func(o snapshot.Object) string { return o.Type.Resource }))))
 	})(c, args, typed)
 }
 
@@ -148,7 +149,7 @@ func (f *rehearsalFlags) completeKubectl(c *cobra.Command) {
 
 func (f *catalogueFlags) names(c *cobra.Command, _ []string) []string {
 	catalogue, _ := f.load(c.Context()) // a file that is wrong is told of when the command runs
-	return report.Mapped(catalogue, func(f fault.Fault) string { return f.Name })
+	return textfmt.Each(catalogue, func(f fault.Fault) string { return f.Name })
 }
 
 // faultTargets completes the target of the fault that is the first argument.
@@ -167,11 +168,11 @@ func (f *rehearsalFlags) faultTargets(faults *catalogueFlags) cobra.CompletionFu
 
 var (
 	labNames = words(func(*cobra.Command, []string) []string {
-		return report.Mapped(lab.All(home()), func(l lab.Lab) string { return l.Name })
+		return textfmt.Each(lab.All(home()), func(l lab.Lab) string { return l.Name })
 	})
 	changeIDs = words(func(*cobra.Command, []string) []string {
 		all, _ := history.At(home()).All() // those that can be read will do
-		return report.Mapped(all, func(s report.Shipment) string { return s.ID })
+		return textfmt.Each(all, func(s report.Shipment) string { return s.ID })
 	})
 )
 

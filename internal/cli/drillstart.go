@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/drill"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 type drillStartFlags struct {
@@ -57,7 +57,7 @@ func (f *drillStartFlags) check(c *cobra.Command, names []string) error {
 		return errors.New("give --lab or --break-context, not both")
 	case f.breakContext == "" && (o.AuditLog != "" || c.Flags().Changed("cni-dir")):
 		return errors.New("--audit-log and --cni-dir are for --break-context")
-	case report.ShellWord(o.Image) != o.Image:
+	case textfmt.ShellWord(o.Image) != o.Image:
 		return fmt.Errorf("--image %q is not the name of an image", o.Image)
 	case !path.IsAbs(o.CNIDir):
 		return fmt.Errorf("--cni-dir is an absolute path, not %q", o.CNIDir)

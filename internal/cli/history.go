@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubedry/kubedry/internal/render"
-	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
 )
 
@@ -38,5 +37,5 @@ func (f *rehearsalFlags) listHistory() error {
 		return err
 	}
 	all, unread := history.At(home()).All()
-	return errors.Join(f.print(report.History(all)), unread)
+	return errors.Join(f.print(render.History(all)), unread)
 }

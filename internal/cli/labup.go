@@ -12,7 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/lab"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // headStart is about the cluster time that the built-in cluster takes to settle. Its clock starts
@@ -88,7 +88,7 @@ func (f *labUpFlags) run(c *cobra.Command, args []string) error {
 	case !started:
 		fmt.Fprintf(f.streams.ErrOut, "Lab %q is already running.\n", l.Name)
 	}
-	use := "Use it with: export KUBECONFIG=" + report.ShellWord(l.Kubeconfig())
+	use := "Use it with: export KUBECONFIG=" + textfmt.ShellWord(l.Kubeconfig())
 	if f.merge {
 		file := f.connection.ToRawKubeConfigLoader().ConfigAccess().GetDefaultFilename()
 		if err := l.Merge(cmp.Or(*f.connection.KubeConfig, file)); err != nil {
@@ -99,6 +99,6 @@ func (f *labUpFlags) run(c *cobra.Command, args []string) error {
 	if err := f.print(l.Status(c.Context())); err != nil || f.isJSON() {
 		return err
 	}
-	_, err = fmt.Fprintf(f.streams.Out, "%s\nIt lives in memory, and is gone when it ends. Save it with: kubedry snapshot FILE\n", report.Printable(use))
+	_, err = fmt.Fprintf(f.streams.Out, "%s\nIt lives in memory, and is gone when it ends. Save it with: kubedry snapshot FILE\n", textfmt.Printable(use))
 	return err
 }

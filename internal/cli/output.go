@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // reportFile is one use of --report-file.
@@ -21,7 +22,7 @@ type reportFile struct {
 }
 
 func formatNames() string {
-	return strings.Join(report.Mapped(render.Formats, func(f render.Format) string { return string(f) }), ", ")
+	return strings.Join(textfmt.Each(render.Formats, func(f render.Format) string { return string(f) }), ", ")
 }
 
 // parseOutputs refuses a file that could not be written, before the work and not after it.
@@ -69,7 +70,7 @@ func (f *rehearsalFlags) isJSON() bool { return render.Format(f.report) == rende
 func (f *rehearsalFlags) print(result fmt.Stringer) error {
 	result = credential.MaskFields(result, credential.MaskText)
 	if f.isJSON() {
-		return report.Encode(f.streams.Out, result)
+		return render.WriteJSON(f.streams.Out, result)
 	}
 	_, err := fmt.Fprint(f.streams.Out, result)
 	return err

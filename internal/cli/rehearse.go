@@ -15,7 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/render"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/twin/registry"
 	"github.com/kubedry/kubedry/internal/wake"
@@ -68,7 +68,7 @@ func (f *rehearsalFlags) rehearse(ctx context.Context, options twin.Options, pla
 	if err != nil {
 		return err
 	}
-	_, _ = io.WriteString(f.streams.ErrOut, report.Printable(outcome.Output))
+	_, _ = io.WriteString(f.streams.ErrOut, textfmt.Printable(outcome.Output))
 	r, command := outcome.Report, plan.Command
 	manifest.Locate(command.Manifests, cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault), r.Findings, r.Changes)
 	return f.publish(r.Verdict, render.Rehearsal(r))

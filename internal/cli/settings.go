@@ -8,7 +8,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/config"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
@@ -19,7 +19,7 @@ func (f *rehearsalFlags) findConfig() {
 		return
 	}
 	if f.config = config.Find(dir); f.config != "" {
-		fmt.Fprintln(f.streams.ErrOut, report.Printable("Using "+f.config))
+		fmt.Fprintln(f.streams.ErrOut, textfmt.Printable("Using "+f.config))
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship"
 	"github.com/kubedry/kubedry/internal/ship/history"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -151,7 +152,7 @@ func (f *shipFlags) undo(ctx context.Context, id string) error {
 	if !f.isText() {
 		return errors.Join(f.writeFiles(result), f.writeOut(result))
 	}
-	_, err = fmt.Fprintf(f.streams.Out, "Change %s is %s, and there is nothing to take back.\n", record.ID, record.State.Words())
+	_, err = fmt.Fprintf(f.streams.Out, "Change %s is %s, and there is nothing to take back.\n", record.ID, render.StateLabel(record.State))
 	return errors.Join(f.writeFiles(result), err)
 }
 
@@ -174,7 +175,7 @@ func (f *shipFlags) shipOptions() (ship.Options, error) {
 	o.Say = func(text string) {
 		saying.Lock()
 		defer saying.Unlock()
-		fmt.Fprintln(f.streams.ErrOut, report.Printable(credential.MaskText(text)))
+		fmt.Fprintln(f.streams.ErrOut, textfmt.Printable(credential.MaskText(text)))
 	}
 	o.Show, o.Confirm = f.show, f.confirm
 	// Whoever reads the output may go away, as head does, and the change must still be watched.
@@ -183,9 +184,9 @@ func (f *shipFlags) shipOptions() (ship.Options, error) {
 }
 
 // show writes a part of the text report. Someone who is to confirm it must see it, wherever the report goes.
-func (f *shipFlags) show(record report.Shipment, part report.Part) {
-	if part == report.DiffPart && !f.wholeDiff {
-		part = report.BriefDiffPart
+func (f *shipFlags) show(record report.Shipment, part render.Part) {
+	if part == render.DiffPart && !f.wholeDiff {
+		part = render.BriefDiffPart
 	}
 	shown := render.Shipment(record, part)
 	if f.isText() {
@@ -212,7 +213,7 @@ func (f *shipFlags) conclude(record report.Shipment) error {
 	}
 	f.exitWith(status)
 	// The text's other parts have been shown as they came.
-	if err := errors.Join(f.writeFiles(render.Shipment(record)), f.writeOut(render.Shipment(record, report.OutcomePart))); err != nil {
+	if err := errors.Join(f.writeFiles(render.Shipment(record)), f.writeOut(render.Shipment(record, render.OutcomePart))); err != nil {
 		fmt.Fprintf(f.streams.ErrOut, "kubedry: %v; kubedry history %s has the report\n", err, record.ID)
 	}
 	return nil

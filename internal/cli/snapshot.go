@@ -12,7 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/rehearse"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 func (f *rehearsalFlags) snapshotCommand() *cobra.Command {
@@ -61,7 +61,7 @@ func (f *rehearsalFlags) snapshot(ctx context.Context, path string, helmReleases
 	for _, list := range saved.Lists {
 		objects += len(list.Items)
 	}
-	lines := fmt.Sprintf("Saved %s to %s.\n", report.Count(objects, "object"), path)
+	lines := fmt.Sprintf("Saved %s to %s.\n", textfmt.Count(objects, "object"), path)
 	var unread []string
 	for _, gap := range saved.Gaps {
 		if gap.Cause != snapshot.Absent {
@@ -69,11 +69,11 @@ func (f *rehearsalFlags) snapshot(ctx context.Context, path string, helmReleases
 		}
 	}
 	if len(unread) > 0 {
-		lines += fmt.Sprintf("Not read, or not everywhere: %s.\n", report.Some(unread, 8))
+		lines += fmt.Sprintf("Not read, or not everywhere: %s.\n", textfmt.Some(unread, 8))
 	}
 	if saved.HelmReleases {
 		lines += "It has the real values of Helm's releases: keep it as you would a Secret.\n"
 	}
-	_, err = io.WriteString(f.streams.ErrOut, report.Printable(lines))
+	_, err = io.WriteString(f.streams.ErrOut, textfmt.Printable(lines))
 	return err
 }

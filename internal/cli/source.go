@@ -17,7 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // source reads what --against names, or else the cluster of the kubeconfig's context.
@@ -36,8 +36,8 @@ func (f *rehearsalFlags) source(ctx context.Context, reading live.Options) (sour
 	if err != nil {
 		return source.Source{}, fmt.Errorf("there is no cluster to copy: %w. Choose one with --context, or use the built-in cluster with --against lab", err)
 	}
-	place := report.Place(at.Context, at.Server)
-	fmt.Fprintln(f.streams.ErrOut, report.Printable("Reading "+place))
+	place := textfmt.Place(at.Context, at.Server)
+	fmt.Fprintln(f.streams.ErrOut, textfmt.Printable("Reading "+place))
 	progress := newProgressLine(f.streams.ErrOut, true)
 	defer progress.clear()
 	reading.OnProgress = func(done, total int) { progress.write(fmt.Sprintf("read %d of %d kinds", done, total)) }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -50,7 +51,7 @@ func newProgressLine(out io.Writer, wanted bool) progressLine {
 }
 
 func (p progressLine) show(now twin.Progress) {
-	p.write(report.Printable(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played))))
+	p.write(textfmt.Printable(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played))))
 }
 
 func (p progressLine) bar(done, total int) {
@@ -75,7 +76,7 @@ func (f *rehearsalFlags) ask(ctx context.Context, yes bool, question string) (st
 	if !isTerminal(f.streams.In) {
 		return "", errors.New("there is no terminal to confirm at, so nothing was written. To go ahead without one, give --yes")
 	}
-	fmt.Fprintf(f.streams.ErrOut, "\n%s [y/N] ", report.Printable(question))
+	fmt.Fprintf(f.streams.ErrOut, "\n%s [y/N] ", textfmt.Printable(question))
 	answer, _ := wake.Unless(ctx, func() (string, error) { return bufio.NewReader(f.streams.In).ReadString('\n') })
 	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 		return "at the terminal", nil

@@ -14,7 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/render"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/wake"
 	"github.com/kubedry/kubedry/internal/why"
 )
@@ -67,7 +67,7 @@ func (f *rehearsalFlags) controlPlane(ctx context.Context) string {
 	_, at, _ := f.connect() // it has just been tried
 	for _, l := range lab.All(home()) {
 		if status := l.Status(ctx); status.Server == at.Server && len(status.ControlPlane) > 0 {
-			return report.Some(status.ControlPlane, 3)
+			return textfmt.Some(status.ControlPlane, 3)
 		}
 	}
 	return "the control-plane node behind " + at.Server

@@ -17,7 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/lab"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -91,7 +91,7 @@ func (s *session) open(ctx context.Context, o Order) error {
 			return err
 		}
 		if err := o.Confirm(fmt.Sprintf("This really breaks the cluster of context %s, with its %s. It is for a practice cluster only. Go ahead?",
-			s.Context, report.Count(len(nodes.Items), "node"))); err != nil {
+			s.Context, textfmt.Count(len(nodes.Items), "node"))); err != nil {
 			return err
 		}
 	}
@@ -180,7 +180,7 @@ func (s *session) chooseFaults(ctx context.Context, o Order) error {
 		}
 	}
 	if len(s.Faults) < o.Stack {
-		return cmp.Or(ctx.Err(), fmt.Errorf("this cluster can show faults of only %s", report.Count(len(s.Faults), "area")))
+		return cmp.Or(ctx.Err(), fmt.Errorf("this cluster can show faults of only %s", textfmt.Count(len(s.Faults), "area")))
 	}
 	slices.SortStableFunc(s.Faults, func(a, b *fault.Injection) int { return fault.ByArea(a.Fault, b.Fault) })
 	return nil

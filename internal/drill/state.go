@@ -17,8 +17,8 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
-	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/statedir"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // format is the version of the files that this release writes.
@@ -110,7 +110,7 @@ func (s *session) begin(ctx context.Context) error {
 			_, err = s.backups().Create(ctx, backup, metav1.CreateOptions{})
 		}
 		if apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("a drill is running on that cluster already. End it with: kubedry drill restore --break-context %s", report.ShellWord(s.Context))
+			return fmt.Errorf("a drill is running on that cluster already. End it with: kubedry drill restore --break-context %s", textfmt.ShellWord(s.Context))
 		} else if err != nil {
 			return fmt.Errorf("the cluster cannot keep the drill's backups, so nothing was broken: %w", err)
 		}

@@ -8,14 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // text is being written. What goes into it may come from a cluster or a fault file.
 type text struct{ strings.Builder }
 
 func (t *text) line(format string, args ...any) {
-	fmt.Fprintln(t, report.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(t, textfmt.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (t *text) list(heading string, items []string) {
@@ -55,9 +55,9 @@ func (t *text) briefing(v View) {
 		t.hint(i+1, h)
 	}
 	if t.line("\nThe application is in the namespace %s.", v.Namespace); v.Lab != "" {
-		t.line("Use kubectl and kubedry lab ssh, after: export KUBECONFIG=%s", report.ShellWord(v.Kubeconfig))
+		t.line("Use kubectl and kubedry lab ssh, after: export KUBECONFIG=%s", textfmt.ShellWord(v.Kubeconfig))
 	} else {
-		t.line("Use kubectl --context %s.", report.ShellWord(v.Context))
+		t.line("Use kubectl --context %s.", textfmt.ShellWord(v.Context))
 	}
 	t.line("When it is mended: kubedry drill check --cause FAULT, with a name from kubedry drill list.")
 	t.line("kubedry drill hint costs %d points, and kubedry drill restore gives up.", hintPrice)
@@ -92,7 +92,7 @@ func (all List) String() string {
 	for _, e := range all {
 		rows = append(rows, []string{e.Name, string(e.Area), map[bool]string{true: "lab", false: "any"}[e.LabOnly], e.Summary})
 	}
-	return report.Columns("", rows)
+	return textfmt.Columns("", rows)
 }
 
 // recent is how many results make the latest form.
@@ -118,9 +118,9 @@ func (all Scores) String() string {
 		}
 		return sum / len(results)
 	}
-	summary := fmt.Sprintf("\n%s mended in %s. The mean score is %d", report.Count(passed.Len(), "fault"), report.Count(len(all.Results), "drill"), mean(all.Results))
+	summary := fmt.Sprintf("\n%s mended in %s. The mean score is %d", textfmt.Count(passed.Len(), "fault"), textfmt.Count(len(all.Results), "drill"), mean(all.Results))
 	if len(all.Results) > recent {
 		summary += fmt.Sprintf(", and %d in the last %d", mean(all.Results[len(all.Results)-recent:]), recent)
 	}
-	return report.Columns("", rows) + summary + ".\n"
+	return textfmt.Columns("", rows) + summary + ".\n"
 }

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	clientexec "k8s.io/client-go/util/exec"
 
-	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/statedir"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -120,7 +120,7 @@ func script(command []string) string {
 	words := slices.Clone(command)
 	for i, word := range words {
 		if len(words) > 1 && !plainWord.MatchString(word) {
-			words[i] = report.ShellWord(word)
+			words[i] = textfmt.ShellWord(word)
 		}
 	}
 	return strings.Join(words, " ")

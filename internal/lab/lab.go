@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // DefaultName is that of a lab that is given none.
@@ -86,7 +86,7 @@ func Names(labs []Lab) string {
 	for _, l := range labs {
 		names = append(names, l.Name)
 	}
-	return report.Some(names, 8)
+	return textfmt.Some(names, 8)
 }
 
 func (l Lab) dir() string             { return filepath.Join(l.Home, "labs", l.Name) }

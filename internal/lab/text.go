@@ -4,21 +4,21 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 const clockLayout = "2006-01-02 15:04:05 MST"
 
 func (s Status) String() string {
 	if s.Problem != "" {
-		return report.Printable(s.Problem) + "\n"
+		return textfmt.Printable(s.Problem) + "\n"
 	}
 	api := s.Server
 	if !s.Serving {
 		api += " (down)"
 	}
-	return fmt.Sprintf("Lab %q is running.\n", s.Name) + report.Columns("  ", [][]string{
-		{"Cluster", fmt.Sprintf("%s from %s: %d of %s ready, %s", s.Version, s.Source, s.ReadyNodes, report.Count(s.Nodes, "node"), report.Count(s.Pods, "pod"))},
+	return fmt.Sprintf("Lab %q is running.\n", s.Name) + textfmt.Columns("  ", [][]string{
+		{"Cluster", fmt.Sprintf("%s from %s: %d of %s ready, %s", s.Version, s.Source, s.ReadyNodes, textfmt.Count(s.Nodes, "node"), textfmt.Count(s.Pods, "pod"))},
 		{"Clock", fmt.Sprintf("%s, at speed %v", s.Clock.Format(clockLayout), s.Speed)},
 		{"API", api},
 		{"Kubeconfig", s.Kubeconfig},
@@ -29,7 +29,7 @@ func (s Status) String() string {
 func (w Warp) String() string {
 	text := fmt.Sprintf("Warped %s, to %s.\n", w.Played, w.Clock.Format(clockLayout))
 	if w.NewPods+w.GonePods+w.Restarts > 0 {
-		text += fmt.Sprintf("%s created, %d removed, %s.\n", report.Count(w.NewPods, "pod"), w.GonePods, report.Count(w.Restarts, "restart"))
+		text += fmt.Sprintf("%s created, %d removed, %s.\n", textfmt.Count(w.NewPods, "pod"), w.GonePods, textfmt.Count(w.Restarts, "restart"))
 	} else if len(w.Timeline) == 0 {
 		text += "Nothing happened.\n"
 	}
@@ -40,8 +40,8 @@ func (w Warp) String() string {
 	for _, f := range w.Problems {
 		problems = append(problems, []string{string(f.Code), f.Object.String() + ": " + f.Summary})
 	}
-	if text += report.Columns("  ", moments); len(problems) > 0 {
-		text += "Wrong now (kubedry why says more):\n" + report.Columns("  ", problems)
+	if text += textfmt.Columns("  ", moments); len(problems) > 0 {
+		text += "Wrong now (kubedry why says more):\n" + textfmt.Columns("  ", problems)
 	}
 	return text
 }
@@ -60,5 +60,5 @@ func (all Requests) String() string {
 		}
 		rows = append(rows, []string{r.At.UTC().Format(time.TimeOnly), r.User, r.Verb, r.Object, fmt.Sprint(r.Code)})
 	}
-	return report.Columns("", rows)
+	return textfmt.Columns("", rows)
 }

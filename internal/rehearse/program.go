@@ -17,7 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -130,6 +130,6 @@ func (p *programRun) Record() change.Record {
 
 // Display masks the arguments' credentials, and whatever ended up in a Secret.
 func (p *programRun) Display() string {
-	words := report.Mapped(credential.MaskArguments(p.args), p.recorder.ValueMasker())
-	return "try -- " + strings.Join(report.Mapped(words, report.ShellWord), " ")
+	words := textfmt.Each(credential.MaskArguments(p.args), p.recorder.ValueMasker())
+	return "try -- " + strings.Join(textfmt.Each(words, textfmt.ShellWord), " ")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // document is any result, in the one shape that the formats for reading start from.
@@ -55,9 +56,9 @@ func sectionOf(title string, r report.Report) section {
 		Title: title, Verdict: r.Verdict, Played: r.Played, Findings: r.Findings, Unseen: r.BlindSpots, Runs: r.Runs.Total(),
 		Workloads: r.Workloads, Chart: r.Chart, Timeline: r.Timeline,
 		Lists: filled(
-			list{"Not seen", report.Mapped(r.BlindSpots, report.BlindSpot.String)},
-			list{preexistingTitle, report.Mapped(r.Preexisting, report.Finding.Line)},
-			list{"Assumed", report.Mapped(r.Assumptions, report.Assumption.String)},
+			list{"Not seen", textfmt.Each(r.BlindSpots, blindSpotLine)},
+			list{preexistingTitle, textfmt.Each(r.Preexisting, findingLine)},
+			list{"Assumed", textfmt.Each(r.Assumptions, assumptionLine)},
 		),
 	}
 }
@@ -82,9 +83,9 @@ func (s section) when(f report.Finding) string {
 }
 
 func rehearsalDocument(r report.Report) document {
-	d := document{Word: string(r.Verdict), Verdict: r.Verdict, Title: r.Command, Summary: r.Summary(), Diff: r.Diff, Sections: []section{sectionOf("", r)}}
+	d := document{Word: string(r.Verdict), Verdict: r.Verdict, Title: r.Command, Summary: rehearsalSummary(r), Diff: r.Diff, Sections: []section{sectionOf("", r)}}
 	if r.Runs.Total() > 0 {
-		d.Summary += " " + r.Runs.String()
+		d.Summary += " " + runsSummary(r.Runs)
 	}
 	for _, c := range r.Changes[min(len(r.Diff), len(r.Changes)):] { // those past the API
 		d.Diff = append(slices.Clip(d.Diff), report.Difference{Change: c})
@@ -93,7 +94,7 @@ func rehearsalDocument(r report.Report) document {
 }
 
 func sweepDocument(s report.Sweep) document {
-	d := document{Word: string(s.Verdict), Verdict: s.Verdict, Title: s.Title(), Summary: s.Summary()}
+	d := document{Word: string(s.Verdict), Verdict: s.Verdict, Title: sweepTitle(s), Summary: sweepSummary(s)}
 	d.Lists = filled(list{untriedTitle, s.Untried()})
 	if len(s.Turns) > 0 {
 		d.Table = turnRows(s)
@@ -117,14 +118,14 @@ var stateVerdicts = map[report.State]report.Verdict{
 
 func shipmentDocument(s report.Shipment) document {
 	d := document{
-		Word: s.State.Words(), Verdict: report.Unsafe, Title: s.Command, Summary: strings.TrimSpace(s.Reason + " " + s.Advice), Diff: s.Diff,
+		Word: StateLabel(s.State), Verdict: report.Unsafe, Title: s.Command, Summary: strings.TrimSpace(s.Reason + " " + s.Advice), Diff: s.Diff,
 		Table: [][]string{
 			{"CHANGE", "STARTED", "CLUSTER", "USER"},
-			{s.ID, s.Started.UTC().Format(time.DateTime + " MST"), report.Place(s.Where.Context, s.Where.Server), s.Who.User},
+			{s.ID, s.Started.UTC().Format(time.DateTime + " MST"), textfmt.Place(s.Where.Context, s.Where.Server), s.Who.User},
 		},
 		Lists: filled(
 			list{"Not as rehearsed", s.Surprises},
-			list{"Rolled back", report.Mapped(s.RolledBack, func(c report.Change) string { return string(c.Action) + " " + c.String() })},
+			list{"Rolled back", textfmt.Each(s.RolledBack, func(c report.Change) string { return string(c.Action) + " " + changeLine(c) })},
 			list{"What cannot come back", s.Losses},
 			list{"Note", slices.Concat(s.Where.Skew, s.Notes)},
 		),
@@ -135,7 +136,7 @@ func shipmentDocument(s report.Shipment) document {
 	if o := s.Outcome; o != nil {
 		happened := section{
 			Title: "What happened", Verdict: d.Verdict, Played: o.Watched, Findings: o.Findings, Workloads: o.Workloads, Chart: o.Chart, Timeline: o.Timeline,
-			Lists: filled(list{unrelatedTitle, report.Mapped(o.Unrelated, report.Finding.Line)}),
+			Lists: filled(list{unrelatedTitle, textfmt.Each(o.Unrelated, findingLine)}),
 		}
 		if !slices.ContainsFunc(o.Findings, isDecisiveError) && d.Verdict == report.Unsafe {
 			happened.Verdict = report.Unknown // it ended badly for another reason
@@ -160,7 +161,7 @@ func details(f report.Finding) (rows [][2]string) {
 // besides has what else goes with a difference.
 func besides(d report.Difference) (notes []string) {
 	if len(d.GoesWith) > 0 {
-		notes = append(notes, "With it go "+strings.Join(report.Mapped(d.GoesWith, kube.Ref.String), ", "))
+		notes = append(notes, "With it go "+strings.Join(textfmt.Each(d.GoesWith, kube.Ref.String), ", "))
 	}
 	for _, takeover := range d.TakesOver {
 		notes = append(notes, "It takes "+takeover)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 var (
@@ -25,13 +26,14 @@ var (
 
 var page = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text": func(value any) string { return report.Printable(fmt.Sprint(value)) },
+		"text": func(value any) string { return textfmt.Printable(fmt.Sprint(value)) },
 		"when": section.when, "details": details, "besides": besides, "workloadRows": workloadRows, "diffLines": diffLines, "drawing": drawingOf,
-		"chain":   func(cause string) []string { return strings.Split(cause, " → ") },
-		"seconds": seconds,
-		"style":   func() template.CSS { return template.CSS(pageStyle) },
-		"script":  func() template.JS { return template.JS(pageScript) },
-		"policy":  policy,
+		"chain":         func(cause string) []string { return strings.Split(cause, " → ") },
+		"seconds":       seconds,
+		"severityLabel": severityLabel, "changeLine": changeLine,
+		"style":  func() template.CSS { return template.CSS(pageStyle) },
+		"script": func() template.JS { return template.JS(pageScript) },
+		"policy": policy,
 	}).Parse(pageTemplate))
 })
 

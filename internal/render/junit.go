@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 type junitCounts struct {
@@ -59,11 +60,11 @@ func (c *junitCounts) count(test junitCase) {
 // writeJUnit has a test for the verdict, one for each finding, and one for each blind spot that decides. Unsafe is a failure, unknown is an error,
 // and a finding that does not count is skipped. So the tests pass just when the exit status is 0.
 func writeJUnit(w io.Writer, d document) error {
-	all := junitReport{Name: report.Printable("kubedry " + d.Title)}
+	all := junitReport{Name: textfmt.Printable("kubedry " + d.Title)}
 	add := func(name string, cases []junitCase) {
-		suite := junitSuite{Name: report.Printable(name), Cases: cases}
+		suite := junitSuite{Name: textfmt.Printable(name), Cases: cases}
 		for i := range cases {
-			cases[i].Name, cases[i].Class = report.Printable(cases[i].Name), suite.Name
+			cases[i].Name, cases[i].Class = textfmt.Printable(cases[i].Name), suite.Name
 			suite.count(cases[i])
 			all.count(cases[i])
 		}
@@ -81,7 +82,7 @@ func writeJUnit(w io.Writer, d document) error {
 }
 
 func verdictCase(verdict report.Verdict, message string, lists []list) junitCase {
-	c, result := junitCase{Name: "verdict", Output: listed(lists)}, &junitResult{Message: report.Printable(message)}
+	c, result := junitCase{Name: "verdict", Output: listed(lists)}, &junitResult{Message: textfmt.Printable(message)}
 	switch verdict {
 	case report.Safe:
 	case report.Unsafe:
@@ -95,10 +96,10 @@ func verdictCase(verdict report.Verdict, message string, lists []list) junitCase
 // sectionCases lets nothing fail unless the whole has. A change may be shipped in spite of its rehearsal.
 func sectionCases(s section, counts bool) (cases []junitCase) {
 	for _, f := range s.Findings {
-		c := junitCase{Name: string(f.Code) + " " + f.Object.String(), File: report.Printable(f.Location.File), Line: f.Location.Line}
-		result := &junitResult{Message: report.Printable(f.Mark() + ": " + f.Summary)}
+		c := junitCase{Name: string(f.Code) + " " + f.Object.String(), File: textfmt.Printable(f.Location.File), Line: f.Location.Line}
+		result := &junitResult{Message: textfmt.Printable(severityLabel(f) + ": " + f.Summary)}
 		for _, row := range details(f) {
-			result.Text += report.Printable(row[0] + ": " + row[1] + "\n")
+			result.Text += textfmt.Printable(row[0] + ": " + row[1] + "\n")
 		}
 		if counts && s.fails(f) {
 			c.Failure = result
@@ -109,7 +110,7 @@ func sectionCases(s section, counts bool) (cases []junitCase) {
 	}
 	for _, b := range s.Unseen {
 		if b.Decisive && counts {
-			cases = append(cases, junitCase{Name: strings.TrimSpace("not seen " + b.Object.String()), Error: &junitResult{Message: report.Printable(b.String())}})
+			cases = append(cases, junitCase{Name: strings.TrimSpace("not seen " + b.Object.String()), Error: &junitResult{Message: textfmt.Printable(blindSpotLine(b))}})
 		}
 	}
 	return append(cases, junitCase{Name: "notes", Output: listed(s.Lists)})
@@ -120,5 +121,5 @@ func listed(lists []list) string {
 	for _, l := range lists {
 		text.WriteString(l.Title + "\n- " + strings.Join(l.Items, "\n- ") + "\n")
 	}
-	return report.Printable(text.String())
+	return textfmt.Printable(text.String())
 }

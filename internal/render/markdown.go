@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 const (
@@ -62,8 +63,8 @@ func (c *comment) section(s section) {
 		c.block("#### %s: %s", code(s.Title), plain(string(s.Verdict)))
 	}
 	for _, f := range s.Findings {
-		text := fmt.Sprintf("**%s %s** %s %s\n\n- %s", plain(f.Mark()), plain(string(f.Code)), code(f.Object.String()), s.when(f), code(f.Summary))
-		f.Evidence = report.First(f.Evidence, 5)
+		text := fmt.Sprintf("**%s %s** %s %s\n\n- %s", plain(severityLabel(f)), plain(string(f.Code)), code(f.Object.String()), s.when(f), code(f.Summary))
+		f.Evidence = firstN(f.Evidence, 5)
 		for _, row := range details(f) {
 			text += fmt.Sprintf("\n- %s: %s", row[0], code(row[1]))
 		}
@@ -80,9 +81,9 @@ func (c *comment) table(rows [][]string) {
 		return
 	}
 	text := "| " + strings.Join(rows[0], " | ") + " |\n|" + strings.Repeat("---|", len(rows[0]))
-	for _, row := range report.First(rows[1:], mostRows) {
+	for _, row := range firstN(rows[1:], mostRows) {
 		// A table is split into cells before code spans are looked for, and the escape is taken out again.
-		text += "\n| " + strings.Join(report.Mapped(row, func(cell string) string { return strings.ReplaceAll(code(cell), "|", `\|`) }), " | ") + " |"
+		text += "\n| " + strings.Join(textfmt.Each(row, func(cell string) string { return strings.ReplaceAll(code(cell), "|", `\|`) }), " | ") + " |"
 	}
 	c.block("%s", text)
 	c.more(len(rows)-1, mostRows)
@@ -90,7 +91,7 @@ func (c *comment) table(rows [][]string) {
 
 func (c *comment) lists(lists []list) {
 	for _, l := range lists {
-		c.block("**%s**\n\n- %s", l.Title, strings.Join(report.Mapped(report.First(l.Items, mostItems), code), "\n- "))
+		c.block("**%s**\n\n- %s", l.Title, strings.Join(textfmt.Each(firstN(l.Items, mostItems), code), "\n- "))
 		c.more(len(l.Items), mostItems)
 	}
 }
@@ -102,9 +103,9 @@ func (c *comment) more(total, shown int) {
 }
 
 func (c *comment) difference(d report.Difference) {
-	text := strings.Join(append([]string{plain(string(d.Action)) + " " + code(d.String())}, report.Mapped(besides(d), code)...), " ")
+	text := strings.Join(append([]string{plain(string(d.Action)) + " " + code(changeLine(d.Change))}, textfmt.Each(besides(d), code)...), " ")
 	if d.Text != "" {
-		diff := strings.TrimSuffix(shortened(report.Printable(d.Text), mostDiff), "\n")
+		diff := strings.TrimSuffix(shortened(textfmt.Printable(d.Text), mostDiff), "\n")
 		fence := "``" + ticksFor(diff)
 		text += fmt.Sprintf("\n\n<details><summary>diff</summary>\n\n%sdiff\n%s\n%s\n\n</details>", fence, diff, fence)
 	}
@@ -118,7 +119,7 @@ var (
 
 // code shows any text as it is. Only in a code span does GitHub also leave @mentions, #references, :emoji: and addresses alone.
 func code(text string) string {
-	if text = shortened(report.OneLine(text), mostText); text == "" {
+	if text = shortened(textfmt.OneLine(text), mostText); text == "" {
 		return ""
 	}
 	fence := ticksFor(text)

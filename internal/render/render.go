@@ -52,7 +52,7 @@ func Rehearsal(r report.Report) Result {
 	r = credential.MaskFields(r, credential.MaskText)
 	return Result{
 		text:     func(w io.Writer, t Terminal) error { return writeText(w, r, t) },
-		json:     func(w io.Writer) error { return report.Encode(w, r.Complete()) },
+		json:     func(w io.Writer) error { return WriteJSON(w, r.Complete()) },
 		document: rehearsalDocument(r),
 	}
 }
@@ -62,7 +62,7 @@ func Diagnosis(r report.Report) Result {
 	r = credential.MaskFields(r, credential.MaskText)
 	result := Rehearsal(r)
 	result.text = func(w io.Writer, t Terminal) error { return writeDiagnosis(w, r, t) }
-	result.document.Word, result.document.Summary = r.Verdict.Health(), "Looked at "+r.Source.String()+"."
+	result.document.Word, result.document.Summary = healthLabel(r.Verdict), diagnosisSummary(r)
 	result.document.Sections[0].Timeless = true
 	return result
 }
@@ -72,20 +72,20 @@ func Sweep(s report.Sweep) Result {
 	s = credential.MaskFields(s, credential.MaskText)
 	return Result{
 		text:     func(w io.Writer, t Terminal) error { return writeSweep(w, s, t) },
-		json:     func(w io.Writer) error { return report.Encode(w, s) },
+		json:     func(w io.Writer) error { return WriteJSON(w, s) },
 		document: sweepDocument(s),
 	}
 }
 
 // Shipment is the record of a real change. Its text has only those parts, or with none all of them.
-func Shipment(s report.Shipment, parts ...report.Part) Result {
+func Shipment(s report.Shipment, parts ...Part) Result {
 	s = credential.MaskFields(s, credential.MaskText)
 	if len(parts) == 0 {
-		parts = []report.Part{report.TargetPart, report.ChainPart, report.DiffPart, report.PredictionPart, report.OutcomePart}
+		parts = []Part{TargetPart, ChainPart, DiffPart, PredictionPart, OutcomePart}
 	}
 	return Result{
 		text:     func(w io.Writer, t Terminal) error { return writeShipment(w, s, t, parts...) },
-		json:     func(w io.Writer) error { return report.Encode(w, s.Complete()) },
+		json:     func(w io.Writer) error { return WriteJSON(w, s.Complete()) },
 		document: shipmentDocument(s),
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // reportWith has text wherever a cluster or a user has a say.
@@ -83,7 +84,7 @@ func skeleton(t rapid.TB, page string) (elements []string, prose string) {
 	}
 	for node := range root.Descendants() {
 		if node.Type == html.ElementNode && node.Data != "span" { // which a diff has one of for each line
-			elements = append(elements, node.Data+fmt.Sprint(report.Mapped(node.Attr, func(a html.Attribute) string { return a.Key })))
+			elements = append(elements, node.Data+fmt.Sprint(textfmt.Each(node.Attr, func(a html.Attribute) string { return a.Key })))
 		} else if node.Type == html.TextNode && node.Parent.Data != "code" {
 			prose += node.Data
 		}

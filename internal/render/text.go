@@ -9,6 +9,7 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // How much of each list fits a screen. The JSON report has the rest.
@@ -47,7 +48,7 @@ func writeText(w io.Writer, r report.Report, t Terminal) error {
 func (p *screen) rehearsal(r report.Report) {
 	p.verdict(r)
 	if p.runs = r.Runs.Total(); p.runs > 0 {
-		p.item("", r.Runs.String())
+		p.item("", runsSummary(r.Runs))
 	}
 	p.findings(r.Findings)
 	p.changes("Changed", r.Changes)
@@ -57,8 +58,8 @@ func (p *screen) rehearsal(r report.Report) {
 
 func (p *screen) caveats(r report.Report) {
 	p.blindSpots(r.BlindSpots)
-	p.notes(preexistingTitle, report.Mapped(r.Preexisting, report.Finding.Line))
-	p.notes("Assumed", report.Mapped(r.Assumptions, report.Assumption.String))
+	p.notes(preexistingTitle, textfmt.Each(r.Preexisting, findingLine))
+	p.notes("Assumed", textfmt.Each(r.Assumptions, assumptionLine))
 }
 
 // preexistingTitle heads the problems from before.
@@ -85,7 +86,7 @@ func (p *screen) styled(style lipgloss.Style, text string) string {
 // All that comes from a cluster or a manifest goes through here.
 func (p *screen) item(label, text string) {
 	indent := lipgloss.Width(label)
-	if text = report.Printable(text); p.Width > indent+20 {
+	if text = textfmt.Printable(text); p.Width > indent+20 {
 		text = lipgloss.Wrap(text, p.Width-indent, "")
 	}
 	fmt.Fprintln(p, label+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
@@ -110,14 +111,14 @@ var verdictStyle = map[report.Verdict]lipgloss.Style{report.Safe: green, report.
 
 func (p *screen) verdict(r report.Report) {
 	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(string(r.Verdict)))+"  ", r.Command)
-	p.item("", r.Summary())
+	p.item("", rehearsalSummary(r))
 }
 
 // writeDiagnosis writes a report of what is wrong now, in which nothing was changed or played.
 func writeDiagnosis(w io.Writer, r report.Report, t Terminal) error {
 	p := &screen{Terminal: t, timeless: true}
-	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(r.Verdict.Health()))+"  ", r.Command)
-	p.item("", fmt.Sprintf("Looked at %s.", r.Source))
+	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(healthLabel(r.Verdict)))+"  ", r.Command)
+	p.item("", diagnosisSummary(r))
 	p.findings(r.Findings)
 	p.blindSpots(r.BlindSpots)
 	_, err := io.WriteString(w, p.String())
@@ -125,7 +126,7 @@ func writeDiagnosis(w io.Writer, r report.Report, t Terminal) error {
 }
 
 func (p *screen) blindSpots(spots []report.BlindSpot) {
-	p.notes("Not seen", report.Mapped(spots, report.BlindSpot.String))
+	p.notes("Not seen", textfmt.Each(spots, blindSpotLine))
 }
 
 func (p *screen) findings(findings []report.Finding) {
@@ -133,7 +134,7 @@ func (p *screen) findings(findings []report.Finding) {
 	if p.timeless {
 		shown = maxProblems
 	}
-	for i, f := range report.First(findings, shown) {
+	for i, f := range firstN(findings, shown) {
 		style := red
 		if f.Allowed {
 			style = faint
@@ -148,7 +149,7 @@ func (p *screen) findings(findings []report.Finding) {
 		if p.runs > 0 {
 			title += fmt.Sprintf(", in %d of %d runs", f.Runs, p.runs)
 		}
-		p.item(p.styled(style, f.Mark()+" "+string(f.Code))+"  ", title)
+		p.item(p.styled(style, severityLabel(f)+" "+string(f.Code))+"  ", title)
 		p.item("  ", f.Summary)
 		p.field("  in     ", f.Location.String())
 		p.field("  reason ", f.Because)
@@ -157,7 +158,7 @@ func (p *screen) findings(findings []report.Finding) {
 			continue
 		}
 		p.item(p.styled(faint, "  cause  "), f.Cause)
-		for _, evidence := range report.First(f.Evidence, maxEvidence) {
+		for _, evidence := range firstN(f.Evidence, maxEvidence) {
 			p.item(p.styled(faint, "  seen   "), evidence)
 		}
 		p.more("         ", len(f.Evidence), maxEvidence)
@@ -176,7 +177,7 @@ func (p *screen) changes(title string, all []report.Change) {
 		if len(changes) == 0 {
 			continue
 		}
-		p.item(fmt.Sprintf("  %s ", action), report.Some(report.Mapped(changes, report.Change.String), maxSubjects))
+		p.item(fmt.Sprintf("  %s ", action), textfmt.Some(textfmt.Each(changes, changeLine), maxSubjects))
 	}
 }
 
@@ -184,7 +185,7 @@ func (p *screen) workloads(rows []report.Workload) {
 	if len(rows) == 0 {
 		return
 	}
-	fmt.Fprint(p, "\n", report.Columns("  ", workloadRows(report.First(rows, maxRows))))
+	fmt.Fprint(p, "\n", textfmt.Columns("  ", workloadRows(firstN(rows, maxRows))))
 	p.more("  ", len(rows), maxRows)
 }
 
@@ -202,8 +203,11 @@ func (p *screen) notes(title string, notes []string) {
 		return
 	}
 	p.heading(title)
-	for _, note := range report.First(notes, maxNotes) {
+	for _, note := range firstN(notes, maxNotes) {
 		p.item("  - ", note)
 	}
 	p.more("  ", len(notes), maxNotes)
 }
+
+// firstN returns up to n items from the start of a list.
+func firstN[T any](items []T, n int) []T { return items[:min(n, len(items))] }

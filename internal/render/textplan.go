@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // How much of a plan is shown unless all of it is asked for.
@@ -79,7 +80,7 @@ func (p *screen) byKind(diffs []report.Difference) {
 			}
 			return same
 		})
-		p.item(p.styled(bold, verbs[first.Action])+" ", first.Object.GroupKind().String()+" "+report.Some(names, maxNames))
+		p.item(p.styled(bold, verbs[first.Action])+" ", first.Object.GroupKind().String()+" "+textfmt.Some(names, maxNames))
 	}
 }
 
@@ -93,12 +94,12 @@ func (p *screen) differences(diffs []report.Difference, shownDependents func(rep
 		case d.Action == report.Deleted:
 			title += ", UID " + d.UID
 		case d.Text == "" && len(d.Fields) > 0:
-			title += ", at " + report.Some(d.Fields, maxFields)
+			title += ", at " + textfmt.Some(d.Fields, maxFields)
 		}
 		p.item(p.styled(bold, verbs[d.Action])+" ", title)
 		p.diffText(d.Text)
 		if len(d.GoesWith) > 0 {
-			p.item(p.styled(yellow, "  with it go "), report.Some(report.Mapped(d.GoesWith, kube.Ref.String), shownDependents(d)))
+			p.item(p.styled(yellow, "  with it go "), textfmt.Some(textfmt.Each(d.GoesWith, kube.Ref.String), shownDependents(d)))
 		}
 		for _, takeover := range d.TakesOver {
 			p.item(p.styled(yellow, "  takes "), takeover)
@@ -110,7 +111,7 @@ var diffStyles = map[string]lipgloss.Style{"+": green, "-": red, "@": faint}
 
 func (p *screen) diffText(text string) {
 	for line := range strings.Lines(text) {
-		line = strings.TrimSuffix(report.Printable(line), "\n")
+		line = strings.TrimSuffix(textfmt.Printable(line), "\n")
 		if style, ok := diffStyles[line[:min(1, len(line))]]; ok {
 			line = p.styled(style.Bold(false), line)
 		}

@@ -22,14 +22,14 @@ func TestBriefPlanFitsTwoScreensAndHidesNoLoss(t *testing.T) {
 	}
 	s.Diff = append(s.Diff, difference(report.Updated, object("Big", 0), 500), difference(report.Updated, object("Small", 0), 8), deletion)
 
-	text := func(part report.Part) string {
+	text := func(part Part) string {
 		var out strings.Builder
 		if err := Shipment(s, part).Write(&out, Text, Terminal{}); err != nil {
 			t.Fatal(err)
 		}
 		return out.String()
 	}
-	brief := text(report.BriefDiffPart)
+	brief := text(BriefDiffPart)
 	for _, want := range []string{"create ConfigMap n0, n1", "and 44 more", "update Big n0, at spec.versions", "+Small", "PersistentVolumeClaim n49", "--diff"} {
 		if !strings.Contains(brief, want) {
 			t.Errorf("the plan lacks %q:\n%s", want, brief)
@@ -38,7 +38,7 @@ func TestBriefPlanFitsTwoScreensAndHidesNoLoss(t *testing.T) {
 	if lines := strings.Count(brief, "\n"); lines > 30 {
 		t.Errorf("the plan has %d lines", lines)
 	}
-	if lines := strings.Count(text(report.DiffPart), "+ConfigMap"); lines != 5000 {
+	if lines := strings.Count(text(DiffPart), "+ConfigMap"); lines != 5000 {
 		t.Errorf("the whole diff has %d of 5000 new lines", lines)
 	}
 }

@@ -9,30 +9,44 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
+)
+
+// Part is a section of the text about a shipped change.
+type Part int
+
+// The parts, in the order in which they become known. BriefDiffPart is DiffPart, shortened to fit a screen or two.
+const (
+	TargetPart Part = iota
+	DiffPart
+	BriefDiffPart
+	PredictionPart
+	OutcomePart
+	ChainPart
 )
 
 // unrelatedTitle heads the findings that came during a change, and not from it.
 const unrelatedTitle = "Meanwhile, and not traced to the change"
 
 // writeShipment writes those parts of s.
-func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...report.Part) error {
+func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...Part) error {
 	p := &screen{Terminal: t}
 	for _, part := range parts {
 		switch {
-		case part == report.TargetPart:
+		case part == TargetPart:
 			p.target(s)
-		case part == report.DiffPart:
+		case part == DiffPart:
 			p.wholeDiff(s.Diff)
 			p.planNotes(s)
-		case part == report.BriefDiffPart:
+		case part == BriefDiffPart:
 			p.briefDiff(s.Diff)
 			p.planNotes(s)
-		case part == report.PredictionPart && s.Prediction != nil:
+		case part == PredictionPart && s.Prediction != nil:
 			p.heading("Rehearsed")
 			p.rehearsal(*s.Prediction)
-		case part == report.OutcomePart:
+		case part == OutcomePart:
 			p.outcome(s)
-		case part == report.ChainPart:
+		case part == ChainPart:
 			p.heading("Steps")
 			for _, link := range s.Chain {
 				p.item("  "+link.At.UTC().Format(time.TimeOnly)+"  ", strings.TrimSuffix(link.Step+": "+link.Note, ": "))
@@ -44,10 +58,10 @@ func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...report.P
 }
 
 func (p *screen) target(s report.Shipment) {
-	p.item(p.styled(bold, "Change "+report.Printable(s.ID))+"  ", s.Command)
+	p.item(p.styled(bold, "Change "+textfmt.Printable(s.ID))+"  ", s.Command)
 	field := func(name, value string) { p.field(fmt.Sprintf("  %-9s", name), value) }
-	field("started", report.Minute(s.Started))
-	field("cluster", report.Place(s.Where.Context, s.Where.Server))
+	field("started", textfmt.Minute(s.Started))
+	field("cluster", textfmt.Place(s.Where.Context, s.Where.Server))
 	field("user", s.Who.User)
 	if s.Where.Version != "" {
 		field("versions", fmt.Sprintf("server %s, kubectl %s", s.Where.Version, s.Where.Client))
@@ -77,7 +91,7 @@ func (p *screen) outcome(s report.Shipment) {
 		p.changes(fmt.Sprintf("Done, and watched for %s", o.Watched), o.Changes)
 		p.workloads(o.Workloads)
 		p.findings(o.Findings)
-		p.notes(unrelatedTitle, report.Mapped(o.Unrelated, report.Finding.Line))
+		p.notes(unrelatedTitle, textfmt.Each(o.Unrelated, findingLine))
 	}
 	if p.notes("Not as rehearsed", s.Surprises); len(s.RolledBack) > 0 {
 		p.changes("Rolled back", s.RolledBack)
@@ -88,5 +102,5 @@ func (p *screen) outcome(s report.Shipment) {
 		chosen = yellow
 	}
 	fmt.Fprintln(p)
-	p.item(p.styled(chosen, strings.ToUpper(report.Printable(s.State.Words())))+"  ", strings.TrimSpace(s.Reason+"\n"+s.Advice))
+	p.item(p.styled(chosen, strings.ToUpper(textfmt.Printable(StateLabel(s.State))))+"  ", strings.TrimSpace(s.Reason+"\n"+s.Advice))
 }

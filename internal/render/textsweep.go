@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // untriedTitle heads the targets that a sweep lacks.
@@ -31,7 +32,7 @@ func turnRows(s report.Sweep) [][]string {
 // writeSweep writes one table of what each target takes down, or of an upgrade's turns and then its findings.
 func writeSweep(w io.Writer, s report.Sweep, t Terminal) error {
 	p := &screen{Terminal: t}
-	if p.item(p.styled(verdictStyle[s.Verdict], strings.ToUpper(report.Printable(string(s.Verdict))))+"  ", s.Title()); len(s.Turns) > 0 {
+	if p.item(p.styled(verdictStyle[s.Verdict], strings.ToUpper(textfmt.Printable(string(s.Verdict))))+"  ", sweepTitle(s)); len(s.Turns) > 0 {
 		p.upgrade(s)
 	} else {
 		p.trials(s)
@@ -40,7 +41,7 @@ func writeSweep(w io.Writer, s report.Sweep, t Terminal) error {
 	return err
 }
 
-func (p *screen) table(rows [][]string) { fmt.Fprint(p, "\n", report.Columns("", rows)) }
+func (p *screen) table(rows [][]string) { fmt.Fprint(p, "\n", textfmt.Columns("", rows)) }
 
 // trialRows is the table of what each target takes down, with its header. The targets that have no row are harmless.
 func trialRows(s report.Sweep) (rows [][]string, harmless []string) {
@@ -59,7 +60,7 @@ func trialRows(s report.Sweep) (rows [][]string, harmless []string) {
 			continue
 		}
 		for _, f := range t.Report.Findings {
-			row(f.Mark()+" "+string(f.Code), f.Object, f.Summary)
+			row(severityLabel(f)+" "+string(f.Code), f.Object, f.Summary)
 		}
 		for _, b := range t.Report.BlindSpots {
 			if b.Decisive {
@@ -74,7 +75,7 @@ func trialRows(s report.Sweep) (rows [][]string, harmless []string) {
 }
 
 func (p *screen) trials(s report.Sweep) {
-	p.item("", s.Summary())
+	p.item("", sweepSummary(s))
 	rows, harmless := trialRows(s)
 	var assumed []string
 	for _, t := range s.Trials {
@@ -90,17 +91,17 @@ func (p *screen) trials(s report.Sweep) {
 	}
 	if len(harmless) > 0 {
 		p.heading("No harm")
-		p.item("  ", report.Some(harmless, maxRows))
+		p.item("  ", textfmt.Some(harmless, maxRows))
 	}
 	if untried := s.Untried(); len(untried) > 0 {
 		p.heading(untriedTitle)
-		p.item("  ", report.Some(untried, maxRows))
+		p.item("  ", textfmt.Some(untried, maxRows))
 	}
 	p.notes("Assumed", assumed)
 }
 
 func (p *screen) upgrade(s report.Sweep) {
-	p.item("", s.Summary())
+	p.item("", sweepSummary(s))
 	p.table(turnRows(s))
 	for _, t := range s.Trials {
 		if r := t.Report; r != nil {

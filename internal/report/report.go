@@ -4,7 +4,6 @@ package report
 
 import (
 	"encoding/json"
-	"io"
 	"reflect"
 	"strconv"
 	"time"
@@ -166,14 +165,6 @@ func (r Report) Complete() Report {
 	r.BlindSpots, r.Assumptions = present(r.BlindSpots), present(r.Assumptions)
 	r.Changes, r.Workloads, r.Timeline = present(r.Changes), present(r.Workloads), present(r.Timeline)
 	return r
-}
-
-// Encode writes any result as JSON.
-func Encode(w io.Writer, result any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
 }
 
 func present[T any](list []T) []T { return append([]T{}, list...) }

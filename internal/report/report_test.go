@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"encoding/json"
 	"testing"
 	"time"
@@ -40,12 +39,11 @@ func TestDecide(t *testing.T) {
 }
 
 func TestJSONKeepsTheContract(t *testing.T) {
-	var out, compact bytes.Buffer
-	err := Encode(&out, Report{
+	got, err := json.Marshal(Report{
 		Verdict: Unsafe, Command: "c", Source: Source{Name: "prod", Version: "v1.36.2", Nodes: 40, Pods: 912}, Played: Duration(250 * time.Second),
 		Findings: []Finding{{Code: PodStorm, Severity: Error, At: Duration(2100 * time.Millisecond), Object: web, Summary: "s", Cause: "c", Fix: "f"}},
 	}.Complete())
-	if err != nil || json.Compact(&compact, out.Bytes()) != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
 	const want = `{"apiVersion":"kubedry/v1","kind":"Report","verdict":"unsafe","command":"c",` +
@@ -53,7 +51,7 @@ func TestJSONKeepsTheContract(t *testing.T) {
 		`"findings":[{"code":"PodStorm","severity":"error","at":"2s","object":{"group":"apps","kind":"Deployment","namespace":"shop","name":"web"},` +
 		`"summary":"s","cause":"c","evidence":[],"fix":"f"}],` +
 		`"preexisting":[],"blindSpots":[],"assumptions":[],"changes":[],"workloads":[],"timeline":[]}`
-	if compact.String() != want {
-		t.Errorf("got %s", &compact)
+	if string(got) != want {
+		t.Errorf("got %s", got)
 	}
 }

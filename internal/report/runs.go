@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -14,10 +13,6 @@ type Runs struct {
 
 // Total is how many there were.
 func (r Runs) Total() int { return r.Safe + r.Unsafe + r.Unknown }
-
-func (r Runs) String() string {
-	return fmt.Sprintf("The worst of %d runs: %d unsafe, %d unknown, %d safe.", r.Total(), r.Unsafe, r.Unknown, r.Safe)
-}
 
 // Badness orders verdicts from safe to unsafe. It is -1 for what is none.
 func (v Verdict) Badness() int { return slices.Index([]Verdict{Safe, Unknown, Unsafe}, v) }

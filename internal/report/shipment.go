@@ -1,7 +1,6 @@
 package report
 
 import (
-	"strings"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/kube"
@@ -54,14 +53,6 @@ type Leftover struct {
 	Reason string `json:"reason"`
 }
 
-func (l Leftover) String() string {
-	where := ""
-	if l.Field != "" {
-		where = ", at " + l.Field
-	}
-	return l.Object.String() + " is left as it is" + where + ": " + strings.TrimSuffix(l.Reason, ".") + "."
-}
-
 // State is how far a change has come.
 type State string
 
@@ -76,9 +67,6 @@ const (
 	NeedsPerson State = "needs-a-person"
 	Undone      State = "undone"
 )
-
-// Words is a state as it is said.
-func (s State) Words() string { return strings.ReplaceAll(string(s), "-", " ") }
 
 // Who is the user that the server saw, and the account that ran kubedry.
 type Who struct {
@@ -146,16 +134,3 @@ func (s Shipment) Complete() Shipment {
 	}
 	return s
 }
-
-// Part is a section of a shipment. They become known in this order.
-type Part int
-
-// The parts. BriefDiffPart is DiffPart, shortened to fit a screen or two.
-const (
-	TargetPart Part = iota
-	DiffPart
-	BriefDiffPart
-	PredictionPart
-	OutcomePart
-	ChainPart
-)

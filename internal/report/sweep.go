@@ -1,9 +1,7 @@
 package report
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 )
 
 // Sweep is the same trial made of every node or zone, or an upgrade of all nodes.
@@ -74,29 +72,4 @@ func (s Sweep) Complete() Sweep {
 		}
 	}
 	return s
-}
-
-// Title is its command, in short.
-func (s Sweep) Title() string {
-	if s.Shard != "" {
-		return "sweep " + s.Sweep + ", shard " + s.Shard
-	}
-	return "sweep " + s.Sweep
-}
-
-// Summary says what was tried, or how far an upgrade gets.
-func (s Sweep) Summary() string {
-	if len(s.Turns) == 0 {
-		return fmt.Sprintf("Tried %d of %d, each from the same state, against %s.", len(s.Trials), len(s.Targets), s.Source)
-	}
-	done, last := 0, s.Turns[len(s.Turns)-1]
-	for _, turn := range s.Turns {
-		if turn.Done {
-			done += len(turn.Nodes)
-		}
-	}
-	if done == len(s.Targets) {
-		return fmt.Sprintf("It takes %s for the %s of %s.", last.At+last.Took, Count(done, "node"), s.Source)
-	}
-	return fmt.Sprintf("It gets no further than %s, after %s and %d of the %s of %s.", strings.Join(last.Nodes, ", "), last.At, done, Count(len(s.Targets), "node"), s.Source)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 type permission = authorizationv1.ResourceAttributes
@@ -142,7 +143,7 @@ func (a *access) view(ctx context.Context, d *draft) observe.View {
 // unseen says what a view lacks, if anything.
 func unseen(v observe.View) (notes []string) {
 	if v.Factories[metav1.NamespaceAll] == nil {
-		notes = append(notes, fmt.Sprintf("This user may watch only the change's own namespaces (%s), so harm elsewhere would go unseen.", report.Some(slices.Sorted(maps.Keys(v.Factories)), 5)))
+		notes = append(notes, fmt.Sprintf("This user may watch only the change's own namespaces (%s), so harm elsewhere would go unseen.", textfmt.Some(slices.Sorted(maps.Keys(v.Factories)), 5)))
 	}
 	var hidden []string
 	for kind := range v.Hidden {

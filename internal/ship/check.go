@@ -13,8 +13,10 @@ import (
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -48,7 +50,7 @@ func (s *shipment) check(ctx context.Context, d *draft) (copied twin.Options, er
 	}
 	conflicts := s.describe(d, dependents)
 	s.Notes = append(s.Notes, unseen(d.view)...)
-	s.Show(s.Shipment, report.DiffPart)
+	s.Show(s.Shipment, render.DiffPart)
 
 	var refusal stop
 	refuse := func(title string, items []string, advice string) {
@@ -124,7 +126,7 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 			}
 		}
 		for _, t := range e.Takeovers() {
-			taken := fmt.Sprintf("%s from %q", report.Some(t.Fields, 5), t.Manager)
+			taken := fmt.Sprintf("%s from %q", textfmt.Some(t.Fields, 5), t.Manager)
 			if d.Verb != change.Undo { // which gives them back
 				diff.TakesOver = append(diff.TakesOver, taken)
 			}
@@ -144,10 +146,10 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 		}
 	}
 	if len(unchecked) > 0 {
-		s.Notes = append(s.Notes, fmt.Sprintf("The real webhooks could not yet be asked about %s, for want of what the change itself makes.", report.Some(unchecked, 5)))
+		s.Notes = append(s.Notes, fmt.Sprintf("The real webhooks could not yet be asked about %s, for want of what the change itself makes.", textfmt.Some(unchecked, 5)))
 	}
 	if repeated := d.Repeats(); len(repeated) > 0 {
-		s.Notes = append(s.Notes, fmt.Sprintf("The diff has only the first of several writes to %s. A first server-side apply may go on to remove fields, which the rehearsal names.", report.Some(repeated, 5)))
+		s.Notes = append(s.Notes, fmt.Sprintf("The diff has only the first of several writes to %s. A first server-side apply may go on to remove fields, which the rehearsal names.", textfmt.Some(repeated, 5)))
 	}
 	return conflicts
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 const (
@@ -134,7 +135,7 @@ func (c *cluster) tended(ctx context.Context) (context.Context, context.CancelFu
 // identify fills in who is at which cluster.
 func (c *cluster) identify(ctx context.Context, s *report.Shipment) (err error) {
 	if s.Where.Version, err = c.version(ctx); err != nil {
-		return fmt.Errorf("%s cannot be reached: %w", report.Place(s.Where.Context, s.Where.Server), err)
+		return fmt.Errorf("%s cannot be reached: %w", textfmt.Place(s.Where.Context, s.Where.Server), err)
 	}
 	review, err := c.typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -85,13 +86,13 @@ func (r *rollback) conclude(ctx context.Context, unwell []string) error {
 			"It is not rolled back, because %s has run, and the old version may not work with what that did. Check that first, or mend the new version.", job))
 	}
 	if len(r.jobsRun) == 0 {
-		advice = append(advice, report.Mapped(r.Left, report.Leftover.String)...)
+		advice = append(advice, textfmt.Each(r.Left, describeLeftover)...)
 	}
 	for _, loss := range lost {
 		advice = append(advice, "Lost: "+loss)
 	}
 	if len(unwell) > 0 {
-		advice = append(advice, "The cluster is not as ready as before: "+report.Some(unwell, 3)+". kubedry why says why.")
+		advice = append(advice, "The cluster is not as ready as before: "+textfmt.Some(unwell, 3)+". kubedry why says why.")
 	}
 	if len(r.Left) > 0 {
 		advice = append(advice, "To undo what is left of the change: kubedry undo "+r.ID)
@@ -129,4 +130,12 @@ func dataLosses(findings []report.Finding) []string {
 		}
 	}
 	return losses
+}
+
+func describeLeftover(l report.Leftover) string {
+	where := ""
+	if l.Field != "" {
+		where = ", at " + l.Field
+	}
+	return l.Object.String() + " is left as it is" + where + ": " + strings.TrimSuffix(l.Reason, ".") + "."
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // chooseUrgent picks the parts that restore service or stop a storm, and need no rehearsal.
@@ -117,7 +118,7 @@ func (r *rollback) rehearseParts(ctx context.Context, admitted admission) (admis
 	if len(admitted.parts) == 0 {
 		return admission{}, nil
 	}
-	r.Say("rehearsing the rollback of " + report.Some(slices.Compact(report.Mapped(admitted.parts, nameOfPart)), 3))
+	r.Say("rehearsing the rollback of " + textfmt.Some(slices.Compact(textfmt.Each(admitted.parts, nameOfPart)), 3))
 	namespaces := namespacesOf(admitted.steps)
 	copied, objects, err := r.read(ctx, namespaces)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -64,11 +65,11 @@ func (j *judge) whatItTakes(p plan.Plan, parts []undo.Part) string {
 		}
 	}
 	if len(takenAlong) > 0 {
-		return "taking it back would delete " + report.Some(takenAlong, 3)
+		return "taking it back would delete " + textfmt.Some(takenAlong, 3)
 	}
 	for _, part := range parts {
 		if users := j.newUsers(part.Object, parts); part.Action() == report.Deleted && len(users) > 0 {
-			return "it is now used by " + report.Some(report.Mapped(users, kube.Ref.String), 3)
+			return "it is now used by " + textfmt.Some(textfmt.Each(users, kube.Ref.String), 3)
 		}
 	}
 	return ""

@@ -22,8 +22,10 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -46,7 +48,7 @@ type Options struct {
 	Settle, Limit time.Duration
 
 	// Show is given each part of the record as it becomes known, and Say each piece of progress.
-	Show func(report.Shipment, report.Part)
+	Show func(report.Shipment, render.Part)
 	Say  func(string)
 	// Confirm returns how the user agreed, which is empty if they did not.
 	Confirm func(ctx context.Context, question string) (string, error)
@@ -143,7 +145,7 @@ func (s *shipment) chain(ctx context.Context, drafter func(context.Context, *shi
 	if err := s.cluster.identify(ctx, &s.Shipment); err != nil {
 		return err
 	}
-	s.Show(s.Shipment, report.TargetPart)
+	s.Show(s.Shipment, render.TargetPart)
 
 	if err := s.begin("check"); err != nil {
 		return err
@@ -153,7 +155,7 @@ func (s *shipment) chain(ctx context.Context, drafter func(context.Context, *shi
 		return err
 	}
 	if len(d.Steps) == 0 && len(d.evicted) == 0 {
-		s.Show(s.Shipment, report.DiffPart)
+		s.Show(s.Shipment, render.DiffPart)
 		s.end(report.Shipped, "There is nothing to change.", "")
 		return nil
 	}
@@ -184,7 +186,7 @@ func (s *shipment) rehearse(ctx context.Context, copied twin.Options, d *draft) 
 	prediction.Diff = nil // the record has the real one
 	manifest.Locate(s.Manifests, s.Namespace, prediction.Findings, prediction.Changes)
 	s.Prediction = &prediction
-	s.Show(s.Shipment, report.PredictionPart)
+	s.Show(s.Shipment, render.PredictionPart)
 	s.noteStep(string(prediction.Verdict))
 	// Unsafe outranks unknown in a verdict, and accepting the one must not wave the other through.
 	unknown := slices.ContainsFunc(prediction.BlindSpots, func(b report.BlindSpot) bool { return b.Decisive })
@@ -203,7 +205,7 @@ func (s *shipment) confirm(ctx context.Context) error {
 	if err := s.begin("confirm"); err != nil {
 		return err
 	}
-	how, err := s.Confirm(ctx, fmt.Sprintf("Make this change in %s?", report.Place(s.Context, s.Server)))
+	how, err := s.Confirm(ctx, fmt.Sprintf("Make this change in %s?", textfmt.Place(s.Context, s.Server)))
 	if s.noteStep(how); err != nil {
 		return err
 	} else if how == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
 	"github.com/kubedry/kubedry/internal/ship/undo"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Undo takes back the change of an entry, as a change of its own that goes down the same chain.
@@ -115,7 +116,7 @@ func (s *shipment) draftUndo(ctx context.Context, effects []undo.Effect) (*draft
 	}
 	if len(reversal.Conflicts) > 0 {
 		return nil, stop{
-			bulleted("It would overwrite later edits", report.Mapped(reversal.Conflicts, undo.Conflict.String)),
+			bulleted("It would overwrite later edits", textfmt.Each(reversal.Conflicts, undo.Conflict.String)),
 			"Undo the later changes first, or put things back by hand; kubedry history " + s.Undoes + " has the diff.",
 		}
 	}
@@ -131,7 +132,7 @@ func (s *shipment) draftUndo(ctx context.Context, effects []undo.Effect) (*draft
 	if len(refusals) > 0 && len(admitted.steps) == 0 {
 		return nil, stop{reason: bulleted("The dry run is refused", slices.Compact(refusals))}
 	}
-	s.Losses = slices.Concat(reversal.Losses, report.Mapped(s.Left, report.Leftover.String))
+	s.Losses = slices.Concat(reversal.Losses, textfmt.Each(s.Left, describeLeftover))
 	for _, part := range admitted.parts {
 		s.Losses = slices.Concat(s.Losses, part.Losses, part.Caveats)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -130,9 +131,9 @@ func (w *watch) decide(ctx context.Context, faults []report.Finding, failure err
 	case w.made.Failure != "":
 		return w.rollBack(ctx, "It could not be finished: "+w.made.Failure, nil)
 	case len(w.Left) > 0:
-		w.end(report.NeedsPerson, "All that could be undone is undone, but a part of the change is left.", strings.Join(report.Mapped(w.Left, report.Leftover.String), "\n"))
+		w.end(report.NeedsPerson, "All that could be undone is undone, but a part of the change is left.", strings.Join(textfmt.Each(w.Left, describeLeftover), "\n"))
 	case len(going) > 0:
-		w.end(report.Unsettled, fmt.Sprintf("It has shown no error, but is still going after %s: %s.", w.Outcome.Watched, report.Some(going, 3)),
+		w.end(report.Unsettled, fmt.Sprintf("It has shown no error, but is still going after %s: %s.", w.Outcome.Watched, textfmt.Some(going, 3)),
 			"Nobody is watching it now. See how it goes with kubedry why, or take it back with: kubedry undo "+w.ID)
 	default:
 		w.end(report.Shipped, "The change is made, and the cluster has settled.", "To take it back: kubedry undo "+w.ID)
@@ -211,7 +212,7 @@ func (w *watch) look(ctx context.Context) error {
 
 // tell says what is waited for, if that is news.
 func (w *watch) tell(doing string, going []string) {
-	text := fmt.Sprintf("%s: %s", doing, report.Some(going, 3))
+	text := fmt.Sprintf("%s: %s", doing, textfmt.Some(going, 3))
 	if len(going) == 0 {
 		text = fmt.Sprintf("all is calm, and must stay so for %s", w.Settle)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/infer"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // resolve finds the object that q names. Of two kinds with one name, Kubernetes' own comes first.
@@ -43,7 +43,7 @@ func (q Question) resolve(cluster *infer.Cluster, namespace string) (kube.Ref, e
 		return found.Ref(), nil
 	}
 	if len(elsewhere) > 0 {
-		return kube.Ref{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s", q.Type, q.Name, namespace, report.Some(elsewhere, 3))
+		return kube.Ref{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s", q.Type, q.Name, namespace, textfmt.Some(elsewhere, 3))
 	}
 	for _, gap := range cluster.Gaps {
 		if named(gap.Type) && !slices.Contains(gap.ReadIn, namespace) {

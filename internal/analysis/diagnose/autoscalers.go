@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 const (
@@ -130,7 +131,7 @@ func (j *judge) workingAutoscaler(old, hpa *autoscaler) {
 		for _, p := range series {
 			counts = append(counts, fmt.Sprint(p.Value))
 		}
-		f.Summary, why.message = "It flaps between scaling up and scaling down.", "it asked for "+report.Some(counts, 10)
+		f.Summary, why.message = "It flaps between scaling up and scaling down.", "it asked for "+textfmt.Some(counts, 10)
 		why.fix = "Lengthen behavior.scaleDown.stabilizationWindowSeconds, which keeps spare pods for longer."
 	case pinned(hpa) && !pinned(old):
 		limited := hpaCondition(hpa, autoscalingv2.ScalingLimited)

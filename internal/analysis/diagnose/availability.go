@@ -13,6 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // availability judges what was serving before. The widest outage of each kind
@@ -76,7 +77,7 @@ func howLong(dip observe.Dip) string {
 func (j *judge) outage(old, w *observe.Workload, dip observe.Dip, inFront []string) {
 	f := report.Finding{
 		Code: report.Outage, At: j.since(dip.From), Object: w.Object, Evidence: inFront,
-		Summary: fmt.Sprintf("It had %s ready, and has none %s.", report.Count(old.Ready, "pod"), howLong(dip)),
+		Summary: fmt.Sprintf("It had %s ready, and has none %s.", textfmt.Count(old.Ready, "pod"), howLong(dip)),
 	}
 	allowed := old.Desired == 1 || w.Recreates && newTemplate(old, w)
 	fate := j.fateOf(w)
@@ -114,7 +115,7 @@ func (j *judge) capacity(old, w *observe.Workload) {
 	dip, dipped := series.Below(expected, j.After.At)
 	f := report.Finding{
 		Code: report.CapacityLoss, At: j.since(dip.From), Object: w.Object,
-		Summary: fmt.Sprintf("It had %s ready, and ends with %d.", report.Count(old.Ready, "pod"), w.Ready),
+		Summary: fmt.Sprintf("It had %s ready, and ends with %d.", textfmt.Count(old.Ready, "pod"), w.Ready),
 	}
 	switch {
 	case !dipped || crashing(j.Before.At, old) && !changed(old, w):

@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // unseen says, by kind, what the twin stores and does not act on.
@@ -66,7 +67,7 @@ func (j *judge) cutOff() {
 		j.BlindSpots = append(j.BlindSpots, j.podLimitSpot(names))
 	case len(names) > 0:
 		j.BlindSpots = append(j.BlindSpots, report.BlindSpot{Decisive: true, Summary: fmt.Sprintf(
-			"The rehearsal ended at %s with work still going: %s. A longer --horizon shows how it ends.", j.since(j.After.At), report.Some(names, 4))})
+			"The rehearsal ended at %s with work still going: %s. A longer --horizon shows how it ends.", j.since(j.After.At), textfmt.Some(names, 4))})
 	}
 }
 

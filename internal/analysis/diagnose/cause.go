@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // cause is a chain from a symptom to its root, which ends in Kubernetes' own words.
@@ -38,7 +39,7 @@ type cause struct {
 }
 
 func (c cause) String() string {
-	steps := report.Mapped(c.chain, link.String)
+	steps := textfmt.Each(c.chain, link.String)
 	parts := slices.DeleteFunc([]string{strings.Join(steps, " → "), c.reason, strings.TrimSpace(c.message)}, func(s string) bool { return s == "" })
 	return strings.Join(parts, ": ")
 }

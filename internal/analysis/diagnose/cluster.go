@@ -8,6 +8,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // lostNodes judges nodes that were ready and are not.
@@ -51,7 +52,7 @@ func (j *judge) brokenTraffic() []kube.Ref {
 		}
 		j.addBecause(report.Finding{
 			Code: report.Outage, At: j.since(gaps[0].From.Add(kube.AgentGrace)), Object: agent,
-			Summary:  fmt.Sprintf("%s on %s, though nodes stay Ready and pods stay Running.", effect, report.Some(slices.Compact(nodes), 4)),
+			Summary:  fmt.Sprintf("%s on %s, though nodes stay Ready and pods stay Running.", effect, textfmt.Some(slices.Compact(nodes), 4)),
 			Evidence: []string{fmt.Sprintf("They have had no %s since %s; routes and rules are taken to outlast it by %s", gaps[0].Role, j.since(gaps[0].From), report.Duration(kube.AgentGrace))},
 		}, j.whyGone(agent))
 	}

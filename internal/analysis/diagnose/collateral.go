@@ -14,6 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // bookkeeping has the kinds that controllers make and remove for others.
@@ -40,11 +41,11 @@ func (j *judge) collateral() {
 		names := paths(taken[root], func(item observe.Item) kube.Ref { return item.Ref })
 		f := report.Finding{
 			Code: report.Collateral, Object: root, Evidence: names,
-			Summary: fmt.Sprintf("%s that the command did not name went with it: %s.", report.Count(len(names), "object"), report.Some(names, 3)),
+			Summary: fmt.Sprintf("%s that the command did not name went with it: %s.", textfmt.Count(len(names), "object"), textfmt.Some(names, 3)),
 		}
 		switch root.GroupKind() {
 		case kube.Kind{}:
-			f.Object, f.Summary = taken[root][0].Ref, fmt.Sprintf("--prune deletes %s that the manifests do not have: %s.", report.Count(len(names), "object"), report.Some(names, 3))
+			f.Object, f.Summary = taken[root][0].Ref, fmt.Sprintf("--prune deletes %s that the manifests do not have: %s.", textfmt.Count(len(names), "object"), textfmt.Some(names, 3))
 			f.Cause, f.Fix = "They were applied earlier and match the selection, so kubectl takes them for leftovers", "Add them to the manifests, or narrow -l and --prune-allowlist."
 		case kube.KindNamespace:
 			f.Severity, f.Cause, f.Fix = report.Warning, root.String()+": deleting a namespace deletes all that is in it", "Move or save whatever is still needed first."

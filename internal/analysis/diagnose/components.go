@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // missingComponents explains a control plane of static pods that lacks its scheduler or controller manager.
@@ -39,7 +40,7 @@ func (p Present) missingComponents() []symptom {
 	ref := kube.KindPod.Named(metav1.NamespaceSystem, name+"-"+hosts[0])
 	return []symptom{own(cause{
 		chain: []link{nodeLink(hosts[0])}, message: "it runs the other parts of the control plane as static pods, and no node has one of " + name,
-		fix: fmt.Sprintf("On %s, look for %s.yaml in /etc/kubernetes/manifests, and at: journalctl -u kubelet", report.Some(hosts, 3), name),
+		fix: fmt.Sprintf("On %s, look for %s.yaml in /etc/kubernetes/manifests, and at: journalctl -u kubelet", textfmt.Some(hosts, 3), name),
 	}.explain(report.Finding{Code: report.Outage, Severity: report.Error, Object: ref, Summary: effects[name]}))}
 }
 

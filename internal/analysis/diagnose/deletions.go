@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // deletionPatience is how long past its grace period an object may stay.
@@ -146,7 +147,7 @@ func claimUsers(s *observe.State, claim kube.Ref) []*corev1.Pod {
 func claimInUse(s *observe.State, claim kube.Ref) cause {
 	users := claimUsers(s, claim)
 	return cause{
-		message: fmt.Sprintf("%s holds it while it is used by %s", volumeutil.PVCProtectionFinalizer, report.Some(paths(users, s.WorkloadOf), 3)),
+		message: fmt.Sprintf("%s holds it while it is used by %s", volumeutil.PVCProtectionFinalizer, textfmt.Some(paths(users, s.WorkloadOf), 3)),
 		fix:     "Remove its users first. The deletion cannot be taken back: it completes, and may take the data, whenever the last of those pods goes.",
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Drain judges a node that c's command did not drain. s is the state in which
@@ -103,7 +104,7 @@ func drainBlocked(s *observe.State, node string, blockers []change.Blocker, wait
 	}
 	return report.Finding{
 		Code: report.DrainBlocked, Severity: report.Error, Object: kube.KindNode.Named("", node),
-		Summary: fmt.Sprintf("The drain does not finish, and the node stays cordoned. It has %s.", report.Count(len(causes), "blocker")),
+		Summary: fmt.Sprintf("The drain does not finish, and the node stays cordoned. It has %s.", textfmt.Count(len(causes), "blocker")),
 		Cause:   strings.Join(causes, "\n"), Fix: strings.Join(fixes, "\n"),
 	}
 }

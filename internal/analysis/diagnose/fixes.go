@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // hint is the fix for messages that contain text. The texts are upstream's.
@@ -164,5 +164,5 @@ func command(verb string, object kube.Ref, rest string) string {
 	if object.Namespace != "" {
 		words = append(words, "-n", object.Namespace)
 	}
-	return strings.TrimSpace(strings.Join(append(words, verb, strings.ToLower(object.GroupKind().String()), report.ShellWord(object.Name), rest), " "))
+	return strings.TrimSpace(strings.Join(append(words, verb, strings.ToLower(object.GroupKind().String()), textfmt.ShellWord(object.Name), rest), " "))
 }

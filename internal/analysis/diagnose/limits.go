@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Limits has those of the twin's limits that were passed while a case was played.
@@ -21,7 +22,7 @@ type Limits struct {
 func (j *judge) podLimitSpot(going []string) report.BlindSpot {
 	summary := fmt.Sprintf("The rehearsal ended at %s, since it needs more than its limit of %d pods", j.since(j.After.At), j.Limits.Pods)
 	if len(going) > 0 {
-		summary += ", with work still going: " + report.Some(going, 4)
+		summary += ", with work still going: " + textfmt.Some(going, 4)
 	}
 	return report.BlindSpot{Decisive: true, Summary: summary + ". A higher --max-pods shows how it ends."}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // volumeLoss is a volume whose data the change erases.
@@ -63,7 +64,7 @@ func (j *judge) lostVolumes() {
 }
 
 func (j *judge) addLostVolumes(losses []volumeLoss) {
-	first, volumes := losses[0], report.Count(len(losses), "volume")
+	first, volumes := losses[0], textfmt.Count(len(losses), "volume")
 	policy := first.volume.Spec.PersistentVolumeReclaimPolicy
 	f := report.Finding{
 		Code: report.DataLoss, At: j.since(first.at), Object: first.object(),

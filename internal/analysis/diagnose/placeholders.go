@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // overwrittenSecrets says why a Secret of a copy counts as updated even if it was given the values that it really has.
@@ -21,7 +22,7 @@ func (j *judge) overwrittenSecrets() {
 		}
 	}
 	if len(overwritten) > 0 {
-		j.blind(report.BlindSpot{Summary: "The twin has only placeholders for the values of " + report.Some(overwritten, 3) +
+		j.blind(report.BlindSpot{Summary: "The twin has only placeholders for the values of " + textfmt.Some(overwritten, 3) +
 			", so it takes any value that is written there for a new one."})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // explainPod says what keeps pod from being ready, looking in the order in which a pod starts.
@@ -142,7 +143,7 @@ func explainExit(s *observe.State, pod *corev1.Pod, c corev1.ContainerStatus, en
 		why.message += fmt.Sprintf(" after %s", end.FinishedAt.Sub(end.StartedAt.Time))
 	}
 	if e := s.Warning(pod.UID, about(c.Name, "BackOff", "restarting")); e != nil {
-		why.evidence = []string{fmt.Sprintf("CrashLoopBackOff after %s: %s", report.Count(int(c.RestartCount), "restart"), e.Message)}
+		why.evidence = []string{fmt.Sprintf("CrashLoopBackOff after %s: %s", textfmt.Count(int(c.RestartCount), "restart"), e.Message)}
 	}
 	killed, hook := s.Warning(pod.UID, about(c.Name, "Killing", " probe")), s.Warning(pod.UID, about(c.Name, "FailedPostStartHook", ""))
 	switch {

@@ -9,6 +9,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // rejections judges a command that failed. Refusals that kubectl got over, such
@@ -81,7 +82,7 @@ func (j *judge) finalRefusals() []change.Request {
 
 func (j *judge) partly() string {
 	if n := len(j.Change.Changes()); n > 0 {
-		return fmt.Sprintf(" The rest goes through, and changes %s.", report.Count(n, "object"))
+		return fmt.Sprintf(" The rest goes through, and changes %s.", textfmt.Count(n, "object"))
 	}
 	return ""
 }

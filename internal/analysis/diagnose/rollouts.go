@@ -11,6 +11,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // stuckAtCutOff is how long a workload with a known fault must have stood
@@ -106,7 +107,7 @@ func (j *judge) storm(w *observe.Workload) {
 		Code: report.PodStorm, At: j.since(rejected[0].At), Object: w.Object,
 		Summary: fmt.Sprintf("Its pods are rejected and replaced without end: %d in %s, or %.0f a minute.",
 			len(rejected), report.Duration(span), float64(len(rejected))/span.Minutes()),
-		Evidence: []string{"Rejected by " + report.Some(rejectingNodes(rejected), 5)},
+		Evidence: []string{"Rejected by " + textfmt.Some(rejectingNodes(rejected), 5)},
 	}, j.whyOf(w))
 }
 
@@ -117,7 +118,7 @@ func (j *judge) crashLoop(w *observe.Workload) {
 	}
 	j.addBecause(report.Finding{
 		Code: report.CrashLoop, At: j.since(restarts[0].At), Object: w.Object, Evidence: deadlineExceeded(w),
-		Summary: fmt.Sprintf("Its containers keep being restarted: %s in %s.", report.Count(len(restarts), "restart"), j.since(j.After.At)),
+		Summary: fmt.Sprintf("Its containers keep being restarted: %s in %s.", textfmt.Count(len(restarts), "restart"), j.since(j.After.At)),
 	}, j.whyOf(w))
 }
 
@@ -130,7 +131,7 @@ func (j *judge) stuck(w *observe.Workload) {
 	case w.Object.Is(kube.KindPod):
 		f.Summary = "It never becomes ready."
 	case w.Task && failures > 0:
-		f.Code, f.Summary = report.JobFailed, fmt.Sprintf("Its pods keep failing: %s and no success.", report.Count(failures, "failure"))
+		f.Code, f.Summary = report.JobFailed, fmt.Sprintf("Its pods keep failing: %s and no success.", textfmt.Count(failures, "failure"))
 	case w.Task && slices.ContainsFunc(w.Pods, kube.IsServing):
 		f.Code, f.Summary = report.JobFailed, "It never completes, because its pods run on."
 		f.Cause, f.Fix = w.Object.String()+": its pods are running, and nothing will end them", "Make its command end, or set activeDeadlineSeconds."
@@ -184,7 +185,7 @@ func (j *judge) warnAbout(old, w *observe.Workload) {
 		j.addCaused(report.Finding{
 			Code: report.PodStorm, Severity: report.Warning, At: j.since(rejected[0].At), Object: subject(w),
 			Summary: fmt.Sprintf("%s rejected by %s before the rest found a node that took them.",
-				report.Count(len(rejected), "pod"), report.Some(rejectingNodes(rejected), 3)),
+				textfmt.Count(len(rejected), "pod"), textfmt.Some(rejectingNodes(rejected), 3)),
 		}, why)
 	}
 	if w.Held == "" || !newTemplate(old, w) {

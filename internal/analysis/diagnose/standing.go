@@ -9,6 +9,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // symptom is something that is wrong in one state.
@@ -82,7 +83,7 @@ func standingFault(s *observe.State, w *observe.Workload) (symptom, bool) {
 func unready(w *observe.Workload) report.Finding {
 	f := report.Finding{
 		Code: report.RolloutStuck, Severity: report.Error, Object: subject(w), Evidence: deadlineExceeded(w),
-		Summary: fmt.Sprintf("It has %d of %s ready.", w.Ready, report.Count(w.Desired, "pod")),
+		Summary: fmt.Sprintf("It has %d of %s ready.", w.Ready, textfmt.Count(w.Desired, "pod")),
 	}
 	if w.Ready >= w.Desired {
 		f.Summary = "Its rollout does not finish, though the old pods still serve."

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // unboundAccounts warns of a workload whose ServiceAccount has a Role of its own name that nothing binds, and no other rights.
@@ -40,7 +41,7 @@ func (p Present) unboundAccounts() []symptom {
 		symptoms = append(symptoms, own(cause{
 			chain: chainOf(w.Object, account), message: fmt.Sprintf("no RoleBinding names it, and none binds %s", role),
 			fix: command("create", kube.KindRoleBinding.Named(role.Namespace, role.Name),
-				fmt.Sprintf("--role=%s --serviceaccount=%s:%s", report.ShellWord(role.Name), account.Namespace, account.Name)),
+				fmt.Sprintf("--role=%s --serviceaccount=%s:%s", textfmt.ShellWord(role.Name), account.Namespace, account.Name)),
 		}.explain(report.Finding{Code: report.Latent, Severity: report.Warning, Object: w.Object, Summary: "The API will refuse it what its Role was meant to allow."})))
 	}
 	return symptoms

@@ -11,6 +11,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // runsPods has the kinds whose objects are, or stand for, pods.
@@ -80,7 +81,7 @@ func (j *judge) unreadContents(namespace kube.Ref) {
 		}
 	}
 	if len(unread) > 0 {
-		j.blind(report.BlindSpot{Object: namespace, Summary: "It may also hold these, which were not read and may have finalizers: " + report.Some(unread, 6) + "."})
+		j.blind(report.BlindSpot{Object: namespace, Summary: "It may also hold these, which were not read and may have finalizers: " + textfmt.Some(unread, 6) + "."})
 	}
 }
 

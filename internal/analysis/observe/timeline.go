@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Timeline returns the history's events and changes of readiness in order: at
@@ -17,7 +18,7 @@ func (h *History) Timeline(limit int) []report.Moment {
 	since := func(t time.Time) report.Duration { return report.Duration(t.Sub(h.Start)) }
 	for _, workload := range slices.SortedFunc(maps.Keys(h.Ready), kube.Ref.Compare) {
 		for _, p := range h.Ready[workload][1:] {
-			moments = append(moments, report.Moment{At: since(p.At), Object: workload, Reason: "Ready", Message: report.Count(p.Value, "pod") + " ready"})
+			moments = append(moments, report.Moment{At: since(p.At), Object: workload, Reason: "Ready", Message: textfmt.Count(p.Value, "pod") + " ready"})
 		}
 	}
 	for _, e := range h.Events {

@@ -16,7 +16,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 //go:embed catalogue/*.yaml
@@ -90,5 +90,5 @@ func (c Catalogue) Named(name string) (Fault, error) {
 	slices.SortStableFunc(near, func(a, b string) int {
 		return levenshtein.ComputeDistance(a, name) - levenshtein.ComputeDistance(b, name)
 	})
-	return Fault{}, fmt.Errorf("there is no fault %q. Near it: %s", name, report.Some(near, 5))
+	return Fault{}, fmt.Errorf("there is no fault %q. Near it: %s", name, textfmt.Some(near, 5))
 }

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Files is all that matched some patterns on a node.
@@ -72,7 +72,7 @@ func (f *Files) read(ctx context.Context, reach Reach) error {
 func (f *Files) write(ctx context.Context, reach Reach) error {
 	script, isOld := "set -e\n", "false"
 	for _, file := range f.Saved {
-		name := report.ShellWord(file.Name)
+		name := textfmt.ShellWord(file.Name)
 		script += fmt.Sprintf("[ -f %[1]s ] || { : >%[1]s; chmod %[2]o %[1]s; }\necho %[3]s | base64 -d >%[1]s\n", name, file.Mode, base64.StdEncoding.EncodeToString(file.Content))
 		isOld += ` || [ "$f" = ` + name + " ]"
 	}

@@ -19,7 +19,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Found is an object that has a role in a fault, as it was before that.
@@ -182,7 +182,7 @@ func (c *Cluster) narrow(found []Found, f Finder, aim Aim) ([]Found, error) {
 		}
 	}
 	if len(meant) == 0 && len(found) > 0 {
-		return nil, fmt.Errorf("%q is none of what it applies to: %s", cmp.Or(aim.Target, "-n "+aim.Namespace), report.Some(f.keys(found), 8))
+		return nil, fmt.Errorf("%q is none of what it applies to: %s", cmp.Or(aim.Target, "-n "+aim.Namespace), textfmt.Some(f.keys(found), 8))
 	}
 	return meant, nil
 }
@@ -197,7 +197,7 @@ func choose(found []Found, f Finder, dice *rand.Rand) ([]Found, error) {
 	case dice != nil:
 		pick = dice.IntN(len(keys))
 	case len(keys) > 1 && f.role() == targetRole:
-		return nil, fmt.Errorf("name one target of: %s", report.Some(keys, 8))
+		return nil, fmt.Errorf("name one target of: %s", textfmt.Some(keys, 8))
 	}
 	return slices.DeleteFunc(found, func(o Found) bool { return f.key(o) != keys[pick] }), nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // ErrPresent says that a step finds its work done.
@@ -78,7 +78,7 @@ func (j injector) perform(ctx context.Context, step Step, s Scope, o Found) (err
 		return j.Until(ctx, podPatience, func() error {
 			pods, err := j.podsOf(ctx, o)
 			if len(pods) > 0 {
-				return fmt.Errorf("it still has %s", report.Count(len(pods), "pod"))
+				return fmt.Errorf("it still has %s", textfmt.Count(len(pods), "pod"))
 			}
 			return err
 		})

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Reach is what the API does not offer.
@@ -30,7 +30,7 @@ func InDirectory(directory, script string) string {
 	if directory == "" {
 		return script
 	}
-	return "cd " + report.ShellWord(directory) + " || exit\n" + script
+	return "cd " + textfmt.ShellWord(directory) + " || exit\n" + script
 }
 
 // Outcome makes an error of a script that has failed, from the last line of its output.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Scope is what a fault's placeholders stand for.
@@ -51,7 +51,7 @@ func (s Scope) fill(text string) (filled string, err error) {
 	filled = placeholder.ReplaceAllStringFunc(text, func(match string) string {
 		parts := placeholder.FindStringSubmatch(match)
 		values, problem := s.values(parts[1], parts[2])
-		if problem == nil && slices.ContainsFunc(values, func(value string) bool { return report.ShellWord(value) != value }) {
+		if problem == nil && slices.ContainsFunc(values, func(value string) bool { return textfmt.ShellWord(value) != value }) {
 			problem = errors.New("its value is not one plain word")
 		}
 		if problem != nil && err == nil {

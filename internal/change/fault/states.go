@@ -20,7 +20,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // The tests that read the cluster's state.
@@ -78,7 +78,7 @@ func rolledOut(now metav1.Object, o Found) error {
 	w := observe.NewState(time.Time{}, slices.Values([]metav1.Object{now})).Workloads[0]
 	switch had := max(1, int(ptr.Deref(as[appsv1.ReplicaSet](o.Was).Spec.Replicas, 0))); {
 	case w.Available < max(had, w.Desired):
-		return fmt.Errorf("it has %d of %s available", w.Available, report.Count(max(had, w.Desired), "pod"))
+		return fmt.Errorf("it has %d of %s available", w.Available, textfmt.Count(max(had, w.Desired), "pod"))
 	case !w.RolledOut || w.Held != "":
 		return errors.New("its rollout has not finished")
 	}

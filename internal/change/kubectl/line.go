@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubedry/kubedry/internal/credential"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Line is a kubectl command line, less the flags that choose a cluster.
@@ -107,5 +107,5 @@ func (l Line) Display(maskSecrets bool) string {
 		}
 	}
 	words = credential.MaskArguments(append(words, l.Args[dash:]...))
-	return strings.Join(report.Mapped(words, report.ShellWord), " ")
+	return strings.Join(textfmt.Each(words, textfmt.ShellWord), " ")
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // drainPatience is how long a drain with no --timeout waits for one pod to leave, and then for its replacement.
@@ -42,7 +42,7 @@ func (r *Run) drain(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.say("draining Node %s (%d of %d): %s to move", node, i+1, len(drain.Nodes()), report.Count(len(pods), "pod"))
+		r.say("draining Node %s (%d of %d): %s to move", node, i+1, len(drain.Nodes()), textfmt.Count(len(pods), "pod"))
 		state := r.Observer.State()
 		byWorkload := map[kube.Ref][]corev1.Pod{}
 		for _, pod := range pods {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // ErrStale says that an object is no longer as it was when the plan was made.
@@ -24,7 +25,7 @@ func (s Step) changedAt(paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return s.staleError("has been changed, at " + report.Some(paths, 3))
+	return s.staleError("has been changed, at " + textfmt.Some(paths, 3))
 }
 
 // checkCurrent returns ErrStale unless a step would do to the object now just what the plan showed.

@@ -14,7 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/diagnose"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -53,7 +53,7 @@ func (r *Run) tidy(ctx context.Context) error {
 		}
 	}
 	if len(removed) > 0 {
-		r.say("removed %s", report.Count(len(removed), "failed pod"))
+		r.say("removed %s", textfmt.Count(len(removed), "failed pod"))
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Cause is why a type is missing from a snapshot.
@@ -51,7 +51,7 @@ func (g Gap) Name() string {
 func (g Gap) String() string {
 	where := ""
 	if len(g.ReadIn) > 0 {
-		where = " outside " + report.Some(g.ReadIn, 3)
+		where = " outside " + textfmt.Some(g.ReadIn, 3)
 	}
 	switch g.Cause {
 	case Forbidden:

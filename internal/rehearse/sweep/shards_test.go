@@ -8,13 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
 func encoded(t *testing.T, s report.Sweep) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	if err := report.Encode(&out, s.Complete()); err != nil {
+	if err := render.WriteJSON(&out, s.Complete()); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()

@@ -19,8 +19,10 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/statedir"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 const (
@@ -91,7 +93,7 @@ func (store Store) Open(id string) (*Entry, error) {
 // Save writes the record, whole or not at all, with its credentials masked.
 func (e *Entry) Save() error {
 	var data bytes.Buffer
-	if err := report.Encode(&data, credential.MaskFields(e.Complete(), credential.MaskText)); err != nil {
+	if err := render.WriteJSON(&data, credential.MaskFields(e.Complete(), credential.MaskText)); err != nil {
 		return err
 	}
 	file := filepath.Join(e.dir.Name(), recordFile)
@@ -140,7 +142,7 @@ func (store Store) resolve(prefix string) (string, error) {
 	case len(ids) == 0:
 		return "", fmt.Errorf("there is no change %q in %s; kubedry history lists them", prefix, store.dir)
 	case len(ids) > 1:
-		return "", fmt.Errorf("%q could be any of the changes %s", prefix, report.Some(ids, 5))
+		return "", fmt.Errorf("%q could be any of the changes %s", prefix, textfmt.Some(ids, 5))
 	}
 	return ids[0], nil
 }

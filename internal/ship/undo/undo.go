@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // manager is the field manager of an undo, until the earlier owners are put back.
@@ -63,7 +64,7 @@ func (r *reverser) conflict(e Effect, what string) {
 	r.Conflicts = append(r.Conflicts, Conflict{Object: e.Object, What: what})
 }
 
-func editedAt(paths []string) string { return "has been edited since, at " + report.Some(paths, 3) }
+func editedAt(paths []string) string { return "has been edited since, at " + textfmt.Some(paths, 3) }
 
 // madeAgain is the conflict with an object that has only the name of the change's.
 const madeAgain = "has been deleted and created again since"

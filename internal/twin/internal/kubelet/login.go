@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/host"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
@@ -27,7 +27,7 @@ func (f *Fleet) Machine(node string) (*host.Machine, error) {
 		names = append(names, other.name)
 	}
 	slices.Sort(names)
-	return nil, fmt.Errorf("there is no node %q; the lab has %s", node, report.Some(names, 8))
+	return nil, fmt.Errorf("there is no node %q; the lab has %s", node, textfmt.Some(names, 8))
 }
 
 // login returns the session of a script on a node. Without one the shell reads its input.
