@@ -42,6 +42,8 @@ type Config struct {
 	Saved bool
 	// StaticControlPlane has the control plane's parts run only while their static pods do, as they always do in a lab.
 	StaticControlPlane bool
+	// WithoutStandIns has the names of the stand-ins that are switched off, from package standins.
+	WithoutStandIns []string
 }
 
 // StartFrom sets the source. The twin of a copy begins at the copy's time, and unless it has a version, with the nearest to the copy's.

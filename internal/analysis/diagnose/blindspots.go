@@ -82,7 +82,7 @@ func (j *judge) customResources() {
 		if !kube.IsCustomGroup(q.Resource.Group) {
 			continue
 		}
-		if kube.HasStandIn(q.Resource) {
+		if j.StandIns.Handles(q.Resource) {
 			j.blind(report.BlindSpot{Object: q.Object, Summary: fmt.Sprintf("The twin asks no issuer or store, so it cannot tell whether they would serve %s.", q.Resource)})
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
+	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -31,6 +32,8 @@ type Case struct {
 	// CutOff is set if the timeline was closed before the cluster came to rest.
 	CutOff bool
 	Limits Limits
+	// StandIns says which stand-ins of the twin were switched off.
+	StandIns standins.Status
 }
 
 // Result is the diagnosis of a case.

@@ -30,6 +30,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
+	"github.com/kubedry/kubedry/internal/kube/standins"
 )
 
 // issuer is an operator that keeps a Secret for each of its objects.
@@ -41,8 +42,8 @@ type issuer struct {
 }
 
 var issuers = []issuer{
-	{"cert-manager", kube.Certificates, certificateSecret},
-	{"external-secrets", kube.ExternalSecrets, externalSecret},
+	{"cert-manager", standins.CertManager.Handles[0], certificateSecret},
+	{"external-secrets", standins.ExternalSecrets.Handles[0], externalSecret},
 }
 
 // specOf decodes an object's spec. What does not fit is left zero.

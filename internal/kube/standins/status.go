@@ -1,0 +1,32 @@
+package standins
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Status says which stand-ins of a twin are switched off. The zero value says that all of them run.
+type Status struct {
+	Off []SwitchedOff `json:"off,omitempty"`
+}
+
+// SwitchedOff is a stand-in that the user has switched off.
+type SwitchedOff struct {
+	Name string `json:"name"`
+	// Undone names, in order, the objects that wait for the stand-in's work and the calls that it did not answer.
+	// If it is empty, nothing depends on the stand-in being off.
+	Undone []string `json:"undone,omitempty"`
+}
+
+// Runs reports whether the stand-in of that name is switched on.
+func (s Status) Runs(name string) bool {
+	return !slices.ContainsFunc(s.Off, func(off SwitchedOff) bool { return off.Name == name })
+}
+
+// Handles reports whether a stand-in that is switched on does the work of resource's controller.
+func (s Status) Handles(resource schema.GroupResource) bool {
+	return slices.ContainsFunc(All, func(info Info) bool {
+		return s.Runs(info.Name) && slices.Contains(info.Handles, resource)
+	})
+}
