@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"sigs.k8s.io/yaml"
 
@@ -44,8 +45,18 @@ func Content(o *unstructured.Unstructured, subresource string) map[string]any {
 	return content
 }
 
-// Diff returns a unified diff of two contents as YAML, in which a Secret has no values and other credentials are masked. It alters them.
+// Diff returns a unified diff of two contents as YAML, in which a Secret has no values and other credentials
+// are masked. It alters both contents.
 func Diff(before, after map[string]any, secret bool) string {
+	maskRepeats := maskContents(before, after, secret)
+	diff := difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}
+	text, _ := difflib.GetUnifiedDiffString(diff) // writing to memory cannot fail
+	return maskRepeats(text)
+}
+
+// maskContents replaces the credentials in two contents of one object, and leaves it to be seen which have changed.
+// A password may be repeated where nothing says that it is one. The Masker that is returned hides those repeats.
+func maskContents(before, after map[string]any, secret bool) Masker {
 	for _, content := range []map[string]any{before, after} {
 		unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		if len(ValuesAt(content, "metadata", "annotations")) == 0 {
@@ -58,11 +69,10 @@ func Diff(before, after map[string]any, secret bool) string {
 			mask(ValuesAt(before, field...), ValuesAt(after, field...))
 		}
 	}
-	var known credential.Known // a password may be repeated where nothing says that it is one
+	var known credential.Known
 	known.Add(credential.Distinctive([]any{before, after})...)
 	maskCredentials(before, after)
-	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}) // it writes to memory
-	return known.MaskValues(text)
+	return known.MaskValues
 }
 
 // mostDiffed is how much text the diffs of one report have in all.
@@ -71,7 +81,7 @@ const mostDiffed = 1 << 20
 // Differences returns each change with its diff: from before the command's first write to the object, to after its last.
 func (r Record) Differences() []report.Difference {
 	first, last := map[kube.Ref]Request{}, map[kube.Ref]Request{}
-	for _, q := range r.Requests {
+	for _, q := range r.requests {
 		if began, ok := first[q.Object]; q.after != nil && (!ok || began.Subresource == q.Subresource) {
 			if last[q.Object] = q; !ok {
 				first[q.Object] = q
@@ -83,7 +93,7 @@ func (r Record) Differences() []report.Difference {
 	for _, c := range r.Changes() {
 		d := report.Difference{Change: c}
 		if q, ok := first[c.Object]; ok && room > 0 && q.Action == c.Action {
-			text := q.clean(Diff(q.content(q.before), q.content(last[c.Object].after), q.Resource == secrets))
+			text := q.masked(Diff(q.content(q.before), q.content(last[c.Object].after), q.Resource == secrets))
 			if room -= len(text); room >= 0 {
 				d.Text = text
 			}
@@ -94,11 +104,11 @@ func (r Record) Differences() []report.Difference {
 }
 
 func (q Request) content(body []byte) map[string]any {
-	var o unstructured.Unstructured
-	if o.UnmarshalJSON(body) != nil { // there was none
+	var object map[string]any
+	if utiljson.Unmarshal(body, &object) != nil || object == nil { // there was none
 		return nil
 	}
-	return Content(&o, q.Subresource)
+	return Content(&unstructured.Unstructured{Object: object}, q.Subresource)
 }
 
 // ValuesAt returns the map at a path, or nil.

@@ -55,12 +55,12 @@ func NewRecorder(config *rest.Config) (*Recorder, error) {
 func (r *Recorder) Close() { r.closed.Store(true) }
 
 // Requests returns what has been asked so far, with clean applied to each refusal's message and each diff.
-func (r *Recorder) Requests(clean func(string) string) []Request {
+func (r *Recorder) Requests(clean Masker) []Request {
 	r.mu.Lock()
 	requests := slices.Clone(r.log)
 	r.mu.Unlock()
 	for i, q := range requests {
-		if requests[i].clean = clean; q.Refusal != nil {
+		if requests[i].mask = clean; q.Refusal != nil {
 			status := *q.Refusal
 			status.Message = clean(status.Message)
 			requests[i].Refusal = &status
@@ -168,7 +168,7 @@ func (r *Recorder) note(info *request.RequestInfo, e exchange) {
 	var deleted []Request
 	switch {
 	case e.code >= http.StatusBadRequest:
-		q.Refusal = &metav1.Status{Code: int32(e.code), Message: http.StatusText(e.code)}
+		q.Refusal = &Refusal{Code: int32(e.code), Message: http.StatusText(e.code)}
 		_ = json.Unmarshal(e.answer, q.Refusal) // not every refusal is a Status
 	case e.dryRun, (strings.HasPrefix(info.Verb, "delete") || info.Subresource == "eviction") && asksForDryRun(e.sent):
 	case info.Verb == "deletecollection":
@@ -217,17 +217,6 @@ func asksForDryRun(body []byte) bool {
 		return sent.DeleteOptions != nil && len(sent.DeleteOptions.DryRun) > 0
 	}
 	return bytes.Contains(body, []byte(`"dryRun":[`)) // JSON need not name its kind
-}
-
-// Written returns the object as a creation or an update left it. After any other request it is empty.
-// Nothing in it is masked, so it is not for showing.
-func (q Request) Written() *unstructured.Unstructured {
-	return &unstructured.Unstructured{Object: objectIn(q.after)}
-}
-
-func objectIn(body []byte) (object map[string]any) {
-	_ = json.Unmarshal(body, &object) // a JSON patch is a list, and yields nothing
-	return object
 }
 
 func nameIn(body []byte) string {

@@ -49,7 +49,7 @@ func TestDeleteCollectionIsADeletionOfEachObject(t *testing.T) {
 		if err := client.DeleteCollection(t.Context(), options, metav1.ListOptions{}); err != nil {
 			t.Fatal(err)
 		}
-		return Record{Requests: recorder.Requests(strings.Clone)}.Changes()
+		return NewRecord(Intent{}, recorder.Requests(strings.Clone)...).Changes()
 	}
 
 	if got := changesAfter(metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}); len(got) > 0 {

@@ -14,6 +14,9 @@ import (
 	"github.com/kubedry/kubedry/internal/credential"
 )
 
+// Masker returns a text with credentials hidden.
+type Masker func(text string) string
+
 var secrets = corev1.Resource("secrets")
 
 // echo matches where kubectl and the API server repeat a whole object or
@@ -55,7 +58,7 @@ func (r *Recorder) learn(resource schema.GroupResource, bodies ...[]byte) {
 
 // Cleaner returns a function that makes a command's and the server's messages fit to show.
 // It is Masker if any request was about Secrets, and otherwise ValueMasker.
-func (r *Recorder) Cleaner() func(string) string {
+func (r *Recorder) Cleaner() Masker {
 	if r.TouchedSecrets() {
 		return r.Masker()
 	}

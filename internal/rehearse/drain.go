@@ -12,7 +12,7 @@ import (
 
 // drainFailed is false for a drain that the horizon cut short: that is not known to fail.
 func drainFailed(c *diagnose.Case) bool {
-	return c.Change.Verb == "drain" && (c.Change.Failure != "" || c.Change.Running && !c.CutOff)
+	return c.Change.Intent().Drains() && (c.Change.Failure != "" || c.Change.Running && !c.CutOff)
 }
 
 // drain returns the line of the drain that a plan ended in, and when that began.

@@ -117,10 +117,13 @@ const failureLines = 4
 
 func (p *programRun) Record() change.Record {
 	clean := p.recorder.Cleaner()
-	record := change.Record{Program: filepath.Base(p.args[0]), Running: p.Running(), Ended: p.ended}
-	record.Requests = slices.DeleteFunc(p.recorder.Requests(clean), func(q change.Request) bool {
+	name := filepath.Base(p.args[0])
+	status := change.Status{Running: p.Running(), Ended: p.ended}
+	requests := slices.DeleteFunc(p.recorder.Requests(clean), func(q change.Request) bool {
 		return q.Object.Is(kube.KindSecret) && strings.HasPrefix(q.Object.Name, "sh.helm.release.") && q.Refusal == nil // Helm's own books
 	})
+	record := change.NewRecord(change.Intent{Name: name, Command: name, Removal: change.RemovalAsked, Program: true}, requests...)
+	record.Status = status
 	if exit := p.program.Exit(); exit != nil && exit.Status != "" {
 		lines := strings.Split(strings.TrimSpace(clean(exit.Errors)), "\n")
 		record.Failure = strings.TrimSuffix(exit.Status+": "+strings.Join(lines[max(0, len(lines)-failureLines):], "\n"), ": ")

@@ -129,11 +129,16 @@ func (r *upgradeRun) Turns() (turns []report.Turn) {
 func (r *upgradeRun) Record() change.Record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	record := change.Record{Verb: "drain", Running: !r.ended, Halted: slices.Clone(r.halted)}
+	intent := DrainOf().Intent()
+	intent.Reboots = slices.Clone(r.halted)
+	status := change.Status{Running: !r.ended}
+	var requests []change.Request
 	for _, run := range r.runs {
 		part := run.Record()
-		record.Requests, record.Failure = append(record.Requests, part.Requests...), part.Failure
+		requests, status.Failure = append(requests, part.Requests()...), part.Failure
 	}
+	record := change.NewRecord(intent, requests...)
+	record.Status = status
 	if r.err != nil {
 		record.Failure = r.err.Error()
 	}

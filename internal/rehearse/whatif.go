@@ -131,14 +131,16 @@ func (r *faultRun) start(ctx context.Context) {
 func (r *faultRun) running() bool { return wake.Pending(r.done) }
 
 func (r *faultRun) Record() change.Record {
-	record := change.Record{Verb: change.Fault, Requests: r.Requests(r.Masker()), Running: r.running()}
+	intent := change.Intent{Name: "the fault", Command: "what-if", Removal: change.RemovalAsked}
 	for _, o := range r.injection.Targets() {
 		if o.Is(kube.KindNode) && r.Fault.PowersOff() {
-			record.Halted = append(record.Halted, o.Object.Name)
+			intent.PowersOff = append(intent.PowersOff, o.Object.Name)
 		} else if o.Is(kube.KindNode) && !r.Fault.Target().All {
-			record.Struck = append(record.Struck, o.Object.Name)
+			intent.Breaks = append(intent.Breaks, o.Object.Name)
 		}
 	}
+	record := change.NewRecord(intent, r.Requests(r.Masker())...)
+	record.Running = r.running()
 	return record
 }
 

@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/informers"
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
-	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
@@ -78,13 +77,13 @@ func (a *access) needWrites(ctx context.Context, d *draft) {
 	for _, s := range d.Steps {
 		a.need(ctx, permissionOn(s.Target, s.Verb()), "to make the change")
 		a.need(ctx, permissionOn(s.Target, "get"), "to check on the change")
-		if back := map[report.Action]string{report.Created: "delete", report.Updated: "patch", report.Deleted: "create"}[s.Action()]; d.Verb != change.Undo &&
+		if back := map[report.Action]string{report.Created: "delete", report.Updated: "patch", report.Deleted: "create"}[s.Action()]; !d.Intent.Undoes &&
 			(s.Action() != report.Deleted || !undo.IsReplaced(s.Edit)) {
 			a.need(ctx, permissionOn(s.Target, back), "to undo the change")
 		}
 	}
 	for _, dependent := range d.dependents {
-		if d.Verb != change.Undo {
+		if !d.Intent.Undoes {
 			a.need(ctx, permissionOn(dependent.Target, "create"), "to undo the change")
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -60,7 +59,7 @@ func (s *shipment) check(ctx context.Context, d *draft) (copied twin.Options, er
 		}
 	}
 	refuse("This user lacks permission to", a.lacking, "")
-	if d.Verb == change.Undo {
+	if d.Intent.Undoes {
 		refuse("What has been added since would be deleted too", laterAdditions(d), "Move or delete that first.")
 	} else if !s.ForceConflicts {
 		refuse("Other field managers have applied fields that it changes", conflicts, "Change them through their manager, or take them over with --force-conflicts; it may take them back.")
@@ -127,7 +126,7 @@ func (s *shipment) describe(d *draft, dependents []plan.Dependent) (conflicts []
 		}
 		for _, t := range e.Takeovers() {
 			taken := fmt.Sprintf("%s from %q", textfmt.Some(t.Fields, 5), t.Manager)
-			if d.Verb != change.Undo { // which gives them back
+			if !d.Intent.Undoes { // which gives them back
 				diff.TakesOver = append(diff.TakesOver, taken)
 			}
 			if t.Claimed {

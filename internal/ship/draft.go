@@ -82,14 +82,14 @@ func (s *shipment) draftCommand(ctx context.Context, command kubectl.Invocation)
 			return nil, stop{reason: s.Notes[len(s.Notes)-1] + ", and --warnings-as-errors is set."}
 		}
 	}
-	d := &draft{Plan: plan.Plan{Verb: command.Verb(), Command: command.Display, Prunes: command.Prunes(), Steps: drafting.Steps()}}
+	d := &draft{Plan: plan.Plan{Intent: command.Intent(), Command: command.Display, Steps: drafting.Steps()}}
 	// kubectl scale compares that version itself, and then sends the one that it has just read.
 	if slices.ContainsFunc(command.Flags, func(f kubectl.Flag) bool { return f.Name == "resource-version" && f.Value != "" }) {
 		for i := range d.Steps {
 			d.Steps[i].NamesVersion = true
 		}
 	}
-	if command.Verb() == "drain" {
+	if d.Intent.Drains() {
 		return d, s.draftDrain(ctx, d, command.Line)
 	}
 	return d, nil

@@ -163,13 +163,13 @@ func (r *rollback) write(ctx context.Context, chosen admission) error {
 	if len(chosen.steps) > 0 {
 		stage := r.stage
 		stage.Journal = taken
-		run, err := plan.Start(ctx, plan.Plan{Verb: change.Undo, Steps: chosen.steps, Tidy: true}, stage)
+		run, err := plan.Start(ctx, plan.Plan{Intent: change.UndoIntent(), Steps: chosen.steps, Tidy: true}, stage)
 		if err != nil {
 			return err
 		}
 		failure, record = run.Wait(), run.Record()
-		r.requests = append(r.requests, record.Requests...)
-		r.RolledBack = change.Record{Requests: r.requests}.Changes()
+		r.requests = append(r.requests, record.Requests()...)
+		r.RolledBack = change.NewRecord(change.UndoIntent(), r.requests...).Changes()
 	}
 
 	stale := errors.Is(failure, plan.ErrStale)

@@ -38,7 +38,7 @@ func (j *judge) harmOf(ctx context.Context, parts []undo.Part) (hold, error) {
 	if err != nil {
 		return hold{}, err
 	}
-	p := plan.Plan{Verb: change.Undo, Command: "undo " + j.ID, Steps: steps, Tidy: true}
+	p := plan.Plan{Intent: change.UndoIntent(), Command: "undo " + j.ID, Steps: steps, Tidy: true}
 	if reason := j.whatItTakes(p, parts); reason != "" {
 		return hold{reason: reason}, nil
 	}

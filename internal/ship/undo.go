@@ -136,5 +136,5 @@ func (s *shipment) draftUndo(ctx context.Context, effects []undo.Effect) (*draft
 	for _, part := range admitted.parts {
 		s.Losses = slices.Concat(s.Losses, part.Losses, part.Caveats)
 	}
-	return &draft{Plan: plan.Plan{Verb: change.Undo, Command: s.Command, Steps: admitted.steps, Tidy: true}}, nil
+	return &draft{Plan: plan.Plan{Intent: change.UndoIntent(), Command: s.Command, Steps: admitted.steps, Tidy: true}}, nil
 }

@@ -20,7 +20,7 @@ func (c *Case) blames(troubled kube.Ref, why cause) bool {
 	if slices.ContainsFunc(why.objects(), c.Change.Wrote) {
 		return true
 	}
-	return why.reason == reasonFailedCreate && slices.ContainsFunc(c.Change.Requests, func(q change.Request) bool {
+	return why.reason == reasonFailedCreate && slices.ContainsFunc(c.Change.Requests(), func(q change.Request) bool {
 		return q.Action != "" && q.Resource.Group == admissionregistrationv1.GroupName && c.mayRefuse(q, troubled.Namespace, why.message)
 	})
 }

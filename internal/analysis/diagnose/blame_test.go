@@ -22,7 +22,7 @@ import (
 func TestBlameGoesByObjectsAndNotByWords(t *testing.T) {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
 	written := kube.KindPod.Of(pod)
-	c := Case{Change: change.Record{Requests: []change.Request{{Object: written, Action: report.Updated}}}}
+	c := Case{Change: change.NewRecord(change.Intent{}, change.Request{Object: written, Action: report.Updated})}
 	namesake := pod.DeepCopy()
 	namesake.Namespace = "other"
 	for name, test := range map[string]struct {
@@ -59,7 +59,7 @@ func created(t *testing.T, kind, webhook string) change.Record {
 	}
 	requests := recorder.Requests(strings.Clone)
 	requests[0].Object.Group, requests[0].Object.Kind = admissionregistrationv1.GroupName, kind // this server has no discovery
-	return change.Record{Requests: requests}
+	return change.NewRecord(change.Intent{}, requests...)
 }
 
 func TestAdmissionChangeIsBlamedOnlyForWhatItCanRefuse(t *testing.T) {

@@ -55,7 +55,7 @@ func (j *judge) cutOff() {
 	going := slices.DeleteFunc(slices.Clone(j.Progress.pending), j.Faults)
 	names := paths(going, func(o kube.Ref) kube.Ref { return o })
 	if j.CutOff && j.Change.Running && !slices.ContainsFunc(j.Findings, func(f report.Finding) bool { return f.Code == report.DeletionStuck }) {
-		names = append(names, j.Change.Name())
+		names = append(names, j.Change.Intent().Name)
 	}
 	for _, item := range j.ItemsAfter {
 		if j.CutOff && item.GetDeletionTimestamp() != nil && j.Change.Wrote(item.Ref) && !j.Faults(item.Ref) {
@@ -74,7 +74,7 @@ func (j *judge) cutOff() {
 // customResources lists the changed custom resources. One decides the verdict
 // only if its operator is running, and it owns workloads or is all that changed.
 func (j *judge) customResources() {
-	writes := slices.DeleteFunc(slices.Clone(j.Change.Requests), func(q change.Request) bool { return q.Action == "" })
+	writes := slices.DeleteFunc(slices.Clone(j.Change.Requests()), func(q change.Request) bool { return q.Action == "" })
 	onlyCustom := !slices.ContainsFunc(writes, func(q change.Request) bool { return !kube.IsCustomGroup(q.Resource.Group) })
 	running := j.Permissions.Among(slices.Concat(j.Before.Pods, j.After.Pods))
 	listed := map[string]bool{}

@@ -62,7 +62,7 @@ func (j *judge) collateral() {
 // partOfAnother reports whether an item is a piece of some other object, and no loss of its own.
 func (j *judge) partOfAnother(item observe.Item) bool {
 	owner := kube.ControllerOf(item)
-	if item.Custom != nil || j.Change.Prunes && j.Change.Did(report.Deleted, item.Ref) {
+	if item.Custom != nil || j.Change.Pruned(item.Ref) {
 		return false
 	}
 	switch item.Ref.GroupKind() {
@@ -86,7 +86,7 @@ func (j *judge) partOfAnother(item observe.Item) bool {
 // prune. It returns false if the command had no part in it.
 func (j *judge) takenBy(item observe.Item, seen map[types.UID]bool) (kube.Ref, bool) {
 	if j.Change.Did(report.Deleted, item.Ref) {
-		return kube.Ref{}, j.Change.Prunes
+		return kube.Ref{}, j.Change.Pruned(item.Ref)
 	}
 	crd := kube.KindCustomResourceDefinition.Named("", item.Resource.String())
 	for _, root := range []kube.Ref{namespaceOf(item.Ref), crd} {

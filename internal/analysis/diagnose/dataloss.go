@@ -54,7 +54,7 @@ func (j *judge) dataLoss() {
 			f.Summary = fmt.Sprintf("%s is force-deleted while it may still run, so two pods can have one identity and write to one volume.", pod)
 			why.message = "it left the API before its kubelet confirmed that it had stopped"
 			f.Fix = "Leave out --force and --grace-period=0, unless its node is known to be off."
-		case j.Change.Verb == "drain" && scratch >= 0 && j.Change.Wrote(pod):
+		case scratch >= 0 && j.Change.Drained(pod):
 			f.Severity = report.Warning
 			f.Summary = fmt.Sprintf("The data in its emptyDir %q is given up, as --delete-emptydir-data allows.", e.Pod.Spec.Volumes[scratch].Name)
 			f.Fix = "Keep what matters on a PersistentVolumeClaim."

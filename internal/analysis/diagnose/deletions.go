@@ -54,7 +54,7 @@ func (j *judge) stuckDeletions() {
 	// The pods of a node that was taken down stay until it is back. What waits for one has a finding of its own.
 	stuck := slices.DeleteFunc(overdueIn(j.After, j.ItemsAfter), func(item observe.Item) bool {
 		pod := observe.Find(j.After.Pods, item.Ref.Namespace, item.Ref.Name)
-		return item.Ref.Is(kube.KindPod) && pod != nil && j.Change.TookDown(pod.Spec.NodeName) && j.Change.Verb != "drain"
+		return item.Ref.Is(kube.KindPod) && pod != nil && j.Change.TookDown(pod.Spec.NodeName) && !j.Change.Rebooted(pod.Spec.NodeName)
 	})
 	for _, f := range stuckDeletions(j.After, stuck) {
 		if j.Change.AskedToDelete(f.Object) || !slices.ContainsFunc(old, func(o report.Finding) bool { return o.Object == f.Object }) {

@@ -46,7 +46,7 @@ type Result struct {
 // Judge finds what the change did, and what was wrong before it.
 func (c *Case) Judge() Result {
 	j := &judge{Case: c}
-	if c.Change.Program != "" {
+	if c.Change.Intent().Program {
 		j.programOutcome()
 	} else {
 		j.rejections()

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -41,7 +40,8 @@ func (c *Case) Drain(s *observe.State, node string, blockers []change.Blocker) R
 		return excuse != ""
 	})
 	var waits []cause
-	for _, workload := range slices.SortedFunc(maps.Keys(c.Change.Awaits), kube.Ref.Compare) {
+	for _, awaited := range c.Change.Awaits {
+		workload := awaited.Workload
 		w := c.After.Workload(workload)
 		if w == nil {
 			continue
@@ -51,7 +51,7 @@ func (c *Case) Drain(s *observe.State, node string, blockers []change.Blocker) R
 			j.blind(report.BlindSpot{Object: workload, Summary: "It holds up the drain. " + excuse, Cause: why.String(), Decisive: true})
 			continue
 		}
-		why.message += " " + c.Change.Awaits[workload] + "."
+		why.message += " " + awaited.Message + "."
 		why.fix = cmp.Or(why.fix, "Raise --timeout.")
 		waits = append(waits, why)
 	}

@@ -13,12 +13,12 @@ import (
 
 // onHalted reports whether pod is on a node that the change itself switched off.
 func (j *judge) onHalted(pod *corev1.Pod) bool {
-	return slices.Contains(j.Change.Halted, pod.Spec.NodeName)
+	return j.Change.PoweredOff(pod.Spec.NodeName) || j.Change.Rebooted(pod.Spec.NodeName)
 }
 
 // goesWithNodes reports whether w is a DaemonSet that lacks only the pods of nodes that were taken down, where nothing needs them.
 func (j *judge) goesWithNodes(w *observe.Workload) bool {
-	return w.Object.Is(kube.KindDaemonSet) && len(j.Change.Halted)+len(j.Change.Struck) > 0 && !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
+	return w.Object.Is(kube.KindDaemonSet) && j.Change.TookDownNodes() && !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
 		node := j.After.Node(pod.Spec.NodeName)
 		if node == nil {
 			return true
@@ -30,8 +30,8 @@ func (j *judge) goesWithNodes(w *observe.Workload) bool {
 
 // diedWithNode explains a dip by the pods that were on a node when it was switched off.
 func (j *judge) diedWithNode(old *observe.Workload) (cause, bool) {
-	i := slices.IndexFunc(old.Pods, func(pod *corev1.Pod) bool { return kube.IsServing(pod) && j.onHalted(pod) })
-	if i < 0 || j.Change.Verb == "drain" {
+	i := slices.IndexFunc(old.Pods, func(pod *corev1.Pod) bool { return kube.IsServing(pod) && j.Change.PoweredOff(pod.Spec.NodeName) })
+	if i < 0 {
 		return cause{}, false
 	}
 	pod := old.Pods[i]
@@ -59,7 +59,7 @@ func (j *judge) lostControlPlane() {
 			Evidence: []string{"The twin's own control plane runs on, so whatever else recovers here would not"},
 		}
 		left := len(slices.DeleteFunc(slices.Clone(members), j.onHalted))
-		if j.Change.Verb == "drain" { // they are rebooted in turn
+		if !slices.ContainsFunc(members, func(pod *corev1.Pod) bool { return j.Change.PoweredOff(pod.Spec.NodeName) }) { // they are rebooted in turn
 			left, f.Severity, f.Summary, f.Evidence = len(members)-1, report.Warning, "The Kubernetes API is down while it reboots.", nil
 		}
 		if needed := kube.Quorum(component, len(members)); left < needed {

@@ -71,7 +71,7 @@ func (j *judge) addLostSnapshot(deleted, content observe.Item) {
 // deletionPolicy returns the policy that a content had when it, or its VolumeSnapshot, was deleted.
 func (j *judge) deletionPolicy(content observe.Item) string {
 	last := content.Custom
-	for _, q := range j.Change.Requests {
+	for _, q := range j.Change.Requests() {
 		deletesSnapshot := q.Object == snapshotNamedBy(content) || q.Object == namespaceOf(snapshotNamedBy(content))
 		if q.Action == report.Deleted && deletesSnapshot && stringAt(last, "spec", "deletionPolicy") == "Delete" {
 			break // a later change of policy comes too late

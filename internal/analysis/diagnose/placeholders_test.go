@@ -24,7 +24,7 @@ func TestOverwrittenSecretOfACopyIsNoted(t *testing.T) {
 		"a ConfigMap":          {change.Request{Object: configMap, Action: report.Updated, Fields: value}, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j := judge{Case: &Case{Copied: tc.copied, Change: change.Record{Requests: []change.Request{tc.request}}}}
+			j := judge{Case: &Case{Copied: tc.copied, Change: change.NewRecord(change.Intent{}, tc.request)}}
 			j.overwrittenSecrets()
 			if noted := len(j.BlindSpots) > 0; noted != tc.noted {
 				t.Fatalf("got %+v, want a note: %t", j.BlindSpots, tc.noted)

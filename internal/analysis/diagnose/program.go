@@ -15,7 +15,7 @@ import (
 
 // programOutcome judges a program by its exit status. It may well get over refusals.
 func (j *judge) programOutcome() {
-	self := kube.Ref{Kind: "Command", Name: j.Change.Program}
+	self := kube.Ref{Kind: "Command", Name: j.Change.Intent().Command}
 	blocked := j.blockedEvictions()
 	if j.Change.Running && !j.CutOff && !blocked {
 		j.blind(report.BlindSpot{Object: self, Decisive: true,

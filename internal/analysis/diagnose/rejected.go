@@ -17,12 +17,12 @@ import (
 func (j *judge) rejections() {
 	failure := j.Change.Failure
 	// kubectl gave up waiting, or refused to drain: other findings say why.
-	waited := strings.Contains(failure, "timed out waiting") && j.Change.Verb == "delete"
+	waited := strings.Contains(failure, "timed out waiting") && j.Change.Intent().WaitsForDeletions
 	if failure == "" || waited {
 		return
 	}
 	refused := j.finalRefusals()
-	if j.Change.Verb == "drain" {
+	if j.Change.Intent().Drains() {
 		refused = slices.DeleteFunc(refused, func(q change.Request) bool { return !q.Object.Is(kube.KindNode) })
 		if len(refused) == 0 {
 			return
@@ -49,9 +49,9 @@ func (j *judge) rejections() {
 	}
 	if len(own) > 0 {
 		message := strings.TrimPrefix(strings.Join(own, "\n"), "error: ")
-		f := report.Finding{Code: report.Rejected, Severity: report.Error, Object: kube.Ref{Kind: "Command", Name: j.Change.Verb},
+		f := report.Finding{Code: report.Rejected, Severity: report.Error, Object: kube.Ref{Kind: "Command", Name: j.Change.Intent().Command},
 			Summary: "kubectl refuses the command." + j.partly(), Cause: message, Fix: refusalFix(message)}
-		if requests := j.Change.Requests; len(requests) == 1 && requests[0].Object.Name != "" && !strings.Contains(message, "no matches for kind") {
+		if requests := j.Change.LastRequests(); len(requests) == 1 && requests[0].Object.Name != "" && !strings.Contains(message, "no matches for kind") {
 			f.Object = requests[0].Object
 		}
 		if excuse := j.unreadType(message); excuse != "" {
@@ -65,8 +65,8 @@ func (j *judge) rejections() {
 // finalRefusals returns the refusals that were the last word on their objects, and that kubectl reported.
 func (j *judge) finalRefusals() []change.Request {
 	var refused []change.Request
-	for i, q := range j.Change.Requests {
-		if q.Refusal == nil || slices.ContainsFunc(j.Change.Requests[i+1:], func(later change.Request) bool {
+	for i, q := range j.Change.LastRequests() {
+		if q.Refusal == nil || slices.ContainsFunc(j.Change.LastRequests()[i+1:], func(later change.Request) bool {
 			return later.Object == q.Object && later.Verb != "get"
 		}) {
 			continue

@@ -11,7 +11,7 @@ import (
 
 // unlistedKinds names the custom kinds that the twin could not list, where the change may have deleted objects of them.
 func (j *judge) unlistedKinds() {
-	if !slices.ContainsFunc(j.Change.Requests, func(q change.Request) bool { return q.Action == report.Deleted }) {
+	if !slices.ContainsFunc(j.Change.Requests(), func(q change.Request) bool { return q.Action == report.Deleted }) {
 		return
 	}
 	for _, definition := range j.ItemsBefore {

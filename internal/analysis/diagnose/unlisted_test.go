@@ -20,7 +20,7 @@ func TestUnlistedKindDecidesOnlyWhenItsDefinitionIsDeleted(t *testing.T) {
 	spotsAfter := func(action report.Action, object kube.Ref) []report.BlindSpot {
 		j := judge{Case: &Case{
 			ItemsBefore: []observe.Item{definition},
-			Change:      change.Record{Requests: []change.Request{{Action: action, Object: object}}},
+			Change:      change.NewRecord(change.Intent{}, change.Request{Action: action, Object: object}),
 		}}
 		j.unlistedKinds()
 		return j.BlindSpots

@@ -29,7 +29,7 @@ func (j *judge) unread() {
 			}
 		}
 	}
-	for _, q := range j.Change.Requests {
+	for _, q := range j.Change.Requests() {
 		switch o := q.Object; {
 		case q.Action == "":
 		case o.Is(kube.KindNode):

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
@@ -38,7 +37,7 @@ func (j *judge) unreadCause(why cause) string {
 // unreadRefusal says how something that was not read may be all that is behind a refusal.
 func (j *judge) unreadRefusal(q change.Request) string {
 	gap, hidden := j.Gaps.Of(q.Resource, q.Object.Namespace)
-	switch details := ptr.Deref(q.Refusal.Details, metav1.StatusDetails{}); {
+	switch details := ptr.Deref(q.Refusal.Details, change.RefusalDetails{}); {
 	case q.Refusal.Code == http.StatusNotFound && details.Kind == "namespaces":
 		gap, hidden = j.Gaps.Unread(kube.KindNamespace, "")
 	case q.Refusal.Code == http.StatusForbidden && strings.Contains(q.Refusal.Message, " cannot "):
@@ -78,7 +77,7 @@ func (j *judge) unreadType(failure string) string {
 
 // unreadReleases says why Helm, which looks for its releases among Secrets or ConfigMaps, may not have found one.
 func (j *judge) unreadReleases() string {
-	for _, q := range j.Change.Requests {
+	for _, q := range j.Change.Requests() {
 		selector, err := labels.Parse(q.Selector)
 		kind := q.Object.GroupKind()
 		if err != nil || !q.Object.Is(kube.KindSecret, kube.KindConfigMap) || !strings.Contains(q.Selector, "owner=helm") {

@@ -66,7 +66,7 @@ func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
 	if err := checkPatches(inv.Flags); err != nil {
 		return Invocation{}, err
 	}
-	if slices.Contains(l.Args, "-") && l.Verb() == "set" || l.value("env") == "-" {
+	if slices.Contains(l.Args, "-") && l.verb() == "set" || l.value("env") == "-" {
 		inv.Stdin, err = reader.Bytes(ctx, "-")
 	}
 	return inv, err

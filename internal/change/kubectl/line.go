@@ -35,8 +35,8 @@ type File struct {
 	Data []byte
 }
 
-// Verb returns the first word of the command.
-func (l Line) Verb() string { return l.Path[0] }
+// verb returns the first word of the command.
+func (l Line) verb() string { return l.Path[0] }
 
 // value returns the last value of a flag.
 func (l Line) value(name string) string {

@@ -98,7 +98,9 @@ func (r *Run) Running() bool { return wake.Pending(r.done) }
 // Record returns what the command has asked for so far. It holds no Secret's value.
 func (r *Run) Record() change.Record {
 	clean := r.cleaner()
-	record := change.Record{Verb: r.invocation.Verb(), Prunes: r.invocation.Prunes(), Running: r.Running(), Requests: r.recorder.Requests(clean)}
+	running := r.Running()
+	record := change.NewRecord(r.invocation.Intent(), r.recorder.Requests(clean)...)
+	record.Running = running
 	if !record.Running {
 		record.Failure = clean(r.failure)
 	}
@@ -120,7 +122,7 @@ func (r *Run) Output() string {
 	if format := r.invocation.value("output"); r.touchesSecrets() && (format != "" && format != "name" || r.invocation.isSet("resolve")) {
 		stdout = "(output withheld: it may show a Secret's value)\n"
 	}
-	if r.invocation.Verb() == "drain" { // it retries every five seconds
+	if r.invocation.verb() == "drain" { // it retries every five seconds
 		stdout = eachOnce(stdout)
 	} else if stdout != "" {
 		stdout = strings.TrimSuffix(stdout, "\n") + "\n"
@@ -155,7 +157,7 @@ var unknownKind = regexp.MustCompile(`resource mapping not found|doesn't have a 
 // kubectl gave up without any word from the cluster.
 func (r *Run) UsageError() error {
 	record := r.Record()
-	if record.Failure == "" || len(record.Requests) > 0 || unknownKind.MatchString(record.Failure) {
+	if record.Failure == "" || len(record.Requests()) > 0 || unknownKind.MatchString(record.Failure) {
 		return nil
 	}
 	return errors.New(strings.ReplaceAll(strings.TrimPrefix(record.Failure, "error: "), "See 'kubectl ", "See 'kubedry "))

@@ -5,12 +5,9 @@ import (
 	"strings"
 )
 
-// Prunes reports whether the line deletes objects for not being named.
-func (l Line) Prunes() bool { return l.isSet("prune") }
-
 // DeletesAll reports whether the line deletes whatever it finds: with --all, or by a selector that says nothing.
 func (l Line) DeletesAll() bool {
-	return (l.Verb() == "delete" || l.Prunes()) && (l.isSet("all") || l.hasEmptySelector()) || l.Verb() == "drain" && l.hasEmptySelector()
+	return (l.verb() == "delete" || l.Intent().Prunes()) && (l.isSet("all") || l.hasEmptySelector()) || l.verb() == "drain" && l.hasEmptySelector()
 }
 
 func (l Line) hasEmptySelector() bool {
@@ -24,7 +21,7 @@ func (l Line) ForcesConflicts() bool { return l.isSet("force-conflicts") }
 // Writes returns the part of inv that makes its plain writes. Of a drain that is the cordon.
 // kubectl knows --force-conflicts only with --server-side, so elsewhere that is left to the caller.
 func (inv Invocation) Writes() Invocation {
-	drains, serverSide := inv.Verb() == "drain", inv.isSet("server-side")
+	drains, serverSide := inv.verb() == "drain", inv.isSet("server-side")
 	if drains {
 		inv.Path = []string{"cordon"}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
@@ -149,8 +150,12 @@ func (r *Run) await(ctx context.Context, workload kube.Ref, what string, patienc
 	return nil
 }
 
-func (r *Run) awaits() map[kube.Ref]string {
+func (r *Run) awaits() []change.Wait {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return maps.Clone(r.awaited)
+	var waits []change.Wait
+	for _, workload := range slices.SortedFunc(maps.Keys(r.awaited), kube.Ref.Compare) {
+		waits = append(waits, change.Wait{Workload: workload, Message: r.awaited[workload]})
+	}
+	return waits
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -20,11 +21,11 @@ import (
 
 // Plan is what will be sent, in order.
 type Plan struct {
-	// Verb is kubectl's, or change.Undo. Command is the whole line, with the values of Secrets masked.
-	Verb, Command string
-	// Prunes is set if objects are deleted for not being named.
-	Prunes bool
-	Steps  []Step
+	// Intent is that of the command or the undo that the steps carry out.
+	Intent change.Intent
+	// Command is the whole line, with the values of Secrets masked.
+	Command string
+	Steps   []Step
 	// Drain, if set, is the line whose nodes are drained once the steps have cordoned them.
 	Drain *kubectl.Line
 	// Tidy has the pods removed that would outlast the steps: dead ones, and those that hold up a StatefulSet.

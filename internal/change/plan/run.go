@@ -277,7 +277,9 @@ func (r *Run) Abandon() { r.cancel() }
 // Record returns what has been asked for so far.
 func (r *Run) Record() change.Record {
 	clean := r.recorder.Cleaner()
-	record := change.Record{Verb: r.plan.Verb, Prunes: r.plan.Prunes, Running: r.Running(), Requests: r.recorder.Requests(clean), Awaits: r.awaits()}
+	status := change.Status{Running: r.Running(), Awaits: r.awaits()}
+	record := change.NewRecord(r.plan.Intent, r.recorder.Requests(clean)...)
+	record.Status = status
 	if !record.Running && r.err != nil {
 		record.Failure = clean(r.err.Error())
 	}
