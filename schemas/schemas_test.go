@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
-	"github.com/kubedry/kubedry/internal/config"
+	"github.com/kubedry/kubedry/internal/cli"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin/assume"
@@ -37,7 +37,7 @@ var kinds = []struct {
 	{"sweep", report.SweepKind, report.Sweep{}, true, nil},
 	{"change", "Change", report.Shipment{}, true, []string{"../internal/ship/history/testdata/*/*/*/record.json"}},
 	{"assumptions", "Assumptions", assume.File{}, false, []string{"../examples/assumptions.yaml", "../e2e/testdata/fixtures/*.assumptions"}},
-	{"config", "Config", config.File{}, false, []string{"../examples/pipeline/kubedry.yaml"}},
+	{"config", "Config", cli.ConfigFile{}, false, []string{"../examples/pipeline/kubedry.yaml"}},
 	{"fault", "Fault", fault.Fault{}, false, []string{"../examples/fault.yaml", "../internal/change/fault/catalogue/*.yaml"}},
 }
 
@@ -83,7 +83,7 @@ func TestSchemasAreUpToDate(t *testing.T) {
 	t.Chdir("..")
 	for _, k := range kinds {
 		reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, AllowAdditionalProperties: k.output, Mapper: special}
-		for _, dir := range []string{"kube", "report", "twin/assume", "config", "change/fault"} {
+		for _, dir := range []string{"kube", "report", "twin/assume", "cli", "change/fault"} {
 			must(t, reflector.AddGoComments("github.com/kubedry/kubedry", "internal/"+dir))
 		}
 		schema := reflector.Reflect(k.value)

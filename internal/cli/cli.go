@@ -1,4 +1,8 @@
-// Package cli is the command line: flags in, one call, result out.
+// Package cli is the command line. A command parses its flags, calls a package, and prints the result.
+//
+// Flags that several commands share come in groups, one to a file: connectionFlags, sourceFlags, twinFlags,
+// verdictFlags, configFlag and reportFlags. A command adds only the groups that it uses. Each group has an addTo
+// method that defines its flags, and most have a parse method that checks their values.
 package cli
 
 import (
@@ -15,13 +19,12 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/klog/v2"
 
-	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// Exit statuses, after kubectl diff.
+// The exit statuses follow those of kubectl diff.
 const (
 	exitSafe        = 0
 	exitUnsafe      = 1
@@ -30,33 +33,41 @@ const (
 	exitNeedsPerson = 4
 )
 
-var verdictStatus = map[report.Verdict]int{report.Safe: exitSafe, report.Unsafe: exitUnsafe, report.Unknown: exitUnknown}
+var verdictStatus = map[report.Verdict]int{
+	report.Safe:    exitSafe,
+	report.Unsafe:  exitUnsafe,
+	report.Unknown: exitUnknown,
+}
 
 // Run executes a command line, which starts with the program's name, and returns its exit status.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.LogToStderr(false)
 	klog.SetOutput(io.Discard)
-	// cobra would adopt the global flags that upstream's servers register, such as --version.
+	// cobra would adopt the global flags that upstream's servers register, such as the --version of
+	// k8s.io/component-base/version/verflag/verflag.go.
 	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError)
 
-	status := exitSafe
-	root := newRoot(streams, func(s int) { status = s })
-	called, args := identityOf(args[0]), args[1:]
-	if called.rename(root); called.completer {
+	con := &console{IOStreams: streams}
+	root := newRoot(con)
+	calledAs, args := programNameOf(args[0]), args[1:]
+	calledAs.rewordHelp(root)
+	if calledAs.completer {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
-		if ctx.Err() != nil {
-			err = errors.New("interrupted")
-		}
-		fmt.Fprintln(streams.ErrOut, "kubedry:", textfmt.Printable(credential.MaskText(called.reword(err.Error()))))
-		return exitCouldNotRun
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return con.exitStatus
 	}
-	return status
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	message := credential.MaskText(calledAs.reword(err.Error()))
+	fmt.Fprintln(streams.ErrOut, "kubedry:", textfmt.Printable(message))
+	return exitCouldNotRun
 }
 
-func newRoot(streams genericiooptions.IOStreams, exitWith func(int)) *cobra.Command {
+func newRoot(con *console) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubedry",
 		Short: "A dry run for Kubernetes that runs the controllers",
@@ -68,32 +79,61 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
   kubedry apply -f app.yaml --against lab
   kubedry ship apply -f app.yaml -n shop --context prod
   kubedry lab up`,
-		SilenceErrors: true, SilenceUsage: true,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
-	root.SetIn(streams.In)
-	root.SetOut(streams.Out)
-	root.SetErr(streams.ErrOut)
-	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
+	root.SetIn(con.In)
+	root.SetOut(con.Out)
+	root.SetErr(con.ErrOut)
+	root.SetFlagErrorFunc(explainFlagError)
+	root.SetUsageFunc(writeUsage)
 
-	flags := newRehearsalFlags(streams, exitWith)
-	flags.addTo(root.PersistentFlags())
-	root.PersistentPreRunE = flags.protectInputs
-	root.AddGroup(&cobra.Group{ID: "kubectl", Title: "Rehearse a kubectl command, with kubectl's own flags:"})
-	for _, c := range kubectl.Commands(root.Name(), func(c *cobra.Command, line kubectl.Line) error {
-		return flags.rehearseKubectl(c.Context(), line)
-	}) {
-		c.GroupID = "kubectl"
-		flags.completeKubectl(c)
-		root.AddCommand(c)
-	}
-	root.AddCommand(flags.tryCommand(), flags.snapshotCommand(), flags.whyCommand(), flags.labCommand(), flags.shipCommand(), flags.undoCommand(), flags.historyCommand(),
-		flags.whatIfCommand(), flags.drillCommand(), flags.sweepCommand(), flags.reportCommand(), flags.versionCommand())
-	flags.completeFlags(root)
+	root.AddGroup(&cobra.Group{ID: kubectlGroup, Title: "Rehearse a kubectl command, with kubectl's own flags:"})
+	root.AddCommand(newKubectlCommands(con, root.Name())...)
+	root.AddCommand(
+		newTryCommand(con),
+		newWhatIfCommand(con),
+		newSweepCommand(con),
+		newReportCommand(con),
+		newSnapshotCommand(con),
+		newWhyCommand(con),
+		newLabCommand(con),
+		newShipCommand(con),
+		newUndoCommand(con),
+		newHistoryCommand(con),
+		newDrillCommand(con),
+		newStandInsCommand(con),
+		newVersionCommand(con),
+	)
+	addHelpAndCompletion(root)
+	acceptBeforeSubcommand(root, newRehearsal(con).addRepeatableTo)
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	return root
 }
 
-// home returns the directory for what kubedry keeps.
+// addHelpAndCompletion adds cobra's own two commands, and gives them examples.
+func addHelpAndCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, c := range root.Commands() {
+		switch c.Name() {
+		case "help":
+			c.Example = "  kubedry help lab up"
+			acceptGlobalFlags(c)
+		case "completion":
+			c.Example = "  source <(kubedry completion bash)"
+			for _, shell := range c.Commands() {
+				shell.Example = "  kubedry completion " + shell.Name()
+			}
+			acceptGlobalFlags(c)
+		}
+	}
+}
+
+// showHelp is the RunE of a command that only has subcommands.
+func showHelp(c *cobra.Command, _ []string) error { return c.Help() }
+
+// home returns the directory in which kubedry keeps its state.
 func home() string {
 	if dir := os.Getenv("KUBEDRY_HOME"); dir != "" {
 		return dir
@@ -105,4 +145,25 @@ func home() string {
 		return filepath.Join(dir, ".local", "state", "kubedry")
 	}
 	return filepath.Join(os.TempDir(), "kubedry")
+}
+
+// interruptible returns the result of work, or the context's error if the context ends first.
+// It is for work that cannot be stopped, such as reading a pipe. That work goes on until the process exits.
+func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := work()
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		var none T
+		return none, ctx.Err()
+	}
 }

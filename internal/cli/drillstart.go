@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -17,45 +17,56 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-type drillStartFlags struct {
-	*drillFlags
-	order       drill.Order
-	random, yes bool
-	seed        uint64
+type drillStartCommand struct {
+	*drillCommands
+	options drill.Order
+	random  bool
+	yes     bool
+	seed    uint64
 }
 
-func (f *drillFlags) startCommand() *cobra.Command {
-	s := &drillStartFlags{drillFlags: f}
+func (d *drillCommands) newStart() *cobra.Command {
+	s := &drillStartCommand{drillCommands: d}
 	c := &cobra.Command{
-		Use: "start [FAULT... | --random]", Short: "Break a cluster, and show the symptoms", RunE: s.run, ValidArgsFunction: words(f.faults.names),
+		Use:   "start [FAULT... | --random]",
+		Short: "Break a cluster, and show the symptoms",
 		Example: `  kubedry drill start service-selector
   kubedry drill start --random --stack 2
   kubedry drill start cni-config-moved --break-context practice`,
+		ValidArgsFunction: completeFrom(d.faults.names),
+		RunE:              s.start,
 	}
 	set := c.Flags()
-	set.BoolVar(&s.random, "random", false, "Let the dice choose the fault")
-	set.IntVar(&s.order.Stack, "stack", 1, "How many faults at once; the dice add those that are not named, each from another area")
-	set.Uint64Var(&s.seed, "seed", 0, "Throw the same dice again (default any)")
-	set.StringVar(&s.order.Lab, "lab", "", "Break this running lab, instead of a new one")
+	set.BoolVar(&s.random, "random", false, "Choose the fault at random")
+	set.IntVar(&s.options.Stack, "stack", 1,
+		"How many faults at once; those that you do not name are chosen at random, each from another area")
+	set.Uint64Var(&s.seed, "seed", 0, "The seed of the random choices, to repeat a drill (default a random seed)")
+	set.StringVar(&s.options.Lab, "lab", "", "Break this running lab, instead of a new one")
+	completeFlag(c, "lab", completeLabNames)
 	set.BoolVarP(&s.yes, "yes", "y", false, "Do not ask before breaking a real cluster")
-	set.StringVar(&s.order.Image, "image", fault.DefaultImage, "The image of the drill's pods, which needs busybox's programs")
-	set.StringVar(&s.order.CNIDir, "cni-dir", fault.DefaultCNIDir, "Where real nodes keep their CNI configuration; {node} stands for a node's name")
-	set.StringVar(&s.order.AuditLog, "audit-log", "", "A real API server's audit log, from which to judge harm")
+	set.StringVar(&s.options.Image, "image", fault.DefaultImage,
+		"The image of the drill's pods, which needs busybox's programs")
+	set.StringVar(&s.options.CNIDir, "cni-dir", fault.DefaultCNIDir,
+		"Where real nodes keep their CNI configuration; {node} stands for a node's name")
+	set.StringVar(&s.options.AuditLog, "audit-log", "",
+		"A real API server's audit log, in which to look for harmful steps")
 	return c
 }
 
-func (f *drillStartFlags) check(c *cobra.Command, names []string) error {
-	o := f.order
+func (s *drillStartCommand) validate(c *cobra.Command, names []string) error {
+	o := s.options
+	tooMany := c.Flags().Changed("stack") && o.Stack < len(names)
+	repeated := sets.New(names...).Len() < len(names)
 	switch {
-	case f.random == (len(names) > 0):
+	case s.random == (len(names) > 0):
 		return errors.New("give a fault from kubedry drill list, or --random")
 	case o.Stack < 1 || o.Stack > len(fault.Areas):
 		return fmt.Errorf("--stack is from 1 to %d, not %d", len(fault.Areas), o.Stack)
-	case c.Flags().Changed("stack") && o.Stack < len(names), sets.New(names...).Len() < len(names):
+	case tooMany || repeated:
 		return fmt.Errorf("each fault can be named once, and no more than --stack: %s", strings.Join(names, ", "))
-	case f.breakContext != "" && o.Lab != "":
+	case s.breakContext != "" && o.Lab != "":
 		return errors.New("give --lab or --break-context, not both")
-	case f.breakContext == "" && (o.AuditLog != "" || c.Flags().Changed("cni-dir")):
+	case s.breakContext == "" && (o.AuditLog != "" || c.Flags().Changed("cni-dir")):
 		return errors.New("--audit-log and --cni-dir are for --break-context")
 	case textfmt.ShellWord(o.Image) != o.Image:
 		return fmt.Errorf("--image %q is not the name of an image", o.Image)
@@ -65,35 +76,41 @@ func (f *drillStartFlags) check(c *cobra.Command, names []string) error {
 	return nil
 }
 
-func (f *drillStartFlags) run(c *cobra.Command, names []string) (err error) {
-	ctx, o := c.Context(), f.order
-	if o.Catalogue, err = f.faults.load(ctx); err != nil {
+func (s *drillStartCommand) start(c *cobra.Command, names []string) error {
+	ctx, options := c.Context(), s.options
+	catalogue, err := s.faults.load(ctx)
+	if err != nil {
 		return err
 	}
+	options.Catalogue = catalogue
 	for _, name := range names {
-		named, err := o.Catalogue.Named(name)
-		if o.Faults = append(o.Faults, named); err != nil {
+		named, err := catalogue.Named(name)
+		if err != nil {
 			return err
 		}
+		options.Faults = append(options.Faults, named)
 	}
-	if err := f.check(c, names); err != nil {
+	if err := s.validate(c, names); err != nil {
 		return err
 	}
-	if o.AuditLog != "" {
-		if o.AuditLog, err = filepath.Abs(o.AuditLog); err != nil {
+	if options.AuditLog != "" {
+		if options.AuditLog, err = filepath.Abs(options.AuditLog); err != nil {
 			return err
 		}
 	}
 	if !c.Flags().Changed("seed") {
-		f.seed = rand.Uint64()
+		s.seed = rand.Uint64()
 	}
-	o.Dice = rand.New(rand.NewPCG(f.seed, 0))
-	o.Confirm = func(question string) error {
-		how, err := f.ask(ctx, f.yes, question)
-		if how == "" {
-			return cmp.Or(err, errors.New("it was not confirmed, so nothing was written"))
-		}
-		return nil
+	options.Dice = rand.New(rand.NewPCG(s.seed, 0))
+	options.Confirm = func(question string) error { return s.confirm(ctx, question) }
+	return s.run(func(runner drill.Coach) (drill.View, error) { return runner.Start(ctx, options) })
+}
+
+// confirm returns an error unless the user agrees.
+func (s *drillStartCommand) confirm(ctx context.Context, question string) error {
+	how, err := s.con.confirm(ctx, s.yes, question)
+	if err == nil && how == "" {
+		return errors.New("it was not confirmed, so nothing was written")
 	}
-	return f.coach(func(coach drill.Coach) (drill.View, error) { return coach.Start(ctx, o) })
+	return err
 }

@@ -1,115 +1,151 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"time"
+	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
-
-	"github.com/kubedry/kubedry/internal/config"
-	"github.com/kubedry/kubedry/internal/kube/release"
-	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
-// rehearsalFlags is every flag that is not a kubectl command's own.
-type rehearsalFlags struct {
-	streams    genericiooptions.IOStreams
-	exitWith   func(int)
-	set        *pflag.FlagSet
-	connection *genericclioptions.ConfigFlags
+// sectionAnnotation holds the title under which help shows a flag of a shared group.
+const sectionAnnotation = "kubedry_section"
 
-	against, assume, report, failOn, version string
-	config                                   string
-	allow, reportFiles                       []string
-	horizon                                  time.Duration
-	realTime, offline, warningsAsErrors      bool
-	verbosity, runs, maxPods                 int
-
-	// These are set by validation.
-	policy     report.Policy
-	files      []reportFile
-	configured assume.Rules
-}
-
-func newRehearsalFlags(streams genericiooptions.IOStreams, exitWith func(int)) *rehearsalFlags {
-	return &rehearsalFlags{streams: streams, exitWith: exitWith, connection: genericclioptions.NewConfigFlags(false)}
-}
-
-func (f *rehearsalFlags) addTo(set *pflag.FlagSet) {
-	f.set = set
-	// kubectl's global flags all work. Most would only crowd the help.
-	f.connection.AddFlags(set)
-	set.BoolVar(&f.warningsAsErrors, "warnings-as-errors", false, "Treat the API server's warnings as a refusal")
-	set.Bool("match-server-version", false, "Has no effect: kubectl and the twin are of one version")
+// addSection gives a command and its subcommands the flags that define defines. Help shows them under the title.
+func addSection(c *cobra.Command, title string, define func(*pflag.FlagSet)) {
+	set := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	define(set)
 	set.VisitAll(func(flag *pflag.Flag) {
-		flag.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace", "as"}, flag.Name)
+		cobra.CheckErr(set.SetAnnotation(flag.Name, sectionAnnotation, []string{title}))
 	})
-
-	set.StringVar(&f.against, "against", "", "Where the twin starts: a snapshot, a dump, lab (the built-in cluster), or manifests to apply to that (default the kubeconfig's cluster)")
-	set.StringVar(&f.version, "kubernetes-version", "", "Rehearse on this version, "+release.Range()+" (default the source's)")
-	set.DurationVar(&f.horizon, "horizon", 0, "How much cluster time to play at most (default 15m, and longer while there is progress)")
-	set.IntVar(&f.maxPods, "max-pods", 0, "How many pods a change may make in the twin (default twice what its nodes hold, and at least 1000)")
-	set.StringVar(&f.assume, "assume", "", "A file of assumptions: what the API cannot tell about images and nodes")
-	set.StringVar(&f.report, "report", "text", "The format of the report on standard output: "+formatNames())
-	set.StringArrayVar(&f.reportFiles, "report-file", nil, "Also write the report to a file, as FORMAT=FILE")
-	set.StringVar(&f.config, "config", "", "A file of assumptions and accepted findings; empty for none (default, in a rehearsal, the repository's "+config.Name+")")
-	set.StringVar(&f.failOn, "fail-on", string(report.Error), "The least severity that makes a change unsafe: error or warning")
-	set.StringSliceVar(&f.allow, "allow", nil, "Findings that do not decide the verdict, as CODE[:NAMESPACE/NAME]")
-	set.IntVar(&f.runs, "runs", 1, "Repeat the rehearsal, and say in how many runs each finding came")
-	set.BoolVar(&f.realTime, "real-time", false, "Run the twin on the wall clock: slow, and the way out if the virtual clock freezes")
-	set.BoolVar(&f.offline, "offline", false, "Ask no image registry (also KUBEDRY_OFFLINE=1)")
-	set.IntVarP(&f.verbosity, "v", "v", 0, "Show the logs of the twin's Kubernetes components on stderr; higher shows more")
+	c.PersistentFlags().AddFlagSet(set)
 }
 
-const mostRuns = 1000
+// completeFlag says how the value of one of a command's flags is completed.
+func completeFlag(c *cobra.Command, name string, complete cobra.CompletionFunc) {
+	cobra.CheckErr(c.RegisterFlagCompletionFunc(name, complete))
+}
 
-// validate is for a command that is not repeated.
-func (f *rehearsalFlags) validate() error {
-	if f.runs != 1 {
-		return errors.New("--runs is for rehearsing a kubectl command or a what-if")
+// hiddenFlags returns the flags that addTo gives a command, hidden from help and from completion.
+func hiddenFlags(addTo func(*cobra.Command)) *pflag.FlagSet {
+	var scratch cobra.Command
+	addTo(&scratch)
+	set := scratch.PersistentFlags()
+	set.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	return set
+}
+
+// acceptBeforeSubcommand lets the flags of addTo stand before the name of a subcommand, as in
+// "kubedry --offline apply". To find the subcommand, cobra must know whether "apply" is the value of --offline.
+// The subcommands do not inherit these flags: each parses the whole line with its own.
+func acceptBeforeSubcommand(parent *cobra.Command, addTo func(*cobra.Command)) {
+	hiddenFlags(addTo).VisitAll(func(flag *pflag.Flag) {
+		if parent.PersistentFlags().Lookup(flag.Name) == nil {
+			parent.Flags().AddFlag(flag)
+		}
+	})
+}
+
+// acceptGlobalFlags has a command accept and ignore those of the global flags that it does not define itself.
+// They are kubectl's global flags and --offline, which people put into an alias for every command.
+// Call it after the command's own flags are added.
+func acceptGlobalFlags(c *cobra.Command, except ...string) {
+	global := hiddenFlags(func(scratch *cobra.Command) {
+		newConnectionFlags().addTo(scratch)
+		scratch.PersistentFlags().IntP("v", "v", 0, "")
+		scratch.PersistentFlags().Bool("offline", false, "")
+	})
+	addFlagsExcept(c, global, except)
+}
+
+// addFlagsExcept gives a command and its subcommands the flags of a set, but not those that it already has.
+func addFlagsExcept(c *cobra.Command, set *pflag.FlagSet, except []string) {
+	set.VisitAll(func(flag *pflag.Flag) {
+		if c.PersistentFlags().Lookup(flag.Name) == nil && !slices.Contains(except, flag.Name) {
+			c.PersistentFlags().AddFlag(flag)
+		}
+	})
+}
+
+// missingFlagAnnotation, followed by a flag's name, is the key of the reason why a command lacks that flag.
+const missingFlagAnnotation = "kubedry_missing_flag_"
+
+// explainMissingFlags sets what a user is told who gives one of these flags to a command or to its subcommands.
+func explainMissingFlags(c *cobra.Command, reason string, names ...string) {
+	if c.Annotations == nil {
+		c.Annotations = map[string]string{}
 	}
-	return f.validateRepeatable()
+	for _, name := range names {
+		c.Annotations[missingFlagAnnotation+name] = reason
+	}
 }
 
-func (f *rehearsalFlags) validateRepeatable() error {
+// explainFlagError adds to an error of the flag parser. If the flag belongs to other commands, it names them.
+func explainFlagError(c *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && c.HasParent() {
+		name := unknown.GetSpecifiedName()
+		if reason := whyFlagIsMissing(c, name); reason != "" && unknown.GetSpecifiedShortnames() == "" {
+			return fmt.Errorf("%s takes no --%s. %s", pathBelowRoot(c), name, reason)
+		}
+	}
+	return fmt.Errorf("%w; see %s --help", err, c.CommandPath())
+}
+
+// whyFlagIsMissing returns "" for a flag that kubedry does not define for any command.
+func whyFlagIsMissing(c *cobra.Command, name string) string {
+	for at := c; at != nil; at = at.Parent() {
+		if reason, ok := at.Annotations[missingFlagAnnotation+name]; ok {
+			return reason
+		}
+	}
+	owners := sortedOnce(commandsWithFlag(c.Root(), name))
+	if len(owners) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("--%s is for: %s", name, strings.Join(owners, ", "))
+}
+
+// commandsWithFlag names the commands at or below c whose help shows a flag. kubectl's own flags do not count.
+func commandsWithFlag(c *cobra.Command, name string) []string {
+	flag := c.PersistentFlags().Lookup(name)
+	if flag == nil && !isKubectlCommand(c) {
+		flag = c.Flags().Lookup(name)
+	}
+	shown := flag != nil && !flag.Hidden
 	switch {
-	case f.runs < 1 || f.runs > mostRuns:
-		return fmt.Errorf("--runs is from 1 to %d, not %d", mostRuns, f.runs)
-	case f.set.Changed("horizon") && f.horizon <= 0:
-		return fmt.Errorf("--horizon must be positive, not %s", f.horizon)
-	case f.set.Changed("max-pods") && (f.maxPods < 1 || f.maxPods > math.MaxInt32):
-		return fmt.Errorf("--max-pods is from 1 to %d, not %d", math.MaxInt32, f.maxPods)
-	case f.version != "":
-		var err error
-		if f.version, err = release.Parse(f.version); err != nil {
-			return fmt.Errorf("--kubernetes-version: %w", err)
-		}
+	case shown && isKubectlCommand(c):
+		return []string{"kubectl's commands"}
+	case shown:
+		return []string{pathBelowRoot(c)}
+	case isKubectlCommand(c):
+		return nil
 	}
-	if err := cmp.Or(f.parseOutputs(), f.parsePolicy()); err != nil {
-		return err
+	var owners []string
+	for _, sub := range c.Commands() {
+		owners = append(owners, commandsWithFlag(sub, name)...)
 	}
-	return f.readConfig()
+	return owners
 }
 
-func (f *rehearsalFlags) parsePolicy() error {
-	p := report.Policy{FailOn: report.Severity(f.failOn)}
-	if p.FailOn != report.Error && p.FailOn != report.Warning {
-		return fmt.Errorf("--fail-on is error or warning, not %q", f.failOn)
-	}
-	for _, text := range f.allow {
-		allowance, err := report.ParseAllowance(text)
-		if err != nil {
-			return fmt.Errorf("--allow: %w", err)
+// pathBelowRoot returns a command's words without the program's name, such as "lab up".
+func pathBelowRoot(c *cobra.Command) string {
+	return strings.TrimPrefix(c.CommandPath(), c.Root().CommandPath()+" ")
+}
+
+// flagGroup is flags that several commands share.
+type flagGroup interface {
+	// parse checks the values that were given to a command, and works out what follows from them.
+	parse(c *cobra.Command) error
+}
+
+// parseGroups parses the groups in order, and stops at the first error.
+func parseGroups(c *cobra.Command, groups ...flagGroup) error {
+	for _, group := range groups {
+		if err := group.parse(c); err != nil {
+			return err
 		}
-		p.Allow = append(p.Allow, allowance)
 	}
-	f.policy = p
 	return nil
 }

@@ -9,33 +9,40 @@ import (
 	"github.com/kubedry/kubedry/internal/ship/history"
 )
 
-func (f *rehearsalFlags) historyCommand() *cobra.Command {
-	return &cobra.Command{
+func newHistoryCommand(con *console) *cobra.Command {
+	var output reportFlags
+	c := &cobra.Command{
 		Use:   "history [ID]",
-		Short: "List the changes that were shipped from here, or show one",
+		Short: "List the changes that were shipped from this machine, or show one",
 		Example: `  kubedry history
   kubedry history 5f3a9c21 --report json`,
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: inTurn(changeIDs),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return f.listHistory()
-			}
-			if err := f.validate(); err != nil {
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeInTurn(completeChangeIDs),
+		RunE: func(c *cobra.Command, args []string) error {
+			if err := output.parse(c); err != nil {
 				return err
+			}
+			if len(args) == 0 {
+				return listHistory(con, &output)
 			}
 			record, err := history.At(home()).Get(args[0])
 			if err != nil {
 				return err
 			}
-			return errors.Join(f.writeFiles(render.Shipment(record)), f.writeOut(render.Shipment(record)))
+			return output.write(con, render.Shipment(record))
 		},
 	}
+	output.addTo(c)
+	acceptGlobalFlags(c)
+	return c
 }
 
-func (f *rehearsalFlags) listHistory() error {
-	if err := f.validatePlain("without an ID, history"); err != nil {
-		return err
+// listHistory lists the records that can be read, and returns an error for the others.
+func listHistory(con *console, output *reportFlags) error {
+	var format plainFormat
+	if format.Set(output.format) != nil || len(output.files) > 0 {
+		return errors.New("without an ID, history writes only text or json, and only to standard output")
 	}
-	all, unread := history.At(home()).All()
-	return errors.Join(f.print(render.History(all)), unread)
+	records, unreadable := history.At(home()).All()
+	return errors.Join(format.print(con, render.History(records)), unreadable)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -15,90 +14,142 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// headStart is about the cluster time that the built-in cluster takes to settle. Its clock starts
-// that much early, so that it opens on time and kubectl, which has its own clock, gets ages right.
-const headStart = 17 * time.Second
+// builtInSettleTime is about the cluster time that the built-in cluster takes to settle. Its clock starts that
+// much early, so that it is on time when the lab opens. kubectl has its own clock, and then gets ages right.
+const builtInSettleTime = 17 * time.Second
 
-type labUpFlags struct {
-	*labFlags
-	workers, port int
-	merge         bool
+var (
+	// labSourceFlags choose another start than the built-in cluster.
+	labSourceFlags = []string{"against", "context", "server"}
+	// labSetupFlags ask for something that a lab which is already running may not have.
+	labSetupFlags = slices.Concat(labSourceFlags, []string{
+		"assume", "nodes", "port", "kubernetes-version", "real-time", "without-stand-in",
+	})
+)
+
+type labUpCommand struct {
+	*labCommands
+	source           *sourceFlags
+	twin             twinFlags
+	config           configFlag
+	workers          int
+	port             int
+	updateKubeconfig bool
 }
 
-func (f *labFlags) upCommand() *cobra.Command {
-	up := &labUpFlags{labFlags: f}
+func (l *labCommands) newUp() *cobra.Command {
+	up := &labUpCommand{labCommands: l, source: newSourceFlags()}
 	c := &cobra.Command{
 		Use:   "up [NAME]",
 		Short: "Start a lab in the background",
-		Long: `Start a lab, and return when it can be used. It starts as the built-in cluster, or as --against, or as a copy of the cluster of --context.
-Your own kubeconfig is left alone unless you ask.`,
+		Long: `Start a lab, and return when it can be used.
+It starts as the built-in cluster, as what --against names, or as a copy of the cluster of --context.
+Your own kubeconfig is changed only with --update-kubeconfig.`,
 		Example: `  kubedry lab up
   kubedry lab up big --nodes 20
   kubedry lab up incident --against prod.snapshot --update-kubeconfig`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: up.run,
 	}
-	c.Flags().IntVar(&up.workers, "nodes", source.DefaultWorkers, "How many workers the built-in cluster has, beside its control-plane node")
-	c.Flags().IntVar(&up.port, "port", 0, "The API's port on 127.0.0.1 (default any that is free)")
-	c.Flags().BoolVar(&up.merge, "update-kubeconfig", false, "Add the lab to your kubeconfig as its current context, until lab down")
+	up.source.addTo(c)
+	up.twin.addTo(c)
+	up.config.addTo(c)
+	set := c.Flags()
+	set.IntVar(&up.workers, "nodes", source.DefaultWorkers,
+		"How many workers the built-in cluster has, in addition to its control-plane node")
+	set.IntVar(&up.port, "port", 0, "The API server's port on 127.0.0.1 (default any free port)")
+	set.BoolVar(&up.updateKubeconfig, "update-kubeconfig", false,
+		"Add the lab to your kubeconfig as its current context, until lab down")
 	return c
 }
 
-func (f *labUpFlags) spec(c *cobra.Command) (lab.Spec, error) {
-	switch {
-	case f.workers < 1 || f.workers > source.MostWorkers:
-		return lab.Spec{}, fmt.Errorf("--nodes is from 1 to %d, not %d", source.MostWorkers, f.workers)
-	case f.port < 0 || f.port > math.MaxUint16:
-		return lab.Spec{}, fmt.Errorf("--port is from 1 to %d, not %d", math.MaxUint16, f.port)
-	case !f.set.Changed("against") && !f.set.Changed("context") && !f.set.Changed("server"):
-		_ = f.set.Set("against", source.LabName) // any text will do for it
+func (up *labUpCommand) parse(c *cobra.Command) error {
+	if up.workers < 1 || up.workers > source.MostWorkers {
+		return fmt.Errorf("--nodes is from 1 to %d, not %d", source.MostWorkers, up.workers)
 	}
-	options, err := f.twinOptions(c.Context(), live.Options{Kubelets: true})
+	if up.port < 0 || up.port > math.MaxUint16 {
+		return fmt.Errorf("--port is from 1 to %d, not %d", math.MaxUint16, up.port)
+	}
+	if !slices.ContainsFunc(labSourceFlags, c.Flags().Changed) {
+		up.source.against = source.LabName
+	}
+	return parseGroups(c, up.source, &up.twin, &up.config)
+}
+
+// spec reads the source and the assumptions.
+func (up *labUpCommand) spec(c *cobra.Command) (lab.Spec, error) {
+	options, err := up.twin.options(c.Context(), up.con, up.config.assumptions)
 	if err != nil {
 		return lab.Spec{}, err
 	}
-	if options.Source.Copy == nil {
-		options.Source.Workers, options.Start = f.workers, options.Start.Add(-headStart)
-	} else if c.Flags().Changed("nodes") {
-		return lab.Spec{}, fmt.Errorf("--nodes is for the built-in cluster, and %s has nodes of its own", options.Source.Name)
+	src, err := up.source.read(c.Context(), up.con, live.Options{Kubelets: true})
+	if err != nil {
+		return lab.Spec{}, err
 	}
-	return lab.Spec{Config: options.Config, Port: f.port, Online: options.LookUp != nil}, nil
+	options.StartFrom(src)
+	if src.Copy == nil {
+		options.Source.Workers = up.workers
+		options.Start = options.Start.Add(-builtInSettleTime)
+	} else if c.Flags().Changed("nodes") {
+		return lab.Spec{}, fmt.Errorf("--nodes is for the built-in cluster, and %s has nodes of its own", src.Name)
+	}
+	return lab.Spec{Config: options.Config, Port: up.port, Online: options.LookUp != nil}, nil
 }
 
-func (f *labUpFlags) run(c *cobra.Command, args []string) error {
-	l, err := lab.Named(home(), cmp.Or(f.given(args), lab.DefaultName))
+func (up *labUpCommand) run(c *cobra.Command, args []string) error {
+	if err := up.parse(c); err != nil {
+		return err
+	}
+	chosen, err := up.namedOrDefault(args)
 	if err != nil {
 		return err
 	}
-	particular := slices.ContainsFunc([]string{"against", "context", "server", "assume", "nodes", "port", "kubernetes-version", "real-time"}, c.Flags().Changed)
-	spec, err := f.spec(c)
-	if err != nil {
+	if err := up.start(c, chosen); err != nil {
 		return err
 	}
-	if l.State() == lab.Lost {
-		fmt.Fprintf(f.streams.ErrOut, "Lab %q had ended without being taken down. This is a new one.\n", l.Name)
-	}
-	progress := newProgressLine(f.streams.ErrOut, true)
-	started, err := l.Up(c.Context(), spec, progress.show)
-	switch progress.clear(); {
-	case err != nil:
-		return err
-	case !started && particular:
-		return fmt.Errorf("lab %[1]q is already running, and was left as it is. Give this one another name, or first: kubedry lab down %[1]s", l.Name)
-	case !started:
-		fmt.Fprintf(f.streams.ErrOut, "Lab %q is already running.\n", l.Name)
-	}
-	use := "Use it with: export KUBECONFIG=" + textfmt.ShellWord(l.Kubeconfig())
-	if f.merge {
-		file := f.connection.ToRawKubeConfigLoader().ConfigAccess().GetDefaultFilename()
-		if err := l.Merge(cmp.Or(*f.connection.KubeConfig, file)); err != nil {
-			return fmt.Errorf("lab %q is running, but: %w", l.Name, err)
+	howToUse := "Use it with: export KUBECONFIG=" + textfmt.ShellWord(chosen.Kubeconfig())
+	if up.updateKubeconfig {
+		if err := chosen.Merge(up.ownKubeconfig()); err != nil {
+			return fmt.Errorf("lab %q is running, but: %w", chosen.Name, err)
 		}
-		use = "Your current context is now " + l.Context() + "."
+		howToUse = "Your current context is now " + chosen.Context() + "."
 	}
-	if err := f.print(l.Status(c.Context())); err != nil || f.isJSON() {
+	if err := up.format.print(up.con, chosen.Status(c.Context())); err != nil || up.format.json {
 		return err
 	}
-	_, err = fmt.Fprintf(f.streams.Out, "%s\nIt lives in memory, and is gone when it ends. Save it with: kubedry snapshot FILE\n", textfmt.Printable(use))
+	const howToSave = "It lives in memory, and is gone when it ends. Save it with: kubedry snapshot FILE"
+	_, err = fmt.Fprintf(up.con.Out, "%s\n%s\n", textfmt.Printable(howToUse), howToSave)
 	return err
+}
+
+// start starts the lab. One that is already running is left as it is.
+func (up *labUpCommand) start(c *cobra.Command, chosen lab.Lab) error {
+	spec, err := up.spec(c)
+	if err != nil {
+		return err
+	}
+	if chosen.State() == lab.Lost {
+		fmt.Fprintf(up.con.ErrOut, "Lab %q had ended without being taken down. This is a new one.\n", chosen.Name)
+	}
+	progress := up.con.progressLine()
+	started, err := chosen.Up(c.Context(), spec, progress.showTwin)
+	progress.clear()
+	if err != nil || started {
+		return err
+	}
+	if slices.ContainsFunc(labSetupFlags, c.Flags().Changed) {
+		return fmt.Errorf("lab %[1]q is already running, and was left as it is. "+
+			"Give this one another name, or first: kubedry lab down %[1]s", chosen.Name)
+	}
+	fmt.Fprintf(up.con.ErrOut, "Lab %q is already running.\n", chosen.Name)
+	return nil
+}
+
+// ownKubeconfig returns the file that --update-kubeconfig changes.
+func (up *labUpCommand) ownKubeconfig() string {
+	connection := up.source.connection
+	if *connection.KubeConfig != "" {
+		return *connection.KubeConfig
+	}
+	return connection.ToRawKubeConfigLoader().ConfigAccess().GetDefaultFilename()
 }

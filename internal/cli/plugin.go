@@ -8,41 +8,46 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// The names under which kubectl looks for a plugin, and for what completes its arguments.
+// kubectl looks for a plugin, and for the program that completes the plugin's arguments, under these names.
 const (
 	pluginFile    = "kubectl-dry"
 	completerFile = "kubectl_complete-dry"
 )
 
-// identity is how the program was called.
-type identity struct{ plugin, completer bool }
+// programName says under which name the program was called.
+type programName struct{ plugin, completer bool }
 
-func identityOf(program string) identity {
-	file := filepath.Base(program)
-	return identity{plugin: file == pluginFile || file == completerFile, completer: file == completerFile}
+func programNameOf(path string) programName {
+	file := filepath.Base(path)
+	return programName{plugin: file == pluginFile || file == completerFile, completer: file == completerFile}
 }
 
-// asCommand matches the name where it is a word by itself, and not a part of a file's or a variable's.
-var asCommand = regexp.MustCompile(`(^|[\s(])kubedry( |$)`)
+// kubedryAsCommand matches "kubedry" as a word by itself, and not as a part of the name of a file or a variable.
+var kubedryAsCommand = regexp.MustCompile(`(^|[\s(])kubedry( |$)`)
 
-// reword has a text name the program as it was called.
-func (i identity) reword(text string) string {
-	if !i.plugin {
+// reword makes a text name the program as it was called.
+func (n programName) reword(text string) string {
+	if !n.plugin {
 		return text
 	}
-	return asCommand.ReplaceAllString(text, "${1}kubectl dry${2}")
+	return kubedryAsCommand.ReplaceAllString(text, "${1}kubectl dry${2}")
 }
 
-// rename rewords the help of a command and of all below it.
-func (i identity) rename(c *cobra.Command) {
-	if !c.HasParent() {
-		c.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: i.reword(c.Name())}
+// rewordHelp rewords the help of a command and of all commands below it.
+func (n programName) rewordHelp(c *cobra.Command) {
+	if !n.plugin {
+		return
 	}
-	c.Short, c.Long, c.Example = i.reword(c.Short), i.reword(c.Long), i.reword(c.Example)
+	if !c.HasParent() {
+		c.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: n.reword(c.Name())}
+	}
+	c.Short = n.reword(c.Short)
+	c.Long = n.reword(c.Long)
+	c.Example = n.reword(c.Example)
 	for _, set := range []*pflag.FlagSet{c.Flags(), c.PersistentFlags()} {
-		set.VisitAll(func(f *pflag.Flag) { f.Usage = i.reword(f.Usage) })
+		set.VisitAll(func(f *pflag.Flag) { f.Usage = n.reword(f.Usage) })
 	}
 	for _, sub := range c.Commands() {
-		i.rename(sub)
+		n.rewordHelp(sub)
 	}
 }

@@ -3,81 +3,93 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
-	"os"
-	"slices"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
-	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/render"
+	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/registry"
-	"github.com/kubedry/kubedry/internal/wake"
 )
 
-func (f *rehearsalFlags) rehearseKubectl(ctx context.Context, line kubectl.Line) error {
-	f.findConfig()
-	if err := f.validateRepeatable(); err != nil {
-		return err
-	}
-	line.Namespace = *f.connection.Namespace
-	command, err := wake.Unless(ctx, func() (kubectl.Invocation, error) { return line.Load(ctx, f.streams.In) })
-	if err != nil {
-		return err
-	}
-	options, err := f.twinOptions(ctx, live.Options{Namespaces: command.Namespaces, Kubelets: true})
-	if err != nil {
-		return err
-	}
-	command.WarningsAsErrors, command.DefaultNamespace = f.warningsAsErrors, options.Source.Namespace()
-	// A live cluster may authorize by more than the RBAC that a twin has, so there --as only says who reads.
-	if f.against != "" {
-		command.As = rest.ImpersonationConfig{UserName: *f.connection.Impersonate, UID: *f.connection.ImpersonateUID, Groups: *f.connection.ImpersonateGroup}
-	}
-	return f.rehearse(ctx, options, rehearse.Plan{Command: command})
+const maxRuns = 1000
+
+// rehearsal is what the commands that rehearse have in common: kubectl's commands, try, what-if and sweep.
+type rehearsal struct {
+	con     *console
+	source  *sourceFlags
+	twin    twinFlags
+	horizon horizonFlag
+	config  configFlag
+	verdict verdictFlags
+	report  reportFlags
+	runs    int
 }
 
-// twinOptions reads the assumptions and the source.
-func (f *rehearsalFlags) twinOptions(ctx context.Context, reading live.Options) (twin.Options, error) {
-	return wake.Unless(ctx, func() (o twin.Options, err error) {
-		o = twin.Options{Config: twin.Config{RealTime: f.realTime, Verbosity: f.verbosity, Version: f.version, MaxPods: f.maxPods}, Home: home(), Log: f.streams.ErrOut}
-		if o.Assumptions, err = f.assumptions(ctx); err != nil {
-			return o, err
-		}
-		src, err := f.source(ctx, reading)
-		if err != nil {
-			return o, err
-		}
-		o.StartFrom(src)
-		if offline := os.Getenv("KUBEDRY_OFFLINE"); !f.offline && slices.Contains([]string{"", "0", "false"}, offline) {
-			o.LookUp = new(registry.Client).LookUp
-		}
-		return o, nil
+func newRehearsal(con *console) *rehearsal {
+	return &rehearsal{con: con, source: newSourceFlags(), config: configFlag{search: true}, runs: 1}
+}
+
+func (r *rehearsal) addTo(c *cobra.Command) {
+	r.source.addTo(c)
+	r.twin.addTo(c)
+	r.horizon.addTo(c)
+	r.config.addTo(c)
+	r.verdict.addTo(c)
+	r.report.addTo(c)
+}
+
+// addRepeatableTo also adds --runs, for a change that can be made more than once.
+func (r *rehearsal) addRepeatableTo(c *cobra.Command) {
+	r.addTo(c)
+	addSection(c, twinSection, func(set *pflag.FlagSet) {
+		set.IntVar(&r.runs, "runs", 1, "Repeat the rehearsal, and say in how many runs each finding appeared")
 	})
 }
 
-// rehearse writes the report to Out, and everything else to ErrOut.
-func (f *rehearsalFlags) rehearse(ctx context.Context, options twin.Options, plan rehearse.Plan) error {
-	outcome, err := f.play(ctx, options, plan)
+func (r *rehearsal) parse(c *cobra.Command) error {
+	if r.runs < 1 || r.runs > maxRuns {
+		return fmt.Errorf("--runs is from 1 to %d, not %d", maxRuns, r.runs)
+	}
+	return parseGroups(c, &r.report, r.source, &r.twin, &r.horizon, &r.verdict, &r.config)
+}
+
+func (r *rehearsal) policy() report.Policy { return r.verdict.policy(r.config.accepted) }
+
+// twinOptions reads the assumptions and the source.
+func (r *rehearsal) twinOptions(ctx context.Context, reading live.Options) (twin.Options, error) {
+	options, err := r.twin.options(ctx, r.con, r.config.assumptions)
+	if err != nil {
+		return options, err
+	}
+	src, err := r.source.read(ctx, r.con, reading)
+	if err != nil {
+		return options, err
+	}
+	options.StartFrom(src)
+	return options, nil
+}
+
+// run rehearses a plan, and writes the report.
+func (r *rehearsal) run(ctx context.Context, options twin.Options, plan rehearse.Plan) error {
+	progress := r.con.progressLineUnless(r.twin.verbosity != 0 || plan.Program != nil)
+	options.OnProgress = progress.showTwin
+	plan.Horizon = r.horizon.limit
+	outcome, err := rehearse.Repeat(ctx, options, plan, r.policy(), r.runs, progress.showBar)
+	progress.clear()
 	if err != nil {
 		return err
 	}
-	_, _ = io.WriteString(f.streams.ErrOut, textfmt.Printable(outcome.Output))
-	r, command := outcome.Report, plan.Command
-	manifest.Locate(command.Manifests, cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault), r.Findings, r.Changes)
-	return f.publish(r.Verdict, render.Rehearsal(r))
-}
-
-func (f *rehearsalFlags) play(ctx context.Context, options twin.Options, plan rehearse.Plan) (rehearse.Outcome, error) {
-	// A program's output would land in the middle of the progress line.
-	progress := newProgressLine(f.streams.ErrOut, f.verbosity == 0 && plan.Program == nil)
-	defer progress.clear()
-	options.OnProgress, plan.Horizon = progress.show, f.horizon
-	return rehearse.Repeat(ctx, options, plan, f.policy, f.runs, progress.bar)
+	_, _ = io.WriteString(r.con.ErrOut, textfmt.Printable(outcome.Output))
+	result, command := outcome.Report, plan.Command
+	namespace := cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault)
+	manifest.Locate(command.Manifests, namespace, result.Findings, result.Changes)
+	return r.report.publish(r.con, result.Verdict, render.Rehearsal(result))
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,14 +14,24 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-func (f *rehearsalFlags) snapshotCommand() *cobra.Command {
-	var helmReleases bool
+type snapshotCommand struct {
+	con          *console
+	source       *sourceFlags
+	twin         twinFlags
+	horizon      horizonFlag
+	config       configFlag
+	helmReleases bool
+}
+
+func newSnapshotCommand(con *console) *cobra.Command {
+	s := &snapshotCommand{con: con, source: newSourceFlags()}
 	c := &cobra.Command{
 		Use:   "snapshot FILE",
 		Short: "Save a cluster, to rehearse against later or elsewhere",
-		Long: `Save a cluster to a file for --against. Secrets' values, and the credentials that are found in other objects, become placeholders.
+		Long: `Save a cluster to a file for --against.
+The values of Secrets, and the credentials that are found in other objects, are replaced by placeholders.
 
-With --against lab or manifests, or with --horizon, it saves what a twin makes of the source.`,
+With --against lab or manifests, --kubernetes-version or --horizon, it starts a twin and saves the twin's state.`,
 		Example: `  kubedry snapshot prod.snapshot --context prod
   kubedry drain worker-1 --ignore-daemonsets --against prod.snapshot`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -31,32 +40,57 @@ With --against lab or manifests, or with --horizon, it saves what a twin makes o
 			}
 			return nil
 		},
-		RunE: func(c *cobra.Command, args []string) error { return f.snapshot(c.Context(), args[0], helmReleases) },
+		RunE: func(c *cobra.Command, args []string) error { return s.run(c, args[0]) },
 	}
-	c.Flags().BoolVar(&helmReleases, "helm-releases", false, "Keep the values of Helm's release Secrets, which try needs to upgrade a release. They hold every value that a chart was given")
+	s.source.addTo(c)
+	s.twin.addTo(c)
+	s.horizon.addTo(c)
+	c.Flag("horizon").Usage = "Play this much cluster time before saving"
+	s.config.addTo(c)
+	c.Flags().BoolVar(&s.helmReleases, "helm-releases", false,
+		"Keep the values of Helm's release Secrets, which try needs to upgrade a release. "+
+			"They hold every value that a chart was given")
+	// Nothing goes to standard output, so a script that asks every command for JSON is satisfied.
+	c.Flags().AddFlagSet(hiddenFlags(new(plainFormat).addTo))
 	return c
 }
 
-func (f *rehearsalFlags) snapshot(ctx context.Context, path string, helmReleases bool) error {
-	if err := errors.Join(f.validatePlain("snapshot"), snapshot.CheckDestination(path)); err != nil {
+func (s *snapshotCommand) run(c *cobra.Command, path string) error {
+	if err := snapshot.CheckDestination(path); err != nil {
 		return err
 	}
-	options, err := f.twinOptions(manifest.WithOutputs(ctx, path), live.Options{Kubelets: true, HelmReleases: helmReleases})
+	c.SetContext(manifest.WithOutputs(c.Context(), path))
+	if err := parseGroups(c, s.source, &s.twin, &s.horizon, &s.config); err != nil {
+		return err
+	}
+	ctx := c.Context()
+	options, err := s.twin.options(ctx, s.con, s.config.assumptions)
 	if err != nil {
 		return err
 	}
+	src, err := s.source.read(ctx, s.con, live.Options{Kubelets: true, HelmReleases: s.helmReleases})
+	if err != nil {
+		return err
+	}
+	options.StartFrom(src)
 	saved := options.Source.Copy
-	if saved == nil || len(options.Source.Manifests) > 0 || f.horizon > 0 || f.version != "" {
-		if saved, err = rehearse.Save(ctx, options, f.horizon); err != nil {
+	needsTwin := saved == nil || len(src.Manifests) > 0 || s.horizon.limit > 0 || s.twin.version != ""
+	if needsTwin {
+		if saved, err = rehearse.Save(ctx, options, s.horizon.limit); err != nil {
 			return err
 		}
 	}
-	if err := saved.Redact(helmReleases); err != nil {
+	if err := saved.Redact(s.helmReleases); err != nil {
 		return err
 	}
 	if err := saved.Save(path); err != nil {
 		return fmt.Errorf("saving %s: %w", path, err)
 	}
+	_, err = io.WriteString(s.con.ErrOut, textfmt.Printable(describeSaved(saved, path)))
+	return err
+}
+
+func describeSaved(saved *snapshot.Snapshot, path string) string {
 	objects := 0
 	for _, list := range saved.Lists {
 		objects += len(list.Items)
@@ -74,6 +108,5 @@ func (f *rehearsalFlags) snapshot(ctx context.Context, path string, helmReleases
 	if saved.HelmReleases {
 		lines += "It has the real values of Helm's releases: keep it as you would a Secret.\n"
 	}
-	_, err = io.WriteString(f.streams.ErrOut, textfmt.Printable(lines))
-	return err
+	return lines
 }

@@ -11,13 +11,15 @@ import (
 	"github.com/kubedry/kubedry/internal/rehearse"
 )
 
-func (f *rehearsalFlags) tryCommand() *cobra.Command {
-	return &cobra.Command{
+func newTryCommand(con *console) *cobra.Command {
+	r := newRehearsal(con)
+	c := &cobra.Command{
 		Use:   "try [flags] -- PROGRAM [ARG...]",
 		Short: "Rehearse any program or script, with KUBECONFIG pointing at the twin",
-		Long: `Run a program with KUBECONFIG pointing at the twin, let cluster time run fast while it waits, and judge the result.
+		Long: `Run a program with KUBECONFIG pointing at the twin, and judge the result.
+Cluster time runs fast while the program waits.
 
-This is no sandbox. The program runs for real, and one that finds its own way to a cluster can write there.`,
+This is not a sandbox. The program really runs, and if it finds its own way to a cluster it can write there.`,
 		Example: `  kubedry try --context prod -n shop -- helm upgrade shop ./chart --wait
   kubedry try --against prod.snapshot -- ./deploy.sh`,
 		Args: func(c *cobra.Command, args []string) error {
@@ -26,25 +28,31 @@ This is no sandbox. The program runs for real, and one that finds its own way to
 			}
 			return nil
 		},
-		RunE: func(c *cobra.Command, args []string) error {
-			f.findConfig()
-			if err := f.validate(); err != nil {
-				return err
-			}
-			if f.against != "" && *f.connection.Impersonate != "" {
-				return errors.New("with --against, --as has no cluster to read; give it to the program")
-			}
-			guest, err := program.New(args)
-			if err != nil {
-				return err
-			}
-			options, err := f.twinOptions(c.Context(), live.Options{Namespaces: guest.Namespaces(), Kubelets: true, HelmReleases: true})
-			if err != nil {
-				return err
-			}
-			guest.Namespace, guest.Stdin, guest.Output = cmp.Or(*f.connection.Namespace, options.Source.Namespace()), f.streams.In, f.streams.ErrOut
-			options.Program = guest
-			return f.rehearse(c.Context(), options, rehearse.Plan{Program: args})
-		},
+		RunE: func(c *cobra.Command, args []string) error { return rehearseProgram(c, r, args) },
 	}
+	r.addTo(c)
+	return c
+}
+
+func rehearseProgram(c *cobra.Command, r *rehearsal, args []string) error {
+	if err := r.parse(c); err != nil {
+		return err
+	}
+	if r.source.against != "" && *r.source.connection.Impersonate != "" {
+		return errors.New("with --against, --as has no cluster to read; give it to the program")
+	}
+	child, err := program.New(args)
+	if err != nil {
+		return err
+	}
+	reading := live.Options{Namespaces: child.Namespaces(), Kubelets: true, HelmReleases: true}
+	options, err := r.twinOptions(c.Context(), reading)
+	if err != nil {
+		return err
+	}
+	child.Namespace = cmp.Or(r.source.namespace(), options.Source.Namespace())
+	child.Stdin = r.con.In
+	child.Output = r.con.ErrOut
+	options.Program = child
+	return r.run(c.Context(), options, rehearse.Plan{Program: args})
 }

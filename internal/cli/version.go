@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -20,21 +19,36 @@ type versions struct {
 }
 
 func (v versions) String() string {
-	return fmt.Sprintf("kubedry %s, built with %s for %s\nKubernetes %s, which can be %s\n", v.Kubedry, v.Go, v.Platform, v.Kubernetes, v.Emulates)
+	return fmt.Sprintf("kubedry %s, built with %s for %s\nKubernetes %s, which can be %s\n",
+		v.Kubedry, v.Go, v.Platform, v.Kubernetes, v.Emulates)
 }
 
-func (f *rehearsalFlags) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print this version, and that of the Kubernetes inside it", Example: "  kubedry version", Args: cobra.NoArgs,
+func newVersionCommand(con *console) *cobra.Command {
+	var format plainFormat
+	c := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version of kubedry, and of the Kubernetes inside it",
+		Example: "  kubedry version",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if err := f.validatePlain("version"); err != nil {
-				return err
-			}
-			own := ""
-			if build, ok := debug.ReadBuildInfo(); ok { // Go takes it from the module, or from the checkout's tag
-				own = build.Main.Version
-			}
-			return f.print(versions{cmp.Or(own, "(devel)"), release.Embedded, release.Range(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH})
+			return format.print(con, versions{
+				Kubedry:    ownVersion(),
+				Kubernetes: release.Embedded,
+				Emulates:   release.Range(),
+				Go:         runtime.Version(),
+				Platform:   runtime.GOOS + "/" + runtime.GOARCH,
+			})
 		},
 	}
+	format.addTo(c)
+	acceptGlobalFlags(c)
+	return c
+}
+
+// ownVersion returns the version that Go took from the module, or from the checkout's tag.
+func ownVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(devel)"
 }

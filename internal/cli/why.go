@@ -11,64 +11,94 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubedry/kubedry/internal/cluster/live"
-	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/textfmt"
-	"github.com/kubedry/kubedry/internal/wake"
 	"github.com/kubedry/kubedry/internal/why"
 )
 
-func (f *rehearsalFlags) whyCommand() *cobra.Command {
-	var everywhere bool
+type whyCommand struct {
+	con           *console
+	source        *sourceFlags
+	config        configFlag
+	verdict       verdictFlags
+	report        reportFlags
+	allNamespaces bool
+}
+
+func newWhyCommand(con *console) *cobra.Command {
+	w := &whyCommand{con: con, source: newSourceFlags()}
 	c := &cobra.Command{
 		Use:   "why [TYPE/NAME]",
 		Short: "Say what is wrong now, and its cause",
-		Long: `Say what is wrong with an object, with a namespace (-n) or with the whole cluster, and why. Nothing is changed or played.
+		Long: `Say what is wrong with an object, with a namespace (-n) or with the whole cluster, and why.
+It changes nothing and starts no twin.
 
 Exit status: 0 healthy, 1 problems, 2 could not run.`,
 		Example: `  kubedry why
   kubedry why deploy/web -n shop
   kubedry why hpa/web --against prod.snapshot`,
-		ValidArgsFunction: f.objects,
-		RunE: func(c *cobra.Command, args []string) error {
-			q := why.Question{Namespace: *f.connection.Namespace}
-			if len(args) > 0 {
-				parts := strings.Split(strings.Join(args, "/"), "/")
-				if len(parts) != 2 || slices.Contains(parts, "") {
-					return fmt.Errorf("why takes one TYPE/NAME, such as deploy/web, not %q", strings.Join(args, " "))
-				}
-				q.Type, q.Name = parts[0], parts[1]
-			} else if everywhere {
-				q.Namespace = ""
-			}
-			if err := f.validate(); err != nil {
-				return err
-			}
-			src, err := wake.Unless(c.Context(), func() (source.Source, error) { return f.source(c.Context(), live.Options{}) })
-			if errors.Is(err, syscall.ECONNREFUSED) {
-				return fmt.Errorf("%w\n%s", err, why.Refused(f.controlPlane(c.Context())))
-			} else if err != nil {
-				return err
-			}
-			answer, err := why.Ask(src, q, f.policy)
-			if err != nil {
-				return err
-			}
-			return f.publish(answer.Verdict, render.Diagnosis(answer))
-		},
+		ValidArgsFunction: w.source.completeObjects,
+		RunE:              w.run,
 	}
-	c.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "Look at the whole cluster, as is done when no namespace is given")
+	w.source.addTo(c)
+	w.config.addTo(c)
+	w.verdict.addTo(c)
+	w.report.addTo(c)
+	c.Flags().BoolVarP(&w.allNamespaces, "all-namespaces", "A", false,
+		"Look at the whole cluster, which is the default without -n")
+	acceptGlobalFlags(c)
 	return c
 }
 
-// controlPlane names where the API server of the kubeconfig's context should be running.
-func (f *rehearsalFlags) controlPlane(ctx context.Context) string {
-	_, at, _ := f.connect() // it has just been tried
+func (w *whyCommand) run(c *cobra.Command, args []string) error {
+	question, err := w.question(args)
+	if err != nil {
+		return err
+	}
+	if err := parseGroups(c, &w.report, w.source, &w.verdict, &w.config); err != nil {
+		return err
+	}
+	ctx := c.Context()
+	src, err := w.source.read(ctx, w.con, live.Options{})
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return fmt.Errorf("%w\n%s", err, why.Refused(w.controlPlaneNodes(ctx)))
+	}
+	if err != nil {
+		return err
+	}
+	answer, err := why.Ask(src, question, w.verdict.policy(w.config.accepted))
+	if err != nil {
+		return err
+	}
+	return w.report.publish(w.con, answer.Verdict, render.Diagnosis(answer))
+}
+
+// question reads the arguments, which are TYPE/NAME, TYPE NAME or nothing.
+func (w *whyCommand) question(args []string) (why.Question, error) {
+	if len(args) == 0 && w.allNamespaces {
+		return why.Question{}, nil
+	}
+	question := why.Question{Namespace: w.source.namespace()}
+	if len(args) == 0 {
+		return question, nil
+	}
+	parts := strings.Split(strings.Join(args, "/"), "/")
+	if len(parts) != 2 || slices.Contains(parts, "") {
+		return question, fmt.Errorf("why takes one TYPE/NAME, such as deploy/web, not %q", strings.Join(args, " "))
+	}
+	question.Type, question.Name = parts[0], parts[1]
+	return question, nil
+}
+
+// controlPlaneNodes says where the API server of the kubeconfig's context should be running.
+func (w *whyCommand) controlPlaneNodes(ctx context.Context) string {
+	cluster, _ := w.source.connection.resolve() // it has just been resolved, to read the cluster
 	for _, l := range lab.All(home()) {
-		if status := l.Status(ctx); status.Server == at.Server && len(status.ControlPlane) > 0 {
+		status := l.Status(ctx)
+		if status.Server == cluster.server && len(status.ControlPlane) > 0 {
 			return textfmt.Some(status.ControlPlane, 3)
 		}
 	}
-	return "the control-plane node behind " + at.Server
+	return "the control-plane node behind " + cluster.server
 }

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/rehearse"
+)
+
+// kubectlGroup is the ID of the group in which help lists kubectl's commands, at the root and below ship.
+const kubectlGroup = "kubectl"
+
+// isKubectlCommand reports whether c is one of kubectl's top-level commands, such as apply or set.
+func isKubectlCommand(c *cobra.Command) bool { return c.GroupID == kubectlGroup }
+
+// newKubectlCommands returns kubectl's commands that change a cluster. Running one rehearses it.
+func newKubectlCommands(con *console, program string) []*cobra.Command {
+	r := newRehearsal(con)
+	commands := kubectl.Commands(program, func(c *cobra.Command, line kubectl.Line) error {
+		return rehearseKubectl(c, r, line)
+	})
+	for _, c := range commands {
+		c.GroupID = kubectlGroup
+		r.addRepeatableTo(c)
+		r.source.completeKubectlArgs(c)
+	}
+	return commands
+}
+
+func rehearseKubectl(c *cobra.Command, r *rehearsal, line kubectl.Line) error {
+	if err := r.parse(c); err != nil {
+		return err
+	}
+	ctx, connection := c.Context(), r.source.connection
+	line.Namespace = r.source.namespace()
+	command, err := loadKubectlInput(ctx, r.con, line)
+	if err != nil {
+		return err
+	}
+	options, err := r.twinOptions(ctx, live.Options{Namespaces: command.Namespaces, Kubelets: true})
+	if err != nil {
+		return err
+	}
+	command.WarningsAsErrors = connection.warningsAsErrors
+	command.DefaultNamespace = options.Source.Namespace()
+	// A real cluster may authorize by more than the RBAC that a twin has, so there --as only says who reads.
+	if r.source.against != "" {
+		command.As = rest.ImpersonationConfig{
+			UserName: *connection.Impersonate,
+			UID:      *connection.ImpersonateUID,
+			Groups:   *connection.ImpersonateGroup,
+		}
+	}
+	return r.run(ctx, options, rehearse.Plan{Command: command})
+}
+
+// loadKubectlInput reads the files that a kubectl command line names, and standard input if the line names it.
+func loadKubectlInput(ctx context.Context, con *console, line kubectl.Line) (kubectl.Invocation, error) {
+	return interruptible(ctx, func() (kubectl.Invocation, error) { return line.Load(ctx, con.In) })
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube/release"
+	"github.com/kubedry/kubedry/internal/kube/standins"
+	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/registry"
+)
+
+// twinFlags says how a twin is set up.
+type twinFlags struct {
+	version         string
+	assumeFile      string
+	maxPods         int
+	verbosity       int
+	realTime        bool
+	offline         bool
+	withoutStandIns []string
+}
+
+func (f *twinFlags) addTo(c *cobra.Command) {
+	f.addWithoutVersionTo(c)
+	addSection(c, twinSection, func(set *pflag.FlagSet) {
+		set.StringVar(&f.version, "kubernetes-version", "",
+			"Run the twin as this version, "+release.Range()+" (default the version of the cluster that is read)")
+	})
+}
+
+// addWithoutVersionTo leaves out --kubernetes-version, for a twin that must have the version of its source.
+func (f *twinFlags) addWithoutVersionTo(c *cobra.Command) {
+	addSection(c, twinSection, func(set *pflag.FlagSet) {
+		set.StringVar(&f.assumeFile, "assume", "",
+			"A file of assumptions: what the API cannot tell about images and nodes")
+		set.IntVar(&f.maxPods, "max-pods", 0,
+			"How many pods a change may create in the twin (default twice what its nodes hold, and at least 1000)")
+		set.IntVarP(&f.verbosity, "v", "v", 0,
+			"Show the logs of the twin's Kubernetes components on stderr; a higher number shows more")
+		set.BoolVar(&f.realTime, "real-time", false,
+			"Run the twin on the wall clock. It is slow; use it if the virtual clock freezes")
+		set.BoolVar(&f.offline, "offline", false, "Do not contact image registries (also KUBEDRY_OFFLINE=1)")
+		set.StringSliceVar(&f.withoutStandIns, "without-stand-in", nil,
+			"Switch off this stand-in, one of those that kubedry stand-ins lists; repeatable")
+	})
+	completeFlag(c, "without-stand-in", completeOneOf(standins.Names()...))
+}
+
+func (f *twinFlags) parse(c *cobra.Command) error {
+	if c.Flags().Changed("max-pods") && (f.maxPods < 1 || f.maxPods > math.MaxInt32) {
+		return fmt.Errorf("--max-pods is from 1 to %d, not %d", math.MaxInt32, f.maxPods)
+	}
+	if err := standins.CheckNames(f.withoutStandIns); err != nil {
+		return fmt.Errorf("--without-stand-in: %w", err)
+	}
+	if f.version == "" {
+		return nil
+	}
+	version, err := release.Parse(f.version)
+	if err != nil {
+		return fmt.Errorf("--kubernetes-version: %w", err)
+	}
+	f.version = version
+	return nil
+}
+
+// options returns all that a twin needs but its source. The rules of the config file come after those of --assume.
+func (f *twinFlags) options(ctx context.Context, con *console, configured assume.Rules) (twin.Options, error) {
+	assumptions, err := f.readAssumptions(ctx)
+	if err != nil {
+		return twin.Options{}, err
+	}
+	assumptions.Images = append(assumptions.Images, configured.Images...)
+	assumptions.Nodes = append(assumptions.Nodes, configured.Nodes...)
+	options := twin.Options{
+		Config: twin.Config{
+			Assumptions:     assumptions,
+			RealTime:        f.realTime,
+			Verbosity:       f.verbosity,
+			Version:         f.version,
+			MaxPods:         f.maxPods,
+			WithoutStandIns: f.withoutStandIns,
+		},
+		Home: home(),
+		Log:  con.ErrOut,
+	}
+	if !f.isOffline() {
+		options.LookUp = new(registry.Client).LookUp
+	}
+	return options, nil
+}
+
+func (f *twinFlags) isOffline() bool {
+	return f.offline || !slices.Contains([]string{"", "0", "false"}, os.Getenv("KUBEDRY_OFFLINE"))
+}
+
+func (f *twinFlags) readAssumptions(ctx context.Context) (assume.File, error) {
+	if f.assumeFile == "" {
+		return assume.File{}, nil
+	}
+	data, err := readInput(ctx, new(manifest.Reader), f.assumeFile)
+	if err != nil {
+		return assume.File{}, fmt.Errorf("--assume: %w", err)
+	}
+	file, err := assume.Parse(data)
+	if err != nil {
+		return assume.File{}, fmt.Errorf("--assume %s: %w", f.assumeFile, err)
+	}
+	return file, nil
+}
+
+// readInput returns the content of a file that the user has named. The file may be a pipe that never ends.
+func readInput(ctx context.Context, reader *manifest.Reader, name string) ([]byte, error) {
+	return interruptible(ctx, func() ([]byte, error) { return reader.Bytes(ctx, name) })
+}
+
+// horizonFlag limits the cluster time that is played. Its zero value leaves the limit to the rehearsal.
+type horizonFlag struct{ limit time.Duration }
+
+func (f *horizonFlag) addTo(c *cobra.Command) {
+	addSection(c, twinSection, func(set *pflag.FlagSet) {
+		set.DurationVar(&f.limit, "horizon", 0,
+			"How much cluster time to play at most (default 15m, and longer while there is progress)")
+	})
+}
+
+func (f *horizonFlag) parse(c *cobra.Command) error {
+	if c.Flags().Changed("horizon") && f.limit <= 0 {
+		return fmt.Errorf("--horizon must be positive, not %s", f.limit)
+	}
+	return nil
+}
