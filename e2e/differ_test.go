@@ -146,7 +146,7 @@ func (s scenario) plan(ctx context.Context) rehearse.Plan {
 	args := strings.Fields(strings.ReplaceAll(s.Run, "NODE", s.node))
 	switch {
 	case s.Fault != "":
-		plan.WhatIf = &rehearse.WhatIf{Fault: must(must(fault.Load(ctx)).Named(s.Fault)), Aim: fault.Aim{Target: s.node}}
+		plan.WhatIf = &rehearse.WhatIf{Fault: must(must(fault.Load(ctx)).Named(s.Fault)), Aim: fault.Selection{Target: s.node}}
 		return plan
 	case s.Pod != nil:
 		args = []string{"patch", "deployment", "web", "-p", fmt.Sprintf(`{"spec":{"template":{"spec":%s}}}`, s.Pod)}

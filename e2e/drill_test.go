@@ -108,7 +108,7 @@ func applyFix(ts *testscript.TestScript) {
 	var state struct{ Faults []fault.Injection }
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile(filepath.Join(ts.Getenv("KUBEDRY_HOME"), "drills/current.json"))), &state))
 	for _, in := range slices.Backward(state.Faults) {
-		story, err := in.Story()
+		story, err := in.Texts()
 		ts.Check(err)
 		for _, command := range story.Fix {
 			ts.Check(execInside(ts, []string{"sh", "-ec", command}))

@@ -49,9 +49,9 @@ You fix it with kubectl and lab ssh. With --break-context it breaks a real pract
 	completeFlag(c, "break-context", completeFrom(d.connection.contextNames))
 	c.AddCommand(
 		d.newList(), d.newStart(), d.newCheck(), d.newScores(),
-		d.newSimple("status", "Show the symptoms and your hints again", drill.Coach.Status),
-		d.newSimple("hint", "Get the next hint, which costs points", drill.Coach.Hint),
-		d.newSimple("restore", "Give up, and put the cluster back as it was", drill.Coach.Restore),
+		d.newSimple("status", "Show the symptoms and your hints again", drill.Runner.Status),
+		d.newSimple("hint", "Get the next hint, which costs points", drill.Runner.Hint),
+		d.newSimple("restore", "Give up, and put the cluster back as it was", drill.Runner.Restore),
 	)
 	return c
 }
@@ -76,9 +76,9 @@ func (d *drillCommands) connect(contextName string) (*rest.Config, error) {
 }
 
 // run runs one step of a drill, and prints its view. The exit status is 1 if any check fails.
-func (d *drillCommands) run(step func(drill.Coach) (drill.View, error)) error {
+func (d *drillCommands) run(step func(drill.Runner) (drill.View, error)) error {
 	progress := d.con.progressLine()
-	view, err := step(drill.Coach{Home: home(), Context: d.breakContext, Announce: progress.write, Connect: d.connect})
+	view, err := step(drill.Runner{Home: home(), Context: d.breakContext, Announce: progress.write, Connect: d.connect})
 	progress.clear()
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (d *drillCommands) run(step func(drill.Coach) (drill.View, error)) error {
 
 // newSimple returns a subcommand that has no arguments and no flags of its own.
 func (d *drillCommands) newSimple(
-	name, short string, step func(drill.Coach, context.Context) (drill.View, error),
+	name, short string, step func(drill.Runner, context.Context) (drill.View, error),
 ) *cobra.Command {
 	return &cobra.Command{
 		Use:     name,
@@ -99,7 +99,7 @@ func (d *drillCommands) newSimple(
 		Example: "  kubedry drill " + name,
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			return d.run(func(runner drill.Coach) (drill.View, error) { return step(runner, c.Context()) })
+			return d.run(func(runner drill.Runner) (drill.View, error) { return step(runner, c.Context()) })
 		},
 	}
 }
@@ -127,7 +127,7 @@ func (d *drillCommands) newScores() *cobra.Command {
 		Example: "  kubedry drill scores",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			scores, err := drill.Coach{Home: home()}.Scores()
+			scores, err := drill.Runner{Home: home()}.Scores()
 			if err != nil {
 				return err
 			}
@@ -137,7 +137,7 @@ func (d *drillCommands) newScores() *cobra.Command {
 }
 
 func (d *drillCommands) newCheck() *cobra.Command {
-	var attempt drill.Attempt
+	var attempt drill.CheckOptions
 	var wait time.Duration
 	c := &cobra.Command{
 		Use:   "check",
@@ -157,7 +157,7 @@ Exit status: 0 passed, 1 not fixed, 2 could not run.`,
 			if c.Flags().Changed("wait") {
 				attempt.Wait = &wait
 			}
-			return d.run(func(runner drill.Coach) (drill.View, error) { return runner.Check(c.Context(), attempt) })
+			return d.run(func(runner drill.Runner) (drill.View, error) { return runner.Check(c.Context(), attempt) })
 		},
 	}
 	c.Flags().StringSliceVar(&attempt.Causes, "cause", nil,

@@ -19,7 +19,7 @@ import (
 
 type drillStartCommand struct {
 	*drillCommands
-	options drill.Order
+	options drill.StartOptions
 	random  bool
 	yes     bool
 	seed    uint64
@@ -101,9 +101,9 @@ func (s *drillStartCommand) start(c *cobra.Command, names []string) error {
 	if !c.Flags().Changed("seed") {
 		s.seed = rand.Uint64()
 	}
-	options.Dice = rand.New(rand.NewPCG(s.seed, 0))
+	options.Rand = rand.New(rand.NewPCG(s.seed, 0))
 	options.Confirm = func(question string) error { return s.confirm(ctx, question) }
-	return s.run(func(runner drill.Coach) (drill.View, error) { return runner.Start(ctx, options) })
+	return s.run(func(runner drill.Runner) (drill.View, error) { return runner.Start(ctx, options) })
 }
 
 // confirm returns an error unless the user agrees.

@@ -59,9 +59,9 @@ func (w *whatIfCommand) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	aim := fault.Aim{
-		Namespace: r.source.namespace(),
-		Default:   cmp.Or(options.Source.Namespace(), metav1.NamespaceDefault),
+	aim := fault.Selection{
+		Namespace:        r.source.namespace(),
+		DefaultNamespace: cmp.Or(options.Source.Namespace(), metav1.NamespaceDefault),
 	}
 	if len(args) == 2 {
 		aim.Target = args[1]

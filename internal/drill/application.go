@@ -41,7 +41,7 @@ var health = fault.Fault{
 		{As: "binding", Resources: []string{"rolebindings"}, Drill: "app=web"},
 		{As: "nodes", Resources: []string{"nodes"}, All: true},
 	},
-	Mended: []fault.Check{
+	Checks: []fault.Check{
 		{Test: "ready"}, {Test: "ready", Object: "checkout"}, {Test: "serves", Object: "service"}, {Test: "permitted", Object: "binding"},
 		{Test: "evictable"}, {Test: "scales"}, {Test: "ready", Object: "nodes"},
 	},
@@ -86,7 +86,7 @@ func (s *session) install(ctx context.Context) error {
 }
 
 func (s *session) claim(ctx context.Context, name string) (taken error) {
-	err := s.cluster.Until(ctx, removalPatience, func() error {
+	err := s.cluster.Retry(ctx, removalPatience, func() error {
 		switch old, err := s.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):
 		case err != nil:
@@ -103,13 +103,13 @@ func (s *session) claim(ctx context.Context, name string) (taken error) {
 
 // awaitApplication returns when its workloads are up, and keeps those of its other checks that the cluster passes.
 func (s *session) awaitApplication(ctx context.Context) (err error) {
-	if s.Application, err = s.cluster.Aim(ctx, health, fault.Aim{}, nil); err != nil {
+	if s.Application, err = s.cluster.Find(ctx, health, fault.Selection{}, nil); err != nil {
 		return err
 	}
-	if err := s.cluster.Until(ctx, startPatience, func() error { return s.cluster.Check(ctx, s.Application, health.Mended[:2]).Err() }); err != nil {
+	if err := s.cluster.Retry(ctx, startPatience, func() error { return s.cluster.Check(ctx, s.Application, health.Checks[:2]).Err() }); err != nil {
 		return fmt.Errorf("the drill's application does not come up, with the image %s: %w", s.Image, err)
 	}
-	s.cluster.Calibrate(ctx, s.Application, health.Recovery())
+	s.cluster.DropFailingChecks(ctx, s.Application, health.Recovery())
 	return ctx.Err()
 }
 
@@ -121,7 +121,7 @@ func (s *session) tidy(ctx context.Context) error {
 // uninstall takes the application off a real cluster.
 func (s *session) uninstall(ctx context.Context) error {
 	namespaces := s.client.CoreV1().Namespaces()
-	return s.cluster.Until(ctx, removalPatience, func() error {
+	return s.cluster.Retry(ctx, removalPatience, func() error {
 		own, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: ownLabels.String()})
 		if err != nil {
 			return err

@@ -20,8 +20,8 @@ import (
 // agent marks a drill's own requests in the audit log.
 const agent = "kubedry-drill"
 
-// Coach runs drills, one at a time.
-type Coach struct {
+// Runner runs drills, one at a time.
+type Runner struct {
 	Home string
 	// Context is the real cluster that was named, if one was.
 	Context string
@@ -34,9 +34,9 @@ type Coach struct {
 // session is one command's hold on a drill.
 type session struct {
 	state
-	coach   Coach
+	coach   Runner
 	client  kubernetes.Interface
-	cluster *fault.Cluster
+	cluster *fault.Client
 	lab     lab.Lab
 	// foreign is set for a drill that was started from another machine, of which this one keeps nothing.
 	foreign bool
@@ -57,11 +57,11 @@ func (s *session) connect() (err error) {
 		return err
 	}
 	api := apiReach{config, s.client}
-	var reach fault.Reach = realReach{api, s.Image}
+	var reach fault.Environment = realReach{api, s.Image}
 	if s.Lab != "" {
 		reach = labReach{api, s.lab}
 	}
-	if s.cluster, err = fault.NewCluster(config, reach); err == nil {
+	if s.cluster, err = fault.NewClient(config, reach); err == nil {
 		s.cluster.Application, s.cluster.Image = ownLabels, s.Image
 	}
 	return err
@@ -71,7 +71,7 @@ func (s *session) connect() (err error) {
 var errNone = errors.New("no drill is running")
 
 // resume returns the drill that is running. One whose lab has ended, or that has been ended from elsewhere, is forgotten.
-func (c Coach) resume(ctx context.Context) (*session, error) {
+func (c Runner) resume(ctx context.Context) (*session, error) {
 	own, err := read[state](c.file(stateFile))
 	if err != nil && c.Context == "" {
 		return nil, err
@@ -111,7 +111,7 @@ func (c Coach) resume(ctx context.Context) (*session, error) {
 }
 
 // with runs a command on the drill that is running.
-func (c Coach) with(ctx context.Context, command func(*session) (View, error)) (View, error) {
+func (c Runner) with(ctx context.Context, command func(*session) (View, error)) (View, error) {
 	lock, err := c.lock()
 	if err != nil {
 		return View{}, err
@@ -125,7 +125,7 @@ func (c Coach) with(ctx context.Context, command func(*session) (View, error)) (
 }
 
 // playing is with, for a drill whose start was finished.
-func (c Coach) playing(ctx context.Context, command func(*session) (View, error)) (View, error) {
+func (c Runner) playing(ctx context.Context, command func(*session) (View, error)) (View, error) {
 	return c.with(ctx, func(s *session) (View, error) {
 		if s.Started.IsZero() {
 			return View{}, errors.New("the drill's start was cut short. Take back what it did with: kubedry drill restore")

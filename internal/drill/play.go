@@ -13,21 +13,21 @@ import (
 )
 
 // Status shows the drill again.
-func (c Coach) Status(ctx context.Context) (View, error) {
+func (c Runner) Status(ctx context.Context) (View, error) {
 	return c.playing(ctx, func(s *session) (View, error) { return s.view(Running) })
 }
 
 // Hint gives the next row for a fault that is not yet mended. With none left, it costs nothing.
-func (c Coach) Hint(ctx context.Context) (View, error) {
+func (c Runner) Hint(ctx context.Context) (View, error) {
 	return c.playing(ctx, func(s *session) (View, error) {
 		// The last to be injected is in the way of the others.
 		for _, in := range slices.Backward(s.Faults) {
-			story, err := in.Story()
+			story, err := in.Texts()
 			if err != nil {
 				return View{}, err
 			}
 			next := slices.IndexFunc(story.Hints, func(h fault.Hint) bool { return !slices.Contains(s.Hints, h) })
-			if next >= 0 && len(s.cluster.Check(ctx, in, in.Fault.Mended)) > 0 {
+			if next >= 0 && len(s.cluster.Check(ctx, in, in.Fault.Checks)) > 0 {
 				s.Hints = append(s.Hints, story.Hints[next])
 				v, err := s.view(Running)
 				v.Hint = &story.Hints[next]
@@ -40,8 +40,8 @@ func (c Coach) Hint(ctx context.Context) (View, error) {
 	})
 }
 
-// Attempt is a learner's claim to have mended the cluster.
-type Attempt struct {
+// CheckOptions is a learner's claim to have mended the cluster.
+type CheckOptions struct {
 	// Causes has the names of the faults that the learner holds to be the root causes.
 	Causes    []string
 	Catalogue fault.Catalogue
@@ -53,7 +53,7 @@ type Attempt struct {
 const realWait = 20 * time.Second
 
 // Check tests the cluster's behaviour. If all is well the drill ends with its score, and a real cluster is cleaned up.
-func (c Coach) Check(ctx context.Context, a Attempt) (View, error) {
+func (c Runner) Check(ctx context.Context, a CheckOptions) (View, error) {
 	return c.playing(ctx, func(s *session) (View, error) {
 		for _, name := range a.Causes {
 			// The drill's own may have come from a file that was given only to its start.
@@ -90,7 +90,7 @@ func (c Coach) Check(ctx context.Context, a Attempt) (View, error) {
 }
 
 // Restore gives up: it puts back what the faults replaced, and waits for the recovery. Until all is back, it can be run again.
-func (c Coach) Restore(ctx context.Context) (View, error) {
+func (c Runner) Restore(ctx context.Context) (View, error) {
 	return c.with(ctx, func(s *session) (View, error) {
 		var took time.Duration
 		if !s.Started.IsZero() {
@@ -120,13 +120,13 @@ func (s *session) recovery() time.Duration {
 // await returns what still fails once the cluster has had that long. A fault's own failures speak for the application's.
 func (s *session) await(ctx context.Context, patience time.Duration) (failing []string) {
 	var failures fault.Failures
-	_ = s.cluster.Until(ctx, patience, func() error { // failures has the outcome
+	_ = s.cluster.Retry(ctx, patience, func() error { // failures has the outcome
 		failures = nil
 		for _, in := range s.Faults {
-			failures = append(failures, s.cluster.Check(ctx, in, in.Fault.Mended)...)
+			failures = append(failures, s.cluster.Check(ctx, in, in.Fault.Checks)...)
 		}
 		if len(failures) == 0 {
-			failures = s.cluster.Check(ctx, s.Application, s.Application.Fault.Mended)
+			failures = s.cluster.Check(ctx, s.Application, s.Application.Fault.Checks)
 		}
 		return failures.Err()
 	})
@@ -145,7 +145,7 @@ func (s *session) putBack(ctx context.Context) (failing []string, err error) {
 	}
 	if slices.ContainsFunc(s.Faults, func(in *fault.Injection) bool { return len(in.Backups) > 0 }) {
 		// The learner may have changed the application, and the API may not be back yet.
-		if err := s.cluster.Until(ctx, s.recovery()+crashBackOff, func() error { return s.install(ctx) }); err != nil {
+		if err := s.cluster.Retry(ctx, s.recovery()+crashBackOff, func() error { return s.install(ctx) }); err != nil {
 			return nil, err
 		}
 		failing = s.await(ctx, s.recovery()+health.Recovery())

@@ -51,7 +51,7 @@ func (s *session) conclude(outcome State, took time.Duration, causes []string) (
 	}
 	var names []string
 	for _, in := range s.Faults {
-		story, _ := in.Story() // the view has its error
+		story, _ := in.Texts() // the view has its error
 		names = append(names, in.Fault.Name)
 		v.Debrief = append(v.Debrief, Debrief{Fault: in.Fault.Name, Named: slices.Contains(causes, in.Fault.Name), Cause: story.Cause, Fix: append([]string{}, story.Fix...)})
 	}
@@ -79,12 +79,12 @@ type Scores struct {
 }
 
 // Scores returns them.
-func (c Coach) Scores() (Scores, error) {
+func (c Runner) Scores() (Scores, error) {
 	all, err := read[Scores](c.file(scoresFile))
 	return Scores{format, append([]Result{}, all.Results...)}, err
 }
 
-func (c Coach) record(v View) error {
+func (c Runner) record(v View) error {
 	all, err := c.Scores()
 	if err != nil {
 		return err

@@ -24,13 +24,13 @@ import (
 // LabName is that of the lab that a drill starts for itself.
 const LabName = "drill"
 
-// Order is a drill to start.
-type Order struct {
-	// Faults has those that were named. Dice add others from Catalogue, each of another area, until there are Stack.
+// StartOptions is a drill to start.
+type StartOptions struct {
+	// Faults has those that were named. Rand add others from Catalogue, each of another area, until there are Stack.
 	Faults    []fault.Fault
 	Catalogue fault.Catalogue
 	Stack     int
-	Dice      *rand.Rand
+	Rand      *rand.Rand
 
 	// Lab is a running one to use. Without that or a real cluster, the drill starts its own.
 	Lab           string
@@ -42,7 +42,7 @@ type Order struct {
 }
 
 // Start injects faults and waits for their symptoms. If it fails, it takes back what it has done.
-func (c Coach) Start(ctx context.Context, o Order) (View, error) {
+func (c Runner) Start(ctx context.Context, o StartOptions) (View, error) {
 	lock, err := c.lock()
 	if err != nil {
 		return View{}, err
@@ -73,7 +73,7 @@ func (c Coach) Start(ctx context.Context, o Order) (View, error) {
 }
 
 // open gets hold of the cluster.
-func (s *session) open(ctx context.Context, o Order) error {
+func (s *session) open(ctx context.Context, o StartOptions) error {
 	if s.Context == "" {
 		if err := s.openLab(ctx, o); err != nil {
 			return err
@@ -101,7 +101,7 @@ func (s *session) open(ctx context.Context, o Order) error {
 // headStart is about the cluster time that a start takes. The lab's clock starts that much early, so that kubectl gets ages right.
 const headStart = 4 * time.Minute
 
-func (s *session) openLab(ctx context.Context, o Order) (err error) {
+func (s *session) openLab(ctx context.Context, o StartOptions) (err error) {
 	if s.lab, err = lab.Named(s.coach.Home, cmp.Or(o.Lab, LabName)); err != nil {
 		return err
 	}
@@ -134,13 +134,13 @@ func (s *session) replaceLab(ctx context.Context, catalogue fault.Catalogue) err
 	}
 	spec := lab.Spec{Config: twin.Config{Source: builtIn, Start: time.Now().Add(-headStart)}}
 	for _, f := range catalogue {
-		spec.Assumptions = f.Assume(spec.Assumptions)
+		spec.Assumptions = f.AddAssumptions(spec.Assumptions)
 	}
 	_, err = s.lab.Up(ctx, spec, func(twin.Progress) {})
 	return err
 }
 
-func (s *session) setUp(ctx context.Context, o Order) error {
+func (s *session) setUp(ctx context.Context, o StartOptions) error {
 	s.coach.Announce("installing the application")
 	if err := s.install(ctx); err != nil {
 		return err
@@ -167,16 +167,16 @@ func (s *session) setUp(ctx context.Context, o Order) error {
 }
 
 // chooseFaults aims them all, before any is injected.
-func (s *session) chooseFaults(ctx context.Context, o Order) error {
+func (s *session) chooseFaults(ctx context.Context, o StartOptions) error {
 	for _, f := range o.Faults {
-		if err := s.aim(ctx, f, o.Dice, f.Recovery()); err != nil {
+		if err := s.aim(ctx, f, o.Rand, f.Recovery()); err != nil {
 			return err
 		}
 	}
-	for _, i := range o.Dice.Perm(len(o.Catalogue)) {
+	for _, i := range o.Rand.Perm(len(o.Catalogue)) {
 		f := o.Catalogue[i]
 		if len(s.Faults) < o.Stack && (s.Lab != "" || !f.NeedsMachines()) && !slices.ContainsFunc(s.Faults, func(in *fault.Injection) bool { return in.Fault.Area == f.Area }) {
-			_ = s.aim(ctx, f, o.Dice, 0) // one that does not suit this cluster is passed over
+			_ = s.aim(ctx, f, o.Rand, 0) // one that does not suit this cluster is passed over
 		}
 	}
 	if len(s.Faults) < o.Stack {
@@ -187,14 +187,14 @@ func (s *session) chooseFaults(ctx context.Context, o Order) error {
 }
 
 func (s *session) aim(ctx context.Context, f fault.Fault, dice *rand.Rand, patience time.Duration) error {
-	in, err := s.cluster.Aim(ctx, f, fault.Aim{}, dice)
+	in, err := s.cluster.Find(ctx, f, fault.Selection{}, dice)
 	if err != nil {
 		return err
 	}
-	if _, err := in.Story(); err != nil {
+	if _, err := in.Texts(); err != nil {
 		return fmt.Errorf("the fault %s: %w", f.Name, err)
 	}
-	if failures := s.cluster.Calibrate(ctx, in, patience); len(failures) > 0 {
+	if failures := s.cluster.DropFailingChecks(ctx, in, patience); len(failures) > 0 {
 		return fmt.Errorf("this cluster cannot show the fault %s, since it fails the checks without it: %w", f.Name, failures.Err())
 	}
 	s.Faults = append(s.Faults, in)
@@ -215,7 +215,7 @@ func (s *session) inject(ctx context.Context, in *fault.Injection) error {
 	if err := s.cluster.Wait(ctx, ripening); err != nil {
 		return err
 	}
-	if !s.cluster.AwaitSymptoms(ctx, in, in.Fault.Mended) {
+	if !s.cluster.AwaitSymptoms(ctx, in, in.Fault.Checks) {
 		return cmp.Or(ctx.Err(), fmt.Errorf("the fault %s shows no symptom on this cluster", in.Fault.Name))
 	}
 	return nil

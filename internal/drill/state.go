@@ -52,7 +52,7 @@ const (
 	labFile    = "lab.pid"
 )
 
-func (c Coach) file(name string) string { return filepath.Join(c.Home, "drills", name) }
+func (c Runner) file(name string) string { return filepath.Join(c.Home, "drills", name) }
 
 // decode reads a stored document. The decoder's own error might quote a Secret.
 func decode[T any](name string, data []byte) (value T, err error) {
@@ -79,7 +79,7 @@ func read[T any](name string) (value T, err error) {
 }
 
 // lock keeps other drill commands out until the file is closed.
-func (c Coach) lock() (*os.File, error) {
+func (c Runner) lock() (*os.File, error) {
 	if err := os.MkdirAll(c.file(""), 0o700); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // firstFormat has what that format stored of a drill with every kind of backup. Its files must never be changed.
-var firstFormat = Coach{Home: "testdata/format-1"}
+var firstFormat = Runner{Home: "testdata/format-1"}
 
 // readWhole fails if the file has anything that a T would not write again.
 func readWhole[T any](t *testing.T, name string) T {

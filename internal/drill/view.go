@@ -63,7 +63,7 @@ func (s *session) view(state State) (View, error) {
 		v.Kubeconfig = s.lab.Kubeconfig()
 	}
 	for _, in := range s.Faults {
-		story, err := in.Story()
+		story, err := in.Texts()
 		if err != nil {
 			return v, err
 		}

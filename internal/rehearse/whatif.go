@@ -24,25 +24,25 @@ import (
 // WhatIf is a fault to rehearse.
 type WhatIf struct {
 	Fault fault.Fault
-	Aim   fault.Aim
+	Aim   fault.Selection
 }
 
 // prepare returns the options of a twin in which the fault can show.
 func (w WhatIf) prepare(o twin.Options) twin.Options {
 	// With its machine off a control plane could not even miss the node, so that is judged and not played.
-	o.Assumptions, o.StaticControlPlane = w.Fault.Assume(o.Assumptions), !w.Fault.PowersOff()
+	o.Assumptions, o.StaticControlPlane = w.Fault.AddAssumptions(o.Assumptions), !w.Fault.PowersOff()
 	return o
 }
 
-// twinReach is a twin's fault.Reach.
+// twinReach is a twin's fault.Environment.
 type twinReach struct{ twin.Nodes }
 
 func (r twinReach) Shell(_ context.Context, node, directory, script string) (string, error) {
-	return fault.Outcome(r.RunOnNode(node, fault.InDirectory(directory, script)))
+	return fault.ScriptResult(r.RunOnNode(node, fault.InDirectory(directory, script)))
 }
 
 func (r twinReach) Exec(_ context.Context, pod *corev1.Pod, script string) error {
-	_, err := fault.Outcome(r.RunInPod(pod, script))
+	_, err := fault.ScriptResult(r.RunInPod(pod, script))
 	return err
 }
 
@@ -73,7 +73,7 @@ type faultRun struct {
 	*change.Recorder
 	WhatIf
 	// injector's requests are recorded, and checker's are not.
-	injector, checker *fault.Cluster
+	injector, checker *fault.Client
 	injection         *fault.Injection
 	// uncalibrated has the checks that failed before the fault.
 	uncalibrated fault.Failures
@@ -91,10 +91,10 @@ func (s *stage) aim(ctx context.Context, w WhatIf) (r *faultRun, err error) {
 	if r.Recorder, err = change.NewRecorder(s.Config()); err != nil {
 		return nil, err
 	}
-	through := func(next http.RoundTripper) (*fault.Cluster, error) {
+	through := func(next http.RoundTripper) (*fault.Client, error) {
 		config := rest.CopyConfig(s.Config())
 		config.Transport, config.ContentConfig = outsideView{s.Cluster, next}, rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
-		return fault.NewCluster(config, twinReach{s.Cluster})
+		return fault.NewClient(config, twinReach{s.Cluster})
 	}
 	if r.injector, err = through(r.Recorder); err != nil {
 		return nil, err
@@ -102,15 +102,15 @@ func (s *stage) aim(ctx context.Context, w WhatIf) (r *faultRun, err error) {
 	if r.checker, err = through(s.Config().Transport); err != nil {
 		return nil, err
 	}
-	if r.injection, err = r.checker.Aim(ctx, w.Fault, w.Aim, nil); err != nil {
+	if r.injection, err = r.checker.Find(ctx, w.Fault, w.Aim, nil); err != nil {
 		return nil, err
 	}
-	r.uncalibrated = r.checker.Calibrate(ctx, r.injection, 0)
+	r.uncalibrated = r.checker.DropFailingChecks(ctx, r.injection, 0)
 	return r, nil
 }
 
 func (r *faultRun) checks(wanted func(fault.Check) bool) []fault.Check {
-	return slices.DeleteFunc(slices.Clone(r.injection.Fault.Mended), func(c fault.Check) bool { return !wanted(c) })
+	return slices.DeleteFunc(slices.Clone(r.injection.Fault.Checks), func(c fault.Check) bool { return !wanted(c) })
 }
 
 func (r *faultRun) start(ctx context.Context) {

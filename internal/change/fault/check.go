@@ -13,7 +13,7 @@ import (
 
 // test is a kind of check. Its error is a sentence about the object.
 type test struct {
-	run func(c *Cluster, ctx context.Context, check Check, o Found) error
+	run func(c *Client, ctx context.Context, check Check, o Match) error
 	// code is that of a finding for it. It is empty if a rehearsal sees as much by itself.
 	code report.Code
 	// meaning is that finding's summary.
@@ -29,15 +29,15 @@ const (
 )
 
 var tests = map[string]test{
-	"ready":     {run: (*Cluster).isReady},
-	"unstuck":   {run: (*Cluster).isUnstuck},
-	"serves":    {run: (*Cluster).serves},
-	"scales":    {run: (*Cluster).scales},
-	"starts":    {run: (*Cluster).starts, code: report.Latent, meaning: "All that runs goes on, but no new pod starts.", writes: true},
-	"evictable": {run: (*Cluster).isEvictable, code: report.DrainBlocked, meaning: "No drain of a node with its pods can finish."},
-	"permitted": {run: (*Cluster).isPermitted, code: report.Rejected},
-	answersTest: {run: (*Cluster).answers, code: report.Outage, meaning: "The Kubernetes API, or a part of it, is down from then on."},
-	execTest:    {run: (*Cluster).executes, code: report.Outage, meaning: "Pods stay Running, and what worked in them fails from then on."},
+	"ready":     {run: (*Client).isReady},
+	"unstuck":   {run: (*Client).isUnstuck},
+	"serves":    {run: (*Client).serves},
+	"scales":    {run: (*Client).scales},
+	"starts":    {run: (*Client).starts, code: report.Latent, meaning: "All that runs goes on, but no new pod starts.", writes: true},
+	"evictable": {run: (*Client).isEvictable, code: report.DrainBlocked, meaning: "No drain of a node with its pods can finish."},
+	"permitted": {run: (*Client).isPermitted, code: report.Rejected},
+	answersTest: {run: (*Client).answers, code: report.Outage, meaning: "The Kubernetes API, or a part of it, is down from then on."},
+	execTest:    {run: (*Client).executes, code: report.Outage, meaning: "Pods stay Running, and what worked in them fails from then on."},
 }
 
 // Code is that of a finding for a check that fails, or empty if a rehearsal sees as much by itself.
@@ -71,12 +71,12 @@ func (all Failures) Err() (err error) {
 }
 
 // Check makes some of a fault's checks once, and returns the first failure of each.
-func (c *Cluster) Check(ctx context.Context, in *Injection, checks []Check) (failures Failures) {
+func (c *Client) Check(ctx context.Context, in *Injection, checks []Check) (failures Failures) {
 	for _, check := range checks {
 		role := cmp.Or(check.Object, targetRole)
 		scope, objects := in.Scope, in.Scope.Roles[role]
 		if role == wholeCluster {
-			objects = []Found{{}}
+			objects = []Match{{}}
 		}
 		for _, o := range objects {
 			filled, err := render(scope.with(role, o), check)
@@ -93,12 +93,12 @@ func (c *Cluster) Check(ctx context.Context, in *Injection, checks []Check) (fai
 }
 
 // Calibrate takes out of a fault's checks those that the cluster fails without it, and returns their failures.
-func (c *Cluster) Calibrate(ctx context.Context, in *Injection, patience time.Duration) (failures Failures) {
-	_ = c.Until(ctx, patience, func() error { // failures has the outcome
-		failures = c.Check(ctx, in, in.Fault.Mended)
+func (c *Client) DropFailingChecks(ctx context.Context, in *Injection, patience time.Duration) (failures Failures) {
+	_ = c.Retry(ctx, patience, func() error { // failures has the outcome
+		failures = c.Check(ctx, in, in.Fault.Checks)
 		return failures.Err()
 	})
-	in.Fault.Mended = slices.DeleteFunc(slices.Clone(in.Fault.Mended), func(check Check) bool {
+	in.Fault.Checks = slices.DeleteFunc(slices.Clone(in.Fault.Checks), func(check Check) bool {
 		return slices.ContainsFunc(failures, func(f Failure) bool { return f.Check == check })
 	})
 	return failures
@@ -108,8 +108,8 @@ func (c *Cluster) Calibrate(ctx context.Context, in *Injection, patience time.Du
 const symptomPatience = 3 * time.Minute
 
 // AwaitSymptoms reports whether one of some checks comes to fail.
-func (c *Cluster) AwaitSymptoms(ctx context.Context, in *Injection, checks []Check) bool {
-	return len(checks) > 0 && c.Until(ctx, symptomPatience, func() error {
+func (c *Client) AwaitSymptoms(ctx context.Context, in *Injection, checks []Check) bool {
+	return len(checks) > 0 && c.Retry(ctx, symptomPatience, func() error {
 		if len(c.Check(ctx, in, checks)) == 0 {
 			return errors.New("all is well")
 		}

@@ -27,7 +27,7 @@ type Fault struct {
 	// ShowsAfter is how long the symptoms take to be plain, and RecoversWithin how long they may outlast a fix.
 	ShowsAfter     report.Duration `json:"showsAfter,omitempty"`
 	RecoversWithin report.Duration `json:"recoversWithin,omitempty"`
-	Mended         []Check         `json:"mended"`
+	Checks         []Check         `json:"mended"`
 
 	Symptom string `json:"symptom"`
 	Hints   []Hint `json:"hints"`
@@ -139,7 +139,7 @@ func (f Fault) PowersOff() bool {
 }
 
 // Assume returns a user's assumptions, with what the fault needs ahead of them.
-func (f Fault) Assume(file assume.File) assume.File {
+func (f Fault) AddAssumptions(file assume.File) assume.File {
 	for _, glob := range f.MissingImages {
 		file.Images = slices.Concat([]assume.ImageRule{{Match: glob, Missing: true}}, file.Images)
 	}

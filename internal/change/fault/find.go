@@ -23,13 +23,13 @@ import (
 )
 
 // Found is an object that has a role in a fault, as it was before that.
-type Found struct {
+type Match struct {
 	plan.Target
-	Was *unstructured.Unstructured `json:"was"`
+	Original *unstructured.Unstructured `json:"was"`
 }
 
 // namespace is the one that the object is, or is in.
-func (o Found) namespace() string {
+func (o Match) namespace() string {
 	if o.Is(kube.KindNamespace) {
 		return o.Object.Name
 	}
@@ -37,11 +37,11 @@ func (o Found) namespace() string {
 }
 
 // Aim is what a user says about a fault's place.
-type Aim struct {
+type Selection struct {
 	// Target is NAME or TYPE/NAME, or the value of the label that the fault goes by. It may be empty.
 	Target string
 	// Namespace is the one that was given, if any. Of several objects with one name, that in Default is meant.
-	Namespace, Default string
+	Namespace, DefaultNamespace string
 }
 
 // Injection is a fault with its objects, and with all that it takes to undo it. Its JSON form is part of a drill's state.
@@ -52,11 +52,11 @@ type Injection struct {
 }
 
 // Aim finds a fault's objects, and changes nothing. Where there is a choice a drill throws dice, and otherwise the user must make it.
-func (c *Cluster) Aim(ctx context.Context, f Fault, aim Aim, dice *rand.Rand) (*Injection, error) {
-	in := &Injection{Fault: f, Scope: Scope{Roles: map[string][]Found{}, Image: c.Image, CNIDir: c.CNIDir}}
+func (c *Client) Find(ctx context.Context, f Fault, aim Selection, dice *rand.Rand) (*Injection, error) {
+	in := &Injection{Fault: f, Scope: Scope{Roles: map[string][]Match{}, Image: c.Image, CNIDir: c.CNIDir}}
 	for _, finder := range f.Find {
 		finder, err := render(in.Scope, finder)
-		var found []Found
+		var found []Match
 		if err == nil {
 			found, err = c.find(ctx, in.Scope, finder)
 		}
@@ -78,9 +78,9 @@ func (c *Cluster) Aim(ctx context.Context, f Fault, aim Aim, dice *rand.Rand) (*
 }
 
 // Targets returns the objects that the fault is aimed at.
-func (in *Injection) Targets() []Found { return in.Scope.Roles[targetRole] }
+func (in *Injection) Targets() []Match { return in.Scope.Roles[targetRole] }
 
-func (c *Cluster) find(ctx context.Context, s Scope, f Finder) (found []Found, err error) {
+func (c *Client) find(ctx context.Context, s Scope, f Finder) (found []Match, err error) {
 	for _, name := range f.Resources {
 		resource, err := c.mapper.ResourceFor(schema.ParseGroupResource(name).WithVersion(""))
 		if err != nil {
@@ -93,7 +93,7 @@ func (c *Cluster) find(ctx context.Context, s Scope, f Finder) (found []Found, e
 		for _, item := range list.Items {
 			t := plan.Target{Object: kube.KindOf(item.GetAPIVersion(), item.GetKind()).Of(&item), Group: resource.Group, Version: resource.Version, Resource: resource.Resource}
 			if item.GetDeletionTimestamp() == nil && (f.Name == "" || f.Name == item.GetName()) && (f.By == "" || item.GetLabels()[f.By] != "") && (!f.Agent || isAgent(&item)) {
-				found = append(found, Found{t, &unstructured.Unstructured{Object: t.Content(&item)}})
+				found = append(found, Match{t, &unstructured.Unstructured{Object: t.Content(&item)}})
 			}
 		}
 	}
@@ -101,7 +101,7 @@ func (c *Cluster) find(ctx context.Context, s Scope, f Finder) (found []Found, e
 		return found, nil
 	}
 	hosts, err := c.hosts(ctx, s.Roles[f.Hosting], labels.Everything())
-	return slices.DeleteFunc(found, func(o Found) bool { return !hosts.Has(o.Object.Name) }), err
+	return slices.DeleteFunc(found, func(o Match) bool { return !hosts.Has(o.Object.Name) }), err
 }
 
 func isAgent(o *unstructured.Unstructured) bool {
@@ -110,7 +110,7 @@ func isAgent(o *unstructured.Unstructured) bool {
 }
 
 // hosts returns the nodes that run some of the objects' pods.
-func (c *Cluster) hosts(ctx context.Context, objects []Found, only labels.Selector) (sets.Set[string], error) {
+func (c *Client) hosts(ctx context.Context, objects []Match, only labels.Selector) (sets.Set[string], error) {
 	nodes := sets.New[string]()
 	for _, o := range objects {
 		pods, err := c.podsOf(ctx, o)
@@ -127,31 +127,31 @@ func (c *Cluster) hosts(ctx context.Context, objects []Found, only labels.Select
 }
 
 // inApplication keeps, in a drill, what belongs to a part of its application, or hosts that with no harm to the control plane.
-func (c *Cluster) inApplication(ctx context.Context, found []Found, f Finder) ([]Found, error) {
+func (c *Client) inApplication(ctx context.Context, found []Match, f Finder) ([]Match, error) {
 	if c.Application == nil || f.Drill == "" {
 		return found, nil
 	}
 	part, err := labels.Parse(f.Drill + "," + c.Application.String())
-	if err != nil || !slices.ContainsFunc(found, func(o Found) bool { return o.Is(kube.KindNode) }) {
-		return slices.DeleteFunc(found, func(o Found) bool { return err != nil || !part.Matches(labels.Set(o.Was.GetLabels())) }), err
+	if err != nil || !slices.ContainsFunc(found, func(o Match) bool { return o.Is(kube.KindNode) }) {
+		return slices.DeleteFunc(found, func(o Match) bool { return err != nil || !part.Matches(labels.Set(o.Original.GetLabels())) }), err
 	}
-	hosts, err := c.hosts(ctx, []Found{{}}, part)
-	return slices.DeleteFunc(slices.Clone(found), func(o Found) bool {
-		group := slices.DeleteFunc(slices.Clone(found), func(other Found) bool { return f.key(other) != f.key(o) })
-		return !slices.ContainsFunc(group, func(n Found) bool { return hosts.Has(n.Object.Name) }) ||
-			f.By != "" && slices.ContainsFunc(group, func(n Found) bool { return kube.IsControlPlaneNode(n.Was) })
+	hosts, err := c.hosts(ctx, []Match{{}}, part)
+	return slices.DeleteFunc(slices.Clone(found), func(o Match) bool {
+		group := slices.DeleteFunc(slices.Clone(found), func(other Match) bool { return f.key(other) != f.key(o) })
+		return !slices.ContainsFunc(group, func(n Match) bool { return hosts.Has(n.Object.Name) }) ||
+			f.By != "" && slices.ContainsFunc(group, func(n Match) bool { return kube.IsControlPlaneNode(n.Original) })
 	}), err
 }
 
 // key is the same for the objects that are picked together.
-func (f Finder) key(o Found) string {
+func (f Finder) key(o Match) string {
 	if f.By != "" {
-		return o.Was.GetLabels()[f.By]
+		return o.Original.GetLabels()[f.By]
 	}
 	return o.Object.String()
 }
 
-func (f Finder) keys(found []Found) (keys []string) {
+func (f Finder) keys(found []Match) (keys []string) {
 	for _, o := range found {
 		keys = append(keys, f.key(o))
 	}
@@ -159,11 +159,11 @@ func (f Finder) keys(found []Found) (keys []string) {
 }
 
 // narrow keeps what the user means.
-func (c *Cluster) narrow(found []Found, f Finder, aim Aim) ([]Found, error) {
-	keep := func(from []Found, wanted func(Found) bool) []Found {
-		return slices.DeleteFunc(slices.Clone(from), func(o Found) bool { return !wanted(o) })
+func (c *Client) narrow(found []Match, f Finder, aim Selection) ([]Match, error) {
+	keep := func(from []Match, wanted func(Match) bool) []Match {
+		return slices.DeleteFunc(slices.Clone(from), func(o Match) bool { return !wanted(o) })
 	}
-	meant := keep(found, func(o Found) bool {
+	meant := keep(found, func(o Match) bool {
 		return aim.Namespace == "" || o.Object.Namespace == "" || o.Object.Namespace == aim.Namespace
 	})
 	if aim.Target != "" {
@@ -174,10 +174,10 @@ func (c *Cluster) narrow(found []Found, f Finder, aim Aim) ([]Found, error) {
 		} else if resource, _ = c.mapper.ResourceFor(schema.ParseGroupResource(typed).WithVersion("")); resource.Empty() {
 			return nil, fmt.Errorf("the cluster has no type %q; a namespace is given with -n", typed)
 		}
-		meant = keep(meant, func(o Found) bool {
+		meant = keep(meant, func(o Match) bool {
 			return f.By != "" && f.key(o) == aim.Target || f.By == "" && o.Object.Name == name && (!ok || o.GroupResource() == resource.GroupResource())
 		})
-		if near := keep(meant, func(o Found) bool { return o.Object.Namespace == aim.Default }); len(near) > 0 {
+		if near := keep(meant, func(o Match) bool { return o.Object.Namespace == aim.DefaultNamespace }); len(near) > 0 {
 			meant = near
 		}
 	}
@@ -187,7 +187,7 @@ func (c *Cluster) narrow(found []Found, f Finder, aim Aim) ([]Found, error) {
 	return meant, nil
 }
 
-func choose(found []Found, f Finder, dice *rand.Rand) ([]Found, error) {
+func choose(found []Match, f Finder, dice *rand.Rand) ([]Match, error) {
 	keys, pick := f.keys(found), 0
 	switch {
 	case len(keys) == 0:
@@ -199,7 +199,7 @@ func choose(found []Found, f Finder, dice *rand.Rand) ([]Found, error) {
 	case len(keys) > 1 && f.role() == targetRole:
 		return nil, fmt.Errorf("name one target of: %s", textfmt.Some(keys, 8))
 	}
-	return slices.DeleteFunc(found, func(o Found) bool { return f.key(o) != keys[pick] }), nil
+	return slices.DeleteFunc(found, func(o Match) bool { return f.key(o) != keys[pick] }), nil
 }
 
 // errNone is the start of the error for a role without an object.

@@ -23,13 +23,13 @@ import (
 )
 
 // ErrPresent says that a step finds its work done.
-var ErrPresent = errors.New("the fault is there already")
+var ErrAlreadyInjected = errors.New("the fault is there already")
 
 // Inject carries out a fault's steps. Before each write it adds a backup and calls save, so that
 // whatever was saved last is enough for Restore, even after an error or a crash.
-func (c *Cluster) Inject(ctx context.Context, in *Injection, save func() error) error {
+func (c *Client) Inject(ctx context.Context, in *Injection, save func() error) error {
 	if len(in.Backups) > 0 {
-		return ErrPresent
+		return ErrAlreadyInjected
 	}
 	j := injector{c, func(b Backup) error {
 		in.Backups = append(in.Backups, b)
@@ -47,14 +47,14 @@ func (c *Cluster) Inject(ctx context.Context, in *Injection, save func() error) 
 }
 
 type injector struct {
-	*Cluster
+	*Client
 	keep func(Backup) error
 }
 
 // podPatience is how long pods get to go.
 const podPatience = 3 * time.Minute
 
-func (j injector) perform(ctx context.Context, step Step, s Scope, o Found) (err error) {
+func (j injector) perform(ctx context.Context, step Step, s Scope, o Match) (err error) {
 	if o.Is(kube.KindNode) && step.Create != nil {
 		if s.freeCPU, err = j.freeCPU(ctx, o); err != nil {
 			return err
@@ -75,7 +75,7 @@ func (j injector) perform(ctx context.Context, step Step, s Scope, o Found) (err
 	case step.Pause > 0:
 		return j.Wait(ctx, time.Duration(step.Pause))
 	case step.AwaitNoPods:
-		return j.Until(ctx, podPatience, func() error {
+		return j.Retry(ctx, podPatience, func() error {
 			pods, err := j.podsOf(ctx, o)
 			if len(pods) > 0 {
 				return fmt.Errorf("it still has %s", textfmt.Count(len(pods), "pod"))
@@ -134,7 +134,7 @@ func (j injector) patch(ctx context.Context, t plan.Target, now *unstructured.Un
 		return err
 	}
 	if len(t.Differences(now, after)) == 0 {
-		return ErrPresent
+		return ErrAlreadyInjected
 	}
 	if err := j.keep(Backup{Edit: &plan.Edit{Target: t, Before: &unstructured.Unstructured{Object: t.Content(now)}, After: &unstructured.Unstructured{Object: t.Content(after)}}}); err != nil {
 		return err
@@ -154,7 +154,7 @@ func (j injector) create(ctx context.Context, text []byte) error {
 	}
 	// Restore would delete it, so it must not be someone else's.
 	if now, err := j.get(ctx, t); err != nil || now != nil {
-		return cmp.Or(err, fmt.Errorf("%w: %s exists", ErrPresent, t.Object))
+		return cmp.Or(err, fmt.Errorf("%w: %s exists", ErrAlreadyInjected, t.Object))
 	}
 	if err := j.keep(Backup{Edit: &plan.Edit{Target: t, After: object}}); err != nil {
 		return err
@@ -164,8 +164,8 @@ func (j injector) create(ctx context.Context, text []byte) error {
 }
 
 func (j injector) runShell(ctx context.Context, node string, s Shell) error {
-	files := &Files{Node: node, Directory: s.Directory, Patterns: s.Saves, Then: s.Then}
-	if err := files.read(ctx, j.Reach); err != nil {
+	files := &NodeFiles{Node: node, Directory: s.Directory, Patterns: s.Saves, Then: s.Then}
+	if err := files.read(ctx, j.Environment); err != nil {
 		return err
 	}
 	if err := j.keep(Backup{Files: files}); err != nil {
@@ -175,7 +175,7 @@ func (j injector) runShell(ctx context.Context, node string, s Shell) error {
 	return err
 }
 
-func (j injector) freeCPU(ctx context.Context, o Found) (string, error) {
+func (j injector) freeCPU(ctx context.Context, o Match) (string, error) {
 	node, err := j.client.CoreV1().Nodes().Get(ctx, o.Object.Name, metav1.GetOptions{})
 	if err != nil {
 		return "", err

@@ -97,7 +97,7 @@ func (v *validator) fault(f Fault) {
 	}
 	v.duration("showsAfter", f.ShowsAfter)
 	v.duration("recoversWithin", f.RecoversWithin)
-	each(v, "mended", f.Mended, v.check)
+	each(v, "mended", f.Checks, v.check)
 	v.required("symptom", f.Symptom)
 	each(v, "hints", f.Hints, func(field string, h Hint) {
 		v.required(field+".look", h.Look)

@@ -19,7 +19,7 @@ import (
 // Backup is what one write replaced. One of its fields is set. It may hold the values of Secrets.
 type Backup struct {
 	Edit       *plan.Edit `json:"edit,omitempty"`
-	Files      *Files     `json:"files,omitempty"`
+	Files      *NodeFiles `json:"files,omitempty"`
 	PoweredOff string     `json:"poweredOff,omitempty"`
 }
 
@@ -28,14 +28,14 @@ const restorePatience = 7 * time.Minute
 
 // Restore puts back what faults replaced, the last first, whatever has been done to it since. It can be repeated.
 // What fails is tried again after the rest, on which it may hang: an API server's manifest, say, or a finalizer.
-func (c *Cluster) Restore(ctx context.Context, injections ...*Injection) error {
+func (c *Client) Restore(ctx context.Context, injections ...*Injection) error {
 	var left []Backup
 	for _, in := range injections {
 		left = append(left, in.Backups...)
 	}
 	slices.Reverse(left)
 	var refusal error
-	err := c.Until(ctx, restorePatience, func() (problems error) {
+	err := c.Retry(ctx, restorePatience, func() (problems error) {
 		hopeless := true
 		left = slices.DeleteFunc(left, func(b Backup) bool {
 			err := c.putBack(ctx, b)
@@ -50,10 +50,10 @@ func (c *Cluster) Restore(ctx context.Context, injections ...*Injection) error {
 	return cmp.Or(refusal, err)
 }
 
-func (c *Cluster) putBack(ctx context.Context, b Backup) error {
+func (c *Client) putBack(ctx context.Context, b Backup) error {
 	switch {
 	case b.Files != nil:
-		return b.Files.write(ctx, c.Reach)
+		return b.Files.write(ctx, c.Environment)
 	case b.Edit == nil:
 		return c.Power(ctx, b.PoweredOff, true)
 	}
@@ -65,7 +65,7 @@ func (c *Cluster) putBack(ctx context.Context, b Backup) error {
 
 var errLeaving = errors.New("it is still being deleted")
 
-func (c *Cluster) revert(ctx context.Context, e plan.Edit) error {
+func (c *Client) revert(ctx context.Context, e plan.Edit) error {
 	now, err := c.get(ctx, e.Target)
 	objects, name := c.resource(e.Target), e.Object.Name
 	switch {

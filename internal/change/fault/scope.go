@@ -18,7 +18,7 @@ import (
 
 // Scope is what a fault's placeholders stand for.
 type Scope struct {
-	Roles  map[string][]Found `json:"roles"`
+	Roles  map[string][]Match `json:"roles"`
 	Image  string             `json:"image"`
 	CNIDir string             `json:"cniDir"`
 
@@ -37,9 +37,9 @@ const (
 var placeholder = regexp.MustCompile(`\{\{(\w+)([^{}]*)\}\}`)
 
 // with returns the scope in which a role has just one of its objects.
-func (s Scope) with(role string, o Found) Scope {
+func (s Scope) with(role string, o Match) Scope {
 	s.Roles = maps.Clone(s.Roles)
-	if s.Roles[role] = []Found{o}; o.Is(kube.KindNode) {
+	if s.Roles[role] = []Match{o}; o.Is(kube.KindNode) {
 		s.node = o.Object.Name
 	}
 	return s
@@ -82,7 +82,7 @@ func (s Scope) values(role, field string) (values []string, err error) {
 			return nil, errors.New("of a Secret only the name and the namespace can be used")
 		}
 		var value strings.Builder
-		if err := query.Execute(&value, o.Was.Object); err != nil {
+		if err := query.Execute(&value, o.Original.Object); err != nil {
 			return nil, fmt.Errorf("in %s, %w", o.Object, err)
 		}
 		values = append(values, value.String())
@@ -104,18 +104,18 @@ func render[T any](s Scope, value T) (rendered T, err error) {
 	return rendered, err
 }
 
-// Story is what a fault tells a learner, about the objects that it has found.
-type Story struct {
+// Texts is what a fault tells a learner, about the objects that it has found.
+type Texts struct {
 	Symptom string
 	Hints   []Hint
 	Cause   string
 	Fix     []string
 }
 
-// Story leaves out the hints and commands about a role that has no object. A command about one with several is given for each.
-func (in *Injection) Story() (story Story, err error) {
+// Texts leaves out the hints and commands about a role that has no object. A command about one with several is given for each.
+func (in *Injection) Texts() (story Texts, err error) {
 	f, s := in.Fault, in.Scope
-	if story, err = render(s, Story{Symptom: f.Symptom, Cause: f.Cause}); err != nil {
+	if story, err = render(s, Texts{Symptom: f.Symptom, Cause: f.Cause}); err != nil {
 		return story, err
 	}
 	for _, hint := range f.Hints {

@@ -10,14 +10,14 @@ import (
 )
 
 func TestFillKeepsValuesTextAndSecretsHidden(t *testing.T) {
-	found := func(kind string) []Found {
+	found := func(kind string) []Match {
 		var o unstructured.Unstructured
 		o.SetName("web")
 		o.SetNamespace("shop")
 		o.SetLabels(map[string]string{"plain": "word", "spaced": `a"; b`})
-		return []Found{{plan.Target{Object: kube.Kind{Kind: kind}.Of(&o)}, &o}}
+		return []Match{{plan.Target{Object: kube.Kind{Kind: kind}.Of(&o)}, &o}}
 	}
-	s := Scope{Roles: map[string][]Found{"map": found("ConfigMap"), "secret": found("Secret")}}
+	s := Scope{Roles: map[string][]Match{"map": found("ConfigMap"), "secret": found("Secret")}}
 	for text, want := range map[string]string{
 		"{{map.namespace}}/{{map}} {{map.metadata.labels.plain}}": "shop/web word",
 		"{{secret}}":                       "web",

@@ -115,7 +115,7 @@ func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]rep
 	if err := twin.ForEach(ctx, len(targets), jobs, func(done int) { o.OnProgress(done, len(targets)) }, func(ctx context.Context, i int) error {
 		plan := rehearse.Plan{Horizon: o.Horizon, Command: rehearse.DrainOf(targets[i])}
 		if o.Kind != Drain {
-			plan.WhatIf = &rehearse.WhatIf{Fault: o.Fault, Aim: fault.Aim{Target: targets[i]}}
+			plan.WhatIf = &rehearse.WhatIf{Fault: o.Fault, Aim: fault.Selection{Target: targets[i]}}
 		}
 		trials[i].Target = targets[i]
 		if outcome, err := rehearse.Run(ctx, o.Twin, plan, o.Policy); err != nil {

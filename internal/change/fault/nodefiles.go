@@ -12,7 +12,7 @@ import (
 )
 
 // Files is all that matched some patterns on a node.
-type Files struct {
+type NodeFiles struct {
 	Node      string   `json:"node"`
 	Directory string   `json:"directory,omitempty"`
 	Patterns  []string `json:"patterns"`
@@ -29,7 +29,7 @@ type File struct {
 }
 
 // Paths returns the patterns, each with its directory.
-func (f *Files) Paths() (paths []string) {
+func (f *NodeFiles) Paths() (paths []string) {
 	for _, pattern := range f.Patterns {
 		paths = append(paths, path.Join(f.Directory, pattern))
 	}
@@ -37,11 +37,11 @@ func (f *Files) Paths() (paths []string) {
 }
 
 // forEach returns a script that runs body for each file "$f" that matches.
-func (f *Files) forEach(body string) string {
+func (f *NodeFiles) forEach(body string) string {
 	return fmt.Sprintf("set -e\nfor f in %s; do if [ -f \"$f\" ]; then %s; fi; done\n", strings.Join(f.Patterns, " "), body)
 }
 
-func (f *Files) read(ctx context.Context, reach Reach) error {
+func (f *NodeFiles) read(ctx context.Context, reach Environment) error {
 	output, err := reach.Shell(ctx, f.Node, f.Directory, f.forEach(`ls -ld "$f" | cut -c2-10; printf %s "$f" | base64; echo :; base64 "$f"; echo ';'`))
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (f *Files) read(ctx context.Context, reach Reach) error {
 }
 
 // write puts each file back by writing it, since some runtimes miss a move, and only then removes those that were not there.
-func (f *Files) write(ctx context.Context, reach Reach) error {
+func (f *NodeFiles) write(ctx context.Context, reach Environment) error {
 	script, isOld := "set -e\n", "false"
 	for _, file := range f.Saved {
 		name := textfmt.ShellWord(file.Name)

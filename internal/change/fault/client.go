@@ -25,8 +25,8 @@ import (
 )
 
 // Cluster is one that faults are put into.
-type Cluster struct {
-	Reach
+type Client struct {
+	Environment
 	// Application, in a drill, selects all that belongs to its application. Checks then use no other pods.
 	Application labels.Set
 	// Image is one with a shell, and CNIDir the nodes' directory of CNI configuration, in which {node} is a node's name.
@@ -49,23 +49,23 @@ const (
 const manager = "kubedry-fault"
 
 // NewCluster makes no request.
-func NewCluster(config *rest.Config, reach Reach) (*Cluster, error) {
+func NewClient(config *rest.Config, reach Environment) (*Client, error) {
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	kinds := memory.NewMemCacheClient(client.Discovery())
-	c := &Cluster{Reach: reach, Image: DefaultImage, CNIDir: DefaultCNIDir, client: client, mapper: restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(kinds), kinds, nil)}
+	c := &Client{Environment: reach, Image: DefaultImage, CNIDir: DefaultCNIDir, client: client, mapper: restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(kinds), kinds, nil)}
 	c.dynamic, err = dynamic.NewForConfig(config)
 	return c, err
 }
 
-func (c *Cluster) resource(t plan.Target) dynamic.ResourceInterface {
+func (c *Client) resource(t plan.Target) dynamic.ResourceInterface {
 	return c.dynamic.Resource(t.GroupResource().WithVersion(t.Version)).Namespace(t.Object.Namespace)
 }
 
 // get returns nil if there is no such object.
-func (c *Cluster) get(ctx context.Context, t plan.Target) (*unstructured.Unstructured, error) {
+func (c *Client) get(ctx context.Context, t plan.Target) (*unstructured.Unstructured, error) {
 	object, err := c.resource(t).Get(ctx, t.Object.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -74,7 +74,7 @@ func (c *Cluster) get(ctx context.Context, t plan.Target) (*unstructured.Unstruc
 }
 
 // targetOf says where an object lives.
-func (c *Cluster) targetOf(o *unstructured.Unstructured) (plan.Target, error) {
+func (c *Client) targetOf(o *unstructured.Unstructured) (plan.Target, error) {
 	kind := o.GroupVersionKind()
 	mapping, err := c.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
@@ -84,7 +84,7 @@ func (c *Cluster) targetOf(o *unstructured.Unstructured) (plan.Target, error) {
 }
 
 // Apply makes an object what it says, whoever has changed it.
-func (c *Cluster) Apply(ctx context.Context, o *unstructured.Unstructured) error {
+func (c *Client) Apply(ctx context.Context, o *unstructured.Unstructured) error {
 	t, err := c.targetOf(o)
 	if err == nil {
 		_, err = c.resource(t).Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: manager, Force: true})
@@ -93,22 +93,22 @@ func (c *Cluster) Apply(ctx context.Context, o *unstructured.Unstructured) error
 }
 
 // podsOf returns the pods that an object is, holds, hosts or selects. The zero object has them all.
-func (c *Cluster) podsOf(ctx context.Context, o Found) ([]corev1.Pod, error) {
+func (c *Client) podsOf(ctx context.Context, o Match) ([]corev1.Pod, error) {
 	var options metav1.ListOptions
 	switch {
-	case o.Was == nil, o.Is(kube.KindNamespace):
+	case o.Original == nil, o.Is(kube.KindNamespace):
 	case o.Is(kube.KindNode):
 		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", o.Object.Name).String()
 	case o.Is(kube.KindPod):
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", o.Object.Name).String()
 	case o.Is(kube.KindService):
-		selector := as[corev1.Service](o.Was).Spec.Selector
+		selector := as[corev1.Service](o.Original).Spec.Selector
 		if len(selector) == 0 {
 			return nil, nil
 		}
 		options.LabelSelector = labels.Set(selector).String()
 	default: // workloads and budgets keep their selector in one place
-		selector := as[appsv1.ReplicaSet](o.Was).Spec.Selector
+		selector := as[appsv1.ReplicaSet](o.Original).Spec.Selector
 		if selector == nil {
 			return nil, nil
 		}
@@ -133,7 +133,7 @@ func as[T any](o *unstructured.Unstructured) *T {
 }
 
 // Until tries something until it succeeds or that much cluster time has been waited, and returns its last error.
-func (c *Cluster) Until(ctx context.Context, patience time.Duration, try func() error) error {
+func (c *Client) Retry(ctx context.Context, patience time.Duration, try func() error) error {
 	for began := c.waited.Load(); ; {
 		err := try()
 		waited := time.Duration(c.waited.Load() - began)

@@ -14,7 +14,7 @@ import (
 )
 
 // Reach is what the API does not offer.
-type Reach interface {
+type Environment interface {
 	// Shell runs a script on a node, in a directory if one is given, and returns its output.
 	Shell(ctx context.Context, node, directory, script string) (string, error)
 	// Exec runs a script in a pod's first container. If that fails, the error is what it printed.
@@ -34,7 +34,7 @@ func InDirectory(directory, script string) string {
 }
 
 // Outcome makes an error of a script that has failed, from the last line of its output.
-func Outcome(output string, status int, err error) (string, error) {
+func ScriptResult(output string, status int, err error) (string, error) {
 	if err == nil && status != 0 {
 		last := strings.TrimSpace(output)
 		err = errors.New(cmp.Or(last[strings.LastIndex(last, "\n")+1:], fmt.Sprintf("its script exits with %d", status)))

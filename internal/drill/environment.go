@@ -43,12 +43,12 @@ func (r apiReach) Exec(ctx context.Context, pod *corev1.Pod, script string) erro
 	var output strings.Builder
 	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &output})
 	if exit, ok := errors.AsType[clientexec.CodeExitError](err); ok {
-		_, err = fault.Outcome(output.String(), exit.Code, nil)
+		_, err = fault.ScriptResult(output.String(), exit.Code, nil)
 	}
 	return err
 }
 
-// labReach is a lab's fault.Reach.
+// labReach is a lab's fault.Environment.
 type labReach struct {
 	apiReach
 	lab lab.Lab
@@ -58,7 +58,7 @@ func (r labReach) Shell(ctx context.Context, node, directory, script string) (st
 	var output strings.Builder
 	status, err := r.lab.Login(ctx, node, []string{"exec 2>&1\n" + fault.InDirectory(directory, script)},
 		remotecommand.StreamOptions{Stdin: strings.NewReader(""), Stdout: &output, Stderr: io.Discard})
-	return fault.Outcome(output.String(), status, err)
+	return fault.ScriptResult(output.String(), status, err)
 }
 
 // Exec warps past the timeouts of a script that fails.
@@ -86,7 +86,7 @@ func (r labReach) Wait(ctx context.Context, d time.Duration) error {
 	return err
 }
 
-// realReach is a real cluster's fault.Reach. It has no more of a node than a directory that a pod can mount.
+// realReach is a real cluster's fault.Environment. It has no more of a node than a directory that a pod can mount.
 type realReach struct {
 	apiReach
 	image string
@@ -132,7 +132,7 @@ func (r realReach) Shell(ctx context.Context, node, directory, script string) (s
 	}
 	output, err := pods.GetLogs(name, &corev1.PodLogOptions{}).DoRaw(ctx)
 	if pod.Status.Phase == corev1.PodFailed {
-		return fault.Outcome(string(output), 1, nil)
+		return fault.ScriptResult(string(output), 1, nil)
 	}
 	return string(output), err
 }

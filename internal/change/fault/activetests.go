@@ -27,11 +27,11 @@ import (
 
 // The tests that try something.
 
-func (c *Cluster) ask(ctx context.Context, path string) error {
+func (c *Client) ask(ctx context.Context, path string) error {
 	return c.client.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
 }
 
-func (c *Cluster) answers(ctx context.Context, check Check, _ Found) error {
+func (c *Client) answers(ctx context.Context, check Check, _ Match) error {
 	err := c.ask(ctx, check.Path)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // a twin's address means nothing to a user
@@ -45,7 +45,7 @@ func (c *Cluster) answers(ctx context.Context, check Check, _ Found) error {
 // execSample is how many pods a script is run in: the newest, which a rollout has reached first.
 const execSample = 6
 
-func (c *Cluster) executes(ctx context.Context, check Check, o Found) error {
+func (c *Client) executes(ctx context.Context, check Check, o Match) error {
 	pods, err := c.podsOf(ctx, o)
 	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || pod.Spec.HostNetwork || pod.Spec.DNSPolicy == corev1.DNSDefault ||
@@ -68,7 +68,7 @@ const startPatience = 15 * time.Second
 
 // starts makes a pod of a workload's present template, without the labels by which that or a Service would take it.
 // For any other object it is a small pod of its own.
-func (c *Cluster) starts(ctx context.Context, _ Check, o Found) error {
+func (c *Client) starts(ctx context.Context, _ Check, o Match) error {
 	now, err := c.present(ctx, o)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (c *Cluster) starts(ctx context.Context, _ Check, o Found) error {
 		return fmt.Errorf("a new pod is refused: %w", err)
 	}
 	defer c.dismiss(ctx, pod)
-	return c.Until(ctx, startPatience, func() error {
+	return c.Retry(ctx, startPatience, func() error {
 		now, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
 		if err != nil || now.Status.Phase == corev1.PodRunning {
 			return err
@@ -97,10 +97,10 @@ func (c *Cluster) starts(ctx context.Context, _ Check, o Found) error {
 }
 
 // dismiss deletes a test's pod, and waits for the room that it takes. The test's outcome hangs on neither.
-func (c *Cluster) dismiss(ctx context.Context, pod *corev1.Pod) {
+func (c *Client) dismiss(ctx context.Context, pod *corev1.Pod) {
 	pods := c.client.CoreV1().Pods(pod.Namespace)
 	_ = pods.Delete(context.WithoutCancel(ctx), pod.Name, metav1.DeleteOptions{})
-	_ = c.Until(ctx, startPatience, func() error {
+	_ = c.Retry(ctx, startPatience, func() error {
 		if _, err := pods.Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
 			return errLeaving
 		}
@@ -109,7 +109,7 @@ func (c *Cluster) dismiss(ctx context.Context, pod *corev1.Pod) {
 }
 
 // isEvictable wants a budget that lets one pod go, and not all of them.
-func (c *Cluster) isEvictable(ctx context.Context, _ Check, o Found) error {
+func (c *Client) isEvictable(ctx context.Context, _ Check, o Match) error {
 	pods, err := c.podsOf(ctx, o)
 	if pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.IsServing(&pod) }); len(pods) == 0 {
 		return cmp.Or(err, errors.New("it has no ready pod"))
@@ -133,13 +133,13 @@ func (c *Cluster) isEvictable(ctx context.Context, _ Check, o Found) error {
 }
 
 // isPermitted wants a binding's subjects to be allowed, by whatever means, what each rule of its role names first.
-func (c *Cluster) isPermitted(ctx context.Context, _ Check, o Found) error {
-	binding := as[rbacv1.RoleBinding](o.Was)
+func (c *Client) isPermitted(ctx context.Context, _ Check, o Match) error {
+	binding := as[rbacv1.RoleBinding](o.Original)
 	role := plan.Target{Object: kube.Ref{Group: rbacv1.GroupName, Kind: binding.RoleRef.Kind, Name: binding.RoleRef.Name}, Group: rbacv1.GroupName, Version: "v1", Resource: "clusterroles"}
 	if binding.RoleRef.Kind == "Role" {
 		role.Object.Namespace, role.Resource = binding.Namespace, "roles"
 	}
-	now, err := c.present(ctx, Found{Target: role})
+	now, err := c.present(ctx, Match{Target: role})
 	if err != nil {
 		return fmt.Errorf("%s: %w", role.Object, err)
 	}

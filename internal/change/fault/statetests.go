@@ -27,7 +27,7 @@ import (
 
 var errGone = errors.New("it does not exist")
 
-func (c *Cluster) present(ctx context.Context, o Found) (*unstructured.Unstructured, error) {
+func (c *Client) present(ctx context.Context, o Match) (*unstructured.Unstructured, error) {
 	now, err := c.get(ctx, o.Target)
 	switch {
 	case err != nil:
@@ -46,7 +46,7 @@ var conditionTaints = []string{
 }
 
 // isReady wants a node ready, under no pressure and rid of the taints for those, a workload rolled out with no fewer pods, and anything else to exist.
-func (c *Cluster) isReady(ctx context.Context, _ Check, o Found) error {
+func (c *Client) isReady(ctx context.Context, _ Check, o Match) error {
 	now, err := c.present(ctx, o)
 	switch {
 	case err != nil:
@@ -74,9 +74,9 @@ func (c *Cluster) isReady(ctx context.Context, _ Check, o Found) error {
 	return nil
 }
 
-func rolledOut(now metav1.Object, o Found) error {
+func rolledOut(now metav1.Object, o Match) error {
 	w := observe.NewState(time.Time{}, slices.Values([]metav1.Object{now})).Workloads[0]
-	switch had := max(1, int(ptr.Deref(as[appsv1.ReplicaSet](o.Was).Spec.Replicas, 0))); {
+	switch had := max(1, int(ptr.Deref(as[appsv1.ReplicaSet](o.Original).Spec.Replicas, 0))); {
 	case w.Available < max(had, w.Desired):
 		return fmt.Errorf("it has %d of %s available", w.Available, textfmt.Count(max(had, w.Desired), "pod"))
 	case !w.RolledOut || w.Held != "":
@@ -86,7 +86,7 @@ func rolledOut(now metav1.Object, o Found) error {
 }
 
 // isUnstuck wants an object to be there or gone, and not on its way out.
-func (c *Cluster) isUnstuck(ctx context.Context, _ Check, o Found) error {
+func (c *Client) isUnstuck(ctx context.Context, _ Check, o Match) error {
 	if _, err := c.present(ctx, o); !errors.Is(err, errGone) {
 		return err
 	}
@@ -94,7 +94,7 @@ func (c *Cluster) isUnstuck(ctx context.Context, _ Check, o Found) error {
 }
 
 // serves wants a ready endpoint among the pods that the Service used to select.
-func (c *Cluster) serves(ctx context.Context, _ Check, o Found) error {
+func (c *Client) serves(ctx context.Context, _ Check, o Match) error {
 	pods, err := c.podsOf(ctx, o)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (c *Cluster) serves(ctx context.Context, _ Check, o Found) error {
 }
 
 // scales wants a workload's autoscaler to work, or in a cluster without metrics to have all else that it needs.
-func (c *Cluster) scales(ctx context.Context, _ Check, o Found) error {
+func (c *Client) scales(ctx context.Context, _ Check, o Match) error {
 	all, err := c.client.AutoscalingV2().HorizontalPodAutoscalers(o.Object.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 )
 
 type stopwatch struct {
-	Reach
+	Environment
 	passed time.Duration
 }
 
@@ -20,8 +20,8 @@ func (s *stopwatch) Wait(_ context.Context, d time.Duration) error {
 func TestUntilCountsTheWaitsWithinATry(t *testing.T) {
 	const patience, within = time.Minute, 15 * time.Second
 	clock, never := &stopwatch{}, errors.New("never")
-	c := &Cluster{Reach: clock}
-	err := c.Until(t.Context(), patience, func() error { return c.Until(t.Context(), within, func() error { return never }) })
+	c := &Client{Environment: clock}
+	err := c.Retry(t.Context(), patience, func() error { return c.Retry(t.Context(), within, func() error { return never }) })
 	if !errors.Is(err, never) || clock.passed < patience || clock.passed > patience+within {
 		t.Errorf("got %v after %s", err, clock.passed)
 	}
