@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 )
@@ -62,7 +63,7 @@ func (g *generator) nodes(n int) *generator {
 
 // system adds what the built-in cluster has installed, which is two pods on each node and a few more.
 func (g *generator) system() *generator {
-	file, err := source.LabSystem()
+	file, err := builtin.SystemObjects()
 	g.check(err)
 	for _, o := range file.Objects {
 		text, err := yaml.Marshal(o)

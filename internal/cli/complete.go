@@ -119,7 +119,7 @@ func (f *sourceFlags) objectsInNamespace(ctx context.Context) []snapshot.Object 
 func namesOf(objects []snapshot.Object, resource string) []string {
 	var names []string
 	for _, o := range objects {
-		if o.Type.IsCalled(resource) {
+		if o.Type.MatchesName(resource) {
 			names = append(names, o.Value.GetName())
 		}
 	}

@@ -55,7 +55,7 @@ func (a Acceptance) allowance() (report.Allowance, error) {
 
 // parseConfig returns a file's assumptions and accepted findings. Its error names every field that is wrong.
 func parseConfig(data []byte) (assume.Rules, []report.Allowance, error) {
-	file, err := manifest.DecodeOwn[ConfigFile](data, "Config")
+	file, err := manifest.DecodeKubedryFile[ConfigFile](data, "Config")
 	if err != nil {
 		return assume.Rules{}, nil, err
 	}

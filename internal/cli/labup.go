@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/lab"
@@ -55,7 +56,7 @@ Your own kubeconfig is changed only with --update-kubeconfig.`,
 	up.twin.addTo(c)
 	up.config.addTo(c)
 	set := c.Flags()
-	set.IntVar(&up.workers, "nodes", source.DefaultWorkers,
+	set.IntVar(&up.workers, "nodes", builtin.DefaultWorkers,
 		"How many workers the built-in cluster has, in addition to its control-plane node")
 	set.IntVar(&up.port, "port", 0, "The API server's port on 127.0.0.1 (default any free port)")
 	set.BoolVar(&up.updateKubeconfig, "update-kubeconfig", false,
@@ -64,8 +65,8 @@ Your own kubeconfig is changed only with --update-kubeconfig.`,
 }
 
 func (up *labUpCommand) parse(c *cobra.Command) error {
-	if up.workers < 1 || up.workers > source.MostWorkers {
-		return fmt.Errorf("--nodes is from 1 to %d, not %d", source.MostWorkers, up.workers)
+	if up.workers < 1 || up.workers > builtin.MaxWorkers {
+		return fmt.Errorf("--nodes is from 1 to %d, not %d", builtin.MaxWorkers, up.workers)
 	}
 	if up.port < 0 || up.port > math.MaxUint16 {
 		return fmt.Errorf("--port is from 1 to %d, not %d", math.MaxUint16, up.port)

@@ -100,7 +100,7 @@ func isSnapshot(path string) bool {
 		return false
 	}
 	defer file.Close() //nolint:errcheck // read only
-	return snapshot.BeginsAsSnapshot(file)
+	return snapshot.HasHeader(file)
 }
 
 // indirectInputs returns the files that a command line may depend on, though no manifest.Reader reads them.

@@ -98,7 +98,7 @@ func describeSaved(saved *snapshot.Snapshot, path string) string {
 	lines := fmt.Sprintf("Saved %s to %s.\n", textfmt.Count(objects, "object"), path)
 	var unread []string
 	for _, gap := range saved.Gaps {
-		if gap.Cause != snapshot.Absent {
+		if gap.Cause != snapshot.NoneInDump {
 			unread = append(unread, gap.Name())
 		}
 	}

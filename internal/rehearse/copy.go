@@ -32,7 +32,7 @@ func describe(src source.Source, gaps snapshot.Gaps, before *observe.State, twin
 	}
 	var unread, absent []string
 	for _, gap := range gaps {
-		if gap.Cause == snapshot.Absent {
+		if gap.Cause == snapshot.NoneInDump {
 			absent = append(absent, gap.Name())
 		} else if gap.Cause != snapshot.Aggregated {
 			unread = append(unread, gap.Name())

@@ -32,7 +32,7 @@ func (s *stage) prepare(ctx context.Context) error {
 		time.Sleep(catchUp)
 	}
 	// Without the source's pods, the controllers must first make their own.
-	if gap, hidden := s.Gaps().OfKind(kube.KindPod, ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
+	if gap, hidden := s.Gaps().ForKind(kube.KindPod, ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
 		s.play(ctx, s.aside(diagnose.Linger))
 	}
 	onto := "the built-in cluster"

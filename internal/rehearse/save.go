@@ -38,6 +38,6 @@ func (s *stage) save(ctx context.Context, after time.Duration) (*snapshot.Snapsh
 		return nil, err
 	}
 	// What stands in for an unread kind is no better known than before.
-	saved.Gaps = append(saved.Gaps, slices.DeleteFunc(slices.Clone(s.Gaps()), func(g snapshot.Gap) bool { return g.Cause == snapshot.Absent })...)
+	saved.Gaps = append(saved.Gaps, slices.DeleteFunc(slices.Clone(s.Gaps()), func(g snapshot.Gap) bool { return g.Cause == snapshot.NoneInDump })...)
 	return saved, nil
 }

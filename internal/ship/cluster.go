@@ -41,7 +41,7 @@ type cluster struct {
 	config *rest.Config
 	typed  kubernetes.Interface
 	client plan.Client
-	clock  live.Clock
+	clock  live.ServerClock
 	// silent is set while the server does not answer.
 	silent atomic.Bool
 
@@ -69,7 +69,7 @@ func connect(given *rest.Config, id string) (*cluster, error) {
 			r.URL.Path, r.URL.RawPath = strings.TrimSuffix(server.Path, "/")+r.URL.Path, "" // a proxy may serve it below a path
 			response, err := next.RoundTrip(r)
 			if err == nil {
-				c.clock.Note(response)
+				c.clock.Observe(response)
 			}
 			return response, err
 		}),

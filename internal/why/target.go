@@ -14,7 +14,7 @@ import (
 )
 
 // resolve finds the object that q names. Of two kinds with one name, Kubernetes' own comes first.
-func (q Question) resolve(cluster *infer.Cluster, namespace string) (kube.Ref, error) {
+func (q Question) resolve(cluster *infer.Result, namespace string) (kube.Ref, error) {
 	if q.Type == "" {
 		if q.Namespace == "" {
 			return kube.Ref{}, nil
@@ -27,7 +27,7 @@ func (q Question) resolve(cluster *infer.Cluster, namespace string) (kube.Ref, e
 			typed = crd.Spec.Names.Plural + strings.TrimPrefix(typed, short)
 		}
 	}
-	named := func(t snapshot.Type) bool { return t.IsCalled(typed) }
+	named := func(t snapshot.Type) bool { return t.MatchesName(typed) }
 	var found *snapshot.Object
 	var elsewhere []string
 	for _, o := range cluster.Objects {

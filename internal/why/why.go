@@ -30,7 +30,7 @@ type Question struct {
 
 // Ask answers q about a source.
 func Ask(src source.Source, q Question, policy report.Policy) (report.Report, error) {
-	if src.Copy == nil || len(src.Manifests) > 0 && src.Copy.Gaps.Hide(kube.KindPod, "") {
+	if src.Copy == nil || len(src.Manifests) > 0 && src.Copy.Gaps.MayHide(kube.KindPod, "") {
 		return report.Report{}, fmt.Errorf("%s is not a running cluster, a snapshot or a dump, so nothing in it has a state to explain; kubedry snapshot --against makes one of it", src.Name)
 	}
 	cluster, err := infer.Complete(src.Copy)
@@ -45,7 +45,7 @@ func Ask(src source.Source, q Question, policy report.Policy) (report.Report, er
 	if target.Is(kube.KindNamespace) {
 		where = target.Name
 	}
-	if gap, ok := cluster.Gaps.Unread(kube.KindPod, where); ok && (where != "" || len(gap.ReadIn) == 0) {
+	if gap, ok := cluster.Gaps.ForUnreadKind(kube.KindPod, where); ok && (where != "" || len(gap.ReadIn) == 0) {
 		return report.Report{}, fmt.Errorf("without pods nothing can be explained. %s", gap)
 	}
 	present := presentOf(src.Copy.Taken, cluster)
@@ -53,7 +53,7 @@ func Ask(src source.Source, q Question, policy report.Policy) (report.Report, er
 	r := report.Report{Command: strings.TrimSpace("why " + target.String()), Source: src.Describe(), Findings: result.Findings, BlindSpots: result.BlindSpots}
 	r.Source.Nodes, r.Source.Pods = len(present.Nodes), len(present.Pods)
 	for _, gap := range cluster.Gaps {
-		if !gap.IsCustom() && gap.Cause != snapshot.Absent && slices.Contains(telling, gap.Kind) && !slices.Contains(gap.ReadIn, where) {
+		if !gap.IsCustom() && gap.Cause != snapshot.NoneInDump && slices.Contains(telling, gap.Kind) && !slices.Contains(gap.ReadIn, where) {
 			r.BlindSpots = append(r.BlindSpots, report.BlindSpot{Summary: gap.String()})
 		}
 	}
@@ -66,7 +66,7 @@ var telling = []string{
 	"Pod", "Node", "Event", "Deployment", "StatefulSet", "DaemonSet", "Job", "Service", "HorizontalPodAutoscaler", "PersistentVolumeClaim", "Namespace", "Secret", "ConfigMap",
 }
 
-func presentOf(at time.Time, cluster *infer.Cluster) diagnose.Present {
+func presentOf(at time.Time, cluster *infer.Result) diagnose.Present {
 	present := diagnose.Present{Gaps: cluster.Gaps}
 	var values []metav1.Object
 	for _, o := range cluster.Objects {

@@ -31,7 +31,7 @@ func behind(known []symptom, f report.Finding, objects ...kube.Ref) symptom {
 func (p Present) unservedServices(known []symptom) []symptom {
 	var symptoms []symptom
 	for _, service := range p.Services {
-		if len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName || service.DeletionTimestamp != nil || p.Gaps.Hide(kube.KindPod, service.Namespace) {
+		if len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName || service.DeletionTimestamp != nil || p.Gaps.MayHide(kube.KindPod, service.Namespace) {
 			continue
 		}
 		ref, pods := kube.KindService.Of(service), p.Selected(service)

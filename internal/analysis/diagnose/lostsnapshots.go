@@ -37,7 +37,7 @@ func (j *judge) lostSnapshots() {
 			continue
 		}
 		snapshots[item.Ref] = item
-		if gap, unread := j.Gaps.Of(volumeSnapshotContents, ""); unread && deleted(item) {
+		if gap, unread := j.Gaps.ForResource(volumeSnapshotContents, ""); unread && deleted(item) {
 			j.blind(report.BlindSpot{Object: item.Ref, Summary: "Whether its data goes with it is not known.", Cause: gap.String(), Decisive: true})
 		}
 	}

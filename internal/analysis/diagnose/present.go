@@ -67,7 +67,7 @@ func (p Present) doomedWorkloads() []symptom {
 		for _, ref := range kube.PodReferences(spec) {
 			needed := ref.In(object.Namespace)
 			why := cause{chain: chainOf(object, needed), missing: needed, message: "it does not exist", fix: missingFix(needed)}
-			if _, hidden := p.Gaps.Unread(needed.GroupKind(), needed.Namespace); ref.Optional || hidden {
+			if _, hidden := p.Gaps.ForUnreadKind(needed.GroupKind(), needed.Namespace); ref.Optional || hidden {
 				continue
 			}
 			if held[needed] != nil {

@@ -35,7 +35,7 @@ func (p Present) unboundAccounts() []symptom {
 	for _, w := range p.Workloads {
 		account := kube.Ref{Kind: rbacv1.ServiceAccountKind, Namespace: w.Object.Namespace, Name: w.Template.Spec.ServiceAccountName}
 		role := kube.KindRole.Named(account.Namespace, account.Name)
-		if w.Ready == 0 || !unbound.Has(role) || bound.HasAny(role, account) || p.Gaps.Hide(kube.KindRoleBinding, role.Namespace) || p.Gaps.Hide(kube.KindClusterRoleBinding, "") {
+		if w.Ready == 0 || !unbound.Has(role) || bound.HasAny(role, account) || p.Gaps.MayHide(kube.KindRoleBinding, role.Namespace) || p.Gaps.MayHide(kube.KindClusterRoleBinding, "") {
 			continue
 		}
 		symptoms = append(symptoms, own(cause{

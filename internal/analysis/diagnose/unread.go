@@ -24,8 +24,8 @@ func (j *judge) unread() {
 	}
 	needs := func(object kube.Ref, what, namespace string, kinds ...kube.Kind) {
 		for _, kind := range kinds {
-			if gap, ok := j.Gaps.OfKind(kind, namespace); ok && (gap.Cause != snapshot.Absent || kind == kube.KindPodDisruptionBudget) {
-				j.blind(report.BlindSpot{Object: object, Summary: what, Cause: gap.String(), Decisive: gap.Cause != snapshot.Absent})
+			if gap, ok := j.Gaps.ForKind(kind, namespace); ok && (gap.Cause != snapshot.NoneInDump || kind == kube.KindPodDisruptionBudget) {
+				j.blind(report.BlindSpot{Object: object, Summary: what, Cause: gap.String(), Decisive: gap.Cause != snapshot.NoneInDump})
 			}
 		}
 	}
@@ -40,18 +40,18 @@ func (j *judge) unread() {
 			needs(o, "What goes with it is not all known.", o.Name, kube.KindPod, kube.KindPersistentVolumeClaim)
 			j.unreadContents(o)
 		case q.Action == report.Deleted && o.Is(kube.KindCustomResourceDefinition):
-			if gap, ok := j.Gaps.Of(schema.ParseGroupResource(o.Name), ""); ok {
+			if gap, ok := j.Gaps.ForResource(schema.ParseGroupResource(o.Name), ""); ok {
 				j.blind(report.BlindSpot{Object: o, Summary: "The objects that go with it are not known.", Cause: gap.String(), Decisive: true})
 			}
 		case o.Is(runsPods...) && !j.Change.Did(report.Created, namespaceOf(o)):
 			needs(o, "What it runs now is not known.", o.Namespace, o.GroupKind(), kube.KindPod)
 		default:
-			if gap, ok := j.Gaps.Of(q.Resource, o.Namespace); ok && gap.Cause != snapshot.Absent {
+			if gap, ok := j.Gaps.ForResource(q.Resource, o.Namespace); ok && gap.Cause != snapshot.NoneInDump {
 				j.blind(report.BlindSpot{Object: o, Summary: "What it holds in the source, if it is there, is not known.", Cause: gap.String()})
 			}
 			if o.Namespace != "" && !j.Change.Did(report.Created, namespaceOf(o)) {
 				needs(o, "The pods that may depend on it are not known.", o.Namespace, kube.KindPod)
-			} else if gap, ok := j.Gaps.Unread(kube.KindPod, ""); ok && o.Namespace == "" && !o.Is(kube.KindNamespace) {
+			} else if gap, ok := j.Gaps.ForUnreadKind(kube.KindPod, ""); ok && o.Namespace == "" && !o.Is(kube.KindNamespace) {
 				j.blind(report.BlindSpot{Object: o, Summary: "It bears on all namespaces, and not all their pods are known.", Cause: gap.String(), Decisive: len(gap.ReadIn) == 0})
 			}
 		}
@@ -76,7 +76,7 @@ func (j *judge) unread() {
 func (j *judge) unreadContents(namespace kube.Ref) {
 	var unread []string
 	for _, gap := range j.Gaps {
-		if gap.Namespaced && gap.Cause != snapshot.Absent && !slices.Contains(gap.ReadIn, namespace.Name) {
+		if gap.Namespaced && gap.Cause != snapshot.NoneInDump && !slices.Contains(gap.ReadIn, namespace.Name) {
 			unread = append(unread, gap.Name())
 		}
 	}
@@ -92,14 +92,14 @@ func (j *judge) unreadLimits() {
 			continue
 		}
 		for _, kind := range []kube.Kind{kube.KindNode, kube.KindPod} {
-			if gap, ok := j.Gaps.Unread(kind, ""); ok {
+			if gap, ok := j.Gaps.ForUnreadKind(kind, ""); ok {
 				j.blind(report.BlindSpot{Summary: "Whether the nodes have room for new pods is not known.", Cause: gap.String()})
 				break
 			}
 		}
 		var unread []string
 		for _, kind := range []kube.Kind{kube.KindResourceQuota, kube.KindLimitRange, kube.KindHorizontalPodAutoscaler} {
-			if gap, ok := j.Gaps.Unread(kind, pod.Namespace); ok {
+			if gap, ok := j.Gaps.ForUnreadKind(kind, pod.Namespace); ok {
 				unread = append(unread, gap.Name())
 			}
 		}

@@ -20,14 +20,14 @@ import (
 
 // unreadCause says how something that was not read may be all that is behind a failure.
 func (j *judge) unreadCause(why cause) string {
-	if gap, ok := j.Gaps.Unread(why.missing.GroupKind(), why.missing.Namespace); ok && !j.Change.Wrote(why.missing) {
+	if gap, ok := j.Gaps.ForUnreadKind(why.missing.GroupKind(), why.missing.Namespace); ok && !j.Change.Wrote(why.missing) {
 		return fmt.Sprintf("It waits for %s, which may well be there. %s", why.missing, gap)
 	}
-	if gap, ok := j.Gaps.Unread(kube.KindNode, ""); ok && why.reason == corev1.PodReasonUnschedulable {
+	if gap, ok := j.Gaps.ForUnreadKind(kube.KindNode, ""); ok && why.reason == corev1.PodReasonUnschedulable {
 		return "Its pods find no node, but only the nodes that pods run on are known. " + gap.String()
 	}
 	for _, kind := range []kube.Kind{kube.KindPriorityClass, kube.KindRuntimeClass, kube.KindStorageClass} {
-		if gap, ok := j.Gaps.Unread(kind, ""); ok && strings.Contains(strings.ToLower(why.message), strings.ToLower(kind.Kind)) {
+		if gap, ok := j.Gaps.ForUnreadKind(kind, ""); ok && strings.Contains(strings.ToLower(why.message), strings.ToLower(kind.Kind)) {
 			return "It waits for a class that may well be there. " + gap.String()
 		}
 	}
@@ -36,18 +36,18 @@ func (j *judge) unreadCause(why cause) string {
 
 // unreadRefusal says how something that was not read may be all that is behind a refusal.
 func (j *judge) unreadRefusal(q change.Request) string {
-	gap, hidden := j.Gaps.Of(q.Resource, q.Object.Namespace)
+	gap, hidden := j.Gaps.ForResource(q.Resource, q.Object.Namespace)
 	switch details := ptr.Deref(q.Refusal.Details, change.RefusalDetails{}); {
 	case q.Refusal.Code == http.StatusNotFound && details.Kind == "namespaces":
-		gap, hidden = j.Gaps.Unread(kube.KindNamespace, "")
+		gap, hidden = j.Gaps.ForUnreadKind(kube.KindNamespace, "")
 	case q.Refusal.Code == http.StatusForbidden && strings.Contains(q.Refusal.Message, " cannot "):
-		gap, hidden = j.Gaps.Unread(kube.KindClusterRoleBinding, "")
+		gap, hidden = j.Gaps.ForUnreadKind(kube.KindClusterRoleBinding, "")
 	case j.Copied && q.Object.Is(kube.KindSecret) && changesValues.MatchString(q.Refusal.Message):
 		return "Its values may not be changed this way. The twin has only placeholders for them, so it cannot tell whether these are the same."
 	case q.Refusal.Code != http.StatusNotFound:
 		return ""
 	}
-	if !hidden || gap.Cause == snapshot.Absent {
+	if !hidden || gap.Cause == snapshot.NoneInDump {
 		return ""
 	}
 	return "The twin refuses it, but the source may not. " + gap.String()
@@ -63,7 +63,7 @@ var (
 func (j *judge) unreadType(failure string) string {
 	kind, typed := unknownKind.FindStringSubmatch(failure), unknownType.FindStringSubmatch(failure)
 	for _, gap := range j.Gaps {
-		definitions := gap.Kind == "CustomResourceDefinition" && gap.Cause == snapshot.Undumped
+		definitions := gap.Kind == "CustomResourceDefinition" && gap.Cause == snapshot.OmittedFromDump
 		switch {
 		case kind != nil && (gap.IsCustom() && gap.Group == kind[2] && cmp.Or(gap.Kind, kind[1]) == kind[1] || definitions && kube.IsCustomGroup(kind[2])):
 		case typed != nil && (definitions || gap.IsCustom() && (typed[1] == gap.Resource || strings.EqualFold(typed[1], gap.Kind))):
@@ -83,7 +83,7 @@ func (j *judge) unreadReleases() string {
 		if err != nil || !q.Object.Is(kube.KindSecret, kube.KindConfigMap) || !strings.Contains(q.Selector, "owner=helm") {
 			continue
 		}
-		if gap, ok := j.Gaps.Unread(kind, q.Object.Namespace); ok {
+		if gap, ok := j.Gaps.ForUnreadKind(kind, q.Object.Namespace); ok {
 			return "Helm keeps its releases in " + kind.Kind + "s, so it found none. " + gap.String()
 		}
 		if j.Copied && !j.HelmReleases && slices.ContainsFunc(j.ItemsBefore, func(item observe.Item) bool {

@@ -116,7 +116,7 @@ func (r Replacement) patch(o *unstructured.Unstructured) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := manifest.Text(o, r.Field...)
+	text := manifest.StringField(o, r.Field...)
 	if !pattern.MatchString(text) {
 		return nil, fmt.Errorf("nothing in %s matches %s", strings.Join(r.Field, "."), r.Pattern)
 	}

@@ -24,7 +24,7 @@ import (
 
 // Parse reads a fault file, and names every field that is wrong.
 func Parse(data []byte) (Fault, error) {
-	if err := manifest.OneDocument(data); err != nil {
+	if err := manifest.CheckOneDocument(data); err != nil {
 		return Fault{}, err
 	}
 	text, err := yaml.YAMLToJSONStrict(data)

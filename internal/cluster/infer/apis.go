@@ -17,11 +17,8 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// UnreadWebhook is the host of the webhook that stands for those that went unread.
-const UnreadWebhook = "unread.invalid"
-
 // definitions defines, with no schema, each custom type whose own definition is not here.
-func (c *Cluster) definitions(lists []snapshot.List) {
+func (c *Result) definitions(lists []snapshot.List) {
 	var all []snapshot.Type
 	for _, list := range lists {
 		all = append(all, list.Type)
@@ -56,8 +53,8 @@ func (c *Cluster) definitions(lists []snapshot.List) {
 
 // webhooks keeps admission working where its parts went unread: a webhook whose
 // Service is not here is called by URL, and if none was read one stands for them all.
-func (c *Cluster) webhooks() {
-	byURL := admissionregistrationv1.WebhookClientConfig{URL: new("https://" + UnreadWebhook)}
+func (c *Result) webhooks() {
+	byURL := admissionregistrationv1.WebhookClientConfig{URL: new("https://" + snapshot.UnreadWebhookHost)}
 	lacks := func(namespace, name string) bool {
 		return c.lacks(kube.KindService.Named(namespace, name))
 	}
@@ -75,13 +72,13 @@ func (c *Cluster) webhooks() {
 			}
 		}
 	}
-	if !c.Gaps.Hide(kube.KindMutatingWebhookConfiguration, "") {
+	if !c.Gaps.MayHide(kube.KindMutatingWebhookConfiguration, "") {
 		return
 	}
 	c.suppose(&admissionregistrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: unread},
 		Webhooks: []admissionregistrationv1.MutatingWebhook{{
-			Name: "pods." + UnreadWebhook, ClientConfig: byURL,
+			Name: "pods." + snapshot.UnreadWebhookHost, ClientConfig: byURL,
 			AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionregistrationv1.SideEffectClassNone),
 			Rules: []admissionregistrationv1.RuleWithOperations{{
 				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
@@ -93,7 +90,7 @@ func (c *Cluster) webhooks() {
 
 // aggregatedAPIs leaves out those whose Service went unread, which would look
 // dead, and supposes each of the metrics APIs that went unread and has left a sign.
-func (c *Cluster) aggregatedAPIs(lists []snapshot.List) {
+func (c *Result) aggregatedAPIs(lists []snapshot.List) {
 	c.Objects = slices.DeleteFunc(c.Objects, func(o snapshot.Object) bool {
 		api, ok := o.Value.(*apiregistrationv1.APIService)
 		if !ok || api.Spec.Service == nil || !c.lacks(kube.KindService.Named(api.Spec.Service.Namespace, api.Spec.Service.Name)) {
@@ -102,7 +99,7 @@ func (c *Cluster) aggregatedAPIs(lists []snapshot.List) {
 		delete(c.index, o.Ref())
 		return true
 	})
-	if !c.Gaps.Hide(kube.KindAPIService, "") && !c.Gaps.Hide(kube.KindService, "") {
+	if !c.Gaps.MayHide(kube.KindAPIService, "") && !c.Gaps.MayHide(kube.KindService, "") {
 		return
 	}
 	service := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "unread-metrics"}
@@ -110,7 +107,7 @@ func (c *Cluster) aggregatedAPIs(lists []snapshot.List) {
 		return c.index[kube.KindAPIService.Named("", "v1beta1."+group)] != nil
 	}) {
 		if i == 0 {
-			c.suppose(&corev1.Service{ObjectMeta: service, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "metrics." + UnreadWebhook}})
+			c.suppose(&corev1.Service{ObjectMeta: service, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "metrics." + snapshot.UnreadWebhookHost}})
 		}
 		c.suppose(&apiregistrationv1.APIService{ObjectMeta: metav1.ObjectMeta{Name: "v1beta1." + group}, Spec: apiregistrationv1.APIServiceSpec{
 			Group: group, Version: "v1beta1", GroupPriorityMinimum: 100, VersionPriority: 100, InsecureSkipTLSVerify: true,
@@ -120,11 +117,11 @@ func (c *Cluster) aggregatedAPIs(lists []snapshot.List) {
 }
 
 // metricsGroups returns the metrics APIs that discovery listed or an autoscaler has had an answer from.
-func (c *Cluster) metricsGroups(lists []snapshot.List) []string {
+func (c *Result) metricsGroups(lists []snapshot.List) []string {
 	groups := sets.New[string]()
 	if slices.ContainsFunc(lists, func(l snapshot.List) bool { return l.IsMetrics() }) || slices.ContainsFunc(c.Gaps, func(g snapshot.Gap) bool {
 		// A dump may come from any cluster, and most have it.
-		return g.IsMetrics() && g.Cause == snapshot.Forbidden || g.Kind == "APIService" && (g.Cause == snapshot.Absent || g.Cause == snapshot.Undumped)
+		return g.IsMetrics() && g.Cause == snapshot.Forbidden || g.Kind == "APIService" && (g.Cause == snapshot.NoneInDump || g.Cause == snapshot.OmittedFromDump)
 	}) {
 		groups.Insert(metrics.GroupName)
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Cluster is a snapshot's objects, with stand-ins for those that were not read.
-type Cluster struct {
+// Result is a snapshot's objects, with stand-ins for those that were not read.
+type Result struct {
 	Objects []snapshot.Object
 	// Gaps no longer calls a kind Absent if something proves that there are some.
 	Gaps snapshot.Gaps
@@ -31,12 +31,12 @@ type Cluster struct {
 }
 
 // Complete decodes s and fills its gaps.
-func Complete(s *snapshot.Snapshot) (*Cluster, error) {
+func Complete(s *snapshot.Snapshot) (*Result, error) {
 	objects, err := s.Objects()
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Objects: objects, Gaps: slices.Clone(s.Gaps), taken: s.Taken, index: map[kube.Ref]snapshot.Value{}}
+	c := &Result{Objects: objects, Gaps: slices.Clone(s.Gaps), taken: s.Taken, index: map[kube.Ref]snapshot.Value{}}
 	for _, o := range objects {
 		if !o.Type.IsCustom() {
 			c.index[o.Ref()] = o.Value
@@ -55,17 +55,17 @@ func Complete(s *snapshot.Snapshot) (*Cluster, error) {
 }
 
 // lacks reports whether an object is not here and may only have gone unread.
-func (c *Cluster) lacks(object kube.Ref) bool {
-	return c.index[object] == nil && c.Gaps.Hide(object.GroupKind(), object.Namespace)
+func (c *Result) lacks(object kube.Ref) bool {
+	return c.index[object] == nil && c.Gaps.MayHide(object.GroupKind(), object.Namespace)
 }
 
 // add makes up an object, whose existence proves that a dump left its kind out.
-func (c *Cluster) add(value snapshot.Value) {
+func (c *Result) add(value snapshot.Value) {
 	c.proven(c.suppose(value))
 }
 
 // suppose makes up an object without proof, and returns its kind.
-func (c *Cluster) suppose(value snapshot.Value) kube.Kind {
+func (c *Result) suppose(value snapshot.Value) kube.Kind {
 	o := snapshot.NewObject(value)
 	value.SetUID(cmp.Or(value.GetUID(), uuid.NewUUID()))
 	value.SetCreationTimestamp(metav1.NewTime(c.taken))
@@ -73,15 +73,15 @@ func (c *Cluster) suppose(value snapshot.Value) kube.Kind {
 	return o.Type.GroupKind()
 }
 
-func (c *Cluster) proven(kind kube.Kind) {
+func (c *Result) proven(kind kube.Kind) {
 	for i, gap := range c.Gaps {
-		if gap.GroupKind() == kind && gap.Cause == snapshot.Absent {
-			c.Gaps[i].Cause = snapshot.Undumped
+		if gap.GroupKind() == kind && gap.Cause == snapshot.NoneInDump {
+			c.Gaps[i].Cause = snapshot.OmittedFromDump
 		}
 	}
 }
 
-func (c *Cluster) namespaces() {
+func (c *Result) namespaces() {
 	wanted := sets.New[string]()
 	for _, o := range c.Objects {
 		if !o.Type.IsEvent() && !o.Type.IsMetrics() { // these outlast a deleted namespace
@@ -102,7 +102,7 @@ func (c *Cluster) namespaces() {
 
 // Orphans returns the objects that name an owner that is not here. The garbage
 // collector had not deleted them in the source, so the owner is taken to be unread.
-func (c *Cluster) Orphans() sets.Set[types.UID] {
+func (c *Result) Orphans() sets.Set[types.UID] {
 	present, orphans := sets.New[types.UID](), sets.New[types.UID]()
 	for _, o := range c.Objects {
 		present.Insert(o.Value.GetUID())
@@ -116,7 +116,7 @@ func (c *Cluster) Orphans() sets.Set[types.UID] {
 }
 
 // replicaSets puts back the link between a Deployment and its pods, without which it would start a second set.
-func (c *Cluster) replicaSets() {
+func (c *Result) replicaSets() {
 	made := map[kube.Ref]*appsv1.ReplicaSet{}
 	for _, pod := range snapshot.All[*corev1.Pod](c.Objects) {
 		owner := metav1.GetControllerOfNoCopy(pod)

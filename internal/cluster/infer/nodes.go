@@ -16,13 +16,13 @@ import (
 
 // nodes makes up the nodes that pods run on. Each has room for anything, and
 // the labels that its pods ask for.
-func (c *Cluster) nodes() {
+func (c *Result) nodes() {
 	for _, node := range snapshot.All[*corev1.Node](c.Objects) {
 		if len(node.Status.Conditions) == 0 { // it was written by hand
 			node.Status.Conditions = roomyNode("").Status.Conditions
 		}
 	}
-	if !c.Gaps.Hide(kube.KindNode, "") {
+	if !c.Gaps.MayHide(kube.KindNode, "") {
 		return
 	}
 	made := map[string]*corev1.Node{}

@@ -24,7 +24,7 @@ import (
 
 // references makes what pods that have started use. A workload with no pod at
 // the moment gets the benefit of the doubt, unless a pod is waiting for the same object.
-func (c *Cluster) references() {
+func (c *Result) references() {
 	awaited := sets.New[kube.Ref]()
 	for _, pod := range snapshot.All[*corev1.Pod](c.Objects) {
 		started := pod.Status.Phase != corev1.PodPending
@@ -73,9 +73,9 @@ func waitsFor(pod *corev1.Pod, ref kube.PodReference) bool {
 }
 
 // provide makes up the object of ref if it went unread, and gives it the key.
-func (c *Cluster) provide(namespace string, ref kube.PodReference, priority *int32) {
+func (c *Result) provide(namespace string, ref kube.PodReference, priority *int32) {
 	object := ref.In(namespace)
-	if ref.Optional || !c.Gaps.Hide(object.GroupKind(), object.Namespace) {
+	if ref.Optional || !c.Gaps.MayHide(object.GroupKind(), object.Namespace) {
 		return
 	}
 	if c.index[object] == nil {

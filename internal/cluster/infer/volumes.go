@@ -30,7 +30,7 @@ func boundClaim(name metav1.ObjectMeta) *corev1.PersistentVolumeClaim {
 }
 
 // volumes gives each claim its volume and its class. Such a volume is in no zone, and outlives its claim.
-func (c *Cluster) volumes() {
+func (c *Result) volumes() {
 	class := func(name string) *storagev1.StorageClass {
 		return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: unread, AllowVolumeExpansion: new(true)}
 	}
@@ -55,7 +55,7 @@ func (c *Cluster) volumes() {
 			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 		})
 	}
-	if _, ok := c.Gaps.Unread(kube.KindStorageClass, ""); ok {
+	if _, ok := c.Gaps.ForUnreadKind(kube.KindStorageClass, ""); ok {
 		standard := class(unread)
 		standard.Annotations = map[string]string{volumeutil.IsDefaultStorageClassAnnotation: "true"}
 		c.add(standard)

@@ -24,7 +24,7 @@ const (
 // client waits and tries again when a server answers 429, as all of client-go's do.
 type client struct {
 	*discovery.DiscoveryClient
-	clock Clock
+	clock ServerClock
 }
 
 func newClient(config *rest.Config) (*client, error) {
@@ -49,7 +49,7 @@ func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 		if err != nil {
 			return nil, err
 		}
-		c.clock.Note(response)
+		c.clock.Observe(response)
 		// A proxy's 429 may not say how long to wait, and client-go retries only those that do.
 		if response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "" {
 			response.Header.Set("Retry-After", "1")

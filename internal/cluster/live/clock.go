@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Clock is a server's, as its answers tell it.
-type Clock struct {
+// ServerClock is a server's, as its answers tell it.
+type ServerClock struct {
 	// skew is how far it is ahead of this one, or up to a second less: the Date header is cut to the second.
 	skew atomic.Int64
 }
@@ -15,8 +15,8 @@ type Clock struct {
 // tolerance is the least skew that cannot come of that cut and of the way here.
 const tolerance = 2 * time.Second
 
-// Note learns from an answer. The clock is set only when it is clearly off, so that it does not jitter.
-func (c *Clock) Note(response *http.Response) {
+// Observe learns from an answer. The clock is set only when it is clearly off, so that it does not jitter.
+func (c *ServerClock) Observe(response *http.Response) {
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		if skew := time.Until(date); (skew - time.Duration(c.skew.Load())).Abs() >= tolerance {
 			c.skew.Store(int64(skew))
@@ -25,4 +25,4 @@ func (c *Clock) Note(response *http.Response) {
 }
 
 // Now returns the server's time, to within the tolerance.
-func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
+func (c *ServerClock) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }

@@ -21,7 +21,7 @@ func (r *reader) askKubelets(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, kubeletsTimeout)
 	defer cancel()
 	nodes, _ := r.decoded("nodes") // nodes that cannot be decoded are reported when the copy is used
-	r.copy.Kubelets = map[string]snapshot.Kubelet{}
+	r.copy.Kubelets = map[string]snapshot.KubeletConfig{}
 	_ = each(ctx, nodes, func(ctx context.Context, node snapshot.Object) error {
 		ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
 		defer cancel()
@@ -31,7 +31,7 @@ func (r *reader) askKubelets(ctx context.Context) {
 			return err
 		}
 		var answer struct {
-			Config *snapshot.Kubelet `json:"kubeletconfig"`
+			Config *snapshot.KubeletConfig `json:"kubeletconfig"`
 		}
 		if err == nil && json.Unmarshal(body, &answer) == nil && answer.Config != nil {
 			r.mu.Lock()

@@ -32,7 +32,7 @@ func (c *aliasCounter) check(data []byte) error {
 	if !mayHaveAliases(data) {
 		return nil
 	}
-	text, err := io.ReadAll(AsText(data))
+	text, err := io.ReadAll(NewTextReader(data))
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func TestAliasesAreLimited(t *testing.T) {
 	} {
 		_, err := Decode(name, []byte(text))
 		wantAliasRefusal(t, name, err)
-		_, err = DecodeOwn[struct{}]([]byte(text), "Config")
+		_, err = DecodeKubedryFile[struct{}]([]byte(text), "Config")
 		wantAliasRefusal(t, name+", as one of kubedry's own files", err)
 	}
 
@@ -79,7 +79,7 @@ func TestOrdinaryAliasesAreRead(t *testing.T) {
 	built, err := new(Reader).Kustomize(t.Context(), directoryOf(t, map[string]string{
 		"kustomization.yaml": "resources: [c.yaml]\nconfigMapGenerator: [{name: s, files: [run.sh]}]", "c.yaml": aliased(100, 3), "run.sh": script,
 	}))
-	if err != nil || len(built.Objects) != 2 || Text(built.Objects[0], "data", "k99") != "xxx" || Text(built.Objects[1], "data", "run.sh") != script {
+	if err != nil || len(built.Objects) != 2 || StringField(built.Objects[0], "data", "k99") != "xxx" || StringField(built.Objects[1], "data", "run.sh") != script {
 		t.Errorf("got %v, %v", built.Objects, err)
 	}
 }

@@ -80,7 +80,7 @@ func (f File) documents(namespace string) (all []document) {
 	if info, err := os.Stat(f.Name); f.text == nil || err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	for decoder := yaml.NewDecoder(AsText(f.text)); ; {
+	for decoder := yaml.NewDecoder(NewTextReader(f.text)); ; {
 		var root yaml.Node
 		if decoder.Decode(&root) != nil {
 			return all

@@ -22,8 +22,8 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 )
 
-// Limit is how many bytes one Reader accepts in all.
-const Limit = 128 << 20
+// MaxInputSize is how many bytes one Reader accepts in all.
+const MaxInputSize = 128 << 20
 
 // Stdin is the name of a File that came from standard input.
 const Stdin = "STDIN"
@@ -101,7 +101,7 @@ func (r *Reader) expand(pattern string, recursive bool) ([]string, error) {
 			if info, err := os.Stat(name); err == nil {
 				size += info.Size()
 			}
-			if size > Limit {
+			if size > MaxInputSize {
 				return nil, tooBig(name)
 			}
 			names = append(names, name)
@@ -114,7 +114,7 @@ func (r *Reader) expand(pattern string, recursive bool) ([]string, error) {
 }
 
 func tooBig(name string) error {
-	return fmt.Errorf("%s takes the input past its size limit of %d MiB", name, Limit>>20)
+	return fmt.Errorf("%s takes the input past its size limit of %d MiB", name, MaxInputSize>>20)
 }
 
 // Bytes reads one file, URL, or standard input for "-", whatever is in it.
@@ -127,11 +127,11 @@ func (r *Reader) Bytes(ctx context.Context, name string) ([]byte, error) {
 	if name == "-" {
 		name = Stdin
 	}
-	data, err := io.ReadAll(io.LimitReader(source, Limit-r.used+1))
+	data, err := io.ReadAll(io.LimitReader(source, MaxInputSize-r.used+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	if r.used += int64(len(data)); r.used > Limit {
+	if r.used += int64(len(data)); r.used > MaxInputSize {
 		return nil, tooBig(name)
 	}
 	return data, nil
@@ -171,11 +171,11 @@ func (r *Reader) decode(name string, data []byte) (File, error) {
 	if err := r.aliases.check(data); err != nil {
 		return File{}, fmt.Errorf("%s: %w", name, err)
 	}
-	return decode(name, AsText(data))
+	return decode(name, NewTextReader(data))
 }
 
-// AsText reads a file as UTF-8, or as its byte order mark says.
-func AsText(data []byte) io.Reader {
+// NewTextReader reads a file as UTF-8, or as its byte order mark says.
+func NewTextReader(data []byte) io.Reader {
 	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
 
@@ -228,8 +228,8 @@ func (f File) Encode() ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// Text returns a field of an object, or nothing if that is no string.
-func Text(o *unstructured.Unstructured, path ...string) string {
+// StringField returns a field of an object, or nothing if that is no string.
+func StringField(o *unstructured.Unstructured, path ...string) string {
 	value, _, _ := unstructured.NestedString(o.Object, path...)
 	return value
 }

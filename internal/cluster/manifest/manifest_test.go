@@ -65,7 +65,7 @@ func TestErrorsNameTheFileAndNoValue(t *testing.T) {
 
 func TestSizeLimit(t *testing.T) {
 	big := filepath.Join(t.TempDir(), "big.yaml")
-	if err := errors.Join(os.WriteFile(big, nil, 0o600), os.Truncate(big, Limit+1)); err != nil {
+	if err := errors.Join(os.WriteFile(big, nil, 0o600), os.Truncate(big, MaxInputSize+1)); err != nil {
 		t.Fatal(err)
 	}
 	endless, err := os.Open("/dev/zero")

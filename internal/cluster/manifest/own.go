@@ -10,10 +10,10 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// DecodeOwn reads one of kubedry's own files, of a kind. An unknown field is an error, since a misspelt one would silently change the verdict.
-func DecodeOwn[T any](data []byte, kind string) (file T, err error) {
+// DecodeKubedryFile reads one of kubedry's own files, of a kind. An unknown field is an error, since a misspelt one would silently change the verdict.
+func DecodeKubedryFile[T any](data []byte, kind string) (file T, err error) {
 	var found metav1.TypeMeta
-	if err := OneDocument(data); err != nil {
+	if err := CheckOneDocument(data); err != nil {
 		return file, err
 	}
 	if err := cmp.Or(yaml.UnmarshalStrict(data, &file), yaml.Unmarshal(data, &found)); err != nil {
@@ -25,8 +25,8 @@ func DecodeOwn[T any](data []byte, kind string) (file T, err error) {
 	return file, nil
 }
 
-// OneDocument refuses several, of which a decoder would read only the first, and one whose aliases are past the limit.
-func OneDocument(data []byte) error {
+// CheckOneDocument refuses several, of which a decoder would read only the first, and one whose aliases are past the limit.
+func CheckOneDocument(data []byte) error {
 	if err := CheckAliases(data); err != nil {
 		return err
 	}

@@ -32,8 +32,8 @@ type file struct {
 
 var current = envelope{report.APIVersion, "Snapshot", Format}
 
-// IsFile reports whether data, a file's content, is compressed as a snapshot is and a manifest is not.
-func IsFile(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
+// IsCompressed reports whether data, a file's content, is compressed as a snapshot is and a manifest is not.
+func IsCompressed(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
 
 // CheckDestination refuses a path that Save could not write, or where it would destroy something other
 // than an earlier snapshot. An empty file, as mktemp leaves one, may be replaced.
@@ -55,14 +55,14 @@ func CheckDestination(path string) error {
 		return fmt.Errorf("%s exists, and cannot be read to see whether it is a snapshot: %w", path, err)
 	}
 	defer existing.Close() //nolint:errcheck // read only
-	if !BeginsAsSnapshot(existing) {
+	if !HasHeader(existing) {
 		return fmt.Errorf("%s exists and is not a snapshot, so it is left as it is; name another file, or remove it first", path)
 	}
 	return nil
 }
 
-// BeginsAsSnapshot reports whether a file begins as Save begins one. The rest of it may be damaged.
-func BeginsAsSnapshot(packed io.Reader) bool {
+// HasHeader reports whether a file begins as Save begins one. The rest of it may be damaged.
+func HasHeader(packed io.Reader) bool {
 	want := fmt.Sprintf(`{"apiVersion":%q,"kind":%q`, current.APIVersion, current.Kind)
 	unpacked, err := gzip.NewReader(packed)
 	if err != nil {

@@ -11,28 +11,28 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// Cause is why a type is missing from a snapshot.
-type Cause string
+// GapCause is why a type is missing from a snapshot.
+type GapCause string
 
 // The causes.
 const (
 	// Forbidden means that the user may not list it.
-	Forbidden Cause = "forbidden"
+	Forbidden GapCause = "forbidden"
 	// Failed means that the server could not list it.
-	Failed Cause = "failed"
+	Failed GapCause = "failed"
 	// Aggregated means that another server keeps it, so a twin could not serve it.
-	Aggregated Cause = "aggregated"
-	// Undumped means that the dump is known to leave it out.
-	Undumped Cause = "undumped"
-	// Absent means that the dump has none, which may be the truth.
-	Absent Cause = "absent"
+	Aggregated GapCause = "aggregated"
+	// OmittedFromDump means that the dump is known to leave it out.
+	OmittedFromDump GapCause = "undumped"
+	// NoneInDump means that the dump has none, which may be the truth.
+	NoneInDump GapCause = "absent"
 )
 
 // Gap is a type that was not read, or only in some namespaces. If it has no
 // Resource it is a whole API group, whose discovery failed.
 type Gap struct {
 	Type
-	Cause Cause `json:"cause"`
+	Cause GapCause `json:"cause"`
 	// Message is the server's, if it Failed.
 	Message string `json:"message,omitempty"`
 	// ReadIn has the namespaces in which it was read after all.
@@ -58,7 +58,7 @@ func (g Gap) String() string {
 		return fmt.Sprintf("Reading %s%s needs the permission: list %s.", g.Name(), where, g.Name())
 	case Aggregated:
 		return fmt.Sprintf("An aggregated API keeps %s, and its server does not run in the twin.", g.Name())
-	case Undumped, Absent:
+	case OmittedFromDump, NoneInDump:
 		return fmt.Sprintf("The dump has no %s%s; kubedry snapshot saves every kind.", g.Name(), where)
 	}
 	return fmt.Sprintf("The server failed to list %s%s: %s.", g.Name(), where, cmp.Or(g.Message, string(g.Cause)))
@@ -67,15 +67,15 @@ func (g Gap) String() string {
 // Gaps is all that a snapshot is known to lack.
 type Gaps []Gap
 
-// Of returns the gap that hides a resource in a namespace. An empty namespace means any.
-func (gaps Gaps) Of(resource schema.GroupResource, namespace string) (Gap, bool) {
+// ForResource returns the gap that hides a resource in a namespace. An empty namespace means any.
+func (gaps Gaps) ForResource(resource schema.GroupResource, namespace string) (Gap, bool) {
 	return gaps.find(namespace, func(g Gap) bool {
 		return g.Group == resource.Group && cmp.Or(g.Resource, resource.Resource) == resource.Resource
 	})
 }
 
-// OfKind returns the gap that hides one of Kubernetes' own kinds in a namespace. An empty namespace means any.
-func (gaps Gaps) OfKind(kind kube.Kind, namespace string) (Gap, bool) {
+// ForKind returns the gap that hides one of Kubernetes' own kinds in a namespace. An empty namespace means any.
+func (gaps Gaps) ForKind(kind kube.Kind, namespace string) (Gap, bool) {
 	return gaps.find(namespace, func(g Gap) bool { return g.GroupKind() == kind && !g.IsCustom() })
 }
 
@@ -88,14 +88,17 @@ func (gaps Gaps) find(namespace string, match func(Gap) bool) (Gap, bool) {
 	return Gap{}, false
 }
 
-// Hide reports whether a kind went unread in a namespace. An empty namespace means any.
-func (gaps Gaps) Hide(kind kube.Kind, namespace string) bool {
-	_, hidden := gaps.OfKind(kind, namespace)
+// MayHide reports whether a kind went unread in a namespace. An empty namespace means any.
+func (gaps Gaps) MayHide(kind kube.Kind, namespace string) bool {
+	_, hidden := gaps.ForKind(kind, namespace)
 	return hidden
 }
 
-// Unread is OfKind, less a kind that a dump has none of, and its cluster is taken to have none of either.
-func (gaps Gaps) Unread(kind kube.Kind, namespace string) (Gap, bool) {
-	gap, ok := gaps.OfKind(kind, namespace)
-	return gap, ok && gap.Cause != Absent
+// ForUnreadKind is OfKind, less a kind that a dump has none of, and its cluster is taken to have none of either.
+func (gaps Gaps) ForUnreadKind(kind kube.Kind, namespace string) (Gap, bool) {
+	gap, ok := gaps.ForKind(kind, namespace)
+	return gap, ok && gap.Cause != NoneInDump
 }
+
+// UnreadWebhookHost is the host of a webhook that stands in for one whose configuration or Service was not read.
+const UnreadWebhookHost = "unread.invalid"

@@ -17,8 +17,8 @@ var shortNames = map[string]string{
 // IsShortName reports whether name is one of those.
 func IsShortName(name string) bool { return shortNames[name] != "" }
 
-// IsCalled reports whether kubectl would take a name, such as deploy, Deployment or deployments.apps, to mean t.
-func (t Type) IsCalled(name string) bool {
+// MatchesName reports whether kubectl would take a name, such as deploy, Deployment or deployments.apps, to mean t.
+func (t Type) MatchesName(name string) bool {
 	name, group, _ := strings.Cut(strings.ToLower(name), ".")
 	name = cmp.Or(shortNames[name], name)
 	return (name == t.Resource || name == strings.ToLower(t.Kind)) && !t.IsMetrics() && slices.Contains([]string{"", t.Group, t.Version + "." + t.Group}, group)

@@ -25,8 +25,8 @@ type Snapshot struct {
 	HelmReleases bool `json:"helmReleases,omitempty"`
 	Gaps         Gaps `json:"gaps,omitempty"`
 	// Kubelets has the settings of the nodes whose kubelets answered.
-	Kubelets map[string]Kubelet `json:"kubelets,omitempty"`
-	Lists    []List             `json:"lists"`
+	Kubelets map[string]KubeletConfig `json:"kubelets,omitempty"`
+	Lists    []List                   `json:"lists"`
 }
 
 // Type is a kind of object, as discovery describes it.
@@ -66,7 +66,7 @@ type List struct {
 	Items []json.RawMessage `json:"items"`
 }
 
-// Kubelet is the part of a kubelet's configuration that decides what it admits.
-type Kubelet struct {
+// KubeletConfig is the part of a kubelet's configuration that decides what it admits.
+type KubeletConfig struct {
 	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitempty"`
 }

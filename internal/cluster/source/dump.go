@@ -49,13 +49,13 @@ func is(o *unstructured.Unstructured, apiVersion, kind string) bool {
 func isNode(o *unstructured.Unstructured) bool { return is(o, "v1", "Node") }
 
 func isPlacedPod(o *unstructured.Unstructured) bool {
-	return is(o, "v1", "Pod") && manifest.Text(o, "spec", "nodeName") != "" && manifest.Text(o, "status", "phase") != ""
+	return is(o, "v1", "Pod") && manifest.StringField(o, "spec", "nodeName") != "" && manifest.StringField(o, "status", "phase") != ""
 }
 
 // needsAdmission reports whether an object is useless until the API server has completed it.
 func needsAdmission(o *unstructured.Unstructured) bool {
 	_, hasStatus := o.Object["status"]
-	return is(o, "v1", "Service") && manifest.Text(o, "spec", "clusterIP") == "" || is(o, "batch/v1", "Job") && !hasStatus
+	return is(o, "v1", "Service") && manifest.StringField(o, "spec", "clusterIP") == "" || is(o, "batch/v1", "Job") && !hasStatus
 }
 
 // dumpOf files objects by type. Of two with one name the later counts.
@@ -64,7 +64,7 @@ func dumpOf(objects []*unstructured.Unstructured) (*snapshot.Snapshot, error) {
 	plurals := map[schema.GroupKind]string{}
 	for _, o := range objects {
 		if is(o, "apiextensions.k8s.io/v1", "CustomResourceDefinition") {
-			plurals[schema.GroupKind{Group: manifest.Text(o, "spec", "group"), Kind: manifest.Text(o, "spec", "names", "kind")}] = manifest.Text(o, "spec", "names", "plural")
+			plurals[schema.GroupKind{Group: manifest.StringField(o, "spec", "group"), Kind: manifest.StringField(o, "spec", "names", "kind")}] = manifest.StringField(o, "spec", "names", "plural")
 		}
 	}
 	lists, seen := map[snapshot.Type]int{}, map[string]bool{}
@@ -162,7 +162,7 @@ func versionOf(objects []*unstructured.Unstructured) string {
 	var newest *version.Version
 	var written string
 	for _, o := range objects {
-		kubelet := manifest.Text(o, "status", "nodeInfo", "kubeletVersion")
+		kubelet := manifest.StringField(o, "status", "nodeInfo", "kubeletVersion")
 		if v, err := version.ParseGeneric(kubelet); err == nil && isNode(o) && (newest == nil || v.GreaterThan(newest)) {
 			newest, written = v, kubelet
 		}

@@ -57,12 +57,12 @@ func dumpGaps(files []manifest.File) snapshot.Gaps {
 		case len(dumped) > 0 && slices.Contains(clusterInfoKinds, t.Kind):
 			// With --all-namespaces it has the two that every cluster has and nobody asks for.
 			if !slices.Contains(dumped, metav1.NamespacePublic) || !slices.Contains(dumped, corev1.NamespaceNodeLease) {
-				gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.Undumped, ReadIn: dumped})
+				gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.OmittedFromDump, ReadIn: dumped})
 			}
 		case none && len(dumped) > 0:
-			gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.Undumped})
+			gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.OmittedFromDump})
 		case none:
-			gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.Absent})
+			gaps = append(gaps, snapshot.Gap{Type: t, Cause: snapshot.NoneInDump})
 		}
 	}
 	return gaps

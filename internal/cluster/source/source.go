@@ -12,6 +12,7 @@ import (
 	cliresource "k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/report"
@@ -51,7 +52,7 @@ func Open(ctx context.Context, against string) (Source, error) {
 		return Source{}, err
 	case len(data) == 0 && !slices.Contains(cliresource.FileExtensions, filepath.Ext(against)):
 		return Source{}, fmt.Errorf("%s is empty; if it is a snapshot, it is truncated", against)
-	case snapshot.IsFile(data):
+	case snapshot.IsCompressed(data):
 		saved, err := snapshot.Parse(data)
 		if err != nil {
 			return Source{}, fmt.Errorf("%s: %w", against, err)
@@ -83,9 +84,9 @@ func (s Source) Objects(version string) (objects []snapshot.Object, err error) {
 		objects, err = s.Copy.Objects()
 	} else {
 		var system manifest.File
-		system, err = LabSystem()
+		system, err = builtin.SystemObjects()
 		files = append(slices.Clip(files), system)
-		for _, m := range LabMachines(version, s.Workers) {
+		for _, m := range builtin.Nodes(version, s.Workers) {
 			objects = append(objects, snapshot.NewObject(m.Node))
 		}
 	}

@@ -50,7 +50,7 @@ type Merger struct{ whole report.Sweep }
 
 // Add takes in a file that has one report, or several in a row. Of two trials of one target the worse counts, as a retried shard may have both.
 func (m *Merger) Add(data []byte) error {
-	decoder := json.NewDecoder(manifest.AsText(data))
+	decoder := json.NewDecoder(manifest.NewTextReader(data))
 	for first := true; first || decoder.More(); first = false {
 		var part report.Sweep
 		if err := decoder.Decode(&part); err != nil {

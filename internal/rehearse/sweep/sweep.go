@@ -69,7 +69,7 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 	if err != nil {
 		return result, err
 	}
-	if gap, ok := cluster.Gaps.OfKind(kube.KindNode, ""); ok {
+	if gap, ok := cluster.Gaps.ForKind(kube.KindNode, ""); ok {
 		return result, fmt.Errorf("a sweep needs the cluster's nodes. %s", gap)
 	}
 	nodes := snapshot.All[*corev1.Node](cluster.Objects)

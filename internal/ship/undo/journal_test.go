@@ -49,7 +49,7 @@ func TestJournalCutAnywhere(t *testing.T) {
 			t.Fatalf("%d lines give %d effects and %v", lines, len(effects), err)
 		}
 		for i, e := range effects {
-			if doubtful := lines == 2*i+2; e.Doubtful != doubtful || (manifest.Text(e.After, "data", "a") == "foretold") != doubtful {
+			if doubtful := lines == 2*i+2; e.Doubtful != doubtful || (manifest.StringField(e.After, "data", "a") == "foretold") != doubtful {
 				t.Fatalf("with %d lines, effect %d is %+v", lines, i, e)
 			}
 		}

@@ -72,7 +72,7 @@ func (r *reverser) addCreation(ctx context.Context, part *Part, e Effect, old *u
 		}
 	case e.Is(kube.KindPersistentVolume):
 		part.lose("%s comes back with its data only if its storage has outlived it.", e.Object)
-	case e.Is(kube.KindService) && manifest.Text(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
+	case e.Is(kube.KindService) && manifest.StringField(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
 		part.lose("%s gets a new load balancer, whose address may be another.", e.Object)
 	}
 	if e.With != nil && len(old.GetOwnerReferences()) > 0 {
@@ -87,7 +87,7 @@ func (r *reverser) addCreation(ctx context.Context, part *Part, e Effect, old *u
 }
 
 func volumeOf(claim *unstructured.Unstructured) string {
-	return manifest.Text(claim, "spec", "volumeName")
+	return manifest.StringField(claim, "spec", "volumeName")
 }
 
 func hasEnded(t plan.Target, o *unstructured.Unstructured) bool {
@@ -122,7 +122,7 @@ func revived(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstruct
 				drop("metadata", "annotations", key)
 			}
 		}
-	case t.Is(kube.KindSecret) && manifest.Text(o, "type") == string(corev1.SecretTypeServiceAccountToken):
+	case t.Is(kube.KindSecret) && manifest.StringField(o, "type") == string(corev1.SecretTypeServiceAccountToken):
 		drop("data")
 		drop("metadata", "annotations", corev1.ServiceAccountUIDKey)
 	}
@@ -140,7 +140,7 @@ func (r *reverser) freeVolume(ctx context.Context, part *Part, e Effect, claim *
 		return err
 	}
 	if volume != nil && isRetained(volume) {
-		switch manifest.Text(volume, "spec", "claimRef", "uid") {
+		switch manifest.StringField(volume, "spec", "claimRef", "uid") {
 		case "":
 			return nil
 		case string(e.Before.GetUID()):
@@ -164,6 +164,6 @@ func (r *reverser) freeVolume(ctx context.Context, part *Part, e Effect, claim *
 }
 
 func isRetained(volume *unstructured.Unstructured) bool {
-	policy := manifest.Text(volume, "spec", "persistentVolumeReclaimPolicy")
+	policy := manifest.StringField(volume, "spec", "persistentVolumeReclaimPolicy")
 	return policy == string(corev1.PersistentVolumeReclaimRetain) && volume.GetDeletionTimestamp() == nil
 }

@@ -55,7 +55,7 @@ type NodeRule struct {
 
 // Parse reads an assumptions file.
 func Parse(data []byte) (File, error) {
-	f, err := manifest.DecodeOwn[File](data, "Assumptions")
+	f, err := manifest.DecodeKubedryFile[File](data, "Assumptions")
 	if err != nil {
 		return File{}, err
 	}

@@ -23,7 +23,7 @@ type Sight struct {
 	// Pods must be as the twin serves them, with its defaults filled in.
 	Pods     []*corev1.Pod
 	Objects  []snapshot.Object
-	Kubelets map[string]snapshot.Kubelet
+	Kubelets map[string]snapshot.KubeletConfig
 	// ConfigMaps and Secrets follow the twin, to tell when what a pod reads has changed.
 	ConfigMaps corelisters.ConfigMapLister
 	Secrets    corelisters.SecretLister

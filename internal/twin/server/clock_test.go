@@ -28,7 +28,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubernetes/pkg/controller"
 
-	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -100,7 +100,7 @@ var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log fun
 	const nodes = 100
 	var stops []context.CancelFunc
 	for i := range nodes {
-		machine := source.LabMachines(release.Embedded, 0)[1].Node
+		machine := builtin.Nodes(release.Embedded, 0)[1].Node
 		machine.Name, machine.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
 		running, stop := context.WithCancel(ctx)
 		stops = append(stops, stop)

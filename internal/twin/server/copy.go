@@ -20,9 +20,9 @@ import (
 )
 
 // readCopy returns the source's objects, of which the built-in cluster has none.
-func (c *cluster) readCopy() (*infer.Cluster, error) {
+func (c *cluster) readCopy() (*infer.Result, error) {
 	if c.config.Source.Copy == nil {
-		return &infer.Cluster{}, nil
+		return &infer.Result{}, nil
 	}
 	copied, err := infer.Complete(c.config.Source.Copy)
 	if err != nil {
@@ -84,6 +84,6 @@ func (c *cluster) awaitAggregatedAPIs(ctx context.Context) {
 }
 
 // dropKinds lets go of the bulk of a copy.
-func dropKinds(copied *infer.Cluster, kinds ...string) {
+func dropKinds(copied *infer.Result, kinds ...string) {
 	copied.Objects = slices.DeleteFunc(copied.Objects, func(o snapshot.Object) bool { return !o.Type.IsCustom() && slices.Contains(kinds, o.Type.Kind) })
 }

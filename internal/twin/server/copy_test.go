@@ -81,6 +81,6 @@ func TestCopiedNodeWithAFastClockStaysReady(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: "a"},
 		Spec:       coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: time.Now().Add(time.Hour)}},
 	})
-	config.Source.Copy.Kubelets = map[string]snapshot.Kubelet{"a": {AllowedUnsafeSysctls: []string{"net.core.*"}}}
+	config.Source.Copy.Kubelets = map[string]snapshot.KubeletConfig{"a": {AllowedUnsafeSysctls: []string{"net.core.*"}}}
 	wantLines(t, runScenario(t, skewedNode, config), `^sysctls: \[net.core.\*\]$`, "^lost 0 times$")
 }

@@ -14,20 +14,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
 // buildLab makes an empty twin the built-in cluster.
 func (c *cluster) buildLab(ctx context.Context) error {
-	machines := source.LabMachines(c.config.Version, c.config.Source.Workers)
+	machines := builtin.Nodes(c.config.Version, c.config.Source.Workers)
 	for _, m := range machines {
-		if err := c.fleet.Register(ctx, kubelet.Machine{Node: m.Node, StaticPods: m.StaticPods, Agent: source.LabAgent}); err != nil {
+		if err := c.fleet.Register(ctx, kubelet.Machine{Node: m.Node, StaticPods: m.StaticPods, Agent: builtin.NetworkAgent}); err != nil {
 			return err
 		}
 		if _, err := c.client.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{
 			ObjectMeta: metav1.ObjectMeta{Name: m.Node.Name},
-			Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: source.LabDriver, NodeID: m.Node.Name}}},
+			Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: builtin.CSIDriver, NodeID: m.Node.Name}}},
 		}, metav1.CreateOptions{}); err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (c *cluster) buildLab(ctx context.Context) error {
 		return fmt.Errorf("waiting for the nodes to be ready: %w", err)
 	}
 
-	system, err := source.LabSystem()
+	system, err := builtin.SystemObjects()
 	if err != nil {
 		return err
 	}

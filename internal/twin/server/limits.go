@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -31,7 +32,7 @@ const (
 func podLimit(config twin.Config, copied []snapshot.Object) int {
 	nodes := snapshot.All[*corev1.Node](copied)
 	if config.Source.Copy == nil {
-		for _, machine := range source.LabMachines(config.Version, config.Source.Workers) {
+		for _, machine := range builtin.Nodes(config.Version, config.Source.Workers) {
 			nodes = append(nodes, machine.Node)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
-	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
@@ -25,7 +25,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 			return kubernetes.NewForConfigOrDie(c.plane.Config(controlplane.NodeUser(name), "kubelet/"+c.config.Version))
 		},
 		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: c.config.Version,
-		Certificate: *certificate, ClusterDNS: source.LabDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
+		Certificate: *certificate, ClusterDNS: builtin.ClusterDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
 		Spare: func(ctx context.Context, lease *coordinationv1.Lease) bool {
 			return c.unwatched() && c.plane.Spare(ctx, lease)
 		},
@@ -36,7 +36,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	if options.Lab || c.config.StaticControlPlane {
 		options.RunComponent = c.plane.Run
 	}
-	if _, ok := c.gaps.Unread(kube.KindService, ""); ok && !options.Lab {
+	if _, ok := c.gaps.ForUnreadKind(kube.KindService, ""); ok && !options.Lab {
 		options.ClusterDNS = "" // a name that it lacks may be in the source
 	} else if options.Copied {
 		options.ClusterDNS = clusterDNS(copied)

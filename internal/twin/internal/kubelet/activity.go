@@ -68,7 +68,7 @@ func (a Activity) live() Activity {
 				p.load = assume.Load{}
 				p.use(cores * 1000)
 			}
-			a.Next = earliest(a.Next, p.box.Next())
+			a.Next = earliest(a.Next, p.box.NextWakeUp())
 		}
 	}
 	return a

@@ -37,10 +37,10 @@ func (w *worker) box(c *container) *box {
 	}
 	security := securitycontext.DetermineEffectiveSecurityContext(w.pod, c.spec)
 	privileged, hostname := ptr.Deref(security.Privileged, false), w.hostname()
-	programs := &busybox.Machine{Stack: w.sandbox.stack, Resources: k.host.Usage, Host: k.host.System, SharesProcesses: privileged && w.pod.Spec.HostPID}
+	programs := &busybox.Toolbox{Stack: w.sandbox.stack, Resources: k.host.Usage, Host: k.host.System, HostPID: privileged && w.pod.Spec.HostPID}
 	b := &box{root: vfs.NewDir(0o755), System: &shell.System{
 		Hostname: hostname, UID: int(ptr.Deref(security.RunAsUser, 0)), Lookup: programs.Lookup, Pool: k.fleet.shells,
-		Grown: func() { w.later(func() { w.enforceMemoryLimit(r) }) },
+		OnMemoryChange: func() { w.later(func() { w.enforceMemoryLimit(r) }) },
 	}}
 	w.furnish(b, c)
 
@@ -64,7 +64,7 @@ func (w *worker) box(c *container) *box {
 		}
 	}
 	b.Files = vfs.New(vfs.Mount{Node: b.root, ReadOnly: readOnly, Partial: func() string { return host.ImageFile }}, mounts...)
-	b.Files.Unprivileged, b.Files.Free = b.UID != 0, k.host.Free
+	b.Files.Unprivileged, b.Files.Free = b.UID != 0, k.host.FreeDisk
 
 	dir := c.spec.WorkingDir
 	b.root.Ensure(dir)
@@ -75,7 +75,7 @@ func (w *worker) box(c *container) *box {
 
 // furnish gives a container the files that do not come from its image or its volumes.
 func (w *worker) furnish(b *box, c *container) {
-	host.Furnish(b.root, b.Hostname)
+	host.PopulateRoot(b.root, b.Hostname)
 	resolvConf := vfs.NewFile(w.resolvConf().String(), 0o644)
 	if w.kubelet.fleet.ClusterDNS == "" {
 		resolvConf.StandingInFor("the cluster's DNS")
@@ -97,12 +97,12 @@ func (w *worker) furnish(b *box, c *container) {
 func (w *worker) kernelMounts(privileged bool) []vfs.Mount {
 	own := ptr.Deref(w.pod.Spec.SecurityContext, corev1.PodSecurityContext{}).Sysctls
 	if w.sandbox.kernel == nil {
-		w.sandbox.kernel = host.NewKernel()
+		w.sandbox.kernel = host.NewSysctlTree()
 		for _, s := range own {
-			w.sandbox.kernel.Put(busybox.SysctlPath(s.Name), host.Setting(s.Value))
+			w.sandbox.kernel.Put(busybox.SysctlPath(s.Name), host.NewSysctlFile(s.Value))
 		}
 	}
-	mounts := []vfs.Mount{{Path: busybox.SysctlRoot, Node: w.kubelet.host.Kernel}}
+	mounts := []vfs.Mount{{Path: busybox.SysctlRoot, Node: w.kubelet.host.Sysctls}}
 	mount := func(below string) {
 		mounts = append(mounts, vfs.Mount{Path: path.Join(busybox.SysctlRoot, below), Node: w.sandbox.kernel.Ensure(below)})
 	}

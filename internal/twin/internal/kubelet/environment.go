@@ -58,7 +58,7 @@ func (e *environment) set(name, value, standIn string) {
 
 // list returns all of it as NAME=VALUE. Of two with one name the later counts.
 func (e *environment) list(hostname string) []string {
-	list := host.Environment(hostname)
+	list := host.DefaultEnv(hostname)
 	for _, values := range []map[string]string{e.services(), e.values} {
 		for name, value := range values {
 			list = append(list, name+"="+value)

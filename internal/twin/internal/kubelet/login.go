@@ -42,7 +42,7 @@ func (f *Fleet) login(node, script string) (session, error) {
 	} else if boot.Context.Err() != nil {
 		return nil, fmt.Errorf("node %s is rebooting, which takes a minute; skip that with: kubedry lab warp 1m", node)
 	}
-	job := shell.Job{Args: []string{"sh"}, Env: host.Environment(node), Dir: "/root"}
+	job := shell.Job{Args: []string{"sh"}, Env: host.DefaultEnv(node), Dir: "/root"}
 	if script != "" {
 		job.Args = append(job.Args, "-c", script)
 	}

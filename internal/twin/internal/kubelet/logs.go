@@ -43,7 +43,7 @@ func serveLogs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, consoles
 	if options.SinceSeconds != nil {
 		since = time.Now().Add(-time.Duration(*options.SinceSeconds) * time.Second)
 	}
-	reading := host.Reading{Tail: int(ptr.Deref(options.TailLines, -1)), Follow: options.Follow, Wanted: func(l host.Line) bool { return !l.At.Before(since) }}
+	reading := host.ReadOptions{Tail: int(ptr.Deref(options.TailLines, -1)), Follow: options.Follow, Filter: func(l host.Line) bool { return !l.At.Before(since) }}
 	w.Header().Set("Content-Type", "text/plain")
 	_ = consoles[i].log.Read(r.Context(), reading, func(lines []host.Line) error { // however it ends, so does the response
 		for _, line := range lines {

@@ -52,7 +52,7 @@ func (k *kubelet) followManifests(now *incarnation) {
 		var unread error
 		if dir != "" {
 			k.host.Root.Ensure(path.Dir(dir)).Watch(k.manifestsChanged.raise)
-			if k.host.System.IsFile(dir) {
+			if k.host.System.FileExists(dir) {
 				k.host.Root.Ensure(dir).Watch(k.manifestsChanged.raise)
 			}
 			wanted, unread = k.readManifests(dir)

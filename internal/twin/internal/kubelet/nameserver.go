@@ -22,7 +22,7 @@ func (w *worker) corefilePath(c *container) string {
 		held, _ := w.configMap(v.ConfigMap.Name, nil) // one that is missing has no keys
 		i := slices.IndexFunc(c.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name })
 		if _, ok := held.Data["Corefile"]; ok && i >= 0 {
-			if file := path.Join(c.spec.VolumeMounts[i].MountPath, "Corefile"); w.box(c).IsFile(file) {
+			if file := path.Join(c.spec.VolumeMounts[i].MountPath, "Corefile"); w.box(c).FileExists(file) {
 				return file
 			}
 		}

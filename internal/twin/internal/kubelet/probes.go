@@ -163,7 +163,7 @@ func (w *worker) tryProbe(c *container, spec *corev1.Probe, refused string) (pas
 	}
 	request, _ := httpprobe.NewRequestForHTTPGetAction(spec.HTTPGet, c.spec, w.ips[0], "probe") // refusal has made one already
 	result, output, _ := httpprobe.DoHTTPProbe(request, &http.Client{Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-		return network.Exchange(server.Connect(w.kubelet.host.Stack.IPs[0]), r, limit)
+		return network.RoundTrip(server.Connect(w.kubelet.host.Stack.IPs[0]), r, limit)
 	})})
 	return result != probe.Failure, output
 }

@@ -19,8 +19,8 @@ func (w *worker) rehearsedExec(c *container, r *run, command []string) session {
 		}
 		b, fleet, pod, subject := w.box(c), w.kubelet.fleet, w.pod, w.describe(c)
 		job := b.job()
-		job.Args, job.Quotable, job.Rigour = command, strings.Join(command, " "), shell.Strict
-		job.Inherits = func(string) bool { return true }
+		job.Args, job.PublicText, job.Strictness = command, strings.Join(command, " "), shell.Strict
+		job.ImageMaySet = func(string) bool { return true }
 		sessions <- func(client streams) int {
 			status, err := runFor(r.ctx, client, b.System, job)
 			if err != nil {

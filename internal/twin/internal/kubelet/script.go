@@ -36,7 +36,7 @@ func (w *worker) launch(ctx context.Context, c *container) {
 	w.enforceMemoryLimit(r)
 	go func() {
 		status, err := script.Wait()
-		if why, ok := errors.AsType[shell.Unmodelled](err); ok {
+		if why, ok := errors.AsType[shell.NotSimulatedError](err); ok {
 			w.later(func() { w.fallBack(c, r, why) })
 		} else {
 			w.exit(r, int32(status))
@@ -72,7 +72,7 @@ func commandOf(c *corev1.Container, lab bool) []string {
 // scriptOf returns c's command as a job, unless something else has the say about c.
 func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 	r, written := c.run, commandOf(c.spec, w.kubelet.fleet.Lab)
-	if !r.Open || len(written) == 0 || !w.box(c).Has(written[0]) && (!strings.Contains(written[0], "/") || !r.box.IsFile(written[0])) {
+	if !r.Open || len(written) == 0 || !w.box(c).HasProgram(written[0]) && (!strings.Contains(written[0], "/") || !r.box.FileExists(written[0])) {
 		return shell.Job{}, false
 	}
 	job := w.job(c, written)
@@ -80,7 +80,7 @@ func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 	for _, word := range written {
 		arg, standIn := r.env.expand(word)
 		if job.Args = append(job.Args, arg); standIn != "" {
-			w.noteUnmodelled(c, shell.Unmodelled{What: standIn})
+			w.noteUnmodelled(c, shell.NotSimulatedError{What: standIn})
 			return shell.Job{}, false
 		}
 	}
@@ -90,18 +90,18 @@ func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 // job returns one that runs a command of c's spec. Only a lab's own scripts are taken at their word.
 func (w *worker) job(c *container, command []string) shell.Job {
 	job, proven := w.box(c).job(), c.run.Proven
-	job.Args, job.Quotable, job.Rigour = command, strings.Join(command, " "), shell.Strict
+	job.Args, job.PublicText, job.Strictness = command, strings.Join(command, " "), shell.Strict
 	if proven != nil {
-		job.Inherits = func(name string) bool {
+		job.ImageMaySet = func(name string) bool {
 			return !slices.ContainsFunc(proven.Env, func(v corev1.EnvVar) bool { return v.Name == name })
 		}
 	} else if w.kubelet.fleet.Lab {
-		job.Rigour = shell.Programs
+		job.Strictness = shell.StrictPrograms
 	}
 	return job
 }
 
-func (w *worker) noteUnmodelled(c *container, why shell.Unmodelled) {
+func (w *worker) noteUnmodelled(c *container, why shell.NotSimulatedError) {
 	w.kubelet.fleet.Ledger.Note("The scripts of these containers need something that is not simulated. They are taken to run on and pass "+
 		"their probes, or to end with 0 as Job or init containers", fmt.Sprintf("%s (%s)", w.describe(c), why.What))
 	fmt.Fprintf(c.run.log, "[kubedry] The script stops here: %v.\n", why)
@@ -129,7 +129,7 @@ func (f *Fleet) Outgrown() (pods []*corev1.Pod) {
 }
 
 // fallBack has a run whose script was given up do, from now on, what it would have done without one.
-func (w *worker) fallBack(c *container, r *run, why shell.Unmodelled) {
+func (w *worker) fallBack(c *container, r *run, why shell.NotSimulatedError) {
 	if c.run != r || r.exited || r.ctx.Err() != nil {
 		return
 	}
@@ -156,7 +156,7 @@ func (o outcome) failed() bool { return o.known && (o.timedOut || o.status != 0)
 func (w *worker) command(c *container, command []string) func(limit time.Duration) outcome {
 	r, job, lab := c.run, w.job(c, command), w.kubelet.fleet.Lab
 	if r.script == nil { // its image is an application's
-		job.Rigour, job.Inherits = shell.Strict, func(string) bool { return true }
+		job.Strictness, job.ImageMaySet = shell.Strict, func(string) bool { return true }
 	}
 	b, fleet, pod, subject := r.box, w.kubelet.fleet, w.pod, w.describe(c)
 	return func(limit time.Duration) (o outcome) {

@@ -34,8 +34,8 @@ type incarnation struct {
 func (k *kubelet) boot(ctx context.Context) error {
 	go k.admitArrivals(ctx)
 	if err := errors.Join(
-		k.host.Install(host.Service{Name: host.Runtime, Description: "containerd container runtime", Start: k.startRuntime}),
-		k.host.Install(host.Service{Name: kubeletUnit, Description: "kubelet: The Kubernetes Node Agent", Start: k.start}),
+		k.host.Install(host.SystemdService{Name: host.RuntimeUnit, Description: "containerd container runtime", Start: k.startRuntime}),
+		k.host.Install(host.SystemdService{Name: kubeletUnit, Description: "kubelet: The Kubernetes Node Agent", Start: k.start}),
 	); err != nil {
 		return fmt.Errorf("node %s: %w", k.name, err)
 	}

@@ -37,8 +37,8 @@ func (w *worker) standIn(c *container) {
 		var duty context.Context
 		duty, r.offDuty = context.WithCancel(r.ctx)
 		if _, ok := kube.AgentRoleOf(pod); ok {
-			k.host.Stack.Working(pod, true)
-			context.AfterFunc(duty, func() { k.host.Stack.Working(pod, false) })
+			k.host.Stack.SetPodWorking(pod, true)
+			context.AfterFunc(duty, func() { k.host.Stack.SetPodWorking(pod, false) })
 		}
 		w.runComponent(duty, c)
 	}

@@ -35,8 +35,8 @@ func (d CoreDNS) Answer(q Query) Answer {
 	if len(block.Named("log")) > 0 {
 		fmt.Fprintf(d.Log, "[INFO] %s - \"A IN %s. udp\" %s\n", q.From, q.Name, cmp.Or(answer.Code, "NOERROR"))
 	}
-	if answer.Code != Found && !block.IsModelled() {
-		q.Doubt("a plugin of CoreDNS")
+	if answer.Code != NoError && !block.IsModelled() {
+		q.OnGuess("a plugin of CoreDNS")
 	}
 	return answer
 }
@@ -46,7 +46,7 @@ func (d CoreDNS) chain(block corefile.ServerBlock, q Query) Answer {
 	for _, p := range block.Named("rewrite") {
 		args := slices.DeleteFunc(slices.Clone(p.Args), func(arg string) bool { return arg == "exact" || arg == "stop" })
 		if len(args) != 3 || args[0] != "name" {
-			q.Doubt("a rewrite of CoreDNS")
+			q.OnGuess("a rewrite of CoreDNS")
 		} else if strings.TrimSuffix(args[1], ".") == q.Name {
 			q.Name = strings.TrimSuffix(args[2], ".")
 		}
@@ -55,7 +55,7 @@ func (d CoreDNS) chain(block corefile.ServerBlock, q Query) Answer {
 		if listed := lookUpHosts(p.Block, q.Name); len(listed) > 0 {
 			return Answer{Addresses: listed}
 		} else if len(p.Args) > 0 {
-			q.Doubt("a hosts file of CoreDNS")
+			q.OnGuess("a hosts file of CoreDNS")
 		} else if !p.FallsThrough(q.Name) {
 			return Answer{Code: ServerFailure}
 		}
@@ -77,7 +77,7 @@ func (d CoreDNS) chain(block corefile.ServerBlock, q Query) Answer {
 				found := d.Answer(target)
 				answer.Code, answer.Addresses = found.Code, found.Addresses
 			}
-			if answer.Code == Found || !p.FallsThrough(q.Name) {
+			if answer.Code == NoError || !p.FallsThrough(q.Name) {
 				return answer
 			}
 		}
@@ -102,8 +102,8 @@ func (d CoreDNS) forward(to []string, q Query, logErrors bool) Answer {
 			servers = append(servers, strings.TrimPrefix(strings.TrimPrefix(server, "dns://"), "tls://"))
 		}
 	}
-	answer := Client{d.Stack, q.Doubt}.ask(servers, q)
-	if answer.Code == Silence {
+	answer := Client{d.Stack, q.OnGuess}.ask(servers, q)
+	if answer.Code == NoResponse {
 		if answer.Code = ServerFailure; logErrors {
 			fmt.Fprintf(d.Log, "[ERROR] plugin/errors: 2 %s. A: read udp %s->%s:53: i/o timeout\n", q.Name, d.Stack.IPs[0], strings.Join(servers, ","))
 		}

@@ -133,8 +133,8 @@ func (s *Stack) SetDown(down bool) {
 	}
 }
 
-// Working says whether a pod on node s is at work, which matters if it is the node's agent or proxy.
-func (s *Stack) Working(pod *corev1.Pod, working bool) {
+// SetPodWorking says whether a pod on node s is at work, which matters if it is the node's agent or proxy.
+func (s *Stack) SetPodWorking(pod *corev1.Pod, working bool) {
 	f := s.fabric
 	f.traffic.Set(pod, working)
 	if role, ok := kube.AgentRoleOf(pod); ok && role == kube.ServiceProxy {

@@ -19,8 +19,8 @@ func ServeHTTP(handler http.Handler) func(net.Conn) {
 	}
 }
 
-// Exchange makes one request over conn, which the response's Body closes. With no patience it waits for ever.
-func Exchange(conn net.Conn, r *http.Request, patience time.Duration) (*http.Response, error) {
+// RoundTrip makes one request over conn, which the response's Body closes. With no patience it waits for ever.
+func RoundTrip(conn net.Conn, r *http.Request, patience time.Duration) (*http.Response, error) {
 	if patience > 0 {
 		_ = conn.SetReadDeadline(time.Now().Add(patience))
 	}

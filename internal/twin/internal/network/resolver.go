@@ -21,18 +21,18 @@ type Code string
 
 // The codes. Silence is none: no server answered.
 const (
-	Found         Code = ""
+	NoError       Code = ""
 	NoSuchName    Code = "NXDOMAIN"
 	ServerFailure Code = "SERVFAIL"
 	Refused       Code = "REFUSED"
-	Silence       Code = "no servers could be reached"
+	NoResponse    Code = "no servers could be reached"
 )
 
 // Query asks for the addresses of a name, which has no final dot.
 type Query struct {
-	Name  string
-	From  netip.Addr
-	Doubt func(what string)
+	Name    string
+	From    netip.Addr
+	OnGuess func(what string)
 	// forwards counts the servers that have passed it on.
 	forwards int
 }
@@ -114,15 +114,15 @@ func (c Client) ask(servers []string, q Query) Answer {
 		}
 		asker := c
 		if at.Addr() == UpstreamDNS { // it says itself which of its answers are made up
-			asker.Doubt = func(string) {}
+			asker.OnGuess = func(string) {}
 		}
-		if server, err := asker.Reach(at.Addr(), Port{corev1.ProtocolUDP, int32(at.Port())}); err == nil && server.Answer != nil {
+		if server, err := asker.Route(at.Addr(), Port{corev1.ProtocolUDP, int32(at.Port())}); err == nil && server.Answer != nil {
 			return server.Answer(q)
 		} else if server.StandIn {
-			c.Doubt(Reply)
+			c.OnGuess(ApplicationReply)
 		}
 	}
-	return Answer{Code: Silence}
+	return Answer{Code: NoResponse}
 }
 
 // isClusterName reports whether a name is evidently meant for a Service, whether or not there is one.
@@ -135,7 +135,7 @@ func (f *Fabric) isClusterName(name string) bool {
 // answerFromOutside has an address for each name under a public top-level domain.
 func (f *Fabric) answerFromOutside(q Query) Answer {
 	if !f.isClusterName(q.Name) {
-		q.Doubt(outsideHost)
+		q.OnGuess(outsideHost)
 		if _, public := publicsuffix.PublicSuffix(q.Name[strings.LastIndex(q.Name, ".")+1:]); public {
 			return Answer{Addresses: []netip.Addr{outsideAddress}}
 		}
@@ -168,7 +168,7 @@ func (c Client) Resolve(name, hosts string, conf func() ResolvConf) Answer {
 func (c Client) Search(name string, conf ResolvConf) (full string, answer Answer) {
 	failure := NoSuchName
 	for _, full = range conf.candidates(name) {
-		if answer = c.ask(conf.Servers, Query{Name: full, Doubt: c.Doubt}); answer.Code == Found || answer.Code == Silence {
+		if answer = c.ask(conf.Servers, Query{Name: full, OnGuess: c.OnGuess}); answer.Code == NoError || answer.Code == NoResponse {
 			return full, answer
 		} else if answer.Code != NoSuchName {
 			failure = answer.Code

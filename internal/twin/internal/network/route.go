@@ -15,22 +15,22 @@ var ErrDropped = errors.New("the packet was dropped")
 // What a client is in doubt about.
 const (
 	outsideHost = "a host outside the cluster"
-	// Reply is what a server that is a StandIn sends.
-	Reply = "an application's reply"
+	// ApplicationReply is what a server that is a StandIn sends.
+	ApplicationReply = "an application's reply"
 )
 
 // Client is a process that uses the network.
 type Client struct {
 	*Stack
-	// Doubt is told whenever an answer is made up.
-	Doubt func(what string)
+	// OnGuess is told whenever an answer is made up.
+	OnGuess func(what string)
 }
 
-// Reach returns the server that would take a connection, or else ErrDropped or ECONNREFUSED.
+// Route returns the server that would take a connection, or else ErrDropped or ECONNREFUSED.
 // For a ping there is no server.
-func (c Client) Reach(ip netip.Addr, port Port) (Server, error) {
+func (c Client) Route(ip netip.Addr, port Port) (Server, error) {
 	if ip.IsLoopback() || ip.IsUnspecified() || slices.Contains(c.IPs, ip) && c.pod != nil {
-		return c.accept(port, c.Doubt)
+		return c.accept(port, c.OnGuess)
 	}
 	to, err := c.translate(ip, port)
 	if err != nil {
@@ -38,14 +38,14 @@ func (c Client) Reach(ip netip.Addr, port Port) (Server, error) {
 	}
 	target := c.fabric.stackAt(to.ip)
 	if target == nil && !to.isAPI {
-		c.Doubt(outsideHost)
+		c.OnGuess(outsideHost)
 	}
 	if !c.leaves(target) || target != nil && !target.arrivesFrom(c.Stack) {
 		return Server{}, ErrDropped
 	}
 	if !c.fabric.permits(c.Stack, target, to.ip, to.port) {
 		if c.fabric.copied {
-			c.Doubt("whether the network enforces its policies")
+			c.OnGuess("whether the network enforces its policies")
 		}
 		return Server{}, ErrDropped
 	}
@@ -55,7 +55,7 @@ func (c Client) Reach(ip netip.Addr, port Port) (Server, error) {
 	case to.isAPI:
 		return c.fabric.API, nil
 	case target != nil:
-		return target.accept(to.port, c.Doubt)
+		return target.accept(to.port, c.OnGuess)
 	}
 	return c.fabric.outside(to.ip, to.port)
 }

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubedry/kubedry/internal/cluster/infer"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
 )
@@ -22,7 +22,7 @@ import (
 // the same form as v1, so each reply keeps the version of its request.
 func (g *Gateway) webhook(name string) http.RoundTripper {
 	note := func(summary string) {
-		if !strings.HasPrefix(name, infer.UnreadWebhook) {
+		if !strings.HasPrefix(name, snapshot.UnreadWebhookHost) {
 			g.ledger.Note(summary, name)
 		}
 	}

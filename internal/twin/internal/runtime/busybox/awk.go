@@ -19,19 +19,19 @@ const longestAwkProgram = 16 << 10
 // function, because nothing could make one of those wait for the clock.
 func runAwk(c *Call) error {
 	if len(c.Operands) == 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	if len(c.Operands[0]) > longestAwkProgram {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	source, ok := guardAwk(c.Operands[0])
 	if !ok {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	guards := c.awkGuards()
 	program, err := awkparser.ParseProgram([]byte(source), &awkparser.ParserConfig{Funcs: guards})
 	if err != nil {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	input := ""
 	if len(program.Actions)+len(program.End) > 0 || strings.Contains(program.String(), "getline") {
@@ -50,7 +50,7 @@ func runAwk(c *Call) error {
 	}
 	status, err := awk.ExecProgram(program, config)
 	if err != nil {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	return shell.StatusError(status)
 }

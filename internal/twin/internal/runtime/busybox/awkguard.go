@@ -30,14 +30,14 @@ const (
 // string is no longer used, so each one counts against the limit for as long as awk runs.
 func (c *Call) awkGuards() map[string]any {
 	use := func(bytes int) error {
-		if err := c.Fits(bytes); err != nil {
+		if err := c.CheckSize(bytes); err != nil {
 			return err
 		}
-		return c.Use(bytes + awkValueCost)
+		return c.Allocate(bytes + awkValueCost)
 	}
 	return map[string]any{
 		guardString: func(made string) (string, error) { return made, use(len(made)) },
-		guardSplit:  func(text string) (string, error) { return text, c.Use(len(text) * awkValueCost) },
+		guardSplit:  func(text string) (string, error) { return text, c.Allocate(len(text) * awkValueCost) },
 		guardReplacement: func(replacement string, targetLength int) (string, error) {
 			return replacement, use((targetLength + 1) * (len(replacement) + 1))
 		},

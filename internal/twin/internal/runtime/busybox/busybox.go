@@ -19,18 +19,18 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// Machine is what programs see around them, besides files and processes.
-type Machine struct {
+// Toolbox is what programs see around them, besides files and processes.
+type Toolbox struct {
 	Stack *network.Stack
 	// Host is the node's own system, if chroot or nsenter can get there. HostRoot is where its files are mounted,
 	// and SharesProcesses is set if a privileged container has the node's process 1.
-	Host            *shell.System
-	HostRoot        string
-	SharesProcesses bool
+	Host     *shell.System
+	HostRoot string
+	HostPID  bool
 	// Resources describes the node.
 	Resources func() Resources
-	// More has programs besides this package's.
-	More map[string]Program
+	// ExtraPrograms has programs besides this package's.
+	ExtraPrograms map[string]Program
 }
 
 // Resources is what a node has and uses, in bytes but for the cores.
@@ -56,15 +56,15 @@ func init() { // some of them look others up
 }
 
 // Lookup is that of a shell.System.
-func (m *Machine) Lookup(name string) shell.Command {
-	program, ok := m.More[name]
+func (m *Toolbox) Lookup(name string) shell.Command {
+	program, ok := m.ExtraPrograms[name]
 	if !ok {
 		if program, ok = programs[name]; !ok {
 			return nil
 		}
 	}
 	return func(p *shell.Process) error {
-		c := &Call{Process: p, Operands: p.Args[1:], machine: m, name: name}
+		c := &Call{Process: p, Operands: p.Args[1:], toolbox: m, name: name}
 		if err := c.parse(program.Options); err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (m *Machine) Lookup(name string) shell.Command {
 type Call struct {
 	*shell.Process
 	Operands []string
-	machine  *Machine
+	toolbox  *Toolbox
 	name     string
 	options  map[string][]string
 	failed   bool
@@ -125,7 +125,7 @@ func (c *Call) parse(spec string) error {
 		args[0] = "-n" + args[0][1:]
 	}
 	if err := flags.Parse(args); err != nil {
-		return fmt.Errorf("%w (%w)", c.Lacks("this option of "+c.name), err)
+		return fmt.Errorf("%w (%w)", c.Unsupported("this option of "+c.name), err)
 	}
 	c.Operands = flags.Args()
 	return nil
@@ -149,13 +149,13 @@ func (c *Call) Number(option string, fallback int) (int, error) {
 	}
 	n, err := strconv.Atoi(c.Value(option))
 	if err != nil {
-		return 0, c.Misused()
+		return 0, c.UnsupportedUsage()
 	}
 	return n, nil
 }
 
-// Misused is the error for arguments that the simulation cannot follow, and the real program might.
-func (c *Call) Misused() error { return c.Lacks("this use of " + c.name) }
+// UnsupportedUsage is the error for arguments that the simulation cannot follow, and the real program might.
+func (c *Call) UnsupportedUsage() error { return c.Unsupported("this use of " + c.name) }
 
 // Println writes a line of output.
 func (c *Call) Println(words ...any) { fmt.Fprintln(c.Stdout, words...) }
@@ -178,7 +178,7 @@ func (c *Call) complain(err error) { c.failed = c.Fail(err) != 0 || c.failed }
 // each does something to each operand, of which there must be one.
 func (c *Call) each(do func(name string) error) error {
 	if len(c.Operands) == 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	for _, name := range c.Operands {
 		if err := do(name); err != nil {

@@ -55,7 +55,7 @@ func (c *Call) size(bytes, unit int64) string {
 func (c *Call) fill(name string, size int64) error {
 	file, err := c.Files.Create(name, true)
 	if err == nil {
-		c.Doubt("the room on a disk")
+		c.NoteGuess("the room on a disk")
 		err = file.Resize(size)
 	}
 	return err
@@ -64,7 +64,7 @@ func (c *Call) fill(name string, size int64) error {
 func resize(c *Call, option string) error {
 	size, err := parseSize(c.Value(option))
 	if err != nil {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	return c.each(func(name string) error { return c.fill(name, size) })
 }
@@ -74,7 +74,7 @@ func dd(c *Call) error {
 	for _, operand := range c.Operands {
 		name, value, _ := strings.Cut(operand, "=")
 		if _, known := given[name]; !known {
-			return c.Misused()
+			return c.UnsupportedUsage()
 		}
 		given[name] = value
 	}
@@ -83,7 +83,7 @@ func dd(c *Call) error {
 	// Flags that only say how to reach the disk make no difference here.
 	flags := strings.FieldsFunc(given["conv"]+","+given["oflag"], func(r rune) bool { return r == ',' })
 	if cmp.Or(badBlock, badCount) != nil || block == 0 || !sets.New("fsync", "fdatasync", "sync", "dsync", "direct").HasAll(flags...) {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	size := min(blocks, largestSize/block) * block
 	in, err := c.Open(given["if"])
@@ -123,8 +123,8 @@ func diskUsage(c *Call) error {
 }
 
 func diskFree(c *Call) error {
-	c.Doubt("the room on a disk")
-	r := c.machine.Resources()
+	c.NoteGuess("the room on a disk")
+	r := c.toolbox.Resources()
 	return c.Table(
 		[]string{"Filesystem", "Size", "Used", "Available", "Use%", "Mounted on"},
 		[]string{"/dev/vda1", c.size(r.Disk, 1024), c.size(r.DiskUsed, 1024), c.size(r.Disk-r.DiskUsed, 1024), fmt.Sprintf("%d%%", r.DiskUsed*100/max(1, r.Disk)), "/"})

@@ -88,7 +88,7 @@ func makeDirectories(c *Call) error {
 
 func remove(c *Call) error {
 	if c.Has("f") {
-		c.Files.Doubt = nil // it is gone afterwards, whether or not it was there
+		c.Files.OnGuess = nil // it is gone afterwards, whether or not it was there
 	}
 	return c.each(func(name string) error {
 		info, err := c.Files.Stat(name)
@@ -111,7 +111,7 @@ func remove(c *Call) error {
 // eachTarget takes the operands as mv and cp do.
 func (c *Call) eachTarget(do func(from, to string) error) error {
 	if len(c.Operands) < 2 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	target := c.Operands[len(c.Operands)-1]
 	c.Operands = c.Operands[:len(c.Operands)-1]
@@ -137,7 +137,7 @@ func (c *Call) copy(from, to string) error {
 	if strings.HasPrefix(c.Files.Abs(to)+"/", strings.TrimSuffix(c.Files.Abs(from), "/")+"/") {
 		return errors.New("cannot be copied into itself")
 	}
-	c.Needs(from)
+	c.RequireFile(from)
 	return c.Files.Walk(from, func(name string, info fs.FileInfo) error {
 		target := path.Join(to, strings.TrimPrefix(name, from))
 		switch {
@@ -181,7 +181,7 @@ var symbolicMode = regexp.MustCompile(`^[ugoa]*([-+])([rwx]+)$`)
 func chmod(c *Call) error {
 	args := slices.DeleteFunc(slices.Clone(c.Operands), func(arg string) bool { return arg == "-R" })
 	if len(args) < 2 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	set, err := strconv.ParseUint(args[0], 8, 12)
 	unset := uint64(fs.ModePerm)
@@ -193,7 +193,7 @@ func chmod(c *Call) error {
 			set, unset = 0, set
 		}
 	} else if err != nil {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	recursive := len(args) < len(c.Operands)
 	c.Operands = args[1:]
@@ -240,7 +240,7 @@ func find(c *Call) error {
 		tests[c.Operands[n-2]], c.Operands = c.Operands[n-1], c.Operands[:n-2]
 	}
 	if len(tests) > 2 || slices.ContainsFunc(c.Operands, func(name string) bool { return strings.HasPrefix(name, "-") }) {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	return c.each(func(root string) error {
 		return c.Files.Walk(root, func(name string, info fs.FileInfo) error {

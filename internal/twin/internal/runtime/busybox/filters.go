@@ -35,7 +35,7 @@ func head(c *Call) error {
 	lines, badLines := c.Number("n", 10)
 	size, badSize := parseSize(cmp.Or(c.Value("c"), "0"))
 	if cmp.Or(badLines, badSize) != nil || lines < 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	return c.eachInput(c.Operands, func(_ string, r io.Reader) error {
 		if c.Has("c") {
@@ -70,13 +70,13 @@ func tail(c *Call) error {
 		return err
 	})
 	if c.Has("f") && len(followed) < len(c.Operands) {
-		c.Doubt("a file that may yet appear")
+		c.NoteGuess("a file that may yet appear")
 	}
 	pause := time.Second
 	if slices.Equal(c.Operands, []string{"/dev/null"}) {
 		pause = shell.Forever
 	}
-	for len(followed) > 0 && c.Idle(pause) == nil {
+	for len(followed) > 0 && c.SleepIdle(pause) == nil {
 		if _, err := io.Copy(c.Stdout, io.MultiReader(followed...)); err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func cut(c *Call) error {
 		first, badFirst := strconv.Atoi(cmp.Or(from, "1"))
 		last, badLast := strconv.Atoi(cmp.Or(to, strconv.Itoa(math.MaxInt)))
 		if span == "" || cmp.Or(badFirst, badLast) != nil {
-			return c.Misused()
+			return c.UnsupportedUsage()
 		}
 		spans = append(spans, [2]int{first, last})
 	}
@@ -163,7 +163,7 @@ func characterSet(text string) (set []byte) {
 
 func translate(c *Call) error {
 	if len(c.Operands) == 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	from, to := characterSet(c.Operands[0]), characterSet(c.Operands[len(c.Operands)-1])
 	last := -1

@@ -48,7 +48,7 @@ func grepPattern(c *Call) (*regexp.Regexp, error) {
 	}
 	compiled, err := regexp.Compile(expression)
 	if err != nil || len(patterns) == 0 {
-		return nil, c.Misused()
+		return nil, c.UnsupportedUsage()
 	}
 	return compiled, nil
 }
@@ -88,7 +88,7 @@ func grep(c *Call) error {
 			}
 			matched := matches < most && wanted.MatchString(line) != c.Has("v")
 			if len(held) <= before { // it is one more line to hold, and not one in the place of another
-				if err := c.Fits((len(held) + 1) * (len(line) + heldLineCost)); err != nil {
+				if err := c.CheckSize((len(held) + 1) * (len(line) + heldLineCost)); err != nil {
 					return err
 				}
 			}

@@ -61,7 +61,7 @@ func portOf(u *url.URL) string {
 func (c *Call) fetch(x *exchange) (*http.Request, *http.Response, error) {
 	request, err := x.request(c.Context())
 	if err != nil {
-		return nil, nil, c.Misused()
+		return nil, nil, c.UnsupportedUsage()
 	}
 	client := http.Client{Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		conn, err := c.dial(r.URL.Hostname(), portOf(r.URL), cmp.Or(x.connectPatience, x.patience))
@@ -69,9 +69,9 @@ func (c *Call) fetch(x *exchange) (*http.Request, *http.Response, error) {
 			return nil, err
 		}
 		if conn.standIn {
-			c.Doubt(network.Reply)
+			c.NoteGuess(network.ApplicationReply)
 		}
-		return network.Exchange(conn, r, x.patience)
+		return network.RoundTrip(conn, r, x.patience)
 	})}
 	if !x.followsRedirects {
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -103,7 +103,7 @@ func (c *Call) saveBody(name string, r *http.Response) error {
 func wget(c *Call) error {
 	patience, err := c.duration("T", 0)
 	if err != nil || len(c.Operands) != 1 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	x := exchange{url: c.Operands[0], body: c.Value("post-data"), headers: c.options["header"], patience: patience, followsRedirects: true}
 	request, response, err := c.fetch(&x)
@@ -138,7 +138,7 @@ func curl(c *Call) error {
 	patience, err := c.duration("m", 0)
 	connectPatience, badConnect := c.duration("connect-timeout", 0)
 	if cmp.Or(err, badConnect) != nil || len(c.Operands) != 1 || strings.Contains(strings.ReplaceAll(c.Value("w"), "%{http_code}", ""), "%{") {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	x := exchange{url: c.Operands[0], method: c.Value("X"), body: c.Value("d"), headers: c.options["H"], patience: patience, followsRedirects: c.Has("L")}
 	if patience == 0 || connectPatience < patience {

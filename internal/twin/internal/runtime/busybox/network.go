@@ -42,7 +42,9 @@ const (
 // errBadAddress is a name that cannot be resolved.
 var errBadAddress = errors.New("bad address")
 
-func (c *Call) client() network.Client { return network.Client{Stack: c.machine.Stack, Doubt: c.Doubt} }
+func (c *Call) client() network.Client {
+	return network.Client{Stack: c.toolbox.Stack, OnGuess: c.NoteGuess}
+}
 
 func (c *Call) resolvConf() network.ResolvConf {
 	text, _ := c.Files.ReadFile("/etc/resolv.conf") // without it no server is asked
@@ -59,7 +61,7 @@ func (c *Call) resolve(host string) (netip.Addr, error) {
 		return answer.Addresses[0], nil
 	}
 	wait := roundTrip
-	if answer.Code == network.Silence {
+	if answer.Code == network.NoResponse {
 		wait = dnsTimeout
 	}
 	return netip.Addr{}, cmp.Or(c.Sleep(wait), errBadAddress)
@@ -81,14 +83,14 @@ func (c *Call) dial(host, port string, patience time.Duration) (conn connection,
 	if conn.to, err = c.resolve(host); err != nil {
 		return conn, err
 	}
-	server, err := c.client().Reach(conn.to, network.TCP(int32(number)))
+	server, err := c.client().Route(conn.to, network.TCP(int32(number)))
 	if errors.Is(err, network.ErrDropped) {
 		return conn, cmp.Or(c.Sleep(min(cmp.Or(patience, connectTimeout), connectTimeout)), error(syscall.ETIMEDOUT))
 	}
 	if err := cmp.Or(c.Sleep(roundTrip), err); err != nil {
 		return conn, err
 	}
-	conn.Conn, conn.standIn = server.Connect(c.machine.Stack.IPs[0]), server.StandIn
+	conn.Conn, conn.standIn = server.Connect(c.toolbox.Stack.IPs[0]), server.StandIn
 	context.AfterFunc(c.Context(), func() { _ = conn.Close() })
 	return conn, nil
 }
@@ -97,13 +99,13 @@ func (c *Call) dial(host, port string, patience time.Duration) (conn connection,
 func (c *Call) listen(p *shell.Process, port string, serve func(net.Conn)) error {
 	number, err := strconv.ParseUint(port[strings.LastIndex(port, ":")+1:], 10, 16)
 	if err != nil {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	at := network.TCP(int32(number))
-	if other, taken := c.machine.Stack.Listener(at); taken && !other.StandIn {
+	if other, taken := c.toolbox.Stack.Listener(at); taken && !other.StandIn {
 		return fmt.Errorf("bind: %w", syscall.EADDRINUSE)
 	}
-	c.machine.Stack.Listen(p.Context(), network.Server{Accepts: func(p network.Port) bool { return p == at }, Serve: serve})
+	c.toolbox.Stack.Listen(p.Context(), network.Server{Accepts: func(p network.Port) bool { return p == at }, Serve: serve})
 	return nil
 }
 
@@ -116,7 +118,7 @@ func netcat(c *Call) error {
 		return netcatListen(c)
 	}
 	if len(c.Operands) != 2 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	host, port := c.Operands[0], c.Operands[1]
 	conn, err := c.dial(host, port, patience)
@@ -134,7 +136,7 @@ func netcat(c *Call) error {
 		return nil
 	}
 	if conn.standIn {
-		c.Doubt(network.Reply)
+		c.NoteGuess(network.ApplicationReply)
 	}
 	if patience > 0 {
 		_ = conn.SetReadDeadline(time.Now().Add(patience))
@@ -190,7 +192,7 @@ func ping(c *Call) error {
 	patience, badPatience := c.duration("W", 10*time.Second)
 	limit, badLimit := c.duration("w", shell.Forever)
 	if len(c.Operands) != 1 || cmp.Or(badCount, badPatience, badLimit) != nil || count <= 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	host := c.Operands[0]
 	ip, err := c.resolve(host)
@@ -200,10 +202,10 @@ func ping(c *Call) error {
 	c.Printf("PING %s (%s): 56 data bytes\n", host, ip)
 	sent, received, pause := 0, 0, c.Sleep
 	if !c.Has("c") && !c.Has("w") {
-		pause = c.Idle
+		pause = c.SleepIdle
 	}
 	for began := time.Now(); ; {
-		if _, err := c.client().Reach(ip, network.Port{}); err == nil {
+		if _, err := c.client().Route(ip, network.Port{}); err == nil {
 			if received++; !c.Has("q") {
 				c.Printf("64 bytes from %s: seq=%d ttl=63 time=0.100 ms\n", ip, sent)
 			}
@@ -225,7 +227,7 @@ func nslookup(c *Call) error {
 		return strings.EqualFold(arg, "-type=a") || strings.HasPrefix(arg, "-timeout=")
 	})
 	if len(args) == 0 || len(args) > 2 || strings.HasPrefix(args[0], "-") || net.ParseIP(args[0]) != nil {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	conf := c.resolvConf()
 	if len(args) == 2 {
@@ -236,7 +238,7 @@ func nslookup(c *Call) error {
 		conf.Servers = []string{server.String()}
 	}
 	name, answer := c.client().Search(args[0], conf)
-	if c.failed = answer.Code != network.Found; answer.Code == network.Silence {
+	if c.failed = answer.Code != network.NoError; answer.Code == network.NoResponse {
 		defer c.Printf(";; connection timed out; %s\n\n", answer.Code)
 		return c.Sleep(dnsTimeout)
 	}
@@ -256,10 +258,10 @@ func nslookup(c *Call) error {
 
 func showAddresses(c *Call) error {
 	if len(c.Operands) == 0 || !slices.Contains([]string{"a", "addr", "address"}, c.Operands[0]) || len(c.Operands) > 1 && c.Operands[1] != "show" {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	c.Println("1: lo: <LOOPBACK,UP>\n    inet 127.0.0.1/8 scope host lo\n2: eth0: <BROADCAST,MULTICAST,UP>")
-	for _, ip := range c.machine.Stack.IPs {
+	for _, ip := range c.toolbox.Stack.IPs {
 		family := "inet"
 		if ip.Is6() {
 			family = "inet6"

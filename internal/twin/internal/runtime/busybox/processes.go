@@ -93,7 +93,7 @@ func env(c *Call) error {
 }
 
 func printenv(c *Call) error {
-	c.DoubtEnvironment()
+	c.NoteEnvGuesses()
 	variables := expand.ListEnviron(c.Env...)
 	for _, name := range c.Operands {
 		if v := variables.Get(name); v.IsSet() {
@@ -127,7 +127,7 @@ func orShell(command []string) []string {
 
 func sudo(c *Call) error {
 	if c.System().UID != 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	return c.Exec(orShell(c.Operands)...)
 }
@@ -142,7 +142,7 @@ func await(child *shell.Process) error {
 func timeout(c *Call) error {
 	signal, err := shell.ParseSignal(cmp.Or(c.Value("s"), "TERM"))
 	if err != nil || len(c.Operands) < 2 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	limit, err := parseDuration(c.Operands[0])
 	if err != nil {
@@ -162,7 +162,7 @@ func timeout(c *Call) error {
 
 func watch(c *Call) error {
 	period, err := c.duration("n", 2*time.Second)
-	for ; err == nil; err = c.Idle(max(period, time.Second)) {
+	for ; err == nil; err = c.SleepIdle(max(period, time.Second)) {
 		_ = c.run("sh", "-c", strings.Join(c.Operands, " ")) // it goes on whatever the command does
 	}
 	return err
@@ -176,7 +176,7 @@ func xargs(c *Call) error {
 	if len(command) == 0 {
 		command = []string{"echo"}
 	}
-	if err := c.Use(len(input) * xargsCost); err != nil {
+	if err := c.Allocate(len(input) * xargsCost); err != nil {
 		return err
 	}
 	words := strings.Fields(input)
@@ -193,7 +193,7 @@ func xargs(c *Call) error {
 		if c.Has("I") {
 			line = line[:len(command)]
 			for i := range line {
-				if err := c.Fits(len(line) * strings.Count(line[i], c.Value("I")) * len(args[0])); err != nil {
+				if err := c.CheckSize(len(line) * strings.Count(line[i], c.Value("I")) * len(args[0])); err != nil {
 					return err
 				}
 				line[i] = strings.ReplaceAll(line[i], c.Value("I"), args[0])
@@ -207,10 +207,10 @@ func xargs(c *Call) error {
 }
 
 func listProcesses(c *Call) error {
-	c.Doubt("the processes of an application")
+	c.NoteGuess("the processes of an application")
 	rows := [][]string{{"PID", "USER", "COMMAND"}}
 	for _, p := range c.System().Processes() {
-		rows = append(rows, []string{strconv.Itoa(p.PID), userName(c), strings.Join(strings.Fields(p.Title()), " ")})
+		rows = append(rows, []string{strconv.Itoa(p.PID), userName(c), strings.Join(strings.Fields(p.CommandLine()), " ")})
 	}
 	return c.Table(rows...)
 }
@@ -225,12 +225,12 @@ func kill(c *Call) error {
 	}
 	signal, err := shell.ParseSignal(name)
 	if err != nil {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	return c.each(func(target string) error {
 		found := false
 		for _, p := range c.System().Processes() {
-			program, _, _ := strings.Cut(p.Title(), " ")
+			program, _, _ := strings.Cut(p.CommandLine(), " ")
 			if c.name == "kill" && target == strconv.Itoa(p.PID) || c.name != "kill" && target == path.Base(program) {
 				// Not even SIGKILL reaches process 1 from inside its own container.
 				if found = true; signal != 0 && (p.PID != 1 || signal != shell.SIGKILL) {
@@ -239,7 +239,7 @@ func kill(c *Call) error {
 			}
 		}
 		if !found {
-			c.Doubt("the processes of an application")
+			c.NoteGuess("the processes of an application")
 			return syscall.ESRCH
 		}
 		return nil
@@ -252,10 +252,10 @@ func stress(c *Call) error {
 	size, badSize := parseSize(cmp.Or(c.Value("vm-bytes"), "256M"))
 	limit, badLimit := c.duration("t", shell.Forever)
 	if cmp.Or(badCores, badHogs, badSize, badLimit) != nil || hogs < 0 || hogs > 100 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	c.Printf("stress: info: [%d] dispatching hogs: %d cpu, 0 io, %d vm, 0 hdd\n", c.PID, cores, hogs)
-	c.Hold(int64(hogs) * size)
+	c.SetMemoryUsage(int64(hogs) * size)
 	for range cores {
 		if err := c.Fork(false, (*shell.Process).Spin); err != nil {
 			return err
@@ -265,9 +265,9 @@ func stress(c *Call) error {
 }
 
 func which(c *Call) error {
-	c.Doubt("which programs its image has")
+	c.NoteGuess("which programs its image has")
 	for _, name := range c.Operands {
-		if c.System().Has(name) {
+		if c.System().HasProgram(name) {
 			c.Println(path.Join("/bin", path.Base(name)))
 		} else {
 			c.failed = true
@@ -277,7 +277,7 @@ func which(c *Call) error {
 }
 
 func help(c *Call) error {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(programs)), maps.Keys(c.machine.More))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(programs)), maps.Keys(c.toolbox.ExtraPrograms))
 	slices.Sort(names)
 	c.Println("This shell is simulated. Besides its builtins it has:")
 	for line := range slices.Chunk(names, 12) {

@@ -159,7 +159,7 @@ func (e *edit) substitute(c *Call, line string) (string, bool, error) {
 		matches = len(e.pattern.ReplaceAllLiteralString(line, "x")) - len(e.pattern.ReplaceAllLiteralString(line, ""))
 	}
 	// Each reference to a group can repeat the whole line.
-	if err := c.Fits(len(line)*(1+strings.Count(e.text, "${")) + matches*len(e.text)); err != nil {
+	if err := c.CheckSize(len(line)*(1+strings.Count(e.text, "${")) + matches*len(e.text)); err != nil {
 		return "", false, err
 	}
 	if e.all {
@@ -195,7 +195,7 @@ func applyEdits(c *Call, edits []edit, text string) (edited string, err error) {
 				out.WriteString(line + "\n")
 			}
 			deleted, quit = e.verb == 'd' || e.verb == 'c', e.verb == 'q'
-			if err := c.Fits(out.Len()); err != nil {
+			if err := c.CheckSize(out.Len()); err != nil {
 				return "", err
 			}
 		}
@@ -203,11 +203,11 @@ func applyEdits(c *Call, edits []edit, text string) (edited string, err error) {
 			out.WriteString(line + "\n")
 		}
 		out.WriteString(appended)
-		if err := c.Fits(out.Len()); err != nil {
+		if err := c.CheckSize(out.Len()); err != nil {
 			return "", err
 		}
 	}
-	return out.String(), c.Use(out.Len())
+	return out.String(), c.Allocate(out.Len())
 }
 
 func sed(c *Call) error {
@@ -221,7 +221,7 @@ func sed(c *Call) error {
 		edits = append(edits, parser.edit())
 	}
 	if parser.failed {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	if !c.Has("i") {
 		edited, err := applyEdits(c, edits, c.allInput(files))

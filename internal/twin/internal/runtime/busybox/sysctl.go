@@ -32,7 +32,7 @@ func sysctl(c *Call) error {
 	case c.Has("p"):
 		settings = settingsIn(c.allInput(settings))
 	case len(settings) == 0:
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	for _, setting := range settings {
 		c.complain(c.sysctl(setting))
@@ -50,13 +50,13 @@ func (c *Call) sysctl(setting string) error {
 	name, value, writes := strings.Cut(setting, "=")
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 	file, files := path.Join(SysctlRoot, SysctlPath(name)), c.Files
-	files.Doubt = nil
+	files.OnGuess = nil
 	// Without privileges nothing can be set, so it does not matter whether the simulation has this setting.
 	if err := files.Chmod(SysctlRoot, 0o755); writes && err != nil {
 		return fmt.Errorf("error setting key '%s': %w", name, err)
 	}
 	if _, err := files.Stat(file); err != nil {
-		return fmt.Errorf("error: '%s' is an unknown key: %w", name, c.Lacks("this setting of the kernel"))
+		return fmt.Errorf("error: '%s' is an unknown key: %w", name, c.Unsupported("this setting of the kernel"))
 	}
 	var err error
 	if writes {

@@ -13,7 +13,7 @@ var systemPrograms = map[string]Program{
 	"id":       {"u g n", identify},
 	"whoami":   {"", func(c *Call) error { c.Println(userName(c)); return nil }},
 	"uname":    {"a s n r m", uname},
-	"nproc":    {"all", func(c *Call) error { c.Println(c.machine.Resources().Cores); return nil }},
+	"nproc":    {"all", func(c *Call) error { c.Println(c.toolbox.Resources().Cores); return nil }},
 	"free":     {"h m k", memoryFree},
 	"sysctl":   {"w|write a|all n|values q|quiet e p|load system", sysctl},
 	"chroot":   {"", chroot},
@@ -35,7 +35,7 @@ func date(c *Call) (err error) {
 	case len(c.Operands) == 1 && strings.HasPrefix(c.Operands[0], "+"):
 		format = c.Operands[0][1:]
 	case len(c.Operands) > 0:
-		return c.Misused()
+		return c.UnsupportedUsage()
 	case c.Has("R"):
 		format = "%a, %d %b %Y %T %z"
 	case c.Value("I") == "true", c.Value("I") == "date":
@@ -48,7 +48,7 @@ func date(c *Call) (err error) {
 		if verb == "%s" {
 			return strconv.FormatInt(now.Unix(), 10)
 		} else if !known {
-			err = c.Misused()
+			err = c.UnsupportedUsage()
 		}
 		return now.Format(layout)
 	})
@@ -60,11 +60,11 @@ func date(c *Call) (err error) {
 
 func hostname(c *Call) error {
 	if c.Has("i") {
-		c.Println(c.machine.Stack.IPs[0])
+		c.Println(c.toolbox.Stack.IPs[0])
 		return nil
 	}
 	if c.Has("f") {
-		c.Doubt("a host's full name")
+		c.NoteGuess("a host's full name")
 	}
 	c.Println(c.System().Hostname)
 	return nil
@@ -74,7 +74,7 @@ func userName(c *Call) string {
 	if uid := c.System().UID; uid != 0 {
 		return strconv.Itoa(uid)
 	}
-	c.Doubt("the user of its image")
+	c.NoteGuess("the user of its image")
 	return "root"
 }
 
@@ -85,7 +85,7 @@ func identify(c *Call) error {
 	case c.Has("u"):
 		c.Println(c.System().UID)
 	case c.Has("g"):
-		return c.Misused()
+		return c.UnsupportedUsage()
 	default:
 		c.Printf("uid=%d(%s)\n", c.System().UID, name)
 	}
@@ -100,15 +100,15 @@ func uname(c *Call) error {
 		}
 	}
 	if c.Has("a") || c.Has("r") || c.Has("m") {
-		c.Doubt("a node's kernel")
+		c.NoteGuess("a node's kernel")
 	}
 	c.Println(words...)
 	return nil
 }
 
 func memoryFree(c *Call) error {
-	c.Doubt("a node's free memory")
-	r, unit := c.machine.Resources(), int64(1<<10)
+	c.NoteGuess("a node's free memory")
+	r, unit := c.toolbox.Resources(), int64(1<<10)
 	if c.Has("m") {
 		unit = 1 << 20
 	}
@@ -117,20 +117,20 @@ func memoryFree(c *Call) error {
 }
 
 func chroot(c *Call) error {
-	if len(c.Operands) == 0 || c.Files.Abs(c.Operands[0]) != c.machine.HostRoot {
-		return c.Lacks("chroot to anything but a mount of the node's root")
+	if len(c.Operands) == 0 || c.Files.Abs(c.Operands[0]) != c.toolbox.HostRoot {
+		return c.Unsupported("chroot to anything but a mount of the node's root")
 	}
 	return c.enterHost(c.Operands[1:])
 }
 
 func nsenter(c *Call) error {
-	if c.Value("t") != "1" || !c.machine.SharesProcesses {
-		return c.Lacks("nsenter to anything but the node's process 1, from a privileged container with hostPID,")
+	if c.Value("t") != "1" || !c.toolbox.HostPID {
+		return c.Unsupported("nsenter to anything but the node's process 1, from a privileged container with hostPID,")
 	}
 	return c.enterHost(c.Operands)
 }
 
 func (c *Call) enterHost(command []string) error {
-	c.Doubt("a node's own programs")
-	return c.Enter(c.machine.Host, orShell(command)...)
+	c.NoteGuess("a node's own programs")
+	return c.ExecIn(c.toolbox.Host, orShell(command)...)
 }

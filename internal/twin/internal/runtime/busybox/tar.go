@@ -25,7 +25,7 @@ func archive(c *Call) error {
 	in, out, err := c.Stdin, c.Stdout, error(nil)
 	switch {
 	case c.Has("c") == c.Has("x"):
-		return c.Misused()
+		return c.UnsupportedUsage()
 	case !piped && c.Has("c"):
 		out, err = c.Create(name, false)
 	case !piped:

@@ -68,20 +68,20 @@ var fieldWidth = regexp.MustCompile(`%[-+ #0]*(\d{1,9})`)
 
 func printf(c *Call) error {
 	if len(c.Operands) == 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	padding := 0
 	for _, match := range fieldWidth.FindAllStringSubmatch(c.Operands[0], -1) {
 		width, _ := strconv.Atoi(match[1])
 		padding += width
 	}
-	if err := c.Use(padding); err != nil {
+	if err := c.Allocate(padding); err != nil {
 		return err
 	}
 	for args := c.Operands[1:]; ; {
 		text, used, err := expand.Format(&expand.Config{}, c.Operands[0], args)
 		if err != nil {
-			return c.Misused()
+			return c.UnsupportedUsage()
 		}
 		if _, err := io.WriteString(c.Stdout, text); err != nil || used == 0 || used >= len(args) {
 			return err
@@ -114,7 +114,7 @@ func seq(c *Call) error {
 	for _, operand := range c.Operands {
 		n, err := strconv.Atoi(operand)
 		if err != nil {
-			return c.Misused()
+			return c.UnsupportedUsage()
 		}
 		numbers = append(numbers, n)
 	}
@@ -126,7 +126,7 @@ func seq(c *Call) error {
 	case 3:
 		first, step = numbers[0], numbers[1]
 	default:
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	for n, last := first, numbers[len(numbers)-1]; step > 0 && n <= last || step < 0 && n >= last; n += step {
 		if _, err := fmt.Fprintln(c.Stdout, n); err != nil {
@@ -143,7 +143,7 @@ func expr(c *Call) error {
 	text := strings.Join(c.Operands, " ")
 	parsed, err := syntax.NewParser().Arithmetic(strings.NewReader(text))
 	if err != nil || !integerExpression.MatchString(text) {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	value, err := expand.Arithm(&expand.Config{}, parsed)
 	if err == nil {
@@ -167,7 +167,7 @@ func tee(c *Call) error {
 
 func basename(c *Call) error {
 	if len(c.Operands) == 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	c.Println(strings.TrimSuffix(path.Base(c.Operands[0]), strings.Join(c.Operands[1:], "")))
 	return nil

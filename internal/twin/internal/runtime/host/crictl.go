@@ -16,8 +16,8 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
 )
 
-// Runtime is the name of the service that runs containers.
-const Runtime = "containerd"
+// RuntimeUnit is the name of the service that runs containers.
+const RuntimeUnit = "containerd"
 
 // Container is one run of a container, as the runtime has it.
 type Container struct {
@@ -35,13 +35,13 @@ const shortID = 13
 
 func (m *Machine) crictl(c *busybox.Call) error {
 	for _, u := range m.units {
-		if active, _ := u.state(); u.Name == Runtime && active != "active" {
+		if active, _ := u.state(); u.Name == RuntimeUnit && active != "active" {
 			return errors.New("dial unix /run/containerd/containerd.sock: connect: no such file or directory")
 		}
 	}
 	named, err := regexp.Compile(c.Value("name"))
 	if err != nil || len(c.Operands) == 0 {
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	all := m.Containers()
 	slices.SortFunc(all, func(a, b Container) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID)) })
@@ -50,7 +50,7 @@ func (m *Machine) crictl(c *busybox.Call) error {
 		return listContainers(c, slices.DeleteFunc(all, func(r Container) bool { return !r.Running && !c.Has("a") || !named.MatchString(r.Name) }))
 	}
 	if len(c.Operands) != 2 || verb != "logs" && verb != "stop" {
-		return c.Lacks("a crictl other than ps, logs ID and stop ID")
+		return c.Unsupported("a crictl other than ps, logs ID and stop ID")
 	}
 	i := slices.IndexFunc(all, func(r Container) bool { return strings.HasPrefix(r.ID, c.Operands[1]) })
 	if i < 0 {
@@ -62,7 +62,7 @@ func (m *Machine) crictl(c *busybox.Call) error {
 		return nil
 	}
 	tail, err := c.Number("tail", -1)
-	return cmp.Or(err, all[i].Log.Read(c.Context(), Reading{Tail: tail, Follow: c.Has("f")}, writeTo(c.Stdout)))
+	return cmp.Or(err, all[i].Log.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f")}, writeTo(c.Stdout)))
 }
 
 func listContainers(c *busybox.Call, listed []Container) error {

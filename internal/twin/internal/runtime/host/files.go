@@ -12,8 +12,8 @@ import (
 // ImageFile is what the files that every simulated system starts with stand in for.
 const ImageFile = "a file of its image"
 
-// Furnish gives an empty root the directories, devices and files that any Linux has.
-func Furnish(root *vfs.Node, hostname string) {
+// PopulateRoot gives an empty root the directories, devices and files that any Linux has.
+func PopulateRoot(root *vfs.Node, hostname string) {
 	for dir := range strings.FieldsSeq("bin home mnt opt root run srv usr/bin usr/local/bin usr/share var/lib var/log var/run") {
 		root.Ensure(dir)
 	}
@@ -52,20 +52,20 @@ var kernelSettings = map[string]string{
 	"vm.max_map_count": "65530", "vm.overcommit_memory": "1", "vm.swappiness": "60",
 }
 
-// Setting returns the file of a kernel setting.
-func Setting(value string) *vfs.Node { return vfs.NewFile(value+"\n", 0o644) }
+// NewSysctlFile returns the file of a kernel setting.
+func NewSysctlFile(value string) *vfs.Node { return vfs.NewFile(value+"\n", 0o644) }
 
 // resetKernel keeps the directories, which containers have mounted.
 func resetKernel(kernel *vfs.Node) {
 	for name, value := range kernelSettings {
-		kernel.Put(busybox.SysctlPath(name), Setting(value).StandingInFor("a setting of the node's kernel"))
+		kernel.Put(busybox.SysctlPath(name), NewSysctlFile(value).StandingInFor("a setting of the node's kernel"))
 	}
 }
 
-// NewKernel returns /proc/sys as it is on a node that is ready for pods, and in a new network namespace there.
-func NewKernel() *vfs.Node {
+// NewSysctlTree returns /proc/sys as it is on a node that is ready for pods, and in a new network namespace there.
+func NewSysctlTree() *vfs.Node {
 	kernel := vfs.NewDir(0o755)
 	resetKernel(kernel)
-	kernel.Put("net/ipv4/ip_forward", Setting("1"))
+	kernel.Put("net/ipv4/ip_forward", NewSysctlFile("1"))
 	return kernel
 }

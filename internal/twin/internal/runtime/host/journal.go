@@ -37,7 +37,7 @@ func (m *Machine) journalctl(c *busybox.Call) error {
 		d, _ := time.ParseDuration(ago[1] + ago[2]) // one that is too long counts as none
 		since = time.Now().Add(-d)
 	} else if c.Has("S") {
-		return c.Lacks(`a --since that is not like "10 min ago"`)
+		return c.Unsupported(`a --since that is not like "10 min ago"`)
 	} else if c.Has("b") {
 		since = m.Boot().Since
 	}
@@ -50,7 +50,7 @@ func (m *Machine) journalctl(c *busybox.Call) error {
 	if err := cmp.Or(badTail, badPattern); err != nil {
 		return err
 	}
-	return m.Journal.Read(c.Context(), Reading{Tail: tail, Follow: c.Has("f"), Wanted: func(line Line) bool {
+	return m.Journal.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f"), Filter: func(line Line) bool {
 		return (!c.Has("u") || isAbout(line, c.Value("u"))) && !line.At.Before(since) && pattern.MatchString(line.Text)
 	}}, m.showJournal(c))
 }

@@ -14,9 +14,9 @@ import (
 const megabyte = `x=a; for i in $(seq 20); do x=$x$x; done; `
 
 // giveUpCause runs a script as a container's command, and returns why it was given up, if it was.
-func giveUpCause(t *testing.T, system *shell.System, rigour shell.Rigour, script string) error {
+func giveUpCause(t *testing.T, system *shell.System, rigour shell.Strictness, script string) error {
 	output := &Log{}
-	p := system.Start(t.Context(), shell.Job{Args: []string{"sh", "-c", script}, Stdio: shell.Stdio{Out: output, Err: output}, Rigour: rigour})
+	p := system.Start(t.Context(), shell.Job{Args: []string{"sh", "-c", script}, Stdio: shell.Stdio{Out: output, Err: output}, Strictness: rigour})
 	defer time.AfterFunc(time.Hour, func() { p.Signal(shell.SIGKILL) }).Stop()
 	status, err := p.Wait()
 	if err == nil && status != 0 {
@@ -60,7 +60,7 @@ func TestScriptsThatGrowAreGivenUp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onMachine(t, func(t *testing.T, m *Machine) {
-				if err := giveUpCause(t, m.System, shell.Programs, script); !errors.Is(err, shell.ErrMemoryLimit) {
+				if err := giveUpCause(t, m.System, shell.StrictPrograms, script); !errors.Is(err, shell.ErrMemoryLimit) {
 					t.Errorf("got %v", err)
 				}
 			})
@@ -71,7 +71,7 @@ func TestScriptsThatGrowAreGivenUp(t *testing.T) {
 func TestALongLoopIsToldFromOneThatGrows(t *testing.T) {
 	for script, want := range map[string]error{
 		`y=$(seq 999); while [ "$y" ]; do eval "v$((i+=1))=\$y"; done`: shell.ErrMemoryLimit,
-		`y=$(seq 999); while [ "$y" ]; do eval "v=$((i+=1))\$y"; done`: shell.Unmodelled{What: "a long computation"},
+		`y=$(seq 999); while [ "$y" ]; do eval "v=$((i+=1))\$y"; done`: shell.NotSimulatedError{What: "a long computation"},
 	} {
 		onMachine(t, func(t *testing.T, m *Machine) {
 			if err := giveUpCause(t, m.System, shell.Strict, script); !errors.Is(err, want) {
@@ -88,7 +88,7 @@ func TestMemoryIsGivenBack(t *testing.T) {
 	} {
 		onMachine(t, func(t *testing.T, m *Machine) {
 			script := megabyte + `for i in $(seq 80); do ` + round + `; sleep 3; done`
-			if err := giveUpCause(t, m.System, shell.Programs, script); err != nil {
+			if err := giveUpCause(t, m.System, shell.StrictPrograms, script); err != nil {
 				t.Errorf("%s: %v", round, err)
 			}
 		})
@@ -100,7 +100,7 @@ func TestSystemsShareALimit(t *testing.T) {
 		pool := shell.NewPool()
 		run := func(script string) (*vfs.Node, error) {
 			root := vfs.NewDir(0o777)
-			return root, giveUpCause(t, &shell.System{Files: vfs.New(vfs.Mount{Node: root}), Lookup: m.System.Lookup, Pool: pool}, shell.Programs, script)
+			return root, giveUpCause(t, &shell.System{Files: vfs.New(vfs.Mount{Node: root}), Lookup: m.System.Lookup, Pool: pool}, shell.StrictPrograms, script)
 		}
 		const fiftyMegabytes = `for i in $(seq 5); do truncate -s 10M $i; echo a >>$i; done`
 		first, firstErr := run(fiftyMegabytes)

@@ -82,21 +82,21 @@ func (l *Log) after(position int) ([]Line, int, <-chan struct{}) {
 	return slices.Clone(l.lines[max(0, position-l.dropped):]), l.dropped + len(l.lines), l.grown
 }
 
-// Reading chooses lines of a log.
-type Reading struct {
-	// Wanted may be nil.
-	Wanted func(Line) bool
+// ReadOptions chooses lines of a log.
+type ReadOptions struct {
+	// Filter may be nil.
+	Filter func(Line) bool
 	// Tail, unless it is negative, is how many to give of those that are there already.
 	Tail   int
 	Follow bool
 }
 
 // Read gives lines to show until that fails, or there are no more, or ctx ends.
-func (l *Log) Read(ctx context.Context, r Reading, show func([]Line) error) error {
+func (l *Log) Read(ctx context.Context, r ReadOptions, show func([]Line) error) error {
 	for position := 0; ; r.Tail = -1 {
 		lines, next, grown := l.after(position)
-		if position = next; r.Wanted != nil {
-			lines = slices.DeleteFunc(lines, func(line Line) bool { return !r.Wanted(line) })
+		if position = next; r.Filter != nil {
+			lines = slices.DeleteFunc(lines, func(line Line) bool { return !r.Filter(line) })
 		}
 		if r.Tail >= 0 {
 			lines = lines[max(0, len(lines)-r.Tail):]
@@ -115,7 +115,7 @@ func (l *Log) Read(ctx context.Context, r Reading, show func([]Line) error) erro
 // Text returns the last lines as they were written.
 func (l *Log) Text(tail int) string {
 	var text strings.Builder
-	_ = l.Read(context.Background(), Reading{Tail: tail}, writeTo(&text))
+	_ = l.Read(context.Background(), ReadOptions{Tail: tail}, writeTo(&text))
 	return text.String()
 }
 

@@ -36,10 +36,10 @@ type Options struct {
 type Machine struct {
 	Options
 	// Root is the disk, and Kernel is /proc/sys.
-	Root, Kernel *vfs.Node
-	Stack        *network.Stack
-	System       *shell.System
-	Journal      *Log
+	Root, Sysctls *vfs.Node
+	Stack         *network.Stack
+	System        *shell.System
+	Journal       *Log
 
 	// power ends when the twin does.
 	power context.Context
@@ -58,14 +58,14 @@ type Boot struct {
 
 // New returns a machine that is up, and has no services yet.
 func New(ctx context.Context, o Options) *Machine {
-	m := &Machine{Options: o, power: ctx, Root: vfs.NewDir(0o755), Kernel: NewKernel(), Journal: &Log{}}
+	m := &Machine{Options: o, power: ctx, Root: vfs.NewDir(0o755), Sysctls: NewSysctlTree(), Journal: &Log{}}
 	m.Stack = o.Fabric.AddNode(o.Name, o.IPs, func() bool {
 		setting, _ := m.System.Files.ReadFile(busybox.SysctlRoot + "/net/ipv4/ip_forward")
 		return strings.TrimSpace(setting) != "0"
 	})
-	files := vfs.New(vfs.Mount{Node: m.Root}, vfs.Mount{Path: busybox.SysctlRoot, Node: m.Kernel})
-	files.Free = m.Free
-	programs := &busybox.Machine{Stack: m.Stack, Resources: m.Usage, More: map[string]busybox.Program{
+	files := vfs.New(vfs.Mount{Node: m.Root}, vfs.Mount{Path: busybox.SysctlRoot, Node: m.Sysctls})
+	files.Free = m.FreeDisk
+	programs := &busybox.Toolbox{Stack: m.Stack, Resources: m.Usage, ExtraPrograms: map[string]busybox.Program{
 		"systemctl":  {Options: "now no-pager l|full type= failed", Run: m.systemctl},
 		"journalctl": {Options: "u|unit= n|lines= f|follow r|reverse S|since= g|grep= b|boot e x l no-pager", Run: m.journalctl},
 		"crictl":     {Options: "a|all q|quiet f|follow name= tail=", Run: m.crictl},
@@ -74,7 +74,7 @@ func New(ctx context.Context, o Options) *Machine {
 	}}
 	m.System = &shell.System{Files: files, Hostname: o.Name, Lookup: programs.Lookup}
 	programs.Host, programs.HostRoot = m.System, "/"
-	Furnish(m.Root, o.Name)
+	PopulateRoot(m.Root, o.Name)
 	for name, content := range map[string]string{
 		"/etc/hosts":             "127.0.0.1\tlocalhost\n" + o.IPs[0] + "\t" + o.Name + "\n",
 		"/etc/resolv.conf":       network.ResolvConf{Servers: []string{network.UpstreamDNS.String()}}.String(),
@@ -87,8 +87,8 @@ func New(ctx context.Context, o Options) *Machine {
 	return m
 }
 
-// Environment is what every process starts with.
-func Environment(hostname string) []string {
+// DefaultEnv is what every process starts with.
+func DefaultEnv(hostname string) []string {
 	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "HOSTNAME=" + hostname}
 }
 
@@ -114,8 +114,8 @@ func (m *Machine) Usage() busybox.Resources {
 	return r
 }
 
-// Free returns the room on the disk.
-func (m *Machine) Free() int64 {
+// FreeDisk returns the room on the disk.
+func (m *Machine) FreeDisk() int64 {
 	r := m.Usage()
 	return r.Disk - r.DiskUsed
 }
@@ -166,7 +166,7 @@ func (m *Machine) startUp() {
 		return
 	}
 	m.Root.Ensure("/tmp").Replace(vfs.NewDir(0o777))
-	resetKernel(m.Kernel)
+	resetKernel(m.Sysctls)
 	_, _ = m.System.Start(m.Boot().Context, shell.Job{Args: []string{"sysctl", "--system"}}).Wait() // a bad line stops no boot
 	m.Stack.SetDown(false)
 	m.Logf("systemd", "Startup finished.")

@@ -29,7 +29,7 @@ func onMachine(t *testing.T, test func(*testing.T, *Machine)) {
 func (m *Machine) startScript(t *testing.T, script string) (*shell.Process, *Log) {
 	output := &Log{}
 	return m.System.Start(t.Context(), shell.Job{
-		Args: []string{"sh", "-c", script}, Env: Environment(m.Name), Stdio: shell.Stdio{Out: output, Err: output}, Init: true,
+		Args: []string{"sh", "-c", script}, Env: DefaultEnv(m.Name), Stdio: shell.Stdio{Out: output, Err: output}, Init: true,
 	}), output
 }
 
@@ -84,8 +84,8 @@ func TestBusyAndForeseen(t *testing.T) {
 		onMachine(t, func(t *testing.T, m *Machine) {
 			m.startScript(t, c.script)
 			time.Sleep(time.Minute + time.Millisecond)
-			if cores, _ := m.System.Usage(); cores != c.cores || m.System.Next().IsZero() == c.foreseen {
-				t.Errorf("%s: %d cores, next at %v", c.script, cores, m.System.Next())
+			if cores, _ := m.System.Usage(); cores != c.cores || m.System.NextWakeUp().IsZero() == c.foreseen {
+				t.Errorf("%s: %d cores, next at %v", c.script, cores, m.System.NextWakeUp())
 			}
 		})
 	}

@@ -19,15 +19,15 @@ import (
 // restartDelay is how long systemd waits before it tries a service again that could not start.
 const restartDelay = 10 * time.Second
 
-// Service is a program that systemd keeps running.
-type Service struct {
+// SystemdService is a program that systemd keeps running.
+type SystemdService struct {
 	Name, Description string
 	// Start returns once the service is running, which it does until ctx ends.
 	Start func(ctx context.Context) error
 }
 
 type unit struct {
-	Service
+	SystemdService
 	machine *Machine
 	enabled atomic.Bool
 	wanted  atomic.Pointer[attempt]
@@ -42,8 +42,8 @@ type attempt struct {
 }
 
 // Install adds a service, enables it and starts it. All must be installed before the machine is used.
-func (m *Machine) Install(s Service) error {
-	u := &unit{Service: s, machine: m}
+func (m *Machine) Install(s SystemdService) error {
+	u := &unit{SystemdService: s, machine: m}
 	u.enabled.Store(true)
 	m.units = append(m.units, u)
 	return u.start()
@@ -172,9 +172,9 @@ func (u *unit) control(c *busybox.Call, verb string) error {
 	case "status":
 		c.Printf("%[1]s.service - %[2]s\n     Loaded: loaded (/usr/lib/systemd/system/%[1]s.service; %[3]s)\n     Active: %[4]s %[5]s\n\n",
 			u.Name, u.Description, u.enablement(), active, detail)
-		_ = u.machine.Journal.Read(c.Context(), Reading{Tail: 10, Wanted: func(line Line) bool { return isAbout(line, u.Name) }}, u.machine.showJournal(c))
+		_ = u.machine.Journal.Read(c.Context(), ReadOptions{Tail: 10, Filter: func(line Line) bool { return isAbout(line, u.Name) }}, u.machine.showJournal(c))
 	default:
-		return c.Misused()
+		return c.UnsupportedUsage()
 	}
 	if active != "active" {
 		return notRunning

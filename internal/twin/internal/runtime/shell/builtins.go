@@ -179,7 +179,7 @@ func (sh *shell) read(args []string) error {
 	flags.SetOutput(io.Discard)
 	raw, prompt := flags.BoolP("r", "r", false, ""), flags.StringP("p", "p", "", "")
 	if flags.Parse(args) != nil {
-		return sh.p.Lacks("this option of read")
+		return sh.p.Unsupported("this option of read")
 	}
 	names := flags.Args()
 	if len(names) == 0 {
@@ -205,7 +205,7 @@ func (sh *shell) trap(args []string) error {
 	for _, name := range args[min(1, len(args)):] {
 		signal, err := ParseSignal(name)
 		if err != nil {
-			return sh.p.Lacks("a trap on this signal")
+			return sh.p.Unsupported("a trap on this signal")
 		}
 		sh.p.traps.set(signal, args[0])
 	}

@@ -82,7 +82,7 @@ func condition(p *Process, args []string) (bool, error) {
 	case len(args) == 2:
 		return false, fmt.Errorf("%s: unknown operand", args[1])
 	}
-	return false, p.Lacks("this condition")
+	return false, p.Unsupported("this condition")
 }
 
 func compare(left, operator, right string) (yes, known bool, err error) {
@@ -112,5 +112,5 @@ func property(p *Process, letter byte, operand string) (bool, error) {
 		info, err := p.Files.Stat(operand)
 		return err == nil && !map[byte]bool{'f': info.IsDir(), 'd': !info.IsDir(), 's': info.Size() == 0, 'x': info.Mode()&0o111 == 0}[letter], nil
 	}
-	return false, p.Lacks("this condition")
+	return false, p.Unsupported("this condition")
 }

@@ -27,10 +27,10 @@ func (p *Process) exec() int {
 		}
 	}
 	what := "another program"
-	if slices.Contains(strings.FieldsFunc(p.job.Quotable, partsWords), name) {
+	if slices.Contains(strings.FieldsFunc(p.job.PublicText, partsWords), name) {
 		what = "the program " + name
 	}
-	_ = p.Lacks(what)
+	_ = p.Unsupported(what)
 	fmt.Fprintf(p.Stderr, "sh: %s: not found (the simulated shell lists its programs with: help)\n", name)
 	return statusNotFound
 }
@@ -47,11 +47,11 @@ func (p *Process) candidates(name string) (files []string) {
 	return files
 }
 
-// IsFile reports whether there is something of that name.
-func (s *System) IsFile(name string) bool { return isFile(s.Files, name) }
+// FileExists reports whether there is something of that name.
+func (s *System) FileExists(name string) bool { return isFile(s.Files, name) }
 
 func isFile(files vfs.FS, name string) bool {
-	files.Doubt = nil
+	files.OnGuess = nil
 	_, err := files.Stat(name)
 	return err == nil
 }

@@ -15,7 +15,7 @@ func (sh *shell) useExpanded(value string) error {
 	if ifs := sh.vars["IFS"]; ifs.Set {
 		separators = ifs.Str
 	}
-	return sh.p.Use(splitCost(value, separators))
+	return sh.p.Allocate(splitCost(value, separators))
 }
 
 // Get returns a variable for an expansion. One that there is no room for is empty, and the process has then been ended.
@@ -41,7 +41,7 @@ func (sh *shell) mayExpand(root syntax.Node) (fits bool) {
 	fits = true
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if param, ok := node.(*syntax.ParamExp); ok && param.Repl != nil && param.Repl.All {
-			fits = fits && sh.p.Fits(sh.largestParam(param)) == nil
+			fits = fits && sh.p.CheckSize(sh.largestParam(param)) == nil
 		}
 		_, runsByItself := node.(*syntax.CmdSubst)
 		return fits && !runsByItself

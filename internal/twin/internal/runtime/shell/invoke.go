@@ -53,7 +53,7 @@ func parse(script string) (*syntax.File, error) {
 }
 
 func (sh *shell) source(file string) {
-	sh.p.Needs(file)
+	sh.p.RequireFile(file)
 	script, err := sh.p.Files.ReadFile(file)
 	if err != nil {
 		sh.abort(fmt.Errorf("can't open '%s': %w", file, err))
@@ -69,11 +69,11 @@ func (sh *shell) eval(script string) {
 	}
 	file, err := parse(script)
 	if err != nil {
-		sh.p.Doubt("a script that cannot be parsed here")
+		sh.p.NoteGuess("a script that cannot be parsed here")
 		sh.abort(fmt.Errorf("syntax error: %w", err))
 		return
 	}
-	if sh.p.job.Rigour > Literal && sh.namesForeignProgram(file) {
+	if sh.p.job.Strictness > Lenient && sh.namesForeignProgram(file) {
 		sh.p.job.foreign.Store(true)
 	}
 	sh.nested(func() { sh.list(file.Stmts) })
@@ -95,7 +95,7 @@ func (sh *shell) namesForeignProgram(file *syntax.File) bool {
 		}
 	}
 	return slices.ContainsFunc(called.Difference(defined).UnsortedList(), func(name string) bool {
-		return name != "" && builtin(name) == nil && !sh.p.system.Has(name) && !isFile(sh.p.Files, name)
+		return name != "" && builtin(name) == nil && !sh.p.system.HasProgram(name) && !isFile(sh.p.Files, name)
 	})
 }
 
@@ -128,7 +128,7 @@ func (sh *shell) converse() {
 func (sh *shell) runNext(next func(continued bool) (string, error)) bool {
 	for script := ""; ; {
 		line, err := next(script != "")
-		if script += line; sh.p.Fits(syntaxCost*len(script)) != nil || sh.p.ctx.Err() != nil {
+		if script += line; sh.p.CheckSize(syntaxCost*len(script)) != nil || sh.p.ctx.Err() != nil {
 			return true
 		}
 		if _, unparsed := parse(script); err == nil && (syntax.IsIncomplete(unparsed) || strings.HasSuffix(line, "\\\n")) {
@@ -166,7 +166,7 @@ func (sh *shell) setOptions(args []string, others string) (rest []string, found 
 			case strings.ContainsRune(others, letter):
 				found += string(letter)
 			case !slices.Contains(slices.Collect(maps.Values(long)), letter):
-				return nil, "", sh.p.Lacks("this option of the shell")
+				return nil, "", sh.p.Unsupported("this option of the shell")
 			default:
 				sh.options[letter] = word[0] == '-'
 			}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/kubedry/kubedry/internal/twin/internal/runtime/memory"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
 // The limits on memory, which docs/limits.md states.
@@ -49,13 +49,13 @@ const (
 
 // Pool is the memory and the work that the systems of one twin share.
 type Pool struct {
-	memory memory.Budget
+	memory vfs.MemoryLimiter
 	work   *rate.Limiter
 }
 
 // NewPool returns a pool of which nothing is used.
 func NewPool() *Pool {
-	return &Pool{memory: memory.Budget{Limit: maxPoolMemory}, work: rate.NewLimiter(poolUnitsPerSecond, poolUnits)}
+	return &Pool{memory: vfs.MemoryLimiter{Limit: maxPoolMemory}, work: rate.NewLimiter(poolUnitsPerSecond, poolUnits)}
 }
 
 func (p *Pool) allowsWork(units int) bool { return p.work.AllowN(time.Now(), units) }
@@ -63,7 +63,7 @@ func (p *Pool) allowsWork(units int) bool { return p.work.AllowN(time.Now(), uni
 // limits is a system's share of its pool.
 type limits struct {
 	once   sync.Once
-	memory *memory.Budget
+	memory *vfs.MemoryLimiter
 	jobs   *rate.Limiter
 }
 
@@ -72,7 +72,7 @@ func (s *System) setUpLimits() {
 		if s.Pool == nil {
 			s.Pool = NewPool()
 		}
-		s.limits.memory = &memory.Budget{Limit: maxSystemMemory, Shared: &s.Pool.memory, Unshared: unsharedMemory}
+		s.limits.memory = &vfs.MemoryLimiter{Limit: maxSystemMemory, Shared: &s.Pool.memory, Unshared: unsharedMemory}
 		s.limits.jobs = rate.NewLimiter(ownJobsPerSecond, ownJobs)
 	})
 }
@@ -85,15 +85,15 @@ func (p *Process) awaitJob() {
 }
 
 // ErrMemoryLimit is why a job was given up, or a process killed, that needed more memory than the simulation gives it.
-var ErrMemoryLimit = Unmodelled{"holding so much data"}
+var ErrMemoryLimit = NotSimulatedError{"holding so much data"}
 
 // MemoryLimits names the limits that ErrMemoryLimit stands for.
 var MemoryLimits = fmt.Sprintf("%d MiB for one value, %d MiB for a container and %d MiB for all containers", maxValue>>20, maxSystemMemory>>20, maxPoolMemory>>20)
 
-// Outgrow ends a process that needs more memory than it may have, and returns ErrMemoryLimit.
+// killForMemory ends a process that needs more memory than it may have, and returns ErrMemoryLimit.
 // Its job is given up. If that is taken literally, the process is killed and says why.
-func (p *Process) Outgrow() error {
-	_ = p.Lacks(ErrMemoryLimit.What)
+func (p *Process) killForMemory() error {
+	_ = p.Unsupported(ErrMemoryLimit.What)
 	if p.ctx.Err() == nil {
 		fmt.Fprintf(p.Stderr, "Killed: the simulated shell holds at most %s\n", MemoryLimits)
 		p.kill(SIGKILL)
@@ -107,7 +107,7 @@ type account struct{ bytes int64 }
 // charge adds to an account, or with a negative number takes from it. It fails if the process has outgrown its limit.
 func (p *Process) charge(a *account, bytes int64) error {
 	if !p.system.limits.memory.Take(bytes) {
-		return p.Outgrow()
+		return p.killForMemory()
 	}
 	a.bytes += bytes
 	return nil
@@ -119,9 +119,9 @@ func (p *Process) releaseTo(a *account, balance int64) {
 	a.bytes = balance
 }
 
-// Use counts bytes that the process is about to fill, as memory and as work. They are given back when it ends or, in a
+// Allocate counts bytes that the process is about to fill, as memory and as work. They are given back when it ends or, in a
 // shell, when the statement does. If they are more than it may have, Use ends the process and returns ErrMemoryLimit.
-func (p *Process) Use(bytes int) error {
+func (p *Process) Allocate(bytes int) error {
 	if err := p.charge(&p.scratch, int64(bytes)); err != nil {
 		return err
 	}
@@ -129,10 +129,10 @@ func (p *Process) Use(bytes int) error {
 	return p.ctx.Err()
 }
 
-// Fits checks that the process may make a single value of a size. If it may not, Fits ends it and returns ErrMemoryLimit.
-func (p *Process) Fits(bytes int) error {
+// CheckSize checks that the process may make a single value of a size. If it may not, Fits ends it and returns ErrMemoryLimit.
+func (p *Process) CheckSize(bytes int) error {
 	if bytes > maxValue {
-		return p.Outgrow()
+		return p.killForMemory()
 	}
 	return nil
 }

@@ -46,9 +46,9 @@ func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
 			p.compute() // a round a second stands for all the others
 		} else if !p.idle && p.meter.isSlowed() {
 			if sh.kept.bytes-kept > evidentGrowth {
-				p.Doubt(ErrMemoryLimit.What)
+				p.NoteGuess(ErrMemoryLimit.What)
 			} else {
-				p.Doubt("a long computation")
+				p.NoteGuess("a long computation")
 			}
 		}
 	}

@@ -94,8 +94,8 @@ func (p *Process) Spin() error {
 // Sleep fails if the process is killed first.
 func (p *Process) Sleep(d time.Duration) error { return p.sleep(d, p.idle) }
 
-// Idle is Sleep for a program that will only do the same again afterwards.
-func (p *Process) Idle(d time.Duration) error { return p.sleep(d, true) }
+// SleepIdle is Sleep for a program that will only do the same again afterwards.
+func (p *Process) SleepIdle(d time.Duration) error { return p.sleep(d, true) }
 
 func (p *Process) sleep(d time.Duration, idle bool) error {
 	var due <-chan time.Time

@@ -84,10 +84,10 @@ func (p *Process) run(main func() int) int {
 	defer func() {
 		// A script that trips the simulation up must not take the cluster with it.
 		if fault := recover(); fault != nil {
-			p.status = p.Fail(p.Lacks(fmt.Sprintf("this command (%T)", fault)))
+			p.status = p.Fail(p.Unsupported(fmt.Sprintf("this command (%T)", fault)))
 		}
 	}()
-	if p.charge(&p.scratch, processCost+int64(len(p.Title()))) == nil {
+	if p.charge(&p.scratch, processCost+int64(len(p.CommandLine()))) == nil {
 		p.status = main()
 	}
 	if p.ctx.Err() != nil {
@@ -122,7 +122,7 @@ func describe(err error) string {
 // Wait returns the status of a process once it has ended. The error is Unmodelled if its job was given up.
 func (p *Process) Wait() (int, error) {
 	<-p.done
-	if why, ok := errors.AsType[Unmodelled](context.Cause(p.job.ctx)); ok {
+	if why, ok := errors.AsType[NotSimulatedError](context.Cause(p.job.ctx)); ok {
 		return 0, why
 	}
 	return p.status, nil
@@ -134,47 +134,47 @@ func (p *Process) Context() context.Context { return p.ctx }
 // System is the one that the process runs in.
 func (p *Process) System() *System { return p.system }
 
-// Title is the command line. Any goroutine may ask.
-func (p *Process) Title() string { return *p.title.Load() }
+// CommandLine is the command line. Any goroutine may ask.
+func (p *Process) CommandLine() string { return *p.title.Load() }
 
 // Getenv returns a variable of the environment.
 func (p *Process) Getenv(name string) string {
 	return expand.ListEnviron(p.Env...).Get(name).String()
 }
 
-// Doubt says that what the process does from here rests on what, which is made up.
-func (p *Process) Doubt(what string) {
-	if p.job.Rigour == Strict || p.job.foreign.Load() {
-		p.job.giveUp(Unmodelled{what})
+// NoteGuess says that what the process does from here rests on what, which is made up.
+func (p *Process) NoteGuess(what string) {
+	if p.job.Strictness == Strict || p.job.foreign.Load() {
+		p.job.giveUp(NotSimulatedError{what})
 	}
 }
 
-// DoubtEnvironment says that the process makes use of all its variables' values.
-func (p *Process) DoubtEnvironment() {
+// NoteEnvGuesses says that the process makes use of all its variables' values.
+func (p *Process) NoteEnvGuesses() {
 	for _, what := range p.job.StandIns {
-		p.Doubt(what)
+		p.NoteGuess(what)
 	}
 }
 
-// Lacks says that the process cannot go on without what, and returns the error to fail with.
-func (p *Process) Lacks(what string) error {
-	if p.job.Rigour >= Programs {
-		p.job.giveUp(Unmodelled{what})
+// Unsupported says that the process cannot go on without what, and returns the error to fail with.
+func (p *Process) Unsupported(what string) error {
+	if p.job.Strictness >= StrictPrograms {
+		p.job.giveUp(NotSimulatedError{what})
 	}
-	return Unmodelled{what}
+	return NotSimulatedError{what}
 }
 
-// Needs is Lacks for a file that is missing only because there is no image.
-func (p *Process) Needs(file string) {
+// RequireFile is Lacks for a file that is missing only because there is no image.
+func (p *Process) RequireFile(file string) {
 	files := p.Files
-	files.Doubt = func(what string) { _ = p.Lacks(what) }
+	files.OnGuess = func(what string) { _ = p.Unsupported(what) }
 	_, _ = files.Stat(file)
 }
 
-// Hold sets how many bytes of memory the process keeps in use.
-func (p *Process) Hold(bytes int64) {
-	if p.memory.Store(bytes); p.system.Grown != nil {
-		p.system.Grown()
+// SetMemoryUsage sets how many bytes of memory the process keeps in use.
+func (p *Process) SetMemoryUsage(bytes int64) {
+	if p.memory.Store(bytes); p.system.OnMemoryChange != nil {
+		p.system.OnMemoryChange()
 	}
 }
 
@@ -186,8 +186,8 @@ func (p *Process) Exec(args ...string) error {
 	return StatusError(p.exec())
 }
 
-// Enter is Exec in another system, with its files and programs.
-func (p *Process) Enter(other *System, args ...string) error {
+// ExecIn is Exec in another system, with its files and programs.
+func (p *Process) ExecIn(other *System, args ...string) error {
 	guest := &Process{system: other, job: p.job, Env: p.Env, Files: other.Files, depth: p.depth}
 	guest.watchFiles()
 	c := guest.child(p.ctx, 0, args, p.stdio)

@@ -43,7 +43,7 @@ func (sh *shell) redirected(s *syntax.Stmt, last bool) {
 
 func (sh *shell) descriptor(word string) (int, error) {
 	if len(word) != 1 || word[0] < '0' || word[0] > '9' {
-		return 0, sh.p.Lacks("this redirection")
+		return 0, sh.p.Unsupported("this redirection")
 	}
 	return int(word[0] - '0'), nil
 }
@@ -64,7 +64,7 @@ func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 	}
 	word := sh.literal(r.Word)
 	if strings.HasPrefix(word, "/dev/tcp/") || strings.HasPrefix(word, "/dev/udp/") {
-		return sh.p.Lacks("/dev/tcp")
+		return sh.p.Unsupported("/dev/tcp")
 	}
 	switch r.Op {
 	case syntax.WordHdoc:
@@ -92,7 +92,7 @@ func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 			sh.files[2].out = out
 		}
 	default:
-		return sh.p.Lacks("this redirection")
+		return sh.p.Unsupported("this redirection")
 	}
 	return nil
 }

@@ -246,7 +246,7 @@ func (sh *shell) command(command syntax.Command, last bool) {
 	case *syntax.TestClause:
 		sh.answer(sh.holds(c.X))
 	default:
-		sh.abort(sh.p.Lacks("this shell syntax"))
+		sh.abort(sh.p.Unsupported("this shell syntax"))
 	}
 }
 
@@ -297,7 +297,7 @@ func (sh *shell) choose(c *syntax.CaseClause) {
 	for _, item := range c.Items {
 		if slices.ContainsFunc(item.Patterns, func(p *syntax.Word) bool { return sh.matches(word, p) }) {
 			if item.Op != syntax.Break {
-				sh.abort(sh.p.Lacks("a case that falls through"))
+				sh.abort(sh.p.Unsupported("a case that falls through"))
 			}
 			sh.list(item.Stmts)
 			return

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // Signal is one of Linux's, whatever system kubedry runs on.
@@ -36,7 +34,7 @@ func ParseSignal(text string) (Signal, error) {
 	if number, err := strconv.Atoi(text); err == nil && slices.Contains(slices.Collect(maps.Values(signals)), Signal(number)) {
 		return Signal(number), nil
 	}
-	return 0, Unmodelled{"this signal"}
+	return 0, NotSimulatedError{"this signal"}
 }
 
 func (s Signal) Error() string { return "signal " + strconv.Itoa(int(s)) }
@@ -77,7 +75,10 @@ func (t *traps) catch(signal Signal) bool {
 	action, trapped := t.actions[signal]
 	if action != "" && !slices.Contains(t.pending, signal) {
 		t.pending = append(t.pending, signal)
-		wake.Up(t.raised)
+		select {
+		case t.raised <- struct{}{}:
+		default: // a wake-up is already queued
+		}
 	}
 	return trapped
 }

@@ -99,7 +99,7 @@ func (p *Process) create(name string, keep bool, stdio Stdio) (io.Writer, error)
 func (p *Process) ReadAll(r io.Reader) (string, error) {
 	var all strings.Builder
 	_, err := io.Copy(WriteFunc(func(data []byte) (int, error) {
-		if err := p.Fits(all.Len() + len(data)); err != nil {
+		if err := p.CheckSize(all.Len() + len(data)); err != nil {
 			return 0, err
 		}
 		if err := p.charge(&p.scratch, int64(splitCost(string(data), "\n"))); err != nil {

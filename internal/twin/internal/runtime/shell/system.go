@@ -34,19 +34,19 @@ type ExitStatus int
 
 func (s ExitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-// Unmodelled is why a job was given up: it came to need What, which is not simulated.
-type Unmodelled struct{ What string }
+// NotSimulatedError is why a job was given up: it came to need What, which is not simulated.
+type NotSimulatedError struct{ What string }
 
-func (u Unmodelled) Error() string { return u.What + " is not simulated" }
+func (u NotSimulatedError) Error() string { return u.What + " is not simulated" }
 
-// Rigour is what a job does on meeting something that is not simulated.
-type Rigour int
+// Strictness is what a job does on meeting something that is not simulated.
+type Strictness int
 
 const (
-	// Literal takes the simulation for all there is: a program or file that is not in it is not found.
-	Literal Rigour = iota
-	// Programs gives up at a program or a feature that is not simulated. For a script that names such a program it is Strict.
-	Programs
+	// Lenient takes the simulation for all there is: a program or file that is not in it is not found.
+	Lenient Strictness = iota
+	// StrictPrograms gives up at a program or a feature that is not simulated. For a script that names such a program it is Strict.
+	StrictPrograms
 	// Strict also gives up at any answer that is made up.
 	Strict
 )
@@ -58,8 +58,8 @@ type System struct {
 	UID      int
 	// Lookup returns nil if there is no such program. The shells need not be among them.
 	Lookup func(name string) Command
-	// Grown, if set, is called when a process has taken more memory.
-	Grown func()
+	// OnMemoryChange, if set, is called when a process has taken more memory.
+	OnMemoryChange func()
 	// Pool is what it shares with other systems. If that is nil it gets a pool of its own.
 	Pool *Pool
 
@@ -76,13 +76,13 @@ type Job struct {
 	Args, Env []string
 	// StandIns has the variables whose values are made up, and what each stands in for.
 	StandIns map[string]string
-	// Inherits, if set, reports whether a variable that Env lacks may come from the image.
-	Inherits func(name string) bool
-	// Quotable is text that holds no Secret. Only what is in it is named as the reason for giving up.
-	Quotable string
-	Dir      string
+	// ImageMaySet, if set, reports whether a variable that Env lacks may come from the image.
+	ImageMaySet func(name string) bool
+	// PublicText is text that holds no Secret. Only what is in it is named as the reason for giving up.
+	PublicText string
+	Dir        string
 	Stdio
-	Rigour Rigour
+	Strictness Strictness
 	// Init makes it process 1, which gets only the signals that it traps.
 	Init bool
 }
@@ -126,12 +126,12 @@ func (s *System) Start(ctx context.Context, spec Job) *Process {
 // watchFiles has what the process and its children do with files count for their job and their system.
 func (p *Process) watchFiles() {
 	p.system.setUpLimits()
-	p.Files.Doubt, p.Files.Memory = p.Doubt, p.system.limits.memory
-	p.Files.OutOfMemory = func() { _ = p.Lacks(ErrMemoryLimit.What) }
+	p.Files.OnGuess, p.Files.Memory = p.NoteGuess, p.system.limits.memory
+	p.Files.OnOutOfMemory = func() { _ = p.Unsupported(ErrMemoryLimit.What) }
 }
 
-// Has reports whether a program is simulated, given its name or its path.
-func (s *System) Has(program string) bool { return s.find(program) != nil }
+// HasProgram reports whether a program is simulated, given its name or its path.
+func (s *System) HasProgram(program string) bool { return s.find(program) != nil }
 
 // IsShell reports whether a program is one of the shells, which are all the same here.
 func IsShell(program string) bool {
@@ -213,9 +213,9 @@ func (s *System) setAlarm(at time.Time) (cancel func()) {
 	}
 }
 
-// Next is when a process will next wake to do something new. It is zero if
+// NextWakeUp is when a process will next wake to do something new. It is zero if
 // each sleeps for ever, or goes round a loop that only the outside can end.
-func (s *System) Next() time.Time {
+func (s *System) NextWakeUp() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.alarms = slices.DeleteFunc(s.alarms, time.Now().After); len(s.alarms) == 0 {

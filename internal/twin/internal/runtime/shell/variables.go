@@ -46,19 +46,19 @@ func (e environment) lookUp(name string) expand.Variable {
 	case "PWD":
 		return text(e.p.Files.Dir)
 	case "RANDOM":
-		e.p.Doubt("chance")
+		e.p.NoteGuess("chance")
 		e.changes++
 		return text(strconv.Itoa(rand.IntN(1 << 15)))
 	case "SECONDS", "PIPESTATUS", "BASH_SOURCE", "BASH_REMATCH", "UID", "EUID":
-		e.p.Doubt("a variable of bash")
+		e.p.NoteGuess("a variable of bash")
 	case "IFS":
 		return e.vars[name]
 	}
 	v := e.vars[name]
 	if what, ok := e.p.job.StandIns[name]; ok {
-		e.p.Doubt(what)
-	} else if !v.Declared() && (e.p.job.foreign.Load() || e.p.job.Inherits != nil && e.p.job.Inherits(name)) {
-		e.p.Doubt("a variable that its image may set")
+		e.p.NoteGuess(what)
+	} else if !v.Declared() && (e.p.job.foreign.Load() || e.p.job.ImageMaySet != nil && e.p.job.ImageMaySet(name)) {
+		e.p.NoteGuess("a variable that its image may set")
 	}
 	return v
 }
@@ -71,9 +71,9 @@ func (e environment) Set(name string, v expand.Variable) error {
 	case old.ReadOnly:
 		return fmt.Errorf("%s: is read only", name)
 	case v.Kind != expand.String && v.Set:
-		return e.p.Lacks("an array")
+		return e.p.Unsupported("an array")
 	case len(v.Str) > maxValue:
-		return e.p.Outgrow()
+		return e.p.killForMemory()
 	case old.Str != v.Str:
 		e.changes++
 	}
@@ -139,7 +139,7 @@ func (sh *shell) environment() (env []string) {
 
 func (sh *shell) assign(a *syntax.Assign) {
 	if a.Array != nil || a.Index != nil {
-		sh.abort(sh.p.Lacks("an array"))
+		sh.abort(sh.p.Unsupported("an array"))
 		return
 	}
 	value := sh.literal(a.Value)
@@ -177,7 +177,7 @@ func (sh *shell) declare(c *syntax.DeclClause) {
 func (sh *shell) declareOne(kind string, a *syntax.Assign) {
 	name := a.Name.Value
 	if !syntax.ValidName(name) {
-		sh.abort(sh.p.Lacks("this use of " + kind))
+		sh.abort(sh.p.Unsupported("this use of " + kind))
 		return
 	}
 	if _, hides := sh.hidden[name]; kind != "export" && kind != "readonly" && sh.hidden != nil && !hides {

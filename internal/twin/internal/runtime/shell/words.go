@@ -15,7 +15,7 @@ import (
 func (sh *shell) expansion() *expand.Config {
 	config := &expand.Config{
 		Env: environment{sh}, NoUnset: sh.options['u'], CmdSubst: sh.substitute,
-		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", sh.p.Lacks("process substitution") },
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", sh.p.Unsupported("process substitution") },
 	}
 	if !sh.options['f'] {
 		config.ReadDir2 = func(dir string) (entries []fs.DirEntry, err error) {
@@ -62,7 +62,7 @@ func (sh *shell) check(err error) {
 		return
 	}
 	if _, unset := errors.AsType[expand.UnsetParameterError](err); !unset {
-		sh.p.Doubt("an expansion that fails here")
+		sh.p.NoteGuess("an expansion that fails here")
 	}
 	sh.abort(err)
 }

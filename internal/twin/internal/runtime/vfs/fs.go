@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/kubedry/kubedry/internal/twin/internal/runtime/memory"
 )
 
 // Mount is a node as it shows at a path.
@@ -33,12 +31,12 @@ type FS struct {
 	Unprivileged bool
 	// Free returns the room that is left on the disk. If it is nil there is no limit.
 	Free func() int64
-	// Doubt is told whenever an answer rests on content that is not there. It may be nil.
-	Doubt func(what string)
+	// OnGuess is told whenever an answer rests on content that is not there. It may be nil.
+	OnGuess func(what string)
 	// Memory is charged for the files that are made and the content that is kept. When it has no room the
 	// error is ENOMEM, and OutOfMemory is called. Both may be nil.
-	Memory      *memory.Budget
-	OutOfMemory func()
+	Memory        *MemoryLimiter
+	OnOutOfMemory func()
 }
 
 // New returns a file system of root, with others mounted on it.
@@ -92,8 +90,8 @@ func (f FS) find(name string) (at place, err error) {
 }
 
 func (f FS) doubt(what string) {
-	if f.Doubt != nil && what != "" {
-		f.Doubt(what)
+	if f.OnGuess != nil && what != "" {
+		f.OnGuess(what)
 	}
 }
 
@@ -104,8 +102,8 @@ func (f FS) doubtMount(m Mount) {
 }
 
 func (f FS) reportOutOfMemory(err error) {
-	if f.OutOfMemory != nil && errors.Is(err, syscall.ENOMEM) {
-		f.OutOfMemory()
+	if f.OnOutOfMemory != nil && errors.Is(err, syscall.ENOMEM) {
+		f.OnOutOfMemory()
 	}
 }
 

@@ -61,7 +61,7 @@ func TestOnlyWhatMayBeInTheImageIsInDoubt(t *testing.T) {
 	files := New(Mount{Node: NewDir(0o755), Partial: func() string { return "the image" }}, Mount{Path: "/known", Node: NewDir(0o755)})
 	for name, want := range map[string]string{"/absent": "the image", "/known/absent": "", "/known/../absent": "the image", "/known": ""} {
 		got := ""
-		files.Doubt = func(what string) { got = what }
+		files.OnGuess = func(what string) { got = what }
 		if _, _ = files.Stat(name); got != want {
 			t.Errorf("%s: in doubt about %q, want %q", name, got, want)
 		}

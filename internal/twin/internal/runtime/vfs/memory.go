@@ -2,8 +2,6 @@ package vfs
 
 import (
 	"syscall"
-
-	"github.com/kubedry/kubedry/internal/twin/internal/runtime/memory"
 )
 
 // entryCost is what a file or directory that a process makes counts for, besides its content.
@@ -11,7 +9,7 @@ const entryCost = 2 << 10
 
 // charge has a budget pay for n as a node that keeps so many bytes, in the place of the budget that did before.
 // If the budget has no room, it changes nothing and returns ENOMEM. The lock must be held.
-func (n *Node) charge(budget *memory.Budget, kept int64) error {
+func (n *Node) charge(budget *MemoryLimiter, kept int64) error {
 	cost := entryCost + kept
 	if budget == n.budget {
 		if !budget.Take(cost - n.charged) {

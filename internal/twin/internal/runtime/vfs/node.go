@@ -13,8 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/kubedry/kubedry/internal/twin/internal/runtime/memory"
 )
 
 // mostKept is how much of a file's content is kept. The rest only counts towards its size, and reads as zeros.
@@ -43,7 +41,7 @@ type Node struct {
 	// standIn says what a file's content only stands in for.
 	standIn string
 	// budget has been charged so many bytes for the node. It is that of the process which last wrote to it.
-	budget  *memory.Budget
+	budget  *MemoryLimiter
 	charged int64
 }
 
@@ -159,7 +157,7 @@ func (n *Node) all(yield func(*Node) bool) {
 	}
 }
 
-func (n *Node) append(data []byte, budget *memory.Budget) error {
+func (n *Node) append(data []byte, budget *MemoryLimiter) error {
 	changes.Add(1)
 	if n.size+int64(len(data)) <= mostKept && len(bytes.Trim(data, "\x00")) > 0 {
 		if err := n.charge(budget, n.size+int64(len(data))); err != nil {

@@ -1,13 +1,12 @@
-// Package memory counts the bytes that simulated scripts and their files hold, so that they cannot take all of the machine's.
-package memory
+package vfs
 
 import "sync"
 
-// Budget is a limit on bytes held. It is safe for concurrent use, and a nil Budget has no limit.
-type Budget struct {
+// MemoryLimiter is a limit on bytes held. It is safe for concurrent use, and a nil Budget has no limit.
+type MemoryLimiter struct {
 	Limit int64
 	// Shared, if set, is also charged for whatever is held beyond Unshared.
-	Shared   *Budget
+	Shared   *MemoryLimiter
 	Unshared int64
 
 	mu   sync.Mutex
@@ -15,7 +14,7 @@ type Budget struct {
 }
 
 // Take counts more bytes as held. If that would pass a limit, it counts nothing and returns false.
-func (b *Budget) Take(bytes int64) bool {
+func (b *MemoryLimiter) Take(bytes int64) bool {
 	if b == nil {
 		return true
 	}
@@ -33,10 +32,10 @@ func (b *Budget) Take(bytes int64) bool {
 }
 
 // Release gives back bytes that were taken.
-func (b *Budget) Release(bytes int64) { b.Take(-bytes) }
+func (b *MemoryLimiter) Release(bytes int64) { b.Take(-bytes) }
 
 // Held returns how many bytes are taken.
-func (b *Budget) Held() int64 {
+func (b *MemoryLimiter) Held() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.held

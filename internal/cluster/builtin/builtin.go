@@ -1,4 +1,5 @@
-package source
+// Package builtin describes the built-in cluster, which a twin starts as when it is given no cluster to copy.
+package builtin
 
 import (
 	"cmp"
@@ -13,52 +14,54 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-//go:embed lab.yaml
-var labSystem []byte
+//go:embed system.yaml
+var systemYAML []byte
 
-// LabDriver is the CSI driver of the built-in cluster.
-const LabDriver = "disk.lab.kubedry"
+// CSIDriver is the CSI driver of the built-in cluster.
+const CSIDriver = "disk.lab.kubedry"
 
 // The built-in cluster has DefaultWorkers unless it is given a number, and has addresses for MostWorkers.
 const (
 	DefaultWorkers = 3
-	MostWorkers    = 240
+	MaxWorkers     = 240
 )
 
 // LabAgent is its network agent, and LabDNS the address of its DNS Service.
 const (
-	LabAgent = "calico-node"
-	LabDNS   = "10.96.0.10"
+	NetworkAgent = "calico-node"
+	ClusterDNS   = "10.96.0.10"
 )
 
-// Machine is a node before its kubelet has registered it.
-type Machine struct {
+// Node is a node before its kubelet has registered it.
+type Node struct {
 	Node       *corev1.Node
 	StaticPods []*corev1.Pod
 }
 
-// LabSystem returns what the built-in cluster has installed, in the order to create it.
-func LabSystem() (manifest.File, error) { return manifest.Decode("the built-in cluster", labSystem) }
+// SystemObjects returns what the built-in cluster has installed, in the order to create it.
+func SystemObjects() (manifest.File, error) {
+	return manifest.Decode("the built-in cluster", systemYAML)
+}
 
-// LabMachines returns the nodes of the built-in cluster, at a Kubernetes version.
-func LabMachines(version string, workers int) []Machine {
-	control := labNode("cp-1", 0, "zone-a")
+// Nodes returns the nodes of the built-in cluster, at a Kubernetes version.
+func Nodes(version string, workers int) []Node {
+	control := newNode("cp-1", 0, "zone-a")
 	control.Labels[kube.ControlPlaneRole] = ""
 	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
 	control.Spec.Taints = []corev1.Taint{{Key: kube.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
-	machines := []Machine{{Node: control, StaticPods: []*corev1.Pod{
+	machines := []Node{{Node: control, StaticPods: []*corev1.Pod{
 		staticPod(kube.Etcd, "3.7.0-0", "100m", "--listen-client-urls=https://127.0.0.1:2379"),
 		staticPod(kube.APIServer, version, "250m", "--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443"),
 		staticPod(kube.ControllerManager, version, "200m"),
 		staticPod(kube.Scheduler, version, "100m"),
 	}}}
 	for i := range cmp.Or(workers, DefaultWorkers) {
-		machines = append(machines, Machine{Node: labNode(fmt.Sprintf("worker-%d", i+1), i+1, fmt.Sprintf("zone-%c", 'a'+i%3))})
+		machines = append(machines, Node{Node: newNode(fmt.Sprintf("worker-%d", i+1), i+1, fmt.Sprintf("zone-%c", 'a'+i%3))})
 	}
 	return machines
 }
 
-func labNode(name string, index int, zone string) *corev1.Node {
+func newNode(name string, index int, zone string) *corev1.Node {
 	allocatable := corev1.ResourceList{
 		corev1.ResourceCPU:              resource.MustParse("4"),
 		corev1.ResourceMemory:           resource.MustParse("16Gi"),

@@ -1,12 +1,12 @@
-package memory
+package vfs
 
 import "testing"
 
 func TestBudgetsShareOnlyWhatIsBeyondTheirOwn(t *testing.T) {
-	shared := &Budget{Limit: 100}
-	a, b := &Budget{Limit: 120, Shared: shared, Unshared: 10}, &Budget{Limit: 120, Shared: shared, Unshared: 10}
+	shared := &MemoryLimiter{Limit: 100}
+	a, b := &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}, &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}
 	for i, step := range []struct {
-		budget *Budget
+		budget *MemoryLimiter
 		bytes  int64
 		taken  bool
 		shared int64
