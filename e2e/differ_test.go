@@ -35,7 +35,7 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/statedir"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 	"github.com/kubedry/kubedry/internal/twin/server"
 )
 
@@ -47,7 +47,7 @@ func TestFidelity(t *testing.T) {
 
 // suite is the file of scenarios.
 type suite struct {
-	Assume assume.File
+	Assume assumptions.File
 	// Web is the Deployment that every scenario starts with, and Always has the other objects that it does.
 	Web       json.RawMessage
 	Always    []json.RawMessage

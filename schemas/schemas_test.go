@@ -20,7 +20,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cli"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 )
 
 var update = flag.Bool("update", false, "rewrite the schemas")
@@ -36,7 +36,7 @@ var kinds = []struct {
 	{"report", "Report", report.Report{}, true, nil}, // the script tests check every report that they get
 	{"sweep", report.SweepKind, report.Sweep{}, true, nil},
 	{"change", "Change", report.Shipment{}, true, []string{"../internal/ship/history/testdata/*/*/*/record.json"}},
-	{"assumptions", "Assumptions", assume.File{}, false, []string{"../examples/assumptions.yaml", "../e2e/testdata/fixtures/*.assumptions"}},
+	{"assumptions", "Assumptions", assumptions.File{}, false, []string{"../examples/assumptions.yaml", "../e2e/testdata/fixtures/*.assumptions"}},
 	{"config", "Config", cli.ConfigFile{}, false, []string{"../examples/pipeline/kubedry.yaml"}},
 	{"fault", "Fault", fault.Fault{}, false, []string{"../examples/fault.yaml", "../internal/change/fault/catalogue/*.yaml"}},
 }
@@ -83,7 +83,7 @@ func TestSchemasAreUpToDate(t *testing.T) {
 	t.Chdir("..")
 	for _, k := range kinds {
 		reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, AllowAdditionalProperties: k.output, Mapper: special}
-		for _, dir := range []string{"kube", "report", "twin/assume", "cli", "change/fault"} {
+		for _, dir := range []string{"kube", "report", "twin/assumptions", "cli", "change/fault"} {
 			must(t, reflector.AddGoComments("github.com/kubedry/kubedry", "internal/"+dir))
 		}
 		schema := reflector.Reflect(k.value)

@@ -13,7 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 )
 
 // configName is the name of the file in which a repository keeps its assumptions and its accepted findings.
@@ -24,8 +24,8 @@ type ConfigFile struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	// Assume comes after the rules of --assume.
-	Assume assume.Rules `json:"assume,omitzero"`
-	Accept []Acceptance `json:"accept,omitempty"`
+	Assume assumptions.Rules `json:"assume,omitzero"`
+	Accept []Acceptance      `json:"accept,omitempty"`
 }
 
 // Acceptance keeps findings in the report and out of the verdict.
@@ -54,10 +54,10 @@ func (a Acceptance) allowance() (report.Allowance, error) {
 }
 
 // parseConfig returns a file's assumptions and accepted findings. Its error names every field that is wrong.
-func parseConfig(data []byte) (assume.Rules, []report.Allowance, error) {
+func parseConfig(data []byte) (assumptions.Rules, []report.Allowance, error) {
 	file, err := manifest.DecodeKubedryFile[ConfigFile](data, "Config")
 	if err != nil {
-		return assume.Rules{}, nil, err
+		return assumptions.Rules{}, nil, err
 	}
 	problems := []error{file.Assume.Validate()}
 	var accepted []report.Allowance
@@ -112,7 +112,7 @@ type configFlag struct {
 	path   string
 
 	// assumptions and accepted are set by parse.
-	assumptions assume.Rules
+	assumptions assumptions.Rules
 	accepted    []report.Allowance
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 	"github.com/kubedry/kubedry/internal/twin/registry"
 )
 
@@ -75,7 +75,7 @@ func (f *twinFlags) parse(c *cobra.Command) error {
 }
 
 // options returns all that a twin needs but its source. The rules of the config file come after those of --assume.
-func (f *twinFlags) options(ctx context.Context, con *console, configured assume.Rules) (twin.Options, error) {
+func (f *twinFlags) options(ctx context.Context, con *console, configured assumptions.Rules) (twin.Options, error) {
 	assumptions, err := f.readAssumptions(ctx)
 	if err != nil {
 		return twin.Options{}, err
@@ -104,17 +104,17 @@ func (f *twinFlags) isOffline() bool {
 	return f.offline || !slices.Contains([]string{"", "0", "false"}, os.Getenv("KUBEDRY_OFFLINE"))
 }
 
-func (f *twinFlags) readAssumptions(ctx context.Context) (assume.File, error) {
+func (f *twinFlags) readAssumptions(ctx context.Context) (assumptions.File, error) {
 	if f.assumeFile == "" {
-		return assume.File{}, nil
+		return assumptions.File{}, nil
 	}
 	data, err := readInput(ctx, new(manifest.Reader), f.assumeFile)
 	if err != nil {
-		return assume.File{}, fmt.Errorf("--assume: %w", err)
+		return assumptions.File{}, fmt.Errorf("--assume: %w", err)
 	}
-	file, err := assume.Parse(data)
+	file, err := assumptions.Parse(data)
 	if err != nil {
-		return assume.File{}, fmt.Errorf("--assume %s: %w", f.assumeFile, err)
+		return assumptions.File{}, fmt.Errorf("--assume %s: %w", f.assumeFile, err)
 	}
 	return file, nil
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/kubedry/kubedry/internal/statedir"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/assume"
 	"github.com/kubedry/kubedry/internal/twin/bridge"
 	"github.com/kubedry/kubedry/internal/twin/registry"
 )
@@ -112,7 +111,7 @@ func (l Lab) record(entrance *bridge.Entrance, namespace string) error {
 // memory is how long a registry's answer is kept. An image may be pushed while a lab runs.
 const memory = time.Minute
 
-func forgetful() func(context.Context, assume.Question) assume.Image {
+func forgetful() func(context.Context, registry.Query) registry.Image {
 	var client atomic.Pointer[registry.Client]
 	client.Store(&registry.Client{})
 	go func() {
@@ -120,5 +119,5 @@ func forgetful() func(context.Context, assume.Question) assume.Image {
 			client.Store(&registry.Client{})
 		}
 	}()
-	return func(ctx context.Context, q assume.Question) assume.Image { return client.Load().LookUp(ctx, q) }
+	return func(ctx context.Context, q registry.Query) registry.Image { return client.Load().LookUp(ctx, q) }
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/kubedry/kubedry/internal/capture"
 	"github.com/kubedry/kubedry/internal/credential"
-	"github.com/kubedry/kubedry/internal/twin/assume"
 	"github.com/kubedry/kubedry/internal/twin/bridge"
+	"github.com/kubedry/kubedry/internal/twin/registry"
 )
 
 // Options is how to run a twin.
@@ -27,7 +27,7 @@ type Options struct {
 	// OnProgress may be nil.
 	OnProgress func(Progress)
 	// LookUp asks an image's registry. It is nil if none may be asked.
-	LookUp func(context.Context, assume.Question) assume.Image
+	LookUp func(context.Context, registry.Query) registry.Image
 	// Program, if set, is run when the job admits it, and stopped when the job ends.
 	Program Program
 	// Entrance is a lab's, which Run closes. OnOpen is called once that can be used.

@@ -13,7 +13,8 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube/release"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
+	"github.com/kubedry/kubedry/internal/twin/registry"
 )
 
 // childArgument is the only argument of a process that is to be a twin.
@@ -32,7 +33,7 @@ type Config struct {
 	RealTime bool
 	// Verbosity is that of upstream's logs. At zero there are none.
 	Verbosity   int
-	Assumptions assume.File
+	Assumptions assumptions.File
 	// MaxPods, if set, takes the place of the limit on pods that follows from the cluster's size.
 	MaxPods int
 	// Lab is set if people will use the twin. It then keeps an AuditLog in that file.
@@ -61,7 +62,7 @@ const EntranceFD = 3
 type Call struct {
 	// Line comes back in the reply.
 	Line              int
-	Question          *assume.Question
+	Question          *registry.Query
 	Start, Stop, Open bool
 	// Hide has values to mask in the Program's output. They are bytes, since JSON would alter a string that is not UTF-8.
 	Hide [][]byte `json:",omitempty"`
@@ -70,7 +71,7 @@ type Call struct {
 // Reply answers a call.
 type Reply struct {
 	Line  int
-	Image assume.Image
+	Image registry.Image
 	Exit  *ProgramExit
 	// Hidden says that the values of the last call to Hide are masked.
 	Hidden bool

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 )
 
 // Fault is a fault file. Its form is a public contract, which docs/faults.md describes.
@@ -139,9 +139,9 @@ func (f Fault) PowersOff() bool {
 }
 
 // Assume returns a user's assumptions, with what the fault needs ahead of them.
-func (f Fault) AddAssumptions(file assume.File) assume.File {
+func (f Fault) AddAssumptions(file assumptions.File) assumptions.File {
 	for _, glob := range f.MissingImages {
-		file.Images = slices.Concat([]assume.ImageRule{{Match: glob, Missing: true}}, file.Images)
+		file.Images = slices.Concat([]assumptions.ImageRule{{Match: glob, Missing: true}}, file.Images)
 	}
 	return file
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	registrytransport "github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
-	"github.com/kubedry/kubedry/internal/twin/assume"
 	"github.com/kubedry/kubedry/internal/wake"
 )
 
@@ -30,76 +29,76 @@ const timeout = 5 * time.Second
 
 // Client remembers its answers, so that every twin of one rehearsal gets the same. The zero value is ready.
 type Client struct {
-	answers sync.Map // for each assume.Question, a func() assume.Image
+	answers sync.Map // for each Query, a func() Image
 	silent  sync.Map // the hosts that did not answer
 }
 
 // LookUp says whether an image exists for a platform, and which user it runs as.
-func (c *Client) LookUp(ctx context.Context, q assume.Question) assume.Image {
-	answer, _ := c.answers.LoadOrStore(q, sync.OnceValue(func() assume.Image { return c.ask(ctx, q) }))
-	return answer.(func() assume.Image)()
+func (c *Client) LookUp(ctx context.Context, q Query) Image {
+	answer, _ := c.answers.LoadOrStore(q, sync.OnceValue(func() Image { return c.ask(ctx, q) }))
+	return answer.(func() Image)()
 }
 
-func (c *Client) ask(ctx context.Context, q assume.Question) assume.Image {
+func (c *Client) ask(ctx context.Context, q Query) Image {
 	const unreachable = "its registry could not be reached"
 	ref, err := imagename.ParseReference(q.Image)
 	if err != nil {
-		return assume.Image{Doubt: "its name is not valid"}
+		return Image{Unverified: "its name is not valid"}
 	}
 	host := ref.Context().RegistryStr()
 	if _, silent := c.silent.Load(host); silent {
-		return assume.Image{Doubt: unreachable}
+		return Image{Unverified: unreachable}
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// A credential helper is a program, which heeds no context.
-	image, err := wake.Unless(ctx, func() (assume.Image, error) { return inspect(ctx, ref, q.Platform) })
+	image, err := wake.Unless(ctx, func() (Image, error) { return inspect(ctx, ref, q.Platform) })
 	if err == nil {
 		return image
 	}
 	if refusal, ok := errors.AsType[*registrytransport.Error](err); ok {
-		return assume.Image{Doubt: fmt.Sprintf("its registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))}
+		return Image{Unverified: fmt.Sprintf("its registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))}
 	}
 	if _, ok := errors.AsType[net.Error](err); ok {
 		c.silent.Store(host, true)
-		return assume.Image{Doubt: unreachable}
+		return Image{Unverified: unreachable}
 	}
-	return assume.Image{Doubt: "asking its registry failed"} // the error may quote a credential helper
+	return Image{Unverified: "asking its registry failed"} // the error may quote a credential helper
 }
 
-func inspect(ctx context.Context, ref imagename.Reference, platform string) (assume.Image, error) {
+func inspect(ctx context.Context, ref imagename.Reference, platform string) (Image, error) {
 	wanted, err := ociv1.ParsePlatform(platform)
 	if err != nil {
-		return assume.Image{}, err
+		return Image{}, err
 	}
 	found, err := remote.Get(ref, remote.WithContext(ctx), remote.WithPlatform(*wanted), remote.WithUserAgent("kubedry"),
 		remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
 	if refusal, ok := errors.AsType[*registrytransport.Error](err); ok && refusal.StatusCode == http.StatusNotFound &&
 		refusal.Request != nil && strings.Contains(refusal.Request.URL.Path, "/manifests/") {
-		return assume.Image{Verified: true, Missing: true}, nil
+		return Image{Verified: true, Missing: true}, nil
 	} else if err != nil {
-		return assume.Image{}, err
+		return Image{}, err
 	}
 	if found.MediaType.IsIndex() {
 		index, err := ociv1.ParseIndexManifest(bytes.NewReader(found.Manifest))
 		if err != nil {
-			return assume.Image{}, err
+			return Image{}, err
 		}
 		if !slices.ContainsFunc(index.Manifests, func(m ociv1.Descriptor) bool { return m.Platform == nil || m.Platform.Satisfies(*wanted) }) {
-			return assume.Image{Verified: true, Unbuilt: true}, nil
+			return Image{Verified: true, NoSuchPlatform: true}, nil
 		}
 	}
 	image, err := found.Image()
 	if err != nil {
-		return assume.Image{}, err
+		return Image{}, err
 	}
 	config, err := image.ConfigFile()
 	if err != nil {
-		return assume.Image{}, err
+		return Image{}, err
 	}
-	return assume.Image{
+	return Image{
 		Verified: true, User: cmp.Or(config.Config.User, "0"),
-		Unbuilt: cmp.Or(config.OS, wanted.OS) != wanted.OS,
-		Foreign: cmp.Or(config.Architecture, wanted.Architecture) != wanted.Architecture && (config.Architecture != "386" || wanted.Architecture != "amd64"),
+		NoSuchPlatform:    cmp.Or(config.OS, wanted.OS) != wanted.OS,
+		WrongArchitecture: cmp.Or(config.Architecture, wanted.Architecture) != wanted.Architecture && (config.Architecture != "386" || wanted.Architecture != "amd64"),
 	}, nil
 }

@@ -18,8 +18,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-
-	"github.com/kubedry/kubedry/internal/twin/assume"
 )
 
 func TestLookUp(t *testing.T) {
@@ -60,20 +58,20 @@ func TestLookUp(t *testing.T) {
 		check(remote.Push(ref, content, remote.WithAuthFromKeychain(authn.DefaultKeychain)))
 	}
 
-	for q, want := range map[assume.Question]assume.Image{
+	for q, want := range map[Query]Image{
 		{Image: host + "/index:1", Platform: "linux/arm64"}:                          {Verified: true, User: "app"},
-		{Image: host + "/index:1", Platform: "linux/amd64"}:                          {Verified: true, Unbuilt: true},
-		{Image: host + "/single:1", Platform: "linux/amd64"}:                         {Verified: true, User: "app", Foreign: true},
+		{Image: host + "/index:1", Platform: "linux/amd64"}:                          {Verified: true, NoSuchPlatform: true},
+		{Image: host + "/single:1", Platform: "linux/amd64"}:                         {Verified: true, User: "app", WrongArchitecture: true},
 		{Image: host + "/single:2", Platform: "linux/amd64"}:                         {Verified: true, Missing: true},
-		{Image: host + "/busy:1", Platform: "linux/amd64"}:                           {Doubt: "its registry answered 429 Too Many Requests"},
-		{Image: closed.Listener.Addr().String() + "/app:1", Platform: "linux/amd64"}: {Doubt: "its registry could not be reached"},
+		{Image: host + "/busy:1", Platform: "linux/amd64"}:                           {Unverified: "its registry answered 429 Too Many Requests"},
+		{Image: closed.Listener.Addr().String() + "/app:1", Platform: "linux/amd64"}: {Unverified: "its registry could not be reached"},
 	} {
 		if got := new(Client).LookUp(t.Context(), q); got != want {
 			t.Errorf("%v: got %+v, want %+v", q, got, want)
 		}
 	}
 	logIn("wrong")
-	if got := new(Client).LookUp(t.Context(), assume.Question{Image: host + "/single:2", Platform: "linux/amd64"}); got.Missing || !strings.Contains(got.Doubt, "401") {
+	if got := new(Client).LookUp(t.Context(), Query{Image: host + "/single:2", Platform: "linux/amd64"}); got.Missing || !strings.Contains(got.Unverified, "401") {
 		t.Errorf("a refusal gave %+v", got)
 	}
 }

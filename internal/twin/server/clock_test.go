@@ -104,7 +104,7 @@ var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log fun
 		machine.Name, machine.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
 		running, stop := context.WithCancel(ctx)
 		stops = append(stops, stop)
-		if err := c.fleet.Register(running, kubelet.Machine{Node: machine}); err != nil {
+		if err := c.fleet.Register(running, kubelet.NodeConfig{Node: machine}); err != nil {
 			return err
 		}
 	}

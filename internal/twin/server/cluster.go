@@ -19,8 +19,9 @@ import (
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/assume"
 	"github.com/kubedry/kubedry/internal/twin/bridge"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
+	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 	"github.com/kubedry/kubedry/internal/twin/internal/standin"
@@ -34,8 +35,8 @@ type cluster struct {
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
 	fleet     *kubelet.Fleet
-	oracle    *assume.Oracle
-	ledger    assume.Ledger
+	behaviour *behaviour.Model
+	assumed   assumed.Log
 	gaps      snapshot.Gaps
 	// unstored has the kinds of the copy that the API server cannot hold.
 	unstored []string
@@ -56,7 +57,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	config.Version = cmp.Or(config.Version, release.Embedded)
 	c := &cluster{config: config, dir: dir, outside: outside}
 	c.SetPhase("starting the twin")
-	c.oracle = assume.NewOracle(config.Assumptions, &c.ledger)
+	c.behaviour = behaviour.NewModel(config.Assumptions, &c.assumed)
 	placeholders := cmp.Or(config.Source.Copy, &snapshot.Snapshot{}).Placeholders()
 	copied, err := c.readCopy()
 	if err != nil {
@@ -69,7 +70,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	if !config.Lab {
 		outside.memoryLimit.Store(memoryLimit(config.Source, c.podLimit))
 	}
-	since, gateway := time.Now(), standin.NewGateway(&c.ledger, copied.Objects)
+	since, gateway := time.Now(), standin.NewGateway(&c.assumed, copied.Objects)
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
 		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(), Placeholders: placeholders,
 		AdminToken: outside.token, AuditLog: config.AuditLog, Lean: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
@@ -87,11 +88,11 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	}
 	dropKinds(copied, "PodMetrics")
 	view := standin.Cluster{
-		Config: c.Config(), Client: c.client, Informers: c.informers, Authority: c.plane, Ledger: &c.ledger,
+		Config: c.Config(), Client: c.client, Informers: c.informers, Authority: c.plane, Assumed: &c.assumed,
 		Activity: c.fleet.Usage, DialNode: c.fleet.Dial, Copy: copied.Objects, FollowKinds: c.plane.FollowKinds, Since: since, Restored: c.plane.Restored,
 		AddNode: func(ctx context.Context, added *corev1.Node, model string) error {
-			c.oracle.Like(added.Name, model)
-			return c.fleet.Register(ctx, kubelet.Machine{Node: added, Unready: joinTime})
+			c.behaviour.CopyNodeSettings(added.Name, model)
+			return c.fleet.Register(ctx, kubelet.NodeConfig{Node: added, NetworkDelay: joinTime})
 		},
 	}
 	if err := gateway.Open(ctx, view); err != nil {
@@ -125,20 +126,20 @@ func (c *cluster) Source() source.Source                      { return c.config.
 func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }
 func (c *cluster) PodsCreated() int                           { return c.plane.PodsMade() }
 func (c *cluster) PodLimit() int                              { return c.podLimit }
-func (c *cluster) TakePodsOverMemoryLimit() []*corev1.Pod     { return c.fleet.Outgrown() }
+func (c *cluster) TakePodsOverMemoryLimit() []*corev1.Pod     { return c.fleet.TakeOverMemoryBudget() }
 func (c *cluster) SetPhase(phase string)                      { c.outside.pulse.announce(phase) }
 
 func (c *cluster) TakeAssumptions() []report.Assumption {
-	c.oracle.NoteUnused()
+	c.behaviour.NoteUnused()
 	for _, kind := range c.unstored {
-		c.ledger.Note("These kinds do not matter. The twin does not know them in the source's version, and left them out", kind)
+		c.assumed.Note("These kinds do not matter. The twin does not know them in the source's version, and left them out", kind)
 	}
-	return c.ledger.Take()
+	return c.assumed.Take()
 }
 
 func (c *cluster) EnableImageLookups() {
 	if c.outside.lines != nil {
-		c.oracle.AskAbout(c.outside.lookUp)
+		c.behaviour.UseRegistry(c.outside.lookUp)
 	}
 }
 
@@ -150,7 +151,7 @@ func (c *cluster) StartProgram(ctx context.Context, through http.RoundTripper) (
 
 func (c *cluster) MaskInProgramOutput(values []string) { c.outside.hide(values) }
 
-func (c *cluster) Machine(node string) (twin.Machine, error) { return c.fleet.Machine(node) }
+func (c *cluster) Machine(node string) (twin.Machine, error) { return c.fleet.Host(node) }
 
 func (c *cluster) RunOnNode(node, script string) (string, int, error) {
 	return c.fleet.RunOnNode(node, script)
@@ -162,12 +163,12 @@ func (c *cluster) RunInPod(pod *corev1.Pod, script string) (string, int, error) 
 
 func (c *cluster) SlowPodRejections(pod *corev1.Pod) {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		c.fleet.Calm(owner.UID)
+		c.fleet.SlowRejections(owner.UID)
 	}
 }
 
 func (c *cluster) NextPodChanges() map[types.UID]time.Time {
 	next := c.awaited()
-	c.fleet.Foresee(next)
+	c.fleet.AddNextTransitions(next)
 	return next
 }

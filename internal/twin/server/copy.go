@@ -14,7 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/infer"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
@@ -36,7 +36,7 @@ func (c *cluster) readCopy() (*infer.Result, error) {
 	c.config.Source.Copy.Lists = nil // they are big, and have been decoded
 	for _, n := range snapshot.All[*corev1.Node](copied.Objects) {
 		if n.Status.NodeInfo.MachineID == "" { // no kubelet has reported it
-			kubelet.Complete(n)
+			kubelet.SetNodeDefaults(n)
 		}
 	}
 	// After a renewal in the future, true ones would look stale and their node would be lost.
@@ -54,9 +54,9 @@ func (c *cluster) adoptNodes(ctx context.Context, copied []snapshot.Object) erro
 	core := c.informers.Core().V1()
 	pods, _ := core.Pods().Lister().List(labels.Everything())
 	nodes, _ := core.Nodes().Lister().List(labels.Everything())
-	c.oracle.Learn(assume.Sight{
-		At: c.config.Source.Copy.Taken, Pods: pods, Objects: copied, Kubelets: c.config.Source.Copy.Kubelets,
-		ConfigMaps: core.ConfigMaps().Lister(), Secrets: core.Secrets().Lister(), Slices: c.informers.Discovery().V1().EndpointSlices().Lister(),
+	c.behaviour.Learn(behaviour.Source{
+		Taken: c.config.Source.Copy.Taken, Pods: pods, Objects: copied, Kubelets: c.config.Source.Copy.Kubelets,
+		ConfigMaps: core.ConfigMaps().Lister(), Secrets: core.Secrets().Lister(), EndpointSlices: c.informers.Discovery().V1().EndpointSlices().Lister(),
 		Jobs: kube.JobsIn(c.informers.Batch().V1().Jobs().Lister()),
 	})
 	onNode := map[string][]*corev1.Pod{}

@@ -66,7 +66,7 @@ func TestSecretsNeverReachTheDisk(t *testing.T) {
 }
 
 var skewedNode = define("skewed node", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
-	log("sysctls: %v", c.oracle.AllowedUnsafeSysctls("a"))
+	log("sysctls: %v", c.behaviour.AllowedUnsafeSysctls("a"))
 	time.Sleep(4 * time.Minute)
 	events, err := c.client.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "reason=NodeNotReady"})
 	if err == nil {

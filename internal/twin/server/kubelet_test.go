@@ -21,7 +21,7 @@ import (
 	"k8s.io/kubernetes/pkg/printers/internalversion"
 
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 )
 
 const podAssumptions = `
@@ -101,11 +101,11 @@ func logStatuses(changes apiwatch.Interface, log func(string, ...any)) {
 
 func TestKubelet(t *testing.T) {
 	t.Parallel()
-	assumptions, err := assume.Parse([]byte(podAssumptions))
+	file, err := assumptions.Parse([]byte(podAssumptions))
 	if err != nil {
 		t.Fatal(err)
 	}
-	lines := runScenario(t, podLives, twin.Config{Assumptions: assumptions})
+	lines := runScenario(t, podLives, twin.Config{Assumptions: file})
 
 	// first returns when a pod first showed a row that starts so.
 	first := func(pod, row string) int {

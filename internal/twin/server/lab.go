@@ -22,7 +22,7 @@ import (
 func (c *cluster) buildLab(ctx context.Context) error {
 	machines := builtin.Nodes(c.config.Version, c.config.Source.Workers)
 	for _, m := range machines {
-		if err := c.fleet.Register(ctx, kubelet.Machine{Node: m.Node, StaticPods: m.StaticPods, Agent: builtin.NetworkAgent}); err != nil {
+		if err := c.fleet.Register(ctx, kubelet.NodeConfig{Node: m.Node, StaticPods: m.StaticPods, CNIDaemonSet: builtin.NetworkAgent}); err != nil {
 			return err
 		}
 		if _, err := c.client.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{

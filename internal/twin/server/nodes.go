@@ -24,9 +24,9 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		Client: func(name string) kubernetes.Interface {
 			return kubernetes.NewForConfigOrDie(c.plane.Config(controlplane.NodeUser(name), "kubelet/"+c.config.Version))
 		},
-		Informers: c.informers, Oracle: c.oracle, Ledger: &c.ledger, Version: c.config.Version,
+		Informers: c.informers, Behaviour: c.behaviour, Assumed: &c.assumed, Version: c.config.Version,
 		Certificate: *certificate, ClusterDNS: builtin.ClusterDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
-		Spare: func(ctx context.Context, lease *coordinationv1.Lease) bool {
+		SkipLeaseWrite: func(ctx context.Context, lease *coordinationv1.Lease) bool {
 			return c.unwatched() && c.plane.Spare(ctx, lease)
 		},
 	}

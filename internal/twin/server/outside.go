@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/assume"
 	"github.com/kubedry/kubedry/internal/twin/bridge"
+	"github.com/kubedry/kubedry/internal/twin/registry"
 )
 
 // lookUps is how many questions may be with the parent at once.
@@ -37,7 +37,7 @@ type outside struct {
 	memoryLimit atomic.Uint64
 	// lines has the indices of answers that are free. It is nil if no registry may be asked.
 	lines   chan int
-	answers [lookUps]chan assume.Image
+	answers [lookUps]chan registry.Image
 	exit    atomic.Pointer[twin.ProgramExit]
 
 	// hiding lets one call to hide be under way at a time. hidden has what the parent masks, and confirmed its replies.
@@ -51,7 +51,7 @@ func newOutside[Job any](request twin.Request[Job], send func(twin.Call)) (o *ou
 	if request.Online {
 		o.lines = make(chan int, lookUps)
 		for i := range o.answers {
-			o.answers[i] = make(chan assume.Image, 1)
+			o.answers[i] = make(chan registry.Image, 1)
 			o.lines <- i
 		}
 	}
@@ -88,7 +88,7 @@ func (o *outside) listen(replies *json.Decoder) {
 	}
 }
 
-func (o *outside) lookUp(q assume.Question) assume.Image {
+func (o *outside) lookUp(q registry.Query) registry.Image {
 	o.pulse.held.Add(1)
 	defer o.pulse.held.Add(-1)
 	line := <-o.lines

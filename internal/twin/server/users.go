@@ -11,7 +11,7 @@ import (
 
 func (c *cluster) Open(ctx context.Context, side http.Handler) *bridge.Residence {
 	c.outside.pulse.phase.Store(nil)
-	c.fleet.Uncalm()
+	c.fleet.ResetRejections()
 	residence := c.outside.Reside(ctx, c.plane.Handler(), side, !c.config.RealTime, c.outside.pulse.show)
 	c.residence.Store(residence)
 	c.outside.send(twin.Call{Open: true})

@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// Activity is what a node knows about one of its pods and the API does not show.
-type Activity struct {
+// PodActivity is what a node knows about one of its pods and the API does not show.
+type PodActivity struct {
 	Pod *corev1.Pod
 	// Running has the containers that run now.
-	Running []Process
+	Running []ContainerUsage
 	// Next is when the pod will next change by itself: a container comes up,
 	// exits or is restarted, or a deadline passes. It is zero if it never will.
 	Next time.Time
@@ -25,22 +25,22 @@ type Activity struct {
 	emptyDirs map[string]*vfs.Node
 }
 
-// Process is a running container and what it uses.
-type Process struct {
+// ContainerUsage is a running container and what it uses.
+type ContainerUsage struct {
 	Container        string
 	Started          time.Time
 	MilliCPU, Memory int64
 
-	load     assume.Load
+	load     behaviour.Load
 	cpuLimit int64
 	// box is nil unless it has a shell, which then decides its use of CPU if scriptCPU is set.
 	box       *box
 	scriptCPU bool
 }
 
-func (c *container) process() Process {
+func (c *container) process() ContainerUsage {
 	limits := c.run.resources.Limits
-	p := Process{Container: c.spec.Name, Started: c.run.started, Memory: c.run.Memory, load: c.run.Load, cpuLimit: limits.Cpu().MilliValue()}
+	p := ContainerUsage{Container: c.spec.Name, Started: c.run.started, Memory: c.run.Memory, load: c.run.Load, cpuLimit: limits.Cpu().MilliValue()}
 	p.box, p.scriptCPU = c.run.box, c.run.OpenCPU
 	if limit := limits.Memory(); !limit.IsZero() {
 		p.Memory = min(p.Memory, limit.Value())
@@ -49,14 +49,16 @@ func (c *container) process() Process {
 	return p
 }
 
-func (p *Process) use(milliCPU int64) { p.MilliCPU = min(milliCPU, cmp.Or(p.cpuLimit, milliCPU)) }
+func (p *ContainerUsage) use(milliCPU int64) {
+	p.MilliCPU = min(milliCPU, cmp.Or(p.cpuLimit, milliCPU))
+}
 
-func (a Activity) hasShell() bool {
-	return slices.ContainsFunc(a.Running, func(p Process) bool { return p.box != nil })
+func (a PodActivity) hasShell() bool {
+	return slices.ContainsFunc(a.Running, func(p ContainerUsage) bool { return p.box != nil })
 }
 
 // live returns a with what its containers' shells are doing just now.
-func (a Activity) live() Activity {
+func (a PodActivity) live() PodActivity {
 	if !a.hasShell() {
 		return a
 	}
@@ -65,7 +67,7 @@ func (a Activity) live() Activity {
 		if p := &a.Running[i]; p.box != nil {
 			cores, memory := p.box.Usage()
 			if p.Memory += memory; cores > 0 && p.scriptCPU {
-				p.load = assume.Load{}
+				p.load = behaviour.Load{}
 				p.use(cores * 1000)
 			}
 			a.Next = earliest(a.Next, p.box.NextWakeUp())
@@ -74,14 +76,14 @@ func (a Activity) live() Activity {
 	return a
 }
 
-func (a Activity) memory() (bytes int64) {
+func (a PodActivity) memory() (bytes int64) {
 	for _, p := range a.Running {
 		bytes += p.Memory
 	}
 	return bytes + a.inEmptyDirs(true)
 }
 
-func (a Activity) disk() (bytes int64) {
+func (a PodActivity) disk() (bytes int64) {
 	for _, p := range a.Running {
 		bytes += p.disk()
 	}
@@ -89,7 +91,7 @@ func (a Activity) disk() (bytes int64) {
 }
 
 // inEmptyDirs is the size of those that are in memory, or of those that are not.
-func (a Activity) inEmptyDirs(inMemory bool) (bytes int64) {
+func (a PodActivity) inEmptyDirs(inMemory bool) (bytes int64) {
 	for _, v := range a.Pod.Spec.Volumes {
 		if dir := a.emptyDirs[v.Name]; dir != nil && (v.EmptyDir.Medium == corev1.StorageMediumMemory) == inMemory {
 			bytes += dir.Size()
@@ -98,7 +100,7 @@ func (a Activity) inEmptyDirs(inMemory bool) (bytes int64) {
 	return bytes
 }
 
-func (p Process) disk() int64 {
+func (p ContainerUsage) disk() int64 {
 	if p.box == nil {
 		return 0
 	}
@@ -106,7 +108,7 @@ func (p Process) disk() int64 {
 }
 
 // activities yields every pod that a running kubelet has admitted and not finished with.
-func (f *Fleet) activities(yield func(Activity) bool) {
+func (f *Fleet) activities(yield func(PodActivity) bool) {
 	for _, k := range f.all() {
 		if !k.isRunning() {
 			continue
@@ -119,8 +121,8 @@ func (f *Fleet) activities(yield func(Activity) bool) {
 	}
 }
 
-// Foresee adds when pods will next change by themselves.
-func (f *Fleet) Foresee(next map[types.UID]time.Time) {
+// AddNextTransitions adds when pods will next change by themselves.
+func (f *Fleet) AddNextTransitions(next map[types.UID]time.Time) {
 	for a := range f.activities {
 		if !a.Next.IsZero() {
 			next[a.Pod.UID] = a.Next
@@ -129,7 +131,7 @@ func (f *Fleet) Foresee(next map[types.UID]time.Time) {
 }
 
 // Usage describes the pods of running kubelets. Those of a workload share its load.
-func (f *Fleet) Usage() []Activity {
+func (f *Fleet) Usage() []PodActivity {
 	all := slices.Collect(f.activities)
 	shareLoads(all)
 	return all
@@ -137,14 +139,14 @@ func (f *Fleet) Usage() []Activity {
 
 // shareLoads spreads each workload's load over its ready pods. If every pod used
 // what one did before, an autoscaler would add or remove pods without end.
-func shareLoads(all []Activity) {
-	sharers := map[assume.Load][]*Process{}
+func shareLoads(all []PodActivity) {
+	sharers := map[behaviour.Load][]*ContainerUsage{}
 	for i := range all {
 		a := &all[i]
 		a.Running = slices.Clone(a.Running)
 		for j := range a.Running {
 			if p := &a.Running[j]; p.load.MilliCPU > 0 {
-				if p.use(assume.IdleMilliCPU); kube.IsServing(a.Pod) {
+				if p.use(behaviour.IdleMilliCPU); kube.IsServing(a.Pod) {
 					sharers[p.load] = append(sharers[p.load], p)
 				}
 			}

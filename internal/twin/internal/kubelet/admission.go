@@ -23,7 +23,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
 	"k8s.io/kubernetes/pkg/security/apparmor"
 
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 )
 
 // safeSysctls is upstream's list for a recent kernel. Upstream's own function
@@ -54,7 +54,7 @@ func (k *kubelet) buildAdmission(now *incarnation) error {
 		return err
 	}
 	fits := fitCheck{k, preemption.NewCriticalPodAdmissionHandler(k.activePods, k.evict, k.recorder)}
-	now.admitters = []lifecycle.PodAdmitHandler{underPressure, now.sysctls, fits, lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Ledger})}
+	now.admitters = []lifecycle.PodAdmitHandler{underPressure, now.sysctls, fits, lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Assumed})}
 	if utilfeature.DefaultFeatureGate.Enabled(features.NodeDeclaredFeatures) {
 		known := nodedeclaredfeatures.DefaultFramework
 		now.admitters = append(now.admitters, lifecycle.NewDeclaredFeaturesAdmitHandler(
@@ -67,7 +67,7 @@ func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmit
 	if sc := pod.Spec.SecurityContext; sc != nil {
 		for _, s := range sc.Sysctls {
 			if !slices.Contains(safeSysctls, s.Name) {
-				k.fleet.Oracle.NoteSysctl(s.Name)
+				k.fleet.Behaviour.NoteSysctl(s.Name)
 			}
 		}
 	}
@@ -172,14 +172,14 @@ func misfits(ctx context.Context, pod *corev1.Pod, node *corev1.Node, others []*
 }
 
 // appArmorHost is a host with AppArmor and every profile that a pod names.
-type appArmorHost struct{ ledger *assume.Ledger }
+type appArmorHost struct{ assumed *assumed.Log }
 
 func (appArmorHost) ValidateHost() error { return nil }
 
 func (h appArmorHost) Validate(pod *corev1.Pod) error {
 	for c := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
 		if p := apparmor.GetProfile(pod, c); p != nil && p.LocalhostProfile != nil {
-			h.ledger.Note("Nodes have these AppArmor profiles loaded", *p.LocalhostProfile)
+			h.assumed.Note("Nodes have these AppArmor profiles loaded", *p.LocalhostProfile)
 		}
 	}
 	return nil

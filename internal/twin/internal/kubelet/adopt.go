@@ -64,7 +64,7 @@ func (w *worker) resume() {
 		w.resumeContainer(c)
 	}
 	if pod.Status.PodIP == "" && !slices.ContainsFunc(w.containers, func(c *container) bool { return c.run != nil }) {
-		w.unprepared = w.kubelet.fleet.Oracle.Unprepared(pod)
+		w.unprepared = w.kubelet.fleet.Behaviour.StuckBeforeStart(pod)
 	} else {
 		w.resumeSandbox()
 		for _, c := range w.containers {

@@ -57,11 +57,11 @@ func (w *worker) rootProblem(c *container) string {
 		}
 		return ""
 	}
-	user, _, _ := strings.Cut(w.kubelet.fleet.Oracle.Image(c.spec.Image, w.kubelet.store.platform).User, ":")
+	user, _, _ := strings.Cut(w.kubelet.fleet.Behaviour.Image(c.spec.Image, w.kubelet.store.platform).User, ":")
 	uid, err := strconv.Atoi(user)
 	switch {
 	case user == "":
-		w.kubelet.fleet.Ledger.Note("These images name a numeric user other than root, as runAsNonRoot requires", c.spec.Image)
+		w.kubelet.fleet.Assumed.Note("These images name a numeric user other than root, as runAsNonRoot requires", c.spec.Image)
 	case err != nil:
 		return fmt.Sprintf("container has runAsNonRoot and image has non-numeric user (%s), cannot verify user is non-root", user)
 	case uid == 0:

@@ -8,7 +8,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	kubecontainer "k8s.io/kubernetes/pkg/kubelet/container"
 
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
@@ -42,7 +42,7 @@ type container struct {
 // run is one execution of a container. Unless it has a script, its whole future
 // is set when it starts, and changes only if it is stopped.
 type run struct {
-	assume.Behaviour
+	behaviour.Prediction
 	id, image, imageID string
 	resources          corev1.ResourceRequirements
 	started            time.Time

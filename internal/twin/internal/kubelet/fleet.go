@@ -1,6 +1,6 @@
 // Package kubelet simulates kubelets. Each shows through the API what a v1.37
 // kubelet on Linux with containerd would: the same statuses, events and timings.
-// No program runs: a container has its script simulated, or package assume says what it would have done.
+// No program runs: a container has its script simulated, or package behaviour says what it would have done.
 //
 // Upstream's kubelet packages are used where they touch nothing on the host.
 // No lock here is held across a sleep or an API call, so the clock stays free.
@@ -31,7 +31,8 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
+	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 	"github.com/kubedry/kubedry/internal/twin/internal/network"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
@@ -43,8 +44,8 @@ type Options struct {
 	Client func(node string) kubernetes.Interface
 	// Informers must be started by the caller after NewFleet returns.
 	Informers informers.SharedInformerFactory
-	Oracle    *assume.Oracle
-	Ledger    *assume.Ledger
+	Behaviour *behaviour.Model
+	Assumed   *assumed.Log
 	// Version is the kubelets' release, such as v1.37.2.
 	Version string
 	Fabric  *network.Fabric
@@ -54,20 +55,20 @@ type Options struct {
 	Certificate tls.Certificate
 	// Copied is set if Secrets hold placeholders, and Lab if people will use the containers.
 	Copied, Lab bool
-	// Spare is offered each renewal of a lease, and reports whether that is as good as written.
-	Spare func(context.Context, *coordinationv1.Lease) bool
+	// SkipLeaseWrite is offered each renewal of a lease, and reports whether that is as good as written.
+	SkipLeaseWrite func(context.Context, *coordinationv1.Lease) bool
 	// RunComponent, if set, keeps a part of the control plane, such as kube-scheduler, running until ctx ends. It does not wait.
 	RunComponent func(ctx context.Context, component string)
 }
 
-// Machine is a node before its kubelet has registered it.
-type Machine struct {
+// NodeConfig is a node before its kubelet has registered it.
+type NodeConfig struct {
 	Node       *corev1.Node
 	StaticPods []*corev1.Pod
-	// Agent names the DaemonSet that has set up its network, if that is known.
-	Agent string
-	// Unready is how long it takes to get its network.
-	Unready time.Duration
+	// CNIDaemonSet names the DaemonSet that has set up its network, if that is known.
+	CNIDaemonSet string
+	// NetworkDelay is how long it takes to get its network.
+	NetworkDelay time.Duration
 }
 
 // Fleet is all of a twin's kubelets. They share one set of watches.
@@ -93,7 +94,7 @@ type Fleet struct {
 	calmed   map[types.UID]bool
 	// disks has what each claim holds.
 	disks map[types.UID]*vfs.Node
-	// outgrown has the workloads whose scripts have passed a limit on memory, since Outgrown was last called.
+	// outgrown has the workloads whose scripts have passed a limit on memory, since TakeOverMemoryBudget was last called.
 	outgrown map[kube.Ref]*corev1.Pod
 }
 
@@ -159,12 +160,12 @@ func (f *Fleet) journal(e *corev1.Event) {
 }
 
 // Register starts a kubelet on a new machine, which has the name, labels, taints, addresses and resources of its Node.
-func (f *Fleet) Register(ctx context.Context, m Machine) error {
+func (f *Fleet) Register(ctx context.Context, m NodeConfig) error {
 	node := m.Node.DeepCopy()
-	Complete(node)
-	k := f.newKubelet(ctx, node, m.Agent)
-	if k.networked = time.Now().Add(m.Unready); m.Unready > 0 {
-		time.AfterFunc(m.Unready, k.statusStale.raise)
+	SetNodeDefaults(node)
+	k := f.newKubelet(ctx, node, m.CNIDaemonSet)
+	if k.networked = time.Now().Add(m.NetworkDelay); m.NetworkDelay > 0 {
+		time.AfterFunc(m.NetworkDelay, k.statusStale.raise)
 	}
 	for _, pod := range m.StaticPods {
 		k.writeManifest(pod)
@@ -179,16 +180,16 @@ func (f *Fleet) enlist(k *kubelet) {
 	f.kubelets[k.name] = k
 }
 
-// Calm makes kubelets slow to reject the pods of owner. A storm that has been
+// SlowRejections makes kubelets slow to reject the pods of owner. A storm that has been
 // seen for what it is would otherwise cost most of a rehearsal's real time.
-func (f *Fleet) Calm(owner types.UID) {
+func (f *Fleet) SlowRejections(owner types.UID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.calmed[owner] = true
 }
 
-// Uncalm takes back every Calm.
-func (f *Fleet) Uncalm() {
+// ResetRejections takes back every SlowRejections.
+func (f *Fleet) ResetRejections() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	clear(f.calmed)

@@ -23,7 +23,7 @@ import (
 	"k8s.io/kubernetes/pkg/kubelet/images/pullmanager"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 )
 
 const (
@@ -37,16 +37,16 @@ const (
 type imageStore struct {
 	kubecontainer.ImageService // the manager calls only the methods below
 
-	oracle   *assume.Oracle
-	platform string
-	mu       sync.Mutex
-	present  map[string]bool
-	listed   []corev1.ContainerImage
+	behaviour *behaviour.Model
+	platform  string
+	mu        sync.Mutex
+	present   map[string]bool
+	listed    []corev1.ContainerImage
 }
 
-func newImageStore(oracle *assume.Oracle, node *corev1.Node) *imageStore {
+func newImageStore(model *behaviour.Model, node *corev1.Node) *imageStore {
 	info := node.Status.NodeInfo
-	s := &imageStore{oracle: oracle, present: map[string]bool{}, listed: node.Status.Images, platform: info.OperatingSystem + "/" + info.Architecture}
+	s := &imageStore{behaviour: model, present: map[string]bool{}, listed: node.Status.Images, platform: info.OperatingSystem + "/" + info.Architecture}
 	for _, image := range s.listed {
 		for _, name := range image.Names {
 			s.present[name] = true
@@ -112,8 +112,8 @@ func (s *imageStore) PullImage(ctx context.Context, image kubecontainer.ImageSpe
 	name := kube.QualifiedImage(image.Image)
 	written, _ := ctx.Value(asWritten{}).(string)
 	sleep(ctx, registryLookup)
-	switch known := s.oracle.Image(written, s.platform); {
-	case known.Unbuilt:
+	switch known := s.behaviour.Image(written, s.platform); {
+	case known.NoSuchPlatform:
 		return "", nil, status.Errorf(codes.NotFound, "failed to pull and unpack image %q: no match for platform in manifest: not found", name)
 	case known.Missing:
 		return "", nil, status.Errorf(codes.NotFound, "failed to pull and unpack image %q: failed to resolve reference %q: %s: not found", name, name, name)

@@ -79,7 +79,7 @@ func (f *Fleet) newKubelet(ctx context.Context, node *corev1.Node, agent string)
 	recorder := f.events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: node.Name})
 	k := &kubelet{
 		fleet: f, name: node.Name, machine: node.DeepCopy(), client: f.Client(node.Name), recorder: recorder,
-		store:        newImageStore(f.Oracle, node),
+		store:        newImageStore(f.Behaviour, node),
 		crashBackOff: flowcontrol.NewBackOff(initialBackOff, maxBackOff),
 		arrived:      newSignal(), statusStale: newSignal(), manifestsChanged: newSignal(), resumed: make(chan struct{}), seeded: map[string]*corev1.Pod{},
 		workers: map[types.UID]*worker{},
@@ -162,8 +162,8 @@ func (k *kubelet) allWorkers() []*worker {
 	return slices.AppendSeq(make([]*worker, 0, len(k.workers)), maps.Values(k.workers))
 }
 
-func (k *kubelet) activity() []Activity {
-	var active []Activity
+func (k *kubelet) activity() []PodActivity {
+	var active []PodActivity
 	for _, w := range k.allWorkers() {
 		if a := w.shared.Load(); a != nil {
 			active = append(active, a.live())

@@ -32,7 +32,7 @@ type sparingLeases struct {
 }
 
 func (l sparingLeases) Update(ctx context.Context, renewed *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
-	spared := l.kubelet.fleet.Spare(ctx, renewed)
+	spared := l.kubelet.fleet.SkipLeaseWrite(ctx, renewed)
 	if l.kubelet.spared.Store(spared); spared {
 		return renewed, nil
 	}

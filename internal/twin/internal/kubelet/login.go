@@ -14,8 +14,8 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// Machine returns a node's, or says why it has none.
-func (f *Fleet) Machine(node string) (*host.Machine, error) {
+// Host returns a node's, or says why it has none.
+func (f *Fleet) Host(node string) (*host.Machine, error) {
 	if k := f.kubelet(node); k != nil {
 		return k.host, nil
 	}
@@ -32,7 +32,7 @@ func (f *Fleet) Machine(node string) (*host.Machine, error) {
 
 // login returns the session of a script on a node. Without one the shell reads its input.
 func (f *Fleet) login(node, script string) (session, error) {
-	machine, err := f.Machine(node)
+	machine, err := f.Host(node)
 	if err != nil {
 		return nil, err
 	}

@@ -28,8 +28,8 @@ const (
 	kubeletPort        = 10250
 )
 
-// Complete gives a Node whatever it lacks of what every kubelet reports.
-func Complete(node *corev1.Node) {
+// SetNodeDefaults gives a Node whatever it lacks of what every kubelet reports.
+func SetNodeDefaults(node *corev1.Node) {
 	info := &node.Status.NodeInfo
 	info.OperatingSystem = cmp.Or(info.OperatingSystem, node.Labels[corev1.LabelOSStable], "linux")
 	info.Architecture = cmp.Or(info.Architecture, node.Labels[corev1.LabelArchStable], "amd64")

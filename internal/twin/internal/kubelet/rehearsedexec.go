@@ -25,7 +25,7 @@ func (w *worker) rehearsedExec(c *container, r *run, command []string) session {
 			status, err := runFor(r.ctx, client, b.System, job)
 			if err != nil {
 				fleet.noteIfOutgrown(pod, err)
-				fleet.Ledger.Note("Commands that were run in these containers with exec are not simulated, and are taken to succeed at once", subject)
+				fleet.Assumed.Note("Commands that were run in these containers with exec are not simulated, and are taken to succeed at once", subject)
 				fmt.Fprintf(client.err, "[kubedry] The command is taken to succeed: %v.\n", err)
 			}
 			return status

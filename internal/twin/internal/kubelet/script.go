@@ -44,7 +44,7 @@ func (w *worker) launch(ctx context.Context, c *container) {
 	}()
 	sleep(ctx, settleTime)
 	if w.readInbox(); r.script != nil {
-		w.kubelet.fleet.Ledger.Note("These containers do what their scripts did in a simulated shell, which has none of their images' files or variables", w.describe(c))
+		w.kubelet.fleet.Assumed.Note("These containers do what their scripts did in a simulated shell, which has none of their images' files or variables", w.describe(c))
 	}
 	if due(r.ends) {
 		w.reap(c)
@@ -102,7 +102,7 @@ func (w *worker) job(c *container, command []string) shell.Job {
 }
 
 func (w *worker) noteUnmodelled(c *container, why shell.NotSimulatedError) {
-	w.kubelet.fleet.Ledger.Note("The scripts of these containers need something that is not simulated. They are taken to run on and pass "+
+	w.kubelet.fleet.Assumed.Note("The scripts of these containers need something that is not simulated. They are taken to run on and pass "+
 		"their probes, or to end with 0 as Job or init containers", fmt.Sprintf("%s (%s)", w.describe(c), why.What))
 	fmt.Fprintf(c.run.log, "[kubedry] The script stops here: %v.\n", why)
 	w.kubelet.fleet.noteIfOutgrown(w.pod, why)
@@ -116,9 +116,9 @@ func (f *Fleet) noteIfOutgrown(pod *corev1.Pod, why error) {
 	}
 }
 
-// Outgrown returns a pod of each workload whose script, probe or hook was given up
+// TakeOverMemoryBudget returns a pod of each workload whose script, probe or hook was given up
 // for the memory that it needed, since the last call.
-func (f *Fleet) Outgrown() (pods []*corev1.Pod) {
+func (f *Fleet) TakeOverMemoryBudget() (pods []*corev1.Pod) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, lineage := range slices.SortedFunc(maps.Keys(f.outgrown), kube.Ref.Compare) {
@@ -170,7 +170,7 @@ func (w *worker) command(c *container, command []string) func(limit time.Duratio
 		status, err := p.Wait()
 		if o.timedOut, o.status, o.known = !timer.Stop(), status, err == nil && r.ctx.Err() == nil; err != nil {
 			fleet.noteIfOutgrown(pod, err)
-			fleet.Ledger.Note("Probes and hooks of these containers run commands that are not simulated, and are taken to succeed at once", subject)
+			fleet.Assumed.Note("Probes and hooks of these containers run commands that are not simulated, and are taken to succeed at once", subject)
 		}
 		// A report would quote the output, which may hold anything.
 		if output.Close(); lab {

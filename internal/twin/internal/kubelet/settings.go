@@ -29,7 +29,7 @@ func (k *kubelet) writeSettings() {
 		}
 	}
 	list("clusterDNS", k.firstSettings.ClusterDNS)
-	list("allowedUnsafeSysctls", k.fleet.Oracle.AllowedUnsafeSysctls(k.name))
+	list("allowedUnsafeSysctls", k.fleet.Behaviour.AllowedUnsafeSysctls(k.name))
 	k.host.Root.Put(settingsFile, vfs.NewFile(text, 0o644))
 	k.host.Root.Put(credentialsFile, vfs.NewFile("# This stands in for the kubelet's credentials.\n", 0o600))
 	k.host.Root.Ensure(manifestsDir)

@@ -45,7 +45,7 @@ func (s *statistics) Get(ctx context.Context, _ bool) (*statsapi.Summary, error)
 		return nil, errUnchanged
 	}
 	s.memory, s.disk = memory, disk
-	s.shells = slices.ContainsFunc(s.kubelet.activity(), Activity.hasShell)
+	s.shells = slices.ContainsFunc(s.kubelet.activity(), PodActivity.hasShell)
 	return s.GetCPUAndMemoryStats(ctx)
 }
 

@@ -127,7 +127,7 @@ func (w *worker) start(ctx context.Context, c *container) time.Time {
 	if remaining := w.crashBackOff(c); remaining > 0 {
 		return after(min(remaining, resyncPeriod))
 	}
-	if obstacle := w.kubelet.fleet.Oracle.Obstacle(w.pod, c.spec); obstacle != nil {
+	if obstacle := w.kubelet.fleet.Behaviour.StartFailure(w.pod, c.spec); obstacle != nil {
 		c.failure = obstacle
 		return after(retryPeriod)
 	}
@@ -179,9 +179,9 @@ func (w *worker) backOffKey(c *container) string {
 
 func (w *worker) newRun(c *container, imageID string, started time.Time) *run {
 	r := &run{
-		Behaviour: w.kubelet.fleet.Oracle.Container(w.pod, c.spec, w.kubelet.store.platform),
-		id:        fmt.Sprintf("containerd://%x", sha256.Sum256(fmt.Append(nil, w.pod.UID, c.spec.Name, c.restarts))),
-		image:     c.spec.Image, imageID: imageID, resources: c.spec.Resources, started: started,
+		Prediction: w.kubelet.fleet.Behaviour.Predict(w.pod, c.spec, w.kubelet.store.platform),
+		id:         fmt.Sprintf("containerd://%x", sha256.Sum256(fmt.Append(nil, w.pod.UID, c.spec.Name, c.restarts))),
+		image:      c.spec.Image, imageID: imageID, resources: c.spec.Resources, started: started,
 	}
 	r.startup = w.newProber(r, "Startup", c.spec.StartupProbe)
 	r.readiness = w.newProber(r, "Readiness", c.spec.ReadinessProbe)

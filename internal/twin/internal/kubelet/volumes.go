@@ -70,9 +70,9 @@ func (w *worker) mountVolumes() time.Time {
 func (w *worker) setUp(v corev1.Volume) error {
 	switch {
 	case v.HostPath != nil:
-		w.kubelet.fleet.Ledger.Note("These host paths exist on the nodes", v.HostPath.Path)
+		w.kubelet.fleet.Assumed.Note("These host paths exist on the nodes", v.HostPath.Path)
 	case v.CSI != nil:
-		w.kubelet.fleet.Ledger.Note("These CSI drivers mount their inline volumes", v.CSI.Driver)
+		w.kubelet.fleet.Assumed.Note("These CSI drivers mount their inline volumes", v.CSI.Driver)
 	}
 	_, err := w.project(v)
 	return err

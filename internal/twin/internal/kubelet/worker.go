@@ -34,8 +34,8 @@ type worker struct {
 	first    *corev1.Pod                // the pod as it arrived
 	consoles atomic.Pointer[[]*console] // of each container's last two runs
 	wake     signal
-	stopped  chan struct{}            // closed when the containers have stopped for good
-	shared   atomic.Pointer[Activity] // nil unless the pod holds resources on the node
+	stopped  chan struct{}               // closed when the containers have stopped for good
+	shared   atomic.Pointer[PodActivity] // nil unless the pod holds resources on the node
 
 	inbox struct {
 		sync.Mutex
@@ -210,7 +210,7 @@ func (w *worker) nextWake() time.Time {
 
 // share lets other goroutines see the pod's activity.
 func (w *worker) share() {
-	a := &Activity{Pod: w.pod, Next: w.activeDeadline(), emptyDirs: w.emptyDirs()}
+	a := &PodActivity{Pod: w.pod, Next: w.activeDeadline(), emptyDirs: w.emptyDirs()}
 	if w.resizePending != "" {
 		a.Pod = w.shared.Load().Pod // the node holds what it last granted
 	}

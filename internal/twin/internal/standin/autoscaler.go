@@ -158,14 +158,14 @@ func (a *nodeAutoscaler) order(ctx context.Context, pod *corev1.Pod, pods []*cor
 		case full:
 			obstacle = grower + " is at its limit, and adds no node for these workloads"
 		default:
-			a.Ledger.Note(fmt.Sprintf("%s adds these nodes, each %s after a pod needs it", grower, scanPeriod+bootTime), n.node.Name+" (like "+model.Name+")")
+			a.Assumed.Note(fmt.Sprintf("%s adds these nodes, each %s after a pod needs it", grower, scanPeriod+bootTime), n.node.Name+" (like "+model.Name+")")
 			a.added = append(a.added, n)
 			time.AfterFunc(bootTime, func() { a.deliver(ctx, n.node, model) })
 			return n
 		}
 	}
 	if obstacle != "" {
-		a.Ledger.Note(obstacle, kube.Lineage(pod).String())
+		a.Assumed.Note(obstacle, kube.Lineage(pod).String())
 	}
 	return nil
 }

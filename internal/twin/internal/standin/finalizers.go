@@ -97,7 +97,7 @@ func (f finalizer) release(ctx context.Context, resource schema.GroupVersionReso
 		kept := []string{}
 		for _, name := range current.Finalizers {
 			if foreignFinalizer(name) {
-				f.Ledger.Note("A running controller with permission for it removes these finalizers", byAccount(name, controller))
+				f.Assumed.Note("A running controller with permission for it removes these finalizers", byAccount(name, controller))
 			} else {
 				kept = append(kept, name)
 			}

@@ -39,7 +39,7 @@ func startReadinessGates(ctx context.Context, c Cluster) error {
 			}
 			pod = pod.DeepCopy()
 			for _, gate := range closed {
-				c.Ledger.Note("A running controller with permission for it sets these readiness gates", byAccount(string(gate.ConditionType), controller))
+				c.Assumed.Note("A running controller with permission for it sets these readiness gates", byAccount(string(gate.ConditionType), controller))
 				podutil.UpdatePodCondition(&pod.Status, &corev1.PodCondition{Type: gate.ConditionType, Status: corev1.ConditionTrue})
 			}
 			_, failed := c.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})

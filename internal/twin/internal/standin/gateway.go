@@ -26,22 +26,22 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
 )
 
 // Gateway takes the API server's calls to Services and URLs. It exists before
 // the API server does, and until it is opened no Service can be reached.
 type Gateway struct {
-	ledger     *assume.Ledger
+	assumed    *assumed.Log
 	aggregated *memnet.Listener
 	cluster    atomic.Pointer[services]
 	injections map[kube.Ref]injection
 }
 
 // NewGateway returns a gateway that is not open yet, for a twin that starts with copied.
-func NewGateway(ledger *assume.Ledger, copied []snapshot.Object) *Gateway {
-	return &Gateway{ledger: ledger, aggregated: memnet.Listen(443), injections: learnInjections(copied)}
+func NewGateway(log *assumed.Log, copied []snapshot.Object) *Gateway {
+	return &Gateway{assumed: log, aggregated: memnet.Listen(443), injections: learnInjections(copied)}
 }
 
 // Open lets calls through. The caller then starts c.Informers.

@@ -165,7 +165,7 @@ func (g *Gateway) inject(request *admissionv1.AdmissionRequest) ([]byte, error) 
 	if len(added) == 0 {
 		return nil, nil
 	}
-	g.ledger.Note("Webhooks add to the new pods of these workloads what they added to the present ones", fmt.Sprintf("%s (%s)", lineage, strings.Join(added, ", ")))
+	g.assumed.Note("Webhooks add to the new pods of these workloads what they added to the present ones", fmt.Sprintf("%s (%s)", lineage, strings.Join(added, ", ")))
 	type replacement struct {
 		Op    string         `json:"op"`
 		Path  string         `json:"path"`

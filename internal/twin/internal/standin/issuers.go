@@ -203,7 +203,7 @@ func (i *issuing) issue(ctx context.Context, object *unstructured.Unstructured, 
 	if err != nil {
 		return err
 	}
-	i.Ledger.Note("The operator "+i.name+" succeeds in making these Secrets, with the keys that are asked of them", namespace+"/"+wanted.Name)
+	i.Assumed.Note("The operator "+i.name+" succeeds in making these Secrets, with the keys that are asked of them", namespace+"/"+wanted.Name)
 	ready := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":"True","reason":"Ready","message":"","lastTransitionTime":%q}]}}`, time.Now().Format(time.RFC3339))
 	_, err = i.client.Namespace(namespace).Patch(ctx, object.GetName(), types.MergePatchType, ready, metav1.PatchOptions{}, "status")
 	if apierrors.IsNotFound(err) { // it is gone, or its kind has no status

@@ -29,7 +29,7 @@ func startLoadBalancer(ctx context.Context, c Cluster) error {
 			switch {
 			case c.neglected(service):
 			case wanted && len(service.Status.LoadBalancer.Ingress) == 0:
-				c.Ledger.Note("A load balancer gives these Services an address", service.Namespace+"/"+service.Name)
+				c.Assumed.Note("A load balancer gives these Services an address", service.Namespace+"/"+service.Name)
 				last, service = last.Next(), service.DeepCopy()
 				service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: cmp.Or(service.Spec.LoadBalancerIP, last.String())}}
 				_, failed = client.UpdateStatus(ctx, service, metav1.UpdateOptions{})

@@ -23,7 +23,7 @@ import (
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
@@ -36,19 +36,19 @@ const (
 type scrape struct {
 	at metav1.Time
 	// pods has those that are warm, by namespace.
-	pods  map[string][]kubelet.Activity
+	pods  map[string][]kubelet.PodActivity
 	nodes []metrics.NodeMetrics
 }
 
 type metricsAPI struct {
-	ledger *assume.Ledger
+	assumed *assumed.Log
 	// load says what the figures rest on.
 	load string
 	last atomic.Pointer[scrape]
 }
 
 func startMetrics(ctx context.Context, c Cluster, mux *http.ServeMux) {
-	api, nodes := &metricsAPI{ledger: c.Ledger}, c.Informers.Core().V1().Nodes().Lister()
+	api, nodes := &metricsAPI{assumed: c.Assumed}, c.Informers.Core().V1().Nodes().Lister()
 	api.load = "Autoscalers in these namespaces see a steady load, which is idle unless the assumptions file gives one"
 	if len(c.Copy) > 0 {
 		api.load = "Autoscalers in these namespaces see a steady load: the one measured in the source, shared among the ready pods, or else none"
@@ -72,9 +72,9 @@ func startMetrics(ctx context.Context, c Cluster, mux *http.ServeMux) {
 }
 
 // takeScrape leaves a pod out until all of its running containers are warm.
-func takeScrape(activity []kubelet.Activity, nodes corelisters.NodeLister) *scrape {
-	s := &scrape{at: metav1.Now(), pods: map[string][]kubelet.Activity{}}
-	onNode := map[string]kubelet.Process{}
+func takeScrape(activity []kubelet.PodActivity, nodes corelisters.NodeLister) *scrape {
+	s := &scrape{at: metav1.Now(), pods: map[string][]kubelet.PodActivity{}}
+	onNode := map[string]kubelet.ContainerUsage{}
 	for _, a := range activity {
 		total := onNode[a.Pod.Spec.NodeName]
 		for _, p := range a.Running {
@@ -97,7 +97,7 @@ func takeScrape(activity []kubelet.Activity, nodes corelisters.NodeLister) *scra
 }
 
 // window is truthful, since the autoscaler drops samples that began before their pod was ready.
-func (s *scrape) window(a kubelet.Activity) time.Duration {
+func (s *scrape) window(a kubelet.PodActivity) time.Duration {
 	window := resolution
 	for _, p := range a.Running {
 		window = min(window, s.at.Sub(p.Started))
@@ -105,7 +105,7 @@ func (s *scrape) window(a kubelet.Activity) time.Duration {
 	return window
 }
 
-func (s *scrape) podMetrics(a kubelet.Activity) metrics.PodMetrics {
+func (s *scrape) podMetrics(a kubelet.PodActivity) metrics.PodMetrics {
 	pod := metrics.PodMetrics{ObjectMeta: s.meta(a.Pod), Timestamp: s.at, Window: metav1.Duration{Duration: s.window(a)}}
 	for _, p := range a.Running {
 		pod.Containers = append(pod.Containers, metrics.ContainerMetrics{Name: p.Container, Usage: usage(p)})
@@ -117,7 +117,7 @@ func (s *scrape) meta(of metav1.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: of.GetName(), Namespace: of.GetNamespace(), Labels: of.GetLabels(), CreationTimestamp: s.at}
 }
 
-func usage(p kubelet.Process) corev1.ResourceList {
+func usage(p kubelet.ContainerUsage) corev1.ResourceList {
 	// Clients are used to nanocores, in which a round number would not be written. They round up to millicores.
 	return corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewScaledQuantity(max(0, p.MilliCPU*1e6-1), resource.Nano),
@@ -145,7 +145,7 @@ func (m *metricsAPI) servePods(w http.ResponseWriter, r *http.Request, wanted fu
 	if namespaces[0] == "" {
 		namespaces = slices.Collect(maps.Keys(s.pods))
 	} else {
-		m.ledger.Note(m.load, namespaces[0])
+		m.assumed.Note(m.load, namespaces[0])
 	}
 	list := &metrics.PodMetricsList{Items: []metrics.PodMetrics{}}
 	for _, namespace := range namespaces {

@@ -1,7 +1,7 @@
 // Package standin stands in for what a cluster runs besides its control plane
 // and kubelets: webhooks, aggregated APIs such as metrics, storage drivers, a
 // load balancer, node autoscalers, and the parts of operators that unblock others. Each notes in
-// the ledger what it took upon itself.
+// the assumed.Log what it took upon itself.
 package standin
 
 import (
@@ -25,7 +25,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/assume"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 	"github.com/kubedry/kubedry/internal/wake"
 )
@@ -41,8 +41,8 @@ type Cluster struct {
 	// FollowKinds has a function called at first, and then whenever there may be other kinds.
 	FollowKinds func(context.Context, func(context.Context))
 	Authority   Authority
-	Ledger      *assume.Ledger
-	Activity    func() []kubelet.Activity
+	Assumed     *assumed.Log
+	Activity    func() []kubelet.PodActivity
 	// DialNode returns a connection to the kubelet or the pod at an address, or nil.
 	DialNode func(address string) net.Conn
 	// AddNode starts a machine that is configured as the node called model is.

@@ -58,7 +58,7 @@ func (s storage) provision(ctx context.Context, claim *corev1.PersistentVolumeCl
 		return nil
 	}
 	name, driver := "pvc-"+string(claim.UID), claim.Annotations[volume.AnnStorageProvisioner]
-	s.Ledger.Note("These StorageClasses provision whatever is claimed", class.Name)
+	s.Assumed.Note("These StorageClasses provision whatever is claimed", class.Name)
 	_, err = s.Client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{volume.AnnDynamicallyProvisioned: driver}},
 		Spec: corev1.PersistentVolumeSpec{
@@ -94,7 +94,7 @@ func (s storage) topology(class *storagev1.StorageClass, claim *corev1.Persisten
 	case slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany):
 		return nil
 	case err == nil && len(s.topologyKeys(class, node)) > 0:
-		s.Ledger.Note("Volumes of these StorageClasses stay in the zone of their first pod", class.Name)
+		s.Assumed.Note("Volumes of these StorageClasses stay in the zone of their first pod", class.Name)
 		for _, key := range s.topologyKeys(class, node) {
 			in(key, node.Labels[key])
 		}

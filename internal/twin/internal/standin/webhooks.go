@@ -23,7 +23,7 @@ import (
 func (g *Gateway) webhook(name string) http.RoundTripper {
 	note := func(summary string) {
 		if !strings.HasPrefix(name, snapshot.UnreadWebhookHost) {
-			g.ledger.Note(summary, name)
+			g.assumed.Note(summary, name)
 		}
 	}
 	return memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,4 +1,7 @@
-package assume
+// Package behaviour predicts what the API cannot show: whether an image exists, what a container does once it has
+// started, and which sysctls a kubelet allows. It trusts the assumptions file first, then what the pods of the source
+// cluster were seen to do, then the image's registry, and then its defaults.
+package behaviour
 
 import (
 	"cmp"
@@ -11,6 +14,8 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 )
 
 // What a container does when nothing is known about it.
@@ -23,8 +28,8 @@ const (
 	idleMemory   = 4 << 20
 )
 
-// Behaviour is what one run of a container will do.
-type Behaviour struct {
+// Prediction is what one run of a container will do.
+type Prediction struct {
 	// Startup is how long it takes to listen and pass its probes.
 	Startup time.Duration
 	// WarmUp is how long it takes to pass its readiness probe, if that is longer.
@@ -38,7 +43,7 @@ type Behaviour struct {
 	// Load, if set, takes the place of MilliCPU.
 	Load Load
 	// Exit is nil if it runs until it is stopped. ExitReason is set if the exit code does not imply it.
-	Exit       *Exit
+	Exit       *assumptions.Exit
 	ExitReason string
 
 	// Open is set if nothing that is trusted more than its own script says how it ends. OpenShutdown
@@ -54,7 +59,7 @@ type Part struct {
 	Container string
 }
 
-func (s *Sight) partOf(pod *corev1.Pod, container string) Part {
+func (s *Source) partOf(pod *corev1.Pod, container string) Part {
 	return Part{s.Jobs.Lineage(pod), container}
 }
 
@@ -64,22 +69,24 @@ type Load struct {
 	MilliCPU int64
 }
 
-// Oracle answers the simulated nodes' questions, and notes in its Ledger what
+// Model answers the simulated nodes' questions, and notes in its Ledger what
 // each answer rested on: the file, what was seen, the registry, or a default.
-type Oracle struct {
-	file   File
-	ledger *Ledger
+type Model struct {
+	file   assumptions.File
+	ledger *assumed.Log
 	used   sync.Map // the patterns that have matched
 	seen   seen
 	images images
 	likes  sync.Map // for each added node, the one that it is like
 }
 
-// NewOracle returns an oracle that trusts file first.
-func NewOracle(file File, ledger *Ledger) *Oracle { return &Oracle{file: file, ledger: ledger} }
+// NewModel returns an oracle that trusts file first.
+func NewModel(file assumptions.File, ledger *assumed.Log) *Model {
+	return &Model{file: file, ledger: ledger}
+}
 
-func (o *Oracle) uses(pattern, name string) bool {
-	ok := matches(pattern, name)
+func (o *Model) uses(pattern, name string) bool {
+	ok := assumptions.Matches(pattern, name)
 	if ok {
 		o.used.Store(pattern, true)
 	}
@@ -88,7 +95,7 @@ func (o *Oracle) uses(pattern, name string) bool {
 
 // NoteUnused notes the file's patterns that have matched nothing so far. A
 // misspelt one would otherwise leave the default in force without a word.
-func (o *Oracle) NoteUnused() {
+func (o *Model) NoteUnused() {
 	note := func(pattern string) {
 		if _, used := o.used.Load(pattern); !used {
 			o.ledger.Note("These patterns in the assumptions file matched nothing", pattern)
@@ -102,18 +109,18 @@ func (o *Oracle) NoteUnused() {
 	}
 }
 
-func (o *Oracle) rule(image string) (ImageRule, bool) {
+func (o *Model) rule(image string) (assumptions.ImageRule, bool) {
 	for _, rule := range o.file.Images {
 		if o.uses(rule.Match, image) {
 			return rule, true
 		}
 	}
-	return ImageRule{}, false
+	return assumptions.ImageRule{}, false
 }
 
-// Container says what c, one of pod's containers, will do when it is started on a platform.
-func (o *Oracle) Container(pod *corev1.Pod, c *corev1.Container, platform string) Behaviour {
-	b := Behaviour{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, OpenShutdown: true, OpenCPU: true}
+// Predict says what c, one of pod's containers, will do when it is started on a platform.
+func (o *Model) Predict(pod *corev1.Pod, c *corev1.Container, platform string) Prediction {
+	b := Prediction{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, OpenShutdown: true, OpenCPU: true}
 	b.Proven, b.Open = o.seen.precedent(pod, c)
 	work, ends := runsToCompletion(pod, c)
 	if h, ok := o.seen.habits[o.seen.partOf(pod, c.Name)]; ok {
@@ -128,18 +135,18 @@ func (o *Oracle) Container(pod *corev1.Pod, c *corev1.Container, platform string
 		b.Open = false
 	}
 	if rule, ok := o.rule(c.Image); ok {
-		rule.applyTo(&b)
+		applyRule(rule, &b)
 		o.ledger.Note("These images behave as the assumptions file says", c.Image)
-	} else if o.describeRun(c.Image, platform).Foreign {
-		b.Exit, b.ExitReason = &Exit{Code: 255}, ""
+	} else if o.describeRun(c.Image, platform).WrongArchitecture {
+		b.Exit, b.ExitReason = &assumptions.Exit{Code: 255}, ""
 	}
 	if b.Open = b.Open && b.Exit == nil; ends && b.Exit == nil {
-		b.Exit = &Exit{After: metav1.Duration{Duration: b.Startup + work}}
+		b.Exit = &assumptions.Exit{After: metav1.Duration{Duration: b.Startup + work}}
 	}
 	return b
 }
 
-func (r ImageRule) applyTo(b *Behaviour) {
+func applyRule(r assumptions.ImageRule, b *Prediction) {
 	if r.Startup != nil {
 		b.Startup, b.WarmUp, b.Unready = r.Startup.Duration, 0, ""
 	}
@@ -168,11 +175,11 @@ func runsToCompletion(pod *corev1.Pod, c *corev1.Container) (time.Duration, bool
 	return defaultJobTime, kube.ControllerOf(pod).Is(kube.KindJob) && !podutil.IsRestartableInitContainer(c)
 }
 
-// Like says that a node that is about to be added is configured as another is.
-func (o *Oracle) Like(added, model string) { o.likes.Store(added, model) }
+// CopyNodeSettings says that a node that is about to be added is configured as another is.
+func (o *Model) CopyNodeSettings(added, model string) { o.likes.Store(added, model) }
 
 // AllowedUnsafeSysctls returns that setting of a node's kubelet.
-func (o *Oracle) AllowedUnsafeSysctls(node string) []string {
+func (o *Model) AllowedUnsafeSysctls(node string) []string {
 	if model, ok := o.likes.Load(node); ok {
 		node = model.(string)
 	}
@@ -185,7 +192,7 @@ func (o *Oracle) AllowedUnsafeSysctls(node string) []string {
 }
 
 // NoteSysctl notes what the fate of a pod with an unsafe sysctl rests on.
-func (o *Oracle) NoteSysctl(name string) {
+func (o *Model) NoteSysctl(name string) {
 	if o.seen.habits == nil {
 		o.ledger.Note("Kubelets allow an unsafe sysctl only where the assumptions file says so", name)
 		return

@@ -1,4 +1,4 @@
-package assume
+package behaviour
 
 import (
 	"slices"
@@ -11,15 +11,15 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/kubernetes/pkg/kubelet/sysctl"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 )
 
-// Sight is a copied cluster at the moment that it was taken.
-type Sight struct {
-	At time.Time
+// Source is a copied cluster at the moment that it was taken.
+type Source struct {
+	Taken time.Time
 	// Pods must be as the twin serves them, with its defaults filled in.
 	Pods     []*corev1.Pod
 	Objects  []snapshot.Object
@@ -27,15 +27,15 @@ type Sight struct {
 	// ConfigMaps and Secrets follow the twin, to tell when what a pod reads has changed.
 	ConfigMaps corelisters.ConfigMapLister
 	Secrets    corelisters.SecretLister
-	// Slices follows it too, to tell when a Service that a script may call has stopped serving.
-	Slices discoverylisters.EndpointSliceLister
+	// EndpointSlices follows it too, to tell when a Service that a script may call has stopped serving.
+	EndpointSlices discoverylisters.EndpointSliceLister
 	// Jobs follows it too, to tell which pods are runs of one CronJob.
 	Jobs kube.Jobs
 }
 
 // seen is what was learnt from a sight. It does not change afterwards.
 type seen struct {
-	Sight
+	Source
 	habits  map[Part]*habit
 	faults  map[Part][]*fault
 	proofs  map[Part][]proof
@@ -46,9 +46,9 @@ type seen struct {
 }
 
 // Learn takes in what the source's pods were seen to do. It must come before any question.
-func (o *Oracle) Learn(sight Sight) {
+func (o *Model) Learn(sight Source) {
 	s := seen{
-		Sight: sight, habits: learnHabits(sight), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
+		Source: sight, habits: learnHabits(sight), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
 	}
 	s.faults, s.proofs = s.learnFaults(), s.learnProofs()
 	s.served = servedBy(snapshot.All[*discoveryv1.EndpointSlice](sight.Objects))
@@ -77,8 +77,7 @@ func (o *Oracle) Learn(sight Sight) {
 	}
 	for node, names := range s.sysctls { // a kubelet of another version may have taken what this one would not
 		s.sysctls[node] = slices.DeleteFunc(names, func(name string) bool {
-			_, err := sysctl.NewAllowlist([]string{name})
-			return err != nil
+			return assumptions.ValidateSysctl(name) != nil
 		})
 	}
 	s.Pods, s.Objects = nil, nil

@@ -1,4 +1,4 @@
-package assume
+package behaviour
 
 import (
 	"slices"
@@ -78,7 +78,7 @@ func (s *seen) lostService(pod *corev1.Pod, c *corev1.Container) bool {
 	text := strings.Join(words, " ")
 	for service := range s.served {
 		if service.Namespace == pod.Namespace || strings.Contains(text, service.Name+"."+service.Namespace) {
-			if !servedBy(kube.EndpointSlicesOf(s.Slices, service.Namespace, service.Name)).Has(service) {
+			if !servedBy(kube.EndpointSlicesOf(s.EndpointSlices, service.Namespace, service.Name)).Has(service) {
 				return true
 			}
 		}

@@ -1,4 +1,4 @@
-package assume
+package behaviour
 
 import (
 	"cmp"
@@ -19,6 +19,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin/assumptions"
 )
 
 // longestPreparation is how long a pod may take to mount and initialise before it is taken to be stuck.
@@ -32,7 +33,7 @@ type fault struct {
 	shared bool
 
 	blocked *corev1.ContainerStateWaiting
-	exit    *Exit
+	exit    *assumptions.Exit
 	reason  string
 	unready string
 	hangs   bool
@@ -93,14 +94,14 @@ func (s *seen) faultIn(pod *corev1.Pod, c *corev1.Container, status corev1.Conta
 	_, ends := runsToCompletion(pod, c)
 	var age, ran time.Duration
 	if running := status.State.Running; running != nil {
-		age = s.At.Sub(running.StartedAt.Time)
+		age = s.Taken.Sub(running.StartedAt.Time)
 	}
 	if end != nil && end.StartedAt.After(pod.CreationTimestamp.Add(-time.Minute)) { // one that never started says 1970
 		ran = end.FinishedAt.Sub(end.StartedAt.Time)
 	}
 	switch probe := c.ReadinessProbe; {
 	case end != nil && crashes(pod, c, status, age, ran):
-		return &fault{exit: &Exit{Code: end.ExitCode, After: metav1.Duration{Duration: ran}}, reason: end.Reason, shared: true}
+		return &fault{exit: &assumptions.Exit{Code: end.ExitCode, After: metav1.Duration{Duration: ran}}, reason: end.Reason, shared: true}
 	case !kube.IsStarting(waiting.Reason):
 		return &fault{blocked: &waiting, shared: true}
 	case status.State.Running == nil:
@@ -189,7 +190,7 @@ func sameRevision(a, b *corev1.Pod) bool {
 }
 
 // faultOf returns the fault that c has, or nil. A copied pod has only its own.
-func (o *Oracle) faultOf(pod *corev1.Pod, c *corev1.Container) *fault {
+func (o *Model) faultOf(pod *corev1.Pod, c *corev1.Container) *fault {
 	copied, mended := o.seen.pods.Has(pod.UID), false
 	for _, f := range o.seen.faults[o.seen.partOf(pod, c.Name)] {
 		if copied && f.pod.UID != pod.UID || !copied && !f.shared {
@@ -209,18 +210,18 @@ func (o *Oracle) faultOf(pod *corev1.Pod, c *corev1.Container) *fault {
 	return nil
 }
 
-// Obstacle returns what kept c from starting in the source, if it still does.
-func (o *Oracle) Obstacle(pod *corev1.Pod, c *corev1.Container) *corev1.ContainerStateWaiting {
+// StartFailure returns what kept c from starting in the source, if it still does.
+func (o *Model) StartFailure(pod *corev1.Pod, c *corev1.Container) *corev1.ContainerStateWaiting {
 	if f := o.faultOf(pod, c); f != nil {
 		return f.blocked
 	}
 	return nil
 }
 
-// Unprepared returns a function that reports whether a copied pod is still stuck
+// StuckBeforeStart returns a function that reports whether a copied pod is still stuck
 // as it was, before its first container: on a mount, say, or on its network.
-func (o *Oracle) Unprepared(pod *corev1.Pod) func() bool {
-	if pod.Status.StartTime == nil || o.seen.At.Sub(pod.Status.StartTime.Time) < longestPreparation {
+func (o *Model) StuckBeforeStart(pod *corev1.Pod) func() bool {
+	if pod.Status.StartTime == nil || o.seen.Taken.Sub(pod.Status.StartTime.Time) < longestPreparation {
 		return nil
 	}
 	config := o.seen.config(pod, false)

@@ -1,7 +1,6 @@
-// Package assume says what the API cannot: whether an image exists, what a
-// container does once started, and how a kubelet is configured. It also keeps
-// the list of what a rehearsal came to rely on.
-package assume
+// Package assumptions reads and validates an assumptions file, in which users say what the Kubernetes API cannot
+// show: whether an image exists, what its containers do, and how a kubelet is configured.
+package assumptions
 
 import (
 	"errors"
@@ -11,7 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/kubernetes/pkg/kubelet/sysctl"
+	utilsysctl "k8s.io/component-helpers/node/util/sysctl"
+	policyvalidation "k8s.io/kubernetes/pkg/apis/policy/validation"
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 )
@@ -91,10 +91,26 @@ func (r ImageRule) validate() error {
 }
 
 func (r NodeRule) validate() error {
-	if _, err := sysctl.NewAllowlist(r.AllowedUnsafeSysctls); err != nil {
-		return fmt.Errorf("no kubelet would start with these allowedUnsafeSysctls: %w", err)
+	for _, pattern := range r.AllowedUnsafeSysctls {
+		if err := ValidateSysctl(pattern); err != nil {
+			return fmt.Errorf("no kubelet would start with these allowedUnsafeSysctls: %w", err)
+		}
 	}
 	return validateGlob(r.Match)
+}
+
+// ValidateSysctl returns an error if a kubelet would refuse pattern as one of its allowedUnsafeSysctls.
+//
+// It calls the two checks of NewAllowlist in k8s.io/kubernetes/pkg/kubelet/sysctl/allowlist.go. Importing that package
+// would bring much of the kubelet into every program that reads an assumptions file.
+func ValidateSysctl(pattern string) error {
+	if !policyvalidation.IsValidSysctlPattern(pattern) {
+		return fmt.Errorf("%q is neither the name of a sysctl nor a prefix that ends in *", pattern)
+	}
+	if namespace, name, _ := utilsysctl.GetNamespace(pattern); namespace == utilsysctl.UnknownNamespace {
+		return fmt.Errorf("the sysctls %q are not known to be namespaced", name)
+	}
+	return nil
 }
 
 func validateGlob(pattern string) error {
@@ -107,9 +123,9 @@ func validateGlob(pattern string) error {
 	return nil
 }
 
-// matches is path.Match in which * also spans slashes, so that "*:v2" finds an
-// image in any registry.
-func matches(pattern, name string) bool {
+// Matches reports whether name matches the glob of a rule. It is path.Match, except that * also spans slashes, so
+// that "*:v2" finds an image in any registry.
+func Matches(pattern, name string) bool {
 	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
 	ok, _ := path.Match(flat(pattern), flat(name))
 	return ok

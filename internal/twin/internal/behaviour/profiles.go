@@ -1,4 +1,4 @@
-package assume
+package behaviour
 
 import (
 	"cmp"
@@ -35,7 +35,7 @@ type habit struct {
 
 type usage struct{ milliCPU, memory int64 }
 
-func (h *habit) applyTo(b *Behaviour, pod *corev1.Pod) {
+func (h *habit) applyTo(b *Prediction, pod *corev1.Pod) {
 	used := cmp.Or(h.own[pod.UID], h.usage)
 	b.Startup, b.WarmUp, b.Load = h.startup, h.warmUp, h.load
 	b.MilliCPU, b.Memory = cmp.Or(used.milliCPU, b.MilliCPU), cmp.Or(used.memory, b.Memory)
@@ -48,7 +48,7 @@ type samples struct {
 	ready                 int64
 }
 
-func learnHabits(sight Sight) map[Part]*habit {
+func learnHabits(sight Source) map[Part]*habit {
 	measure, all := measurements(sight.Objects), map[Part]*samples{}
 	for _, pod := range sight.Pods {
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {

@@ -1,4 +1,5 @@
-package assume
+// Package assumed collects the assumptions that a twin makes as it runs, so that the report can list them.
+package assumed
 
 import (
 	"maps"
@@ -10,14 +11,14 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Ledger collects what a twin has supposed. The zero value is ready for concurrent use.
-type Ledger struct {
+// Log holds the assumptions made so far. The zero value is ready for concurrent use.
+type Log struct {
 	mu    sync.Mutex
 	notes map[string]sets.Set[string]
 }
 
-// Note records that summary was supposed of subject. Repeats are merged.
-func (l *Ledger) Note(summary, subject string) {
+// Note records that the assumption in summary was made about subject. Repeats are merged.
+func (l *Log) Note(summary, subject string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.notes == nil {
@@ -30,7 +31,7 @@ func (l *Ledger) Note(summary, subject string) {
 }
 
 // Take returns what was noted since the last call, in a stable order.
-func (l *Ledger) Take() []report.Assumption {
+func (l *Log) Take() []report.Assumption {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var taken []report.Assumption
