@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,15 +11,14 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/change/kubectl"
-	"github.com/kubedry/kubedry/internal/cluster/live"
-	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship"
 	"github.com/kubedry/kubedry/internal/ship/history"
-	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // shipping is what ship and undo have in common. Both write to a real cluster.
@@ -52,7 +52,7 @@ func (s *shipping) addTo(c *cobra.Command) {
 	set.BoolVar(&s.options.AllowUnknown, "allow-unknown", false, "Go ahead even if the rehearsal says unknown")
 	set.DurationVar(&s.options.Settle, "settle", 30*time.Second,
 		"How long the cluster must stay healthy before the change counts as done")
-	set.DurationVar(&s.options.Limit, "watch-limit", 30*time.Minute,
+	set.DurationVar(&s.options.WatchLimit, "watch-limit", 30*time.Minute,
 		"How long to watch a change that is still in progress")
 	explainMissingFlags(c,
 		"--against is for rehearsals: a real change is rehearsed on a copy of the cluster that it is made in",
@@ -63,7 +63,7 @@ func (s *shipping) addTo(c *cobra.Command) {
 }
 
 func (s *shipping) parse(c *cobra.Command) error {
-	if s.options.Settle <= 0 || s.options.Limit <= 0 {
+	if s.options.Settle <= 0 || s.options.WatchLimit <= 0 {
 		return errors.New("--settle and --watch-limit must be positive")
 	}
 	return parseGroups(c, &s.report, &s.twin, &s.horizon, &s.verdict, &s.config)
@@ -134,8 +134,6 @@ func (s *shipCommand) run(c *cobra.Command, line kubectl.Line) error {
 	if err != nil {
 		return err
 	}
-	options.Manifests = command.Manifests
-	options.Namespace = line.Namespace
 	options.ForceConflicts = options.ForceConflicts || line.ForcesConflicts()
 	record, err := ship.Ship(ctx, options, command)
 	if err != nil {
@@ -151,54 +149,54 @@ func (s *shipping) shipOptions(ctx context.Context) (ship.Options, error) {
 	if err != nil {
 		return options, err
 	}
-	twinOptions, err := s.twin.options(ctx, s.con, s.config.assumptions)
+	options.Twin, err = s.twin.options(ctx, s.con, s.config.assumptions)
 	if err != nil {
 		return options, err
 	}
-	options.Config = cluster.config
-	options.Context = cluster.context
-	options.Server = cluster.server
+	options.Target = ship.Target{
+		Config:     cluster.config,
+		Context:    cluster.context,
+		Server:     cluster.server,
+		Namespaces: []string{s.source.namespace(), cmp.Or(cluster.namespace, metav1.NamespaceDefault)},
+	}
+	options.Horizon = s.horizon.limit
 	options.Store = history.At(home())
 	options.Policy = s.verdict.policy(s.config.accepted)
 	options.WarningsAsErrors = s.source.connection.warningsAsErrors
-	options.Copy = func(ctx context.Context, namespaces []string) (twin.Options, error) {
-		src, err := s.source.read(ctx, s.con, live.Options{Namespaces: namespaces, Kubelets: true})
-		started := twinOptions
-		if err == nil {
-			started.StartFrom(src)
-		}
-		return started, err
-	}
-	options.Rehearse = func(ctx context.Context, started twin.Options, plan rehearse.Plan) (report.Report, error) {
-		progress := s.con.progressLineUnless(s.twin.verbosity != 0)
-		defer progress.clear()
-		started.OnProgress = progress.showTwin
-		plan.Horizon = s.horizon.limit
-		outcome, err := rehearse.Repeat(ctx, started, plan, options.Policy, 1, progress.showBar)
-		return outcome.Report, err
-	}
-	options.Say = s.con.say
-	options.Show = s.show
-	options.Confirm = func(ctx context.Context, question string) (string, error) {
-		return s.con.confirm(ctx, s.yes, question)
-	}
+	options.Terminal = shipTerminal{con: s.con, report: &s.report, yes: s.yes, wholeDiff: s.wholeDiff}
 	// The reader of the output may go away, as head does, and the change must still be watched.
 	signal.Ignore(syscall.SIGPIPE)
 	return options, nil
 }
 
-// show writes a part of the text report. A user who is asked to confirm must see it, wherever the report goes.
-func (s *shipping) show(record report.Shipment, part render.Part) {
-	if part == render.DiffPart && !s.wholeDiff {
+// shipTerminal shows a change on the console while it is shipped. It implements ship.Terminal.
+type shipTerminal struct {
+	con       *console
+	report    *reportFlags
+	yes       bool
+	wholeDiff bool
+}
+
+func (t shipTerminal) Say(line string) { t.con.say(line) }
+
+func (t shipTerminal) SetStatus(line string) { t.con.progressLine().write(textfmt.Printable(line)) }
+
+func (t shipTerminal) Confirm(ctx context.Context, question string) (string, error) {
+	return t.con.confirm(ctx, t.yes, question)
+}
+
+// Show writes a part of the text report. A user who is asked to confirm must see it, wherever the report goes.
+func (t shipTerminal) Show(record report.Shipment, part render.Part) {
+	if part == render.DiffPart && !t.wholeDiff {
 		part = render.BriefDiffPart
 	}
 	shown := render.Shipment(record, part)
-	if s.report.isText() {
-		_ = s.report.writeStdout(s.con, shown) // conclude reports it if standard output cannot be written
+	if t.report.isText() {
+		_ = t.report.writeStdout(t.con, shown) // conclude reports it if standard output cannot be written
 	}
-	confirmsUnseen := !s.yes && isTerminal(s.con.In) && !isTerminal(s.con.Out)
-	if !s.report.isText() || confirmsUnseen {
-		_ = shown.Write(s.con.ErrOut, render.Text, terminalOf(s.con.ErrOut))
+	confirmsUnseen := !t.yes && isTerminal(t.con.In) && !isTerminal(t.con.Out)
+	if !t.report.isText() || confirmsUnseen {
+		_ = shown.Write(t.con.ErrOut, render.Text, terminalOf(t.con.ErrOut))
 	}
 }
 
@@ -216,7 +214,7 @@ func (s *shipping) conclude(record report.Shipment) {
 func (s *shipping) exitStatus(record report.Shipment) int {
 	switch record.State {
 	case report.Stopped:
-		byRehearsal := record.Chain[len(record.Chain)-1].Step == "rehearse"
+		byRehearsal := record.Chain[len(record.Chain)-1].Step == ship.StepRehearse
 		if byRehearsal && (record.Prediction.Verdict == report.Unknown || s.options.AllowUnsafe) {
 			return exitUnknown
 		}

@@ -44,15 +44,23 @@ func (s *shipping) undo(c *cobra.Command, id string) error {
 		return err
 	}
 	defer past.Close()
-	if *s.source.connection.Context == "" {
-		*s.source.connection.Context = past.Where.Context
-	}
-	record, err := ship.Undo(ctx, past, func() (ship.Options, error) { return s.shipOptions(ctx) })
+	undo, err := ship.NewUndo(past)
 	if err != nil {
 		return err
 	}
-	if record.ID == past.ID {
-		return s.reportNothingToUndo(record)
+	if undo == nil {
+		return s.reportNothingToUndo(past.Shipment)
+	}
+	if *s.source.connection.Context == "" {
+		*s.source.connection.Context = past.Where.Context
+	}
+	options, err := s.shipOptions(ctx)
+	if err != nil {
+		return err
+	}
+	record, err := undo.Ship(ctx, options)
+	if err != nil {
+		return err
 	}
 	s.conclude(record)
 	return nil

@@ -13,7 +13,7 @@ type requestsRun struct {
 }
 
 func (s *stage) startRequests(ctx context.Context, p plan.Plan) (requestsRun, error) {
-	run, err := plan.Start(ctx, p, plan.Stage{Config: s.Config(), Observer: s.observer, Twin: true})
+	run, err := plan.Start(ctx, p, plan.RunOptions{Config: s.Config(), Observer: s.observer, InTwin: true})
 	return requestsRun{run, p.Command}, err
 }
 

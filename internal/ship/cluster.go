@@ -13,6 +13,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -28,29 +29,31 @@ import (
 )
 
 const (
-	requestsPerSecond, burst = 50, 100
+	requestsPerSecond = 50
+	requestBurst      = 100
 
-	pingPause, pingTimeout = time.Second / 2, 5 * time.Second
-	// lostAfter is how long a server may be silent, as in a restart, before the change is left unfinished.
-	lostAfter = 15 * time.Second
+	pingInterval = time.Second / 2
+	pingTimeout  = 5 * time.Second
+	// maxSilence is how long the API server may not answer, as in a restart, before the change is left unfinished.
+	maxSilence = 15 * time.Second
 )
 
-// cluster is the real one.
+// cluster is the connection to the real cluster.
 type cluster struct {
-	// config has nothing but a Transport, as a twin's does.
+	// config has its credentials in its Transport, as a twin's config does.
 	config *rest.Config
 	typed  kubernetes.Interface
 	client plan.Client
 	clock  live.ServerClock
-	// silent is set while the server does not answer.
-	silent atomic.Bool
+	// unreachable is set while the API server does not answer pings.
+	unreachable atomic.Bool
 
 	mu       sync.Mutex
 	warnings []string
 }
 
-// connect gives every request a user agent that is kubectl's, and carries the change's ID.
-func connect(given *rest.Config, id string) (*cluster, error) {
+// connect makes the clients for a change. Their user agent is kubectl's, followed by the change's ID.
+func connect(given *rest.Config, changeID string) (*cluster, error) {
 	next, err := rest.TransportFor(given)
 	if err != nil {
 		return nil, err
@@ -59,20 +62,28 @@ func connect(given *rest.Config, id string) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent := fmt.Sprintf("%s/%s (%s/%s) kubedry/change-%s", kube.KubectlAgent, release.Embedded, goruntime.GOOS, goruntime.GOARCH, id)
+	agent := fmt.Sprintf("%s/%s (%s/%s) kubedry/change-%s",
+		kube.KubectlAgent, release.Embedded, goruntime.GOOS, goruntime.GOARCH, changeID)
+	pathPrefix := strings.TrimSuffix(server.Path, "/") // a proxy may serve the API below a path
+
 	c := &cluster{}
+	transport := kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		r = r.Clone(r.Context())
+		r.Header.Set("User-Agent", agent)
+		r.URL.Path = pathPrefix + r.URL.Path
+		r.URL.RawPath = ""
+		response, err := next.RoundTrip(r)
+		if err == nil {
+			c.clock.Observe(response)
+		}
+		return response, err
+	})
 	c.config = &rest.Config{
-		Host: server.Scheme + "://" + server.Host, QPS: requestsPerSecond, Burst: burst, WarningHandler: c,
-		Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-			r = r.Clone(r.Context())
-			r.Header.Set("User-Agent", agent)
-			r.URL.Path, r.URL.RawPath = strings.TrimSuffix(server.Path, "/")+r.URL.Path, "" // a proxy may serve it below a path
-			response, err := next.RoundTrip(r)
-			if err == nil {
-				c.clock.Observe(response)
-			}
-			return response, err
-		}),
+		Host:           server.Scheme + "://" + server.Host,
+		QPS:            requestsPerSecond,
+		Burst:          requestBurst,
+		WarningHandler: c,
+		Transport:      transport,
 	}
 	if c.typed, err = kubernetes.NewForConfig(c.config); err != nil {
 		return nil, err
@@ -81,7 +92,7 @@ func connect(given *rest.Config, id string) (*cluster, error) {
 	return c, err
 }
 
-// HandleWarningHeader implements rest.WarningHandler.
+// HandleWarningHeader keeps a warning of the API server. It implements rest.WarningHandler.
 func (c *cluster) HandleWarningHeader(_ int, _, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -90,11 +101,12 @@ func (c *cluster) HandleWarningHeader(_ int, _, text string) {
 	}
 }
 
-// warned returns the server's warnings since the last call.
-func (c *cluster) warned() (warnings []string) {
+// takeWarnings returns the API server's warnings since the last call.
+func (c *cluster) takeWarnings() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	warnings, c.warnings = c.warnings, nil
+	warnings := c.warnings
+	c.warnings = nil
 	return warnings
 }
 
@@ -102,64 +114,75 @@ func (c *cluster) version(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	body, err := c.typed.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Raw()
-	var info struct{ GitVersion string }
-	if err == nil {
-		err = json.Unmarshal(body, &info)
+	if err != nil {
+		return "", err
 	}
+	var info struct{ GitVersion string }
+	err = json.Unmarshal(body, &info)
 	return info.GitVersion, err
 }
 
-// answers returns an error if the server does not.
-func (c *cluster) answers(ctx context.Context) error {
+// ping returns an error if the API server does not answer.
+func (c *cluster) ping(ctx context.Context) error {
 	if _, err := c.version(ctx); err != nil {
 		return fmt.Errorf("the connection is lost: %w", err)
 	}
 	return nil
 }
 
-// tended returns a context that ends when the server has been silent for too long. A watch would only fall quiet.
-func (c *cluster) tended(ctx context.Context) (context.Context, context.CancelFunc) {
+// whileReachable returns a context that ends when the API server has not answered for maxSilence.
+// Informers do not report that: they only stop getting events.
+func (c *cluster) whileReachable(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	heard := time.Now()
+	lastAnswer := time.Now()
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		err := c.answers(ctx)
-		if c.silent.Store(err != nil); err == nil {
-			heard = time.Now()
-		} else if time.Since(heard) >= lostAfter {
+		err := c.ping(ctx)
+		c.unreachable.Store(err != nil)
+		if err == nil {
+			lastAnswer = time.Now()
+		} else if time.Since(lastAnswer) >= maxSilence {
 			cancel(err)
 		}
-	}, pingPause)
+	}, pingInterval)
 	return ctx, func() { cancel(nil) }
 }
 
-// identify fills in who is at which cluster.
-func (c *cluster) identify(ctx context.Context, s *report.Shipment) (err error) {
-	if s.Where.Version, err = c.version(ctx); err != nil {
-		return fmt.Errorf("%s cannot be reached: %w", textfmt.Place(s.Where.Context, s.Where.Server), err)
+// identify records the server's version, who the server takes the user for, and any unsupported version skew.
+func (c *cluster) identify(ctx context.Context, record *report.Shipment) (err error) {
+	where := &record.Where
+	if where.Version, err = c.version(ctx); err != nil {
+		return fmt.Errorf("%s cannot be reached: %w", textfmt.Place(where.Context, where.Server), err)
 	}
-	review, err := c.typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	reviews := c.typed.AuthenticationV1().SelfSubjectReviews()
+	review, err := reviews.Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err == nil {
-		s.Who.User, s.Who.Groups = review.Status.UserInfo.Username, review.Status.UserInfo.Groups
+		record.Who.User = review.Status.UserInfo.Username
+		record.Who.Groups = review.Status.UserInfo.Groups
 	} else if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return fmt.Errorf("asking who you are: %w", err)
 	}
-	var kubelets []string
-	if nodes, err := c.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"}); err == nil { // not everyone may
-		for _, node := range nodes.Items {
-			kubelets = append(kubelets, node.Status.NodeInfo.KubeletVersion)
-		}
-	}
-	s.Where.Skew = release.Skew(s.Where.Version, kubelets)
+	where.Skew = release.Skew(where.Version, c.kubeletVersions(ctx))
 	return nil
 }
 
-// fingerprint returns the first of those namespaces that may be read, and its UID.
+// kubeletVersions returns nil if the nodes cannot be listed, which not every user may do.
+func (c *cluster) kubeletVersions(ctx context.Context) []string {
+	nodes, err := c.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return nil
+	}
+	return textfmt.Each(nodes.Items, func(node corev1.Node) string { return node.Status.NodeInfo.KubeletVersion })
+}
+
+// fingerprint returns the first of those namespaces that the user may read, and its UID, which identifies the cluster.
+// Both are empty if there is no such namespace.
 func (c *cluster) fingerprint(ctx context.Context, namespaces ...string) (name, uid string, err error) {
 	for _, name := range namespaces {
 		namespace, err := c.typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 		if err == nil {
 			return name, string(namespace.UID), nil
-		} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		}
+		if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 			return "", "", err
 		}
 	}

@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,44 +8,52 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/change/plan"
-	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
-// draft is a plan, with all that checking it has brought to light.
+// draft is a plan that has not been run, with what checking it has found.
 type draft struct {
 	plan.Plan
-	// evicted has the pods that a drain will move, and evictions the permissions for that.
-	evicted   []corev1.Pod
-	evictions []permission
+	// evicted has the pods that a drain will move, and evictionPermissions what moving them takes.
+	evicted             []corev1.Pod
+	evictionPermissions []permission
 	// dependents has the objects that go with the deletions, and that no controller would make again.
 	dependents []undo.Dependent
-	// stakes is what was at stake when the plan was shown.
-	stakes plan.Stakes
-	view   observe.View
-}
-
-// namespacesOf returns those that steps write, or write in.
-func namespacesOf(steps []plan.Step) []string {
-	namespaces := sets.New[string]()
-	for _, s := range steps {
-		namespaces.Insert(s.Object.Namespace)
-		if s.Is(kube.KindNamespace) {
-			namespaces.Insert(s.Object.Name)
-		}
-	}
-	return sets.List(namespaces.Delete(""))
+	// shownImpact is the plan's impact when the plan was shown to the user.
+	shownImpact plan.Impact
+	// view is what the user may watch of the cluster.
+	view observe.View
 }
 
 // draftCommand has kubectl run the command against the real cluster, with every write turned into a dry run.
 func (s *shipment) draftCommand(ctx context.Context, command kubectl.Invocation) (*draft, error) {
-	drafting, err := plan.NewDraft(s.cluster.config)
+	steps, err := s.dryRunCommand(ctx, command)
+	if err != nil {
+		return nil, err
+	}
+	// kubectl scale compares --resource-version itself, and then sends the version that it has just read.
+	// See k8s.io/kubectl/pkg/scale/scale.go.
+	givesVersion := func(f kubectl.Flag) bool { return f.Name == "resource-version" && f.Value != "" }
+	if slices.ContainsFunc(command.Flags, givesVersion) {
+		for i := range steps {
+			steps[i].VersionGiven = true
+		}
+	}
+	d := &draft{Plan: plan.Plan{Intent: command.Intent(), Command: command.Display, Steps: steps}}
+	if d.Intent.Drains() {
+		return d, s.draftDrain(ctx, d, command.Line)
+	}
+	return d, nil
+}
+
+// dryRunCommand returns the writes of a command, if the server would accept them all.
+func (s *shipment) dryRunCommand(ctx context.Context, command kubectl.Invocation) ([]plan.Step, error) {
+	dryRuns, err := plan.NewDraft(s.cluster.config)
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +61,12 @@ func (s *shipment) draftCommand(ctx context.Context, command kubectl.Invocation)
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // it may hold Secrets, so it goes now, and closing the record tries again
+	// The directory may hold Secrets, so it goes as soon as kubectl is done.
+	defer os.RemoveAll(dir) //nolint:errcheck // closing the record tries again
 	config := rest.CopyConfig(s.cluster.config)
-	config.Transport, command.DefaultNamespace = drafting, plan.NoNamespace
-	s.cluster.warned()
+	config.Transport = dryRuns
+	command.DefaultNamespace = plan.NoNamespace
+	s.cluster.takeWarnings() // those so far are not about the command
 	run, err := kubectl.Start(command.Writes(), config, dir)
 	if err != nil {
 		return nil, err
@@ -68,31 +77,31 @@ func (s *shipment) draftCommand(ctx context.Context, command kubectl.Invocation)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if err := drafting.Unusable(); err != nil {
+	if err := dryRuns.Unsupported(); err != nil {
 		return nil, err
 	}
-	if run.Record().Failure != "" || drafting.Refused() {
-		if err := cmp.Or(s.cluster.answers(ctx), run.UsageError()); err != nil {
-			return nil, err
-		}
-		return nil, stop{reason: "The dry run is refused:\n" + strings.TrimSpace(run.Complaints())}
+	if run.Record().Failure != "" || dryRuns.Refused() {
+		return nil, s.whyDryRunFailed(ctx, run)
 	}
-	for _, warning := range s.cluster.warned() {
-		if s.Notes = append(s.Notes, "The server warns: "+run.Clean(warning)); s.WarningsAsErrors {
-			return nil, stop{reason: s.Notes[len(s.Notes)-1] + ", and --warnings-as-errors is set."}
-		}
-	}
-	d := &draft{Plan: plan.Plan{Intent: command.Intent(), Command: command.Display, Steps: drafting.Steps()}}
-	// kubectl scale compares that version itself, and then sends the one that it has just read.
-	if slices.ContainsFunc(command.Flags, func(f kubectl.Flag) bool { return f.Name == "resource-version" && f.Value != "" }) {
-		for i := range d.Steps {
-			d.Steps[i].NamesVersion = true
+	for _, warning := range s.cluster.takeWarnings() {
+		note := "The server warns: " + run.Clean(warning)
+		s.Notes = append(s.Notes, note)
+		if s.WarningsAsErrors {
+			return nil, stopError{reason: note + ", and --warnings-as-errors is set."}
 		}
 	}
-	if d.Intent.Drains() {
-		return d, s.draftDrain(ctx, d, command.Line)
+	return dryRuns.Steps(), nil
+}
+
+// whyDryRunFailed tells the server's refusal from a lost connection and from a mistake in the command.
+func (s *shipment) whyDryRunFailed(ctx context.Context, run *kubectl.Run) error {
+	if err := s.cluster.ping(ctx); err != nil {
+		return err
 	}
-	return d, nil
+	if err := run.UsageError(); err != nil {
+		return err
+	}
+	return stopError{reason: "The dry run is refused:\n" + strings.TrimSpace(run.Complaints())}
 }
 
 // draftDrain finds the pods that are to move, and asks the server about each eviction.
@@ -101,7 +110,7 @@ func (s *shipment) draftDrain(ctx context.Context, d *draft, line kubectl.Line) 
 	if err != nil {
 		return err
 	}
-	line.Args = drain.Nodes() // a node that comes to match a selector later was not shown
+	line.Args = drain.Nodes() // a node that comes to match a selector later was not shown to the user
 	var refusals []string
 	for _, node := range drain.Nodes() {
 		for _, refusal := range drain.Refusals(node) {
@@ -111,22 +120,25 @@ func (s *shipment) draftDrain(ctx context.Context, d *draft, line kubectl.Line) 
 		if err != nil && len(refusals) == 0 {
 			return err
 		}
-		d.Drain, d.evicted = &line, append(d.evicted, pods...)
-		for _, held := range drain.Remaining(node) {
-			if held.Message != "" {
-				s.Notes = append(s.Notes, fmt.Sprintf("%s could not be evicted just now: %s", held.Pod, held.Message))
+		d.Drain = &line
+		d.evicted = append(d.evicted, pods...)
+		for _, blocked := range drain.Remaining(node) {
+			if blocked.Message != "" {
+				note := fmt.Sprintf("%s could not be evicted just now: %s", blocked.Pod, blocked.Message)
+				s.Notes = append(s.Notes, note)
 			}
 		}
 	}
 	if len(refusals) > 0 {
-		return stop{reason: "kubectl refuses the drain:\n" + strings.Join(slices.Compact(refusals), "\n")}
+		return stopError{reason: "kubectl refuses the drain:\n" + strings.Join(slices.Compact(refusals), "\n")}
 	}
 	for _, pod := range d.evicted {
-		p := permission{Verb: "create", Resource: "pods", Subresource: "eviction", Namespace: pod.Namespace, Name: pod.Name}
-		if drain.Deletes() {
-			p.Verb, p.Subresource = "delete", ""
+		p := permission{Verb: "delete", Resource: "pods", Namespace: pod.Namespace, Name: pod.Name}
+		if !drain.Deletes() {
+			p.Verb = "create"
+			p.Subresource = "eviction"
 		}
-		d.evictions = append(d.evictions, p)
+		d.evictionPermissions = append(d.evictionPermissions, p)
 	}
 	return nil
 }

@@ -16,25 +16,31 @@ import (
 	"github.com/kubedry/kubedry/internal/ship/undo"
 )
 
-// mostAttempts is how often a rollback plans again because the cluster has changed under its plan.
-const mostAttempts = 5
+// maxReplans is how often a pass plans again because the cluster has changed under its plan.
+const maxReplans = 5
 
-// rollback takes back a change that has gone wrong, with nobody to confirm it. It goes in two passes.
+// errReplan says that some parts have not been reverted, and are worth another try.
+var errReplan = errors.New("the rollback must be planned again")
+
+// rollback reverts a change that has gone wrong, with nobody there to confirm it. It makes two passes.
 // The first restores service, with the parts that need only a dry run. The second rehearses the rest.
 type rollback struct {
 	*watch
-	// faults has the errors that set it off, and jobsRun the Jobs of the change that have run.
-	faults  []report.Finding
+	// causes has the errors that set the rollback off. It is empty if a write of the change failed.
+	causes []report.Finding
+	// jobsRun has the Jobs of the change that have run. The old version may not work with what they did.
 	jobsRun []kube.Ref
-	// effects has those of the change that have not wholly gone back, and reversal is the latest look at them.
-	effects  []undo.Effect
+	// effects has the effects of the change that have not wholly been reverted.
+	effects []undo.Effect
+	// reversal is the latest comparison of those effects with the cluster.
 	reversal undo.Reversal
-	// done has the parts that have gone back, and held those that are to be left.
-	done sets.Set[partID]
-	held map[partID]hold
-	// requests has all that it has sent, and caveats what is not quite as before, though nothing is lost.
+	reverted sets.Set[partID]
+	// skipped has the parts that are to be left in place.
+	skipped map[partID]objection
+	// requests has all that the rollback has sent.
 	requests []change.Request
-	caveats  []string
+	// caveats says what is not quite as before, though nothing is lost.
+	caveats []string
 }
 
 type partID struct {
@@ -44,35 +50,51 @@ type partID struct {
 
 func idOf(part undo.Part) partID { return partID{part.Target, part.Section} }
 
-// hold is why a part is left.
-type hold struct {
+// objection is a reason not to revert a part. The zero value means that there is none.
+type objection struct {
 	reason string
 	// untilRecovered is set if the reason may pass once the cluster has recovered.
 	untilRecovered bool
 }
 
-// rollBack takes back all of a change that can go back without loss or harm, and sees that the cluster recovers.
-func (w *watch) rollBack(ctx context.Context, reason string, faults []report.Finding) error {
+// batch is the parts that a pass has chosen to revert together.
+type batch struct {
+	parts []undo.Part
+	steps []plan.Step
+	// replanAfter is set if the server may accept further parts once these have been reverted.
+	replanAfter bool
+}
+
+// rollBack reverts all of a change that can be reverted without loss or harm, and waits for the cluster to recover.
+func (w *watch) rollBack(ctx context.Context, reason string, causes []report.Finding) error {
 	reason = sentence(reason)
 	switch {
 	case w.Undoes != "":
-		w.end(report.NeedsPerson, reason, "An undo is not rolled back by itself. See what is wrong with kubedry why.")
+		w.end(report.NeedsPerson, reason, "An undo is not rolled back. Run kubedry why to see what is wrong.")
 		return nil
 	case w.NoRollback:
-		w.end(report.NeedsPerson, reason, "It is left as it is, as --no-rollback asks. Mend it, or take it back with: kubedry undo "+w.ID)
+		w.end(report.NeedsPerson, reason,
+			"It is left as it is, as --no-rollback asks. Fix it, or revert it with: "+w.undoCommand())
 		return nil
 	}
 	w.Reason = reason
-	w.beginAnyway("roll-back")
-	w.Say("rolling back. " + reason)
+	w.beginEvenIfUnrecorded(StepRollBack)
+	w.Terminal.Say("rolling back. " + reason)
 	effects, err := undo.Read(w.UndoFile())
 	if err != nil {
 		return err
 	}
-	r := &rollback{watch: w, faults: faults, jobsRun: w.live.JobsRun(), effects: effects, done: sets.New[partID](), held: map[partID]hold{}}
-	unwell, err := r.run(ctx)
+	r := &rollback{
+		watch:    w,
+		causes:   causes,
+		jobsRun:  w.judge.JobsRun(),
+		effects:  effects,
+		reverted: sets.New[partID](),
+		skipped:  map[partID]objection{},
+	}
+	unrecovered, err := r.makePasses(ctx)
 	if err == nil {
-		err = r.conclude(ctx, unwell)
+		err = r.finish(ctx, unrecovered)
 	}
 	if err != nil {
 		return fmt.Errorf("%s The rollback could not be finished: %w", reason, err)
@@ -80,144 +102,158 @@ func (w *watch) rollBack(ctx context.Context, reason string, faults []report.Fin
 	return nil
 }
 
-// beginAnyway records a step if it can. A full disk must not keep the cluster broken.
-func (w *watch) beginAnyway(step string) {
-	if err := w.begin(step); err != nil {
-		w.Say(err.Error())
+// beginEvenIfUnrecorded records a step if it can. A full disk must not keep the cluster broken.
+func (s *shipment) beginEvenIfUnrecorded(step string) {
+	if err := s.begin(step); err != nil {
+		s.Terminal.Say(err.Error())
 	}
 }
 
-// run makes the passes, and returns what is still worse off than before the change.
-func (r *rollback) run(ctx context.Context) (unwell []string, err error) {
-	if err := r.pass(ctx, r.chooseUrgent); err != nil || len(r.jobsRun) > 0 {
+// makePasses reverts what it may, and returns what is still worse off than before the change.
+func (r *rollback) makePasses(ctx context.Context) (unrecovered []string, err error) {
+	if err := r.pass(ctx, r.chooseUrgent); err != nil {
 		return nil, err
 	}
-	if err := r.pass(ctx, r.chooseHarmless); err != nil || !r.expectsRecovery() {
-		return nil, err
-	}
-	if unwell, err = r.awaitRecovery(ctx); err != nil || len(unwell) > 0 {
-		return unwell, err
-	}
-
-	// The new pods may have been all that was serving, until the old ones were back.
-	held, done := len(r.held), len(r.done)
-	maps.DeleteFunc(r.held, func(_ partID, h hold) bool { return h.untilRecovered })
-	if len(r.held) == held {
+	if len(r.jobsRun) > 0 {
 		return nil, nil
 	}
-	if err := r.pass(ctx, r.chooseHarmless); err != nil || len(r.done) == done {
+	if err := r.pass(ctx, r.chooseHarmless); err != nil {
 		return nil, err
+	}
+	if !r.expectsRecovery() {
+		return nil, nil
+	}
+	unrecovered, err = r.awaitRecovery(ctx)
+	if err != nil || len(unrecovered) > 0 {
+		return unrecovered, err
+	}
+
+	// Some objections pass with the recovery: the new pods may have been all that served until the old ones were back.
+	skippedBefore, revertedBefore := len(r.skipped), len(r.reverted)
+	maps.DeleteFunc(r.skipped, func(_ partID, o objection) bool { return o.untilRecovered })
+	if len(r.skipped) == skippedBefore {
+		return nil, nil
+	}
+	if err := r.pass(ctx, r.chooseHarmless); err != nil {
+		return nil, err
+	}
+	if len(r.reverted) == revertedBefore {
+		return nil, nil
 	}
 	return r.awaitRecovery(ctx)
 }
 
-// chooser picks from parts those to write now. It returns errPlanAgain if the cluster changed while it was choosing.
-type chooser func(ctx context.Context, parts []undo.Part) (admission, error)
+// chooseFunc picks the parts to revert now. It returns errReplan if the cluster changed while it was choosing.
+type chooseFunc func(ctx context.Context, pending []undo.Part) (batch, error)
 
-// pass writes the parts that choose picks. If one is refused, it goes on with the others.
-func (r *rollback) pass(ctx context.Context, choose chooser) (err error) {
-	for attempt := 0; attempt < mostAttempts; {
-		if r.reversal, err = undo.Reverse(ctx, r.cluster.client, r.effects); err != nil {
+// pass reverts the parts that choose picks. If the server refuses one, the pass goes on with the others.
+func (r *rollback) pass(ctx context.Context, choose chooseFunc) error {
+	for replans := 0; replans < maxReplans; {
+		reversal, err := undo.Reverse(ctx, r.cluster.client, r.effects)
+		if err != nil {
 			return err
 		}
-		held := len(r.held)
+		r.reversal = reversal
+		skippedBefore := len(r.skipped)
 		chosen, err := choose(ctx, r.pending())
 		if err == nil {
-			err = r.write(ctx, chosen)
+			err = r.revert(ctx, chosen)
 		}
-		if !errors.Is(err, errPlanAgain) {
+		if !errors.Is(err, errReplan) {
 			return err
 		}
-		if len(r.held) == held {
-			attempt++
+		if len(r.skipped) == skippedBefore { // skipping a part is progress, and does not count
+			replans++
 		}
 	}
 	return nil
 }
 
-// pending returns the parts that have neither gone back nor been held.
+// pending returns the parts that have been neither reverted nor skipped.
 func (r *rollback) pending() []undo.Part {
-	return slices.DeleteFunc(slices.Clone(r.reversal.Parts), func(part undo.Part) bool {
-		_, held := r.held[idOf(part)]
-		return held || r.done.Has(idOf(part))
+	return kube.Filter(r.reversal.Parts, func(part undo.Part) bool {
+		_, skipped := r.skipped[idOf(part)]
+		return !skipped && !r.reverted.Has(idOf(part))
 	})
 }
 
-// errPlanAgain says that some parts have not been written, and are worth another try.
-var errPlanAgain = errors.New("the rollback must be planned again")
-
-// answers is a plan.Journal that remembers, of each step, whether the server took it.
-type answers map[int]bool
-
-func (answers) Sending(int) error { return nil }
-
-func (a answers) Sent(step int, edit *plan.Edit) error {
-	a[step] = edit != nil
-	return nil
-}
-
-func (r *rollback) write(ctx context.Context, chosen admission) error {
-	taken := answers{}
-	var failure error
+// revert writes a batch, and notes which of its parts were reverted, and which the server refused.
+func (r *rollback) revert(ctx context.Context, chosen batch) error {
+	results := stepResults{}
+	var writeErr error
 	var record change.Record
 	if len(chosen.steps) > 0 {
-		stage := r.stage
-		stage.Journal = taken
-		run, err := plan.Start(ctx, plan.Plan{Intent: change.UndoIntent(), Steps: chosen.steps, Tidy: true}, stage)
+		run, err := r.start(ctx, revertPlan("", chosen.steps), results)
 		if err != nil {
 			return err
 		}
-		failure, record = run.Wait(), run.Record()
+		writeErr = run.Wait()
+		record = run.Record()
 		r.requests = append(r.requests, record.Requests()...)
 		r.RolledBack = change.NewRecord(change.UndoIntent(), r.requests...).Changes()
 	}
 
-	stale := errors.Is(failure, plan.ErrStale)
+	stale := errors.Is(writeErr, plan.ErrStale)
 	for _, group := range undo.ByObject(chosen.parts) {
-		switch written, refused := taken.about(group[0].Target, chosen.steps); {
-		case written:
-			r.noteDone(group)
-		case refused && !stale:
-			r.hold(group, hold{reason: "the server refuses to take it back: " + record.Failure})
+		allWritten, anyRefused := results.forTarget(group[0].Target, chosen.steps)
+		if allWritten {
+			r.noteReverted(group)
+		} else if anyRefused && !stale {
+			r.skip(objection{reason: refusalReason(record.Failure)}, group...)
 		}
 	}
 	switch {
-	case failure == nil && !chosen.thenAgain:
+	case writeErr == nil && !chosen.replanAfter:
 		return nil
-	case failure == nil, stale, plan.IsRefusal(failure):
-		return errPlanAgain
+	case writeErr == nil, stale, plan.IsRefusal(writeErr):
+		return errReplan
 	}
-	return errors.New(record.Failure)
+	return errors.New(record.Failure) // unlike writeErr, it has the values of Secrets masked
 }
 
-// about reports whether the server took all of the steps on a target, and whether it refused one.
-func (a answers) about(target plan.Target, steps []plan.Step) (written, refused bool) {
-	written = true
+// stepResults is a plan.Journal that remembers, for each step that was answered, whether the server accepted it.
+type stepResults map[int]bool
+
+func (stepResults) Sending(int) error { return nil }
+
+func (results stepResults) Sent(step int, edit *plan.Edit) error {
+	results[step] = edit != nil
+	return nil
+}
+
+// forTarget reports whether the server accepted all of the steps on a target, and whether it refused any.
+func (results stepResults) forTarget(target plan.Target, steps []plan.Step) (allWritten, anyRefused bool) {
+	allWritten = true
 	for i, step := range steps {
-		if step.Target == target {
-			taken, answered := a[i]
-			written, refused = written && taken, refused || answered && !taken
+		accepted, answered := results[i]
+		if step.Target == target && !accepted {
+			allWritten = false
+			anyRefused = anyRefused || answered
 		}
 	}
-	return written, refused
+	return allWritten, anyRefused
 }
 
-// noteDone records that those parts of one object have gone back.
-func (r *rollback) noteDone(group []undo.Part) {
+// noteReverted records that those parts of one object have been reverted.
+func (r *rollback) noteReverted(group []undo.Part) {
 	for _, part := range group {
-		r.done.Insert(idOf(part))
-		r.Losses, r.caveats = append(r.Losses, part.Losses...), append(r.caveats, part.Caveats...)
+		r.reverted.Insert(idOf(part))
+		r.Losses = append(r.Losses, part.Losses...)
+		r.caveats = append(r.caveats, part.Caveats...)
 	}
 	target := group[0].Target
-	remains := slices.ContainsFunc(r.reversal.Parts, func(part undo.Part) bool { return part.Target == target && !r.done.Has(idOf(part)) })
-	if !remains && !r.hasConflict(target.Object) {
+	hasMoreParts := slices.ContainsFunc(r.reversal.Parts, func(part undo.Part) bool {
+		return part.Target == target && !r.reverted.Has(idOf(part))
+	})
+	if !hasMoreParts && !r.hasConflict(target.Object) {
 		r.effects = slices.DeleteFunc(r.effects, func(e undo.Effect) bool { return e.Target == target })
 	}
 }
 
-func (r *rollback) hold(parts []undo.Part, h hold) {
+// skip leaves those parts in place, for that reason.
+func (r *rollback) skip(why objection, parts ...undo.Part) {
 	for _, part := range parts {
-		r.held[idOf(part)] = h
+		r.skipped[idOf(part)] = why
 	}
 }
 

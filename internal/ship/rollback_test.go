@@ -25,13 +25,13 @@ func TestLargestHarmless(t *testing.T) {
 		}
 		var left []int
 		rehearsals := 0
-		kept, err := largestHarmless(context.Background(), parts, func(_ context.Context, parts []int) (hold, error) {
+		kept, err := largestHarmless(context.Background(), parts, func(_ context.Context, parts []int) (objection, error) {
 			rehearsals++
 			if harms(parts) {
-				return hold{reason: "harm"}, nil
+				return objection{reason: "harm"}, nil
 			}
-			return hold{}, nil
-		}, func(parts []int, _ hold) { left = append(left, parts...) })
+			return objection{}, nil
+		}, func(_ objection, parts ...int) { left = append(left, parts...) })
 
 		if err != nil || harms(kept) || len(kept)+len(left) != len(parts) {
 			t.Fatalf("kept %v and left %v, with the error %v", kept, left, err)

@@ -7,65 +7,83 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
 	"github.com/kubedry/kubedry/internal/ship/undo"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// Undo takes back the change of an entry, as a change of its own that goes down the same chain.
-// If that wrote nothing, or has been taken back, it needs no cluster, and returns the entry's own record.
-func Undo(ctx context.Context, past *history.Entry, options func() (Options, error)) (report.Shipment, error) {
+// Undo reverts an earlier change. It is a change of its own, and goes through the same steps, but is not rolled back.
+type Undo struct {
+	past    *history.Entry
+	effects []undo.Effect
+}
+
+// NewUndo reads what an earlier change wrote. It needs no cluster.
+// It returns nil if there is nothing to revert. A change that wrote nothing is then recorded as undone.
+func NewUndo(past *history.Entry) (*Undo, error) {
 	if past.State == report.Undone || past.State == report.RolledBack {
-		return past.Shipment, nil
+		return nil, nil
 	}
 	effects, err := undo.Read(past.UndoFile())
 	if err != nil {
-		return past.Shipment, err
+		return nil, err
 	}
-	if len(effects) == 0 {
-		begun := slices.ContainsFunc(past.Chain, func(l report.Link) bool { return l.Step == "write" })
-		if info, err := os.Stat(past.UndoFile()); begun && (err != nil || info.Size() == 0) {
-			return past.Shipment, fmt.Errorf("%s is missing or empty, and the record alone does not hold what an undo needs", past.UndoFile())
-		}
-		past.State, past.Reason, past.Advice = report.Undone, "It wrote nothing that could be taken back.", ""
-		return past.Shipment, past.Save()
+	if len(effects) > 0 {
+		return &Undo{past, effects}, nil
 	}
-	o, err := options()
-	if err != nil {
-		return past.Shipment, err
+	beganToWrite := slices.ContainsFunc(past.Chain, func(l report.Link) bool { return l.Step == StepWrite })
+	info, err := os.Stat(past.UndoFile())
+	if beganToWrite && (err != nil || info.Size() == 0) {
+		return nil, fmt.Errorf("%s is missing or empty, and the record alone does not hold what an undo needs",
+			past.UndoFile())
 	}
-	followLaterUndos(o.Store, past.Shipment, effects)
-	record, err := run(ctx, o, report.Shipment{Command: "undo " + past.ID, Undoes: past.ID}, func(ctx context.Context, s *shipment) (*draft, error) {
-		if err := s.isAt(ctx, past.Where); err != nil {
-			return nil, err
-		}
-		return s.draftUndo(ctx, effects)
-	})
-	if err == nil && noteUndo(&past.Shipment, record) {
-		if err := past.Save(); err != nil {
-			o.Say(err.Error())
-		}
-	}
-	return record, err
+	past.State = report.Undone
+	past.Reason = "It wrote nothing that could be taken back."
+	past.Advice = ""
+	return nil, past.Save()
 }
 
-// noteUndo tells the record of a change what its undo has come to. It reports whether there was anything to tell.
-func noteUndo(past *report.Shipment, undo report.Shipment) bool {
-	switch {
-	case len(undo.Left) > 0 && undo.Outcome != nil:
-		past.Advice = fmt.Sprintf("Change %s undid a part of it, and names what is left.", undo.ID)
-		return true
-	case undo.State != report.Shipped && undo.State != report.Unsettled:
-		return false
-	case hasLoss(*past) || hasLoss(undo):
-		past.Advice = fmt.Sprintf("Change %s undid it, but not everything could come back.", undo.ID)
-	default:
-		past.Advice = fmt.Sprintf("It was taken back by change %s.", undo.ID)
+// Ship makes the undo, and returns its own record. It notes the result in the earlier change's record too.
+// It returns an error only if it could not run, and then nothing has been written.
+func (u *Undo) Ship(ctx context.Context, o Options) (report.Shipment, error) {
+	u.followLaterUndos(o.Store)
+	s := &shipment{Options: o}
+	record := report.Shipment{Command: "undo " + u.past.ID, Undoes: u.past.ID}
+	record, err := s.run(ctx, record, func(ctx context.Context) (*draft, error) {
+		if err := s.checkSameCluster(ctx, u.past.Where); err != nil {
+			return nil, err
+		}
+		return s.draftUndo(ctx, u.effects)
+	})
+	if err != nil {
+		return record, err
 	}
-	past.State, past.UndoneBy, past.Left = report.Undone, undo.ID, nil
+	changed := noteUndo(&u.past.Shipment, record)
+	if changed {
+		if err := u.past.Save(); err != nil {
+			o.Terminal.Say(err.Error())
+		}
+	}
+	return record, nil
+}
+
+// noteUndo writes into the record of a change what came of its undo. It reports whether the record has changed.
+func noteUndo(past *report.Shipment, result report.Shipment) bool {
+	switch {
+	case len(result.Left) > 0 && result.Outcome != nil:
+		past.Advice = fmt.Sprintf("Change %s undid a part of it, and names what is left.", result.ID)
+		return true
+	case result.State != report.Shipped && result.State != report.Unsettled:
+		return false
+	case hasLoss(*past) || hasLoss(result):
+		past.Advice = fmt.Sprintf("Change %s undid it, but not everything could come back.", result.ID)
+	default:
+		past.Advice = fmt.Sprintf("It was taken back by change %s.", result.ID)
+	}
+	past.State = report.Undone
+	past.UndoneBy = result.ID
+	past.Left = nil
 	return true
 }
 
@@ -73,17 +91,17 @@ func hasLoss(s report.Shipment) bool {
 	return len(s.Losses) > 0 || s.Outcome != nil && len(dataLosses(s.Outcome.Findings)) > 0
 }
 
-// followLaterUndos lets effects know their objects again where a later change deleted them, and its undo created them anew.
-// A record that cannot be read tells nothing, and its objects then count as someone else's.
-func followLaterUndos(store history.Store, past report.Shipment, effects []undo.Effect) {
-	all, _ := store.All()
-	for _, s := range all {
-		if s.Undoes == "" || s.Undoes == past.ID || s.Started.Before(past.Started) {
+// followLaterUndos lets the effects recognize an object that a later change deleted, and whose undo created it again.
+// A record that cannot be read tells nothing, and such an object then counts as someone else's.
+func (u *Undo) followLaterUndos(store history.Store) {
+	records, _ := store.All()
+	for _, record := range records {
+		if record.Undoes == "" || record.Undoes == u.past.ID || record.Started.Before(u.past.Started) {
 			continue
 		}
-		later, _ := effectsOf(store, s.Undoes)
-		undone, _ := effectsOf(store, s.ID)
-		undo.Follow(effects, later, undone)
+		laterChange, _ := effectsOf(store, record.Undoes)
+		itsUndo, _ := effectsOf(store, record.ID)
+		undo.FollowRecreations(u.effects, laterChange, itsUndo)
 	}
 }
 
@@ -96,45 +114,49 @@ func effectsOf(store history.Store, id string) ([]undo.Effect, error) {
 	return undo.Read(entry.UndoFile())
 }
 
-// isAt compares the server as well as the UID, which a lab shares with the cluster that it is a copy of.
-func (s *shipment) isAt(ctx context.Context, where report.Where) error {
-	if s.Server != where.Server {
-		return fmt.Errorf("the change was made at %s, and context %s leads to %s", where.Server, s.Context, s.Server)
+// checkSameCluster returns an error unless the target is the cluster in which a change was made.
+// It compares the server as well as the UID, since a lab has the UIDs of the cluster that it is a copy of.
+func (s *shipment) checkSameCluster(ctx context.Context, where report.Where) error {
+	if s.Target.Server != where.Server {
+		return fmt.Errorf("the change was made at %s, and context %s leads to %s",
+			where.Server, s.Target.Context, s.Target.Server)
 	}
 	_, uid, err := s.cluster.fingerprint(ctx, where.Namespace)
-	if err == nil && uid != where.UID {
-		return fmt.Errorf("this is not the cluster in which the change was made: the UID of its namespace %s is %s, not %s", where.Namespace, cmp.Or(uid, "unreadable"), where.UID)
+	if err != nil || uid == where.UID {
+		return err
 	}
-	return err
+	return fmt.Errorf("this is not the cluster in which the change was made: the UID of its namespace %s is %s, not %s",
+		where.Namespace, cmp.Or(uid, "unreadable"), where.UID)
 }
 
-// draftUndo plans all that the server lets go back. What it refuses is left, and the plan says so.
+// draftUndo plans to revert all that the server would accept. What the server refuses is left, and the plan says so.
 func (s *shipment) draftUndo(ctx context.Context, effects []undo.Effect) (*draft, error) {
 	reversal, err := undo.Reverse(ctx, s.cluster.client, effects)
 	if err != nil {
 		return nil, err
 	}
 	if len(reversal.Conflicts) > 0 {
-		return nil, stop{
-			bulleted("It would overwrite later edits", textfmt.Each(reversal.Conflicts, undo.Conflict.String)),
-			"Undo the later changes first, or put things back by hand; kubedry history " + s.Undoes + " has the diff.",
+		return nil, stopError{
+			reason: bulleted("It would overwrite later edits", textfmt.Each(reversal.Conflicts, undo.Conflict.String)),
+			advice: "Undo the later changes first, or put things back by hand; " +
+				"kubedry history " + s.Undoes + " has the diff.",
 		}
 	}
-	admitted, err := s.cluster.admit(ctx, reversal.Parts)
+	checked, err := s.cluster.dryRunParts(ctx, reversal.Parts)
 	if err != nil {
 		return nil, err
 	}
 	var refusals []string
-	for _, refused := range admitted.refused {
-		s.Left = append(s.Left, leftover(refused.Part, refused.reason()))
+	for _, refused := range checked.refused {
+		s.Left = append(s.Left, leftover(refused.Part, refusalReason(refused.message)))
 		refusals = append(refusals, fmt.Sprintf("%s: %s", refused.Object, refused.message))
 	}
-	if len(refusals) > 0 && len(admitted.steps) == 0 {
-		return nil, stop{reason: bulleted("The dry run is refused", slices.Compact(refusals))}
+	if len(refusals) > 0 && len(checked.steps) == 0 {
+		return nil, stopError{reason: bulleted("The dry run is refused", slices.Compact(refusals))}
 	}
 	s.Losses = slices.Concat(reversal.Losses, textfmt.Each(s.Left, describeLeftover))
-	for _, part := range admitted.parts {
+	for _, part := range checked.accepted {
 		s.Losses = slices.Concat(s.Losses, part.Losses, part.Caveats)
 	}
-	return &draft{Plan: plan.Plan{Intent: change.UndoIntent(), Command: s.Command, Steps: admitted.steps, Tidy: true}}, nil
+	return &draft{Plan: revertPlan(s.Command, checked.steps)}, nil
 }

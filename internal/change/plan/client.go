@@ -5,30 +5,31 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"maps"
 	"net/http"
-	"path"
-	"slices"
+	"net/url"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 )
 
-// requestTimeout is the API server's own, and a little more.
+// requestTimeout is a little more than the API server's default, in k8s.io/apiserver/pkg/server/config.go.
 const requestTimeout = 65 * time.Second
 
-// Client reads and writes objects of any kind.
-type Client struct{ rest rest.Interface }
+// Client reads objects of any kind, and sends steps. Its exported methods write nothing.
+type Client struct{ api rest.Interface }
 
-// NewClient returns a client of the cluster of config.
+// NewClient returns a client of the cluster that config leads to.
 func NewClient(config *rest.Config) (Client, error) {
 	config = rest.CopyConfig(config)
-	config.Timeout, config.ContentConfig = requestTimeout, rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
+	config.Timeout = requestTimeout
+	config.ContentConfig = rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return Client{}, err
@@ -36,42 +37,85 @@ func NewClient(config *rest.Config) (Client, error) {
 	return Client{client.RESTClient()}, nil
 }
 
-// Get returns the target, or nil if there is none.
+// Get returns the target, or nil if it does not exist.
 func (c Client) Get(ctx context.Context, t Target) (*unstructured.Unstructured, error) {
-	object, err := decode(c.rest.Get().AbsPath(t.path()).Do(ctx))
+	object, err := decode(c.api.Get().AbsPath(t.objectPath()).Do(ctx))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	return object, err
 }
 
-// Whole returns the object of which o, the target, may be only the Scale. It returns nil if that is gone.
-func (c Client) Whole(ctx context.Context, t Target, o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+// WholeObject returns a version of the target as it is, unless the target is a scale subresource.
+// For that it reads the object that is scaled, and returns nil if the object is gone.
+func (c Client) WholeObject(
+	ctx context.Context, t Target, object *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	if t.Subresource != "scale" {
-		return o, nil
+		return object, nil
 	}
 	t.Subresource = ""
 	return c.Get(ctx, t)
 }
 
-// Try returns the server's answer to a dry run of s.
-func (c Client) Try(ctx context.Context, s Step) error {
-	_, _, err := c.dryRun(ctx, s)
+// DryRun returns the server's refusal of a step, or nil if the server would accept the step.
+func (c Client) DryRun(ctx context.Context, s Step) error {
+	_, err := c.dryRun(ctx, s)
 	return err
 }
 
-// send makes a step's request, and returns the answer and its status code.
-func (c Client) send(ctx context.Context, s Step) (answer *unstructured.Unstructured, code int, err error) {
-	at := s.path()
+// response is the server's answer to a request that it accepted.
+type response struct {
+	object *unstructured.Unstructured
+	code   int
+}
+
+// dryRun sends a step as a dry run, with strict validation of its fields.
+func (c Client) dryRun(ctx context.Context, s Step) (response, error) {
+	query := url.Values{}
+	maps.Copy(query, s.Query)
+	query.Set("dryRun", metav1.DryRunAll)
+	s.Query = query
+	if s.Method != http.MethodDelete {
+		query.Set("fieldValidation", metav1.FieldValidationStrict)
+		return c.send(ctx, s)
+	}
+	// A deletion that has a body ignores its query: see k8s.io/apiserver/pkg/endpoints/handlers/delete.go.
+	s, err := s.withBodyField([]any{metav1.DryRunAll}, "dryRun")
+	if err != nil {
+		return response{}, err
+	}
+	return c.send(ctx, s)
+}
+
+// send makes a step's request.
+func (c Client) send(ctx context.Context, s Step) (response, error) {
+	urlPath := s.objectPath()
 	if s.Method == http.MethodPost {
-		at = s.collection()
+		urlPath = s.collectionPath()
 	}
-	request := c.rest.Verb(s.Method).AbsPath(at).SetHeader("Content-Type", cmp.Or(s.ContentType, runtime.ContentTypeJSON)).Body(s.Body)
+	contentType := cmp.Or(s.ContentType, runtime.ContentTypeJSON)
+	req := c.api.Verb(s.Method).AbsPath(urlPath).SetHeader("Content-Type", contentType).Body(s.Body)
 	for name := range s.Query {
-		request.Param(name, s.Query.Get(name))
+		req.Param(name, s.Query.Get(name))
 	}
-	answer, err = decode(request.Do(ctx).StatusCode(&code))
-	return answer, code, err
+	var code int
+	object, err := decode(req.Do(ctx).StatusCode(&code))
+	return response{object, code}, err
+}
+
+// patchMetadata merges those fields into the target's metadata, and returns the object as it is then.
+func (c Client) patchMetadata(
+	ctx context.Context, t Target, metadata metav1.ObjectMeta,
+) (*unstructured.Unstructured, error) {
+	body, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metadata})
+	if err != nil {
+		return nil, err
+	}
+	patch := Step{Method: http.MethodPatch, ContentType: string(types.MergePatchType), Body: body}
+	patch.Target = t
+	answer, err := c.send(ctx, patch)
+	return answer.object, err
 }
 
 func decode(result rest.Result) (*unstructured.Unstructured, error) {
@@ -80,34 +124,15 @@ func decode(result rest.Result) (*unstructured.Unstructured, error) {
 	}
 	body, _ := result.Raw()
 	object := &unstructured.Unstructured{}
-	if object.UnmarshalJSON(body) != nil { // its error would quote the body
+	if err := object.UnmarshalJSON(body); err != nil { // the error would quote the body
 		return nil, errors.New("the server's answer is not an object")
 	}
 	return object, nil
 }
 
-// IsRefusal reports whether err is the server's word that it did not do what was asked.
+// IsRefusal reports whether err is the server's answer that it did not do what was asked.
+// After any other error, such as a timeout, the write may or may not have been made.
 func IsRefusal(err error) bool {
 	var status apierrors.APIStatus
 	return errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError
-}
-
-// with returns s with one field of its body set.
-func (s Step) with(value any, field ...string) (Step, error) {
-	var body any = map[string]any{}
-	if len(s.Body) > 0 && utiljson.Unmarshal(s.Body, &body) != nil {
-		return s, fmt.Errorf("the request for %s is not JSON", s.Object)
-	}
-	var err error
-	switch document := body.(type) {
-	case []any: // a JSON patch
-		body = slices.Concat(document, []any{map[string]any{"op": "add", "path": "/" + path.Join(field...), "value": value}})
-	case map[string]any:
-		err = unstructured.SetNestedField(document, value, field...)
-	}
-	if err != nil {
-		return s, fmt.Errorf("the request for %s has no proper %s", s.Object, field[0])
-	}
-	s.Body, err = json.Marshal(body)
-	return s, err
 }

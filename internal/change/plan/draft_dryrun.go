@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -17,20 +16,30 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-func (c Client) dryRun(ctx context.Context, s Step) (answer *unstructured.Unstructured, code int, err error) {
-	query := url.Values{}
-	maps.Copy(query, s.Query)
-	query.Set("dryRun", metav1.DryRunAll)
-	if s.Query = query; s.Method != http.MethodDelete {
-		query.Set("fieldValidation", metav1.FieldValidationStrict)
-	} else if s, err = s.with([]any{metav1.DryRunAll}, "dryRun"); err != nil { // a deletion that has a body ignores its query
-		return nil, 0, err
+// predict returns the answer that the server would give to s once the earlier steps have been made.
+// previous is the latest of those on the same target, or nil. It sets s.OwnershipChange and s.Unchecked.
+func (d *Draft) predict(ctx context.Context, s, previous *Step) (response, error) {
+	if previous != nil && previous.After != nil && s.Method == http.MethodPatch {
+		answer, err := d.predictSecondPatch(ctx, *s, previous.After)
+		if err == nil && s.ContentType == string(types.JSONPatchType) {
+			s.OwnershipChange = &OwnershipChange{
+				From: previous.After.GetManagedFields(),
+				To:   answer.object.GetManagedFields(),
+			}
+		}
+		return answer, err
 	}
-	return c.send(ctx, s)
+	answer, err := d.client.dryRun(ctx, *s)
+	creates := s.Before == nil && s.Method != http.MethodDelete
+	if creates && d.needsEarlierStep(*s, err) {
+		s.Unchecked = !apierrors.IsAlreadyExists(err)
+		return response{s.bodyObject(), http.StatusCreated}, nil
+	}
+	return answer, err
 }
 
-// wouldPass reports whether a creation was refused only because the earlier steps have not happened.
-func (d *Draft) wouldPass(s Step, err error) bool {
+// needsEarlierStep reports whether the server refused a creation only because the earlier steps have not been made.
+func (d *Draft) needsEarlierStep(s Step, err error) bool {
 	if !IsRefusal(err) {
 		return false
 	}
@@ -38,44 +47,69 @@ func (d *Draft) wouldPass(s Step, err error) bool {
 		return d.hasDeleted(s.Target)
 	}
 	return slices.ContainsFunc(d.Steps(), func(earlier Step) bool {
-		missing := regexp.MustCompile(`[" /]` + regexp.QuoteMeta(earlier.Object.Name) + `"?:? (not|was) found`)
-		defines := earlier.Is(kube.KindCustomResourceDefinition) && earlier.Object.Name == s.GroupResource().String() && apierrors.IsNotFound(err)
-		return earlier.Before == nil && (defines || missing.MatchString(err.Error()))
+		name := earlier.Object.Name
+		definesKind := earlier.Is(kube.KindCustomResourceDefinition) && name == s.GroupResource().String()
+		return earlier.Before == nil && (definesKind && apierrors.IsNotFound(err) || saysNotFound(err, name))
 	})
 }
 
-// followUp foretells a second patch to an object, though the server knows nothing of the first, whose result is given.
-// kubectl sends such patches to hand the fields of a client-side apply over to a server-side one, each made from the last answer.
-func (d *Draft) followUp(ctx context.Context, s Step, first *unstructured.Unstructured) (*unstructured.Unstructured, int, error) {
+// saysNotFound reports whether a refusal says that an object of that name is missing.
+// Admission plugins say so only in the message. See these files:
+//   - k8s.io/apiserver/pkg/admission/plugin/namespace/lifecycle/admission.go
+//   - k8s.io/kubernetes/plugin/pkg/admission/serviceaccount/admission.go
+//   - k8s.io/kubernetes/plugin/pkg/admission/priority/admission.go
+//   - k8s.io/kubernetes/plugin/pkg/admission/runtimeclass/admission.go
+func saysNotFound(refusal error, name string) bool {
+	return regexp.MustCompile(`[" /]` + regexp.QuoteMeta(name) + `"?:? (not|was) found`).MatchString(refusal.Error())
+}
+
+// predictSecondPatch predicts a second patch to an object. first is the result of the first, which the server lacks.
+//
+// kubectl sends such patches to move the fields of a client-side apply to a server-side one, and makes each from
+// the last answer. See migrateToSSAIfNecessary in k8s.io/kubectl/pkg/cmd/apply/apply.go.
+func (d *Draft) predictSecondPatch(ctx context.Context, s Step, first *unstructured.Unstructured) (response, error) {
 	switch types.PatchType(s.ContentType) {
 	case types.JSONPatchType:
 		patch, err := jsonpatch.DecodePatch(s.Body)
 		if err != nil {
-			return nil, 0, err
+			return response{}, err
 		}
-		data, err := first.MarshalJSON()
-		if err == nil {
-			data, err = patch.Apply(data)
+		if patched, err := applyJSONPatch(patch, first); err == nil {
+			return response{patched, http.StatusOK}, nil
 		}
-		answer := &unstructured.Unstructured{}
-		if err != nil || answer.UnmarshalJSON(data) != nil {
-			return d.client.dryRun(ctx, s)
-		}
-		return answer, http.StatusOK, nil
 	case types.ApplyPatchType:
-		s.Query = url.Values{"fieldManager": {s.Manager}, "force": {"true"}} // its conflicts would be with values that the first replaces
-		answer, code, err := d.client.dryRun(ctx, s)
-		if err != nil {
-			return nil, 0, err
-		}
-		isOther := func(e metav1.ManagedFieldsEntry) bool {
-			return e.Manager != s.Manager || e.Operation != metav1.ManagedFieldsOperationApply
-		}
-		result := first.DeepCopy()
-		result.SetManagedFields(append(
-			slices.DeleteFunc(first.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return !isOther(e) }),
-			slices.DeleteFunc(answer.GetManagedFields(), isOther)...))
-		return result, code, nil
+		return d.predictSecondApply(ctx, s, first)
 	}
 	return d.client.dryRun(ctx, s)
+}
+
+func applyJSONPatch(patch jsonpatch.Patch, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	original, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	data, err := patch.Apply(original)
+	if err != nil {
+		return nil, err
+	}
+	patched := &unstructured.Unstructured{}
+	return patched, patched.UnmarshalJSON(data)
+}
+
+// predictSecondApply returns first, with the entry of managedFields that the server would give this apply.
+func (d *Draft) predictSecondApply(ctx context.Context, s Step, first *unstructured.Unstructured) (response, error) {
+	// Any conflict would be with values that the first patch replaces.
+	s.Query = url.Values{"fieldManager": {s.Manager}, "force": {"true"}}
+	answer, err := d.client.dryRun(ctx, s)
+	if err != nil {
+		return response{}, err
+	}
+	isThisApply := func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == s.Manager && e.Operation == metav1.ManagedFieldsOperationApply
+	}
+	others := slices.DeleteFunc(first.GetManagedFields(), isThisApply)
+	own := kube.Filter(answer.object.GetManagedFields(), isThisApply)
+	result := first.DeepCopy()
+	result.SetManagedFields(append(others, own...))
+	return response{result, answer.code}, nil
 }

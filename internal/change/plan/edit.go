@@ -1,29 +1,36 @@
 package plan
 
 import (
-	"slices"
-	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Content returns a copy of what people set in o.
-func (t Target) Content(o *unstructured.Unstructured) map[string]any {
-	return change.Content(o, t.Subresource)
+// Edit is what a step does to one object. Its JSON form is part of the undo file.
+type Edit struct {
+	Target
+	// Before is nil if the object is created, and After is nil if it is deleted.
+	Before *unstructured.Unstructured `json:"before"`
+	After  *unstructured.Unstructured `json:"after"`
+	// Manager is the field manager that makes the edit.
+	Manager string `json:"manager,omitempty"`
 }
 
-// Differences returns the paths at which the contents of two versions of the target differ.
-func (t Target) Differences(a, b *unstructured.Unstructured) []string {
-	return change.ChangedFields(t.Content(a), t.Content(b))
+// Action says whether the edit creates, deletes or updates its object.
+func (e Edit) Action() report.Action {
+	switch {
+	case e.Before == nil:
+		return report.Created
+	case e.After == nil:
+		return report.Deleted
+	}
+	return report.Updated
 }
 
-// Fields returns the paths that an update changes.
+// Fields returns the paths that an update changes. It returns nil for a creation or a deletion.
 func (e Edit) Fields() []string {
 	if e.Action() != report.Updated {
 		return nil
@@ -31,55 +38,19 @@ func (e Edit) Fields() []string {
 	return e.Differences(e.Before, e.After)
 }
 
-// Edited returns the paths at which someone has changed the target between two of its versions.
-// Controllers keep writing metadata, so that counts only where kubectl wrote it.
-func (t Target) Edited(earlier, now *unstructured.Unstructured) []string {
-	kubectlOwns := fieldsOfKubectl(now.GetManagedFields())
-	kubectlGained := kubectlOwns.Difference(fieldsOfKubectl(earlier.GetManagedFields()))
-	return slices.DeleteFunc(t.Differences(earlier, now), func(path string) bool {
-		switch {
-		case !isMetadata(path):
-			return false
-		case within(path, labelsPath), within(path, "metadata.annotations"):
-			return !hasPath(kubectlOwns, path)
-		}
-		list, _, _ := strings.Cut(path, "[")
-		return !hasPath(kubectlGained, list)
-	})
+// Diff returns the edit as a unified diff of YAML, in which credentials are masked.
+func (e Edit) Diff() string {
+	return change.Diff(e.Content(e.Before), e.Content(e.After), e.Is(kube.KindSecret))
 }
 
-func fieldsOfKubectl(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
-	fields := &fieldpath.Set{}
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Manager, kube.KubectlAgent) {
-			fields = fields.Union(FieldsOf(entries, entry))
-		}
+// MaskCredentials masks the credentials of the edit's object in a message, such as the server's refusal of the edit.
+func (e Edit) MaskCredentials(message string) string {
+	before, after := e.Content(e.Before), e.Content(e.After)
+	if e.Is(kube.KindSecret) {
+		return change.MaskerOf(before, after)(message)
 	}
-	return fields
-}
-
-// hasPath reports whether fields has path, or anything below it.
-func hasPath(fields *fieldpath.Set, path string) bool {
-	found := false
-	fields.Iterate(func(field fieldpath.Path) {
-		found = found || within(strings.TrimPrefix(field.String(), "."), path)
-	})
-	return found
-}
-
-const labelsPath = "metadata.labels"
-
-func isMetadata(path string) bool { return within(path, "metadata") }
-
-// within reports whether path is parent, or lies below it.
-func within(path, parent string) bool {
-	rest, found := strings.CutPrefix(path, parent)
-	return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
-}
-
-// overlapping returns those of paths that are one of others, or lie above or below one.
-func overlapping(paths, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return !slices.ContainsFunc(others, func(other string) bool { return within(path, other) || within(other, path) })
-	})
+	var known credential.Known
+	known.Add(credential.Distinctive(before)...)
+	known.Add(credential.Distinctive(after)...)
+	return known.Mask(message)
 }

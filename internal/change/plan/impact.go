@@ -17,35 +17,35 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Stake is a fact on which it depends what a plan destroys, and that no precondition of a request can hold still.
-type Stake struct {
-	Object kube.Ref
-	UID    types.UID
-	// Fact completes a sentence about the object, as in "would be deleted too".
-	Fact string
+// Impact is the facts that decide what a plan destroys, as they were at one time.
+// No precondition of a request can hold these facts still, so they are compared again just before the plan is run.
+type Impact struct{ facts sets.Set[impactFact] }
+
+type impactFact struct {
+	object kube.Ref
+	uid    types.UID
+	// predicate completes a sentence about the object, as in "would be deleted too".
+	predicate string
 }
 
-// Stakes is all that is at stake in a plan at one time.
-type Stakes sets.Set[Stake]
-
-// Since returns, as sentences, the stakes that an earlier look at the cluster did not show.
-func (now Stakes) Since(earlier Stakes) []string {
-	var news []string
-	for stake := range sets.Set[Stake](now).Difference(sets.Set[Stake](earlier)) {
-		news = append(news, fmt.Sprintf("%s %s", stake.Object, stake.Fact))
+// NewSince returns, as sorted sentences, the facts that the earlier impact did not have.
+func (impact Impact) NewSince(earlier Impact) []string {
+	var sentences []string
+	for fact := range impact.facts.Difference(earlier.facts) {
+		sentences = append(sentences, fmt.Sprintf("%s %s", fact.object, fact.predicate))
 	}
-	slices.Sort(news)
-	return news
+	slices.Sort(sentences)
+	return sentences
 }
 
-func (now Stakes) add(o snapshot.Object, fact string) {
-	now[Stake{o.Ref(), o.Value.GetUID(), fact}] = struct{}{}
+func (impact Impact) add(o snapshot.Object, predicate string) {
+	impact.facts.Insert(impactFact{o.Ref(), o.Value.GetUID(), predicate})
 }
 
-// Stakes finds among a cluster's objects what p deletes without naming it, who uses what it deletes,
-// and the state of the volumes behind its claims.
-func (p Plan) Stakes(objects []snapshot.Object) Stakes {
-	stakes := Stakes{}
+// Impact finds among a cluster's objects what p deletes without naming it, which workloads use what p deletes,
+// and the state of the PersistentVolumes behind it.
+func (p Plan) Impact(objects []snapshot.Object) Impact {
+	impact := Impact{facts: sets.New[impactFact]()}
 	written, deleted := sets.New[kube.Ref](), sets.New[kube.Ref]()
 	for _, s := range p.Steps {
 		written.Insert(s.Object)
@@ -54,36 +54,41 @@ func (p Plan) Stakes(objects []snapshot.Object) Stakes {
 		}
 	}
 	for _, dependent := range p.Dependents(objects) {
-		if !dependent.Derived {
-			stakes[Stake{dependent.Object, dependent.UID, "would be deleted too"}] = struct{}{}
+		if !dependent.ControllerMade {
+			impact.facts.Insert(impactFact{dependent.Object, dependent.UID, "would be deleted too"})
 			deleted.Insert(dependent.Object)
 		}
 	}
 	for _, o := range objects {
-		object := o.Ref()
 		switch value := o.Value.(type) {
 		case *corev1.PersistentVolume:
-			if written.Has(object) || deleted.Has(claimOf(value)) {
-				stakes.add(o, describeVolume(value))
+			if written.Has(o.Ref()) || deleted.Has(claimOf(value)) {
+				impact.add(o, describeVolume(value))
 			}
 		case *corev1.Pod:
 			if p.evictsForGood(value) {
-				stakes.add(o, "would be evicted, and has no controller to replace it")
+				impact.add(o, "would be evicted, and has no controller to replace it")
 			}
 		}
-		spec := podSpecOf(o.Value)
-		if spec == nil || deleted.Has(object) || metav1.GetControllerOfNoCopy(o.Value) != nil {
-			continue
-		}
-		for _, reference := range kube.PodReferences(spec) {
-			if used := reference.In(object.Namespace); deleted.Has(used) {
-				stakes.add(o, fmt.Sprintf("uses %s, which would be deleted", used))
-			}
-		}
+		impact.addUses(o, deleted)
 	}
-	return stakes
+	return impact
 }
 
+// addUses adds each deleted object that o's pod spec names, if o stays and has no controller to speak for it.
+func (impact Impact) addUses(o snapshot.Object, deleted sets.Set[kube.Ref]) {
+	spec := podSpecOf(o.Value)
+	if spec == nil || deleted.Has(o.Ref()) || metav1.GetControllerOfNoCopy(o.Value) != nil {
+		return
+	}
+	for _, reference := range kube.PodReferences(spec) {
+		if used := reference.In(o.Value.GetNamespace()); deleted.Has(used) {
+			impact.add(o, fmt.Sprintf("uses %s, which would be deleted", used))
+		}
+	}
+}
+
+// claimOf returns the PersistentVolumeClaim that a volume is bound to or reserved for, or the zero Ref.
 func claimOf(volume *corev1.PersistentVolume) kube.Ref {
 	claim := volume.Spec.ClaimRef
 	if claim == nil {
@@ -103,12 +108,13 @@ func describeVolume(volume *corev1.PersistentVolume) string {
 	return fmt.Sprintf("holds the data of %s, and %s", claimOf(volume), policy)
 }
 
+// evictsForGood reports whether p drains the node of a running pod that nothing would replace.
 func (p Plan) evictsForGood(pod *corev1.Pod) bool {
 	drained := p.Drain != nil && slices.Contains(p.Drain.Args, pod.Spec.NodeName)
 	return drained && metav1.GetControllerOfNoCopy(pod) == nil && !podutil.IsPodTerminal(pod)
 }
 
-// podSpecOf returns nil for an object that is no pod and makes none.
+// podSpecOf returns the spec of a pod or of a workload's pod template, and nil for any other object.
 func podSpecOf(value snapshot.Value) *corev1.PodSpec {
 	switch o := value.(type) {
 	case *corev1.Pod:

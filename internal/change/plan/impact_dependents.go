@@ -11,85 +11,114 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/controller/certificates/rootcacertpublisher"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Dependent is an object that goes when another is deleted, when a StatefulSet is scaled down, or when a node is drained.
+// Dependent is an object that goes when another is deleted, a StatefulSet is scaled down, or a node is drained.
 type Dependent struct {
 	Target
 	UID types.UID
-	// Step is the one that takes it along.
+	// Step is the index of the step that takes the object along.
 	Step int
-	// Derived is set if a controller made it, and would again.
-	Derived bool
+	// ControllerMade is set if a controller made the object, and would make it again.
+	ControllerMade bool
 }
 
-// Dependents finds among a cluster's objects those that p's steps take along, and no step names.
+// Dependents finds among a cluster's objects those that p's steps take along, and that no step names.
 func (p Plan) Dependents(objects []snapshot.Object) []Dependent {
-	goes, named := map[types.UID]int{}, sets.New[types.UID]()
-	holders := map[kube.Ref]int{}
-	for i, s := range p.Steps {
-		if s.Method != http.MethodDelete {
-			continue
-		}
-		if named.Insert(s.Before.GetUID()); s.sent().Object["propagationPolicy"] != string(metav1.DeletePropagationOrphan) {
-			goes[s.Before.GetUID()] = i
-		}
-		if s.Is(kube.KindNamespace, kube.KindCustomResourceDefinition) {
-			holders[s.Object] = i
-		}
-	}
-	scaleDowns := p.scaleDowns(objects)
-	takenBy := func(o snapshot.Object) (step int, ok bool) {
-		claim, isClaim := o.Value.(*corev1.PersistentVolumeClaim)
-		for _, scaleDown := range scaleDowns {
-			if isClaim && scaleDown.deletes(claim) {
-				return scaleDown.step, true
-			}
-		}
-		for _, holder := range []kube.Ref{kube.KindNamespace.Named("", o.Value.GetNamespace()), kube.KindCustomResourceDefinition.Named("", o.Type.GroupResource().String())} {
-			if step, ok = holders[holder]; ok {
-				return step, true
-			}
-		}
-		for _, owner := range o.Value.GetOwnerReferences() { // it stays while any owner does
-			if step, ok = goes[owner.UID]; !ok {
-				break
-			}
-		}
-		return step, ok
-	}
-
+	c := p.newCascade(objects)
 	var dependents []Dependent
-	for more := len(named)+len(scaleDowns) > 0; more; {
-		more = false
+	for growing := len(c.known)+len(c.scaleDowns) > 0; growing; {
+		growing = false
 		for _, o := range objects {
-			if named.Has(o.Value.GetUID()) || o.Type.IsEvent() || o.Type.IsMetrics() {
+			uid := o.Value.GetUID()
+			if c.known.Has(uid) || o.Type.IsEvent() || o.Type.IsMetrics() {
 				continue
 			}
-			if step, ok := takenBy(o); ok {
-				goes[o.Value.GetUID()], more = step, true
-				named.Insert(o.Value.GetUID())
-				dependents = append(dependents, Dependent{TargetOf(o.Type, o.Value), o.Value.GetUID(), step, isDerived(o, objects)})
+			step, goes := c.stepThatTakes(o)
+			if !goes {
+				continue
 			}
+			growing = true
+			c.known.Insert(uid)
+			c.owners[uid] = step
+			target := TargetOf(o.Type, o.Value)
+			dependents = append(dependents, Dependent{target, uid, step, isControllerMade(o, objects)})
 		}
 	}
 	return dependents
 }
 
-func isDerived(o snapshot.Object, all []snapshot.Object) bool {
+// cascade is what is known so far of the deletions that a plan sets off. The values of its maps are steps.
+type cascade struct {
+	// known has the objects that are known to go.
+	known sets.Set[types.UID]
+	// owners has those of them that take along what they own.
+	owners map[types.UID]int
+	// containers has the deleted Namespaces and CustomResourceDefinitions.
+	containers map[kube.Ref]int
+	scaleDowns []scaleDown
+}
+
+func (p Plan) newCascade(objects []snapshot.Object) cascade {
+	c := cascade{
+		known:      sets.New[types.UID](),
+		owners:     map[types.UID]int{},
+		containers: map[kube.Ref]int{},
+		scaleDowns: p.scaleDowns(objects),
+	}
+	for i, s := range p.Steps {
+		if s.Method != http.MethodDelete {
+			continue
+		}
+		c.known.Insert(s.Before.GetUID())
+		if s.bodyObject().Object["propagationPolicy"] != string(metav1.DeletePropagationOrphan) {
+			c.owners[s.Before.GetUID()] = i
+		}
+		if s.Is(kube.KindNamespace, kube.KindCustomResourceDefinition) {
+			c.containers[s.Object] = i
+		}
+	}
+	return c
+}
+
+func (c cascade) stepThatTakes(o snapshot.Object) (step int, goes bool) {
+	claim, isClaim := o.Value.(*corev1.PersistentVolumeClaim)
+	for _, scaleDown := range c.scaleDowns {
+		if isClaim && scaleDown.deletes(claim) {
+			return scaleDown.step, true
+		}
+	}
+	if step, ok := c.containers[kube.KindNamespace.Named("", o.Value.GetNamespace())]; ok {
+		return step, true
+	}
+	if step, ok := c.containers[kube.KindCustomResourceDefinition.Named("", o.Type.GroupResource().String())]; ok {
+		return step, true
+	}
+	// An object stays while any of its owners does.
+	for _, owner := range o.Value.GetOwnerReferences() {
+		step, goes = c.owners[owner.UID]
+		if !goes {
+			break
+		}
+	}
+	return step, goes
+}
+
+func isControllerMade(o snapshot.Object, all []snapshot.Object) bool {
+	hasController := metav1.GetControllerOfNoCopy(o.Value) != nil
 	switch value := o.Value.(type) {
-	case *corev1.PersistentVolumeClaim: // whoever made it, its data is not made again
-		// A generic ephemeral volume is named after its pod. A StatefulSet's claim can be owned by a pod too.
-		owner := ptr.Deref(metav1.GetControllerOfNoCopy(value), metav1.OwnerReference{})
-		return kube.KindOf(owner.APIVersion, owner.Kind) == kube.KindPod && strings.HasPrefix(value.Name, owner.Name+"-")
+	case *corev1.PersistentVolumeClaim:
+		// No controller makes a claim's data again, so only a generic ephemeral volume counts. That is named after
+		// its pod, which tells it from a StatefulSet's claim that a pod owns.
+		owner := kube.ControllerOf(value)
+		return owner.Is(kube.KindPod) && strings.HasPrefix(value.Name, owner.Name+"-")
 	case *corev1.ServiceAccount:
-		return value.Name == "default" || metav1.GetControllerOfNoCopy(value) != nil
+		return value.Name == "default" || hasController
 	case *corev1.ConfigMap:
-		return value.Name == rootcacertpublisher.RootCACertConfigMapName || metav1.GetControllerOfNoCopy(value) != nil
+		return value.Name == rootcacertpublisher.RootCACertConfigMapName || hasController
 	case *coordinationv1.Lease:
 		return true
 	}
@@ -98,5 +127,5 @@ func isDerived(o snapshot.Object, all []snapshot.Object) bool {
 			return s.Namespace == o.Value.GetNamespace() && s.Name == o.Value.GetName() && len(s.Spec.Selector) > 0
 		})
 	}
-	return metav1.GetControllerOfNoCopy(o.Value) != nil
+	return hasController
 }

@@ -21,7 +21,7 @@ type scaleDown struct {
 	before, after *appsv1.StatefulSet
 }
 
-// scaleDowns returns the steps that leave a StatefulSet set to delete the claims of the pods that it gives up.
+// scaleDowns returns the steps that leave a StatefulSet set to delete the claims of the pods that it removes.
 func (p Plan) scaleDowns(objects []snapshot.Object) []scaleDown {
 	var found []scaleDown
 	for i, s := range p.Steps {
@@ -33,8 +33,8 @@ func (p Plan) scaleDowns(objects []snapshot.Object) []scaleDown {
 				continue
 			}
 			after := s.appliedTo(before)
-			retention := ptr.Deref(after.Spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
-			if retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+			retention := after.Spec.PersistentVolumeClaimRetentionPolicy
+			if retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
 				found = append(found, scaleDown{i, before, after})
 			}
 		}
@@ -42,6 +42,7 @@ func (p Plan) scaleDowns(objects []snapshot.Object) []scaleDown {
 	return found
 }
 
+// appliedTo returns a StatefulSet as the step leaves it.
 func (s Step) appliedTo(before *appsv1.StatefulSet) *appsv1.StatefulSet {
 	if s.Subresource == "scale" {
 		after := before.DeepCopy()
@@ -54,7 +55,8 @@ func (s Step) appliedTo(before *appsv1.StatefulSet) *appsv1.StatefulSet {
 	return after
 }
 
-// deletes reports whether claim is that of a pod that the StatefulSet gives up.
+// deletes reports whether a claim belongs to a pod that the StatefulSet removes.
+// Claims are named as in k8s.io/kubernetes/pkg/controller/statefulset/stateful_set_utils.go.
 func (d scaleDown) deletes(claim *corev1.PersistentVolumeClaim) bool {
 	for _, template := range d.before.Spec.VolumeClaimTemplates {
 		suffix, found := strings.CutPrefix(claim.Name, template.Name+"-"+d.before.Name+"-")

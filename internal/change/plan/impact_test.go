@@ -48,15 +48,15 @@ func TestScaleDownTakesClaimsAlong(t *testing.T) {
 	}
 }
 
-func TestStakesShowOnlyWhatIsNewAndMatters(t *testing.T) {
+func TestImpactShowsOnlyWhatIsNewAndMatters(t *testing.T) {
 	p := Plan{Steps: []Step{{Method: http.MethodDelete, Edit: Edit{Target: target("", "PersistentVolumeClaim", "data"), Before: parse(t, "metadata: {uid: data}")}}}}
-	shown := p.Stakes([]snapshot.Object{claim("data"), volume("data", "Retain"), volume("other", "Retain")})
+	shown := p.Impact([]snapshot.Object{claim("data"), volume("data", "Retain"), volume("other", "Retain")})
 
 	owned := &corev1.Secret{ObjectMeta: named("owned")}
 	owned.OwnerReferences = []metav1.OwnerReference{{UID: "data"}}
 	user := &appsv1.Deployment{ObjectMeta: named("web")}
 	user.Spec.Template.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
-	now := p.Stakes([]snapshot.Object{
+	now := p.Impact([]snapshot.Object{
 		claim("data"), claim("unrelated"), volume("data", "Delete"), volume("other", "Delete"), snapshot.NewObject(owned), snapshot.NewObject(user),
 	})
 
@@ -65,7 +65,7 @@ func TestStakesShowOnlyWhatIsNewAndMatters(t *testing.T) {
 		"PersistentVolume of-data holds the data of PersistentVolumeClaim shop/data, and has the reclaim policy Delete",
 		"Secret shop/owned would be deleted too",
 	}
-	if got := now.Since(shown); !slices.Equal(got, want) {
+	if got := now.NewSince(shown); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -19,7 +19,7 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Step{Body: data}.sent()
+	return Step{Body: data}.bodyObject()
 }
 
 func target(group, kind, name string) Target {

@@ -11,10 +11,10 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Risk is the worst that a write could do beyond its own object. It says how closely to look, and is no verdict.
+// Risk is the worst that a write could do beyond its own object. It says how closely to check the write.
 type Risk int
 
-// The risks, from the least.
+// The risks, in rising order.
 const (
 	// Routine writes only say how a workload runs, is configured or is reached.
 	Routine Risk = iota
@@ -24,7 +24,7 @@ const (
 	MayDestroy
 )
 
-// Risk returns the highest of the plan's steps. A drain deletes pods.
+// Risk returns the highest risk of the plan's steps. A drain deletes pods.
 func (p Plan) Risk() Risk {
 	if p.Drain != nil {
 		return MayDestroy
@@ -36,9 +36,10 @@ func (p Plan) Risk() Risk {
 	return risk
 }
 
-// Risk returns that of the edit as a whole.
+// Risk returns the risk of the edit as a whole.
 func (e Edit) Risk() Risk {
-	switch action := e.Action(); {
+	action := e.Action()
+	switch {
 	case action == report.Updated:
 		risk := Routine
 		for _, section := range ChangedSections(e.Content(e.Before), e.Content(e.After)) {
@@ -53,38 +54,42 @@ func (e Edit) Risk() Risk {
 	return Routine
 }
 
-// sectionsThatDelete has those by which a controller decides what to delete: owned objects,
-// a StatefulSet's claims, the pods on a node, or the fields and versions of custom resources.
+// sectionsThatDelete has the sections by which a controller decides what to delete: owned objects,
+// a StatefulSet's PersistentVolumeClaims, the pods on a node, or the fields and versions of custom resources.
 var sectionsThatDelete = []Section{
 	{"metadata", "ownerReferences"}, {"metadata", "finalizers"},
 	{"spec", "persistentVolumeClaimRetentionPolicy"}, {"spec", "ordinals"}, {"spec", "taints"}, {"spec", "versions"},
 }
 
-// storageWords tells the fields of a custom resource that are likely to be about its data.
+// routineKinds has the kinds that only say how a workload runs, is configured or is reached.
+var routineKinds = []kube.Kind{
+	kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindReplicaSet, kube.KindReplicationController,
+	kube.KindConfigMap, kube.KindSecret, kube.KindService,
+}
+
+// storageWords matches the fields of a custom resource that are likely to be about its data.
 var storageWords = regexp.MustCompile(`(?i)storage|volume|persist|retention|reclaim|deletion`)
 
 // RiskOf returns the risk of what an update does to one section.
 func (e Edit) RiskOf(section Section) Risk {
 	before, after := e.Content(e.Before), e.Content(e.After)
-	lowers := lowersANumber(section.in(before), section.in(after))
-	isAboutData := func(path string) bool { return section.Has(path) && storageWords.MatchString(path) }
 	isCustom := kube.IsCustomGroup(e.Group)
+	mayCountPods := section == Replicas || isCustom || e.Is(kube.KindHorizontalPodAutoscaler)
+	isAboutData := func(path string) bool { return section.Has(path) && storageWords.MatchString(path) }
 	switch {
 	case e.isStorage(), slices.Contains(sectionsThatDelete, section):
 		return MayDestroy
-	case lowers && (section == Replicas || isCustom || e.Is(kube.KindHorizontalPodAutoscaler)):
+	case mayCountPods && lowersANumber(section.valueIn(before), section.valueIn(after)):
 		return MayDestroy
 	case isCustom && slices.ContainsFunc(change.ChangedFields(before, after), isAboutData):
 		return MayDestroy
-	case e.Is(kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindReplicaSet, kube.KindReplicationController, kube.KindConfigMap, kube.KindSecret, kube.KindService):
-		return Routine
-	case e.Is(kube.KindNode) && section == Section{"spec", "unschedulable"}:
+	case e.Is(routineKinds...), e.Is(kube.KindNode) && section == Section{"spec", "unschedulable"}:
 		return Routine
 	}
 	return MayDisrupt
 }
 
-// lowersANumber reports whether any whole number in a decoded JSON value has gone down, or gone.
+// lowersANumber reports whether any whole number in a decoded JSON value has gone down, or has been removed.
 func lowersANumber(before, after any) bool {
 	switch was := before.(type) {
 	case int64:
@@ -109,10 +114,12 @@ func lowersANumber(before, after any) bool {
 }
 
 func (t Target) isStorage() bool {
-	return t.Is(kube.KindPersistentVolumeClaim, kube.KindPersistentVolume, kube.KindStorageClass) || t.Group == "snapshot.storage.k8s.io"
+	return t.Is(kube.KindPersistentVolumeClaim, kube.KindPersistentVolume, kube.KindStorageClass) ||
+		t.Group == "snapshot.storage.k8s.io"
 }
 
-// IsPolicy reports whether the target only says what is allowed, and holds nothing.
+// IsPolicy reports whether the target only says what is allowed, and holds no data.
 func (t Target) IsPolicy() bool {
-	return t.Group == admissionregistrationv1.GroupName || t.Is(kube.KindResourceQuota, kube.KindLimitRange, kube.KindNetworkPolicy)
+	return t.Group == admissionregistrationv1.GroupName ||
+		t.Is(kube.KindResourceQuota, kube.KindLimitRange, kube.KindNetworkPolicy)
 }

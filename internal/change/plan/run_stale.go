@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
@@ -21,11 +22,51 @@ func (s Step) staleError(how string) error {
 	return fmt.Errorf("%w: %s %s", ErrStale, s.Object, how)
 }
 
-func (s Step) changedAt(paths []string) error {
+// staleIfChanged returns ErrStale for those changed paths, or nil if there are none.
+func (s Step) staleIfChanged(paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
 	return s.staleError("has been changed, at " + textfmt.Some(paths, 3))
+}
+
+// checkAllCurrent compares every object with the plan before the first write, and names all that are stale.
+func (r *Run) checkAllCurrent(ctx context.Context) error {
+	if r.options.InTwin {
+		return nil
+	}
+	var stale []error
+	for i, s := range r.plan.Steps {
+		if !r.plan.isFirstOnTarget(i) {
+			continue
+		}
+		now, err := r.client.Get(ctx, s.Target)
+		if err != nil {
+			return err
+		}
+		stale = append(stale, r.client.checkCurrent(ctx, s, now))
+	}
+	return errors.Join(stale...)
+}
+
+// getIfCurrent returns the object of step i as it is now, or ErrStale if the step would not do what the plan showed.
+func (r *Run) getIfCurrent(ctx context.Context, i int, s Step) (*unstructured.Unstructured, error) {
+	now, err := r.client.Get(ctx, s.Target)
+	// An object may have gone along with one that an earlier step deleted.
+	alreadyGone := s.Action() == report.Deleted && now == nil
+	if err != nil || r.options.InTwin || alreadyGone || r.appliesOverAnything(s) {
+		return now, err
+	}
+	if !r.plan.isFirstOnTarget(i) {
+		// The step builds on what the earlier step has left, which may no longer be what the command chose.
+		s.Before = r.written[s.Target]
+		s.Selector = ""
+		s.VersionGiven = false
+		if s.Action() == report.Updated {
+			s.After = s.Before
+		}
+	}
+	return now, r.client.checkCurrent(ctx, s, now)
 }
 
 // checkCurrent returns ErrStale unless a step would do to the object now just what the plan showed.
@@ -40,7 +81,7 @@ func (c Client) checkCurrent(ctx context.Context, s Step, now *unstructured.Unst
 }
 
 // checkObject compares the object now with the one that the step was planned on.
-// An update tolerates new metadata that it leaves alone, since controllers keep writing that.
+// An update tolerates new metadata that it leaves alone, since controllers keep writing metadata.
 func (s Step) checkObject(now *unstructured.Unstructured) error {
 	switch {
 	case s.Before == nil && now == nil:
@@ -51,17 +92,17 @@ func (s Step) checkObject(now *unstructured.Unstructured) error {
 		return s.staleError("has been deleted")
 	case now.GetUID() != s.Before.GetUID():
 		return s.staleError("has been replaced")
-	case s.NamesVersion && now.GetResourceVersion() != s.Before.GetResourceVersion():
+	case s.VersionGiven && now.GetResourceVersion() != s.Before.GetResourceVersion():
 		return s.staleError("no longer has the resourceVersion that the command names")
 	}
 	changed := s.Differences(s.Before, now)
 	if s.Action() == report.Deleted {
-		edited := slices.Concat(s.Edited(s.Before, now), overlapping(changed, []string{labelsPath}))
-		return s.changedAt(overlapping(changed, edited))
+		edited := slices.Concat(s.EditedFields(s.Before, now), overlapping(changed, []string{labelsPath}))
+		return s.staleIfChanged(overlapping(changed, edited))
 	}
 	contested := overlapping(changed, s.Fields())
-	return s.changedAt(slices.DeleteFunc(changed, func(path string) bool {
-		return isMetadata(path) && !slices.Contains(contested, path)
+	return s.staleIfChanged(kube.Filter(changed, func(path string) bool {
+		return !isMetadata(path) || slices.Contains(contested, path)
 	}))
 }
 
@@ -74,7 +115,7 @@ func (c Client) checkSelected(ctx context.Context, s Step, now *unstructured.Uns
 	if err != nil {
 		return err
 	}
-	whole, err := c.Whole(ctx, s.Target, now)
+	whole, err := c.WholeObject(ctx, s.Target, now)
 	if err != nil {
 		return err
 	}
@@ -85,7 +126,7 @@ func (c Client) checkSelected(ctx context.Context, s Step, now *unstructured.Uns
 }
 
 // checkMetadataKept returns ErrStale if an update would wipe metadata that has been written since the plan.
-// That depends on the kind of request and on who owns the fields, so the server is asked in a dry run.
+// That depends on the kind of request and on who owns the fields, so it asks the server in a dry run.
 func (c Client) checkMetadataKept(ctx context.Context, s Step, now *unstructured.Unstructured) error {
 	changed := s.Differences(s.Before, now)
 	if s.Action() != report.Updated || len(changed) == 0 {
@@ -95,14 +136,14 @@ func (c Client) checkMetadataKept(ctx context.Context, s Step, now *unstructured
 	if err != nil {
 		return err
 	}
-	result, _, err := c.dryRun(ctx, pinned)
+	result, err := c.dryRun(ctx, pinned)
 	switch {
-	case isRace(err): // the write hangs on the same version, so it fails too, and is checked again
+	case isRace(err): // the write is pinned to the same version, so it fails too, and is then checked again
 		return nil
 	case apierrors.IsConflict(err):
-		return s.changedAt(changed)
+		return s.staleIfChanged(changed)
 	case err != nil:
 		return err
 	}
-	return s.changedAt(overlapping(changed, s.Differences(now, result)))
+	return s.staleIfChanged(overlapping(changed, s.Differences(now, result.object)))
 }

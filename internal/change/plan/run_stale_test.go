@@ -35,7 +35,7 @@ func TestCheckObject(t *testing.T) {
 		"a deletion after a person's note": {before: before, now: annotatedBy("kubectl-annotate"), want: "at metadata.annotations.note"},
 		"a deletion after a controller's":  {before: before, now: annotatedBy("operator")},
 	} {
-		s := Step{Edit: Edit{Target: target("", "ConfigMap", "a"), Before: parse(t, c.before), After: parse(t, c.after)}, NamesVersion: c.namesVersion}
+		s := Step{Edit: Edit{Target: target("", "ConfigMap", "a"), Before: parse(t, c.before), After: parse(t, c.after)}, VersionGiven: c.namesVersion}
 		err := s.checkObject(parse(t, c.now))
 		if errors.Is(err, ErrStale) != (c.want != "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)

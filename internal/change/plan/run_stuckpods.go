@@ -15,40 +15,39 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
-	"github.com/kubedry/kubedry/internal/wake"
 )
 
-// tidyPause lets controllers take in a template that has been put back, so that they make no more pods from the other.
-const tidyPause, tidyRounds = 2 * time.Second, 3
+const (
+	// stuckPodsDelay lets controllers see a reverted pod template, so that they create no more pods from the other one.
+	stuckPodsDelay  = 2 * time.Second
+	stuckPodsRounds = 3
+)
 
-// tidy deletes the pods that putting a workload back does not remove.
-func (r *Run) tidy(ctx context.Context) error {
-	record, removed := r.Record(), sets.New[types.UID]()
-	for round := range tidyRounds {
-		if err := wake.After(ctx, tidyPause); err != nil {
-			return err
+// removeStuckPods deletes the broken pods that stay when their workload is reverted.
+func (r *Run) removeStuckPods(ctx context.Context) error {
+	record := r.Record()
+	removed := sets.New[types.UID]()
+	for round := range stuckPodsRounds {
+		select {
+		case <-time.After(stuckPodsDelay):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		state, had := r.Observer.State(), len(removed)
-		for _, w := range state.Workloads {
+		earlier := len(removed)
+		for _, w := range r.options.Observer.State().Workloads {
 			if w.Task || w.Object.Is(kube.KindPod) || !record.Wrote(w.Object) && !diagnose.Reads(w, record.Wrote) {
 				continue
 			}
-			for _, pod := range w.Pods {
-				// Later rounds are for the last of a storm. Chasing pods that are only starting would never end.
-				if pod.DeletionTimestamp != nil || removed.Has(pod.UID) || !observe.RejectedByKubelet(pod) && (round > 0 || !isLeftBehind(w, pod)) {
-					continue
-				}
-				err := r.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
-				if apierrors.IsForbidden(err) {
-					r.say("left the failed pods of %s, which this user may not delete", w.Object)
-					break
-				} else if err != nil && !IsRefusal(err) {
-					return err
-				}
-				removed.Insert(pod.UID)
+			// Later rounds are for the last pods of a storm. Chasing pods that are only starting would never end.
+			stuck := kube.Filter(w.Pods, func(pod *corev1.Pod) bool {
+				isLeaving := pod.DeletionTimestamp != nil || removed.Has(pod.UID)
+				return !isLeaving && (observe.RejectedByKubelet(pod) || round == 0 && wouldStayUnready(w, pod))
+			})
+			if err := r.deletePods(ctx, w.Object, stuck, removed); err != nil {
+				return err
 			}
 		}
-		if len(removed) == had {
+		if len(removed) == earlier {
 			break
 		}
 	}
@@ -58,10 +57,30 @@ func (r *Run) tidy(ctx context.Context) error {
 	return nil
 }
 
-// isLeftBehind reports whether an unready pod would stay so for long: a StatefulSet waits for
-// one of another revision for ever, and a kubelet for minutes before it tries a container again.
-func isLeftBehind(w *observe.Workload, pod *corev1.Pod) bool {
-	set, ordered := w.Source.(*appsv1.StatefulSet)
-	outdated := ordered && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
+// deletePods deletes pods of a workload, and adds them to removed. It is no error if the user may not delete them.
+func (r *Run) deletePods(
+	ctx context.Context, workload kube.Ref, pods []*corev1.Pod, removed sets.Set[types.UID],
+) error {
+	for _, pod := range pods {
+		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+		err := r.typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
+		if apierrors.IsForbidden(err) {
+			r.say("left the failed pods of %s, which this user may not delete", workload)
+			return nil
+		}
+		if err != nil && !IsRefusal(err) {
+			return err
+		}
+		removed.Insert(pod.UID)
+	}
+	return nil
+}
+
+// wouldStayUnready reports whether an unready pod would stay so for long.
+// A kubelet backs off for minutes before it restarts a container. A StatefulSet waits for ever for an unready pod of
+// another revision: see k8s.io/kubernetes/pkg/controller/statefulset/stateful_set_control.go.
+func wouldStayUnready(w *observe.Workload, pod *corev1.Pod) bool {
+	set, isStatefulSet := w.Source.(*appsv1.StatefulSet)
+	outdated := isStatefulSet && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
 	return !kube.IsServing(pod) && (outdated || observe.Restarts(pod) > 0)
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 
@@ -11,11 +10,11 @@ import (
 	"github.com/kubedry/kubedry/internal/change"
 )
 
-// Section is a field of an object's metadata or spec, such as spec.template, or another field at its top, such as data.
-// The zero Section stands for the whole object.
+// Section is a piece of an object that can be reverted by itself. It is a field of the metadata or the spec,
+// such as spec.template, or another top-level field, such as data. The zero Section stands for the whole object.
 type Section struct{ Parent, Name string }
 
-// The sections that have a meaning of their own.
+// The sections that a rollback treats specially.
 var (
 	Replicas    = Section{"spec", "replicas"}
 	Template    = Section{"spec", "template"}
@@ -39,14 +38,15 @@ func (s Section) fields() []string {
 // Has reports whether a path lies in the section.
 func (s Section) Has(path string) bool { return within(path, s.String()) }
 
-func (s Section) in(content map[string]any) any {
+// valueIn returns the section's value in an object's content, or nil.
+func (s Section) valueIn(content map[string]any) any {
 	value, _, _ := unstructured.NestedFieldNoCopy(content, s.fields()...)
 	return value
 }
 
-// Copy makes the section in one content what it is in another.
+// Copy gives one content the section that another has. If the other lacks the section, Copy removes it.
 func (s Section) Copy(to, from map[string]any) error {
-	value := s.in(from)
+	value := s.valueIn(from)
 	if value == nil {
 		unstructured.RemoveNestedField(to, s.fields()...)
 		return nil
@@ -66,9 +66,9 @@ func ChangedSections(a, b map[string]any) []Section {
 			sections = append(sections, Section{key, name})
 		}
 	}
-	return slices.DeleteFunc(sections, func(s Section) bool { return reflect.DeepEqual(s.in(a), s.in(b)) })
+	return slices.DeleteFunc(sections, func(s Section) bool { return reflect.DeepEqual(s.valueIn(a), s.valueIn(b)) })
 }
 
 func keysOf(a, b map[string]any) []string {
-	return sets.List(sets.KeySet(a).Insert(slices.Collect(maps.Keys(b))...))
+	return sets.List(sets.KeySet(a).Union(sets.KeySet(b)))
 }

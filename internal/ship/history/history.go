@@ -1,9 +1,9 @@
 // Package history keeps the records of shipped changes, each in a directory of its own.
+// A process holds a lock on that directory while it ships or undoes the change.
 package history
 
 import (
 	"bytes"
-	"cmp"
 	cryptorand "crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -31,10 +31,10 @@ const (
 	scratchDir = "scratch"
 )
 
-// Store is the records below a home.
+// Store is the records in kubedry's home directory.
 type Store struct{ dir string }
 
-// At returns the store of a home.
+// At returns the store in that home directory. It creates nothing.
 func At(home string) Store { return Store{filepath.Join(home, "changes")} }
 
 // Entry is a record that this process alone may write, until it closes it or ends.
@@ -47,14 +47,12 @@ type Entry struct {
 func (store Store) Begin(s report.Shipment) (*Entry, error) {
 	id := make([]byte, 4)
 	_, _ = cryptorand.Read(id) // it never fails
-	s.ID, s.State, s.Started = hex.EncodeToString(id), report.Unfinished, time.Now().UTC()
-	dir := filepath.Join(store.dir, s.ID)
-	if err := cmp.Or(os.MkdirAll(store.dir, 0o700), os.Mkdir(dir, 0o700)); err != nil {
-		return nil, fmt.Errorf("the change cannot be recorded: %w", err)
-	}
-	locked, err := statedir.Lock(dir, syscall.LOCK_EX)
+	s.ID = hex.EncodeToString(id)
+	s.State = report.Unfinished
+	s.Started = time.Now().UTC()
+	locked, err := store.createLocked(s.ID)
 	if err != nil {
-		return nil, fmt.Errorf("the change cannot be recorded: %w", err)
+		return nil, cannotRecord(err)
 	}
 	e := &Entry{s, locked}
 	if err := e.Save(); err != nil {
@@ -64,22 +62,40 @@ func (store Store) Begin(s report.Shipment) (*Entry, error) {
 	return e, nil
 }
 
-// Open takes the record of a change that has ended, in whatever way.
+func (store Store) createLocked(id string) (*os.File, error) {
+	if err := os.MkdirAll(store.dir, 0o700); err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(store.dir, id)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return statedir.Lock(dir, syscall.LOCK_EX)
+}
+
+func cannotRecord(err error) error { return fmt.Errorf("the change cannot be recorded: %w", err) }
+
+// lock takes the lock of a change that no other process is shipping or undoing.
+func (store Store) lock(id string) (*os.File, error) {
+	for range 10 { // a reader holds the lock for a moment
+		locked, err := statedir.Lock(filepath.Join(store.dir, id), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return locked, err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return nil, fmt.Errorf(
+		"change %s is being shipped or undone by another process; wait for that, or interrupt it", id)
+}
+
+// Open locks and reads the record of a change that has ended, in whatever way. id may be the start of an ID.
 func (store Store) Open(id string) (*Entry, error) {
 	id, err := store.resolve(id)
 	if err != nil {
 		return nil, err
 	}
-	var locked *os.File
-	for range 10 { // a reader holds it for a moment
-		if locked, err = statedir.Lock(filepath.Join(store.dir, id), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
-			break
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, fmt.Errorf("change %s is being shipped or undone by another process; wait for that, or interrupt it", id)
-	} else if err != nil {
+	locked, err := store.lock(id)
+	if err != nil {
 		return nil, err
 	}
 	e := &Entry{dir: locked}
@@ -97,13 +113,16 @@ func (e *Entry) Save() error {
 		return err
 	}
 	file := filepath.Join(e.dir.Name(), recordFile)
-	if err := cmp.Or(statedir.Write(file, data.Bytes()), e.dir.Sync()); err != nil {
-		return fmt.Errorf("the change cannot be recorded: %w", err)
+	if err := statedir.Write(file, data.Bytes()); err != nil {
+		return cannotRecord(err)
+	}
+	if err := e.dir.Sync(); err != nil {
+		return cannotRecord(err)
 	}
 	return nil
 }
 
-// UndoFile is where to keep what an undo needs, Secrets' values included.
+// UndoFile returns the path of the file that keeps what an undo needs, the values of Secrets included.
 func (e *Entry) UndoFile() string { return filepath.Join(e.dir.Name(), undoFile) }
 
 // Scratch returns a private directory, which lasts until the record is next closed.
@@ -112,13 +131,13 @@ func (e *Entry) Scratch() (string, error) {
 	return dir, os.MkdirAll(dir, 0o700)
 }
 
-// Close lets others have the record.
+// Close removes the scratch directory, and releases the lock.
 func (e *Entry) Close() {
 	_ = os.RemoveAll(filepath.Join(e.dir.Name(), scratchDir))
 	_ = e.dir.Close()
 }
 
-// ids returns those of all records. A directory with none is a change that died at birth.
+// ids returns the IDs of all records. It skips a directory whose process ended before it wrote a record.
 func (store Store) ids() ([]string, error) {
 	entries, err := os.ReadDir(store.dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -126,17 +145,19 @@ func (store Store) ids() ([]string, error) {
 	}
 	var ids []string
 	for _, entry := range entries {
-		if _, err := os.Stat(filepath.Join(store.dir, entry.Name(), recordFile)); entry.IsDir() && !errors.Is(err, fs.ErrNotExist) {
+		_, err := os.Stat(filepath.Join(store.dir, entry.Name(), recordFile))
+		if entry.IsDir() && !errors.Is(err, fs.ErrNotExist) {
 			ids = append(ids, entry.Name())
 		}
 	}
 	return ids, err
 }
 
-// resolve takes an ID, or the start of just one.
+// resolve returns the one ID that starts with prefix.
 func (store Store) resolve(prefix string) (string, error) {
 	ids, err := store.ids()
-	switch ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) }); {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) })
+	switch {
 	case err != nil:
 		return "", err
 	case len(ids) == 0:
@@ -147,6 +168,8 @@ func (store Store) resolve(prefix string) (string, error) {
 	return ids[0], nil
 }
 
+// read decodes a record, and masks its credentials.
+// In a record of the first release, objects have no API group. They are shown, and saved again, as they are.
 func (store Store) read(id string) (report.Shipment, error) {
 	var s report.Shipment
 	file := filepath.Join(store.dir, id, recordFile)
@@ -154,7 +177,8 @@ func (store Store) read(id string) (report.Shipment, error) {
 	if err != nil {
 		return s, err
 	}
-	switch err := json.Unmarshal(data, &s); {
+	err = json.Unmarshal(data, &s)
+	switch {
 	case s.Format > report.ShipmentFormat:
 		return s, statedir.TooNew(file, s.Format, report.ShipmentFormat)
 	case err != nil:
@@ -173,23 +197,26 @@ func maskStored(text string) string {
 	return unnamedValue.ReplaceAllString(credential.MaskText(text), "${1}"+credential.Mask)
 }
 
-// Get returns a record as it is just now.
+// Get returns a record as it is now, even while its change is running. id may be the start of an ID.
 func (store Store) Get(id string) (report.Shipment, error) {
 	id, err := store.resolve(id)
 	if err != nil {
 		return report.Shipment{}, err
 	}
-	return store.view(id)
+	return store.peek(id)
 }
 
-func (store Store) view(id string) (report.Shipment, error) {
+// peek reads a record without waiting for its lock. It tells a running change from one whose process has died.
+func (store Store) peek(id string) (report.Shipment, error) {
 	locked, lockErr := statedir.Lock(filepath.Join(store.dir, id), syscall.LOCK_SH|syscall.LOCK_NB)
 	if lockErr == nil {
 		defer locked.Close() //nolint:errcheck // it was only locked
 	}
 	s, err := store.read(id)
+	if s.State != report.Unfinished {
+		return s, err
+	}
 	switch {
-	case s.State != report.Unfinished:
 	case errors.Is(lockErr, syscall.EWOULDBLOCK):
 		s.State = report.Running
 	case s.Reason == "" && len(s.Chain) > 0:
@@ -204,11 +231,12 @@ func (store Store) All() ([]report.Shipment, error) {
 	ids, err := store.ids()
 	all := []report.Shipment{}
 	for _, id := range ids {
-		if s, unread := store.view(id); unread != nil {
-			err = errors.Join(err, unread)
-		} else {
-			all = append(all, s)
+		s, readErr := store.peek(id)
+		if readErr != nil {
+			err = errors.Join(err, readErr)
+			continue
 		}
+		all = append(all, s)
 	}
 	slices.SortFunc(all, func(a, b report.Shipment) int { return a.Started.Compare(b.Started) })
 	return all, err

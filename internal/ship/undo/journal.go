@@ -9,10 +9,6 @@ import (
 	"os"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
-
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/statedir"
 )
@@ -20,27 +16,13 @@ import (
 // Format is the version of the undo file that this release writes.
 const Format = 1
 
-// The undo file is lines of JSON: an intent, and then a mark before and after each write.
-// It holds whole objects, and so the values of Secrets.
-type (
-	intent struct {
-		Format     int         `json:"format"`
-		Steps      []plan.Edit `json:"steps"`
-		Dependents []Dependent `json:"dependents"`
-	}
-	mark struct {
-		Step  int        `json:"step"`
-		State string     `json:"state"`
-		Edit  *plan.Edit `json:"edit,omitempty"`
-	}
-)
-
-// The states of a mark.
-const (
-	sending = "sending"
-	sent    = "sent"
-	refused = "refused"
-)
+// header is the first line of an undo file, which is lines of JSON. Every other line is a mark.
+// The file holds whole objects, and so the values of Secrets.
+type header struct {
+	Format     int         `json:"format"`
+	Steps      []plan.Edit `json:"steps"`
+	Dependents []Dependent `json:"dependents"`
+}
 
 // Dependent is an object that a step takes along.
 type Dependent struct {
@@ -48,12 +30,33 @@ type Dependent struct {
 	Step int `json:"step"`
 }
 
-// Journal is an undo file that is being written. All that it is told is on disk when the call returns.
+// mark is written before and after the request of a step.
+type mark struct {
+	Step  int       `json:"step"`
+	State markState `json:"state"`
+	// Edit is what the request really did. Only a mark with the state sent has it.
+	Edit *plan.Edit `json:"edit,omitempty"`
+}
+
+type markState string
+
+const (
+	sending markState = "sending"
+	sent    markState = "sent"
+	refused markState = "refused"
+)
+
+func (m mark) isValid() bool {
+	return m.State == sending || m.State == refused || m.State == sent && m.Edit != nil
+}
+
+// Journal is an undo file that is being written. It implements plan.Journal.
+// What a method is told is on disk when the method returns.
 type Journal struct{ file *os.File }
 
-// Begin makes the undo file for p at path, with mode 0600.
-func Begin(path string, p plan.Plan, dependents []Dependent) (*Journal, error) {
-	first := intent{Format: Format, Dependents: dependents}
+// NewJournal creates the undo file for p at path, with mode 0600. It fails if the file exists.
+func NewJournal(path string, p plan.Plan, dependents []Dependent) (*Journal, error) {
+	first := header{Format: Format, Dependents: dependents}
 	for _, s := range p.Steps {
 		first.Steps = append(first.Steps, s.Edit)
 	}
@@ -75,10 +78,10 @@ func (j *Journal) append(line any) error {
 	return j.file.Sync()
 }
 
-// Sending implements plan.Journal.
+// Sending records that a step's request is about to be sent.
 func (j *Journal) Sending(step int) error { return j.append(mark{Step: step, State: sending}) }
 
-// Sent implements plan.Journal.
+// Sent records what a step's request did, or with nil that the server refused it.
 func (j *Journal) Sent(step int, edit *plan.Edit) error {
 	if edit == nil {
 		return j.append(mark{Step: step, State: refused})
@@ -89,43 +92,37 @@ func (j *Journal) Sent(step int, edit *plan.Edit) error {
 // Close closes the file.
 func (j *Journal) Close() error { return j.file.Close() }
 
-// Effect is all that a change did, or may have done, to one object.
-type Effect struct {
-	plan.Edit
-	// Doubtful is set if no answer came, so that After is only what the dry run foretold.
-	Doubtful bool
-	// With is the deletion or scale-down that took the object along, if one did.
-	With *plan.Edit
-
-	// successors has the UIDs under which later undos have created the object again.
-	successors []types.UID
-}
-
-// Read returns the effects that an undo file tells of, in the order of their writes. Without a file there are none.
+// Read returns the effects that an undo file records, in the order of their writes. A missing file has none.
 func Read(path string) ([]Effect, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	// A last line with no end was cut short by a crash, before the write that it was to announce or after one that it was to confirm.
-	lines := slices.Collect(bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]))
+	// A crash may have cut the last line short. That line was to announce a write that was then not made,
+	// or to confirm a write that then counts as unconfirmed.
+	whole := data[:bytes.LastIndexByte(data, '\n')+1]
+	lines := slices.Collect(bytes.Lines(whole))
 	if len(lines) == 0 {
 		return nil, nil
 	}
-	damaged := func(line int) error { return fmt.Errorf("%s is damaged at line %d", path, line) } // the decoder's error might quote a Secret
-	var first intent
-	if err := json.Unmarshal(lines[0], &first); first.Format > Format {
+	// The decoder's own error might quote a Secret.
+	damagedAt := func(line int) error { return fmt.Errorf("%s is damaged at line %d", path, line) }
+	var first header
+	err = json.Unmarshal(lines[0], &first)
+	if first.Format > Format {
 		return nil, statedir.TooNew(path, first.Format, Format)
-	} else if err != nil || first.Format < 1 {
-		return nil, damaged(1)
+	}
+	if err != nil || first.Format < 1 {
+		return nil, damagedAt(1)
 	}
 	marks := map[int]mark{}
 	for i, line := range lines[1:] {
 		var m mark
-		if json.Unmarshal(line, &m) != nil || !slices.Contains([]string{sending, sent, refused}, m.State) || m.State == sent && m.Edit == nil {
-			return nil, damaged(i + 2)
+		if err := json.Unmarshal(line, &m); err != nil || !m.isValid() {
+			return nil, damagedAt(i + 2)
 		}
 		marks[m.Step] = m
 	}
@@ -134,58 +131,16 @@ func Read(path string) ([]Effect, error) {
 }
 
 // fillGroups completes the references of a file that has each object's API group only beside its resource.
-func (in intent) fillGroups(marks map[int]mark) {
-	for i := range in.Steps {
-		in.Steps[i].FillGroup()
+func (h header) fillGroups(marks map[int]mark) {
+	for i := range h.Steps {
+		h.Steps[i].FillGroup()
 	}
-	for i := range in.Dependents {
-		in.Dependents[i].FillGroup()
+	for i := range h.Dependents {
+		h.Dependents[i].FillGroup()
 	}
 	for _, m := range marks {
 		if m.Edit != nil {
 			m.Edit.FillGroup()
 		}
 	}
-}
-
-func (in intent) effects(marks map[int]mark) []Effect {
-	begun := func(step int) bool { return marks[step].State == sending || marks[step].State == sent }
-	var effects []Effect
-	for step, planned := range in.Steps {
-		if !begun(step) {
-			continue
-		}
-		e := Effect{Edit: ptr.Deref(marks[step].Edit, planned), Doubtful: marks[step].State == sending}
-		switch i := slices.IndexFunc(effects, func(earlier Effect) bool { return earlier.Target == e.Target }); {
-		case i < 0:
-			effects = append(effects, e)
-		case !e.Doubtful || effects[i].After == nil: // a second update's dry run knew nothing of the first
-			e.Before = withEditsBetween(effects[i].Edit, e.Edit)
-			effects[i] = e
-		}
-	}
-	for _, d := range in.Dependents {
-		if e := (Effect{Edit: d.Edit}); begun(d.Step) {
-			if d.Step >= 0 && d.Step < len(in.Steps) {
-				e.With = &in.Steps[d.Step]
-			}
-			effects = append(effects, e)
-		}
-	}
-	return slices.DeleteFunc(effects, func(e Effect) bool { return e.Before == nil && e.After == nil })
-}
-
-// withEditsBetween returns an object as it was before the first of two writes, but with what others
-// have written between the two. That is no part of the change, and must not be taken back with it.
-func withEditsBetween(first, second plan.Edit) *unstructured.Unstructured {
-	if first.Before == nil || first.After == nil || second.Before == nil {
-		return first.Before
-	}
-	// To take back the way from the later version to the earlier one is to go the way that others went.
-	merged, _ := revert("", second.Before.Object, first.After.Object, first.Before.Object)
-	content, _ := merged.(map[string]any)
-	before := (&unstructured.Unstructured{Object: content}).DeepCopy()
-	others := plan.Handover{From: first.After.GetManagedFields(), To: second.Before.GetManagedFields()}
-	before.SetManagedFields(others.On(first.Before.GetManagedFields()))
-	return before
 }

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
-	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -27,7 +26,7 @@ func TestJournalCutAnywhere(t *testing.T) {
 		p.Steps = append(p.Steps, plan.Step{Edit: plan.Edit{Target: plan.Target{Object: kube.Ref{Name: name}}, Before: configMap(name, "old"), After: configMap(name, "foretold")}})
 	}
 	file := filepath.Join(t.TempDir(), "undo")
-	journal, err := Begin(file, p, nil)
+	journal, err := NewJournal(file, p, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +48,7 @@ func TestJournalCutAnywhere(t *testing.T) {
 			t.Fatalf("%d lines give %d effects and %v", lines, len(effects), err)
 		}
 		for i, e := range effects {
-			if doubtful := lines == 2*i+2; e.Doubtful != doubtful || (manifest.StringField(e.After, "data", "a") == "foretold") != doubtful {
+			if doubtful := lines == 2*i+2; e.Unconfirmed != doubtful || (stringAt(e.After, "data", "a") == "foretold") != doubtful {
 				t.Fatalf("with %d lines, effect %d is %+v", lines, i, e)
 			}
 		}
@@ -81,7 +80,7 @@ func TestAnEditBetweenTwoWritesIsNoPartOfTheChange(t *testing.T) {
 	}
 	first := plan.Edit{Before: object(nil), After: object(map[string]string{"ours": "1"})}
 	second := plan.Edit{Before: object(map[string]string{"ours": "1", "theirs": "1"}), After: object(map[string]string{"ours": "2", "theirs": "1"})}
-	effects := intent{Steps: []plan.Edit{first, second}}.effects(map[int]mark{0: {State: sent, Edit: &first}, 1: {State: sent, Edit: &second}})
+	effects := header{Steps: []plan.Edit{first, second}}.effects(map[int]mark{0: {State: sent, Edit: &first}, 1: {State: sent, Edit: &second}})
 	if got := effects[0].Fields(); len(effects) != 1 || !slices.Equal(got, []string{"metadata.labels.ours"}) {
 		t.Errorf("got %d effects, the first at %v", len(effects), got)
 	}

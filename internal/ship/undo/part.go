@@ -5,57 +5,62 @@ import (
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Part is a piece of a change that can go back, or be left, on its own:
-// an object that the change created or deleted, or a section of one that it updated.
+// Part is a piece of a change that can be reverted, or left, by itself.
+// It is an object that the change created or deleted, or a section of an object that the change updated.
 type Part struct {
 	plan.Target
-	// Section is zero unless the part is of an update.
+	// Section is zero unless the part belongs to an update.
 	Section plan.Section
-	// Losses says what is gone even when the part has gone back, and Caveats what else is not quite as before.
-	Losses, Caveats []string
+	// Losses says what is gone even when the part has been reverted.
+	Losses []string
+	// Caveats says what else is not quite as before.
+	Caveats []string
 
-	// Either restoration is set, or steps.
-	restoration *restoration
-	steps       []plan.Step
+	// updated is set for a section of an update. Any other part has steps.
+	updated *updatedObject
+	steps   []plan.Step
 }
 
-func (p *Part) lose(format string, args ...any) {
+func (p *Part) addLoss(format string, args ...any) {
 	p.Losses = append(p.Losses, fmt.Sprintf(format, args...))
 }
 
-// Action says what becomes of the part's object. One that is deleted and created again counts as created.
+func (p *Part) addCaveat(format string, args ...any) {
+	p.Caveats = append(p.Caveats, fmt.Sprintf(format, args...))
+}
+
+// Action says what reverting the part does to its object. Deleting it and creating it again counts as creating it.
 func (p Part) Action() report.Action {
-	if p.restoration != nil {
+	if p.updated != nil {
 		return report.Updated
 	}
 	return p.steps[len(p.steps)-1].Action()
 }
 
-// Deletes reports whether the part's object is deleted, if only to be created again.
+// Deletes reports whether reverting the part deletes its object, even if only to create it again.
 func (p Part) Deletes() bool {
 	return slices.ContainsFunc(p.steps, func(s plan.Step) bool { return s.Action() == report.Deleted })
 }
 
-// Risk returns the worst that taking the part back could do.
+// Risk returns the worst that reverting the part could do.
 func (p Part) Risk() plan.Risk {
-	if o := p.restoration; o != nil {
-		return plan.Edit{Target: p.Target, Before: o.now, After: &unstructured.Unstructured{Object: o.reverted}}.RiskOf(p.Section)
+	if p.updated != nil {
+		return plan.Edit{Target: p.Target, Before: p.updated.now, After: p.updated.revertedObject()}.RiskOf(p.Section)
 	}
 	return plan.Plan{Steps: p.steps}.Risk()
 }
 
-// Steps returns the requests that take those parts back. The parts of one object make one patch.
+// Steps returns the requests that revert those parts. The sections of one object make one patch.
 func Steps(parts []Part) ([]plan.Step, error) {
 	var steps []plan.Step
 	for _, group := range ByObject(parts) {
-		if group[0].restoration == nil {
+		if group[0].updated == nil {
 			steps = append(steps, group[0].steps...)
 			continue
 		}
@@ -63,7 +68,7 @@ func Steps(parts []Part) ([]plan.Step, error) {
 		for _, part := range group {
 			sections = append(sections, part.Section)
 		}
-		step, err := group[0].restoration.step(sections)
+		step, err := group[0].updated.patch(sections)
 		if err != nil {
 			return nil, err
 		}
@@ -86,44 +91,55 @@ func ByObject(parts []Part) [][]Part {
 	return groups
 }
 
-// turn is when a part goes back. What pods need comes before the pods, and what the old pods may still use is deleted last.
-type turn int
+// phase says when a part is reverted.
+// What pods need is restored before the pods, and what the change's pods may still use is deleted after them.
+type phase int
 
 const (
-	deleteAdmission turn = iota // it may be what refuses the rest
-	restoreHolders
+	deleteAdmission phase = iota // a webhook or a policy may be what refuses the rest
+	restoreNamespacesAndCRDs
 	restoreOthers
 	restoreWorkloads
 	createAdmission
 	deleteOthers
 	deleteWorkloads
 	deleteWhatPodsUse
-	deleteHolders
+	deleteNamespacesAndCRDs
 )
 
-func (p Part) turn() turn {
-	holds := p.Is(kube.KindNamespace, kube.KindCustomResourceDefinition)
-	admits := p.Group == admissionregistrationv1.GroupName
-	isWorkload := p.Is(kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindReplicaSet, kube.KindReplicationController, kube.KindJob, kube.KindCronJob, kube.KindPod)
+var (
+	workloadKinds = []kube.Kind{
+		kube.KindDeployment, kube.KindStatefulSet, kube.KindDaemonSet, kube.KindReplicaSet,
+		kube.KindReplicationController, kube.KindJob, kube.KindCronJob, kube.KindPod,
+	}
+	kindsThatPodsUse = []kube.Kind{
+		kube.KindConfigMap, kube.KindSecret, kube.KindServiceAccount, kube.KindPersistentVolumeClaim,
+		kube.KindPersistentVolume, kube.KindPriorityClass, kube.KindRuntimeClass,
+	}
+)
+
+func (p Part) phase() phase {
+	isNamespaceOrCRD := p.Is(kube.KindNamespace, kube.KindCustomResourceDefinition)
+	isAdmission := p.Group == admissionregistrationv1.GroupName
 	if p.Action() == report.Deleted {
 		switch {
-		case admits:
+		case isAdmission:
 			return deleteAdmission
-		case holds:
-			return deleteHolders
-		case isWorkload:
+		case isNamespaceOrCRD:
+			return deleteNamespacesAndCRDs
+		case p.Is(workloadKinds...):
 			return deleteWorkloads
-		case p.Is(kube.KindConfigMap, kube.KindSecret, kube.KindServiceAccount, kube.KindPersistentVolumeClaim, kube.KindPersistentVolume, kube.KindPriorityClass, kube.KindRuntimeClass):
+		case p.Is(kindsThatPodsUse...):
 			return deleteWhatPodsUse
 		}
 		return deleteOthers
 	}
 	switch {
-	case holds:
-		return restoreHolders
-	case admits && p.Action() == report.Created:
+	case isNamespaceOrCRD:
+		return restoreNamespacesAndCRDs
+	case isAdmission && p.Action() == report.Created:
 		return createAdmission
-	case isWorkload:
+	case p.Is(workloadKinds...):
 		return restoreWorkloads
 	}
 	return restoreOthers

@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubedry/kubedry/internal/change"
+)
+
+// NoNamespace is the default namespace to give a command that must name its own. A Draft refuses any request in it.
+const NoNamespace = "no-namespace-was-given"
+
+// revertibleSubresources has the subresources that are objects, and so can be compared and reverted.
+var revertibleSubresources = []string{"", "scale", "status", "resize"}
+
+// RoundTrip passes a read on to the cluster. It turns a write into a dry run, and keeps the write as a step.
+func (d *Draft) RoundTrip(req *http.Request) (*http.Response, error) {
+	info, err := change.Describe(req)
+	if err != nil {
+		return nil, err
+	}
+	t := Target{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource, Subresource: info.Subresource}
+	if info.IsResourceRequest {
+		t.Object = d.kinds.ObjectOf(info, false)
+	}
+	if t.Object.Namespace == NoNamespace {
+		return nil, d.markUnsupported(fmt.Errorf("%s are in a namespace, and none was given. "+
+			"Name it with -n or in the manifest: the context's own does not count", t.GroupResource()))
+	}
+	if req.Method == http.MethodGet {
+		// kubectl waits until what it has deleted is gone: see k8s.io/kubectl/pkg/cmd/delete/delete.go.
+		if info.Verb == "get" && d.hasDeleted(t) {
+			return respondWithError(req, apierrors.NewNotFound(t.GroupResource(), t.Object.Name))
+		}
+		d.noteRead(t, info.LabelSelector)
+		return d.next.RoundTrip(req)
+	}
+	writesOneObject := info.IsResourceRequest && info.Verb != "deletecollection"
+	if !writesOneObject || !slices.Contains(revertibleSubresources, t.Subresource) {
+		return nil, d.markUnsupported(fmt.Errorf(
+			"%s %s cannot be shipped: it is not a change to one object that could be undone", req.Method, req.URL.Path))
+	}
+	return d.draftWrite(req, t)
+}
+
+func (d *Draft) draftWrite(req *http.Request, t Target) (*http.Response, error) {
+	s := Step{
+		Edit:        Edit{Target: t},
+		Method:      req.Method,
+		ContentType: req.Header.Get("Content-Type"),
+		Query:       req.URL.Query(),
+	}
+	if req.Body != nil {
+		body, err := io.ReadAll(req.Body)
+		if err := errors.Join(err, req.Body.Close()); err != nil {
+			return nil, fmt.Errorf("reading the request: %w", err)
+		}
+		s.Body = body
+	}
+	answer, err := d.add(req.Context(), d.withOrigin(s))
+	if err != nil {
+		return respondWithError(req, err)
+	}
+	return respond(req, answer.code, answer.object)
+}
+
+func (d *Draft) noteRead(t Target, selector string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.read.Insert(t)
+	if selector != "" {
+		d.selectors[t.GroupResource()] = selector
+	}
+}
+
+// withOrigin notes in s how the command chose the object, and whether the user gave the resourceVersion in the body.
+func (d *Draft) withOrigin(s Step) Step {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s.Selector = d.selectors[s.GroupResource()]
+	// For a PUT, kubectl reads the version if the user gave none: see k8s.io/cli-runtime/pkg/resource/helper.go.
+	lookedUp := s.Method == http.MethodPut && d.read.Has(s.Target)
+	s.VersionGiven = s.bodyObject().GetResourceVersion() != "" && !lookedUp
+	return s
+}
+
+// respondWithError turns an error of the API server back into its response. It returns any other error as it is.
+func respondWithError(req *http.Request, err error) (*http.Response, error) {
+	var refusal apierrors.APIStatus
+	if !errors.As(err, &refusal) {
+		return nil, err
+	}
+	status := refusal.Status()
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	return respond(req, int(status.Code), status)
+}
+
+func respond(req *http.Request, code int, content any) (*http.Response, error) {
+	body, err := json.Marshal(content)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Response{
+		StatusCode: code,
+		Request:    req,
+		Header:     http.Header{"Content-Type": {runtime.ContentTypeJSON}},
+		Body:       io.NopCloser(bytes.NewReader(body)),
+	}, nil
+}
