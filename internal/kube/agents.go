@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // AgentRole is a job that some pod must do on every node.
@@ -18,13 +19,12 @@ const (
 	ServiceProxy AgentRole = "service proxy"
 )
 
-// wellKnown has the labels by which the usual DaemonSets identify their pods.
-var wellKnown = map[string]AgentRole{
-	"calico-node": NetworkAgent, "canal": NetworkAgent, "cilium": NetworkAgent, "flannel": NetworkAgent, "kube-router": NetworkAgent, "weave-net": NetworkAgent,
-	"antrea-agent": NetworkAgent, "kindnet": NetworkAgent, "aws-node": NetworkAgent, "azure-cns": NetworkAgent, "netd": NetworkAgent, "ovnkube-node": NetworkAgent,
-	"cilium-agent": NetworkAgent, "kube-flannel": NetworkAgent, "azure-cni": NetworkAgent, "kube-ovn-cni": NetworkAgent, "terway-eniip": NetworkAgent, "vcn-native-ip-cni": NetworkAgent,
-	"kube-proxy": ServiceProxy,
-}
+// networkAgentLabels has the label values by which the usual CNI DaemonSets identify their pods.
+var networkAgentLabels = sets.New(
+	"antrea-agent", "aws-node", "azure-cni", "azure-cns", "calico-node", "canal", "cilium", "cilium-agent",
+	"flannel", "kindnet", "kube-flannel", "kube-ovn-cni", "kube-router", "netd", "ovnkube-node",
+	"terway-eniip", "vcn-native-ip-cni", "weave-net",
+)
 
 // AgentRoleOf returns what a pod does for its node's network. Besides the well-known
 // ones, an agent is any DaemonSet pod on the host's network that can write the
@@ -37,14 +37,17 @@ func AgentRoleOf(pod *corev1.Pod) (AgentRole, bool) {
 	return AgentRoleOfTemplate(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
 }
 
-// AgentRoleOfTemplate is AgentRoleOf for the pods of a DaemonSet's template.
+// AgentRoleOfTemplate returns what the pods of a DaemonSet's template do for their nodes' network.
 func AgentRoleOfTemplate(pod *corev1.PodTemplateSpec) (AgentRole, bool) {
 	if !pod.Spec.HostNetwork {
 		return "", false
 	}
 	for _, key := range []string{"k8s-app", "app", "name", "component", "app.kubernetes.io/name"} {
-		if role, ok := wellKnown[pod.Labels[key]]; ok {
-			return role, true
+		if pod.Labels[key] == "kube-proxy" {
+			return ServiceProxy, true
+		}
+		if networkAgentLabels.Has(pod.Labels[key]) {
+			return NetworkAgent, true
 		}
 	}
 	return NetworkAgent, slices.ContainsFunc(pod.Spec.Volumes, IsCNIConfig)
@@ -57,5 +60,9 @@ func IsCNIConfig(v corev1.Volume) bool {
 
 // IsClusterDNS reports whether a Service is the one that pods resolve names through.
 func IsClusterDNS(service *corev1.Service) bool {
-	return service.Namespace == metav1.NamespaceSystem && (service.Name == "kube-dns" || service.Labels["k8s-app"] == "kube-dns" && service.Spec.ClusterIP != corev1.ClusterIPNone)
+	if service.Namespace != metav1.NamespaceSystem {
+		return false
+	}
+	isHeadless := service.Spec.ClusterIP == corev1.ClusterIPNone
+	return service.Name == "kube-dns" || service.Labels["k8s-app"] == "kube-dns" && !isHeadless
 }

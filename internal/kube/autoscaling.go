@@ -11,7 +11,8 @@ type MissingRequest struct {
 	Resource  corev1.ResourceName
 }
 
-// MissingRequests returns what an autoscaler would have to divide a pod's usage by, and cannot.
+// MissingRequests returns the requests that a HorizontalPodAutoscaler needs to compute a utilization,
+// and that the pod's containers do not set.
 func MissingRequests(spec *corev1.PodSpec, hpa *autoscalingv2.HorizontalPodAutoscaler) (missing []MissingRequest) {
 	for _, m := range hpa.Spec.Metrics {
 		if m.Resource == nil || m.Resource.Target.AverageUtilization == nil || spec.Resources != nil {
@@ -26,7 +27,7 @@ func MissingRequests(spec *corev1.PodSpec, hpa *autoscalingv2.HorizontalPodAutos
 	return missing
 }
 
-// ScaleTarget names the workload of an autoscaler.
+// ScaleTarget returns the workload that a HorizontalPodAutoscaler scales.
 func ScaleTarget(hpa *autoscalingv2.HorizontalPodAutoscaler) Ref {
 	target := hpa.Spec.ScaleTargetRef
 	return KindOf(target.APIVersion, target.Kind).Named(hpa.Namespace, target.Name)

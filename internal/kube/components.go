@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// The parts of the control plane, as kubeadm labels their static pods.
+// The components of the control plane, as kubeadm labels their static pods.
 const (
 	Etcd              = "etcd"
 	APIServer         = "kube-apiserver"
@@ -14,7 +14,7 @@ const (
 	Scheduler         = "kube-scheduler"
 )
 
-// ControlPlaneComponent names the part that a static pod runs. It is empty for any other pod.
+// ControlPlaneComponent names the component that a static pod runs. It is empty for any other pod.
 func ControlPlaneComponent(pod *corev1.Pod) string {
 	if pod.Annotations[corev1.MirrorPodAnnotationKey] == "" {
 		return ""
@@ -22,7 +22,7 @@ func ControlPlaneComponent(pod *corev1.Pod) string {
 	return pod.Labels["component"]
 }
 
-// Quorum is how many of a part's pods must run for it to work.
+// Quorum is how many of a control-plane component's pods must run for the component to work.
 func Quorum(component string, pods int) int {
 	if component == Etcd {
 		return pods/2 + 1

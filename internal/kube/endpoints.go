@@ -22,7 +22,9 @@ type Backend struct {
 func Backends(port corev1.ServicePort, endpointSlices []*discoveryv1.EndpointSlice) []Backend {
 	var backends []Backend
 	for _, slice := range endpointSlices {
-		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Name, "") == port.Name })
+		i := slices.IndexFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool {
+			return ptr.Deref(p.Name, "") == port.Name
+		})
 		if i < 0 {
 			continue
 		}
@@ -35,9 +37,9 @@ func Backends(port corev1.ServicePort, endpointSlices []*discoveryv1.EndpointSli
 	return backends
 }
 
-// Listens reports whether pod answers on port. A container that declares ports is
-// taken to listen on those and on the ones that it is probed on; one that
-// declares none says nothing, and is taken to listen on any.
+// Listens reports whether pod answers on port. A container that declares ports is assumed
+// to listen on those ports and on the ports of its probes. A container that declares no port
+// is assumed to listen on every port.
 func Listens(pod *corev1.Pod, port int32) bool {
 	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return len(c.Ports) == 0 }) ||
 		slices.Contains(DeclaredPorts(pod), port)
@@ -64,6 +66,7 @@ func DeclaredPorts(pod *corev1.Pod) []int32 {
 func ProbedPort(p *corev1.Probe, c *corev1.Container) (int32, bool) {
 	switch {
 	case p == nil:
+		return 0, false
 	case p.GRPC != nil:
 		return p.GRPC.Port, true
 	case p.HTTPGet != nil:
@@ -76,16 +79,20 @@ func ProbedPort(p *corev1.Probe, c *corev1.Container) (int32, bool) {
 	return 0, false
 }
 
-// EndpointSlicesOf returns those of a Service.
-func EndpointSlicesOf(lister discoverylisters.EndpointSliceLister, namespace, service string) []*discoveryv1.EndpointSlice {
-	found, _ := lister.EndpointSlices(namespace).List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service})) // a lister never fails
+// EndpointSlicesOf returns the EndpointSlices of a Service.
+func EndpointSlicesOf(
+	lister discoverylisters.EndpointSliceLister, namespace, service string,
+) []*discoveryv1.EndpointSlice {
+	ofService := labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service})
+	found, _ := lister.EndpointSlices(namespace).List(ofService) // a lister never fails
 	return found
 }
 
-// ServiceSelects reports whether a Service takes the pods of its namespace that have some labels. One with no selector takes none.
+// ServiceSelects reports whether a Service selects the pods of its namespace that have these labels.
+// A Service with no selector selects no pod.
 func ServiceSelects(service *corev1.Service, have labels.Set) bool {
 	return len(service.Spec.Selector) > 0 && labels.ValidatedSetSelector(service.Spec.Selector).Matches(have)
 }
 
-// IsEndpointReady reports whether an endpoint takes traffic. One that does not say is taken to.
+// IsEndpointReady reports whether an endpoint takes traffic. An endpoint with no Ready condition does.
 func IsEndpointReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }

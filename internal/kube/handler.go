@@ -5,7 +5,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// EventHandler passes take each object of an informer that is added, updated or deleted. One whose deletion the watch missed comes in its last known state.
+// EventHandler returns an informer's handler that calls take for each object that is added, updated or deleted.
+// An object whose deletion the watch missed comes in its last known state.
 func EventHandler[T any](take func(object T, how watch.EventType)) cache.ResourceEventHandler {
 	pass := func(obj any, how watch.EventType) {
 		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {

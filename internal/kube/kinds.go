@@ -9,7 +9,9 @@ import (
 // Knative has a Service, Calico a NetworkPolicy and Volcano a Job.
 type Kind schema.GroupKind
 
-// Kubernetes' own kinds that kubedry treats in a particular way.
+const admissionGroup = "admissionregistration.k8s.io"
+
+// These are the kinds of Kubernetes' own that kubedry treats in a particular way.
 var (
 	KindConfigMap             = Kind{Kind: "ConfigMap"}
 	KindEndpoints             = Kind{Kind: "Endpoints"}
@@ -39,10 +41,10 @@ var (
 
 	KindPodDisruptionBudget = Kind{Group: "policy", Kind: "PodDisruptionBudget"}
 
-	KindMutatingWebhookConfiguration     = Kind{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}
-	KindValidatingAdmissionPolicy        = Kind{Group: "admissionregistration.k8s.io", Kind: "ValidatingAdmissionPolicy"}
-	KindValidatingAdmissionPolicyBinding = Kind{Group: "admissionregistration.k8s.io", Kind: "ValidatingAdmissionPolicyBinding"}
-	KindValidatingWebhookConfiguration   = Kind{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}
+	KindMutatingWebhookConfiguration     = Kind{Group: admissionGroup, Kind: "MutatingWebhookConfiguration"}
+	KindValidatingAdmissionPolicy        = Kind{Group: admissionGroup, Kind: "ValidatingAdmissionPolicy"}
+	KindValidatingAdmissionPolicyBinding = Kind{Group: admissionGroup, Kind: "ValidatingAdmissionPolicyBinding"}
+	KindValidatingWebhookConfiguration   = Kind{Group: admissionGroup, Kind: "ValidatingWebhookConfiguration"}
 
 	KindCustomResourceDefinition = Kind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 

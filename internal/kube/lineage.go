@@ -24,7 +24,7 @@ func Lineage(pod *corev1.Pod) Ref {
 	return owner
 }
 
-// Jobs looks up a Job. A nil one finds none.
+// Jobs looks up a Job. A nil Jobs finds no Job.
 type Jobs func(namespace, name string) (*batchv1.Job, error)
 
 // JobsIn looks Jobs up in an informer's cache.
@@ -32,7 +32,7 @@ func JobsIn(lister batchlisters.JobLister) Jobs {
 	return func(namespace, name string) (*batchv1.Job, error) { return lister.Jobs(namespace).Get(name) }
 }
 
-// Lineage is as the function Lineage, but names the CronJob that controls a pod's Job, if one does.
+// Lineage returns the CronJob that controls a pod's Job. For any other pod it returns what the function Lineage does.
 func (jobs Jobs) Lineage(pod *corev1.Pod) Ref {
 	lineage := Lineage(pod)
 	if jobs == nil || !lineage.Is(KindJob) {

@@ -9,7 +9,8 @@ import (
 )
 
 func controlledBy(kind, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: kind, Name: name, Controller: new(true)}}}
+	owner := metav1.OwnerReference{APIVersion: "batch/v1", Kind: kind, Name: name, Controller: new(true)}
+	return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{owner}}
 }
 
 func TestJobIsACronJobsByItsOwnerAndNotItsName(t *testing.T) {

@@ -23,17 +23,17 @@ func ContainerStatusOf(pod *corev1.Pod, container string) corev1.ContainerStatus
 	return status
 }
 
-// IsStarting reports whether the reason for which a container waits is only that its turn has not come.
+// IsStarting reports whether the reason of a waiting container is a normal step of starting, and no failure.
 func IsStarting(reason string) bool {
 	return reason == "" || reason == "ContainerCreating" || reason == "PodInitializing"
 }
 
-// LastEnd returns how a container's latest run to have ended did so, or nil.
+// LastEnd returns the state in which a container last terminated. It returns nil if the container never has.
 func LastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 }
 
-// ProbePatience is how long after its container's start a probe has failed as often as it may.
+// ProbePatience returns how long after its container's start a failing probe reaches its failureThreshold.
 func ProbePatience(probe *corev1.Probe) time.Duration {
 	return time.Duration(probe.InitialDelaySeconds+probe.PeriodSeconds*probe.FailureThreshold) * time.Second
 }

@@ -9,13 +9,14 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// PodReference is an object that a pod names. All but classes are in the pod's namespace.
+// PodReference is an object that a pod names. A PriorityClass or RuntimeClass is cluster-scoped,
+// and every other object is in the pod's namespace.
 type PodReference struct {
 	Kind Kind
 	Name string
 	// Key is the entry of a ConfigMap or Secret that is read, if one is named.
 	Key string
-	// Optional is set if the pod starts without it.
+	// Optional is set if the pod starts without the object.
 	Optional bool
 }
 
@@ -53,6 +54,8 @@ func PodReferences(spec *corev1.PodSpec) []PodReference {
 			add(KindSecret, v.Secret.SecretName, v.Secret.Optional, v.Secret.Items...)
 		case v.PersistentVolumeClaim != nil:
 			add(KindPersistentVolumeClaim, v.PersistentVolumeClaim.ClaimName, nil)
+		case v.CSI != nil && v.CSI.NodePublishSecretRef != nil:
+			add(KindSecret, v.CSI.NodePublishSecretRef.Name, nil)
 		case v.Projected != nil:
 			for _, source := range v.Projected.Sources {
 				if s := source.ConfigMap; s != nil {

@@ -20,7 +20,7 @@ const AgentGrace = 2 * time.Minute
 type AgentGap struct {
 	Node string
 	Role AgentRole
-	// Pod is the last one that filled it.
+	// Pod is the last pod that filled the role.
 	Pod *corev1.Pod
 	// Until is zero while the gap lasts.
 	From, Until time.Time
@@ -34,19 +34,20 @@ func (g AgentGap) Broke(now time.Time) bool {
 	return now.Sub(g.From) >= AgentGrace
 }
 
-type post struct {
+// nodeRole is one role on one node.
+type nodeRole struct {
 	node string
 	role AgentRole
 }
 
-// Traffic follows the agents and proxies of a cluster. A node that never had
-// one is taken to need none. The zero value is ready for concurrent use.
+// Traffic follows the network agents and Service proxies of a cluster. A node that never had
+// such a pod is assumed to need none. The zero value is ready for concurrent use.
 type Traffic struct {
 	// Clock tells the cluster's time, if that is not this process's.
 	Clock func() time.Time
 
 	mu     sync.Mutex
-	filled map[post]sets.Set[types.UID]
+	filled map[nodeRole]sets.Set[types.UID]
 	gaps   []AgentGap
 }
 
@@ -55,7 +56,7 @@ func (t *Traffic) Observe(pod *corev1.Pod, removed bool) {
 	t.Set(pod, !removed && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod))
 }
 
-// Set says whether a pod is at work, for a caller that knows better than its status.
+// Set says whether a pod is at work, for a caller that knows better than the pod's status does.
 func (t *Traffic) Set(pod *corev1.Pod, working bool) {
 	role, ok := AgentRoleOf(pod)
 	if !ok {
@@ -63,15 +64,17 @@ func (t *Traffic) Set(pod *corev1.Pod, working bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	at := post{pod.Spec.NodeName, role}
+	at := nodeRole{pod.Spec.NodeName, role}
 	if !working {
-		if t.filled[at].Has(pod.UID) && t.filled[at].Delete(pod.UID).Len() == 0 {
+		wasLast := t.filled[at].Has(pod.UID) && t.filled[at].Len() == 1
+		t.filled[at].Delete(pod.UID)
+		if wasLast {
 			t.gaps = append(t.gaps, AgentGap{Node: at.node, Role: role, Pod: pod, From: t.now()})
 		}
 		return
 	}
 	if t.filled == nil {
-		t.filled = map[post]sets.Set[types.UID]{}
+		t.filled = map[nodeRole]sets.Set[types.UID]{}
 	}
 	t.filled[at] = t.filled[at].Union(sets.New(pod.UID))
 	for i, gap := range t.gaps {

@@ -2,7 +2,7 @@ package kube
 
 import admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 
-// Webhook is one webhook. Client points into its configuration.
+// Webhook is a mutating or a validating webhook. Its fields point into the webhook's configuration object.
 type Webhook struct {
 	Client        *admissionregistrationv1.WebhookClientConfig
 	FailurePolicy *admissionregistrationv1.FailurePolicyType

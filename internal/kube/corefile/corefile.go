@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // Corefile is CoreDNS's configuration. CoreDNS's own parser is not used: it
@@ -25,12 +27,14 @@ type Plugin struct {
 	Block [][]string
 }
 
-// The plugins of a stock CoreDNS, by whether they change the answers that a lab gives.
+// These are the plugins of a stock CoreDNS. The twin knows what the modelled plugins do to an answer.
 var (
-	modelledPlugins = strings.Fields("kubernetes forward hosts rewrite log reload errors health ready prometheus cache loop loadbalance " +
-		"autopath bind bufsize cancel debug dnstap metadata minimal multisocket nsid pprof root timeouts trace")
-	otherPlugins = strings.Fields("acl any auto azure chaos clouddns dns64 dnssec erratic etcd file geoip grpc header import k8s_external " +
-		"local nomad on quic route53 secondary sign template tls transfer tsig view whoami")
+	modelledPlugins = strings.Fields(`
+		kubernetes forward hosts rewrite log reload errors health ready prometheus cache loop loadbalance
+		autopath bind bufsize cancel debug dnstap metadata minimal multisocket nsid pprof root timeouts trace`)
+	otherPlugins = strings.Fields(`
+		acl any auto azure chaos clouddns dns64 dnssec erratic etcd file geoip grpc header import k8s_external
+		local nomad on quic route53 secondary sign template tls transfer tsig view whoami`)
 )
 
 // Default is what a cluster's DNS server is taken to do if it has no Corefile.
@@ -46,13 +50,15 @@ func statements(text string) (all [][]string) {
 			if end < 0 {
 				end = len(words)
 			}
-			all, words = append(all, words[:max(1, end)]), words[max(1, end):]
+			end = max(1, end)
+			all = append(all, words[:end])
+			words = words[end:]
 		}
 	}
 	return all
 }
 
-// Parse fails on braces that do not match.
+// Parse reads a Corefile. It fails on braces that do not match.
 func Parse(text string) (Corefile, error) {
 	var file Corefile
 	depth := 0
@@ -93,12 +99,13 @@ func (c Corefile) Unknown() string {
 	return ""
 }
 
-// Upstreams returns the addresses that all outside names are forwarded to. A resolv.conf is none.
+// Upstreams returns the addresses that all outside names are forwarded to. It leaves out resolv.conf files.
 func (c Corefile) Upstreams() (addresses []string) {
 	root, _ := c.BlockFor("")
 	for _, p := range root.Named("forward") {
 		if len(p.Args) > 1 && p.Args[0] == "." {
-			addresses = append(addresses, slices.DeleteFunc(slices.Clone(p.Args[1:]), func(to string) bool { return strings.HasPrefix(to, "/") })...)
+			isAddress := func(to string) bool { return !strings.HasPrefix(to, "/") }
+			addresses = append(addresses, kube.Filter(p.Args[1:], isAddress)...)
 		}
 	}
 	return addresses
@@ -116,13 +123,14 @@ func (b ServerBlock) IsModelled() bool {
 
 // Named returns the block's plugins of that name.
 func (b ServerBlock) Named(name string) []Plugin {
-	return slices.DeleteFunc(slices.Clone(b.Plugins), func(p Plugin) bool { return p.Name != name })
+	return kube.Filter(b.Plugins, func(p Plugin) bool { return p.Name == name })
 }
 
-// InZone returns what comes before zone in name.
+// InZone reports whether name is in zone, and returns the part of name that comes before the zone.
 func InZone(name, zone string) (prefix string, ok bool) {
 	zone, _, _ = strings.Cut(strings.TrimPrefix(zone, "dns://"), ":")
-	if zone = strings.Trim(zone, ".,"); zone == "" || zone == name {
+	zone = strings.Trim(zone, ".,")
+	if zone == "" || zone == name {
 		return strings.TrimSuffix(name, zone), true
 	}
 	return strings.CutSuffix(name, "."+zone)
@@ -141,7 +149,7 @@ func (c Corefile) BlockFor(name string) (best ServerBlock, found bool) {
 	return best, found
 }
 
-// FallsThrough reports whether a plugin leaves a name that it does not have to the next.
+// FallsThrough reports whether the plugin passes a name that it cannot answer on to the next plugin.
 func (p Plugin) FallsThrough(name string) bool {
 	return slices.ContainsFunc(p.Block, func(words []string) bool {
 		return words[0] == "fallthrough" && (len(words) == 1 || slices.ContainsFunc(words[1:], func(zone string) bool {

@@ -15,9 +15,10 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/client-go/informers"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/registry/rbac/validation"
 	rbacauthorizer "k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // Permissions resolves what ServiceAccounts may do.
@@ -68,9 +69,11 @@ type Running struct {
 
 // Among returns the possible operators among pods.
 func (p Permissions) Among(pods []*corev1.Pod) Running {
-	r, seen := Running{permissions: p}, map[Account]bool{}
+	r := Running{permissions: p}
+	seen := map[Account]bool{}
 	for _, pod := range pods {
-		if account := AccountOf(pod.Namespace, &pod.Spec); !seen[account] && pod.DeletionTimestamp == nil && podutil.IsPodReady(pod) {
+		account := AccountOf(pod.Namespace, &pod.Spec)
+		if !seen[account] && kube.IsServing(pod) {
 			seen[account] = true
 			r.pods = append(r.pods, pod)
 		}
@@ -82,9 +85,8 @@ func (p Permissions) Among(pods []*corev1.Pod) Running {
 // in namespace, or nil. The resource may be a subresource, such as pods/status.
 func (r Running) Find(resource schema.GroupResource, namespace string, verbs ...string) *corev1.Pod {
 	for _, pod := range r.pods {
-		if slices.ContainsFunc(r.permissions.rules(AccountOf(pod.Namespace, &pod.Spec), namespace), func(rule rbacv1.PolicyRule) bool {
-			return grants(rule, resource, verbs)
-		}) {
+		rules := r.permissions.rules(AccountOf(pod.Namespace, &pod.Spec), namespace)
+		if slices.ContainsFunc(rules, func(rule rbacv1.PolicyRule) bool { return grants(rule, resource, verbs) }) {
 			return pod
 		}
 	}

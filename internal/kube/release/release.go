@@ -27,28 +27,34 @@ func Minor(text string) string {
 	return version.MajorMinor(v.Major(), v.Minor()).String()
 }
 
-// Skew says what upstream does not support about the embedded kubectl with a server, and about that with its kubelets.
+// Skew returns the breaches of upstream's version skew policy: between the embedded kubectl and a server,
+// and between that server and its kubelets. Versions that cannot be parsed are ignored.
 func Skew(server string, kubelets []string) (problems []string) {
-	behind := func(text string, other *version.Version) int {
-		v, err := version.ParseGeneric(text)
-		if err != nil {
-			return 0
-		}
-		return int(other.Minor()) - int(v.Minor())
-	}
-	if n := behind(server, newest); n < -1 || n > 1 {
-		problems = append(problems, fmt.Sprintf("kubectl %s supports servers within one minor version, and this is %s", Minor(Embedded), Minor(server)))
-	}
 	api, err := version.ParseGeneric(server)
-	for _, kubelet := range slices.Compact(slices.Sorted(slices.Values(kubelets))) {
-		if err == nil && (behind(kubelet, api) < 0 || behind(kubelet, api) > 3) {
-			problems = append(problems, fmt.Sprintf("kubelets may be up to three minor versions older than the server and no newer, and some are %s", kubelet))
+	if err != nil {
+		return nil
+	}
+	if behind := minorsBehind(api, newest); behind < -1 || behind > 1 {
+		const format = "kubectl %s supports servers within one minor version, and this is %s"
+		problems = append(problems, fmt.Sprintf(format, Minor(Embedded), Minor(server)))
+	}
+	for _, text := range slices.Compact(slices.Sorted(slices.Values(kubelets))) {
+		kubelet, err := version.ParseGeneric(text)
+		if err != nil {
+			continue
+		}
+		if behind := minorsBehind(kubelet, api); behind < 0 || behind > 3 {
+			const rule = "kubelets may be up to three minor versions older than the server and no newer"
+			problems = append(problems, rule+", and some are "+text)
 		}
 	}
 	return problems
 }
 
-// Parse returns the full version for one such as 1.36 or v1.36.2, if a twin can be that.
+// minorsBehind returns how many minor versions v is older than other.
+func minorsBehind(v, other *version.Version) int { return int(other.Minor()) - int(v.Minor()) }
+
+// Parse returns the full form of a version such as 1.36 or v1.36.2. It fails if a twin cannot be that version.
 func Parse(text string) (string, error) {
 	v, err := version.ParseGeneric(text)
 	if err != nil {
