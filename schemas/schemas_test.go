@@ -72,6 +72,14 @@ func special(t reflect.Type) *generator.Schema {
 	return nil
 }
 
+// publishedName keeps the names of definitions that users' generated code may have.
+func publishedName(t reflect.Type) string {
+	if t == reflect.TypeFor[kube.Ref]() {
+		return "Object"
+	}
+	return t.Name()
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
