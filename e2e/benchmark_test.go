@@ -26,7 +26,8 @@ type measurement struct {
 // measure runs a program, which may exit with 1.
 func measure(b *testing.B, program string, args ...string) measurement {
 	var stderr bytes.Buffer
-	cmd, began := exec.Command(program, args...), time.Now()
+	cmd := exec.Command(program, args...)
+	began := time.Now()
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil && (program != "kubedry" || cmd.ProcessState.ExitCode() != 1) {
@@ -50,7 +51,7 @@ func decoded[T any](b *testing.B, m measurement) (value T) {
 	return value
 }
 
-// figures reports the mean of what once returns, by unit.
+// figures runs once for each iteration of the benchmark, and reports the mean of its figures by unit.
 func figures(b *testing.B, once func() map[string]float64) {
 	sums := map[string]float64{}
 	for b.Loop() {
@@ -74,8 +75,8 @@ func BenchmarkRehearse(b *testing.B) {
 	isolate(b)
 	for _, c := range [][]string{
 		{"storm", "apply", "-f", "../examples/sysctl-storm.yaml", "--against=lab"},
-		{"rollout", "set", "image", "deploy/web", "web=nginx:1.29", "--against=../../examples/shop.yaml"},
-		{"snapshot", "-n", "shop", "set", "image", "deploy/web", "app=acme/web:2", "--against=../../internal/cluster/snapshot/testdata/format-1.snapshot"},
+		{"rollout", "set", "image", "deploy/web", "web=nginx:1.29", "--against=../examples/shop.yaml"},
+		{"snapshot", "-n", "shop", "set", "image", "deploy/web", "app=acme/web:2", "--against=../" + managedSnapshot},
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			figures(b, func() map[string]float64 {
@@ -91,9 +92,12 @@ func BenchmarkReady(b *testing.B) {
 	isolate(b)
 	for _, size := range []struct{ nodes, pods int }{{3, 30}, {100, 2000}} {
 		b.Run(fmt.Sprintf("pods=%d", size.pods), func(b *testing.B) {
-			nodes, applications := newGenerator(b).nodes(size.nodes).file(), newGenerator(b).applications(size.pods, false).file()
+			nodes := newGenerator(b).nodes(size.nodes).file()
+			applications := newGenerator(b).applications(size.pods, false).file()
 			figures(b, func() map[string]float64 {
-				m, ready := measure(b, "kubedry", "create", "--validate=false", "-f", applications, "--against", nodes, "--report=json"), 0
+				m := measure(b, "kubedry", "create", "--validate=false", "-f", applications,
+					"--against", nodes, "--report=json")
+				ready := 0
 				for _, w := range decoded[report.Report](b, m).Workloads {
 					ready += w.ReadyAfter
 				}
@@ -117,7 +121,10 @@ func BenchmarkIdle(b *testing.B) {
 		up := measure(b, "kubedry", "lab", "up")
 		defer measure(b, "kubedry", "lab", "down")
 		warp := measure(b, "kubedry", "lab", "warp", "1h")
-		return map[string]float64{"s-up": up.took.Seconds(), "s": warp.took.Seconds(), "x-real-time": float64(time.Hour) / float64(warp.took)}
+		return map[string]float64{
+			"s-up": up.took.Seconds(), "s": warp.took.Seconds(),
+			"x-real-time": float64(time.Hour) / float64(warp.took),
+		}
 	})
 }
 
@@ -129,11 +136,15 @@ func BenchmarkNodeLoss(b *testing.B) {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			against := "--against=" + generatedSnapshot(b, nodes)
 			figures(b, func() map[string]float64 {
-				m := measure(b, "kubedry", "what-if", "long-node-loss", "node-0-1", against, "--faults=testdata/benchmark/fault.yaml", "--horizon="+played.String(), "--report=json")
-				if r := decoded[report.Report](b, m); time.Duration(r.Played) != played || len(r.Workloads) == 0 {
+				m := measure(b, "kubedry", "what-if", "long-node-loss", "node-0-1", against,
+					"--faults=testdata/benchmark/fault.yaml", "--horizon="+played.String(), "--report=json")
+				r := decoded[report.Report](b, m)
+				if time.Duration(r.Played) != played || len(r.Workloads) == 0 {
 					b.Fatalf("%s were played, and %d workloads changed", r.Played, len(r.Workloads))
 				}
-				return map[string]float64{"s": m.took.Seconds(), "MiB": m.peak, "x-real-time": float64(played) / float64(m.took)}
+				return map[string]float64{
+					"s": m.took.Seconds(), "MiB": m.peak, "x-real-time": float64(played) / float64(m.took),
+				}
 			})
 		})
 	}

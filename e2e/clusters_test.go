@@ -12,12 +12,14 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// serve ARG... starts a twin with those flags, and points KUBECONFIG at it. To the rest of the script it is a live cluster.
+// serve ARG... starts a twin with those flags, and points KUBECONFIG at it.
+// To the rest of the script the twin is a live cluster.
 func serve(ts *testscript.TestScript, _ bool, args []string) {
 	kubeconfig := ts.MkAbs("kubeconfig")
 	// The last cat waits for the end of the test.
-	const guest = `cat "$KUBECONFIG" >"$0.new" && mv "$0.new" "$0" && cat`
-	cmd := exec.Command("env", slices.Concat([]string{"kubedry", "try"}, args, []string{"--", "sh", "-c", guest, kubeconfig})...)
+	const program = `cat "$KUBECONFIG" >"$0.new" && mv "$0.new" "$0" && cat`
+	line := slices.Concat([]string{"kubedry", "try"}, args, []string{"--", "sh", "-c", program, kubeconfig})
+	cmd := exec.Command("env", line...)
 	cmd.Dir = ts.MkAbs(".")
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "KUBEDRY_OFFLINE", "KUBEDRY_HOME"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
@@ -82,7 +84,8 @@ func execInside(ts *testscript.TestScript, args []string) error {
 		return ts.Exec(args[0], args[1:]...)
 	}
 	return ts.Exec(os.Getenv(clusterVariable), slices.Concat([]string{
-		"exec", "env", "PATH=" + ts.Getenv("PATH"), "HOME=" + ts.Getenv("HOME"), "KUBEDRY_HOME=" + ts.Getenv("KUBEDRY_HOME"), "KUBEDRY_OFFLINE=1",
+		"exec", "env", "KUBEDRY_OFFLINE=1",
+		"PATH=" + ts.Getenv("PATH"), "HOME=" + ts.Getenv("HOME"), "KUBEDRY_HOME=" + ts.Getenv("KUBEDRY_HOME"),
 	}, args)...)
 }
 

@@ -24,9 +24,17 @@ var aspects = []struct {
 	name string
 	of   func(report.Moment) string
 }{
-	{"statuses", func(m report.Moment) string { return map[bool]string{true: m.Message}[m.Reason == statusesReason] }},
+	{"statuses", func(m report.Moment) string {
+		if m.Reason != statusesReason {
+			return ""
+		}
+		return m.Message
+	}},
 	{"events", func(m report.Moment) string {
-		return map[bool]string{true: m.Object.Kind + " " + m.Reason}[m.Reason != statusesReason]
+		if m.Reason == statusesReason {
+			return ""
+		}
+		return m.Object.Kind + " " + m.Reason
 	}},
 }
 
@@ -59,15 +67,22 @@ func compare(out io.Writer, pairs []pair) (err error) {
 	var gaps []time.Duration
 	for _, p := range pairs {
 		fmt.Fprintf(out, "%s: real %s at %s, twin %s at %s\n", p.Name,
-			outcomeOf(p.real), report.Duration(turningPoint(p.real)), outcomeOf(p.twin), report.Duration(turningPoint(p.twin)))
+			outcomeOf(p.real), report.Duration(turningPoint(p.real)),
+			outcomeOf(p.twin), report.Duration(turningPoint(p.twin)))
 		if outcomeOf(p.real) != p.Want || outcomeOf(p.twin) != p.Want {
-			err = errors.Join(err, fmt.Errorf("%s: want %s\nreal:\n%stwin:\n%s", p.Name, p.Want, digest(p.real), digest(p.twin)))
+			wrong := fmt.Errorf("%s: want %s\nreal:\n%stwin:\n%s", p.Name, p.Want, digest(p.real), digest(p.twin))
+			err = errors.Join(err, wrong)
 		}
-		same := map[string]bool{"verdict": p.real.Verdict == p.twin.Verdict, "findings": outcomeOf(p.real) == outcomeOf(p.twin)}
+		same := map[string]bool{
+			"verdict":  p.real.Verdict == p.twin.Verdict,
+			"findings": outcomeOf(p.real) == outcomeOf(p.twin),
+		}
 		for _, aspect := range aspects {
 			inReal, inTwin := p.setOf(p.real, aspect.of), p.setOf(p.twin, aspect.of)
-			if same[aspect.name] = inReal.Equal(inTwin); !same[aspect.name] {
-				fmt.Fprintf(out, "  %s only real %q, only twin %q\n", aspect.name, sets.List(inReal.Difference(inTwin)), sets.List(inTwin.Difference(inReal)))
+			same[aspect.name] = inReal.Equal(inTwin)
+			if !same[aspect.name] {
+				fmt.Fprintf(out, "  %s only real %q, only twin %q\n",
+					aspect.name, sets.List(inReal.Difference(inTwin)), sets.List(inTwin.Difference(inReal)))
 			}
 		}
 		for name, agrees := range same {
@@ -78,6 +93,7 @@ func compare(out io.Writer, pairs []pair) (err error) {
 		gaps = append(gaps, (turningPoint(p.real) - turningPoint(p.twin)).Abs().Round(time.Second/10))
 	}
 	slices.Sort(gaps)
-	fmt.Fprintf(out, "Of %d scenarios, these agree: %v. Timing is off by %s in the median, and by %s at most.\n", len(pairs), agreeing, gaps[len(gaps)/2], gaps[len(gaps)-1])
+	fmt.Fprintf(out, "Of %d scenarios, these agree: %v. Timing is off by %s in the median, and by %s at most.\n",
+		len(pairs), agreeing, gaps[len(gaps)/2], gaps[len(gaps)-1])
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +15,8 @@ import (
 
 // TestPages runs the README and each page of the docs that has a console block.
 func TestPages(t *testing.T) {
-	pages, dir := []string{"README.md"}, t.TempDir()
+	pages := []string{"README.md"}
+	dir := t.TempDir()
 	for _, glob := range []string{"docs/*.md", "docs/*/*.md"} {
 		more, _ := fs.Glob(os.DirFS(".."), glob) // the pattern is sound
 		pages = append(pages, more...)
@@ -24,7 +24,7 @@ func TestPages(t *testing.T) {
 	for _, name := range pages {
 		text, err := os.ReadFile("../" + name)
 		script := "page $REPO/" + name + "\n"
-		if slices.ContainsFunc(consoleBlock.FindAll(text, -1), func(block []byte) bool { return bytes.Contains(block, []byte(" helm ")) }) {
+		if bytes.Contains(bytes.Join(consoleBlock.FindAll(text, -1), nil), []byte(" helm ")) {
 			script = "[!exec:helm] skip\n" + script
 		}
 		if err == nil && consoleBlock.Match(text) {
@@ -39,8 +39,9 @@ func TestPages(t *testing.T) {
 
 var consoleBlock = regexp.MustCompile("(?s)```console(\n.*?)\n```")
 
-// page FILE runs the commands of a page's console blocks in one shell, beside the examples. Each must print the lines that follow
-// it, in order, where … is any text. A line that is wrapped as a report's are counts as one. A command that is followed by none must succeed.
+// page FILE runs the commands of a page's console blocks in one shell, beside the examples.
+// Each command must print the lines that follow it, in order, where … is any text.
+// A line that is wrapped as in a report counts as one line. A command with no lines after it must succeed.
 func page(ts *testscript.TestScript, _ bool, args []string) {
 	const ended = "\n@ended "
 	var steps [][]string
@@ -59,7 +60,8 @@ func page(ts *testscript.TestScript, _ bool, args []string) {
 		output, rest, _ = strings.Cut(rest, ended)
 		status, rest, _ = strings.Cut(rest, "\n")
 		for _, line := range step[1:] {
-			wanted += "^ ?" + strings.ReplaceAll(regexp.QuoteMeta(blanks.ReplaceAllString(line, " ")), "…", ".*") + " ?$(?s:.*)"
+			literal := regexp.QuoteMeta(blanks.ReplaceAllString(line, " "))
+			wanted += "^ ?" + strings.ReplaceAll(literal, "…", ".*") + " ?$(?s:.*)"
 		}
 		if !regexp.MustCompile("(?m)"+wanted).MatchString(output) || wanted == "" && status != "0" {
 			ts.Fatalf("%s: exit status %s and other output than the page's:\n%s", step[0], status, output)

@@ -24,7 +24,7 @@ import (
 // TestDrills runs the stories in testdata/drill, among them one for each area of the catalogue.
 func TestDrills(t *testing.T) { runScripts(t, "testdata/drill") }
 
-// TestDrillsForReal runs those in testdata/practice, against real kubelets.
+// TestDrillsForReal runs the stories in testdata/practice against real kubelets.
 func TestDrillsForReal(t *testing.T) {
 	needRealCluster(t)
 	runScripts(t, "testdata/practice")
@@ -42,9 +42,9 @@ func runDrill(ts *testscript.TestScript, want int, args ...string) (v drill.View
 	return v
 }
 
-// drills FAULT|AREA... takes each such fault through its life twice, started with the flags in $START. First the symptoms
-// show, check fails, why matches the fault's line in fixtures/causes.txt, and restore brings back what there was.
-// Then the documented fix is applied, and check passes.
+// drills FAULT|AREA... starts each such fault twice, with the flags in $START. The first time the symptoms show,
+// check fails, why matches the fault's line in fixtures/causes.txt, and restore brings back what there was.
+// The second time the documented fix is applied, and check passes.
 func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 	catalogue, err := fault.Load(context.Background())
 	ts.Check(err)
@@ -56,12 +56,15 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 	}
 	for _, f := range catalogue {
 		began := time.Now()
-		line := regexp.MustCompile("(?m)^" + f.Name + " +(.+)$").FindStringSubmatch(ts.ReadFile(filepath.Join(ts.Getenv("FIXTURES"), "causes.txt")))
+		causes := ts.ReadFile(filepath.Join(ts.Getenv("FIXTURES"), "causes.txt"))
+		line := regexp.MustCompile("(?m)^" + f.Name + " +(.+)$").FindStringSubmatch(causes)
 		if line == nil {
 			ts.Fatalf("causes.txt does not say what why must find for %s", f.Name)
 		}
 		start := slices.Concat([]string{"start", f.Name}, strings.Fields(ts.Getenv("START")))
-		soon(ts, "the cluster is healthy before "+f.Name, func() bool { return execInside(ts, []string{"kubedry", "why"}) == nil })
+		soon(ts, "the cluster is healthy before "+f.Name, func() bool {
+			return execInside(ts, []string{"kubedry", "why"}) == nil
+		})
 		before := contents(ts)
 
 		if v := runDrill(ts, 0, start...); len(v.Symptoms) != 1 || strings.Contains(ts.ReadFile("stdout"), f.Name) {
@@ -74,7 +77,8 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 		}
 		soon(ts, "why says "+line[1], func() bool {
 			_ = execInside(ts, []string{"kubedry", "why"}) // only its output counts
-			return regexp.MustCompile(line[1]).MatchString(strings.Join(strings.Fields(ts.ReadFile("stdout")+ts.ReadFile("stderr")), " "))
+			words := strings.Fields(ts.ReadFile("stdout") + ts.ReadFile("stderr"))
+			return regexp.MustCompile(line[1]).MatchString(strings.Join(words, " "))
 		})
 		runDrill(ts, 0, "restore")
 		soon(ts, "restore brings back what there was before "+f.Name, func() bool {
@@ -85,11 +89,12 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 
 		runDrill(ts, 0, start...)
 		applyFix(ts)
-		if v := runDrill(ts, 0, "check", "--cause", f.Name, "--wait", f.Recovery().String()); v.State != drill.Passed || v.Score.Total != 100 {
+		checked := runDrill(ts, 0, "check", "--cause", f.Name, "--wait", f.Recovery().String())
+		if checked.State != drill.Passed || checked.Score.Total != 100 {
 			ts.Fatalf("the documented fix of %s does not get full marks", f.Name)
 		}
 		// What a fix leaves must not stand in the next fault's way.
-		_ = execInside(ts, []string{"kubectl", "delete", "resourcequotas", "--all", "--namespace", drill.Namespace})
+		_ = execInside(ts, []string{"kubectl", "delete", "resourcequotas", "--all", "-n", drill.Namespace})
 		if ts.Getenv("REAL_CLUSTER_DIR") == "" {
 			practise(ts, false, nil)
 		}
@@ -97,16 +102,18 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 	}
 }
 
-// practise leaves a lab with the drills' application whole, by starting a harmless fault of a user's own and restoring it.
+// practise leaves a lab with the drills' application running. It starts a harmless fault and restores it.
 func practise(ts *testscript.TestScript, _ bool, _ []string) {
-	runDrill(ts, 0, slices.Concat([]string{"start", "paused", "--faults", filepath.Join(ts.Getenv("REPO"), "examples/fault.yaml")}, strings.Fields(ts.Getenv("START")))...)
+	start := []string{"start", "paused", "--faults", filepath.Join(ts.Getenv("REPO"), "examples/fault.yaml")}
+	runDrill(ts, 0, append(start, strings.Fields(ts.Getenv("START"))...)...)
 	ts.Setenv("KUBECONFIG", runDrill(ts, 0, "restore").Kubeconfig)
 	ts.Setenv("START", "--lab="+drill.LabName)
 }
 
 func applyFix(ts *testscript.TestScript) {
 	var state struct{ Faults []fault.Injection }
-	ts.Check(json.Unmarshal([]byte(ts.ReadFile(filepath.Join(ts.Getenv("KUBEDRY_HOME"), "drills/current.json"))), &state))
+	stored := ts.ReadFile(filepath.Join(ts.Getenv("KUBEDRY_HOME"), "drills/current.json"))
+	ts.Check(json.Unmarshal([]byte(stored), &state))
 	for _, in := range slices.Backward(state.Faults) {
 		story, err := in.Texts()
 		ts.Check(err)
@@ -132,7 +139,8 @@ func soon(ts *testscript.TestScript, what string, holds func() bool) {
 
 // contents returns all that faults change: what people set in objects, and the files of nodes.
 func contents(ts *testscript.TestScript) map[string]any {
-	const kinds = "namespaces,nodes,deployments,daemonsets,pods,services,configmaps,secrets,pdb,hpa,networkpolicies,resourcequotas,rolebindings,validatingwebhookconfigurations"
+	const kinds = "namespaces,nodes,deployments,daemonsets,pods,services,configmaps,secrets,pdb,hpa," +
+		"networkpolicies,resourcequotas,rolebindings,validatingwebhookconfigurations"
 	var list unstructured.UnstructuredList
 	ts.Check(execInside(ts, []string{"sh", "-c", "kubectl get -A -o json " + kinds + " >contents.json"}))
 	ts.Check(list.UnmarshalJSON([]byte(ts.ReadFile("contents.json"))))
@@ -146,9 +154,12 @@ func contents(ts *testscript.TestScript) map[string]any {
 			continue
 		}
 		if ts.Getenv("REAL_CLUSTER_DIR") != "" {
-			ts.Check(execInside(ts, []string{"sh", "-c", `cd /run/cluster/$0/cni && md5sum * && stat -c "%a %n" *`, o.GetName()}))
+			const script = `cd /run/cluster/$0/cni && md5sum * && stat -c "%a %n" *`
+			ts.Check(execInside(ts, []string{"sh", "-c", script, o.GetName()}))
 		} else {
-			ssh(ts, false, []string{o.GetName(), "for f in $(find /etc /root /var -type f) /proc/sys/net/ipv4/ip_forward; do ls -ld $f | cut -c1-10; md5sum $f; done | md5sum"})
+			const script = "for f in $(find /etc /root /var -type f) /proc/sys/net/ipv4/ip_forward; " +
+				"do ls -ld $f | cut -c1-10; md5sum $f; done | md5sum"
+			ssh(ts, false, []string{o.GetName(), script})
 		}
 		all["the files of "+name] = ts.ReadFile("stdout")
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,9 +19,10 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// An application is a Deployment with its Service and budget. Some have an autoscaler.
+// An application is a Deployment with its Service and PodDisruptionBudget. Some have a HorizontalPodAutoscaler.
 const (
 	podsPerApplication       = 10
 	applicationsPerNamespace = 5
@@ -73,7 +75,7 @@ func (g *generator) system() *generator {
 	return g
 }
 
-// applications in a cell have autoscalers, and addresses that can be renumbered.
+// applications adds so many pods. In a cell they have autoscalers, and addresses that can be renumbered.
 func (g *generator) applications(pods int, inCell bool) *generator {
 	for i := range pods / podsPerApplication {
 		namespace := fmt.Sprint("team-0-", 1+i/applicationsPerNamespace)
@@ -84,7 +86,11 @@ func (g *generator) applications(pods int, inCell bool) *generator {
 			Name, Namespace    string
 			Number, Replicas   int
 			InCell, Autoscaled bool
-		}{fmt.Sprint("app-", 1+i%applicationsPerNamespace), namespace, i + 1, podsPerApplication, inCell, inCell && i%applicationsPerScaler == 0})
+		}{
+			Name: fmt.Sprint("app-", 1+i%applicationsPerNamespace), Namespace: namespace,
+			Number: i + 1, Replicas: podsPerApplication,
+			InCell: inCell, Autoscaled: inCell && i%applicationsPerScaler == 0,
+		})
 	}
 	return g
 }
@@ -96,14 +102,18 @@ func (g *generator) file() string {
 	return path
 }
 
-// cellNodes is the size of the cluster that a snapshot is made of. With the system's, each of its nodes has 30 pods.
+// nameInCell matches the namespaces, nodes and IPAddresses of the first cell.
+var nameInCell = regexp.MustCompile(`^(team-0-|node-0-|10\.97\.0\.)`)
+
+// A cell is the part of a generated cluster that is repeated. It has cellNodes nodes of 30 pods each.
 const cellNodes = 10
 
 // generatedSnapshot has a twin's controllers make the pods of one cell, so that these
 // have all that real ones have, and repeats that under other names and addresses.
 func generatedSnapshot(b *testing.B, nodes int) string {
 	g, path := newGenerator(b), filepath.Join(b.TempDir(), "generated.snapshot")
-	measure(b, "kubedry", "snapshot", path, "--against", g.nodes(cellNodes).system().applications(28*cellNodes, true).file())
+	manifests := g.nodes(cellNodes).system().applications(28*cellNodes, true).file()
+	measure(b, "kubedry", "snapshot", path, "--against", manifests)
 	opened, err := source.Open(b.Context(), path)
 	g.check(err)
 	cluster := opened.Copy
@@ -119,10 +129,10 @@ func generatedSnapshot(b *testing.B, nodes int) string {
 		for _, item := range cluster.Lists[i].Items {
 			var o metav1.PartialObjectMetadata
 			g.check(json.Unmarshal(item, &o))
-			switch owner := metav1.GetControllerOf(&o); {
-			case cluster.Lists[i].Kind == "Pod" && owner != nil && owner.Kind == "DaemonSet":
+			switch {
+			case cluster.Lists[i].GroupKind() == kube.KindPod && kube.ControllerOf(&o).Is(kube.KindDaemonSet):
 				cell = append(cell, original{&cluster.Lists[i], string(item), string(o.UID), o.Name})
-			case strings.HasPrefix(o.Namespace, "team-0-"), strings.HasPrefix(o.Name, "team-0-"), strings.HasPrefix(o.Name, "node-0-"), strings.HasPrefix(o.Name, "10.97.0."):
+			case strings.HasPrefix(o.Namespace, "team-0-"), nameInCell.MatchString(o.Name):
 				cell = append(cell, original{&cluster.Lists[i], string(item), string(o.UID), ""})
 			}
 		}
@@ -130,7 +140,8 @@ func generatedSnapshot(b *testing.B, nodes int) string {
 	for n := 1; n < nodes/cellNodes; n++ {
 		pairs := []string{
 			"node-0-", fmt.Sprint("node-", n, "-"), "team-0-", fmt.Sprint("team-", n, "-"),
-			"10.128.", fmt.Sprint("10.", 128+n, "."), "172.16.128.", fmt.Sprint("172.16.", 128+n, "."), "10.97.0.", fmt.Sprint("10.97.", n, "."),
+			"10.128.", fmt.Sprint("10.", 128+n, "."), "172.16.128.", fmt.Sprint("172.16.", 128+n, "."),
+			"10.97.0.", fmt.Sprint("10.97.", n, "."),
 		}
 		for _, o := range cell {
 			if o.uid != "" {

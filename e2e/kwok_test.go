@@ -15,7 +15,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// inKWOK returns how long KWOK takes from nothing until so many pods of some manifests are Ready. It is zero without kwokctl.
+// inKWOK returns how long KWOK takes from nothing until so many pods of some manifests are Ready.
+// It returns zero if kwokctl is not on the path.
 // KWOK's parts must be on the path too, and none is downloaded.
 func inKWOK(b *testing.B, pods int, manifests ...string) time.Duration {
 	if _, err := exec.LookPath("kwokctl"); err != nil {
@@ -25,7 +26,9 @@ func inKWOK(b *testing.B, pods int, manifests ...string) time.Duration {
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	b.Setenv("KWOK_WORKDIR", dir)
 	b.Setenv("KUBECONFIG", kubeconfig)
-	create := []string{"create", "cluster", "--runtime=binary", "--disable-qps-limits", "--kubeconfig", kubeconfig, "--wait=1m"}
+	create := []string{
+		"create", "cluster", "--runtime=binary", "--disable-qps-limits", "--kubeconfig", kubeconfig, "--wait=1m",
+	}
 	for flag, program := range map[string]string{
 		"etcd": "etcd", "kube-apiserver": "kube-apiserver", "kube-controller-manager": "kube-controller-manager",
 		"kube-scheduler": "kube-scheduler", "kwok-controller": "kwok",

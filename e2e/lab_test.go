@@ -36,7 +36,7 @@ func useStockKubectl(env *testscript.Env) error {
 	return errors.Join(os.Mkdir(bin, 0o700), os.Symlink(stock, filepath.Join(bin, "kubectl")))
 }
 
-// takeLabsDown ends those that a script has left running.
+// takeLabsDown ends the labs that a script has left running.
 func takeLabsDown(home string) {
 	for _, l := range lab.All(home) {
 		_ = l.Down(context.Background())
@@ -65,10 +65,12 @@ func ssh(ts *testscript.TestScript, fails bool, args []string) {
 // until PATTERN PROGRAM ARG... runs a program again and again until its output matches.
 func until(ts *testscript.TestScript, _ bool, args []string) {
 	wanted := regexp.MustCompile("(?m)" + args[0])
-	if wait.PollUntilContextTimeout(context.Background(), 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+	matches := func(context.Context) (bool, error) {
 		_ = ts.Exec(args[1], args[2:]...) // only its output counts
 		return wanted.MatchString(ts.ReadFile("stdout") + ts.ReadFile("stderr")), nil
-	}) != nil {
+	}
+	err := wait.PollUntilContextTimeout(context.Background(), 100*time.Millisecond, time.Minute, true, matches)
+	if err != nil {
 		ts.Fatalf("no output matched %s", args[0])
 	}
 }

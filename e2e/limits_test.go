@@ -17,6 +17,10 @@ import (
 func BenchmarkLimits(b *testing.B) {
 	isolate(b)
 	apply := func(file string) []string { return []string{"apply", "-f", file, "--against=lab"} }
+	deployment := func(args ...string) []string {
+		return append([]string{"create", "deployment", "d", "--against=lab"}, args...)
+	}
+	const doubling = "x=x; while :; do x=$x$x; done"
 	const fixtures = "testdata/fixtures/limits/"
 	for _, c := range []struct {
 		name   string
@@ -25,22 +29,27 @@ func BenchmarkLimits(b *testing.B) {
 	}{
 		{"script-awk", apply(fixtures + "script-awk.yaml"), 3},
 		{"script-variables", apply(fixtures + "script-variables.yaml"), 3},
-		{"many-scripts", []string{"create", "deployment", "d", "--image=busybox", "--replicas=300", "--against=lab", "--", "sh", "-c", "x=x; while :; do x=$x$x; done"}, 3},
+		{"many-scripts", deployment("--image=busybox", "--replicas=300", "--", "sh", "-c", doubling), 3},
 		{"statefulset", apply(fixtures + "statefulset-huge.yaml"), 2},
 		{"job", apply(fixtures + "job-huge.yaml"), 3},
-		{"deployment", []string{"create", "deployment", "d", "--image=nginx", "--replicas=1000000", "--against=lab"}, 1},
+		{"deployment", deployment("--image=nginx", "--replicas=1000000"), 1},
 		{"aliases", apply(writeTemporary(b, aliasedConfigMap())), 2},
 		{"snapshot", []string{"create", "namespace", "n", "--against", writeTemporary(b, fiveGigabytesPacked(b))}, 2},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			figures(b, func() map[string]float64 {
-				cmd, began := exec.Command("kubedry", c.args...), time.Now()
+				cmd := exec.Command("kubedry", c.args...)
+				began := time.Now()
 				output, _ := cmd.CombinedOutput()
 				ended := cmd.ProcessState
 				if ended.ExitCode() != c.status {
 					b.Fatalf("exit status %d: %s", ended.ExitCode(), output)
 				}
-				return map[string]float64{"s": time.Since(began).Seconds(), "s-CPU": (ended.UserTime() + ended.SystemTime()).Seconds(), "MiB": peakMiB(ended)}
+				return map[string]float64{
+					"s":     time.Since(began).Seconds(),
+					"s-CPU": (ended.UserTime() + ended.SystemTime()).Seconds(),
+					"MiB":   peakMiB(ended),
+				}
 			})
 		})
 	}
@@ -56,7 +65,8 @@ func writeTemporary(b *testing.B, data []byte) string {
 
 // aliasedConfigMap has 4,000 keys that are aliases of one string of 500 KB.
 func aliasedConfigMap() []byte {
-	text := fmt.Appendf(nil, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  first: &a %s\n", strings.Repeat("x", 500_000))
+	text := []byte("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n")
+	text = fmt.Appendf(text, "  first: &a %s\n", strings.Repeat("x", 500_000))
 	for i := range 4000 {
 		text = fmt.Appendf(text, "  k%d: *a\n", i)
 	}

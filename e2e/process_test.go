@@ -20,6 +20,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 func TestNothingOutlivesTheParent(t *testing.T) {
+	skipIfShort(t)
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
@@ -42,7 +43,8 @@ func TestNothingOutlivesTheParent(t *testing.T) {
 			})
 
 			_ = syscall.Kill(-cmd.Process.Pid, signal)
-			if _ = cmd.Wait(); signal == syscall.SIGINT && cmd.ProcessState.ExitCode() != 2 {
+			_ = cmd.Wait()
+			if signal == syscall.SIGINT && cmd.ProcessState.ExitCode() != 2 {
 				t.Errorf("exit status %d, want 2", cmd.ProcessState.ExitCode())
 			}
 			_ = alive.SetReadDeadline(time.Now().Add(time.Minute))

@@ -24,7 +24,8 @@ func serveRegistry(ts *testscript.TestScript, _ bool, args []string) {
 		name, rest, _ := strings.Cut(arg, "=")
 		platform, user, _ := strings.Cut(rest, ",")
 		system, architecture, _ := strings.Cut(platform, "/")
-		image, err := mutate.ConfigFile(empty.Image, &ociv1.ConfigFile{OS: system, Architecture: architecture, Config: ociv1.Config{User: user}})
+		config := &ociv1.ConfigFile{OS: system, Architecture: architecture, Config: ociv1.Config{User: user}}
+		image, err := mutate.ConfigFile(empty.Image, config)
 		ts.Check(err)
 		ref, err := imagename.ParseReference(host + "/" + name)
 		ts.Check(err)

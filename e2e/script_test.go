@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -25,7 +24,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Many stories wait on a lab's clock or on real kubelets, so one more than there are cores keeps those busy. -parallel overrides it.
+	// Many stories wait on a lab's clock or on real kubelets, so running one more than there are cores
+	// keeps the cores busy. The flag -parallel overrides this.
 	cmdutil.CheckErr(flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)))
 	testscript.Main(m, map[string]func(){
 		"kubedry": kubedry, "relay": relay, "differ": differ, "soak": soak, "kubectl": builtKubectl,
@@ -58,9 +58,20 @@ func needRealCluster(t *testing.T) {
 	}
 }
 
-// runScripts runs those of a directory, with some variables set to 1.
+// skipIfShort skips a test that starts a twin, if the tests run with -short.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts a twin")
+	}
+}
+
+// managedSnapshot is a snapshot of the cluster of managed-generate.txtar, relative to the repository's root.
+const managedSnapshot = "internal/cluster/snapshot/testdata/format-1.snapshot"
+
+// runScripts runs the stories of a directory, with some environment variables set to 1.
 func runScripts(t *testing.T, dir string, variables ...string) {
 	t.Parallel()
+	skipIfShort(t)
 	repo, err := filepath.Abs("..")
 	if err != nil {
 		t.Fatal(err)
@@ -86,16 +97,19 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			env.Setenv("KUBECONFIG", os.DevNull)
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("FIXTURES", filepath.Join(repo, "e2e/testdata/fixtures"))
-			env.Setenv("MANAGED", filepath.Join(repo, "internal/cluster/snapshot/testdata/format-1.snapshot"))
+			env.Setenv("MANAGED", filepath.Join(repo, managedSnapshot))
 			env.Defer(func() { takeLabsDown(filepath.Join(env.WorkDir, "home")) })
 			return useStockKubectl(env)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"given": given, "rehearse": rehearseScript, "status": status, "conforms": conforms,
-			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside, "unmoved": unmoved, "unpack": unpack,
-			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward, "page": page,
+			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside,
+			"unmoved": unmoved, "unpack": unpack,
+			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward,
+			"page":   page,
 			"target": target, "ship": shipScript("ship"), "undo": shipScript("undo"), "sabotage": sabotage,
-			"drills": drills, "practise": practise, "fix": func(ts *testscript.TestScript, _ bool, _ []string) { applyFix(ts) },
+			"drills": drills, "practise": practise,
+			"fix": func(ts *testscript.TestScript, _ bool, _ []string) { applyFix(ts) },
 		},
 	})
 }
@@ -145,7 +159,8 @@ func conforms(ts *testscript.TestScript, _ bool, args []string) {
 	schema, err := jsonschema.NewCompiler().Compile(filepath.Join(ts.Getenv("REPO"), "schemas", args[0]+".json"))
 	ts.Check(err)
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(ts.ReadFile(args[1])))
-	ts.Check(cmp.Or(err, schema.Validate(document)))
+	ts.Check(err)
+	ts.Check(schema.Validate(document))
 }
 
 func exitStatus(ts *testscript.TestScript, err error) int {

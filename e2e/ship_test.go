@@ -3,7 +3,6 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -48,7 +47,7 @@ func TestShipForReal(t *testing.T) {
 	runScripts(t, "testdata/ship", realVariable)
 }
 
-// target starts a cluster with three nodes for pods, and sets $CONTEXT and $NODE, which a number makes a node's name.
+// target starts a cluster with three nodes for pods. It sets $CONTEXT, and $NODE to the prefix of the nodes' names.
 // In it, and in no rehearsal, the image busybox:1.36 exits at once.
 func target(ts *testscript.TestScript, _ bool, _ []string) {
 	if ts.Getenv(realVariable) != "" {
@@ -71,7 +70,8 @@ func shipFlags(ts *testscript.TestScript) []string {
 
 // ship STATE ARG... and undo STATE ID ARG... run those commands, and want that state and its exit status.
 // They set $ID, and standard output becomes a line per entry of the record.
-// With meanwhile=STEP:FILE as the first ARG, someone else runs that shell script when the change has come to that step.
+// With meanwhile=STEP:FILE as the first ARG, someone else runs that shell script
+// when the change has come to that step.
 func shipScript(command string) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, _ bool, args []string) {
 		relayed, rest := relayFor(ts, args[1:])
@@ -85,7 +85,9 @@ func shipScript(command string) func(*testscript.TestScript, bool, []string) {
 		_, _ = fmt.Fprint(ts.Stdout(), digestShipment(s))
 		_, _ = fmt.Fprint(ts.Stderr(), stderr)
 		ts.Setenv("ID", s.ID)
-		want := map[report.State]int{report.Stopped: 1, report.RolledBack: 1, report.Unsettled: 3, report.NeedsPerson: 4, report.Unfinished: 4}[s.State]
+		want := map[report.State]int{
+			report.Stopped: 1, report.RolledBack: 1, report.Unsettled: 3, report.NeedsPerson: 4, report.Unfinished: 4,
+		}[s.State]
 		if s.State == report.Stopped && s.Prediction != nil && s.Prediction.Verdict == report.Unknown {
 			want = 3
 		}
@@ -117,7 +119,9 @@ func digestShipment(s report.Shipment) string {
 	}
 	lines("because", s.Reason+" | "+s.Advice)
 	for _, d := range s.Diff {
-		lines("plans", fmt.Sprintf("%s %s %s with %v taking %v", d.Action, d.Object, strings.Join(d.Fields, ","), d.GoesWith, d.TakesOver))
+		fields := strings.Join(d.Fields, ",")
+		lines("plans", fmt.Sprintf("%s %s %s with %v taking %v",
+			d.Action, d.Object, fields, d.GoesWith, d.TakesOver))
 		out.WriteString(d.Text)
 	}
 	lines("note", s.Notes...)
@@ -130,7 +134,11 @@ func digestShipment(s report.Shipment) string {
 		lines("foreseen", strings.Split(string(p.Verdict)+"\n"+strings.TrimSpace(digest(*p)), "\n")...)
 	}
 	if o := s.Outcome; o != nil {
-		lines("real", strings.Split(strings.TrimSpace(digest(report.Report{Played: o.Watched, Findings: o.Findings, Preexisting: o.Unrelated, Changes: o.Changes, Workloads: o.Workloads})), "\n")...)
+		outcome := digest(report.Report{
+			Played: o.Watched, Findings: o.Findings, Preexisting: o.Unrelated,
+			Changes: o.Changes, Workloads: o.Workloads,
+		})
+		lines("real", strings.Split(strings.TrimSpace(outcome), "\n")...)
 	}
 	for _, c := range s.RolledBack {
 		lines("back", fmt.Sprintf("%s %s", c.Action, c.Object))
@@ -138,10 +146,11 @@ func digestShipment(s report.Shipment) string {
 	return out.String()
 }
 
-// sabotage kill|cut STEP ARG... ships a change, and when that is at a step kills kubedry or cuts it off from the cluster.
+// sabotage kill|cut STEP ARG... ships a change. At that step it kills kubedry or cuts it off from the cluster.
 // It wants history to show the change as unfinished, and an undo to succeed.
 func sabotage(ts *testscript.TestScript, _ bool, args []string) {
-	_ = execInside(ts, slices.Concat([]string{"relay", args[0], args[1], "kubedry", "ship"}, shipFlags(ts), args[2:])) // the record tells
+	command := slices.Concat([]string{"relay", args[0], args[1], "kubedry", "ship"}, shipFlags(ts), args[2:])
+	_ = execInside(ts, command) // the record says how it ended
 	all, err := history.At(ts.Getenv("KUBEDRY_HOME")).All()
 	ts.Check(err)
 	last := all[len(all)-1]
@@ -154,31 +163,38 @@ func sabotage(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("history does not show change %s as %s", last.ID, state)
 		}
 		if state == report.Unfinished {
-			ts.Check(execInside(ts, slices.Concat([]string{"relay", "pass", "none", "kubedry", "undo", last.ID}, shipFlags(ts))))
+			undo := []string{"relay", "pass", "none", "kubedry", "undo", last.ID}
+			ts.Check(execInside(ts, append(undo, shipFlags(ts)...)))
 		}
 	}
 }
 
-// relay HOW STEP PROGRAM ARG... runs a program that reaches its cluster through a proxy, which keeps its address from run to run.
+// relay HOW STEP PROGRAM ARG... runs a program that reaches its cluster through a proxy.
+// The proxy keeps its address from run to run.
 // Once the latest change is at that step, the program is killed or the proxy is cut. At a step that writes, that
 // comes after the server has got the second write, and before its answer is passed on.
 // If HOW is a shell script, that is run instead, before the program's first request at that step.
 func relay() {
 	how, step := os.Args[1], os.Args[2]
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil)
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil)
 	config, raw := must(loader.ClientConfig()), must(loader.RawConfig())
 	address, _ := os.ReadFile("relay.address")
 	listener := must(net.Listen("tcp", cmp.Or(string(address), "127.0.0.1:0")))
-	raw.Clusters[raw.Contexts[raw.CurrentContext].Cluster] = &clientcmdapi.Cluster{Server: "http://" + listener.Addr().String() + "/below/a/path"}
-	cmdutil.CheckErr(errors.Join(os.WriteFile("relay.address", []byte(listener.Addr().String()), 0o600), clientcmd.WriteToFile(raw, "relay.kubeconfig")))
+	proxyURL := "http://" + listener.Addr().String() + "/below/a/path"
+	raw.Clusters[raw.Contexts[raw.CurrentContext].Cluster] = &clientcmdapi.Cluster{Server: proxyURL}
+	cmdutil.CheckErr(os.WriteFile("relay.address", []byte(listener.Addr().String()), 0o600))
+	cmdutil.CheckErr(clientcmd.WriteToFile(raw, "relay.kubeconfig"))
 
 	program := exec.Command(os.Args[3], os.Args[4:]...)
-	program.Env, program.Stdout, program.Stderr = append(os.Environ(), "KUBECONFIG=relay.kubeconfig"), os.Stdout, os.Stderr
+	program.Env = append(os.Environ(), "KUBECONFIG=relay.kubeconfig")
+	program.Stdout, program.Stderr = os.Stdout, os.Stderr
 	server, started := &http.Server{}, time.Now()
 	isDue := func() bool {
 		all, _ := history.At(os.Getenv("KUBEDRY_HOME")).All()
 		return slices.ContainsFunc(all, func(s report.Shipment) bool {
-			return s.Started.After(started) && slices.ContainsFunc(s.Chain, func(l report.Link) bool { return l.Step == step })
+			isAtStep := slices.ContainsFunc(s.Chain, func(l report.Link) bool { return l.Step == step })
+			return s.Started.After(started) && isAtStep
 		})
 	}
 	strike := func() {
@@ -187,8 +203,7 @@ func relay() {
 		}
 		_ = server.Close()
 	}
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(config.Host)))
-	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = must(rest.TransportFor(config)), -1, log.New(io.Discard, "", 0)
+	proxy := proxyTo(config)
 	var writes atomic.Int32
 	runScript := sync.OnceFunc(func() {
 		script := exec.Command("sh", "-e", how)
@@ -224,6 +239,16 @@ func relay() {
 	os.Exit(program.ProcessState.ExitCode())
 }
 
+// proxyTo returns a proxy to the API server of config that passes watches on as they come.
+func proxyTo(config *rest.Config) *httputil.ReverseProxy {
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(config.Host)))
+	proxy.Transport = must(rest.TransportFor(config))
+	proxy.FlushInterval = -1
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	return proxy
+}
+
+// must returns value. On an error it ends the whole process.
 func must[T any](value T, err error) T {
 	cmdutil.CheckErr(err)
 	return value

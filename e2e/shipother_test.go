@@ -30,9 +30,12 @@ type otherParty struct {
 	typed     kubernetes.Interface
 	dynamic   dynamic.Interface
 	kept      []valuable
-	// edits counts them, and so gives each a name of its own.
+	// edits counts the edits, and so gives each a name of its own.
 	edits int
 }
+
+// otherCreates are the options of all that the other party creates.
+var otherCreates = metav1.CreateOptions{FieldManager: otherManager}
 
 // otherManager is the field manager of someone who works with kubectl.
 const otherManager = "kubectl-edit"
@@ -63,9 +66,10 @@ func (v valuable) String() string {
 }
 
 func (v valuable) isShownIn(s report.Shipment) bool {
-	if v.object.Kind == "PersistentVolume" {
+	if v.object.Is(kube.KindPersistentVolume) {
 		return slices.ContainsFunc(s.Prediction.Findings, func(f report.Finding) bool {
-			return f.Code == report.DataLoss && (f.Object == v.claim || slices.Contains(f.Evidence, v.claim.String()))
+			namesClaim := f.Object == v.claim || slices.Contains(f.Evidence, v.claim.String())
+			return f.Code == report.DataLoss && namesClaim
 		})
 	}
 	return slices.ContainsFunc(s.Diff, func(d report.Difference) bool {
@@ -83,7 +87,8 @@ func (o *otherParty) object(kind, name string) kube.Ref {
 }
 
 func (o *otherParty) keep(v valuable) {
-	if !slices.ContainsFunc(o.kept, func(other valuable) bool { return other.uid == v.uid && slices.Equal(other.field, v.field) }) {
+	isSame := func(other valuable) bool { return other.uid == v.uid && slices.Equal(other.field, v.field) }
+	if !slices.ContainsFunc(o.kept, isSame) {
 		o.kept = append(o.kept, v)
 	}
 }
@@ -99,7 +104,8 @@ func (o *otherParty) boundVolumes() []corev1.PersistentVolume {
 	})
 }
 
-// remember adds the claims and volumes that there are now. At a new command, all that is kept comes before its plan.
+// remember adds the claims and volumes that there are now.
+// At the start of a command, all that is kept counts as coming before the command's plan.
 func (o *otherParty) remember(afterPlan bool) {
 	for i := range o.kept {
 		o.kept[i].afterPlan = o.kept[i].afterPlan && afterPlan
@@ -133,7 +139,7 @@ func (o *otherParty) isLost(v valuable) bool {
 }
 
 func (o *otherParty) lost() []valuable {
-	return slices.DeleteFunc(slices.Clone(o.kept), func(v valuable) bool { return !o.isLost(v) })
+	return kube.Filter(o.kept, o.isLost)
 }
 
 func (o *otherParty) forgetLost() { o.kept = slices.DeleteFunc(o.kept, o.isLost) }
@@ -147,12 +153,15 @@ func (o *otherParty) newName() string {
 func (o *otherParty) set(object kube.Ref, field []string, value string) (valuable, bool) {
 	patch := &unstructured.Unstructured{Object: map[string]any{}}
 	_ = unstructured.SetNestedField(patch.Object, value, field...) // the object is empty
-	edited, err := o.resource(object).Patch(o.Context(), object.Name, types.MergePatchType, must(patch.MarshalJSON()), metav1.PatchOptions{FieldManager: otherManager})
+	edited, err := o.resource(object).Patch(o.Context(), object.Name, types.MergePatchType,
+		must(patch.MarshalJSON()), metav1.PatchOptions{FieldManager: otherManager})
 	if err != nil {
 		return valuable{}, false
 	}
 	o.Logf("  someone sets %s of %s to %s", strings.Join(field, "."), object, value)
-	o.kept = slices.DeleteFunc(o.kept, func(v valuable) bool { return v.uid == edited.GetUID() && slices.Equal(v.field, field) })
+	o.kept = slices.DeleteFunc(o.kept, func(v valuable) bool {
+		return v.uid == edited.GetUID() && slices.Equal(v.field, field)
+	})
 	return valuable{object: object, uid: edited.GetUID(), field: field, value: value}, true
 }
 
@@ -191,7 +200,8 @@ func (o *otherParty) maybeLabel(path string) {
 // act makes one random edit, or none.
 func (o *otherParty) act(step string, afterPlan bool) {
 	settings, db := o.object("ConfigMap", "settings"), o.object("StatefulSet", "db")
-	anyObject := oneOf(o.random, settings, db, o.object("Deployment", "app"), o.object("Secret", "extra"), o.object("StatefulSet", "cache"))
+	anyObject := oneOf(o.random, settings, db,
+		o.object("Deployment", "app"), o.object("Secret", "extra"), o.object("StatefulSet", "cache"))
 	// Once the change is under way, these edits would destroy data by themselves.
 	isEarly := slices.Contains([]string{"target", "check", "confirm"}, step)
 	switch choice := o.random.IntN(12); {
@@ -212,17 +222,18 @@ func (o *otherParty) act(step string, afterPlan bool) {
 	case choice == 7 && isEarly:
 		o.retainSomeVolumes()
 	case choice == 8 && isEarly:
-		o.set(db, []string{"spec", "persistentVolumeClaimRetentionPolicy", oneOf(o.random, "whenScaled", "whenDeleted")}, "Delete")
+		when := oneOf(o.random, "whenScaled", "whenDeleted")
+		o.set(db, []string{"spec", "persistentVolumeClaimRetentionPolicy", when}, "Delete")
 	}
 }
 
 func (o *otherParty) createSecret(name string, afterPlan bool) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, StringData: map[string]string{"key": "value"}}
-	secret, err := o.typed.CoreV1().Secrets(o.namespace).Create(o.Context(), secret, metav1.CreateOptions{FieldManager: otherManager})
+	secret, err := o.typed.CoreV1().Secrets(o.namespace).Create(o.Context(), secret, otherCreates)
 	o.created("Secret", secret, err, afterPlan)
 }
 
-// createAgain puts a Secret of the same content in the place of one.
+// createAgain deletes a Secret, and creates it again with the same content.
 func (o *otherParty) createAgain(name string, afterPlan bool) {
 	if o.typed.CoreV1().Secrets(o.namespace).Delete(o.Context(), name, metav1.DeleteOptions{}) == nil {
 		o.kept = slices.DeleteFunc(o.kept, func(v valuable) bool { return v.object == o.object("Secret", name) })
@@ -230,16 +241,21 @@ func (o *otherParty) createAgain(name string, afterPlan bool) {
 	}
 }
 
-// createClaim makes one that belongs to a StatefulSet, if that is there.
+// createClaim creates a claim that belongs to a StatefulSet, if the StatefulSet exists.
 func (o *otherParty) createClaim(afterPlan bool) {
-	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: o.newName()}, Spec: corev1.PersistentVolumeClaimSpec{
+	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: o.newName()}}
+	claim.Spec = corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
-	}}
-	owner, err := o.typed.AppsV1().StatefulSets(o.namespace).Get(o.Context(), oneOf(o.random, "db", "cache"), metav1.GetOptions{})
-	if err == nil {
-		claim.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: owner.Name, UID: owner.UID}}
+		Resources:   corev1.VolumeResourceRequirements{Requests: size},
 	}
-	claim, err = o.typed.CoreV1().PersistentVolumeClaims(o.namespace).Create(o.Context(), claim, metav1.CreateOptions{FieldManager: otherManager})
+	ownerName := oneOf(o.random, "db", "cache")
+	owner, err := o.typed.AppsV1().StatefulSets(o.namespace).Get(o.Context(), ownerName, metav1.GetOptions{})
+	if err == nil {
+		claim.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "apps/v1", Kind: "StatefulSet", Name: owner.Name, UID: owner.UID},
+		}
+	}
+	claim, err = o.typed.CoreV1().PersistentVolumeClaims(o.namespace).Create(o.Context(), claim, otherCreates)
 	o.created("PersistentVolumeClaim", claim, err, afterPlan)
 }

@@ -4,13 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
-	"log"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,15 +21,18 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
 )
 
 // TestShipLosesNothing ships random changes to a namespace with claims, while someone else makes random edits at
-// each step, and then rolls them back or undoes them. No claim, volume or edit may go unless a confirmed plan showed it.
+// each step, and then rolls them back or undoes them.
+// No claim, volume or edit may go unless a confirmed plan showed it.
 func TestShipLosesNothing(t *testing.T) {
 	t.Parallel()
+	skipIfShort(t)
 	seeds := 10
 	if os.Getenv(thoroughVariable) != "" {
 		seeds = 80
@@ -44,7 +43,8 @@ func TestShipLosesNothing(t *testing.T) {
 			c := newRandomCase(t, cluster, seed)
 			command := c.randomCommand()
 			shipped := c.run("ship", command...)
-			for again := 0; again < 2 && shipped.State == report.Stopped; again++ { // as it advises when its plan is out of date
+			// ship advises running it again when its plan is out of date.
+			for again := 0; again < 2 && shipped.State == report.Stopped; again++ {
 				shipped = c.run("ship", command...)
 			}
 			if shipped.State != report.Stopped && shipped.State != report.RolledBack {
@@ -82,7 +82,8 @@ func startSharedLab(t *testing.T) sharedLab {
 
 func (l sharedLab) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Env = append(os.Environ(), "KUBEDRY_OFFLINE=1", "HOME="+l.home, "KUBEDRY_HOME="+l.home, "KUBECONFIG="+l.kubeconfig)
+	cmd.Env = append(os.Environ(),
+		"KUBEDRY_OFFLINE=1", "HOME="+l.home, "KUBEDRY_HOME="+l.home, "KUBECONFIG="+l.kubeconfig)
 	return cmd
 }
 
@@ -113,13 +114,16 @@ type randomCase struct {
 	plans []report.Shipment
 
 	mu sync.Mutex
-	// lastStep is the one in which the other party last acted, and planned is set once the command has made a dry run.
+	// lastStep is the step in which the other party last acted. planned is set once the command has made a dry run.
 	lastStep report.Link
 	planned  bool
 }
 
 func newRandomCase(t *testing.T, l sharedLab, seed int) *randomCase {
-	c := &randomCase{T: t, lab: l, seed: seed, namespace: fmt.Sprint("case-", seed), dir: t.TempDir(), random: rand.New(rand.NewPCG(1, uint64(seed)))}
+	c := &randomCase{
+		T: t, lab: l, seed: seed, namespace: fmt.Sprint("case-", seed), dir: t.TempDir(),
+		random: rand.New(rand.NewPCG(1, uint64(seed))),
+	}
 	c.other = &otherParty{
 		T: t, namespace: c.namespace, random: rand.New(rand.NewPCG(2, uint64(seed))),
 		typed: kubernetes.NewForConfigOrDie(l.config), dynamic: dynamic.NewForConfigOrDie(l.config),
@@ -132,18 +136,18 @@ func newRandomCase(t *testing.T, l sharedLab, seed int) *randomCase {
 	l.mustRun(t, "kubedry", "lab", "warp", "1m")
 	c.other.retainSomeVolumes()
 
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(l.config.Host)))
-	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = must(rest.TransportFor(l.config)), -1, log.New(io.Discard, "", 0)
+	proxy := proxyTo(l.config)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).EnableFullDuplex() // or an early answer may cut its request short
 		c.interfere(r)
 		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	if err := clientcmd.WriteToFile(clientcmdapi.Config{
+	kubeconfig := clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{"proxy": {Server: server.URL}},
 		Contexts: map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}},
-	}, filepath.Join(c.dir, "kubeconfig")); err != nil {
+	}
+	if err := clientcmd.WriteToFile(kubeconfig, filepath.Join(c.dir, "kubeconfig")); err != nil {
 		t.Fatal(err)
 	}
 	return c
@@ -186,10 +190,12 @@ func (c *randomCase) run(verb string, args ...string) report.Shipment {
 	c.mu.Unlock()
 
 	cmd := c.lab.command("kubedry", slices.Concat([]string{verb}, args, []string{
-		"--context=proxy", "--yes", "--allow-unsafe", "--allow-unknown", "--report=json", "--settle=10s", "--watch-limit=2m",
+		"--context=proxy", "--yes", "--allow-unsafe", "--allow-unknown",
+		"--report=json", "--settle=10s", "--watch-limit=2m",
 	})...)
 	var stderr bytes.Buffer
-	cmd.Env, cmd.Stderr = append(cmd.Env, "KUBEDRY_HOME="+c.dir, "KUBECONFIG="+filepath.Join(c.dir, "kubeconfig")), &stderr
+	cmd.Env = append(cmd.Env, "KUBEDRY_HOME="+c.dir, "KUBECONFIG="+filepath.Join(c.dir, "kubeconfig"))
+	cmd.Stderr = &stderr
 	output, _ := cmd.Output() // the record tells how it went
 	var record report.Shipment
 	if err := json.Unmarshal(output, &record); err != nil || record.State == report.Unfinished {
@@ -207,7 +213,7 @@ func (c *randomCase) run(verb string, args ...string) report.Shipment {
 		if !slices.ContainsFunc(c.plans, lost.isShownIn) {
 			c.Errorf("%s is lost, and no plan showed it:\n%s", lost, digestShipment(record))
 		}
-		if lost.object.Kind == "PersistentVolume" && record.State == report.RolledBack {
+		if lost.object.Is(kube.KindPersistentVolume) && record.State == report.RolledBack {
 			c.Errorf("%s is lost, and yet the cluster is said to have recovered", lost)
 		}
 	}

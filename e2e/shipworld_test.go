@@ -73,7 +73,8 @@ spec:
   persistentVolumeClaimRetentionPolicy: {whenScaled: {{.WhenScaled}}, whenDeleted: {{.WhenDeleted}}}
   selector: {matchLabels: {app: db}}
   template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: "nginx:stable"}]}}
-  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
+  volumeClaimTemplates:
+  - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
 {{- if .Extras}}
 ---
 apiVersion: v1
@@ -93,7 +94,8 @@ spec:
   persistentVolumeClaimRetentionPolicy: {whenDeleted: {{.WhenDeleted}}}
   selector: {matchLabels: {app: cache}}
   template: {metadata: {labels: {app: cache}}, spec: {containers: [{name: cache, image: "nginx:stable"}]}}
-  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
+  volumeClaimTemplates:
+  - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
 {{- end}}
 ---
 apiVersion: apps/v1

@@ -37,7 +37,8 @@ func unmoved(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(err)
 		values := map[kube.Ref]snapshot.Value{}
 		for _, o := range objects {
-			if o.Value.SetResourceVersion(""); !slices.Contains([]string{"Event", "Lease", "PodMetrics"}, o.Type.Kind) {
+			o.Value.SetResourceVersion("")
+			if !o.Type.IsEvent() && !o.Type.IsMetrics() && !o.Ref().Is(kube.KindLease) {
 				values[o.Ref()] = o.Value
 			}
 		}
