@@ -1,92 +1,120 @@
 package ship
 
 import (
-	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// The parts that go back were judged together, and each of the others does harm beside some of them.
-func TestLargestHarmless(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		parts := rapid.SliceOfNDistinct(rapid.IntRange(0, 11), 1, 12, rapid.ID).Draw(t, "parts")
-		harmful := rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(0, 11), 1, 2), 0, 3).Draw(t, "harmful together")
-		harms := func(parts []int) bool {
-			return slices.ContainsFunc(harmful, func(together []int) bool {
-				return !slices.ContainsFunc(together, func(part int) bool { return !slices.Contains(parts, part) })
-			})
-		}
-		var left []int
-		rehearsals := 0
-		kept, err := largestHarmless(context.Background(), parts, func(_ context.Context, parts []int) (objection, error) {
-			rehearsals++
-			if harms(parts) {
-				return objection{reason: "harm"}, nil
-			}
-			return objection{}, nil
-		}, func(_ objection, parts ...int) { left = append(left, parts...) })
+const (
+	badWebYAML = `{kind: StatefulSet, metadata: {name: web},
+		spec: {template: {spec: {containers: [{name: app, image: bad}]}}}}`
+	extraYAML = "{kind: ConfigMap, metadata: {name: extra}}"
+)
 
-		if err != nil || harms(kept) || len(kept)+len(left) != len(parts) {
-			t.Fatalf("kept %v and left %v, with the error %v", kept, left, err)
+var extra = kube.KindConfigMap.Named("shop", "extra")
+
+// shipWithBadImage ships those objects together with the bad image. It checks that the image is rolled back,
+// and that just those leftovers are left, each given as the start of its description.
+func (f *fixture) shipWithBadImage(objects []string, leftovers ...string) report.Shipment {
+	f.t.Helper()
+	state := report.RolledBack
+	if len(leftovers) > 0 {
+		state = report.NeedsPerson
+	}
+	record := f.ship(f.apply(append(objects, badWebYAML)...), state, leftovers...)
+	if f.hasBadImage() || len(record.Left) != len(leftovers) {
+		f.t.Errorf("web is %v, and left is %+v", f.Get(web), record.Left)
+	}
+	return record
+}
+
+func TestWhatARollbackReverts(t *testing.T) {
+	scenario(t, "service is restored before anything is rehearsed or deleted", func(f *fixture) {
+		f.afterBadImage(func() { f.TakeWrites() })
+		f.rollbackPrediction = func(plan.Plan) report.Report {
+			f.wantWrites("patch ConfigMap shop/settings", "patch StatefulSet shop/web")
+			return report.Report{}
 		}
-		for _, part := range left {
-			if !harms(append(slices.Clone(kept), part)) {
-				t.Fatalf("%d was left, though it does no harm beside %v", part, kept)
+		f.shipWithBadImage([]string{extraYAML, "{kind: ConfigMap, metadata: {name: settings}, data: {a: new}}"})
+		f.wantWrites("delete ConfigMap shop/extra")
+		f.wantField(settings, "data.a", "old")
+	})
+	scenario(t, "not a claim or a namespace", func(f *fixture) {
+		f.shipWithBadImage(
+			[]string{"{kind: PersistentVolumeClaim, metadata: {name: data}}", "{kind: Namespace, metadata: {name: fresh}}"},
+			"PersistentVolumeClaim shop/data is left as it is: deleting it could lose data, so that needs confirmation",
+			"Namespace fresh is left as it is")
+	})
+	scenario(t, "not the one part whose rehearsal shows harm", func(f *fixture) {
+		f.Policy.Allow = []report.Allowance{{Code: report.DataLoss}}
+		f.rollbackPrediction = func(p plan.Plan) report.Report {
+			if slices.ContainsFunc(p.Steps, func(s plan.Step) bool { return s.Object == extra }) {
+				return report.Report{Findings: errorFinding(report.DataLoss, web)}
 			}
+			return report.Report{}
 		}
-		if len(left) == 0 && rehearsals != 1 {
-			t.Fatalf("a harmless rollback took %d rehearsals", rehearsals)
+		f.shipWithBadImage([]string{extraYAML, "{kind: ConfigMap, metadata: {name: harmless}}"},
+			"ConfigMap shop/extra is left as it is: a rehearsal of taking it back finds DataLoss")
+		f.wantField(kube.KindConfigMap.Named("shop", "harmless"), "kind", "")
+	})
+	scenario(t, "a part that does harm only until the cluster has recovered", func(f *fixture) {
+		f.rollbackPrediction = func(plan.Plan) report.Report {
+			f.rollbackPrediction = func(plan.Plan) report.Report { return report.Report{} }
+			return report.Report{Findings: errorFinding(report.Outage, web)}
+		}
+		f.shipWithBadImage([]string{extraYAML})
+		f.wantField(extra, "kind", "")
+	})
+	scenario(t, "not what another workload has come to use", func(f *fixture) {
+		f.afterBadImage(func() {
+			f.Set("kubectl", `{kind: Deployment, metadata: {name: idle},
+				spec: {replicas: 0, template: {spec: {volumes: [{name: v, configMap: {name: extra}}]}}}}`)
+		})
+		f.shipWithBadImage([]string{extraYAML}, "shop/extra is left as it is: it is now used by Deployment shop/idle")
+	})
+	scenario(t, "not what has come to own something while the rollback was rehearsed", func(f *fixture) {
+		f.rollbackPrediction = func(plan.Plan) report.Report {
+			f.Set("kubectl", fmt.Sprintf("{kind: Secret, metadata: {name: owned, ownerReferences: [{uid: %s}]}}",
+				f.Get(extra).GetUID()))
+			return report.Report{}
+		}
+		f.shipWithBadImage([]string{extraYAML}, "taking it back would delete Secret shop/owned")
+	})
+	scenario(t, "not a field that someone has edited since", func(f *fixture) {
+		f.afterBadImage(func() { f.Set("kubectl", "{kind: ConfigMap, metadata: {name: settings}, data: {a: theirs}}") })
+		f.shipWithBadImage([]string{"{kind: ConfigMap, metadata: {name: settings}, data: {a: new, b: new}}"},
+			"ConfigMap shop/settings is left as it is, at data: it has been edited since, at data.a")
+		f.wantField(settings, "data", "map[a:theirs]")
+	})
+	scenario(t, "the other sections of an object if the server refuses one", func(f *fixture) {
+		f.refuse(func(r fakeapi.Request) bool { return r.Verb == "patch" && strings.Contains(r.Body, `"a":"old"`) })
+		f.shipWithBadImage([]string{"{kind: ConfigMap, metadata: {name: settings, labels: {x: z}}, data: {a: new}}"},
+			"ConfigMap shop/settings is left as it is, at data: the server refuses to take it back")
+		f.wantField(settings, "metadata.labels", "")
+	})
+	scenario(t, "nothing once a Job of the change has run", func(f *fixture) {
+		f.afterBadImage(func() {
+			f.Set("controller", `{kind: Job, metadata: {name: migrate},
+				status: {succeeded: 1, conditions: [{type: Complete, status: "True"}]}}`)
+		})
+		f.ship(f.apply("{kind: Job, metadata: {name: migrate}}", badWebYAML),
+			report.NeedsPerson, "not rolled back, because Job shop/migrate has run")
+		f.wantWrites("create Job shop/migrate", "patch StatefulSet shop/web")
+		if !f.hasBadImage() {
+			f.t.Error("the old version is back")
 		}
 	})
-}
-
-func TestHarmIn(t *testing.T) {
-	own, theirs := kube.Ref{Kind: "Database", Name: "own"}, kube.KindDeployment.Named("", "theirs")
-	finding := func(code report.Code, severity report.Severity, object kube.Ref) report.Report {
-		return report.Report{Findings: []report.Finding{{Code: code, Severity: severity, Object: object, Allowed: true}}}
-	}
-	unknown := report.Report{BlindSpots: []report.BlindSpot{{Object: own, Decisive: true}}}
-	for name, c := range map[string]struct {
-		prediction report.Report
-		risk       plan.Risk
-		want       string
-		mayPass    bool
-	}{
-		"an error of others":            {finding(report.Latent, report.Error, theirs), plan.MayDisrupt, "Latent", true},
-		"a warning of others":           {finding(report.Outage, report.Warning, theirs), plan.MayDestroy, "", false},
-		"its own error":                 {finding(report.CrashLoop, report.Error, own), plan.MayDestroy, "", false},
-		"its own data":                  {finding(report.DataLoss, report.Error, own), plan.MayDisrupt, "DataLoss", false},
-		"a refusal":                     {finding(report.Rejected, report.Error, own), plan.MayDisrupt, "Rejected", true},
-		"unknown, with no data at risk": {unknown, plan.MayDisrupt, "", false},
-		"unknown, with data at risk":    {unknown, plan.MayDestroy, "cannot tell", false},
-	} {
-		got := harmIn(c.prediction, map[kube.Ref]plan.Risk{own: c.risk})
-		if (got.reason == "") != (c.want == "") || !strings.Contains(got.reason, c.want) || got.untilRecovered != c.mayPass {
-			t.Errorf("%s: got %+v, want %q", name, got, c.want)
-		}
-	}
-}
-
-func TestAnUndoAfterALossIsNotCalledTakenBack(t *testing.T) {
-	destroyed := &report.Outcome{Findings: []report.Finding{{Code: report.DataLoss, Severity: report.Error}}}
-	for name, c := range map[string]struct {
-		past, undo report.Shipment
-		want       string
-	}{
-		"no loss":        {report.Shipment{}, report.Shipment{State: report.Shipped}, "taken back"},
-		"by the change":  {report.Shipment{Outcome: destroyed}, report.Shipment{State: report.Shipped}, "not everything could come back"},
-		"by the undo":    {report.Shipment{}, report.Shipment{State: report.Shipped, Losses: []string{"a claim"}}, "not everything could come back"},
-		"a part is left": {report.Shipment{}, report.Shipment{State: report.NeedsPerson, Left: []report.Leftover{{}}, Outcome: &report.Outcome{}}, "a part of it"},
-	} {
-		if !noteUndo(&c.past, c.undo) || !strings.Contains(c.past.Advice, c.want) {
-			t.Errorf("%s: got %q, want %q", name, c.past.Advice, c.want)
-		}
-	}
+	scenario(t, "a cluster that does not recover is not called rolled back", func(f *fixture) {
+		f.afterWrite(web, func() { f.setPodsOfWeb(corev1.ConditionFalse) })
+		f.ship(setBadImage, report.NeedsPerson, "not as ready as before: StatefulSet shop/web")
+	})
 }

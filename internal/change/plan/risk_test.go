@@ -1,33 +1,39 @@
 package plan
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/kubedry/kubedry/internal/kube"
+)
 
 func TestRisk(t *testing.T) {
-	for name, c := range map[string]struct {
-		group, kind, before, after string
-		want                       Risk
+	database := kube.Kind{Group: "example.com", Kind: "Database"}
+	for _, c := range []struct {
+		kind          kube.Kind
+		before, after string
+		want          Risk
 	}{
-		"another image":           {"apps", "Deployment", "spec: {template: {image: a}}", "spec: {template: {image: b}}", Routine},
-		"more replicas":           {"apps", "StatefulSet", "spec: {replicas: 1}", "spec: {replicas: 2}", Routine},
-		"fewer replicas":          {"apps", "Deployment", "spec: {replicas: 2}", "spec: {replicas: 1}", MayDestroy},
-		"a retention policy":      {"apps", "StatefulSet", "spec: {}", "spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}", MayDestroy},
-		"a new owner":             {"", "ConfigMap", "metadata: {}", "metadata: {ownerReferences: [{name: a}]}", MayDestroy},
-		"a reclaim policy":        {"", "PersistentVolume", "spec: {persistentVolumeReclaimPolicy: Retain}", "spec: {}", MayDestroy},
-		"an uncordon":             {"", "Node", "spec: {unschedulable: true}", "spec: {}", Routine},
-		"a node's label":          {"", "Node", "metadata: {labels: {a: b}}", "metadata: {}", MayDisrupt},
-		"a node's taint":          {"", "Node", "spec: {}", "spec: {taints: [{key: a}]}", MayDestroy},
-		"an autoscaler's maximum": {"autoscaling", "HorizontalPodAutoscaler", "spec: {maxReplicas: 5}", "spec: {maxReplicas: 2}", MayDestroy},
-		"a custom image":          {"example.com", "Database", "spec: {image: a, instances: 3}", "spec: {image: b, instances: 3}", MayDisrupt},
-		"a custom count":          {"example.com", "Database", "spec: {pools: [{instances: 3}]}", "spec: {pools: [{instances: 1}]}", MayDestroy},
-		"a custom volume":         {"example.com", "Database", "spec: {storage: {class: a}}", "spec: {storage: {class: b}}", MayDestroy},
-		"a new Secret":            {"", "Secret", "", "data: {}", Routine},
-		"a new claim":             {"", "PersistentVolumeClaim", "", "spec: {}", MayDisrupt},
-		"a deleted Secret":        {"", "Secret", "data: {}", "", MayDestroy},
-		"a deleted quota":         {"", "ResourceQuota", "spec: {}", "", MayDisrupt},
+		{kube.KindDeployment, "spec: {template: {image: a}}", "spec: {template: {image: b}}", Routine},
+		{kube.KindStatefulSet, "spec: {replicas: 1}", "spec: {replicas: 2}", Routine},
+		{kube.KindDeployment, "spec: {replicas: 2}", "spec: {replicas: 1}", MayDestroy},
+		{kube.KindStatefulSet, "{}", "spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}", MayDestroy},
+		{kube.KindConfigMap, "metadata: {}", "metadata: {ownerReferences: [{name: a}]}", MayDestroy},
+		{kube.KindPersistentVolume, "spec: {persistentVolumeReclaimPolicy: Retain}", "spec: {}", MayDestroy},
+		{kube.KindNode, "spec: {unschedulable: true}", "spec: {}", Routine},
+		{kube.KindNode, "metadata: {labels: {a: b}}", "metadata: {}", MayDisrupt},
+		{kube.KindNode, "spec: {}", "spec: {taints: [{key: a}]}", MayDestroy},
+		{kube.KindHorizontalPodAutoscaler, "spec: {maxReplicas: 5}", "spec: {maxReplicas: 2}", MayDestroy},
+		{database, "spec: {image: a, instances: 3}", "spec: {image: b, instances: 3}", MayDisrupt},
+		{database, "spec: {pools: [{instances: 3}]}", "spec: {pools: [{instances: 1}]}", MayDestroy},
+		{database, "spec: {storage: {class: a}}", "spec: {storage: {class: b}}", MayDestroy},
+		{kube.KindSecret, "", "data: {}", Routine},
+		{kube.KindPersistentVolumeClaim, "", "spec: {}", MayDisrupt},
+		{kube.KindSecret, "data: {}", "", MayDestroy},
+		{kube.KindResourceQuota, "spec: {}", "", MayDisrupt},
 	} {
-		edit := Edit{Target: target(c.group, c.kind, "a"), Before: parse(t, c.before), After: parse(t, c.after)}
+		edit := Edit{Target: target(c.kind, "a"), Before: parse(t, c.before), After: parse(t, c.after)}
 		if got := edit.Risk(); got != c.want {
-			t.Errorf("%s: got risk %d, want %d", name, got, c.want)
+			t.Errorf("%s from %q to %q: got risk %d, want %d", c.kind, c.before, c.after, got, c.want)
 		}
 	}
 }
