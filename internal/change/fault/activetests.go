@@ -16,6 +16,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -25,16 +26,18 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// The tests that try something.
+// This file has the tests that try something out. Their errors are sentences about the tested object.
 
-func (c *Client) ask(ctx context.Context, path string) error {
-	return c.client.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
+// getPath sends one GET request to the API server, without retries.
+func (c *Client) getPath(ctx context.Context, path string) error {
+	return c.typed.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
 }
 
-func (c *Client) answers(ctx context.Context, check Check, _ Match) error {
-	err := c.ask(ctx, check.Path)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err // a twin's address means nothing to a user
+// testAnswers passes if the API server answers at the check's path.
+func (c *Client) testAnswers(ctx context.Context, check Check, _ Match) error {
+	err := c.getPath(ctx, check.Path)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err // a twin's address means nothing to a user
 	}
 	if err != nil {
 		return fmt.Errorf("the API does not answer at %s: %w", check.Path, err)
@@ -42,20 +45,23 @@ func (c *Client) answers(ctx context.Context, check Check, _ Match) error {
 	return nil
 }
 
-// execSample is how many pods a script is run in: the newest, which a rollout has reached first.
-const execSample = 6
+// maxExecPods is how many pods a script is run in. They are the newest, which a rollout has reached first.
+const maxExecPods = 6
 
-func (c *Client) executes(ctx context.Context, check Check, o Match) error {
-	pods, err := c.podsOf(ctx, o)
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || pod.Spec.HostNetwork || pod.Spec.DNSPolicy == corev1.DNSDefault ||
-			!c.Application.AsSelector().Matches(labels.Set(pod.Labels))
-	})
-	if len(pods) == 0 {
-		return cmp.Or(err, fmt.Errorf("there is no running pod to try this in: %s", check.Run))
+// testExec passes if the check's script succeeds in the object's pods.
+func (c *Client) testExec(ctx context.Context, check Check, m Match) error {
+	pods, err := c.podsOf(ctx, m)
+	if err != nil {
+		return err
 	}
-	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	for _, pod := range pods[:min(len(pods), execSample)] {
+	pods = kube.Filter(pods, c.suitsExec)
+	if len(pods) == 0 {
+		return fmt.Errorf("there is no running pod to try this in: %s", check.Run)
+	}
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int {
+		return b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
+	})
+	for _, pod := range pods[:min(len(pods), maxExecPods)] {
 		if err := c.Exec(ctx, &pod, check.Run); err != nil {
 			return fmt.Errorf("%q fails in pod %s/%s: %w", check.Run, pod.Namespace, pod.Name, err)
 		}
@@ -63,105 +69,190 @@ func (c *Client) executes(ctx context.Context, check Check, o Match) error {
 	return nil
 }
 
-// startPatience is how long a new pod gets to start.
-const startPatience = 15 * time.Second
+// suitsExec leaves out the pods that use their node's network or DNS, since they say nothing about the cluster's.
+func (c *Client) suitsExec(pod corev1.Pod) bool {
+	running := pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+	usesNode := pod.Spec.HostNetwork || pod.Spec.DNSPolicy == corev1.DNSDefault
+	return running && !usesNode && c.Application.AsSelector().Matches(labels.Set(pod.Labels))
+}
 
-// starts makes a pod of a workload's present template, without the labels by which that or a Service would take it.
-// For any other object it is a small pod of its own.
-func (c *Client) starts(ctx context.Context, _ Check, o Match) error {
-	now, err := c.present(ctx, o)
+// testPodTimeout is how long the pod of testStarts gets to start, and then to go away.
+const testPodTimeout = 15 * time.Second
+
+// testStarts passes if a new pod starts. It deletes the pod afterwards.
+func (c *Client) testStarts(ctx context.Context, _ Check, m Match) error {
+	current, err := c.getExisting(ctx, m.Target)
 	if err != nil {
 		return err
 	}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "kubedry-check-"}, Spec: as[appsv1.ReplicaSet](now).Spec.Template.Spec}
-	if len(pod.Spec.Containers) == 0 {
-		pod.Spec.Containers = []corev1.Container{{Name: "main", Image: c.Image, Command: []string{"sleep", "60"}}}
-	}
-	// With no grace at all the pod would vanish under its kubelet, which crashes some that have just started it.
-	pod.Spec.TerminationGracePeriodSeconds = new(int64(1))
-	pods := c.client.CoreV1().Pods(cmp.Or(o.namespace(), metav1.NamespaceDefault))
-	if pod, err = pods.Create(ctx, pod, metav1.CreateOptions{FieldManager: manager}); err != nil {
+	pods := c.typed.CoreV1().Pods(cmp.Or(m.namespace(), metav1.NamespaceDefault))
+	created, err := pods.Create(ctx, c.testPodFor(current), metav1.CreateOptions{FieldManager: fieldManager})
+	if err != nil {
 		return fmt.Errorf("a new pod is refused: %w", err)
 	}
-	defer c.dismiss(ctx, pod)
-	return c.Retry(ctx, startPatience, func() error {
-		now, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
-		if err != nil || now.Status.Phase == corev1.PodRunning {
+	defer c.deleteTestPod(ctx, created)
+	return c.Retry(ctx, testPodTimeout, func() error {
+		pod, err := pods.Get(ctx, created.Name, metav1.GetOptions{})
+		if err != nil {
 			return err
 		}
-		if _, scheduled := podutil.GetPodCondition(&now.Status, corev1.PodScheduled); now.Spec.NodeName == "" {
-			return errors.New(strings.TrimSuffix("a new pod is not scheduled: "+ptr.Deref(scheduled, corev1.PodCondition{}).Message, ": "))
-		}
-		return errors.New("a new pod does not start")
+		return checkStarted(pod)
 	})
 }
 
-// dismiss deletes a test's pod, and waits for the room that it takes. The test's outcome hangs on neither.
-func (c *Client) dismiss(ctx context.Context, pod *corev1.Pod) {
-	pods := c.client.CoreV1().Pods(pod.Namespace)
+// testPodFor returns a pod with a workload's present template, or a small pod for any other object.
+// The pod has no labels, so that no ReplicaSet adopts it and no Service selects it.
+func (c *Client) testPodFor(object *unstructured.Unstructured) *corev1.Pod {
+	spec := convertTo[appsv1.ReplicaSet](object).Spec.Template.Spec
+	if len(spec.Containers) == 0 {
+		spec.Containers = []corev1.Container{{Name: "main", Image: c.Image, Command: []string{"sleep", "60"}}}
+	}
+	// With no grace period the pod would vanish under its kubelet, which crashes some that have just started it.
+	spec.TerminationGracePeriodSeconds = new(int64(1))
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "kubedry-check-"}, Spec: spec}
+}
+
+func checkStarted(pod *corev1.Pod) error {
+	if pod.Status.Phase == corev1.PodRunning {
+		return nil
+	}
+	if pod.Spec.NodeName != "" {
+		return errors.New("a new pod does not start")
+	}
+	_, scheduled := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled)
+	if scheduled == nil || scheduled.Message == "" {
+		return errors.New("a new pod is not scheduled")
+	}
+	return fmt.Errorf("a new pod is not scheduled: %s", scheduled.Message)
+}
+
+// deleteTestPod also waits until the pod has freed its resources. The test's outcome depends on neither.
+func (c *Client) deleteTestPod(ctx context.Context, pod *corev1.Pod) {
+	pods := c.typed.CoreV1().Pods(pod.Namespace)
 	_ = pods.Delete(context.WithoutCancel(ctx), pod.Name, metav1.DeleteOptions{})
-	_ = c.Retry(ctx, startPatience, func() error {
+	_ = c.Retry(ctx, testPodTimeout, func() error {
 		if _, err := pods.Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
-			return errLeaving
+			return errTerminating
 		}
 		return nil
 	})
 }
 
-// isEvictable wants a budget that lets one pod go, and not all of them.
-func (c *Client) isEvictable(ctx context.Context, _ Check, o Match) error {
-	pods, err := c.podsOf(ctx, o)
-	if pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.IsServing(&pod) }); len(pods) == 0 {
-		return cmp.Or(err, errors.New("it has no ready pod"))
-	}
-	pod := pods[0]
-	budgets, err := c.client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+// testEvictable passes if a PodDisruptionBudget protects the object's pods, and yet allows one eviction.
+func (c *Client) testEvictable(ctx context.Context, _ Check, m Match) error {
+	pods, err := c.podsOf(ctx, m)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(budgets.Items, func(b policyv1.PodDisruptionBudget) bool {
-		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-		return err == nil && selector.Matches(labels.Set(pod.Labels)) && b.Status.DesiredHealthy > 0 && b.Status.ObservedGeneration >= b.Generation
-	}) {
-		return errors.New("no disruption budget keeps any of its pods up")
+	ready := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return kube.IsServing(&pod) })
+	if ready < 0 {
+		return errors.New("it has no ready pod")
 	}
-	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}}
-	if err := c.client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error(); err != nil {
+	pod := &pods[ready]
+	pdbs, err := c.typed.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(pdbs.Items, func(pdb policyv1.PodDisruptionBudget) bool { return protects(&pdb, pod) }) {
+		return errors.New("no PodDisruptionBudget keeps any of its pods up")
+	}
+	if err := c.dryRunEviction(ctx, pod); err != nil {
 		return fmt.Errorf("pod %s cannot be evicted: %w", pod.Name, err)
 	}
 	return nil
 }
 
-// isPermitted wants a binding's subjects to be allowed, by whatever means, what each rule of its role names first.
-func (c *Client) isPermitted(ctx context.Context, _ Check, o Match) error {
-	binding := as[rbacv1.RoleBinding](o.Original)
-	role := plan.Target{Object: kube.Ref{Group: rbacv1.GroupName, Kind: binding.RoleRef.Kind, Name: binding.RoleRef.Name}, Group: rbacv1.GroupName, Version: "v1", Resource: "clusterroles"}
-	if binding.RoleRef.Kind == "Role" {
-		role.Object.Namespace, role.Resource = binding.Namespace, "roles"
+// protects reports whether a PodDisruptionBudget selects a pod, and by its current status keeps some pod up.
+func protects(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+	if err != nil || !selector.Matches(labels.Set(pod.Labels)) {
+		return false
 	}
-	now, err := c.present(ctx, Match{Target: role})
+	return pdb.Status.DesiredHealthy > 0 && pdb.Status.ObservedGeneration >= pdb.Generation
+}
+
+// dryRunEviction builds its own request, because the typed client would retry a refusal that has a Retry-After.
+func (c *Client) dryRunEviction(ctx context.Context, pod *corev1.Pod) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}},
+	}
+	return c.typed.CoreV1().RESTClient().Post().
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		Body(eviction).MaxRetries(0).Do(ctx).Error()
+}
+
+// testPermitted passes if a binding's subjects may do what its role allows, through any binding.
+// Of each rule it tries the first verb on the first resource.
+func (c *Client) testPermitted(ctx context.Context, _ Check, m Match) error {
+	binding := convertTo[rbacv1.RoleBinding](m.Original) // a ClusterRoleBinding has the same fields
+	roleTarget := roleOf(binding)
+	role, err := c.getExisting(ctx, roleTarget)
 	if err != nil {
-		return fmt.Errorf("%s: %w", role.Object, err)
+		return fmt.Errorf("%s: %w", roleTarget.Object, err)
 	}
-	first := func(list []string) string { return cmp.Or(list...) }
-	for _, rule := range as[rbacv1.Role](now).Rules {
-		resource, subresource, _ := strings.Cut(first(rule.Resources), "/")
+	for _, rule := range convertTo[rbacv1.Role](role).Rules {
+		if len(rule.Resources) == 0 { // it is about URLs
+			continue
+		}
 		for _, subject := range binding.Subjects {
-			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: subject.Name, ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: binding.Namespace, Verb: first(rule.Verbs), Group: first(rule.APIGroups[:min(1, len(rule.APIGroups))]), Resource: resource, Subresource: subresource, Name: first(rule.ResourceNames),
-			}}}
-			switch namespace := cmp.Or(subject.Namespace, binding.Namespace); subject.Kind {
-			case rbacv1.ServiceAccountKind:
-				review.Spec.User, review.Spec.Groups = serviceaccount.MakeUsername(namespace, subject.Name), serviceaccount.MakeGroupNames(namespace)
-			case rbacv1.GroupKind:
-				review.Spec.User, review.Spec.Groups = "", []string{subject.Name}
-			}
-			if review, err = c.client.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{}); err != nil {
+			review := accessReview(binding.Namespace, subject, rule)
+			review, err := c.typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+			if err != nil {
 				return err
-			} else if !review.Status.Allowed && resource != "" {
-				return fmt.Errorf("%s %s may not %s %s", subject.Kind, subject.Name, first(rule.Verbs), first(rule.Resources))
+			}
+			if !review.Status.Allowed {
+				return fmt.Errorf("%s %s may not %s %s", subject.Kind, subject.Name, first(rule.Verbs), rule.Resources[0])
 			}
 		}
 	}
 	return nil
+}
+
+func roleOf(binding *rbacv1.RoleBinding) plan.Target {
+	role := plan.Target{
+		Object:   kube.Ref{Group: rbacv1.GroupName, Kind: binding.RoleRef.Kind, Name: binding.RoleRef.Name},
+		Group:    rbacv1.GroupName,
+		Version:  "v1",
+		Resource: "clusterroles",
+	}
+	if role.Is(kube.KindRole) {
+		role.Object.Namespace = binding.Namespace
+		role.Resource = "roles"
+	}
+	return role
+}
+
+// accessReview asks whether a subject may do, in a namespace, the first thing that a rule allows.
+func accessReview(namespace string, subject rbacv1.Subject, rule rbacv1.PolicyRule) *authorizationv1.SubjectAccessReview {
+	resource, subresource, _ := strings.Cut(first(rule.Resources), "/")
+	spec := authorizationv1.SubjectAccessReviewSpec{
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace:   namespace,
+			Verb:        first(rule.Verbs),
+			Group:       first(rule.APIGroups),
+			Resource:    resource,
+			Subresource: subresource,
+			Name:        first(rule.ResourceNames),
+		},
+	}
+	switch subject.Kind {
+	case rbacv1.ServiceAccountKind:
+		accountNamespace := cmp.Or(subject.Namespace, namespace)
+		spec.User = serviceaccount.MakeUsername(accountNamespace, subject.Name)
+		spec.Groups = serviceaccount.MakeGroupNames(accountNamespace)
+	case rbacv1.GroupKind:
+		spec.Groups = []string{subject.Name}
+	default:
+		spec.User = subject.Name
+	}
+	return &authorizationv1.SubjectAccessReview{Spec: spec}
+}
+
+// first returns the first string of a list, or "" if the list is empty.
+func first(list []string) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return list[0]
 }

@@ -11,33 +11,47 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// test is a kind of check. Its error is a sentence about the object.
+// test is a kind of check.
 type test struct {
-	run func(c *Client, ctx context.Context, check Check, o Match) error
-	// code is that of a finding for it. It is empty if a rehearsal sees as much by itself.
+	// run returns nil if the object passes. Its error is a sentence about the object.
+	run func(c *Client, ctx context.Context, check Check, m Match) error
+	// code is the code of the finding for a failure. It is empty if a rehearsal sees as much by itself.
 	code report.Code
-	// meaning is that finding's summary.
+	// meaning is the summary of that finding.
 	meaning string
-	// writes is set if it leaves traces in the cluster.
+	// writes is set if the test leaves traces in the cluster.
 	writes bool
 }
 
-// The tests that take a field of their own.
+// These tests take a field of their own.
 const (
 	execTest    = "exec"
 	answersTest = "answers"
 )
 
+// tests has every kind of check, by the name that fault files use.
 var tests = map[string]test{
-	"ready":     {run: (*Client).isReady},
-	"unstuck":   {run: (*Client).isUnstuck},
-	"serves":    {run: (*Client).serves},
-	"scales":    {run: (*Client).scales},
-	"starts":    {run: (*Client).starts, code: report.Latent, meaning: "All that runs goes on, but no new pod starts.", writes: true},
-	"evictable": {run: (*Client).isEvictable, code: report.DrainBlocked, meaning: "No drain of a node with its pods can finish."},
-	"permitted": {run: (*Client).isPermitted, code: report.Rejected},
-	answersTest: {run: (*Client).answers, code: report.Outage, meaning: "The Kubernetes API, or a part of it, is down from then on."},
-	execTest:    {run: (*Client).executes, code: report.Outage, meaning: "Pods stay Running, and what worked in them fails from then on."},
+	"ready":   {run: (*Client).testReady},
+	"unstuck": {run: (*Client).testUnstuck},
+	"serves":  {run: (*Client).testServes},
+	"scales":  {run: (*Client).testScales},
+	"starts": {
+		run: (*Client).testStarts, writes: true,
+		code: report.Latent, meaning: "All that runs goes on, but no new pod starts.",
+	},
+	"evictable": {
+		run:  (*Client).testEvictable,
+		code: report.DrainBlocked, meaning: "No drain of a node with its pods can finish.",
+	},
+	"permitted": {run: (*Client).testPermitted, code: report.Rejected},
+	answersTest: {
+		run:  (*Client).testAnswers,
+		code: report.Outage, meaning: "The Kubernetes API, or a part of it, is down from then on.",
+	},
+	execTest: {
+		run:  (*Client).testExec,
+		code: report.Outage, meaning: "Pods stay Running, and what worked in them fails from then on.",
+	},
 }
 
 // Code is that of a finding for a check that fails, or empty if a rehearsal sees as much by itself.
@@ -53,66 +67,86 @@ func (c Check) Writes() bool { return tests[c.Test].writes }
 type Failure struct {
 	Check  Check
 	Object kube.Ref
-	// What is a sentence.
+	// What is a sentence that says what is wrong with the object.
 	What string
 }
 
 func (f Failure) Error() string { return f.Object.String() + ": " + f.What }
 
-// Failures is an error if there are any.
+// Failures is the outcome of several checks.
 type Failures []Failure
 
-// Err returns nil if there are none.
-func (all Failures) Err() (err error) {
+// Err joins the failures into one error. It returns nil if there are none.
+func (all Failures) Err() error {
+	var errs []error
 	for _, f := range all {
-		err = errors.Join(err, f)
+		errs = append(errs, f)
 	}
-	return err
+	return errors.Join(errs...)
 }
 
-// Check makes some of a fault's checks once, and returns the first failure of each.
-func (c *Client) Check(ctx context.Context, in *Injection, checks []Check) (failures Failures) {
+// Check runs some of a fault's checks once, and returns the first failure of each.
+// A check that needs a role without objects is skipped.
+func (c *Client) Check(ctx context.Context, in *Injection, checks []Check) Failures {
+	var failures Failures
 	for _, check := range checks {
-		role := cmp.Or(check.Object, targetRole)
-		scope, objects := in.Scope, in.Scope.Roles[role]
-		if role == wholeCluster {
-			objects = []Match{{}}
-		}
-		for _, o := range objects {
-			filled, err := render(scope.with(role, o), check)
-			if err == nil {
-				err = tests[check.Test].run(c, ctx, filled, o)
-			}
-			if err != nil && !errors.Is(err, errNone) {
-				failures = append(failures, Failure{check, cmp.Or(o.Object, in.Targets()[0].Object), err.Error()})
-				break
-			}
+		if failure, failed := c.firstFailure(ctx, in, check); failed {
+			failures = append(failures, failure)
 		}
 	}
 	return failures
 }
 
-// Calibrate takes out of a fault's checks those that the cluster fails without it, and returns their failures.
-func (c *Client) DropFailingChecks(ctx context.Context, in *Injection, patience time.Duration) (failures Failures) {
-	_ = c.Retry(ctx, patience, func() error { // failures has the outcome
+func (c *Client) firstFailure(ctx context.Context, in *Injection, check Check) (Failure, bool) {
+	role := cmp.Or(check.Object, targetRole)
+	matches := in.Scope.Roles[role]
+	if role == wholeCluster {
+		matches = []Match{everything}
+	}
+	for _, m := range matches {
+		filled, err := fillIn(in.Scope.with(role, m), check)
+		if err == nil {
+			err = tests[check.Test].run(c, ctx, filled, m)
+		}
+		if err == nil || errors.Is(err, errNoMatch) {
+			continue
+		}
+		failure := Failure{Check: check, Object: m.Object, What: err.Error()}
+		if role == wholeCluster {
+			failure.Object = in.Targets()[0].Object
+		}
+		return failure, true
+	}
+	return Failure{}, false
+}
+
+// DropFailingChecks is called before a fault is injected. It waits up to timeout for all the fault's checks to pass.
+// It removes from the injection the checks that still fail, since they can show nothing, and returns their failures.
+func (c *Client) DropFailingChecks(ctx context.Context, in *Injection, timeout time.Duration) Failures {
+	var failures Failures
+	_ = c.Retry(ctx, timeout, func() error { // failures has the outcome
 		failures = c.Check(ctx, in, in.Fault.Checks)
 		return failures.Err()
 	})
-	in.Fault.Checks = slices.DeleteFunc(slices.Clone(in.Fault.Checks), func(check Check) bool {
-		return slices.ContainsFunc(failures, func(f Failure) bool { return f.Check == check })
+	in.Fault.Checks = kube.Filter(in.Fault.Checks, func(check Check) bool {
+		return !slices.ContainsFunc(failures, func(f Failure) bool { return f.Check == check })
 	})
 	return failures
 }
 
-// symptomPatience is how much longer than they should symptoms may take.
-const symptomPatience = 3 * time.Minute
+// symptomTimeout is how long AwaitSymptoms waits.
+const symptomTimeout = 3 * time.Minute
 
-// AwaitSymptoms reports whether one of some checks comes to fail.
+// AwaitSymptoms waits for one of the checks to fail, and reports whether one did.
 func (c *Client) AwaitSymptoms(ctx context.Context, in *Injection, checks []Check) bool {
-	return len(checks) > 0 && c.Retry(ctx, symptomPatience, func() error {
+	if len(checks) == 0 {
+		return false
+	}
+	err := c.Retry(ctx, symptomTimeout, func() error {
 		if len(c.Check(ctx, in, checks)) == 0 {
-			return errors.New("all is well")
+			return errors.New("every check passes")
 		}
-		return ctx.Err()
-	}) == nil
+		return ctx.Err() // a check that fails because the context has ended is no symptom
+	})
+	return err == nil
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -24,47 +25,64 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Cluster is one that faults are put into.
+// Client finds, injects, checks and restores faults in one cluster.
 type Client struct {
 	Environment
-	// Application, in a drill, selects all that belongs to its application. Checks then use no other pods.
+	// Application is set in a drill, and selects all that belongs to the drill's application.
+	// Checks then run in no other pods.
 	Application labels.Set
-	// Image is one with a shell, and CNIDir the nodes' directory of CNI configuration, in which {node} is a node's name.
-	Image, CNIDir string
+	// Image is an image with a shell, for the pods that faults and checks create.
+	Image string
+	// CNIDir is the directory of the nodes' CNI configuration. In it, {node} stands for a node's name.
+	CNIDir string
 
-	client  kubernetes.Interface
+	typed   kubernetes.Interface
 	dynamic dynamic.Interface
 	mapper  meta.RESTMapper
-	// waited is all the time that Until has let pass, so that the waits within a try count too.
+	// waited is all the time that Retry has let pass, so that a Retry within another counts for both.
 	waited atomic.Int64
 }
 
-// The defaults of a Cluster.
+// The defaults of Client.Image and Client.CNIDir.
 const (
 	DefaultImage  = "busybox:1.36"
 	DefaultCNIDir = "/etc/cni/net.d"
 )
 
-// manager is the field manager of all that a fault writes.
-const manager = "kubedry-fault"
+// fieldManager is the field manager of all that a fault writes.
+const fieldManager = "kubedry-fault"
 
-// NewCluster makes no request.
-func NewClient(config *rest.Config, reach Environment) (*Client, error) {
-	client, err := kubernetes.NewForConfig(config)
+// NewClient returns a client for the cluster of config. It makes no request.
+func NewClient(config *rest.Config, environment Environment) (*Client, error) {
+	typed, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	kinds := memory.NewMemCacheClient(client.Discovery())
-	c := &Client{Environment: reach, Image: DefaultImage, CNIDir: DefaultCNIDir, client: client, mapper: restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(kinds), kinds, nil)}
-	c.dynamic, err = dynamic.NewForConfig(config)
-	return c, err
+	dynamicClient, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	discovery := memory.NewMemCacheClient(typed.Discovery())
+	return &Client{
+		Environment: environment,
+		Image:       DefaultImage,
+		CNIDir:      DefaultCNIDir,
+		typed:       typed,
+		dynamic:     dynamicClient,
+		mapper:      restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil),
+	}, nil
 }
 
 func (c *Client) resource(t plan.Target) dynamic.ResourceInterface {
 	return c.dynamic.Resource(t.GroupResource().WithVersion(t.Version)).Namespace(t.Object.Namespace)
 }
 
-// get returns nil if there is no such object.
+// resourceNamed resolves the name of a type as kubectl does, such as "deploy" or "deployments.apps".
+func (c *Client) resourceNamed(name string) (schema.GroupVersionResource, error) {
+	return c.mapper.ResourceFor(schema.ParseGroupResource(name).WithVersion(""))
+}
+
+// get returns an object, or nil if it does not exist.
 func (c *Client) get(ctx context.Context, t plan.Target) (*unstructured.Unstructured, error) {
 	object, err := c.resource(t).Get(ctx, t.Object.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -73,42 +91,60 @@ func (c *Client) get(ctx context.Context, t plan.Target) (*unstructured.Unstruct
 	return object, err
 }
 
-// targetOf says where an object lives.
+// targetOf returns where in the API an object is stored.
 func (c *Client) targetOf(o *unstructured.Unstructured) (plan.Target, error) {
 	kind := o.GroupVersionKind()
 	mapping, err := c.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
 		return plan.Target{}, err
 	}
-	return plan.Target{Object: kube.Kind(kind.GroupKind()).Of(o), Group: kind.Group, Version: kind.Version, Resource: mapping.Resource.Resource}, nil
+	return targetIn(mapping.Resource, o), nil
 }
 
-// Apply makes an object what it says, whoever has changed it.
+func targetIn(resource schema.GroupVersionResource, o *unstructured.Unstructured) plan.Target {
+	return plan.Target{
+		Object:   kube.KindOf(o.GetAPIVersion(), o.GetKind()).Of(o),
+		Group:    resource.Group,
+		Version:  resource.Version,
+		Resource: resource.Resource,
+	}
+}
+
+// contentOf returns the fields of an object that people set, without its status and the API server's metadata.
+func contentOf(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: t.Content(o)}
+}
+
+// Apply creates or updates an object by server-side apply. It takes over fields that others have changed.
 func (c *Client) Apply(ctx context.Context, o *unstructured.Unstructured) error {
 	t, err := c.targetOf(o)
-	if err == nil {
-		_, err = c.resource(t).Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: manager, Force: true})
+	if err != nil {
+		return err
 	}
+	_, err = c.resource(t).Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 	return err
 }
 
-// podsOf returns the pods that an object is, holds, hosts or selects. The zero object has them all.
-func (c *Client) podsOf(ctx context.Context, o Match) ([]corev1.Pod, error) {
+// podsOf returns the pods that an object is, contains, hosts or selects. It goes by the selector that the object
+// had before the fault.
+func (c *Client) podsOf(ctx context.Context, m Match) ([]corev1.Pod, error) {
 	var options metav1.ListOptions
 	switch {
-	case o.Original == nil, o.Is(kube.KindNamespace):
-	case o.Is(kube.KindNode):
-		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", o.Object.Name).String()
-	case o.Is(kube.KindPod):
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", o.Object.Name).String()
-	case o.Is(kube.KindService):
-		selector := as[corev1.Service](o.Original).Spec.Selector
+	case m == everything || m.Is(kube.KindNamespace):
+		// No selector is needed.
+	case m.Is(kube.KindNode):
+		options.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", m.Object.Name).String()
+	case m.Is(kube.KindPod):
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", m.Object.Name).String()
+	case m.Is(kube.KindService):
+		selector := convertTo[corev1.Service](m.Original).Spec.Selector
 		if len(selector) == 0 {
 			return nil, nil
 		}
 		options.LabelSelector = labels.Set(selector).String()
-	default: // workloads and budgets keep their selector in one place
-		selector := as[appsv1.ReplicaSet](o.Original).Spec.Selector
+	default:
+		// Workloads and PodDisruptionBudgets all have their selector where a ReplicaSet has it.
+		selector := convertTo[appsv1.ReplicaSet](m.Original).Spec.Selector
 		if selector == nil {
 			return nil, nil
 		}
@@ -118,29 +154,32 @@ func (c *Client) podsOf(ctx context.Context, o Match) ([]corev1.Pod, error) {
 		}
 		options.LabelSelector = parsed.String()
 	}
-	pods, err := c.client.CoreV1().Pods(o.namespace()).List(ctx, options)
+	pods, err := c.typed.CoreV1().Pods(m.namespace()).List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	return pods.Items, nil
 }
 
-// as returns the fields of o that a T has too.
-func as[T any](o *unstructured.Unstructured) *T {
+// convertTo returns those fields of an object that a T has too. The object may be of another kind than T.
+func convertTo[T any](o *unstructured.Unstructured) *T {
 	var typed T
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &typed) // a field of another type stays zero
 	return &typed
 }
 
-// Until tries something until it succeeds or that much cluster time has been waited, and returns its last error.
-func (c *Client) Retry(ctx context.Context, patience time.Duration, try func() error) error {
-	for began := c.waited.Load(); ; {
+// Retry calls try until it succeeds, or until timeout has passed in cluster time. It returns try's last error.
+// With a timeout of zero it calls try once.
+func (c *Client) Retry(ctx context.Context, timeout time.Duration, try func() error) error {
+	const minPause = 2 * time.Second
+	began := c.waited.Load()
+	for {
 		err := try()
 		waited := time.Duration(c.waited.Load() - began)
-		if err == nil || waited >= patience {
+		if err == nil || waited >= timeout {
 			return err
 		}
-		pause := min(patience-waited, max(2*time.Second, waited/3))
+		pause := min(timeout-waited, max(minPause, waited/3))
 		if err := c.Wait(ctx, pause); err != nil {
 			return err
 		}

@@ -1,5 +1,3 @@
-// Package fault is the catalogue of reversible faults, and what injects, checks and restores
-// one. It knows only the Kubernetes API and a Reach, so it works on a twin, a lab and a real cluster.
 package fault
 
 import (
@@ -20,37 +18,43 @@ type Fault struct {
 	Area       Area   `json:"area"`
 	Summary    string `json:"summary"`
 
-	Find   []Finder `json:"find"`
-	Inject []Step   `json:"inject"`
+	// Find says which objects take which role.
+	Find []Finder `json:"find"`
+	// Inject has the steps that break the cluster.
+	Inject []Step `json:"inject"`
 	// MissingImages has globs of the images that no registry has.
 	MissingImages []string `json:"missingImages,omitempty"`
-	// ShowsAfter is how long the symptoms take to be plain, and RecoversWithin how long they may outlast a fix.
+	// ShowsAfter is how long the symptoms take to become obvious.
 	ShowsAfter     report.Duration `json:"showsAfter,omitempty"`
+	// RecoversWithin is how long the symptoms may last after a fix.
 	RecoversWithin report.Duration `json:"recoversWithin,omitempty"`
+	// Checks has the tests that a healthy cluster passes.
 	Checks         []Check         `json:"mended"`
 
 	Symptom string `json:"symptom"`
 	Hints   []Hint `json:"hints"`
 	Cause   string `json:"cause"`
-	// Fix has commands for a shell.
+	// Fix has the shell commands that fix the fault.
 	Fix []string `json:"fix"`
 }
 
 // Area is the part of a cluster that a fault is in.
 type Area string
 
-// Areas has them in the order in which faults can be stacked: each may stop what those before it need.
+// Areas lists the areas in the order in which faults are injected when there are several.
+// A fault in a later area may stop something that the injection of an earlier fault needs.
 var Areas = []Area{"workload", "network", "node", "control-plane"}
 
 const (
-	// targetRole is the role that a user can choose an object for, and that is meant where none is named.
+	// targetRole is the role whose object a user can choose. It is the default wherever a role can be named.
 	targetRole = "target"
-	// wholeCluster stands for a role in a check that may use any pod.
+	// wholeCluster takes the place of a role in a check that may run in any pod.
 	wholeCluster = "cluster"
 )
 
 // Finder picks the objects for a role.
 type Finder struct {
+	// As is the name of the role. The finder without a name finds the target.
 	As        string   `json:"as,omitempty"`
 	Resources []string `json:"resources"`
 	Selector  string   `json:"selector,omitempty"`
@@ -61,13 +65,14 @@ type Finder struct {
 	Agent bool `json:"agent,omitempty"`
 	// Hosting keeps the nodes that have pods of an earlier role.
 	Hosting string `json:"hosting,omitempty"`
-	// Drill selects, in a drill, a part of its application or the nodes that host that.
+	// Drill is a label selector that counts only in a drill. It keeps a part of the drill's application, or the
+	// nodes that host that part.
 	Drill string `json:"drill,omitempty"`
-	// By is a label. One of its values is picked, with all the objects that have it.
+	// By is a label. One of its values is picked, and all objects with that value take the role.
 	By string `json:"by,omitempty"`
-	// All takes every match where the user has chosen none.
+	// All takes every matching object, unless the user names one.
 	All bool `json:"all,omitempty"`
-	// Optional lets there be no match. Whatever uses the role is then left out.
+	// Optional allows that no object matches. Whatever uses the role is then skipped.
 	Optional bool `json:"optional,omitempty"`
 }
 
@@ -101,9 +106,10 @@ type Shell struct {
 	// Saves has shell patterns for every file that Run changes, makes or removes.
 	Saves []string `json:"saves"`
 	Run   string   `json:"run"`
-	// Then follows both Run and the restoring of the files.
+	// Then runs after Run, and again after the files have been restored.
 	Then string `json:"then,omitempty"`
-	// Directory is where all that happens. It promises that nothing else is touched, so that a pod can do it on a real node.
+	// Directory is where the scripts run. It promises that they touch nothing outside it, so that a pod can run
+	// them on a real node.
 	Directory string `json:"directory,omitempty"`
 }
 
@@ -111,26 +117,32 @@ type Shell struct {
 type Check struct {
 	Test   string `json:"test"`
 	Object string `json:"object,omitempty"`
-	// Run is the script of the test exec, and Path the URL of the test answers.
+	// Run is the script of the test "exec".
 	Run  string `json:"run,omitempty"`
+	// Path is the URL path of the test "answers".
 	Path string `json:"path,omitempty"`
 }
 
-// Hint is a row of a decision table.
+// Hint says where to look, and what to conclude if one sees a certain thing there.
 type Hint struct {
 	Look string `json:"look"`
 	If   string `json:"if"`
 	Then string `json:"then"`
 }
 
-// Recovery is how long the symptoms may outlast a fix.
+// defaultRecovery is the default of Fault.RecoversWithin.
+const defaultRecovery = 90 * time.Second
+
+// Recovery returns how long the symptoms may last after a fix.
 func (f Fault) Recovery() time.Duration {
-	return cmp.Or(time.Duration(f.RecoversWithin), 90*time.Second)
+	return cmp.Or(time.Duration(f.RecoversWithin), defaultRecovery)
 }
 
 // NeedsMachines reports whether the fault takes more than the API to inject or to undo.
 func (f Fault) NeedsMachines() bool {
-	return slices.ContainsFunc(f.Inject, func(s Step) bool { return s.PowerOff || s.Shell != nil && s.Shell.Directory == "" })
+	return slices.ContainsFunc(f.Inject, func(s Step) bool {
+		return s.PowerOff || s.Shell != nil && s.Shell.Directory == ""
+	})
 }
 
 // PowersOff reports whether the fault switches machines off.
@@ -138,7 +150,7 @@ func (f Fault) PowersOff() bool {
 	return slices.ContainsFunc(f.Inject, func(s Step) bool { return s.PowerOff })
 }
 
-// Assume returns a user's assumptions, with what the fault needs ahead of them.
+// AddAssumptions returns a user's assumptions, preceded by those that the fault needs.
 func (f Fault) AddAssumptions(file assumptions.File) assumptions.File {
 	for _, glob := range f.MissingImages {
 		file.Images = slices.Concat([]assumptions.ImageRule{{Match: glob, Missing: true}}, file.Images)
@@ -146,7 +158,7 @@ func (f Fault) AddAssumptions(file assumptions.File) assumptions.File {
 	return file
 }
 
-// Target returns the finder of the role that a user can choose an object for.
+// Target returns the finder of the role whose object a user can choose.
 func (f Fault) Target() Finder {
 	for _, finder := range f.Find {
 		if finder.role() == targetRole {

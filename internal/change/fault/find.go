@@ -22,103 +22,116 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// Found is an object that has a role in a fault, as it was before that.
-type Match struct {
-	plan.Target
-	Original *unstructured.Unstructured `json:"was"`
-}
-
-// namespace is the one that the object is, or is in.
-func (o Match) namespace() string {
-	if o.Is(kube.KindNamespace) {
-		return o.Object.Name
-	}
-	return o.Object.Namespace
-}
-
-// Aim is what a user says about a fault's place.
+// Selection is what a user says about a fault's target. All its fields may be empty.
 type Selection struct {
-	// Target is NAME or TYPE/NAME, or the value of the label that the fault goes by. It may be empty.
+	// Target is NAME or TYPE/NAME. For a finder with By, it is a value of that label.
 	Target string
-	// Namespace is the one that was given, if any. Of several objects with one name, that in Default is meant.
-	Namespace, DefaultNamespace string
+	// Namespace is the namespace that the user gave.
+	Namespace string
+	// DefaultNamespace decides among objects that have the same name in several namespaces.
+	DefaultNamespace string
 }
 
-// Injection is a fault with its objects, and with all that it takes to undo it. Its JSON form is part of a drill's state.
-type Injection struct {
-	Fault   Fault    `json:"fault"`
-	Scope   Scope    `json:"scope"`
-	Backups []Backup `json:"backups,omitempty"`
-}
+// errNoMatch starts the error for a role that has no object.
+var errNoMatch = errors.New("the cluster has no")
 
-// Aim finds a fault's objects, and changes nothing. Where there is a choice a drill throws dice, and otherwise the user must make it.
-func (c *Client) Find(ctx context.Context, f Fault, aim Selection, dice *rand.Rand) (*Injection, error) {
-	in := &Injection{Fault: f, Scope: Scope{Roles: map[string][]Match{}, Image: c.Image, CNIDir: c.CNIDir}}
+// Find matches each of a fault's roles with objects. It changes nothing.
+// If several objects could be the target, random picks one. With a nil random, the selection must name one.
+func (c *Client) Find(ctx context.Context, f Fault, selection Selection, random *rand.Rand) (*Injection, error) {
+	scope := Scope{Roles: map[string][]Match{}, Image: c.Image, CNIDir: c.CNIDir}
 	for _, finder := range f.Find {
-		finder, err := render(in.Scope, finder)
-		var found []Match
-		if err == nil {
-			found, err = c.find(ctx, in.Scope, finder)
+		matches, err := c.findRole(ctx, scope, finder, selection, random)
+		mayBeEmpty := finder.Optional && errors.Is(err, errNoMatch)
+		if err != nil && !mayBeEmpty {
+			return nil, fmt.Errorf("finding the target of the fault %s: %w", f.Name, err)
 		}
-		if err == nil {
-			found, err = c.inApplication(ctx, found, finder)
-		}
-		if err == nil && finder.role() == targetRole {
-			found, err = c.narrow(found, finder, aim)
-		}
-		if err == nil {
-			found, err = choose(found, finder, dice)
-		}
-		if err != nil && (!finder.Optional || !errors.Is(err, errNone)) {
-			return nil, fmt.Errorf("the fault %s cannot be aimed: %w", f.Name, err)
-		}
-		in.Scope.Roles[finder.role()] = found
+		scope.Roles[finder.role()] = matches
 	}
-	return in, nil
+	return &Injection{Fault: f, Scope: scope}, nil
 }
 
-// Targets returns the objects that the fault is aimed at.
-func (in *Injection) Targets() []Match { return in.Scope.Roles[targetRole] }
-
-func (c *Client) find(ctx context.Context, s Scope, f Finder) (found []Match, err error) {
-	for _, name := range f.Resources {
-		resource, err := c.mapper.ResourceFor(schema.ParseGroupResource(name).WithVersion(""))
+// findRole returns the objects for one role. scope has those of the earlier roles.
+func (c *Client) findRole(
+	ctx context.Context, scope Scope, finder Finder, selection Selection, random *rand.Rand,
+) ([]Match, error) {
+	finder, err := fillIn(scope, finder)
+	if err != nil {
+		return nil, err
+	}
+	matches, err := c.list(ctx, finder)
+	if err != nil {
+		return nil, err
+	}
+	if finder.Hosting != "" {
+		hosts, err := c.nodesRunning(ctx, scope.Roles[finder.Hosting], labels.Everything())
 		if err != nil {
 			return nil, err
 		}
-		list, err := c.dynamic.Resource(resource).Namespace(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: f.Selector})
+		matches = kube.Filter(matches, func(m Match) bool { return hosts.Has(m.Object.Name) })
+	}
+	matches, err = c.keepApplication(ctx, matches, finder)
+	if err != nil {
+		return nil, err
+	}
+	if finder.role() == targetRole {
+		matches, err = c.keepSelected(matches, finder, selection)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return finder.pick(matches, random)
+}
+
+// list returns the objects that fit a finder by their own fields.
+func (c *Client) list(ctx context.Context, f Finder) ([]Match, error) {
+	var matches []Match
+	for _, name := range f.Resources {
+		resource, err := c.resourceNamed(name)
+		if err != nil {
+			return nil, err
+		}
+		options := metav1.ListOptions{LabelSelector: f.Selector}
+		list, err := c.dynamic.Resource(resource).Namespace(f.Namespace).List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
 		for _, item := range list.Items {
-			t := plan.Target{Object: kube.KindOf(item.GetAPIVersion(), item.GetKind()).Of(&item), Group: resource.Group, Version: resource.Version, Resource: resource.Resource}
-			if item.GetDeletionTimestamp() == nil && (f.Name == "" || f.Name == item.GetName()) && (f.By == "" || item.GetLabels()[f.By] != "") && (!f.Agent || isAgent(&item)) {
-				found = append(found, Match{t, &unstructured.Unstructured{Object: t.Content(&item)}})
+			if f.fits(&item) {
+				target := targetIn(resource, &item)
+				matches = append(matches, Match{Target: target, Original: contentOf(target, &item)})
 			}
 		}
 	}
-	if f.Hosting == "" {
-		return found, nil
-	}
-	hosts, err := c.hosts(ctx, s.Roles[f.Hosting], labels.Everything())
-	return slices.DeleteFunc(found, func(o Match) bool { return !hosts.Has(o.Object.Name) }), err
+	return matches, nil
 }
 
-func isAgent(o *unstructured.Unstructured) bool {
-	role, ok := kube.AgentRoleOfTemplate(&as[appsv1.DaemonSet](o).Spec.Template)
+func (f Finder) fits(o *unstructured.Unstructured) bool {
+	switch {
+	case o.GetDeletionTimestamp() != nil:
+		return false
+	case f.Name != "" && f.Name != o.GetName():
+		return false
+	case f.By != "" && o.GetLabels()[f.By] == "":
+		return false
+	}
+	return !f.Agent || isNetworkAgent(o)
+}
+
+func isNetworkAgent(o *unstructured.Unstructured) bool {
+	role, ok := kube.AgentRoleOfTemplate(&convertTo[appsv1.DaemonSet](o).Spec.Template)
 	return ok && role == kube.NetworkAgent
 }
 
-// hosts returns the nodes that run some of the objects' pods.
-func (c *Client) hosts(ctx context.Context, objects []Match, only labels.Selector) (sets.Set[string], error) {
+// nodesRunning returns the nodes that run a pod which belongs to one of the objects and matches the selector.
+func (c *Client) nodesRunning(ctx context.Context, owners []Match, selector labels.Selector) (sets.Set[string], error) {
 	nodes := sets.New[string]()
-	for _, o := range objects {
-		pods, err := c.podsOf(ctx, o)
+	for _, owner := range owners {
+		pods, err := c.podsOf(ctx, owner)
 		if err != nil {
 			return nil, err
 		}
 		for _, pod := range pods {
-			if pod.Status.Phase == corev1.PodRunning && only.Matches(labels.Set(pod.Labels)) {
+			if pod.Status.Phase == corev1.PodRunning && selector.Matches(labels.Set(pod.Labels)) {
 				nodes.Insert(pod.Spec.NodeName)
 			}
 		}
@@ -126,93 +139,128 @@ func (c *Client) hosts(ctx context.Context, objects []Match, only labels.Selecto
 	return nodes, nil
 }
 
-// inApplication keeps, in a drill, what belongs to a part of its application, or hosts that with no harm to the control plane.
-func (c *Client) inApplication(ctx context.Context, found []Match, f Finder) ([]Match, error) {
+// keepApplication applies Finder.Drill. Outside a drill it keeps everything.
+// Of nodes it keeps those that host the application's part, but no group that includes a control-plane node.
+func (c *Client) keepApplication(ctx context.Context, matches []Match, f Finder) ([]Match, error) {
 	if c.Application == nil || f.Drill == "" {
-		return found, nil
+		return matches, nil
 	}
 	part, err := labels.Parse(f.Drill + "," + c.Application.String())
-	if err != nil || !slices.ContainsFunc(found, func(o Match) bool { return o.Is(kube.KindNode) }) {
-		return slices.DeleteFunc(found, func(o Match) bool { return err != nil || !part.Matches(labels.Set(o.Original.GetLabels())) }), err
+	if err != nil {
+		return nil, err
 	}
-	hosts, err := c.hosts(ctx, []Match{{}}, part)
-	return slices.DeleteFunc(slices.Clone(found), func(o Match) bool {
-		group := slices.DeleteFunc(slices.Clone(found), func(other Match) bool { return f.key(other) != f.key(o) })
-		return !slices.ContainsFunc(group, func(n Match) bool { return hosts.Has(n.Object.Name) }) ||
-			f.By != "" && slices.ContainsFunc(group, func(n Match) bool { return kube.IsControlPlaneNode(n.Original) })
-	}), err
+	if !slices.ContainsFunc(matches, func(m Match) bool { return m.Is(kube.KindNode) }) {
+		return kube.Filter(matches, func(m Match) bool { return part.Matches(labels.Set(m.Original.GetLabels())) }), nil
+	}
+	hosts, err := c.nodesRunning(ctx, []Match{everything}, part)
+	if err != nil {
+		return nil, err
+	}
+	hostingGroups, controlPlaneGroups := sets.New[string](), sets.New[string]()
+	for _, node := range matches {
+		if hosts.Has(node.Object.Name) {
+			hostingGroups.Insert(f.groupOf(node))
+		}
+		if f.By != "" && kube.IsControlPlaneNode(node.Original) {
+			controlPlaneGroups.Insert(f.groupOf(node))
+		}
+	}
+	suitable := hostingGroups.Difference(controlPlaneGroups)
+	return kube.Filter(matches, func(node Match) bool { return suitable.Has(f.groupOf(node)) }), nil
 }
 
-// key is the same for the objects that are picked together.
-func (f Finder) key(o Match) string {
+// groupOf names the group of objects that are picked together with m. Without Finder.By, each object is a group.
+func (f Finder) groupOf(m Match) string {
 	if f.By != "" {
-		return o.Original.GetLabels()[f.By]
+		return m.Original.GetLabels()[f.By]
 	}
-	return o.Object.String()
+	return m.Object.String()
 }
 
-func (f Finder) keys(found []Match) (keys []string) {
-	for _, o := range found {
-		keys = append(keys, f.key(o))
-	}
-	return slices.Compact(slices.Sorted(slices.Values(keys)))
+// groups returns the names of the objects' groups, sorted.
+func (f Finder) groups(matches []Match) []string {
+	return sets.List(sets.New(textfmt.Each(matches, f.groupOf)...))
 }
 
-// narrow keeps what the user means.
-func (c *Client) narrow(found []Match, f Finder, aim Selection) ([]Match, error) {
-	keep := func(from []Match, wanted func(Match) bool) []Match {
-		return slices.DeleteFunc(slices.Clone(from), func(o Match) bool { return !wanted(o) })
-	}
-	meant := keep(found, func(o Match) bool {
-		return aim.Namespace == "" || o.Object.Namespace == "" || o.Object.Namespace == aim.Namespace
+// maxSuggestions is how many possible targets an error names.
+const maxSuggestions = 8
+
+// keepSelected keeps the objects that the user means. It is an error if the user means none of them.
+func (c *Client) keepSelected(matches []Match, f Finder, selection Selection) ([]Match, error) {
+	selected := kube.Filter(matches, func(m Match) bool {
+		return selection.Namespace == "" || m.Object.Namespace == "" || m.Object.Namespace == selection.Namespace
 	})
-	if aim.Target != "" {
-		var resource schema.GroupVersionResource
-		typed, name, ok := strings.Cut(aim.Target, "/")
-		if !ok {
-			name = aim.Target
-		} else if resource, _ = c.mapper.ResourceFor(schema.ParseGroupResource(typed).WithVersion("")); resource.Empty() {
-			return nil, fmt.Errorf("the cluster has no type %q; a namespace is given with -n", typed)
+	asked := "-n " + selection.Namespace
+	if selection.Target != "" {
+		asked = selection.Target
+		isNamed, err := c.namedBy(selection.Target, f)
+		if err != nil {
+			return nil, err
 		}
-		meant = keep(meant, func(o Match) bool {
-			return f.By != "" && f.key(o) == aim.Target || f.By == "" && o.Object.Name == name && (!ok || o.GroupResource() == resource.GroupResource())
-		})
-		if near := keep(meant, func(o Match) bool { return o.Object.Namespace == aim.DefaultNamespace }); len(near) > 0 {
-			meant = near
+		selected = kube.Filter(selected, isNamed)
+		inDefault := kube.Filter(selected, func(m Match) bool { return m.Object.Namespace == selection.DefaultNamespace })
+		if len(inDefault) > 0 {
+			selected = inDefault
 		}
 	}
-	if len(meant) == 0 && len(found) > 0 {
-		return nil, fmt.Errorf("%q is none of what it applies to: %s", cmp.Or(aim.Target, "-n "+aim.Namespace), textfmt.Some(f.keys(found), 8))
+	if len(selected) == 0 && len(matches) > 0 {
+		possible := textfmt.Some(f.groups(matches), maxSuggestions)
+		return nil, fmt.Errorf("%q matches none of its possible targets: %s", asked, possible)
 	}
-	return meant, nil
+	return selected, nil
 }
 
-func choose(found []Match, f Finder, dice *rand.Rand) ([]Match, error) {
-	keys, pick := f.keys(found), 0
-	switch {
-	case len(keys) == 0:
-		return nil, fmt.Errorf("%w %s", errNone, f.describe(dice != nil))
-	case f.All:
-		return found, nil
-	case dice != nil:
-		pick = dice.IntN(len(keys))
-	case len(keys) > 1 && f.role() == targetRole:
-		return nil, fmt.Errorf("name one target of: %s", textfmt.Some(keys, 8))
+// namedBy returns a test for the objects that a Selection.Target names.
+func (c *Client) namedBy(target string, f Finder) (func(Match) bool, error) {
+	if f.By != "" {
+		return func(m Match) bool { return f.groupOf(m) == target }, nil
 	}
-	return slices.DeleteFunc(found, func(o Match) bool { return f.key(o) != keys[pick] }), nil
+	typeName, name, hasType := strings.Cut(target, "/")
+	if !hasType {
+		return func(m Match) bool { return m.Object.Name == target }, nil
+	}
+	resource, err := c.resourceNamed(typeName)
+	if err != nil {
+		return nil, fmt.Errorf("the cluster has no type %q; a namespace is given with -n", typeName)
+	}
+	return func(m Match) bool { return m.Object.Name == name && m.GroupResource() == resource.GroupResource() }, nil
 }
 
-// errNone is the start of the error for a role without an object.
-var errNone = errors.New("the cluster has no")
+// pick returns one group of the objects, or all of them if the finder says so.
+// Without random it takes the first group, except that it does not choose the target for the user.
+func (f Finder) pick(matches []Match, random *rand.Rand) ([]Match, error) {
+	groups := f.groups(matches)
+	if len(groups) == 0 {
+		return nil, fmt.Errorf("%w %s", errNoMatch, f.describe(random != nil))
+	}
+	if f.All {
+		return matches, nil
+	}
+	picked := groups[0]
+	if random != nil {
+		picked = groups[random.IntN(len(groups))]
+	} else if len(groups) > 1 && f.role() == targetRole {
+		return nil, fmt.Errorf("name one target of: %s", textfmt.Some(groups, maxSuggestions))
+	}
+	return kube.Filter(matches, func(m Match) bool { return f.groupOf(m) == picked }), nil
+}
 
-func (f Finder) describe(drill bool) string {
+// describe says in words which objects a finder looks for.
+func (f Finder) describe(inDrill bool) string {
 	text := strings.Join(f.Resources, " or ")
-	for _, trait := range [][2]string{{" called ", f.Name}, {" with the labels ", f.Selector}, {" with the label ", f.By}, {" that host the ", f.Hosting}} {
-		if trait[1] != "" {
-			text += trait[0] + trait[1]
-		}
+	if f.Name != "" {
+		text += " called " + f.Name
 	}
-	if f.Drill != "" && drill {
+	if f.Selector != "" {
+		text += " with the labels " + f.Selector
+	}
+	if f.By != "" {
+		text += " with the label " + f.By
+	}
+	if f.Hosting != "" {
+		text += " that host the " + f.Hosting
+	}
+	if f.Drill != "" && inDrill {
 		text += " for the part " + f.Drill + " of the drill's application"
 	}
 	if f.Agent {

@@ -14,47 +14,65 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Backup is what one write replaced. One of its fields is set. It may hold the values of Secrets.
+// Backup is what one write replaced. Exactly one of its fields is set. It may hold the values of Secrets.
 type Backup struct {
-	Edit       *plan.Edit `json:"edit,omitempty"`
-	Files      *NodeFiles `json:"files,omitempty"`
-	PoweredOff string     `json:"poweredOff,omitempty"`
+	Edit  *plan.Edit `json:"edit,omitempty"`
+	Files *NodeFiles `json:"files,omitempty"`
+	// PoweredOff is the name of a node that was switched off.
+	PoweredOff string `json:"poweredOff,omitempty"`
 }
 
-// restorePatience covers a reboot, and an API server's longest back-off.
-const restorePatience = 7 * time.Minute
+// restoreTimeout covers a reboot, and the longest back-off of an API server that crashes.
+const restoreTimeout = 7 * time.Minute
 
-// Restore puts back what faults replaced, the last first, whatever has been done to it since. It can be repeated.
-// What fails is tried again after the rest, on which it may hang: an API server's manifest, say, or a finalizer.
+// Restore puts back what faults replaced, the last write first, whatever has been done to it since.
+// It is safe to call again.
+//
+// A backup that fails is retried after the others, because it may depend on them: on the API server's manifest,
+// for example, or on the removal of a finalizer. Restore gives up early if only permanent errors are left.
 func (c *Client) Restore(ctx context.Context, injections ...*Injection) error {
-	var left []Backup
+	var pending []Backup
 	for _, in := range injections {
-		left = append(left, in.Backups...)
+		pending = append(pending, in.Backups...)
 	}
-	slices.Reverse(left)
-	var refusal error
-	err := c.Retry(ctx, restorePatience, func() (problems error) {
-		hopeless := true
-		left = slices.DeleteFunc(left, func(b Backup) bool {
-			err := c.putBack(ctx, b)
-			problems, hopeless = errors.Join(problems, err), hopeless && (apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsInvalid(err))
-			return err == nil
-		})
-		if hopeless {
-			refusal, problems = problems, nil
+	slices.Reverse(pending)
+	var permanent error
+	err := c.Retry(ctx, restoreTimeout, func() error {
+		var failed []Backup
+		var errs []error
+		worthRetrying := false
+		for _, backup := range pending {
+			err := c.restoreBackup(ctx, backup)
+			if err != nil {
+				failed = append(failed, backup)
+				errs = append(errs, err)
+			}
+			// A success counts too, since it may be what a refused write was waiting for.
+			worthRetrying = worthRetrying || !isPermanent(err)
 		}
-		return problems
+		pending = failed
+		if worthRetrying {
+			return errors.Join(errs...)
+		}
+		permanent = errors.Join(errs...)
+		return nil
 	})
-	return cmp.Or(refusal, err)
+	return errors.Join(err, permanent)
 }
 
-func (c *Client) putBack(ctx context.Context, b Backup) error {
-	switch {
-	case b.Files != nil:
-		return b.Files.write(ctx, c.Environment)
-	case b.Edit == nil:
+// isPermanent reports whether err is a refusal that time alone does not change.
+func isPermanent(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsInvalid(err)
+}
+
+func (c *Client) restoreBackup(ctx context.Context, b Backup) error {
+	if b.Files != nil {
+		return b.Files.restore(ctx, c.Environment)
+	}
+	if b.Edit == nil {
 		return c.Power(ctx, b.PoweredOff, true)
 	}
 	if err := c.revert(ctx, *b.Edit); err != nil {
@@ -63,36 +81,61 @@ func (c *Client) putBack(ctx context.Context, b Backup) error {
 	return nil
 }
 
-var errLeaving = errors.New("it is still being deleted")
+var errTerminating = errors.New("it is still being deleted")
 
+// revert undoes one write to an object. Of an update it reverts only the fields that the update changed.
 func (c *Client) revert(ctx context.Context, e plan.Edit) error {
-	now, err := c.get(ctx, e.Target)
-	objects, name := c.resource(e.Target), e.Object.Name
+	current, err := c.get(ctx, e.Target)
 	switch {
-	case err != nil, now == nil && e.Before == nil:
+	case err != nil:
 		return err
-	case e.Before == nil:
-		if len(now.GetFinalizers()) > 0 {
-			_, err = objects.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{FieldManager: manager})
-		}
-		if err = cmp.Or(err, objects.Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})); apierrors.IsNotFound(err) {
-			return nil
-		}
+	case e.Action() == report.Created:
+		return c.forceDelete(ctx, e.Target, current)
+	case current == nil:
+		return c.recreate(ctx, e)
+	case current.GetDeletionTimestamp() != nil:
+		return errTerminating
+	case e.Action() == report.Deleted:
+		return nil // someone has created it again
+	}
+	step, err := plan.Patch(e.Target, e.After, e.Content(e.Before), fieldManager)
+	if err != nil {
 		return err
-	case now == nil:
-		_, err = objects.Create(ctx, &unstructured.Unstructured{Object: e.Content(e.Before)}, metav1.CreateOptions{FieldManager: manager})
-		if apierrors.IsNotFound(err) { // its namespace has gone too, and is for whoever made that to bring back
-			return nil
-		}
-		return err
-	case now.GetDeletionTimestamp() != nil:
-		return errLeaving
-	case e.After == nil:
+	}
+	return c.mergePatch(ctx, e.Target, step.Body)
+}
+
+// forceDelete deletes an object that a fault created, and does not wait for its finalizers. current may be nil.
+func (c *Client) forceDelete(ctx context.Context, t plan.Target, current *unstructured.Unstructured) error {
+	if current == nil {
 		return nil
 	}
-	step, err := plan.Patch(e.Target, e.After, e.Content(e.Before), manager)
-	if err == nil {
-		_, err = objects.Patch(ctx, name, types.MergePatchType, step.Body, metav1.PatchOptions{FieldManager: manager})
+	if len(current.GetFinalizers()) > 0 {
+		if err := c.mergePatch(ctx, t, []byte(`{"metadata":{"finalizers":null}}`)); err != nil {
+			return ignoreNotFound(err)
+		}
+	}
+	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	return ignoreNotFound(c.resource(t).Delete(ctx, t.Object.Name, options))
+}
+
+// recreate creates an object as it was before an edit. It does nothing if the object's namespace is gone too:
+// whoever created that namespace must bring it back.
+func (c *Client) recreate(ctx context.Context, e plan.Edit) error {
+	options := metav1.CreateOptions{FieldManager: fieldManager}
+	_, err := c.resource(e.Target).Create(ctx, contentOf(e.Target, e.Before), options)
+	return ignoreNotFound(err)
+}
+
+func (c *Client) mergePatch(ctx context.Context, t plan.Target, patch []byte) error {
+	options := metav1.PatchOptions{FieldManager: fieldManager}
+	_, err := c.resource(t).Patch(ctx, t.Object.Name, types.MergePatchType, patch, options)
+	return err
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
 	return err
 }

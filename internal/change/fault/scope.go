@@ -16,146 +16,116 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// Scope is what a fault's placeholders stand for.
+// Scope has the values of a fault's placeholders.
 type Scope struct {
 	Roles  map[string][]Match `json:"roles"`
 	Image  string             `json:"image"`
 	CNIDir string             `json:"cniDir"`
 
-	// node is the one that a step is for, and freeCPU what its pods have not requested.
-	node, freeCPU string
+	// node is the name of the node that the current step or text is about, if it is about one.
+	node string
+	// freeCPU is the CPU of that node that its pods have not requested.
+	freeCPU string
 }
 
-// The placeholders that are no role, and the one path that is no field.
 const (
-	imageValue  = "image"
-	cniDirValue = "cniDir"
+	// These two placeholders name no role.
+	imagePlaceholder  = "image"
+	cniDirPlaceholder = "cniDir"
+	// freeCPUPath is the one path that names no field of an object.
 	freeCPUPath = ".freeCPU"
 )
 
-// placeholder is a role, and a JSONPath into its object.
+// placeholder matches {{role.path}}. Its groups are the role, and a JSONPath into the role's object.
 var placeholder = regexp.MustCompile(`\{\{(\w+)([^{}]*)\}\}`)
 
-// with returns the scope in which a role has just one of its objects.
-func (s Scope) with(role string, o Match) Scope {
+// shortPaths has the paths that are short for a field of the metadata.
+var shortPaths = map[string]string{"": ".metadata.name", ".namespace": ".metadata.namespace"}
+
+// with returns a copy of the scope in which a role has just one of its objects.
+func (s Scope) with(role string, m Match) Scope {
 	s.Roles = maps.Clone(s.Roles)
-	if s.Roles[role] = []Match{o}; o.Is(kube.KindNode) {
-		s.node = o.Object.Name
+	s.Roles[role] = []Match{m}
+	if m.Is(kube.KindNode) {
+		s.node = m.Object.Name
 	}
 	return s
 }
 
-// fill replaces the placeholders in text. Each value is one plain word, so that it stays text in a script and
-// in JSON alike. A role of several objects gives a list of them. For one with none the error is errNone.
-func (s Scope) fill(text string) (filled string, err error) {
-	filled = placeholder.ReplaceAllStringFunc(text, func(match string) string {
-		parts := placeholder.FindStringSubmatch(match)
-		values, problem := s.values(parts[1], parts[2])
-		if problem == nil && slices.ContainsFunc(values, func(value string) bool { return textfmt.ShellWord(value) != value }) {
-			problem = errors.New("its value is not one plain word")
-		}
-		if problem != nil && err == nil {
-			err = fmt.Errorf("%s: %w", match, problem)
+// fillIn returns a copy of a value with the placeholders in all its strings replaced.
+func fillIn[T any](s Scope, value T) (T, error) {
+	var result T
+	text, err := json.Marshal(value)
+	if err != nil {
+		return result, err
+	}
+	filled, err := s.fill(string(text))
+	if err != nil {
+		return result, err
+	}
+	err = json.Unmarshal([]byte(filled), &result)
+	return result, err
+}
+
+// fill replaces the placeholders in text. A role with several objects gives a list with commas.
+// A role with no object gives an error that wraps errNoMatch.
+func (s Scope) fill(text string) (string, error) {
+	var firstErr error
+	filled := placeholder.ReplaceAllStringFunc(text, func(whole string) string {
+		parts := placeholder.FindStringSubmatch(whole)
+		values, err := s.plainValues(parts[1], parts[2])
+		if err != nil && firstErr == nil {
+			firstErr = fmt.Errorf("%s: %w", whole, err)
 		}
 		return strings.Join(slices.Compact(values), ", ")
 	})
-	return filled, err
+	return filled, firstErr
 }
 
-func (s Scope) values(role, field string) (values []string, err error) {
-	switch {
-	case role == imageValue:
-		return []string{s.Image}, nil
-	case role == cniDirValue:
-		return []string{strings.ReplaceAll(s.CNIDir, "{node}", cmp.Or(s.node, "NODE"))}, nil
-	case field == freeCPUPath:
-		return []string{s.freeCPU}, nil
-	case len(s.Roles[role]) == 0:
-		return nil, fmt.Errorf("%w %s", errNone, role)
-	}
-	query := jsonpath.New(role)
-	if err := query.Parse("{" + cmp.Or(map[string]string{"": ".metadata.name", ".namespace": ".metadata.namespace"}[field], field) + "}"); err != nil {
+// plainValues refuses a value that is not one plain word. So a value stays text, in a script and in JSON alike.
+func (s Scope) plainValues(name, path string) ([]string, error) {
+	values, err := s.values(name, path)
+	if err != nil {
 		return nil, err
 	}
-	for _, o := range s.Roles[role] {
-		if o.Is(kube.KindSecret) && field != "" && field != ".namespace" {
-			return nil, errors.New("of a Secret only the name and the namespace can be used")
+	for _, value := range values {
+		if textfmt.ShellWord(value) != value {
+			return nil, errors.New("its value is not one plain word")
 		}
-		var value strings.Builder
-		if err := query.Execute(&value, o.Original.Object); err != nil {
-			return nil, fmt.Errorf("in %s, %w", o.Object, err)
-		}
-		values = append(values, value.String())
 	}
 	return values, nil
 }
 
-// render fills in every text of a value.
-func render[T any](s Scope, value T) (rendered T, err error) {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return rendered, err
+// values returns what a placeholder stands for: one value for each object of its role.
+func (s Scope) values(name, path string) ([]string, error) {
+	switch {
+	case name == imagePlaceholder:
+		return []string{s.Image}, nil
+	case name == cniDirPlaceholder:
+		return []string{strings.ReplaceAll(s.CNIDir, "{node}", cmp.Or(s.node, "NODE"))}, nil
+	case path == freeCPUPath:
+		return []string{s.freeCPU}, nil
+	case len(s.Roles[name]) == 0:
+		return nil, fmt.Errorf("%w %s", errNoMatch, name)
 	}
-	filled, err := s.fill(string(text))
-	if err != nil {
-		return rendered, err
+	longPath, isShort := shortPaths[path]
+	if isShort {
+		path = longPath
 	}
-	err = json.Unmarshal([]byte(filled), &rendered)
-	return rendered, err
-}
-
-// Texts is what a fault tells a learner, about the objects that it has found.
-type Texts struct {
-	Symptom string
-	Hints   []Hint
-	Cause   string
-	Fix     []string
-}
-
-// Texts leaves out the hints and commands about a role that has no object. A command about one with several is given for each.
-func (in *Injection) Texts() (story Texts, err error) {
-	f, s := in.Fault, in.Scope
-	if story, err = render(s, Texts{Symptom: f.Symptom, Cause: f.Cause}); err != nil {
-		return story, err
+	query := jsonpath.New(name)
+	if err := query.Parse("{" + path + "}"); err != nil {
+		return nil, err
 	}
-	for _, hint := range f.Hints {
-		if hint, err := render(s.firsts(), hint); err == nil {
-			story.Hints = append(story.Hints, hint)
-		} else if !errors.Is(err, errNone) {
-			return story, err
+	var values []string
+	for _, m := range s.Roles[name] {
+		if m.Is(kube.KindSecret) && !isShort {
+			return nil, errors.New("of a Secret only the name and the namespace can be used")
 		}
-	}
-	for _, command := range f.Fix {
-		for _, one := range s.spread(command) {
-			if command, err := one.fill(command); err == nil {
-				story.Fix = append(story.Fix, command)
-			} else if !errors.Is(err, errNone) {
-				return story, err
-			}
+		var value strings.Builder
+		if err := query.Execute(&value, m.Original.Object); err != nil {
+			return nil, fmt.Errorf("in %s, %w", m.Object, err)
 		}
+		values = append(values, value.String())
 	}
-	return story, nil
-}
-
-// firsts returns the scope in which each role has only its first object.
-func (s Scope) firsts() Scope {
-	for role, objects := range s.Roles {
-		if len(objects) > 0 {
-			s = s.with(role, objects[0])
-		}
-	}
-	return s
-}
-
-// spread returns a scope for each object of the first role in text.
-func (s Scope) spread(text string) (scopes []Scope) {
-	if match := placeholder.FindStringSubmatch(text); match != nil {
-		for _, o := range s.Roles[match[1]] {
-			scopes = append(scopes, s.with(match[1], o))
-		}
-	}
-	if scopes == nil {
-		return []Scope{s}
-	}
-	return scopes
+	return values, nil
 }

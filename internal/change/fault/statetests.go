@@ -15,97 +15,118 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// The tests that read the cluster's state.
+// This file has the tests that only read the cluster's state. Their errors are sentences about the tested object.
 
-var errGone = errors.New("it does not exist")
+var errNotFound = errors.New("it does not exist")
 
-func (c *Client) present(ctx context.Context, o Match) (*unstructured.Unstructured, error) {
-	now, err := c.get(ctx, o.Target)
+// getExisting returns an object as it is now. It is an error if the object is gone or is being deleted.
+func (c *Client) getExisting(ctx context.Context, t plan.Target) (*unstructured.Unstructured, error) {
+	current, err := c.get(ctx, t)
 	switch {
 	case err != nil:
 		return nil, err
-	case now == nil:
-		return nil, errGone
-	case now.GetDeletionTimestamp() != nil:
-		return nil, errLeaving
+	case current == nil:
+		return nil, errNotFound
+	case current.GetDeletionTimestamp() != nil:
+		return nil, errTerminating
 	}
-	return now, nil
+	return current, nil
 }
 
-// conditionTaints follow a node's conditions by some seconds, in which it takes no pods.
-var conditionTaints = []string{
-	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
-}
-
-// isReady wants a node ready, under no pressure and rid of the taints for those, a workload rolled out with no fewer pods, and anything else to exist.
-func (c *Client) isReady(ctx context.Context, _ Check, o Match) error {
-	now, err := c.present(ctx, o)
+// testReady passes a node that can take pods, a workload that is rolled out, and any other object that exists.
+func (c *Client) testReady(ctx context.Context, _ Check, m Match) error {
+	current, err := c.getExisting(ctx, m.Target)
 	switch {
 	case err != nil:
 		return err
-	case o.Is(kube.KindNode):
-		node := as[corev1.Node](now)
-		if !nodeutil.IsNodeReady(node) {
-			return errors.New("it is not ready")
-		} else if pressure, ok := observe.Pressure(node); ok {
-			return fmt.Errorf("it has %s", pressure.Type)
-		}
-		for _, taint := range node.Spec.Taints {
-			if slices.Contains(conditionTaints, taint.Key) {
-				return fmt.Errorf("it still has the taint %s", taint.Key)
-			}
-		}
-		return nil
-	case o.Is(kube.KindDeployment):
-		return rolledOut(as[appsv1.Deployment](now), o)
-	case o.Is(kube.KindStatefulSet):
-		return rolledOut(as[appsv1.StatefulSet](now), o)
-	case o.Is(kube.KindDaemonSet):
-		return rolledOut(as[appsv1.DaemonSet](now), o)
+	case m.Is(kube.KindNode):
+		return checkNodeReady(convertTo[corev1.Node](current))
+	case m.Is(kube.KindDeployment):
+		return checkRolledOut(convertTo[appsv1.Deployment](current), m)
+	case m.Is(kube.KindStatefulSet):
+		return checkRolledOut(convertTo[appsv1.StatefulSet](current), m)
+	case m.Is(kube.KindDaemonSet):
+		return checkRolledOut(convertTo[appsv1.DaemonSet](current), m)
 	}
 	return nil
 }
 
-func rolledOut(now metav1.Object, o Match) error {
-	w := observe.NewState(time.Time{}, slices.Values([]metav1.Object{now})).Workloads[0]
-	switch had := max(1, int(ptr.Deref(as[appsv1.ReplicaSet](o.Original).Spec.Replicas, 0))); {
-	case w.Available < max(had, w.Desired):
-		return fmt.Errorf("it has %d of %s available", w.Available, textfmt.Count(max(had, w.Desired), "pod"))
-	case !w.RolledOut || w.Held != "":
+// conditionTaints are removed some seconds after a node's conditions have recovered. Until then it takes no pods.
+// See k8s.io/kubernetes/pkg/controller/nodelifecycle/node_lifecycle_controller.go.
+var conditionTaints = []string{
+	corev1.TaintNodeNotReady,
+	corev1.TaintNodeUnreachable,
+	corev1.TaintNodeMemoryPressure,
+	corev1.TaintNodeDiskPressure,
+	corev1.TaintNodePIDPressure,
+}
+
+func checkNodeReady(node *corev1.Node) error {
+	if !nodeutil.IsNodeReady(node) {
+		return errors.New("it is not ready")
+	}
+	if pressure, ok := observe.Pressure(node); ok {
+		return fmt.Errorf("it has %s", pressure.Type)
+	}
+	for _, taint := range node.Spec.Taints {
+		if slices.Contains(conditionTaints, taint.Key) {
+			return fmt.Errorf("it still has the taint %s", taint.Key)
+		}
+	}
+	return nil
+}
+
+// checkRolledOut also wants as many pods as the workload had before the fault, so that scaling it down is no fix.
+func checkRolledOut(current metav1.Object, m Match) error {
+	workload := observe.NewState(time.Time{}, slices.Values([]metav1.Object{current})).Workloads[0]
+	originalReplicas := ptr.Deref(convertTo[appsv1.ReplicaSet](m.Original).Spec.Replicas, 0)
+	wanted := max(1, int(originalReplicas), workload.Desired)
+	if workload.Available < wanted {
+		return fmt.Errorf("it has %d of %s available", workload.Available, textfmt.Count(wanted, "pod"))
+	}
+	if !workload.RolledOut || workload.Held != "" {
 		return errors.New("its rollout has not finished")
 	}
 	return nil
 }
 
-// isUnstuck wants an object to be there or gone, and not on its way out.
-func (c *Client) isUnstuck(ctx context.Context, _ Check, o Match) error {
-	if _, err := c.present(ctx, o); !errors.Is(err, errGone) {
-		return err
+// testUnstuck passes an object that exists or is gone, but not one that is being deleted.
+func (c *Client) testUnstuck(ctx context.Context, _ Check, m Match) error {
+	_, err := c.getExisting(ctx, m.Target)
+	if errors.Is(err, errNotFound) {
+		return nil
 	}
-	return nil
+	return err
 }
 
-// serves wants a ready endpoint among the pods that the Service used to select.
-func (c *Client) serves(ctx context.Context, _ Check, o Match) error {
-	pods, err := c.podsOf(ctx, o)
+// testServes passes a Service that has a ready endpoint among the pods that it selected before the fault.
+func (c *Client) testServes(ctx context.Context, _ Check, m Match) error {
+	pods, err := c.podsOf(ctx, m)
 	if err != nil {
 		return err
 	}
-	all, err := c.client.DiscoveryV1().EndpointSlices(o.Object.Namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + o.Object.Name})
+	podIPs := sets.New[string]()
+	for _, pod := range pods {
+		podIPs.Insert(pod.Status.PodIP)
+	}
+	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + m.Object.Name}
+	endpointSlices, err := c.typed.DiscoveryV1().EndpointSlices(m.Object.Namespace).List(ctx, ofService)
 	if err != nil {
 		return err
 	}
-	for _, slice := range all.Items {
-		for _, e := range slice.Endpoints {
-			if kube.IsEndpointReady(e) && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return slices.Contains(e.Addresses, pod.Status.PodIP) }) {
+	for _, slice := range endpointSlices.Items {
+		for _, endpoint := range slice.Endpoints {
+			if kube.IsEndpointReady(endpoint) && podIPs.HasAny(endpoint.Addresses...) {
 				return nil
 			}
 		}
@@ -113,29 +134,44 @@ func (c *Client) serves(ctx context.Context, _ Check, o Match) error {
 	return errors.New("none of its pods is a ready endpoint of it")
 }
 
-// scales wants a workload's autoscaler to work, or in a cluster without metrics to have all else that it needs.
-func (c *Client) scales(ctx context.Context, _ Check, o Match) error {
-	all, err := c.client.AutoscalingV2().HorizontalPodAutoscalers(o.Object.Namespace).List(ctx, metav1.ListOptions{})
+var errCannotScale = errors.New("its HorizontalPodAutoscaler cannot compute a number of replicas")
+
+// testScales passes a workload whose HorizontalPodAutoscaler works.
+// In a cluster without the metrics API, it is enough that the pods have the requests that the autoscaler needs.
+func (c *Client) testScales(ctx context.Context, _ Check, m Match) error {
+	hpa, err := c.hpaOf(ctx, m.Object)
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(all.Items, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {
-		return kube.ScaleTarget(&hpa) == o.Object
-	})
-	if i < 0 {
-		return errors.New("it has no autoscaler")
+	pods, err := c.podsOf(ctx, m)
+	if err != nil {
+		return err
 	}
-	hpa, blind := &all.Items[i], errors.New("its autoscaler cannot compute a number of replicas")
-	pods, err := c.podsOf(ctx, o)
-	if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		return kube.IsServing(&pod) && len(kube.MissingRequests(&pod.Spec, hpa)) > 0
-	}) {
-		return cmp.Or(err, blind)
+	for _, pod := range pods {
+		if kube.IsServing(&pod) && len(kube.MissingRequests(&pod.Spec, hpa)) > 0 {
+			return errCannotScale
+		}
 	}
-	if apierrors.IsNotFound(c.ask(ctx, "/apis/metrics.k8s.io/v1beta1")) || slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
-		return c.Type == autoscalingv2.ScalingActive && c.Status == corev1.ConditionTrue
-	}) {
+	for _, condition := range hpa.Status.Conditions {
+		if condition.Type == autoscalingv2.ScalingActive && condition.Status == corev1.ConditionTrue {
+			return nil
+		}
+	}
+	if err := c.getPath(ctx, "/apis/metrics.k8s.io/v1beta1"); apierrors.IsNotFound(err) {
 		return nil
 	}
-	return blind
+	return errCannotScale
+}
+
+func (c *Client) hpaOf(ctx context.Context, workload kube.Ref) (*autoscalingv2.HorizontalPodAutoscaler, error) {
+	hpas, err := c.typed.AutoscalingV2().HorizontalPodAutoscalers(workload.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, hpa := range hpas.Items {
+		if kube.ScaleTarget(&hpa) == workload {
+			return &hpa, nil
+		}
+	}
+	return nil, errors.New("it has no HorizontalPodAutoscaler")
 }
