@@ -90,7 +90,7 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 		runDrill(ts, 0, start...)
 		applyFix(ts)
 		checked := runDrill(ts, 0, "check", "--cause", f.Name, "--wait", f.Recovery().String())
-		if checked.State != drill.Passed || checked.Score.Total != 100 {
+		if checked.Phase != drill.Passed || checked.Score.Total != 100 {
 			ts.Fatalf("the documented fix of %s does not get full marks", f.Name)
 		}
 		// What a fix leaves must not stand in the next fault's way.

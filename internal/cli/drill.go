@@ -78,7 +78,8 @@ func (d *drillCommands) connect(contextName string) (*rest.Config, error) {
 // run runs one step of a drill, and prints its view. The exit status is 1 if any check fails.
 func (d *drillCommands) run(step func(drill.Runner) (drill.View, error)) error {
 	progress := d.con.progressLine()
-	view, err := step(drill.Runner{Home: home(), Context: d.breakContext, Announce: progress.write, Connect: d.connect})
+	runner := drill.Runner{Home: home(), Context: d.breakContext, Connect: d.connect, OnProgress: progress.write}
+	view, err := step(runner)
 	progress.clear()
 	if err != nil {
 		return err

@@ -1,9 +1,9 @@
 package drill
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,18 +21,21 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Namespace is that of a drill's application.
+// Namespace is the namespace of a drill's application.
 const Namespace = "kubedry-drill"
 
 //go:embed application.yaml
-var application string
+var applicationYAML string
 
-// ownLabels are on all that belongs to the application.
-var ownLabels = labels.Set{"app.kubernetes.io/part-of": "kubedry-drill"}
+// applicationLabels are on all that belongs to the application.
+var applicationLabels = labels.Set{"app.kubernetes.io/part-of": "kubedry-drill"}
 
-// health is how the application should be, as the checks of a fault with no steps. They test
-// behaviour, so any fix passes, and taking away the victim, its budget or its autoscaler does not.
-var health = fault.Fault{
+// workloadChecks pass once the application's Deployments are up.
+var workloadChecks = []fault.Check{{Test: "ready"}, {Test: "ready", Object: "checkout"}}
+
+// applicationHealth says how a healthy application behaves, as the checks of a fault with no steps.
+// So any real fix passes, but deleting the broken workload, its PodDisruptionBudget or its autoscaler does not.
+var applicationHealth = fault.Fault{
 	Name: "application",
 	Find: []fault.Finder{
 		{Resources: []string{"deployments"}, Drill: "app=web"},
@@ -41,99 +44,136 @@ var health = fault.Fault{
 		{As: "binding", Resources: []string{"rolebindings"}, Drill: "app=web"},
 		{As: "nodes", Resources: []string{"nodes"}, All: true},
 	},
-	Checks: []fault.Check{
-		{Test: "ready"}, {Test: "ready", Object: "checkout"}, {Test: "serves", Object: "service"}, {Test: "permitted", Object: "binding"},
-		{Test: "evictable"}, {Test: "scales"}, {Test: "ready", Object: "nodes"},
-	},
+	Checks: slices.Concat(workloadChecks, []fault.Check{
+		{Test: "serves", Object: "service"},
+		{Test: "permitted", Object: "binding"},
+		{Test: "evictable"},
+		{Test: "scales"},
+		{Test: "ready", Object: "nodes"},
+	}),
 }
 
-// How long the application gets to come up, and its namespaces to go.
-const startPatience, removalPatience = 3 * time.Minute, 2 * time.Minute
+const (
+	// applicationTimeout is how long the application gets to come up.
+	applicationTimeout = 3 * time.Minute
+	// namespaceDeletionTimeout is how long the application's namespaces get to go away.
+	namespaceDeletionTimeout = 2 * time.Minute
+)
 
-// manifests leaves out what needs DNS if there is none. Only in a lab is the outside sure to answer.
-func (s *session) manifests(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	rates := ""
-	if s.Lab != "" {
-		rates = "http://rates.example.com"
+// applicationObjects returns the application's manifests. Without cluster DNS it leaves out the part that needs it.
+func (s *session) applicationObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	outsideURL := "http://rates.example.com"
+	if s.onRealCluster() {
+		outsideURL = "" // only in a lab is the outside world sure to answer
 	}
-	file, err := manifest.Decode("the drill's application", []byte(strings.NewReplacer("$IMAGE", strconv.Quote(s.Image), "$RATES", rates).Replace(application)))
+	text := strings.NewReplacer("$IMAGE", strconv.Quote(s.Image), "$RATES", outsideURL).Replace(applicationYAML)
+	file, err := manifest.Decode("the drill's application", []byte(text))
 	if err != nil {
 		return nil, err
 	}
 	services, err := s.client.CoreV1().Services(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
-	if err != nil || slices.ContainsFunc(services.Items, func(service corev1.Service) bool { return kube.IsClusterDNS(&service) }) {
-		return file.Objects, err
+	if err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(file.Objects, func(o *unstructured.Unstructured) bool { return o.GetLabels()["app"] == "checkout" }), nil
+	if slices.ContainsFunc(services.Items, func(service corev1.Service) bool { return kube.IsClusterDNS(&service) }) {
+		return file.Objects, nil
+	}
+	needsNoDNS := func(o *unstructured.Unstructured) bool { return o.GetLabels()["app"] != "checkout" }
+	return kube.Filter(file.Objects, needsNoDNS), nil
 }
 
-// install makes the application as it should be, whatever there is of it. It refuses a namespace that is someone else's.
+// install creates the application, or resets whatever exists of it. It refuses a namespace that is someone else's.
 func (s *session) install(ctx context.Context) error {
-	objects, err := s.manifests(ctx)
-	for _, o := range objects {
-		if o.GetKind() == "Namespace" {
-			err = cmp.Or(err, s.claim(ctx, o.GetName()))
-		}
-		if err != nil {
-			break
-		}
-		err = s.cluster.Apply(ctx, o)
-	}
-	if err != nil {
+	if err := s.applyApplication(ctx); err != nil {
 		return fmt.Errorf("installing the drill's application: %w", err)
 	}
 	return nil
 }
 
-func (s *session) claim(ctx context.Context, name string) (taken error) {
-	err := s.cluster.Retry(ctx, removalPatience, func() error {
-		switch old, err := s.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); {
+func (s *session) applyApplication(ctx context.Context) error {
+	objects, err := s.applicationObjects(ctx)
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		if kube.KindOf(o.GetAPIVersion(), o.GetKind()) == kube.KindNamespace {
+			if err := s.awaitUsableNamespace(ctx, o.GetName()); err != nil {
+				return err
+			}
+		}
+		if err := s.faults.Apply(ctx, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitUsableNamespace returns nil if a namespace does not exist or is a drill's.
+// It waits for a drill's namespace that is being deleted.
+func (s *session) awaitUsableNamespace(ctx context.Context, name string) error {
+	var permanent error
+	err := s.faults.Retry(ctx, namespaceDeletionTimeout, func() error {
+		existing, err := s.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+		switch {
 		case apierrors.IsNotFound(err):
+			return nil
 		case err != nil:
-			taken = err
-		case !ownLabels.AsSelector().Matches(labels.Set(old.Labels)):
-			taken = fmt.Errorf("the namespace %s exists, and is not a drill's", name)
-		case old.DeletionTimestamp != nil:
-			return fmt.Errorf("the namespace %s is still being deleted", name)
+			permanent = err
+		case !applicationLabels.AsSelector().Matches(labels.Set(existing.Labels)):
+			permanent = fmt.Errorf("the namespace %s exists, and is not a drill's", name)
+		case existing.DeletionTimestamp != nil:
+			return stillDeleting(name)
 		}
 		return nil
 	})
-	return cmp.Or(taken, err)
+	return errors.Join(err, permanent)
 }
 
-// awaitApplication returns when its workloads are up, and keeps those of its other checks that the cluster passes.
-func (s *session) awaitApplication(ctx context.Context) (err error) {
-	if s.Application, err = s.cluster.Find(ctx, health, fault.Selection{}, nil); err != nil {
+func stillDeleting(namespace string) error {
+	return fmt.Errorf("the namespace %s is still being deleted", namespace)
+}
+
+// awaitApplication waits for the application's workloads, and sets s.Application.
+// Of the application's other checks it keeps those that this cluster passes.
+func (s *session) awaitApplication(ctx context.Context) error {
+	application, err := s.faults.Find(ctx, applicationHealth, fault.Selection{}, nil)
+	if err != nil {
 		return err
 	}
-	if err := s.cluster.Retry(ctx, startPatience, func() error { return s.cluster.Check(ctx, s.Application, health.Checks[:2]).Err() }); err != nil {
+	s.Application = application
+	err = s.faults.Retry(ctx, applicationTimeout, func() error {
+		return s.faults.Check(ctx, application, workloadChecks).Err()
+	})
+	if err != nil {
 		return fmt.Errorf("the drill's application does not come up, with the image %s: %w", s.Image, err)
 	}
-	s.cluster.DropFailingChecks(ctx, s.Application, health.Recovery())
+	s.faults.DropFailingChecks(ctx, application, applicationHealth.Recovery())
 	return ctx.Err()
 }
 
-// tidy removes the dead pods that a storm or an eviction has left.
-func (s *session) tidy(ctx context.Context) error {
-	return s.client.CoreV1().Pods(Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "status.phase=Failed"})
+// deleteFailedPods removes the pods that a pod storm or an eviction has left.
+func (s *session) deleteFailedPods(ctx context.Context) error {
+	failed := metav1.ListOptions{FieldSelector: "status.phase=Failed"}
+	return s.client.CoreV1().Pods(Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, failed)
 }
 
-// uninstall takes the application off a real cluster.
+// uninstall deletes the application's namespaces, and waits until they are gone.
 func (s *session) uninstall(ctx context.Context) error {
 	namespaces := s.client.CoreV1().Namespaces()
-	return s.cluster.Retry(ctx, removalPatience, func() error {
-		own, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: ownLabels.String()})
-		if err != nil {
+	return s.faults.Retry(ctx, namespaceDeletionTimeout, func() error {
+		own, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: applicationLabels.String()})
+		if err != nil || len(own.Items) == 0 {
 			return err
 		}
+		var errs []error
 		for _, namespace := range own.Items {
 			if namespace.DeletionTimestamp == nil {
-				err = cmp.Or(err, namespaces.Delete(ctx, namespace.Name, metav1.DeleteOptions{}))
+				errs = append(errs, namespaces.Delete(ctx, namespace.Name, metav1.DeleteOptions{}))
 			}
 		}
-		if len(own.Items) > 0 {
-			err = cmp.Or(err, fmt.Errorf("the namespace %s is still being deleted", own.Items[0].Name))
+		if err := errors.Join(errs...); err != nil {
+			return err
 		}
-		return err
+		return stillDeleting(own.Items[0].Name)
 	})
 }

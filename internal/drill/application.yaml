@@ -1,4 +1,5 @@
-# What a drill breaks. $IMAGE is any with busybox's programs, and $RATES a URL outside the cluster, or nothing.
+# The application that a drill breaks.
+# $IMAGE is any image with busybox's programs. $RATES is a URL outside the cluster, or empty.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -104,7 +105,7 @@ spec:
   metrics:
   - {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}
 ---
-# It is ready while it can reach what it needs, which takes a cluster with DNS.
+# checkout is ready while it can reach web and $RATES. That needs a cluster with DNS.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,8 +1,6 @@
-// Package drill breaks a lab or a practice cluster with faults of the catalogue, and scores whoever mends it.
 package drill
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,119 +15,162 @@ import (
 	"github.com/kubedry/kubedry/internal/lab"
 )
 
-// agent marks a drill's own requests in the audit log.
-const agent = "kubedry-drill"
+// userAgent marks a drill's own requests in the audit log.
+const userAgent = "kubedry-drill"
 
 // Runner runs drills, one at a time.
 type Runner struct {
+	// Home is kubedry's state directory.
 	Home string
-	// Context is the real cluster that was named, if one was.
+	// Context is the kubeconfig context of a real cluster, if the user has named one.
 	Context string
-	// Connect returns the way to the cluster of a context.
+	// Connect returns the client configuration for a kubeconfig context.
 	Connect func(context string) (*rest.Config, error)
-	// Announce is told what is being done.
-	Announce func(phase string)
+	// OnProgress is told each step as it begins.
+	OnProgress func(step string)
 }
 
-// session is one command's hold on a drill.
+// session is the running drill, as one command works on it.
 type session struct {
-	state
-	coach   Runner
-	client  kubernetes.Interface
-	cluster *fault.Client
-	lab     lab.Lab
-	// foreign is set for a drill that was started from another machine, of which this one keeps nothing.
-	foreign bool
+	storedDrill
+	runner Runner
+	client kubernetes.Interface
+	faults *fault.Client
+	lab    lab.Lab
+	// startedElsewhere is set for a drill that was started from another machine. This machine keeps no file of it.
+	startedElsewhere bool
 }
 
-func (s *session) connect() (err error) {
-	var config *rest.Config
-	if s.Lab != "" {
-		config, err = clientcmd.BuildConfigFromFlags("", s.lab.Kubeconfig())
-	} else {
-		config, err = s.coach.Connect(s.Context)
-	}
+// onRealCluster reports whether the drill is on a real cluster, and not in a lab.
+func (s *session) onRealCluster() bool { return s.Context != "" }
+
+// connect sets the session's clients. It makes no request.
+func (s *session) connect() error {
+	config, err := s.restConfig()
 	if err != nil {
 		return err
 	}
-	config.UserAgent, config.QPS, config.WarningHandler, config.Timeout = agent, -1, rest.NoWarnings{}, time.Minute
-	if s.client, err = kubernetes.NewForConfig(config); err != nil {
+	config.UserAgent = userAgent
+	config.QPS = -1 // no client-side rate limit
+	config.WarningHandler = rest.NoWarnings{}
+	config.Timeout = time.Minute
+	s.client, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return err
 	}
-	api := apiReach{config, s.client}
-	var reach fault.Environment = realReach{api, s.Image}
-	if s.Lab != "" {
-		reach = labReach{api, s.lab}
+	executor := podExecutor{config: config, client: s.client}
+	var environment fault.Environment = labEnvironment{podExecutor: executor, lab: s.lab}
+	if s.onRealCluster() {
+		environment = realEnvironment{podExecutor: executor, image: s.Image}
 	}
-	if s.cluster, err = fault.NewClient(config, reach); err == nil {
-		s.cluster.Application, s.cluster.Image = ownLabels, s.Image
+	s.faults, err = fault.NewClient(config, environment)
+	if err != nil {
+		return err
 	}
-	return err
+	s.faults.Application = applicationLabels
+	s.faults.Image = s.Image
+	return nil
 }
 
-// errNone says that no drill is running.
-var errNone = errors.New("no drill is running")
+func (s *session) restConfig() (*rest.Config, error) {
+	if s.onRealCluster() {
+		return s.runner.Connect(s.Context)
+	}
+	return clientcmd.BuildConfigFromFlags("", s.lab.Kubeconfig())
+}
 
-// resume returns the drill that is running. One whose lab has ended, or that has been ended from elsewhere, is forgotten.
-func (c Runner) resume(ctx context.Context) (*session, error) {
-	own, err := read[state](c.file(stateFile))
-	if err != nil && c.Context == "" {
-		return nil, err
-	}
-	s := &session{state: own, coach: c}
+var errNoDrill = errors.New("no drill is running")
+
+// resume returns the running drill, or an error that wraps errNoDrill.
+// It forgets a drill whose lab has ended, and one that was ended from another machine.
+func (r Runner) resume(ctx context.Context) (*session, error) {
+	local, err := readFile[storedDrill](r.file(drillFile))
 	switch {
-	case c.Context != "":
-		s.state = state{Context: c.Context}
-	case own.ID == "":
-		return nil, fmt.Errorf("%w; start one with: kubedry drill start --random", errNone)
-	case own.Lab != "":
-		if s.lab, err = lab.Named(c.Home, own.Lab); err != nil {
-			return nil, err
-		}
-		if status := s.lab.Status(ctx); status.State == lab.Running && status.Problem != "" {
-			return nil, errors.New(status.Problem)
-		} else if status.PID != own.PID {
-			return nil, cmp.Or(s.forget(ctx), fmt.Errorf("%w: the last one has ended with its lab %q", errNone, own.Lab))
-		}
-		return s, s.connect()
-	}
-	if err := s.connect(); err != nil {
-		return nil, err
-	}
-	kept, err := s.fetch(ctx)
-	switch {
+	case r.Context != "":
+		// The cluster has the drill, so it can be restored even if the local file is damaged.
+		return r.resumeOnCluster(ctx, r.Context, local)
 	case err != nil:
 		return nil, err
-	case kept.ID == "" && own.Context != s.Context:
-		return nil, fmt.Errorf("%w on context %s", errNone, s.Context)
-	case kept.ID == "", c.Context == "" && kept.ID != own.ID:
-		return nil, cmp.Or(os.Remove(c.file(stateFile)), fmt.Errorf("%w: the last one is no longer on the cluster of context %s", errNone, s.Context))
+	case local.ID == "":
+		return nil, fmt.Errorf("%w; start one with: kubedry drill start --random", errNoDrill)
+	case local.Lab != "":
+		return r.resumeInLab(ctx, local)
+	default:
+		return r.resumeOnCluster(ctx, local.Context, local)
 	}
-	kept.Context, s.foreign = s.Context, kept.ID != own.ID
-	s.state = kept
+}
+
+func (r Runner) resumeInLab(ctx context.Context, local storedDrill) (*session, error) {
+	drillLab, err := lab.Named(r.Home, local.Lab)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{storedDrill: local, runner: r, lab: drillLab}
+	status := drillLab.Status(ctx)
+	if status.State == lab.Running && status.Problem != "" {
+		return nil, errors.New(status.Problem)
+	}
+	if status.PID != local.PID {
+		if err := s.forget(ctx); err != nil {
+			return nil, err
+		}
+		return nil, fmt.Errorf("%w: the last one has ended with its lab %q", errNoDrill, local.Lab)
+	}
 	return s, s.connect()
 }
 
-// with runs a command on the drill that is running.
-func (c Runner) with(ctx context.Context, command func(*session) (View, error)) (View, error) {
-	lock, err := c.lock()
+// resumeOnCluster returns the drill that a real cluster keeps. local is this machine's last drill, or zero.
+func (r Runner) resumeOnCluster(ctx context.Context, kubeContext string, local storedDrill) (*session, error) {
+	s := &session{storedDrill: storedDrill{Context: kubeContext}, runner: r}
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	inCluster, err := s.readSecret(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if inCluster.ID == "" && local.Context != kubeContext {
+		return nil, fmt.Errorf("%w on context %s", errNoDrill, kubeContext)
+	}
+	isAnother := inCluster.ID != local.ID
+	// Another machine's drill is taken over only if the user has named its cluster.
+	if inCluster.ID == "" || isAnother && r.Context == "" {
+		if err := os.Remove(r.file(drillFile)); err != nil {
+			return nil, err
+		}
+		return nil, fmt.Errorf("%w: the last one is no longer on the cluster of context %s", errNoDrill, kubeContext)
+	}
+	s.storedDrill = inCluster
+	s.Context = kubeContext // the other machine may have had another name for it
+	s.startedElsewhere = isAnother
+	return s, s.connect() // again, since the drill's image is known only now
+}
+
+// withDrill runs a command on the running drill, and keeps other drill commands out meanwhile.
+func (r Runner) withDrill(ctx context.Context, command func(*session) (View, error)) (View, error) {
+	lock, err := r.lock()
 	if err != nil {
 		return View{}, err
 	}
 	defer lock.Close() //nolint:errcheck // nothing was written to it
-	s, err := c.resume(ctx)
+	s, err := r.resume(ctx)
 	if err != nil {
 		return View{}, err
 	}
 	return command(s)
 }
 
-// playing is with, for a drill whose start was finished.
-func (c Runner) playing(ctx context.Context, command func(*session) (View, error)) (View, error) {
-	return c.with(ctx, func(s *session) (View, error) {
+// withStartedDrill is like withDrill, but refuses a drill whose start did not finish.
+func (r Runner) withStartedDrill(ctx context.Context, command func(*session) (View, error)) (View, error) {
+	return r.withDrill(ctx, func(s *session) (View, error) {
 		if s.Started.IsZero() {
-			return View{}, errors.New("the drill's start was cut short. Take back what it did with: kubedry drill restore")
+			return View{}, errors.New("the drill's start was cut short. Undo what it did with: kubedry drill restore")
 		}
 		return command(s)
 	})
+}
+
+// Status returns the running drill's symptoms, and the hints that were given.
+func (r Runner) Status(ctx context.Context) (View, error) {
+	return r.withStartedDrill(ctx, func(s *session) (View, error) { return s.view(Running) })
 }

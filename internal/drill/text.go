@@ -11,116 +11,147 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// text is being written. What goes into it may come from a cluster or a fault file.
-type text struct{ strings.Builder }
+// textWriter builds the text form of a View.
+type textWriter struct{ strings.Builder }
 
-func (t *text) line(format string, args ...any) {
-	fmt.Fprintln(t, textfmt.Printable(fmt.Sprintf(format, args...)))
+// line makes its text safe for a terminal, since the arguments may come from a cluster or a fault file.
+func (w *textWriter) line(format string, args ...any) {
+	fmt.Fprintln(w, textfmt.Printable(fmt.Sprintf(format, args...)))
 }
 
-func (t *text) list(heading string, items []string) {
+// list writes nothing, not even the heading, if there are no items.
+func (w *textWriter) list(heading string, items []string) {
 	if len(items) > 0 {
-		t.line("%s", heading)
+		w.line("%s", heading)
 	}
 	for _, item := range items {
-		t.line("  - %s", item)
+		w.line("  - %s", item)
 	}
 }
 
-func (t *text) hint(number int, h fault.Hint) {
-	t.line("Hint %d, for %d points\n  look  %s\n  if    %s\n  then  %s", number, hintPrice, h.Look, h.If, h.Then)
+func (w *textWriter) hint(number int, h fault.Hint) {
+	w.line("Hint %d, for %d points\n  look  %s\n  if    %s\n  then  %s", number, hintCost, h.Look, h.If, h.Then)
 }
 
+// String returns the part of the view that is news after the command that made it.
 func (v View) String() string {
-	var t text
+	var w textWriter
 	switch {
-	case v.State != Running:
-		t.ending(v)
+	case v.Phase != Running:
+		w.ending(v)
 	case v.Hint != nil:
-		t.hint(len(v.Hints), *v.Hint)
+		w.hint(len(v.Hints), *v.Hint)
 	case len(v.Failing) > 0:
-		t.list("NOT MENDED", v.Failing)
+		w.list("NOT FIXED", v.Failing)
 	case v.Note == "":
-		t.briefing(v)
+		w.briefing(v)
 	}
 	if v.Note != "" {
-		t.line("%s", v.Note)
+		w.line("%s", v.Note)
 	}
-	return t.String()
+	return w.String()
 }
 
-func (t *text) briefing(v View) {
-	t.list("What you notice", v.Symptoms)
-	for i, h := range v.Hints {
-		t.hint(i+1, h)
+func (w *textWriter) briefing(v View) {
+	w.list("What you notice", v.Symptoms)
+	for i, hint := range v.Hints {
+		w.hint(i+1, hint)
 	}
-	if t.line("\nThe application is in the namespace %s.", v.Namespace); v.Lab != "" {
-		t.line("Use kubectl and kubedry lab ssh, after: export KUBECONFIG=%s", textfmt.ShellWord(v.Kubeconfig))
+	w.line("\nThe application is in the namespace %s.", v.Namespace)
+	if v.Lab != "" {
+		w.line("Use kubectl and kubedry lab ssh, after: export KUBECONFIG=%s", textfmt.ShellWord(v.Kubeconfig))
 	} else {
-		t.line("Use kubectl --context %s.", textfmt.ShellWord(v.Context))
+		w.line("Use kubectl --context %s.", textfmt.ShellWord(v.Context))
 	}
-	t.line("When it is mended: kubedry drill check --cause FAULT, with a name from kubedry drill list.")
-	t.line("kubedry drill hint costs %d points, and kubedry drill restore gives up.", hintPrice)
+	w.line("When you have fixed it: kubedry drill check --cause FAULT, with a name from kubedry drill list.")
+	w.line("kubedry drill hint costs %d points, and kubedry drill restore gives up.", hintCost)
 }
 
-func (t *text) ending(v View) {
-	if s := v.Score; v.State == Passed {
-		t.line("PASSED  %d of 100, in %s", s.Total, v.Took)
-		t.line("  fix %d, time %d of %d, root cause %d of %d, hints %d, harm %d", s.Fix, s.Time, timePoints, s.Cause, causePoints, s.Hints, s.Harm)
-	} else if len(v.Failing) == 0 {
-		t.line("GIVEN UP  All is restored, and the cluster has recovered.")
-	} else {
-		t.line("GIVEN UP")
+func (w *textWriter) ending(v View) {
+	switch {
+	case v.Phase == Passed:
+		s := v.Score
+		w.line("PASSED  %d of 100, in %s", s.Total, v.Took)
+		w.line("  fix %d, time %d of %d, root cause %d of %d, hints %d, harm %d",
+			s.Fix, s.Time, timePoints, s.Cause, causePoints, s.Hints, s.Harm)
+	case len(v.Failing) == 0:
+		w.line("GIVEN UP  All is restored, and the cluster has recovered.")
+	default:
+		w.line("GIVEN UP")
 	}
-	t.list("All is put back, and yet", v.Failing)
-	if t.list("\nHarm on the way", v.Harm); !v.HarmJudged && v.State == Passed {
-		t.line("  Harm was not judged, for lack of an audit log.")
+	w.list("The faults are undone, but these checks still fail", v.Failing)
+	w.list("\nHarm on the way", v.Harm)
+	if !v.HarmJudged && v.Phase == Passed {
+		w.line("  Harm was not judged, because there is no audit log.")
 	}
-	for _, d := range v.Debrief {
-		t.line("\nThe fault was %s\n  cause  %s", d.Fault, d.Cause)
-		for _, command := range d.Fix {
-			t.line("  fix    %s", command)
+	for _, debrief := range v.Debrief {
+		w.line("\nThe fault was %s\n  cause  %s", debrief.Fault, debrief.Cause)
+		for _, command := range debrief.Fix {
+			w.line("  fix    %s", command)
 		}
 	}
 	if v.Lab != "" {
-		t.line("\nThe lab stays up until: kubedry lab down %s", v.Lab)
+		w.line("\nThe lab stays up until: kubedry lab down %s", v.Lab)
 	}
 }
 
-func (all List) String() string {
+// String returns the faults as a table.
+func (list List) String() string {
 	rows := [][]string{{"FAULT", "AREA", "DRILL ON", "WHAT IS BROKEN"}}
-	for _, e := range all {
-		rows = append(rows, []string{e.Name, string(e.Area), map[bool]string{true: "lab", false: "any"}[e.LabOnly], e.Summary})
+	for _, entry := range list {
+		where := "any"
+		if entry.LabOnly {
+			where = "lab"
+		}
+		rows = append(rows, []string{entry.Name, string(entry.Area), where, entry.Summary})
 	}
 	return textfmt.Columns("", rows)
 }
 
-// recent is how many results make the latest form.
-const recent = 5
-
-func (all Scores) String() string {
-	if len(all.Results) == 0 {
+// String returns the results as a table, with a summary.
+func (s Scores) String() string {
+	if len(s.Results) == 0 {
 		return "No drill has ended yet. Start one with: kubedry drill start --random\n"
 	}
-	rows, passed := [][]string{{"ENDED", "FAULTS", "CHOSEN", "OUTCOME", "TOOK", "SCORE"}}, sets.New[string]()
-	for _, r := range all.Results {
-		rows = append(rows, []string{
-			r.Ended.Local().Format("2006-01-02 15:04"), strings.Join(r.Faults, ","), map[bool]string{true: "at random", false: "by name"}[r.Random],
-			string(r.State), r.Took.String(), strconv.Itoa(r.Score.Total),
-		})
-		if r.State == Passed {
-			passed.Insert(r.Faults...)
+	rows := [][]string{{"ENDED", "FAULTS", "CHOSEN", "OUTCOME", "TOOK", "SCORE"}}
+	for _, result := range s.Results {
+		rows = append(rows, result.row())
+	}
+	return textfmt.Columns("", rows) + "\n" + s.summary() + "\n"
+}
+
+func (r Result) row() []string {
+	chosen := "by name"
+	if r.Random {
+		chosen = "at random"
+	}
+	ended := r.Ended.Local().Format("2006-01-02 15:04")
+	faults := strings.Join(r.Faults, ",")
+	return []string{ended, faults, chosen, string(r.Phase), r.Took.String(), strconv.Itoa(r.Score.Total)}
+}
+
+// recentResults is how many of the latest results get a mean of their own.
+const recentResults = 5
+
+func (s Scores) summary() string {
+	fixed := sets.New[string]()
+	for _, result := range s.Results {
+		if result.Phase == Passed {
+			fixed.Insert(result.Faults...)
 		}
 	}
-	mean := func(results []Result) (sum int) {
-		for _, r := range results {
-			sum += r.Score.Total
-		}
-		return sum / len(results)
+	summary := fmt.Sprintf("%s fixed in %s. The mean score is %d",
+		textfmt.Count(fixed.Len(), "fault"), textfmt.Count(len(s.Results), "drill"), meanScore(s.Results))
+	if older := len(s.Results) - recentResults; older > 0 {
+		summary += fmt.Sprintf(", and %d in the last %d", meanScore(s.Results[older:]), recentResults)
 	}
-	summary := fmt.Sprintf("\n%s mended in %s. The mean score is %d", textfmt.Count(passed.Len(), "fault"), textfmt.Count(len(all.Results), "drill"), mean(all.Results))
-	if len(all.Results) > recent {
-		summary += fmt.Sprintf(", and %d in the last %d", mean(all.Results[len(all.Results)-recent:]), recent)
+	return summary + "."
+}
+
+func meanScore(results []Result) int {
+	sum := 0
+	for _, result := range results {
+		sum += result.Score.Total
 	}
-	return textfmt.Columns("", rows) + summary + ".\n"
+	return sum / len(results)
 }

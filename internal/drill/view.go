@@ -1,26 +1,30 @@
 package drill
 
 import (
+	"slices"
+	"time"
+
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// State is where a drill is.
-type State string
+// Phase says whether a drill is running, or how it has ended.
+type Phase string
 
-// The states.
+// The phases of a drill.
 const (
-	Running State = "running"
-	Passed  State = "passed"
-	GivenUp State = "given-up"
+	Running Phase = "running"
+	Passed  Phase = "passed"
+	GivenUp Phase = "given-up"
 )
 
-// View is what a command tells of a drill. While that is running, it names no fault. Its JSON form is a public contract.
+// View is what a command shows of a drill. It names no fault while the drill is running.
+// Its JSON form is a public contract.
 type View struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	ID         string `json:"id"`
-	State      State  `json:"state"`
+	Phase      Phase  `json:"state"`
 	// A drill is in a Lab, which has a Kubeconfig of its own, or on the cluster of a Context.
 	Lab        string `json:"lab,omitempty"`
 	Kubeconfig string `json:"kubeconfig,omitempty"`
@@ -29,65 +33,108 @@ type View struct {
 	Random     bool   `json:"random"`
 
 	Symptoms []string `json:"symptoms"`
-	// Hint is the one that has just been given, and Hints has them all.
-	Hint  *fault.Hint  `json:"hint,omitempty"`
+	// Hint is the hint that this command has given.
+	Hint *fault.Hint `json:"hint,omitempty"`
+	// Hints has all the hints that were given.
 	Hints []fault.Hint `json:"hints"`
-	// Checks is how many have been made, and Failing what this command found wrong.
-	Checks  int      `json:"checks"`
+	// Checks counts the runs of the command check.
+	Checks int `json:"checks"`
+	// Failing says what this command has found to be wrong.
 	Failing []string `json:"failing,omitempty"`
 	Note    string   `json:"note,omitempty"`
 
-	// These are for a drill that has ended. Harm is judged only where there is an audit log.
-	Took       report.Duration `json:"took,omitempty"`
-	Score      *Score          `json:"score,omitempty"`
-	Harm       []string        `json:"harm,omitempty"`
-	HarmJudged bool            `json:"harmJudged,omitempty"`
-	Debrief    []Debrief       `json:"debrief,omitempty"`
+	// The remaining fields are set once the drill has ended.
+	Took  report.Duration `json:"took,omitempty"`
+	Score *Score          `json:"score,omitempty"`
+	Harm  []string        `json:"harm,omitempty"`
+	// HarmJudged is set if there was an audit log in which to look for harm.
+	HarmJudged bool      `json:"harmJudged,omitempty"`
+	Debrief    []Debrief `json:"debrief,omitempty"`
 }
 
-// Debrief is the truth about one fault.
+// Debrief explains one fault after the drill.
 type Debrief struct {
 	Fault string `json:"fault"`
-	// Named is set if the learner gave it as a root cause.
+	// Named is set if the learner gave this fault as a root cause.
 	Named bool     `json:"named"`
 	Cause string   `json:"cause"`
 	Fix   []string `json:"fix"`
 }
 
-func (s *session) view(state State) (View, error) {
-	v := View{
-		APIVersion: report.APIVersion, Kind: "Drill", ID: s.ID, State: state, Lab: s.Lab, Context: s.Context, Namespace: Namespace, Random: s.Random,
-		Symptoms: []string{}, Hints: append([]fault.Hint{}, s.Hints...), Checks: s.Checks,
+// view returns what may be shown of a drill at any time. Its lists are never nil, so that the JSON has no null.
+func (s *session) view(phase Phase) (View, error) {
+	view := View{
+		APIVersion: report.APIVersion,
+		Kind:       "Drill",
+		ID:         s.ID,
+		Phase:      phase,
+		Lab:        s.Lab,
+		Context:    s.Context,
+		Namespace:  Namespace,
+		Random:     s.Random,
+		Symptoms:   []string{},
+		Hints:      append([]fault.Hint{}, s.Hints...),
+		Checks:     s.Checks,
 	}
 	if s.Lab != "" {
-		v.Kubeconfig = s.lab.Kubeconfig()
+		view.Kubeconfig = s.lab.Kubeconfig()
 	}
 	for _, in := range s.Faults {
-		story, err := in.Texts()
+		texts, err := in.Texts()
 		if err != nil {
-			return v, err
+			return view, err
 		}
-		v.Symptoms = append(v.Symptoms, story.Symptom)
+		view.Symptoms = append(view.Symptoms, texts.Symptom)
 	}
-	return v, nil
+	return view, nil
 }
 
-// Entry is a fault as the catalogue's list has it.
+// finalView returns the view of a drill that has ended, with its score and its debrief.
+func (s *session) finalView(phase Phase, took time.Duration, causes []string) (View, error) {
+	view, err := s.view(phase)
+	if err != nil {
+		return view, err
+	}
+	requests, err := s.auditedRequests()
+	if err != nil {
+		view.Note = "The audit log cannot be read: " + err.Error()
+	}
+	view.HarmJudged = s.AuditLog != "" && err == nil
+	view.Harm = s.harm(requests)
+	for _, in := range s.Faults {
+		texts, _ := in.Texts() // s.view has returned any error of this
+		view.Debrief = append(view.Debrief, Debrief{
+			Fault: in.Fault.Name,
+			Named: slices.Contains(causes, in.Fault.Name),
+			Cause: texts.Cause,
+			Fix:   append([]string{}, texts.Fix...),
+		})
+	}
+	view.Took = report.Duration(took)
+	view.Score = &Score{}
+	if phase == Passed {
+		*view.Score = score(s.faultNames(), causes, took, len(s.Hints), len(view.Harm))
+	}
+	return view, nil
+}
+
+// Entry is one fault in a List.
 type Entry struct {
 	Name    string     `json:"name"`
 	Area    fault.Area `json:"area"`
 	Summary string     `json:"summary"`
-	// LabOnly is set if it is refused on a real cluster.
+	// LabOnly is set if a drill refuses the fault on a real cluster.
 	LabOnly bool `json:"labOnly"`
 }
 
-// List is the catalogue, as a learner may see it.
+// List is what a learner may see of the catalogue: no hints, causes or fixes.
 type List []Entry
 
-// ListOf returns that.
-func ListOf(catalogue fault.Catalogue) (list List) {
+// ListOf returns the list of a catalogue's faults.
+func ListOf(catalogue fault.Catalogue) List {
+	var list List
 	for _, f := range catalogue {
-		list = append(list, Entry{f.Name, f.Area, f.Summary, f.NeedsMachines()})
+		list = append(list, Entry{Name: f.Name, Area: f.Area, Summary: f.Summary, LabOnly: f.NeedsMachines()})
 	}
 	return list
 }

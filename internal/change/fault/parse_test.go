@@ -36,7 +36,8 @@ func TestParseNamesTheField(t *testing.T) {
 		{"resources: [deployments]", "resources: deployments", "find.resources"},
 		{"mended:", "name: twice\nmended:", `"name" already set`},
 	} {
-		if _, err := Parse([]byte(strings.Replace(example(t), c.old, c.with, 1))); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := Parse([]byte(strings.Replace(example(t), c.old, c.with, 1)))
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %q: got %v, want %s", c.with, err, c.want)
 		}
 	}
@@ -44,7 +45,8 @@ func TestParseNamesTheField(t *testing.T) {
 
 func TestOwnFaultReplacesBuiltIn(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "own.yml"), []byte(strings.Replace(example(t), "name: paused", "name: node-down", 1)), 0o600); err != nil {
+	own := strings.Replace(example(t), "name: paused", "name: node-down", 1)
+	if err := os.WriteFile(filepath.Join(dir, "own.yml"), []byte(own), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	catalogue, err := Load(t.Context(), dir)
@@ -57,11 +59,15 @@ func TestOwnFaultReplacesBuiltIn(t *testing.T) {
 }
 
 func TestNamedListsNearMatches(t *testing.T) {
-	catalogue, err := Load(t.Context())
+	catalogue, err := loadBuiltIn()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"node-dwon": "Near it: node-down", "DNS": "dns-config, dns-forward", "xyzzy": "drill list"} {
+	for name, want := range map[string]string{
+		"node-dwon": "Near it: node-down",
+		"DNS":       "dns-config, dns-forward",
+		"xyzzy":     "drill list",
+	} {
 		if _, err := catalogue.Named(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", name, err, want)
 		}

@@ -10,14 +10,14 @@ import (
 )
 
 func TestFillKeepsValuesTextAndSecretsHidden(t *testing.T) {
-	found := func(kind string) []Match {
+	matchOf := func(kind string) []Match {
 		var o unstructured.Unstructured
 		o.SetName("web")
 		o.SetNamespace("shop")
 		o.SetLabels(map[string]string{"plain": "word", "spaced": `a"; b`})
 		return []Match{{plan.Target{Object: kube.Kind{Kind: kind}.Of(&o)}, &o}}
 	}
-	s := Scope{Roles: map[string][]Match{"map": found("ConfigMap"), "secret": found("Secret")}}
+	s := Scope{Roles: map[string][]Match{"map": matchOf("ConfigMap"), "secret": matchOf("Secret")}}
 	for text, want := range map[string]string{
 		"{{map.namespace}}/{{map}} {{map.metadata.labels.plain}}": "shop/web word",
 		"{{secret}}":                       "web",
@@ -25,7 +25,9 @@ func TestFillKeepsValuesTextAndSecretsHidden(t *testing.T) {
 		"{{map.absent}}":                   "",
 		"{{secret.metadata.labels.plain}}": "",
 	} {
-		if got, err := s.fill(text); (err != nil) != (want == "") || err == nil && got != want {
+		got, err := s.fill(text)
+		wantError := want == ""
+		if (err != nil) != wantError || err == nil && got != want {
 			t.Errorf("%s: got %q and %v, want %q", text, got, err, want)
 		}
 	}

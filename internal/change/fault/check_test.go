@@ -1,0 +1,139 @@
+package fault
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// healthyControllers starts every new pod, and lets the ServiceAccount shop/web read the logs of pods in shop.
+func healthyControllers(_ string, o *unstructured.Unstructured) error {
+	switch o.GetKind() {
+	case "Pod":
+		return unstructured.SetNestedField(o.Object, "Running", "status", "phase")
+	case "SubjectAccessReview":
+		spec := convertTo[authorizationv1.SubjectAccessReview](o).Spec
+		readLogs := authorizationv1.ResourceAttributes{Namespace: "shop", Verb: "get", Resource: "pods", Subresource: "log"}
+		allowed := spec.User == "system:serviceaccount:shop:web" && *spec.ResourceAttributes == readLogs
+		return unstructured.SetNestedField(o.Object, allowed, "status", "allowed")
+	}
+	return nil
+}
+
+// breakage is what goes wrong after a fault's checks have passed.
+type breakage func(*testing.T, testCluster)
+
+// replacing replaces an object. Its argument is the object's YAML without the outer braces.
+func replacing(fields string) breakage {
+	return func(t *testing.T, c testCluster) { c.api.Put(t, "{"+fields+"}") }
+}
+
+// refusingWrites has every write fail. With a nil error, writes succeed but no controller acts on them.
+func refusingWrites(err error) breakage {
+	return func(_ *testing.T, c testCluster) {
+		c.api.BeforeWrite = func(string, *unstructured.Unstructured) error { return err }
+	}
+}
+
+func TestChecksPassUntilSomethingBreaks(t *testing.T) {
+	const (
+		web        = "metadata: {name: web, namespace: shop}, "
+		deployment = "apiVersion: apps/v1, kind: Deployment, " + web
+		node       = "apiVersion: v1, kind: Node, metadata: {name: worker-2}, "
+		ready      = "status: {conditions: [{type: Ready, status: 'True'}]}"
+	)
+	tests := []struct {
+		fault  string
+		breaks breakage
+		want   string
+	}{
+		{"missing-image", replacing(deployment + "spec: {replicas: 0}"), "shop/web: it has 0 of 2 pods available"},
+		{
+			"missing-image",
+			replacing(deployment + "spec: {replicas: 2}, status: {replicas: 3, updatedReplicas: 1, availableReplicas: 2}"),
+			"its rollout has not finished",
+		},
+		{"zone-down", replacing(node + "status: {}"), "Node worker-2: it is not ready"},
+		{"zone-down", replacing(node + ready + ", spec: {taints: [{key: node.kubernetes.io/unreachable}]}"), "the taint"},
+		{
+			"namespace-finalizer",
+			replacing("apiVersion: v1, kind: Namespace, metadata: {name: old, deletionTimestamp: '2026-01-01T00:00:00Z'}"),
+			"it is still being deleted",
+		},
+		{
+			"service-selector",
+			replacing("apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, endpoints: [{addresses: [10.9.9.9]}], " +
+				"metadata: {name: web, namespace: shop, labels: {kubernetes.io/service-name: web}}"),
+			"none of its pods is a ready endpoint",
+		},
+		{
+			"hpa-no-request",
+			replacing("apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop, labels: {app: web}}, " +
+				"spec: {containers: [{name: web}]}, status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}"),
+			"cannot compute a number of replicas",
+		},
+		{
+			"hpa-no-request",
+			replacing("apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, " + web +
+				"spec: {scaleTargetRef: {apiVersion: example.com/v1, kind: Deployment, name: web}}"),
+			"it has no HorizontalPodAutoscaler",
+		},
+		{
+			"budget-blocks-drain",
+			replacing("apiVersion: policy/v1, kind: PodDisruptionBudget, " + web + "spec: {selector: {}}"),
+			"no PodDisruptionBudget keeps any of its pods up",
+		},
+		{"budget-blocks-drain", refusingWrites(apierrors.NewTooManyRequests("no", 0)), "pod web-1 cannot be evicted: no"},
+		{"rolebinding-deleted", refusingWrites(nil), "ServiceAccount web may not get pods/log"},
+		{"webhook-down", refusingWrites(errors.New("failed calling webhook")), "a new pod is refused"},
+		{"webhook-down", refusingWrites(nil), "a new pod is not scheduled"},
+		{
+			"deny-all",
+			func(_ *testing.T, c testCluster) { c.environment.failingPods = sets.New("web-2") },
+			"fails in pod shop/web-2: timed out",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.want, func(t *testing.T) {
+			c := newTestCluster(t)
+			c.api.BeforeWrite = healthyControllers
+			in := c.findAsInDrill(t, test.fault, 0)
+			if err := c.Check(t.Context(), in, in.Fault.Checks).Err(); err != nil {
+				t.Fatalf("the healthy cluster fails: %v", err)
+			}
+			test.breaks(t, c)
+			before := c.contents(t)
+			err := c.Check(t.Context(), in, in.Fault.Checks).Err()
+			if err == nil || !strings.Contains(err.Error(), test.want) {
+				t.Errorf("got %v", err)
+			}
+			if diff := gocmp.Diff(before, c.contents(t)); diff != "" {
+				t.Errorf("the check has left something behind:\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestACheckThatFailsWithoutTheFaultIsDropped(t *testing.T) {
+	c := newTestCluster(t)
+	in := c.findAsInDrill(t, "missing-image", 0)
+	passing, failing := Check{Test: answersTest, Path: "/api"}, Check{Test: answersTest, Path: "/absent"}
+	in.Fault.Checks = []Check{failing, passing}
+	failures := c.DropFailingChecks(t.Context(), in, 0)
+	if len(failures) != 1 || failures[0].Check != failing || !slices.Equal(in.Fault.Checks, []Check{passing}) {
+		t.Errorf("got the failures %v, and the checks %v", failures, in.Fault.Checks)
+	}
+	if c.AwaitSymptoms(t.Context(), in, in.Fault.Checks) || c.environment.waited != symptomTimeout {
+		t.Errorf("a check that passes is a symptom, or the wait took %s", c.environment.waited)
+	}
+	if !c.AwaitSymptoms(t.Context(), in, []Check{failing}) {
+		t.Error("a check that fails is no symptom")
+	}
+}

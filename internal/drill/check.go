@@ -1,0 +1,124 @@
+package drill
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/kubedry/kubedry/internal/change/fault"
+)
+
+// CheckOptions is what a learner gives to Check.
+type CheckOptions struct {
+	// Causes has the names of the faults that the learner believes to be the root causes.
+	Causes []string
+	// Catalogue has the faults that Causes may name.
+	Catalogue fault.Catalogue
+	// Wait is how long the cluster gets to recover. If it is nil, a lab gets as long as its faults may need.
+	Wait *time.Duration
+}
+
+// realClusterWait is the default of CheckOptions.Wait on a real cluster, where the learner really waits that long.
+const realClusterWait = 20 * time.Second
+
+// Check tests whether the cluster works. If it does, the drill ends with a score, and a real cluster is cleaned up.
+// If it does not, the drill goes on, and the view's Failing says what is wrong.
+func (r Runner) Check(ctx context.Context, options CheckOptions) (View, error) {
+	return r.withStartedDrill(ctx, func(s *session) (View, error) {
+		if err := s.validateCauses(options); err != nil {
+			return View{}, err
+		}
+		took := time.Since(s.Started)
+		defaultWait := s.recovery()
+		if s.onRealCluster() {
+			defaultWait = realClusterWait
+		}
+		r.OnProgress("checking")
+		failing := s.awaitRecovery(ctx, ptr.Deref(options.Wait, defaultWait))
+		if err := ctx.Err(); err != nil {
+			return View{}, err
+		}
+		s.Checks++
+		if len(failing) == 0 {
+			return s.pass(ctx, took, options.Causes)
+		}
+		if err := s.save(ctx); err != nil {
+			return View{}, err
+		}
+		view, err := s.view(Running)
+		view.Failing = failing
+		return view, err
+	})
+}
+
+// validateCauses refuses a name that no fault has, so that a typo costs no points.
+func (s *session) validateCauses(options CheckOptions) error {
+	for _, name := range options.Causes {
+		// The drill's own fault may have come from a file that was given only to its start.
+		if slices.Contains(s.faultNames(), name) {
+			continue
+		}
+		if _, err := options.Catalogue.Named(name); err != nil {
+			return fmt.Errorf("--cause: %w", err)
+		}
+	}
+	return nil
+}
+
+// pass ends a drill whose checks all pass.
+func (s *session) pass(ctx context.Context, took time.Duration, causes []string) (View, error) {
+	view, err := s.finalView(Passed, took, causes)
+	if err != nil {
+		return view, err
+	}
+	if s.onRealCluster() {
+		s.runner.OnProgress("cleaning up")
+		view.Failing, err = s.cleanUp(ctx)
+	} else {
+		err = s.forget(ctx)
+	}
+	if err != nil {
+		return view, fmt.Errorf("the cluster is fixed, but the drill could not be cleaned up, so check again: %w", err)
+	}
+	return view, s.runner.recordResult(view)
+}
+
+// recovery returns how long the symptoms of the drill's faults may last after a fix.
+func (s *session) recovery() time.Duration {
+	var longest time.Duration
+	for _, in := range s.Faults {
+		longest = max(longest, in.Fault.Recovery())
+	}
+	return longest
+}
+
+// awaitRecovery waits up to timeout for all checks to pass, and returns a sentence for each that still fails.
+func (s *session) awaitRecovery(ctx context.Context, timeout time.Duration) []string {
+	var failures fault.Failures
+	_ = s.faults.Retry(ctx, timeout, func() error { // failures has the outcome
+		failures = s.runChecks(ctx)
+		return failures.Err()
+	})
+	var failing []string
+	for _, failure := range failures {
+		if !slices.Contains(failing, failure.Error()) {
+			failing = append(failing, failure.Error())
+		}
+	}
+	return failing
+}
+
+// runChecks tests the application only once the faults' own checks pass, since it would repeat their failures.
+func (s *session) runChecks(ctx context.Context) fault.Failures {
+	var failures fault.Failures
+	for _, in := range s.Faults {
+		failures = append(failures, s.faults.Check(ctx, in, in.Fault.Checks)...)
+	}
+	if len(failures) > 0 {
+		return failures
+	}
+	return s.faults.Check(ctx, s.Application, s.Application.Fault.Checks)
+}

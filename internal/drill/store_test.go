@@ -1,0 +1,95 @@
+package drill
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/change/fault/faulttest"
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// firstFormat has the files that format 1 stored of a drill with every kind of backup. They must never be changed.
+var firstFormat = Runner{Home: "testdata/format-1"}
+
+// readWhole fails if writing the file's content again would lose or change anything.
+func readWhole[T any](t *testing.T, name string) T {
+	t.Helper()
+	value, err := readFile[T](firstFormat.file(name))
+	check(t, err)
+	stored, err := os.ReadFile(firstFormat.file(name))
+	check(t, err)
+	again, err := json.Marshal(value)
+	check(t, err)
+	var want, got any
+	check(t, json.Unmarshal(stored, &want))
+	check(t, json.Unmarshal(again, &got))
+	if diff := gocmp.Diff(want, got, gocmp.FilterPath(isGroupOfObject, gocmp.Ignore())); diff != "" {
+		t.Fatalf("%s does not open whole:\n%s", name, diff)
+	}
+	return value
+}
+
+// isGroupOfObject matches the one field that reading adds.
+func isGroupOfObject(path gocmp.Path) bool {
+	var keys []string
+	for _, step := range path {
+		if index, ok := step.(gocmp.MapIndex); ok {
+			keys = append(keys, index.Key().String())
+		}
+	}
+	return strings.HasSuffix(strings.Join(keys, "."), ".object.group")
+}
+
+func TestFirstFormatOpens(t *testing.T) {
+	scores := readWhole[Scores](t, scoresFile)
+	if len(scores.Results) != 1 || scores.Results[0].Phase != GivenUp {
+		t.Errorf("got %+v", scores)
+	}
+	s := session{storedDrill: readWhole[storedDrill](t, drillFile)}
+	view, err := s.view(Running)
+	if err != nil || len(view.Symptoms) != 4 || len(view.Hints) != 1 {
+		t.Errorf("got %+v and %v", view, err)
+	}
+	// Each stored fault is also a fault file of that format.
+	for _, in := range s.Faults {
+		file, _ := json.Marshal(in.Fault)
+		if _, err := fault.Parse(file); err != nil {
+			t.Errorf("%s: %v", in.Fault.Name, err)
+		}
+	}
+}
+
+func TestObjectsOfTheFirstFormatGetTheirGroup(t *testing.T) {
+	stored := readWhole[storedDrill](t, drillFile)
+	binding := stored.Faults[0]
+	if !binding.Targets()[0].Is(kube.KindRoleBinding) || !binding.Backups[0].Edit.Is(kube.KindRoleBinding) {
+		t.Errorf("got the target %#v and the backup %#v", binding.Targets()[0].Object, binding.Backups[0].Edit.Object)
+	}
+	// Without its group a Deployment is an unknown kind, and passes as long as it exists.
+	api := faulttest.NewAPIServer(t,
+		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: kubedry-drill}}")
+	client, err := fault.NewClient(api.Config(), nil)
+	check(t, err)
+	err = client.Check(t.Context(), stored.Application, []fault.Check{{Test: "ready"}}).Err()
+	wantError(t, err, "it has 0 of 3 pods available")
+}
+
+func TestAnUnreadableDrillIsNotQuoted(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"format": 2}`:                       "upgrade kubedry",
+		`{"format": 1, "started": "hunter2"}`: "is damaged",
+		`{"format": 1, "faults": [null]}`:     "is damaged",
+		`{"id": "hunter2"}`:                   "is damaged",
+		``:                                    "is damaged",
+	} {
+		_, err := decode[storedDrill]("file", []byte(text))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
