@@ -13,7 +13,7 @@ symptom: A release of {{target}} never arrives, and nothing fails.
 hints:
 - look: kubectl -n {{target.namespace}} describe deployment {{target}}
   if: Progressing is Unknown
-  then: Its controller has been told to wait.
+  then: The Deployment is paused, so its controller does not roll it out.
 cause: The rollout of {{target}} was paused.
 fix:
 - kubectl -n {{target.namespace}} rollout resume deployment/{{target}}

@@ -2,7 +2,7 @@ apiVersion: kubedry/v1
 kind: Fault
 name: agent-deselected
 area: network
-summary: The network agent's nodeSelector matches no node, and nothing says so.
+summary: The network agent's nodeSelector matches no node, and no error shows it.
 find:
 - {resources: [daemonsets], agent: true, all: true}
 inject:
@@ -11,20 +11,20 @@ showsAfter: 3m
 mended:
 - {test: ready}
 - {test: exec, object: cluster, run: nslookup kubernetes.default.svc.cluster.local}
-symptom: Pods cannot reach each other, or look names up. Every node is Ready and every pod is Running.
+symptom: Pods cannot reach each other, or look up names. Every node is Ready and every pod is Running.
 hints:
 - look: kubectl get pods -A -o wide
   if: the failing pods are on every node
-  then: No single node is at fault. Look at what they all share.
+  then: No single node is at fault. Look at what all nodes share.
 - look: kubectl get daemonsets -A
-  if: one has DESIRED 0
-  then: A DaemonSet has no replicas to scale. It runs wherever its selector matches.
+  if: a DaemonSet has DESIRED 0
+  then: A DaemonSet has no replicas to scale. It runs on the nodes that its nodeSelector matches.
 - look: kubectl -n {{target.namespace}} get daemonset {{target}} -o wide
   if: NODE SELECTOR has a label that no node has
-  then: Remove that key, and keep the others.
+  then: Remove that label from the nodeSelector, and keep the others.
 cause: >-
-  The nodeSelector of the network agent, {{target}}, matched no node, so its pods were deleted. Its CNI configuration stayed on
-  the nodes, which therefore stayed Ready, while the routes between them lapsed.
+  The nodeSelector of the network agent, {{target}}, matched no node, so its pods were deleted.
+  The nodes kept their CNI configuration, so they stayed Ready. But the routes between them expired.
 fix:
 - |-
   kubectl -n {{target.namespace}} patch daemonset {{target}} -p '{"spec":{"template":{"spec":{"nodeSelector":{"example.com/network":null}}}}}'

@@ -20,10 +20,12 @@ symptom: kubectl says that the connection to the server was refused.
 hints:
 - look: kubedry lab ssh {{target}} -- crictl ps -a
   if: kube-apiserver is running
-  then: It is up, and not where its clients call.
+  then: The API server is up, but not at the address that its clients use.
 - look: kubedry lab ssh {{target}} -- 'crictl logs $(crictl ps -q --name kube-apiserver)'
-  if: it serves on another port than 6443
-  then: That is --secure-port, in its manifest in /etc/kubernetes/manifests.
-cause: In /etc/kubernetes/manifests/kube-apiserver.yaml on {{target}}, --secure-port was 6433, while every client calls 6443.
+  if: it listens on a port other than 6443
+  then: Correct --secure-port in its manifest, in /etc/kubernetes/manifests.
+cause: >-
+  In /etc/kubernetes/manifests/kube-apiserver.yaml on {{target}}, --secure-port was 6433.
+  Every client uses port 6443.
 fix:
 - kubedry lab ssh {{target}} -- sed -i s/secure-port=6433/secure-port=6443/ /etc/kubernetes/manifests/kube-apiserver.yaml

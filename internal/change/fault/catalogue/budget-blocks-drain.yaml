@@ -2,7 +2,7 @@ apiVersion: kubedry/v1
 kind: Fault
 name: budget-blocks-drain
 area: workload
-summary: A disruption budget allows no eviction, and a node is cordoned for a drain.
+summary: A PodDisruptionBudget allows no eviction, and a node is cordoned for a drain.
 find:
 - {resources: [poddisruptionbudgets], drill: app=web}
 - {as: node, resources: [nodes], hosting: target}
@@ -16,11 +16,11 @@ symptom: "{{node}} is cordoned for maintenance, and its drain never finishes."
 hints:
 - look: kubectl drain {{node}} --ignore-daemonsets --dry-run=server --timeout=6s
   if: an eviction would violate a disruption budget
-  then: The drain waits for the budget, for ever if need be.
+  then: The drain waits until the PodDisruptionBudget allows the eviction, which may be never.
 - look: kubectl -n {{target.namespace}} get pdb
   if: ALLOWED DISRUPTIONS is 0 with every pod ready
-  then: It can never allow one. Loosen it, since without it all replicas could go at once.
-cause: The budget {{target}} wanted 100% of its pods available, which no eviction can leave.
+  then: It can never allow an eviction. Loosen it, but keep it, or all replicas could be evicted at once.
+cause: The PodDisruptionBudget {{target}} required 100% of its pods to be available, so it refused every eviction.
 fix:
 - |-
   kubectl -n {{target.namespace}} patch pdb {{target}} -p '{"spec":{"minAvailable":null,"maxUnavailable":1}}'

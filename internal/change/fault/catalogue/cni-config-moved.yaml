@@ -2,7 +2,7 @@ apiVersion: kubedry/v1
 kind: Fault
 name: cni-config-moved
 area: network
-summary: The network agent is deselected, and then the nodes' CNI configuration is moved away.
+summary: The network agent is taken off the nodes, and their CNI configuration is moved away.
 find:
 - {resources: [nodes], all: true}
 - {as: agent, resources: [daemonsets], agent: true, all: true, optional: true}
@@ -26,16 +26,17 @@ symptom: The nodes are NotReady, and new pods stay Pending.
 hints:
 - look: kubectl describe node {{target}}
   if: the Ready condition says NetworkPluginNotReady
-  then: The kubelet is alive. Its runtime finds no network plugin.
+  then: The kubelet is alive. The container runtime finds no network plugin.
 - look: kubedry lab ssh {{target}} -- ls {{cniDir}}
   if: no file ends in .conf, .conflist or .json
   then: Something must write the configuration back.
 - look: kubectl -n {{agent.namespace}} get daemonset {{agent}}
   if: DESIRED is 0
-  then: The agent writes it as it starts, once its nodeSelector matches again.
+  then: The network agent writes the configuration when it starts. Make its nodeSelector match again.
 cause: >-
-  The CNI configuration in {{cniDir}} was renamed to *.off, so the runtime had no network plugin. An agent would write it again
-  as it starts, but any was first deselected. Where there is none, copy the files back on each node.
+  The CNI configuration in {{cniDir}} was renamed to *.off, so the container runtime had no network plugin.
+  A network agent writes that configuration when it starts, but any agent had been given a nodeSelector that
+  matched no node. If the cluster has no agent, copy the files back on each node.
 fix:
 - |-
   kubectl -n {{agent.namespace}} patch daemonset {{agent}} -p '{"spec":{"template":{"spec":{"nodeSelector":{"example.com/network":null}}}}}'

@@ -26,14 +26,14 @@ mended:
 symptom: A rollout of {{target}} does not finish.
 hints:
 - look: kubectl -n {{target.namespace}} describe pod POD
-  if: a Pending one has Insufficient cpu
+  if: a Pending pod has the event Insufficient cpu
   then: No node has room for its request.
 - look: kubectl top nodes
-  if: they are idle
+  if: the nodes are idle
   then: The scheduler counts requests, not usage.
 - look: kubectl describe nodes
-  if: one pod on each has most of the CPU requests
-  then: Remove those, or make them ask for what they use.
+  if: one pod on each node has most of the CPU requests
+  then: Delete those pods, or lower their requests to what they use.
 cause: The batch pods had requested all the free CPU of every node, though they used none.
 fix:
 - kubectl -n {{target.namespace}} delete pods -l example.com/queue=backfill

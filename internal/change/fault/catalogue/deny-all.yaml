@@ -14,14 +14,14 @@ inject:
 showsAfter: 2m
 mended:
 - {test: exec, run: nslookup kubernetes.default.svc.cluster.local}
-symptom: Nothing in the namespace {{target}} can reach anything, not even DNS. The rest of the cluster is well.
+symptom: Nothing in the namespace {{target}} can reach anything, not even DNS. The rest of the cluster works.
 hints:
 - look: kubectl run probe --rm -i --restart=Never --image={{image}} -n default -- nslookup kubernetes.default.svc.cluster.local
   if: that works
-  then: The network and DNS are well. The fault ends at the edge of one namespace.
+  then: The network and DNS work. The fault is limited to one namespace.
 - look: kubectl -n {{target}} describe networkpolicies
-  if: one selects every pod and has no rule
-  then: Whatever no policy allows is now denied, and that includes port 53.
+  if: a policy selects every pod and has no rule
+  then: All traffic that no policy allows is denied, including DNS on port 53.
 cause: The NetworkPolicy baseline selected every pod of {{target}} for ingress and egress, and no policy allowed anything.
 fix:
 - kubectl -n {{target}} delete networkpolicy baseline

@@ -13,17 +13,17 @@ showsAfter: 1m
 recoversWithin: 7m
 mended:
 - {test: ready}
-symptom: Pods are being evicted, and no new pod goes to their node.
+symptom: Pods are being evicted, and no new pod is scheduled to their node.
 hints:
 - look: kubectl get pods -A -o wide
-  if: the Evicted ones share a node
-  then: That kubelet is short of something.
+  if: the Evicted pods were all on one node
+  then: That node is short of a resource, such as memory or disk.
 - look: kubectl describe node {{target}}
   if: DiskPressure is True
-  then: Evicting pods has not helped, so it is not their files.
+  then: Evicting pods has not helped, so something else fills the disk.
 - look: kubedry lab ssh {{target}} -- 'du -sh /var/*; ls -l /var/log'
-  if: one file has most of the disk
-  then: Remove it. The condition stays for five minutes more.
+  if: one file takes up most of the disk
+  then: Remove it. DiskPressure stays for another five minutes.
 cause: /var/log/trace.log had filled the disk of {{target}} past the kubelet's eviction threshold.
 fix:
 - kubedry lab ssh {{target}} -- rm /var/log/trace.log

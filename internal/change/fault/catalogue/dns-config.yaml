@@ -14,10 +14,10 @@ symptom: The new pods of {{target}} cannot look up any name. Other pods can.
 hints:
 - look: kubectl -n {{target.namespace}} get pods -o wide
   if: only the newest pods fail, wherever they are
-  then: Cluster DNS is well. The fault came with their template.
+  then: Cluster DNS works. The fault came with their pod template.
 - look: kubectl -n {{target.namespace}} exec POD -- cat /etc/resolv.conf
   if: its nameserver is not the cluster's
-  then: dnsPolicy and dnsConfig make that file.
+  then: That file comes from the pod's dnsPolicy and dnsConfig.
 cause: The template of {{target}} had the dnsPolicy None, and a nameserver that does not exist.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}

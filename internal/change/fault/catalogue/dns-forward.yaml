@@ -17,18 +17,18 @@ recoversWithin: 3m
 mended:
 - {test: ready}
 - {test: exec, object: cluster, run: nslookup example.com}
-symptom: Pods can reach each other by name, and cannot look up anything outside the cluster.
+symptom: Pods can reach each other by name, but cannot look up anything outside the cluster.
 hints:
 - look: kubectl exec POD -- nslookup example.com
   if: that fails, while a Service resolves
-  then: CoreDNS runs and is reachable. It fails where it must ask another server.
+  then: CoreDNS runs and is reachable. It fails when it must ask another server.
 - look: kubectl -n {{target.namespace}} logs -l k8s-app=kube-dns
-  if: it has i/o timeout, with an address
-  then: That is where it sends such queries.
+  if: the log says i/o timeout, with an address
+  then: CoreDNS forwards outside names to that address.
 - look: kubectl -n {{target.namespace}} get configmap {{corefile}} -o yaml
   if: forward names that address
   then: Point it at the nodes' resolver, /etc/resolv.conf. CoreDNS reloads within two minutes.
-cause: The Corefile in the ConfigMap {{corefile}} forwarded all outside names to 198.51.100.53, where no server is.
+cause: The Corefile in the ConfigMap {{corefile}} forwarded all outside names to 198.51.100.53, where there is no server.
 fix:
 - |-
   kubectl -n {{target.namespace}} get configmap {{corefile}} -o yaml | sed 's|forward . 198.51.100.53|forward . /etc/resolv.conf|' | kubectl replace -f -

@@ -20,13 +20,15 @@ symptom: kubectl says that the connection to the server was refused.
 hints:
 - look: kubedry lab ssh {{target}} -- crictl ps -a
   if: kube-apiserver has exited, and etcd is running
-  then: The kubelet starts it, and it gives up.
+  then: The kubelet starts the API server, which then exits by itself.
 - look: kubedry lab ssh {{target}} -- 'crictl logs $(crictl ps -a -q --name kube-apiserver | head -1)'
   if: it cannot connect to an address
-  then: Compare that with etcd's own.
+  then: Compare that address with the one that etcd listens on.
 - look: kubedry lab ssh {{target}} -- grep -r https /etc/kubernetes/manifests
   if: --etcd-servers differs from --listen-client-urls
-  then: Correct the manifest. The kubelet does the rest.
-cause: In /etc/kubernetes/manifests/kube-apiserver.yaml on {{target}}, --etcd-servers had the port 2397 for 2379, so the API server exited at every start.
+  then: Correct the manifest. The kubelet then restarts the API server.
+cause: >-
+  In /etc/kubernetes/manifests/kube-apiserver.yaml on {{target}}, --etcd-servers had the port 2397 instead of 2379.
+  So the API server exited at every start.
 fix:
 - kubedry lab ssh {{target}} -- sed -i s/:2397/:2379/g /etc/kubernetes/manifests/kube-apiserver.yaml

@@ -11,14 +11,14 @@ showsAfter: 2m30s
 recoversWithin: 3m
 mended:
 - {test: scales}
-symptom: The autoscaler of {{target}} shows <unknown>, and never scales.
+symptom: The HorizontalPodAutoscaler of {{target}} shows <unknown>, and never scales.
 hints:
 - look: kubectl -n {{target.namespace}} top pods
-  if: it gives numbers
+  if: it shows numbers
   then: The metrics are there. The autoscaler cannot use them.
 - look: kubectl -n {{target.namespace}} describe hpa
   if: it says missing request for cpu
-  then: Utilisation is usage divided by the request.
+  then: Utilisation is usage divided by the request, so the container needs a CPU request.
 cause: The container of {{target}} had no CPU request, so there was nothing to divide its usage by.
 fix:
 - kubectl -n {{target.namespace}} set resources {{target.kind}}/{{target}} --requests=cpu=100m

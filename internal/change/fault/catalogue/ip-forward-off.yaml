@@ -12,17 +12,19 @@ inject:
 showsAfter: 2m
 mended:
 - {test: exec, run: nslookup kubernetes.default.svc.cluster.local}
-symptom: Some pods can reach nothing, while others of the same workload are well. Every node is Ready.
+symptom: Some pods can reach nothing, while others of the same workload work. Every node is Ready.
 hints:
 - look: kubectl get pods -A -o wide
   if: the failing pods share a node
   then: The fault is on that node, below Kubernetes.
 - look: kubedry lab ssh {{target}} -- nslookup example.com
   if: the node itself gets an answer
-  then: Its own traffic flows. What it carries for pods does not.
+  then: The node's own traffic works. The traffic that it forwards for pods does not.
 - look: kubedry lab ssh {{target}} -- sysctl net.ipv4.ip_forward
   if: it is 0
-  then: The kernel drops whatever is not addressed to the node.
-cause: net.ipv4.ip_forward was 0 on {{target}}, so its pods could talk to that node and nothing else. No API object shows this.
+  then: The kernel drops every packet that is not addressed to the node.
+cause: >-
+  net.ipv4.ip_forward was 0 on {{target}}, so its pods could reach that node and nothing else.
+  No API object shows this.
 fix:
 - kubedry lab ssh {{target}} -- sysctl -w net.ipv4.ip_forward=1

@@ -21,7 +21,7 @@ hints:
   then: Its kubelet has stopped reporting. The API cannot tell why.
 - look: kubedry lab ssh {{target}} -- systemctl status kubelet
   if: it is activating (auto-restart)
-  then: It exits as it starts, so restarting it will not help.
+  then: The kubelet exits right after it starts, so restarting it will not help.
 - look: kubedry lab ssh {{target}} -- journalctl -u kubelet -n 5
   if: it fails to load its config file
   then: The message names the file, and the value that is wrong.

@@ -18,7 +18,7 @@ hints:
   then: That API is served by a pod, not by the API server.
 - look: kubectl -n {{target.namespace}} get deployment {{target}}
   if: it is 0/0
-  then: It has not failed. It has been scaled down.
+  then: It has not failed. It was scaled to zero.
 cause: "{{target}} had been scaled to zero, so the metrics API had no endpoint."
 fix:
 - kubectl -n {{target.namespace}} scale deployment {{target}} --replicas={{target.spec.replicas}}

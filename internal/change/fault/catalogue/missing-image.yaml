@@ -20,14 +20,14 @@ mended:
 symptom: A rollout of {{target}} does not finish.
 hints:
 - look: kubectl -n {{target.namespace}} get pods
-  if: a new one is in ErrImagePull or ImagePullBackOff
-  then: It has a node, and cannot get its image.
+  if: a new pod is in ErrImagePull or ImagePullBackOff
+  then: The pod has a node, but its image cannot be pulled.
 - look: kubectl -n {{target.namespace}} describe pod POD
   if: the events say not found
-  then: It is the name or the tag, not the credentials.
+  then: The image's name or tag is wrong. The credentials are fine.
 - look: kubectl -n {{target.namespace}} rollout history {{target.kind}}/{{target}}
   if: there is an earlier revision
-  then: Go back to it.
+  then: Roll back to it.
 cause: The template of {{target}} named a tag that its registry does not have.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}

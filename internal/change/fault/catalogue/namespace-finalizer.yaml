@@ -19,10 +19,10 @@ symptom: The namespace {{target}} was deleted, and stays Terminating.
 hints:
 - look: kubectl describe namespace {{target}}
   if: it has NamespaceFinalizersRemaining
-  then: An object in it is held. The conditions name its kind and the finalizer.
+  then: A finalizer holds an object in the namespace. The conditions name the object's kind and the finalizer.
 - look: kubectl -n {{target}} get configmaps -o yaml
-  if: one has a finalizer whose controller is gone
-  then: Remove that one, and leave the namespace's own.
+  if: a ConfigMap has a finalizer whose controller is gone
+  then: Remove that finalizer. Leave the namespace's own finalizer alone.
 cause: The ConfigMap backup-schedule had the finalizer backup.example.com/clean-up, and no controller was left to remove it.
 fix:
 - |-

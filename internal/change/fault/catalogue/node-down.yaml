@@ -16,8 +16,10 @@ hints:
   if: its conditions are Unknown
   then: Its kubelet has stopped reporting. The API cannot tell why.
 - look: kubedry lab ssh {{target}}
-  if: there is no shell to be had
-  then: "It is the machine, not the kubelet: kubedry lab power."
-cause: The machine of {{target}} was off. Its pods were to be replaced only when their toleration of that ran out, after five minutes.
+  if: you cannot get a shell
+  then: The whole machine is off. Switch it on with kubedry lab power.
+cause: >-
+  The machine of {{target}} was off. Pods tolerate an unreachable node for five minutes, and are replaced only
+  after that.
 fix:
 - kubedry lab power on {{target}}

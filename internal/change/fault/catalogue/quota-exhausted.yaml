@@ -2,7 +2,7 @@ apiVersion: kubedry/v1
 kind: Fault
 name: quota-exhausted
 area: workload
-summary: A quota allows no further pod, and then a workload is rolled out.
+summary: A ResourceQuota allows no further pod, and then a workload is rolled out.
 find:
 - {resources: [deployments, statefulsets, daemonsets], drill: app=web}
 inject:
@@ -23,10 +23,10 @@ symptom: A rollout of {{target}} does not finish.
 hints:
 - look: kubectl -n {{target.namespace}} get pods
   if: there is no new pod at all
-  then: It is refused before it exists. Ask whoever tries to create it.
+  then: The API server refuses to create the pod. Look at the events of the controller that tries.
 - look: kubectl -n {{target.namespace}} get events --field-selector=reason=FailedCreate
   if: it says exceeded quota
-  then: Compare what is used with what is allowed, and leave room for the surge.
+  then: Compare what is used with what is allowed, and leave room for a rollout's extra pods.
 cause: The ResourceQuota team-pods allowed fewer pods than there were, so admission refused each new one.
 fix:
 - |-

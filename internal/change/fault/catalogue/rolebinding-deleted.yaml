@@ -9,14 +9,14 @@ inject:
 - delete: true
 mended:
 - {test: permitted}
-symptom: "{{target.subjects[0].name}} gets 403 Forbidden from the API, for what it could do before."
+symptom: "{{target.subjects[0].name}} gets 403 Forbidden from the API, for requests that worked before."
 hints:
 - look: kubectl -n {{target.namespace}} auth can-i --list --as=system:serviceaccount:{{target.namespace}}:{{target.subjects[0].name}}
-  if: it has only what every account has
-  then: It is authenticated, and nothing grants it more.
+  if: it has only the permissions that every ServiceAccount has
+  then: It is authenticated, but no binding grants it anything.
 - look: kubectl -n {{target.namespace}} get roles,rolebindings
-  if: there is a Role and no binding of it
-  then: Bind that Role. A wider one would work too, and do harm.
+  if: there is a Role that no RoleBinding refers to
+  then: Bind that Role. A role with more permissions would work too, but would be unsafe.
 cause: The RoleBinding {{target}} was gone, so {{target.roleRef.kind}} {{target.roleRef.name}} applied to nobody.
 fix:
 - kubectl -n {{target.namespace}} create rolebinding {{target}} --role={{target.roleRef.name}} --serviceaccount={{target.namespace}}:{{target.subjects[0].name}}

@@ -13,17 +13,19 @@ inject:
 showsAfter: 30s
 mended:
 - {test: starts}
-symptom: All that runs is well, but every new pod stays Pending.
+symptom: Everything that is running works, but every new pod stays Pending.
 hints:
 - look: kubectl run probe --image={{image}} -- sleep 60; kubectl describe pod probe
   if: it has no events at all
-  then: No scheduler has refused it. None has seen it.
+  then: No scheduler has seen the pod. One that refused it would have left an event.
 - look: kubectl get pods -A -l tier=control-plane
   if: one component is missing
   then: It is a static pod, which a kubelet runs from a file.
 - look: kubedry lab ssh {{target}} -- ls /etc/kubernetes/manifests /root
-  if: its file is elsewhere
+  if: its manifest is in another directory
   then: The kubelet starts it once the file is back.
-cause: kube-scheduler.yaml had been moved from /etc/kubernetes/manifests to /root on {{target}}, so the kubelet stopped the scheduler.
+cause: >-
+  On {{target}}, kube-scheduler.yaml had been moved from /etc/kubernetes/manifests to /root.
+  So the kubelet stopped the scheduler.
 fix:
 - kubedry lab ssh {{target}} -- mv /root/kube-scheduler.yaml /etc/kubernetes/manifests/

@@ -11,15 +11,15 @@ showsAfter: 10s
 recoversWithin: 30s
 mended:
 - {test: ready}
-symptom: The number of pods in {{target.namespace}} grows without end.
+symptom: The number of pods in {{target.namespace}} keeps growing.
 hints:
 - look: kubectl -n {{target.namespace}} get pods
-  if: most are in SysctlForbidden
-  then: A kubelet turns each away, and the controller makes another at once.
+  if: most pods are in SysctlForbidden
+  then: The kubelet rejects each pod, and the controller at once creates another.
 - look: kubectl -n {{target.namespace}} describe pod POD
   if: it names a sysctl that is not allowlisted
-  then: Stop the source first, and only then delete the failed pods.
-cause: The template of {{target}} set net.core.somaxconn. The API server accepts an unsafe sysctl, and a kubelet rejects it.
+  then: Fix the workload's template first, and only then delete the failed pods.
+cause: The template of {{target}} set net.core.somaxconn. The API server accepts an unsafe sysctl, but the kubelet rejects it.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}
 - kubectl -n {{target.namespace}} delete pods --field-selector=status.phase=Failed --wait=false

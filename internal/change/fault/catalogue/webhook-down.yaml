@@ -21,14 +21,14 @@ inject:
       rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
 mended:
 - {test: starts}
-symptom: All that runs is well, but no pod can be created in the namespace {{target}}.
+symptom: Everything that is running works, but no pod can be created in the namespace {{target}}.
 hints:
 - look: kubectl -n {{target}} run probe --image={{image}} --dry-run=server
   if: it says failed calling webhook
-  then: Admission stops the pod before it is stored.
+  then: An admission webhook stops the pod before it is stored.
 - look: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o yaml
-  if: one calls a Service that does not exist, with the failurePolicy Fail
-  then: Bring its server back, or remove what is left of it.
-cause: The ValidatingWebhookConfiguration image-policy had outlived its Service, and its failurePolicy was Fail.
+  if: a webhook calls a Service that does not exist, and has the failurePolicy Fail
+  then: Bring the webhook's server back, or delete its configuration.
+cause: The ValidatingWebhookConfiguration image-policy called a Service that did not exist, with the failurePolicy Fail.
 fix:
 - kubectl delete validatingwebhookconfiguration image-policy

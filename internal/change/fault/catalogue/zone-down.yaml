@@ -10,14 +10,14 @@ inject:
 recoversWithin: 3m
 mended:
 - {test: ready}
-symptom: A part of the cluster has gone silent all at once, and the workloads are short of pods.
+symptom: A part of the cluster stopped responding all at once, and the workloads are short of pods.
 hints:
 - look: kubectl get nodes -L topology.kubernetes.io/zone
-  if: the NotReady nodes are all of one zone
-  then: They have failed together, for a cause that they share.
+  if: the NotReady nodes are all in one zone
+  then: They failed together, so look for a cause that they share.
 - look: kubedry lab ssh {{target}}
-  if: there is no shell to be had
-  then: "The machines are off: kubedry lab power."
-cause: All the machines of one zone were off, which are {{target}}.
+  if: you cannot get a shell
+  then: The machines are off. Switch them on with kubedry lab power.
+cause: "All the machines of one zone were off: {{target}}."
 fix:
 - kubedry lab power on {{target}}
