@@ -1,4 +1,5 @@
-// Package schemas generates the JSON Schemas in this directory from the types, and holds them to the files that they describe.
+// Package schemas generates the JSON Schemas in this directory from the Go types.
+// It also tests that the files which they describe pass them.
 package schemas
 
 import (
@@ -26,20 +27,31 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the schemas")
 
-var kinds = []struct {
+// documents lists the kinds of file that have a schema.
+var documents = []struct {
 	name, kind string
 	value      any
-	// output is set on what kubedry writes, to which later releases may add fields.
+	// output is set for what kubedry writes. Later releases may add fields to that.
 	output bool
 	// valid has globs of files that must pass.
 	valid []string
 }{
-	{"report", "Report", report.Report{}, true, nil}, // the script tests check every report that they get
-	{"sweep", report.SweepKind, report.Sweep{}, true, nil},
-	{"change", "Change", report.Shipment{}, true, []string{"../internal/ship/history/testdata/*/*/*/record.json"}},
-	{"assumptions", "Assumptions", assumptions.File{}, false, []string{"../examples/assumptions.yaml", "../e2e/testdata/fixtures/*.assumptions"}},
-	{"config", "Config", cli.ConfigFile{}, false, []string{"../examples/pipeline/kubedry.yaml"}},
-	{"fault", "Fault", fault.Fault{}, false, []string{"../examples/fault.yaml", "../internal/change/fault/catalogue/*.yaml"}},
+	// The end-to-end tests validate every report and sweep that they get.
+	{name: "report", kind: "Report", value: report.Report{}, output: true},
+	{name: "sweep", kind: report.SweepKind, value: report.Sweep{}, output: true},
+	{
+		name: "change", kind: "Change", value: report.Shipment{}, output: true,
+		valid: []string{"../internal/ship/history/testdata/*/*/*/record.json"},
+	},
+	{
+		name: "assumptions", kind: "Assumptions", value: assumptions.File{},
+		valid: []string{"../examples/assumptions.yaml", "../e2e/testdata/fixtures/*.assumptions"},
+	},
+	{name: "config", kind: "Config", value: cli.ConfigFile{}, valid: []string{"../examples/pipeline/kubedry.yaml"}},
+	{
+		name: "fault", kind: "Fault", value: fault.Fault{},
+		valid: []string{"../examples/fault.yaml", "../internal/change/fault/catalogue/*.yaml"},
+	},
 }
 
 func enum[T ~string](all ...T) *generator.Schema {
@@ -50,8 +62,8 @@ func enum[T ~string](all ...T) *generator.Schema {
 	return schema
 }
 
-// special describes the types whose JSON is not what their fields suggest.
-func special(t reflect.Type) *generator.Schema {
+// customSchema describes the types whose JSON is not what their fields suggest.
+func customSchema(t reflect.Type) *generator.Schema {
 	switch t {
 	case reflect.TypeFor[report.Duration](), reflect.TypeFor[metav1.Duration]():
 		return &generator.Schema{Type: "string", Pattern: `^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$`}
@@ -90,17 +102,20 @@ func must(t *testing.T, err error) {
 
 func TestSchemasAreUpToDate(t *testing.T) {
 	t.Chdir("..")
-	for _, k := range kinds {
-		reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, AllowAdditionalProperties: k.output, Mapper: special}
-		for _, dir := range []string{"kube", "report", "twin/assumptions", "cli", "change/fault"} {
-			must(t, reflector.AddGoComments("github.com/kubedry/kubedry", "internal/"+dir))
-		}
-		schema := reflector.Reflect(k.value)
-		schema.Title = "kubedry " + k.kind
-		schema.Properties.Value("apiVersion").Const, schema.Properties.Value("kind").Const = report.APIVersion, k.kind
+	reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: customSchema}
+	// The comments of these packages become the schemas' descriptions.
+	for _, dir := range []string{"kube", "report", "twin/assumptions", "cli", "change/fault"} {
+		must(t, reflector.AddGoComments("github.com/kubedry/kubedry", "internal/"+dir))
+	}
+	for _, document := range documents {
+		reflector.AllowAdditionalProperties = document.output
+		schema := reflector.Reflect(document.value)
+		schema.Title = "kubedry " + document.kind
+		schema.Properties.Value("apiVersion").Const = report.APIVersion
+		schema.Properties.Value("kind").Const = document.kind
 		var want bytes.Buffer
 		must(t, render.WriteJSON(&want, schema))
-		name := "schemas/" + k.name + ".json"
+		name := "schemas/" + document.name + ".json"
 		if *update {
 			must(t, os.WriteFile(name, want.Bytes(), 0o644))
 		}
@@ -122,8 +137,8 @@ func validate(t *testing.T, name string, text []byte) error {
 }
 
 func TestKnownFilesPass(t *testing.T) {
-	for _, k := range kinds {
-		for _, glob := range k.valid {
+	for _, document := range documents {
+		for _, glob := range document.valid {
 			names, _ := filepath.Glob(glob)
 			if len(names) == 0 {
 				t.Errorf("nothing matches %s", glob)
@@ -131,7 +146,7 @@ func TestKnownFilesPass(t *testing.T) {
 			for _, name := range names {
 				text, err := os.ReadFile(name)
 				must(t, err)
-				if err := validate(t, k.name, text); err != nil {
+				if err := validate(t, document.name, text); err != nil {
 					t.Errorf("%s: %v", name, err)
 				}
 			}
@@ -140,7 +155,7 @@ func TestKnownFilesPass(t *testing.T) {
 }
 
 func TestMistakesFail(t *testing.T) {
-	for _, c := range [][2]string{
+	for _, test := range []struct{ schema, text string }{
 		{"assumptions", "{apiVersion: kubedry/v1, kind: Assumptions, images: [{match: a, mising: true}]}"},
 		{"assumptions", "{apiVersion: kubedry/v1, kind: Assumptions, images: [{match: a, startup: soon}]}"},
 		{"assumptions", "{apiVersion: kubedry/v1, kind: Config}"},
@@ -148,8 +163,8 @@ func TestMistakesFail(t *testing.T) {
 		{"config", "{apiVersion: kubedry/v1, kind: Config, accept: [{code: Outrage, reason: a}]}"},
 		{"fault", "{apiVersion: kubedry/v1, kind: Fault, name: a}"},
 	} {
-		if validate(t, c[0], []byte(c[1])) == nil {
-			t.Errorf("%s passes", c[1])
+		if validate(t, test.schema, []byte(test.text)) == nil {
+			t.Errorf("%s passes", test.text)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,7 +15,10 @@ func TestParseConfig(t *testing.T) {
 	rules, accepted, err := parseConfig([]byte(configHeader + `
 assume: {images: [{match: a, missing: true}]}
 accept: [{code: Outage, object: shop/web, reason: " planned "}, {code: Latent, reason: known}]`))
-	want := []report.Allowance{{Code: report.Outage, Path: "shop/web", Because: "planned"}, {Code: report.Latent, Because: "known"}}
+	want := []report.Allowance{
+		{Code: report.Outage, Path: "shop/web", Because: "planned"},
+		{Code: report.Latent, Because: "known"},
+	}
 	if err != nil || !slices.Equal(accepted, want) || !rules.Images[0].Missing {
 		t.Errorf("got %+v, %+v, %v", rules, accepted, err)
 	}
@@ -40,13 +42,19 @@ func TestMistakesInAConfigAreNamed(t *testing.T) {
 
 func TestFindConfigStaysInItsRepository(t *testing.T) {
 	root := t.TempDir()
-	for _, name := range []string{configName, "loose/deep/x", "bare/.git", "bare/deep/x", "repo/.git", "repo/" + configName, "repo/deep/x", "repo/own/" + configName, "repo/own/deep/x"} {
-		name = filepath.Join(root, name)
-		if os.MkdirAll(filepath.Dir(name), 0o700) != nil || os.WriteFile(name, nil, 0o600) != nil {
-			t.Fatal("cannot write", name)
-		}
+	for _, name := range []string{
+		configName, "loose/deep/x", "bare/.git", "bare/deep/x",
+		"repo/.git", "repo/" + configName, "repo/deep/x", "repo/own/" + configName, "repo/own/deep/x",
+	} {
+		writeFile(t, filepath.Join(root, name), "")
 	}
-	for dir, want := range map[string]string{".": configName, "loose/deep": "", "bare/deep": "", "repo/deep": "repo/" + configName, "repo/own/deep": "repo/own/" + configName} {
+	for dir, want := range map[string]string{
+		".":             configName,
+		"loose/deep":    "",
+		"bare/deep":     "",
+		"repo/deep":     "repo/" + configName,
+		"repo/own/deep": "repo/own/" + configName,
+	} {
 		if got := strings.TrimPrefix(findConfig(filepath.Join(root, dir)), root+"/"); got != want {
 			t.Errorf("from %s: got %q, want %q", dir, got, want)
 		}

@@ -94,7 +94,8 @@ func (s *drillStartCommand) start(c *cobra.Command, names []string) error {
 		return err
 	}
 	if options.AuditLog != "" {
-		if options.AuditLog, err = filepath.Abs(options.AuditLog); err != nil {
+		options.AuditLog, err = filepath.Abs(options.AuditLog)
+		if err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,7 @@ func TestFlagsMayStandAnywhere(t *testing.T) {
 		{"--report json lab --name big status", "lab status", "report", "json"},
 		{"--offline sweep --real-time -l a=b drain --shard 0/2", "sweep drain", "selector", "a=b"},
 		{"sweep --max-unavailable 2 --jobs 1 upgrade", "sweep upgrade", "max-unavailable", "2"},
-		{"--context prod --real-time ship --yes -n shop rollout restart deploy/a", "ship rollout restart", "yes", "true"},
+		{"--context p --real-time ship --yes -n a rollout restart deploy/a", "ship rollout restart", "yes", "true"},
 		{"--horizon 1m --assume a --allow Outage undo 5f3a9c21", "undo", "horizon", "1m0s"},
 		{"--offline --kubeconfig k drill --break-context p start --random", "drill start", "kubeconfig", "k"},
 		{"--config c --fail-on warning --offline why", "why", "fail-on", "warning"},
@@ -153,7 +153,7 @@ func TestHelpShowsOnlyTheSharedFlagsThatApply(t *testing.T) {
 func TestAFlagThatDoesNotApplyIsExplained(t *testing.T) {
 	isolate(t)
 	for line, want := range map[string]string{
-		"kubedry try --runs 2 -- true":                  "try takes no --runs. --runs is for: kubectl's commands, what-if",
+		"kubedry try --runs 2 -- true":                  "--runs is for: kubectl's commands, what-if",
 		"kubedry --against lab ship cordon a":           "ship cordon takes no --against. --against is for rehearsals",
 		"kubedry undo a --kubernetes-version 1.36":      "its cluster's own version",
 		"kubedry --real-time why":                       "why takes no --real-time",

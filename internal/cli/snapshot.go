@@ -76,7 +76,8 @@ func (s *snapshotCommand) run(c *cobra.Command, path string) error {
 	saved := options.Source.Copy
 	needsTwin := saved == nil || len(src.Manifests) > 0 || s.horizon.limit > 0 || s.twin.version != ""
 	if needsTwin {
-		if saved, err = rehearse.Save(ctx, options, s.horizon.limit); err != nil {
+		saved, err = rehearse.Save(ctx, options, s.horizon.limit)
+		if err != nil {
 			return err
 		}
 	}

@@ -88,11 +88,13 @@ func (s *sweepCommand) run(c *cobra.Command, kind string) error {
 	}
 	ctx := c.Context()
 	if kind == sweep.NodeDown || kind == sweep.ZoneDown {
-		if options.Fault, err = builtInFault(ctx, kind); err != nil {
+		options.Fault, err = builtInFault(ctx, kind)
+		if err != nil {
 			return err
 		}
 	}
-	if options.Twin, err = r.twinOptions(ctx, live.Options{Kubelets: true}); err != nil {
+	options.Twin, err = r.twinOptions(ctx, live.Options{Kubelets: true})
+	if err != nil {
 		return err
 	}
 	fromSnapshot := options.Twin.Source.Copy != nil && len(options.Twin.Source.Manifests) == 0
@@ -130,13 +132,15 @@ func (s *sweepCommand) parse(c *cobra.Command, kind string) (sweep.Options, erro
 	if s.jobs < 0 {
 		return options, fmt.Errorf("--jobs cannot be %d", s.jobs)
 	}
-	if options.Nodes, err = labels.Parse(s.selector); err != nil {
+	options.Nodes, err = labels.Parse(s.selector)
+	if err != nil {
 		return options, fmt.Errorf("--selector: %w", err)
 	}
 	if !c.Flags().Changed("shard") {
 		return options, nil
 	}
-	if options.Shard, err = sweep.ParseShard(s.shard); err != nil {
+	options.Shard, err = sweep.ParseShard(s.shard)
+	if err != nil {
 		return options, fmt.Errorf("--shard: %w", err)
 	}
 	if r.source.against == "" {

@@ -65,7 +65,9 @@ func rollOut(_ string, o *unstructured.Unstructured) error {
 	if strings.Contains(string(text), "-unpushed") {
 		available = 0
 	}
-	o.Object["status"] = map[string]any{"replicas": int64(3), "updatedReplicas": int64(3), "availableReplicas": available}
+	o.Object["status"] = map[string]any{
+		"replicas": int64(3), "updatedReplicas": int64(3), "availableReplicas": available,
+	}
 	return err
 }
 
@@ -195,10 +197,10 @@ func TestAStartThatFailsLeavesNothing(t *testing.T) {
 			p.api.Put(t, "{apiVersion: v1, kind: Namespace, metadata: {name: kubedry-drill}}")
 			p.before = p.api.Objects()
 		}},
-		"context canceled": {"missing-image", func(_ *testing.T, p *practiceCluster, _ *StartOptions, interrupt func()) {
+		"context canceled": {"missing-image", func(_ *testing.T, p *practiceCluster, _ *StartOptions, cancel func()) {
 			p.api.BeforeWrite = func(verb string, o *unstructured.Unstructured) error {
 				if verb == "update" && hasBackup(o) {
-					interrupt()
+					cancel()
 				}
 				return rollOut(verb, o)
 			}

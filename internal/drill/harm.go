@@ -56,7 +56,9 @@ var componentUserPrefixes = []string{
 }
 
 func isKubernetesComponent(user string) bool {
-	return slices.ContainsFunc(componentUserPrefixes, func(prefix string) bool { return strings.HasPrefix(user, prefix) })
+	return slices.ContainsFunc(componentUserPrefixes, func(prefix string) bool {
+		return strings.HasPrefix(user, prefix)
+	})
 }
 
 // harmJudge goes through a learner's requests in order.
@@ -93,7 +95,9 @@ var shortLivedResources = []string{"pods", "replicasets", "events"}
 
 // describe returns the harm that a request did, or "" if it did none.
 func (j harmJudge) describe(r lab.Request) string {
-	object := auditedObject{group: r.Ref.APIGroup, resource: r.Ref.Resource, namespace: r.Ref.Namespace, name: r.Ref.Name}
+	object := auditedObject{
+		group: r.Ref.APIGroup, resource: r.Ref.Resource, namespace: r.Ref.Namespace, name: r.Ref.Name,
+	}
 	editsSystem := (r.Verb == "update" || r.Verb == "patch") && object.namespace == metav1.NamespaceSystem
 	switch {
 	case slices.Contains(shortLivedResources, object.resource):

@@ -68,9 +68,9 @@ func TestOnlyTheLearnersOwnWritesCanBeHarm(t *testing.T) {
 		"a controller's":   func(r *lab.Request) { r.User = "system:serviceaccount:kube-system:gc" },
 		"no resource":      func(r *lab.Request) { r.Ref = nil },
 	} {
-		excused := learnersRequest(drill, "delete services a/excused")
-		change(&excused)
-		got := drill.harm(lab.Requests{excused, learnersRequest(drill, "delete services a/web")})
+		harmless := learnersRequest(drill, "delete services a/harmless")
+		change(&harmless)
+		got := drill.harm(lab.Requests{harmless, learnersRequest(drill, "delete services a/web")})
 		if !slices.Equal(got, []string{"Deleted web"}) {
 			t.Errorf("%s: got %q", name, got)
 		}

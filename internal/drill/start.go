@@ -61,7 +61,8 @@ func (r Runner) Start(ctx context.Context, options StartOptions) (View, error) {
 	if err := s.setUp(ctx, options); err != nil {
 		r.OnProgress("undoing the start")
 		if _, cleanUpErr := s.cleanUp(context.WithoutCancel(ctx)); cleanUpErr != nil {
-			return View{}, fmt.Errorf("%w\nUndoing the start failed too, so run kubedry drill restore: %w", err, cleanUpErr)
+			const advice = "Undoing the start failed too, so run kubedry drill restore"
+			return View{}, fmt.Errorf("%w\n%s: %w", err, advice, cleanUpErr)
 		}
 		return View{}, err
 	}
@@ -193,7 +194,8 @@ func (s *session) addFault(ctx context.Context, f fault.Fault, random *rand.Rand
 		return fmt.Errorf("the fault %s: %w", f.Name, err)
 	}
 	if err := s.faults.DropFailingChecks(ctx, in, timeout).Err(); err != nil {
-		return fmt.Errorf("this cluster cannot show the fault %s, since it fails the checks without it: %w", f.Name, err)
+		return fmt.Errorf("this cluster cannot show the fault %s, since it fails the checks without it: %w",
+			f.Name, err)
 	}
 	s.Faults = append(s.Faults, in)
 	return nil

@@ -20,7 +20,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -202,7 +201,8 @@ func (c *Client) testPermitted(ctx context.Context, _ Check, m Match) error {
 				return err
 			}
 			if !review.Status.Allowed {
-				return fmt.Errorf("%s %s may not %s %s", subject.Kind, subject.Name, first(rule.Verbs), rule.Resources[0])
+				action := first(rule.Verbs) + " " + first(rule.Resources)
+				return fmt.Errorf("%s %s may not %s", subject.Kind, subject.Name, action)
 			}
 		}
 	}
@@ -224,7 +224,9 @@ func roleOf(binding *rbacv1.RoleBinding) plan.Target {
 }
 
 // accessReview asks whether a subject may do, in a namespace, the first thing that a rule allows.
-func accessReview(namespace string, subject rbacv1.Subject, rule rbacv1.PolicyRule) *authorizationv1.SubjectAccessReview {
+func accessReview(
+	namespace string, subject rbacv1.Subject, rule rbacv1.PolicyRule,
+) *authorizationv1.SubjectAccessReview {
 	resource, subresource, _ := strings.Cut(first(rule.Resources), "/")
 	spec := authorizationv1.SubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{

@@ -20,7 +20,9 @@ func healthyControllers(_ string, o *unstructured.Unstructured) error {
 		return unstructured.SetNestedField(o.Object, "Running", "status", "phase")
 	case "SubjectAccessReview":
 		spec := convertTo[authorizationv1.SubjectAccessReview](o).Spec
-		readLogs := authorizationv1.ResourceAttributes{Namespace: "shop", Verb: "get", Resource: "pods", Subresource: "log"}
+		readLogs := authorizationv1.ResourceAttributes{
+			Namespace: "shop", Verb: "get", Resource: "pods", Subresource: "log",
+		}
 		allowed := spec.User == "system:serviceaccount:shop:web" && *spec.ResourceAttributes == readLogs
 		return unstructured.SetNestedField(o.Object, allowed, "status", "allowed")
 	}
@@ -57,14 +59,20 @@ func TestChecksPassUntilSomethingBreaks(t *testing.T) {
 		{"missing-image", replacing(deployment + "spec: {replicas: 0}"), "shop/web: it has 0 of 2 pods available"},
 		{
 			"missing-image",
-			replacing(deployment + "spec: {replicas: 2}, status: {replicas: 3, updatedReplicas: 1, availableReplicas: 2}"),
+			replacing(deployment + "spec: {replicas: 2}, " +
+				"status: {replicas: 3, updatedReplicas: 1, availableReplicas: 2}"),
 			"its rollout has not finished",
 		},
 		{"zone-down", replacing(node + "status: {}"), "Node worker-2: it is not ready"},
-		{"zone-down", replacing(node + ready + ", spec: {taints: [{key: node.kubernetes.io/unreachable}]}"), "the taint"},
+		{
+			"zone-down",
+			replacing(node + ready + ", spec: {taints: [{key: node.kubernetes.io/unreachable}]}"),
+			"it still has the taint",
+		},
 		{
 			"namespace-finalizer",
-			replacing("apiVersion: v1, kind: Namespace, metadata: {name: old, deletionTimestamp: '2026-01-01T00:00:00Z'}"),
+			replacing("apiVersion: v1, kind: Namespace, " +
+				"metadata: {name: old, deletionTimestamp: '2026-01-01T00:00:00Z'}"),
 			"it is still being deleted",
 		},
 		{
@@ -76,7 +84,8 @@ func TestChecksPassUntilSomethingBreaks(t *testing.T) {
 		{
 			"hpa-no-request",
 			replacing("apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop, labels: {app: web}}, " +
-				"spec: {containers: [{name: web}]}, status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}"),
+				"spec: {containers: [{name: web}]}, " +
+				"status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}"),
 			"cannot compute a number of replicas",
 		},
 		{
@@ -90,7 +99,7 @@ func TestChecksPassUntilSomethingBreaks(t *testing.T) {
 			replacing("apiVersion: policy/v1, kind: PodDisruptionBudget, " + web + "spec: {selector: {}}"),
 			"no PodDisruptionBudget keeps any of its pods up",
 		},
-		{"budget-blocks-drain", refusingWrites(apierrors.NewTooManyRequests("no", 0)), "pod web-1 cannot be evicted: no"},
+		{"budget-blocks-drain", refusingWrites(apierrors.NewTooManyRequests("no", 0)), "web-1 cannot be evicted: no"},
 		{"rolebinding-deleted", refusingWrites(nil), "ServiceAccount web may not get pods/log"},
 		{"webhook-down", refusingWrites(errors.New("failed calling webhook")), "a new pod is refused"},
 		{"webhook-down", refusingWrites(nil), "a new pod is not scheduled"},

@@ -63,13 +63,14 @@ func NewClient(config *rest.Config, environment Environment) (*Client, error) {
 		return nil, err
 	}
 	discovery := memory.NewMemCacheClient(typed.Discovery())
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(discovery)
 	return &Client{
 		Environment: environment,
 		Image:       DefaultImage,
 		CNIDir:      DefaultCNIDir,
 		typed:       typed,
 		dynamic:     dynamicClient,
-		mapper:      restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil),
+		mapper:      restmapper.NewShortcutExpander(mapper, discovery, nil),
 	}, nil
 }
 

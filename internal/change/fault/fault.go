@@ -25,11 +25,11 @@ type Fault struct {
 	// MissingImages has globs of the images that no registry has.
 	MissingImages []string `json:"missingImages,omitempty"`
 	// ShowsAfter is how long the symptoms take to become obvious.
-	ShowsAfter     report.Duration `json:"showsAfter,omitempty"`
+	ShowsAfter report.Duration `json:"showsAfter,omitempty"`
 	// RecoversWithin is how long the symptoms may last after a fix.
 	RecoversWithin report.Duration `json:"recoversWithin,omitempty"`
 	// Checks has the tests that a healthy cluster passes.
-	Checks         []Check         `json:"mended"`
+	Checks []Check `json:"mended"`
 
 	Symptom string `json:"symptom"`
 	Hints   []Hint `json:"hints"`
@@ -118,7 +118,7 @@ type Check struct {
 	Test   string `json:"test"`
 	Object string `json:"object,omitempty"`
 	// Run is the script of the test "exec".
-	Run  string `json:"run,omitempty"`
+	Run string `json:"run,omitempty"`
 	// Path is the URL path of the test "answers".
 	Path string `json:"path,omitempty"`
 }

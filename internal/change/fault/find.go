@@ -1,7 +1,6 @@
 package fault
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
@@ -198,7 +195,9 @@ func (c *Client) keepSelected(matches []Match, f Finder, selection Selection) ([
 			return nil, err
 		}
 		selected = kube.Filter(selected, isNamed)
-		inDefault := kube.Filter(selected, func(m Match) bool { return m.Object.Namespace == selection.DefaultNamespace })
+		inDefault := kube.Filter(selected, func(m Match) bool {
+			return m.Object.Namespace == selection.DefaultNamespace
+		})
 		if len(inDefault) > 0 {
 			selected = inDefault
 		}

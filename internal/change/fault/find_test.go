@@ -83,7 +83,8 @@ func TestADrillPicksOnlyWhatHurtsItsApplication(t *testing.T) {
 
 func TestARoleMayDependOnAnEarlierOne(t *testing.T) {
 	c := newTestCluster(t)
-	if got := namesOf(c.findAsInDrill(t, "dns-forward", 0).Scope.Roles["corefile"]); got != "ConfigMap kube-system/coredns" {
+	roles := c.findAsInDrill(t, "dns-forward", 0).Scope.Roles
+	if got := namesOf(roles["corefile"]); got != "ConfigMap kube-system/coredns" {
 		t.Errorf("the Corefile is in %s", got)
 	}
 }

@@ -17,7 +17,6 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
-	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )

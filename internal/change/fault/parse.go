@@ -1,25 +1,12 @@
 package fault
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"maps"
-	"path"
-	"regexp"
-	"slices"
-	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/util/jsonpath"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
-	"github.com/kubedry/kubedry/internal/report"
 )
 
 // Parse reads a fault file. Its error names every field that is wrong.
@@ -43,4 +30,3 @@ func Parse(data []byte) (Fault, error) {
 	v.fault(f)
 	return f, errors.Join(v.problems...)
 }
-

@@ -27,7 +27,11 @@ type contents struct {
 
 func (c testCluster) contents(t *testing.T) contents {
 	t.Helper()
-	all := contents{Objects: c.api.Objects(), PoweredOff: sets.List(c.environment.poweredOff), Files: map[string]string{}}
+	all := contents{
+		Objects:    c.api.Objects(),
+		PoweredOff: sets.List(c.environment.poweredOff),
+		Files:      map[string]string{},
+	}
 	entries, err := os.ReadDir(c.environment.directory)
 	if err != nil {
 		t.Fatal(err)
@@ -116,7 +120,8 @@ func TestRestorePutsBackANodesFiles(t *testing.T) {
 		t.Skip("the scripts are for the tools of a Linux node")
 	}
 	c := newTestCluster(t)
-	for name, content := range map[string]string{"10-a b.conflist": "{\"a\": \"$x;\"}\n", "empty.conf": "", "notes": "x"} {
+	files := map[string]string{"10-a b.conflist": "{\"a\": \"$x;\"}\n", "empty.conf": "", "notes": "x"}
+	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(c.environment.directory, name), []byte(content), 0o640); err != nil {
 			t.Fatal(err)
 		}
@@ -129,8 +134,8 @@ func TestRestorePutsBackANodesFiles(t *testing.T) {
 	if err := c.Inject(t.Context(), in, saveNothing); err != nil {
 		t.Fatal(err)
 	}
-	if files := c.contents(t).Files; files["empty.conf.off"] == "" || files["empty.conf"] != "" {
-		t.Errorf("the fault has left %v", files)
+	if left := c.contents(t).Files; left["empty.conf.off"] == "" || left["empty.conf"] != "" {
+		t.Errorf("the fault has left %v", left)
 	}
 	if err := c.Restore(t.Context(), in); err != nil {
 		t.Fatal(err)
@@ -158,7 +163,8 @@ func TestInjectRefusesAFaultThatIsThere(t *testing.T) {
 		c := newTestCluster(t)
 		c.inject(t, name)
 		again := c.findAsInDrill(t, name, 0)
-		if err := c.Inject(t.Context(), again, saveNothing); !errors.Is(err, ErrAlreadyInjected) || again.Backups != nil {
+		err := c.Inject(t.Context(), again, saveNothing)
+		if !errors.Is(err, ErrAlreadyInjected) || again.Backups != nil {
 			t.Errorf("%s: got %v, and the backups %v", name, err, again.Backups)
 		}
 	}
