@@ -33,6 +33,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -156,6 +157,7 @@ func (*reality) Dir() string                                  { return must(os.M
 func (*reality) Source() source.Source                        { return settled{}.Source() }
 func (*reality) Gaps() snapshot.Gaps                          { return nil }
 func (*reality) Serving() bool                                { return true }
+func (*reality) StandIns() standins.Status                    { return standins.Status{} }
 func (*reality) TakeAssumptions() []report.Assumption         { return nil }
 func (*reality) EnableImageLookups()                          {}
 func (*reality) SlowPodRejections(*corev1.Pod)                {}

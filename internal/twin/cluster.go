@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
@@ -94,6 +95,8 @@ type Assumptions interface {
 	// EnableImageLookups has each image that the twin has not met yet looked up in its registry.
 	// It does nothing if the twin's parent may ask no registry.
 	EnableImageLookups()
+	// StandIns returns the stand-ins that are switched off, each with the work that waits for it at present.
+	StandIns() standins.Status
 }
 
 // Programs runs the user's program, Options.Program, in the twin's parent process.

@@ -119,7 +119,7 @@ func (j *judge) heldData(reclaim observe.Reclaim) bool {
 		// a claim that is gone, as a saved manifest does, stands for storage that was in use elsewhere.
 		return !reclaim.WasBound && j.Change.Did(report.Created, kube.KindPersistentVolume.Of(reclaim.Volume))
 	}
-	if observe.BeingErased(old) {
+	if kube.VolumeIsBeingErased(old) {
 		return false
 	}
 	return !isDoomed(j.Before, old) || isHeld(j.Before, claimOf(j.Before, old))
@@ -166,7 +166,7 @@ func (j *judge) doomedVolumes() []volumeLoss {
 // isDoomed reports whether pv's claim is Terminating, and will take the data along.
 func isDoomed(s *observe.State, pv *corev1.PersistentVolume) bool {
 	claim := claimOf(s, pv)
-	return claim != nil && claim.DeletionTimestamp != nil && observe.ErasedOnRelease(pv)
+	return claim != nil && claim.DeletionTimestamp != nil && kube.VolumeIsErasedOnRelease(pv)
 }
 
 // isHeld reports whether a Terminating claim would stay if nobody did anything.

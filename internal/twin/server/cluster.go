@@ -40,17 +40,12 @@ type cluster struct {
 	gaps      snapshot.Gaps
 	// unstored has the kinds of the copy that the API server cannot hold.
 	unstored []string
-	// awaited says when pods that wait for an add-on will have it.
-	awaited  func() map[types.UID]time.Time
+	standIns *standin.Set
 	dir      string
 	podLimit int
 	// residence is set once a lab is open.
 	residence atomic.Pointer[bridge.Residence]
 }
-
-// joinTime is how long an autoscaler's node is NotReady. As in a real cluster, that lets
-// DaemonSets have their room before the pods that have been waiting for the node take it.
-const joinTime = 2 * time.Second
 
 // start puts a twin together, and returns when its nodes take pods.
 func start(ctx context.Context, config twin.Config, dir string, outside *outside) (*cluster, error) {
@@ -70,10 +65,11 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	if !config.Lab {
 		outside.memoryLimit.Store(memoryLimit(config.Source, c.podLimit))
 	}
-	since, gateway := time.Now(), standin.NewGateway(&c.assumed, copied.Objects)
+	loaded := time.Now()
+	gateway := &standin.Gateway{}
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
-		Dir: dir, Outside: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(), Placeholders: placeholders,
-		AdminToken: outside.token, AuditLog: config.AuditLog, Lean: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
+		Dir: dir, Egress: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(), Placeholders: placeholders,
+		AdminToken: outside.token, AuditLog: config.AuditLog, TrimManagedFields: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
 	}); err != nil {
 		return nil, err
 	}
@@ -87,27 +83,14 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 		return nil, err
 	}
 	dropKinds(copied, "PodMetrics")
-	view := standin.Cluster{
-		Config: c.Config(), Client: c.client, Informers: c.informers, Authority: c.plane, Assumed: &c.assumed,
-		Activity: c.fleet.Usage, DialNode: c.fleet.Dial, Copy: copied.Objects, FollowKinds: c.plane.FollowKinds, Since: since, Restored: c.plane.Restored,
-		AddNode: func(ctx context.Context, added *corev1.Node, model string) error {
-			c.behaviour.CopyNodeSettings(added.Name, model)
-			return c.fleet.Register(ctx, kubelet.NodeConfig{Node: added, NetworkDelay: joinTime})
-		},
-	}
-	if err := gateway.Open(ctx, view); err != nil {
+	loadedCopy := standin.Source{Objects: copied.Objects, Loaded: loaded, Revision: c.plane.CopyRevision()}
+	if err := c.startStandIns(ctx, gateway, loadedCopy); err != nil {
 		return nil, err
 	}
-	c.syncInformers(ctx)
 	c.awaitAggregatedAPIs(ctx)
 	if err := c.plane.StartControllers(ctx, c.followAPI); err != nil {
 		return nil, err
 	}
-	view.AllKinds = c.plane.Informers
-	if c.awaited, err = standin.Start(ctx, view); err != nil {
-		return nil, err
-	}
-	c.syncInformers(ctx)
 	if config.Source.Copy == nil {
 		err = c.buildLab(ctx)
 	}
@@ -124,7 +107,7 @@ func (c *cluster) Informers() informers.SharedInformerFactory { return c.informe
 func (c *cluster) Dir() string                                { return c.dir }
 func (c *cluster) Source() source.Source                      { return c.config.Source }
 func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }
-func (c *cluster) PodsCreated() int                           { return c.plane.PodsMade() }
+func (c *cluster) PodsCreated() int                           { return c.plane.PodsCreated() }
 func (c *cluster) PodLimit() int                              { return c.podLimit }
 func (c *cluster) TakePodsOverMemoryLimit() []*corev1.Pod     { return c.fleet.TakeOverMemoryBudget() }
 func (c *cluster) SetPhase(phase string)                      { c.outside.pulse.announce(phase) }
@@ -168,7 +151,7 @@ func (c *cluster) SlowPodRejections(pod *corev1.Pod) {
 }
 
 func (c *cluster) NextPodChanges() map[types.UID]time.Time {
-	next := c.awaited()
+	next := c.standIns.Due()
 	c.fleet.AddNextTransitions(next)
 	return next
 }

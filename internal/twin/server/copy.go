@@ -15,7 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
-	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/restore"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
@@ -29,7 +29,7 @@ func (c *cluster) readCopy() (*infer.Result, error) {
 		return nil, err
 	}
 	for _, list := range c.config.Source.Copy.Lists {
-		if len(list.Items) > 0 && !list.IsMetrics() && !controlplane.Stores(list.Type) {
+		if len(list.Items) > 0 && !list.IsMetrics() && !restore.CanStore(list.Type) {
 			c.unstored = append(c.unstored, list.GroupVersionKind().String())
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/plugins"
 )
 
 // docs/limits.md explains these.
@@ -46,11 +46,11 @@ func podLimit(config twin.Config, copied []snapshot.Object) int {
 
 // admissionLimits returns what the API server is to refuse. In a rehearsal a refusal would be taken for the cluster's
 // own, so it ends the twin instead. A rehearsal stops when it has made too many pods; a lab goes on, so it must refuse them.
-func (c *cluster) admissionLimits() controlplane.Limits {
+func (c *cluster) admissionLimits() plugins.Limits {
 	if c.config.Lab {
-		return controlplane.Limits{Replicas: c.podLimit, PodsPerOwner: c.podLimit, Pods: labPodFactor * c.podLimit}
+		return plugins.Limits{Replicas: c.podLimit, PodsPerOwner: c.podLimit, Pods: labPodFactor * c.podLimit}
 	}
-	return controlplane.Limits{Replicas: c.podLimit, Passed: c.outside.refuse}
+	return plugins.Limits{Replicas: c.podLimit, OnRefusal: c.outside.refuse}
 }
 
 // checkCopiedReplicas refuses a copy that no real cluster can be the source of, since its own controller would not have survived.
@@ -58,7 +58,7 @@ func checkCopiedReplicas(copied []snapshot.Object, podLimit int) error {
 	limit := max(podLimit, largestCluster)
 	for _, set := range snapshot.All[*appsv1.StatefulSet](copied) {
 		if replicas := int(ptr.Deref(set.Spec.Replicas, 1)); replicas > limit {
-			return controlplane.TooManyReplicas(set.Namespace, set.Name, replicas, limit)
+			return plugins.TooManyReplicas(set.Namespace, set.Name, replicas, limit)
 		}
 	}
 	return nil

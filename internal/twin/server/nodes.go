@@ -27,14 +27,14 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		Informers: c.informers, Behaviour: c.behaviour, Assumed: &c.assumed, Version: c.config.Version,
 		Certificate: *certificate, ClusterDNS: builtin.ClusterDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
 		SkipLeaseWrite: func(ctx context.Context, lease *coordinationv1.Lease) bool {
-			return c.unwatched() && c.plane.Spare(ctx, lease)
+			return c.unwatched() && c.plane.RenewLeaseInMemory(ctx, lease)
 		},
 	}
 	// In a rehearsal no script gets to change the cluster: on a copy, more than RBAC may decide whether it could.
 	api := network.Server{StandIn: !options.Lab, Serve: network.ServeHTTP(c.plane.Handler()), Accepts: func(network.Port) bool { return c.Serving() }}
 	options.Fabric = network.NewFabric(c.informers, api, options.Copied)
 	if options.Lab || c.config.StaticControlPlane {
-		options.RunComponent = c.plane.Run
+		options.RunComponent = c.plane.CountStaticPod
 	}
 	if _, ok := c.gaps.ForUnreadKind(kube.KindService, ""); ok && !options.Lab {
 		options.ClusterDNS = "" // a name that it lacks may be in the source

@@ -53,7 +53,7 @@ func TestATwinCannotConnect(t *testing.T) {
 var componentStatuses = define("component statuses", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
 	stopped, stop := context.WithCancel(ctx)
 	stop()
-	c.plane.Run(stopped, kube.Scheduler)
+	c.plane.CountStaticPod(stopped, kube.Scheduler)
 	time.Sleep(time.Second)
 	list, err := c.client.CoreV1().ComponentStatuses().List(ctx, metav1.ListOptions{})
 	if err != nil {

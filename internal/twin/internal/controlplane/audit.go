@@ -11,7 +11,7 @@ import (
 
 // auditPolicy records every request from outside, and what controllers and kubelets change
 // other than in their routine. The only bodies are those of deletions, which say
-// whether they are dry runs, so it holds no Secret's value.
+// whether they are dry runs, so the log holds no Secret's value.
 const auditPolicy = `
 apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -30,11 +30,14 @@ rules:
 // auditLogMegabytes is the size at which the log is set aside for a new one. One older log is kept.
 const auditLogMegabytes = 100
 
-func audit(settings *genericoptions.AuditOptions, o Options) error {
+// configureAudit has the API server write an audit log, if o asks for one.
+func configureAudit(settings *genericoptions.AuditOptions, o Options) error {
 	if o.AuditLog == "" {
 		return nil
 	}
 	settings.PolicyFile = filepath.Join(o.Dir, "audit-policy.yaml")
-	settings.LogOptions.Path, settings.LogOptions.MaxSize, settings.LogOptions.MaxBackups = o.AuditLog, auditLogMegabytes, 1
+	settings.LogOptions.Path = o.AuditLog
+	settings.LogOptions.MaxSize = auditLogMegabytes
+	settings.LogOptions.MaxBackups = 1
 	return os.WriteFile(settings.PolicyFile, []byte(auditPolicy), 0o600)
 }

@@ -15,52 +15,74 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
 )
 
-const adminName = "kubernetes-admin"
+const (
+	adminName = "kubernetes-admin"
+	// inProcessHost is the address in the configuration of clients that call the API server's handler directly.
+	inProcessHost = "https://twin.invalid"
+	// noRateLimit is the QPS of a client that is never throttled.
+	noRateLimit = -1
+)
 
-// caller is the context key for the name of a client inside this process.
+// inProcessUserKey is the context key for the user name of a client inside this process.
 // Nothing that arrives over a connection can set it.
-type caller struct{}
+type inProcessUserKey struct{}
 
-// inProcessAuthenticator lets such clients do anything, under the name that
-// admission policies would see in a real cluster.
+func inProcessUserOf(r *http.Request) (name string, ok bool) {
+	name, ok = r.Context().Value(inProcessUserKey{}).(string)
+	return name, ok
+}
+
+// isFromComponent reports whether r comes from a controller, the scheduler or a kubelet.
+func isFromComponent(r *http.Request) bool {
+	name, inProcess := inProcessUserOf(r)
+	return inProcess && name != adminName
+}
+
+// inProcessAuthenticator authenticates the clients that Config makes.
 var inProcessAuthenticator = authenticator.RequestFunc(func(r *http.Request) (*authenticator.Response, bool, error) {
-	name, ok := r.Context().Value(caller{}).(string)
+	name, ok := inProcessUserOf(r)
 	if !ok {
 		return nil, false, nil
 	}
-	return &authenticator.Response{User: insider(name)}, true, nil
+	return &authenticator.Response{User: inProcessUser(name)}, true, nil
 })
 
-func insider(name string) user.Info {
-	return &user.DefaultInfo{Name: name, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated, kube.TwinGroup}}
+// inProcessUser returns the identity of a client inside this process. It has the name that it would have
+// in a real cluster, but not the groups: it is in system:masters, so RBAC allows it everything.
+func inProcessUser(name string) user.Info {
+	groups := []string{user.SystemPrivilegedGroup, user.AllAuthenticated, kube.TwinGroup}
+	return &user.DefaultInfo{Name: name, Groups: groups}
 }
 
-// NodeUser returns the name of a node's kubelet.
+// NodeUser returns the user name of a node's kubelet.
 func NodeUser(node string) string { return "system:node:" + node }
 
-// adminAuthenticator knows one token, unless that is empty.
+// adminAuthenticator authenticates the bearer of token as the administrator. An empty token admits nobody.
 func adminAuthenticator(token string) authenticator.Request {
-	return bearertoken.New(authenticator.TokenFunc(func(_ context.Context, given string) (*authenticator.Response, bool, error) {
+	check := func(_ context.Context, given string) (*authenticator.Response, bool, error) {
+		if token == "" || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
+			return nil, false, nil
+		}
 		admin := &user.DefaultInfo{Name: adminName, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated}}
-		return &authenticator.Response{User: admin}, token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1, nil
-	}))
+		return &authenticator.Response{User: admin}, true, nil
+	}
+	return bearertoken.New(authenticator.TokenFunc(check))
 }
 
 // Admin returns a client configuration for the cluster's administrator.
 func (c *ControlPlane) Admin() *rest.Config { return c.Config(adminName, "kubedry") }
 
-// Config returns a client configuration that can reach this API server and
-// nothing else. It has no rate limit.
+// Config returns a client configuration that can reach this API server and nothing else. It has no rate limit.
 func (c *ControlPlane) Config(username, userAgent string) *rest.Config {
 	return &rest.Config{
-		Host:               "https://twin.invalid",
+		Host:               inProcessHost,
 		UserAgent:          userAgent,
-		QPS:                -1,
+		QPS:                noRateLimit,
 		DisableCompression: true,
 		ContentConfig:      rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf},
 		WarningHandler:     rest.NoWarnings{},
 		Transport: memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			c.handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), caller{}, username)))
+			c.handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), inProcessUserKey{}, username)))
 		})),
 	}
 }

@@ -23,51 +23,31 @@ import (
 
 // componentCheck answers as a component's health endpoint would, from whether the component runs in the twin.
 type componentCheck struct {
-	components *components
-	name       string
+	staticPods *staticPods
+	component  string
 	port       int
 }
 
 func (c componentCheck) DoServerCheck() (probe.Result, string, error) {
-	if c.components.isUp(c.name) {
+	if c.staticPods.isUp(c.component) {
 		return probe.Success, "ok", nil
 	}
-	return probe.Failure, fmt.Sprintf(`Get "https://127.0.0.1:%[1]d/healthz": dial tcp 127.0.0.1:%[1]d: connect: connection refused`, c.port), nil
+	const refused = `Get "https://127.0.0.1:%[1]d/healthz": dial tcp 127.0.0.1:%[1]d: connect: connection refused`
+	return probe.Failure, fmt.Sprintf(refused, c.port), nil
 }
 
-// answerComponentStatuses has a server that is not running yet tell of the twin's components. Upstream's checks dial ports on
-// loopback, which here is the user's machine, and cannot be configured. So its routes get handlers over the same storage with other checks.
+// answerComponentStatuses has a server that is not running yet report the health of the twin's components.
+// The checks in k8s.io/kubernetes/pkg/registry/core/rest/storage_core.go cannot be configured, and dial ports
+// on loopback, which here is the user's machine. So the server's routes get handlers that have other checks.
 func (c *ControlPlane) answerComponentStatuses(server *genericapiserver.GenericAPIServer) error {
-	const etcdPort = 2379
-	storage := componentstatus.NewStorage(func() map[string]componentstatus.Server {
-		return map[string]componentstatus.Server{
-			"controller-manager": componentCheck{&c.components, kube.ControllerManager, ports.KubeControllerManagerPort},
-			"scheduler":          componentCheck{&c.components, kube.Scheduler, schedulerconfig.DefaultKubeSchedulerPort},
-			"etcd-0":             componentCheck{&c.components, kube.Etcd, etcdPort},
-		}
-	})
-	scheme, own := legacyscheme.Scheme, restful.NewContainer()
-	group := endpoints.APIGroupVersion{
-		Storage: map[string]rest.Storage{"componentstatuses": storage},
-		Root:    genericapiserver.DefaultLegacyAPIPrefix, GroupVersion: corev1.SchemeGroupVersion,
-		Serializer: legacyscheme.Codecs, ParameterCodec: legacyscheme.ParameterCodec, Namer: meta.NewAccessor(),
-		Typer: scheme, Creater: scheme, Convertor: scheme, ConvertabilityChecker: scheme, Defaulter: scheme, //nolint:misspell // upstream's names
-		UnsafeConvertor: runtime.UnsafeObjectConvertor(scheme), EquivalentResourceRegistry: runtime.NewEquivalentResourceRegistry(),
-		TypeConverter: managedfields.NewDeducedTypeConverter(),
-	}
-	if _, _, err := group.InstallREST(own); err != nil {
+	handlers, err := c.componentStatusHandlers()
+	if err != nil {
 		return err
-	}
-	handlers := map[string]restful.RouteFunction{}
-	for _, route := range own.RegisteredWebServices()[0].Routes() {
-		if route.Path != "/api/v1/" { // the list of the version's resources
-			handlers[route.String()] = route.Function
-		}
 	}
 	for _, service := range server.Handler.GoRestfulContainer.RegisteredWebServices() {
 		routes := service.Routes()
 		for i, route := range routes {
-			if handler := handlers[route.String()]; handler != nil {
+			if handler, ok := handlers[route.String()]; ok {
 				routes[i].Function = handler
 				delete(handlers, route.String())
 			}
@@ -77,4 +57,45 @@ func (c *ControlPlane) answerComponentStatuses(server *genericapiserver.GenericA
 		return errors.New("the routes of componentstatuses were not found")
 	}
 	return nil
+}
+
+// componentStatusHandlers returns upstream's handlers over the twin's checks, by the method and path of their routes.
+func (c *ControlPlane) componentStatusHandlers() (map[string]restful.RouteFunction, error) {
+	const etcdPort = 2379
+	pods := c.staticPods
+	storage := componentstatus.NewStorage(func() map[string]componentstatus.Server {
+		return map[string]componentstatus.Server{
+			"controller-manager": componentCheck{pods, kube.ControllerManager, ports.KubeControllerManagerPort},
+			"scheduler":          componentCheck{pods, kube.Scheduler, schedulerconfig.DefaultKubeSchedulerPort},
+			"etcd-0":             componentCheck{pods, kube.Etcd, etcdPort},
+		}
+	})
+	scheme := legacyscheme.Scheme
+	group := endpoints.APIGroupVersion{
+		Storage:                    map[string]rest.Storage{"componentstatuses": storage},
+		Root:                       genericapiserver.DefaultLegacyAPIPrefix,
+		GroupVersion:               corev1.SchemeGroupVersion,
+		Serializer:                 legacyscheme.Codecs,
+		ParameterCodec:             legacyscheme.ParameterCodec,
+		Namer:                      meta.NewAccessor(),
+		Typer:                      scheme,
+		Creater:                    scheme, //nolint:misspell // the name is upstream's
+		Convertor:                  scheme,
+		ConvertabilityChecker:      scheme,
+		Defaulter:                  scheme,
+		UnsafeConvertor:            runtime.UnsafeObjectConvertor(scheme),
+		EquivalentResourceRegistry: runtime.NewEquivalentResourceRegistry(),
+		TypeConverter:              managedfields.NewDeducedTypeConverter(),
+	}
+	container := restful.NewContainer()
+	if _, _, err := group.InstallREST(container); err != nil {
+		return nil, err
+	}
+	handlers := map[string]restful.RouteFunction{}
+	for _, route := range container.RegisteredWebServices()[0].Routes() {
+		if route.Path != "/api/v1/" { // that route lists the version's resources
+			handlers[route.String()] = route.Function
+		}
+	}
+	return handlers, nil
 }

@@ -1,20 +1,22 @@
-// Package controlplane wires upstream's etcd, API server, controller manager
-// and scheduler together in memory, so that they can run on a virtual clock.
+// Package controlplane wires upstream's etcd, API server, controller manager and scheduler together in memory,
+// so that they can run on a virtual clock.
 //
-// The clock moves only while every goroutine waits on a timer or on a channel
-// made under that clock. Each departure from upstream's own wiring is there to
-// keep that true, and says how. Upstream keeps process-wide state, so a process
-// can start one control plane, and stops it by exiting.
+// The clock moves only while every goroutine waits on a timer, or on a channel that was made under that clock.
+// Most departures from upstream's own wiring are there to keep that true, and the rest are for speed. Each names
+// the upstream file that it is for, and internal/upgradecheck fails when that code changes.
+//
+// Upstream keeps process-wide state, so a process can start one control plane, and stops it by exiting.
+// Linking this package takes long. Logic that can be tested alone belongs in its subpackages.
 package controlplane
 
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/storage/value"
 	storageaes "k8s.io/apiserver/pkg/storage/value/encrypt/aes"
@@ -23,86 +25,118 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/etcd"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/plugins"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/podpool"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/restore"
 )
 
 // Options describes a control plane.
 type Options struct {
 	// Dir is an empty private directory for etcd's files and the signing key.
 	Dir string
-	// Outside answers the calls that the API server makes to others.
-	Outside Outside
-	// Version is the one to emulate, as package release gives it.
+	// Egress answers the calls that the API server makes to others.
+	Egress Egress
+	// Version is the Kubernetes version to emulate, as package release gives it.
 	Version string
-	// Copy is what the cluster holds from the start, and Orphans has those of its objects whose owners it lacks.
-	Copy    []snapshot.Object
+	// Copy has the objects that the cluster holds from the start.
+	Copy []snapshot.Object
+	// Orphans has the UIDs of the copied objects whose owners were not copied.
 	Orphans sets.Set[types.UID]
-	// Placeholders, if set, has those that stand for credentials in the copy.
+	// Placeholders, if set, has the placeholders that stand for credentials in the copy.
 	Placeholders *credential.Placeholders
-	// AdminToken, if set, lets a client from outside be the administrator. AuditLog, if set, is a file.
-	AdminToken, AuditLog string
-	// Lean is set if nobody will look at the managed fields of what controllers make.
-	Lean   bool
-	Limits Limits
+	// AdminToken, if set, is the bearer token with which a client outside the process is the administrator.
+	AdminToken string
+	// AuditLog, if set, is the file for the audit log.
+	AuditLog string
+	// TrimManagedFields may be set if nobody will look at the managed fields of what controllers create.
+	TrimManagedFields bool
+	Limits            plugins.Limits
 }
 
-// Outside is everything that an API server may call. None of it may open a socket.
-type Outside interface {
+// Egress is everything that an API server may call. None of it may open a socket.
+type Egress interface {
 	// Dial connects to a Service's cluster IP, a pod or a kubelet.
-	Dial() utilnet.DialFunc
-	// WebhookService and WebhookURL answer admission and conversion webhooks.
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	// WebhookService answers the admission or conversion webhook behind a Service.
 	WebhookService(namespace, name string, port int) http.RoundTripper
+	// WebhookURL answers the admission or conversion webhook at a URL.
 	WebhookURL(hostPort string) http.RoundTripper
 }
 
-// ControlPlane is a running API server.
+// ControlPlane is a running API server, and after StartControllers also a controller manager and a scheduler.
 type ControlPlane struct {
-	handler    http.Handler
-	pki        *pki
-	dir        string
-	version    string
-	sealer     value.Transformer
-	booted     atomic.Bool
-	components components
-	heartbeats *heartbeats
-	kinds      kindWatch
-	limiter    *limiter
-	pods       podpool.Pool
-	// Restored is the newest resource version in the copy. An object with a later one has been written since.
-	Restored int64
-	// Informers is the controller manager's, and is set by StartControllers.
-	Informers informerfactory.InformerFactory
+	dir     string
+	version string
+	pki     *pki
+	// secretCipher encrypts Secrets in etcd.
+	secretCipher value.Transformer
+	copyRevision int64
+
+	handler http.Handler
+	// ready is set once the API server has finished starting.
+	ready       atomic.Bool
+	limiter     *plugins.Limiter
+	kindChanges plugins.KindChangeCounter
+	nodeLeases  *nodeLeases
+	pods        podpool.Pool
+	staticPods  *staticPods
+
+	// allKinds is the informer factory of the first controller manager, which lasts as long as the twin.
+	// controllersStarted is closed once it is set.
+	allKinds           informerfactory.InformerFactory
+	controllersStarted chan struct{}
 }
 
 // Start runs etcd and the API server, and returns once the server is ready.
-// A component that fails later panics: a twin with a part missing would lie.
+// A component that fails later panics, since a twin with a part missing would give wrong results.
 func Start(ctx context.Context, o Options) (*ControlPlane, error) {
-	adoptGlobals()
-	keys, err := newPKI(o.Dir)
+	replaceGlobals()
+	c := &ControlPlane{
+		dir:                o.Dir,
+		version:            o.Version,
+		staticPods:         newStaticPods(),
+		controllersStarted: make(chan struct{}),
+	}
+	var err error
+	c.pki, err = newPKI(o.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
-	c := &ControlPlane{pki: keys, dir: o.Dir, version: o.Version, components: components{changed: make(chan struct{}, 1), running: map[string]members{}}}
-	if c.sealer, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe(); err != nil {
+	c.secretCipher, _, err = storageaes.NewGCMTransformerWithUniqueKeyUnsafe()
+	if err != nil {
 		return nil, fmt.Errorf("making keys: %w", err)
 	}
-	if err := c.restore(ctx, etcd.Start(o.Dir), o); err != nil {
+
+	trimmer := plugins.ManagedFieldsTrimmer{Enabled: o.TrimManagedFields}
+	for _, object := range o.Copy {
+		trimmer.Trim(object.Type.GroupResource(), object.Value)
+	}
+	c.copyRevision, err = restore.Write(ctx, etcd.Start(o.Dir), o.Copy, c.secretCipher)
+	if err != nil {
 		return nil, fmt.Errorf("loading the copy: %w", err)
 	}
+
 	if err := c.startAPIServer(ctx, o); err != nil {
 		return nil, fmt.Errorf("starting the API server: %w", err)
 	}
-	c.booted.Store(true)
+	c.ready.Store(true)
 	return c, nil
 }
 
 // Handler serves the API to clients that must authenticate.
 func (c *ControlPlane) Handler() http.Handler { return c.handler }
 
-// mustRun runs a component that should outlive ctx.
+// CopyRevision returns the newest resource version in the copy. An object with a later one has been written since.
+func (c *ControlPlane) CopyRevision() int64 { return c.copyRevision }
+
+// PodsCreated returns how many new pods have been admitted since the start.
+func (c *ControlPlane) PodsCreated() int { return c.limiter.PodsCreated() }
+
+// mustRun calls run in the background, and panics if that returns before ctx ends.
 func mustRun(ctx context.Context, name string, run func() error) {
 	go func() {
-		if err := run(); ctx.Err() == nil {
+		err := run()
+		if ctx.Err() == nil {
 			panic(fmt.Sprintf("%s stopped: %v", name, err))
 		}
 	}()

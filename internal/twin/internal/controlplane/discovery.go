@@ -2,41 +2,85 @@ package controlplane
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apiserver/pkg/admission"
-	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/kubernetes/pkg/controller/garbagecollector"
 )
 
-// discoveryPeriod is how often upstream's controllers look for new kinds.
-const discoveryPeriod = 30 * time.Second
+const (
+	// discoveryPeriod is how often the garbage collector and the quota controller look for new kinds, in
+	// k8s.io/kubernetes/cmd/kube-controller-manager/app/core.go.
+	discoveryPeriod = 30 * time.Second
+	// discoverySettleTime is how long after a write discovery may still change.
+	// The discovery of an aggregated API is retried each minute, with no write.
+	discoverySettleTime = 5 * time.Minute
+)
 
-// kindWatch is an admission step that counts the writes which may change what kinds there are.
-type kindWatch struct{ writes atomic.Int64 }
-
-func (*kindWatch) Handles(admission.Operation) bool { return true }
-
-func (k *kindWatch) Admit(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
-	if group := a.GetResource().Group; group == apiextensionsv1.GroupName || group == apiregistrationv1.GroupName {
-		k.writes.Add(1)
-	}
-	return nil
-}
-
-// FollowKinds calls look in each period of discovery until ctx ends, but not once the kinds have stood still for some minutes.
-func (c *ControlPlane) FollowKinds(ctx context.Context, look func(context.Context)) {
-	// An aggregated API's discovery is retried each minute, with no write.
-	const lingering = 5 * time.Minute
-	seen, changed := int64(0), time.Now()
+// pollDiscovery calls discover once in each discoveryPeriod until ctx ends.
+// It leaves out the calls when no CRD or APIService has been written for discoverySettleTime.
+func (c *ControlPlane) pollDiscovery(ctx context.Context, discover func(context.Context)) {
+	var writesSeen int64
+	lastWrite := time.Now()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if writes := c.kinds.writes.Load(); writes != seen {
-			seen, changed = writes, time.Now()
+		if writes := c.kindChanges.Writes(); writes != writesSeen {
+			writesSeen = writes
+			lastWrite = time.Now()
 		}
-		if time.Since(changed) < lingering {
-			look(ctx)
+		if time.Since(lastWrite) < discoverySettleTime {
+			discover(ctx)
 		}
 	}, discoveryPeriod)
+}
+
+// WatchAllKinds calls watch once for each kind that the garbage collector watches, also for the kinds that are
+// defined later, with the collector's own informer. It begins when the controllers start, and returns when ctx ends.
+func (c *ControlPlane) WatchAllKinds(ctx context.Context, watch func(meta.RESTMapping, cache.SharedIndexInformer)) {
+	select {
+	case <-c.controllersStarted:
+	case <-ctx.Done():
+		return
+	}
+	client := discovery.NewDiscoveryClientForConfigOrDie(c.Admin())
+	watched := sets.New[schema.GroupVersionResource]()
+	c.pollDiscovery(ctx, func(ctx context.Context) {
+		for _, mapping := range collectedKinds(ctx, client) {
+			if watched.Has(mapping.Resource) {
+				continue
+			}
+			if informer, err := c.allKinds.ForResource(mapping.Resource); err == nil {
+				watch(mapping, informer.Informer())
+				watched.Insert(mapping.Resource)
+			}
+		}
+		c.allKinds.Start(ctx.Done())
+	})
+}
+
+// collectedKinds returns the resources that the garbage collector watches, each with its kind. It picks them as
+// GetDeletableResources in k8s.io/kubernetes/pkg/controller/garbagecollector/garbagecollector.go does.
+func collectedKinds(ctx context.Context, client *discovery.DiscoveryClient) []meta.RESTMapping {
+	// Discovery is partial while an aggregated API is down, and is still of use.
+	lists, _ := client.ServerPreferredResourcesWithContext(ctx)
+	canBeCollected := discovery.SupportsAllVerbs{Verbs: []string{"delete", "list", "watch"}}
+	var mappings []meta.RESTMapping
+	for _, list := range discovery.FilteredBy(canBeCollected, lists) {
+		version, err := schema.ParseGroupVersion(list.GroupVersion)
+		if err != nil {
+			continue
+		}
+		for _, r := range list.APIResources {
+			resource := version.WithResource(r.Name)
+			if _, ignored := garbagecollector.DefaultIgnoredResources()[resource.GroupResource()]; !ignored {
+				kind := version.WithKind(r.Kind)
+				mappings = append(mappings, meta.RESTMapping{Resource: resource, GroupVersionKind: kind})
+			}
+		}
+	}
+	return mappings
 }

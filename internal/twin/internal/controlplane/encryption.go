@@ -8,19 +8,19 @@ import (
 	"k8s.io/apiserver/pkg/storage/value"
 )
 
-var secrets = corev1.Resource("secrets")
-
-// sealedSecrets encrypts Secrets on their way to etcd, which keeps files, with a
-// key that is only in memory. A twin that is killed leaves no value behind.
-type sealedSecrets struct {
+// encryptedSecrets encrypts Secrets on their way to etcd, which keeps files, with a key that is only in memory.
+// So a twin that is killed leaves no value behind.
+type encryptedSecrets struct {
 	genericregistry.RESTOptionsGetter
-	sealer value.Transformer
+	cipher value.Transformer
 }
 
-func (s sealedSecrets) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (genericregistry.RESTOptions, error) {
+func (s encryptedSecrets) GetRESTOptions(
+	resource schema.GroupResource, example runtime.Object,
+) (genericregistry.RESTOptions, error) {
 	options, err := s.RESTOptionsGetter.GetRESTOptions(resource, example)
-	if err == nil && resource == secrets {
-		options.StorageConfig.Transformer = s.sealer
+	if err == nil && resource == corev1.Resource("secrets") {
+		options.StorageConfig.Transformer = s.cipher
 	}
 	return options, err
 }

@@ -10,29 +10,33 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// addressGrace is how long the API server lets an IPAddress be without its Service. It removes one that is older, and
-// otherwise looks again when that much is up. At exactly this age it would look again and again, and the clock would never move on.
-const addressGrace = time.Minute
+// ipAddressGracePeriod is how long an IPAddress may be without its Service, by syncIPAddress in
+// k8s.io/kubernetes/pkg/registry/core/service/ipallocator/controller/repairip.go.
+// That function removes an older IPAddress, and otherwise looks again when the rest of the period is up.
+// At exactly this age it would look again and again at one instant, and the virtual clock would never move on.
+const ipAddressGracePeriod = time.Minute
 
-// paceAddresses has a look at an IPAddress of that age take a moment. It must come before anything asks the factory for them.
-func paceAddresses(factory informers.SharedInformerFactory) {
-	factory.InformerFor(&networkingv1.IPAddress{}, func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-		return pacedInformer{networkinginformers.NewIPAddressInformer(client, resync, cache.Indexers{})}
-	})
+// delayIPAddressRepairs makes it take a nanosecond to get an IPAddress of exactly that age from the cache.
+// It must be called before anything asks factory for the informer of IPAddresses.
+func delayIPAddressRepairs(factory informers.SharedInformerFactory) {
+	newInformer := func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
+		return ipAddressInformer{networkinginformers.NewIPAddressInformer(client, resync, cache.Indexers{})}
+	}
+	factory.InformerFor(&networkingv1.IPAddress{}, newInformer)
 }
 
-type (
-	pacedInformer struct{ cache.SharedIndexInformer }
-	pacedIndexer  struct{ cache.Indexer }
-)
+type ipAddressInformer struct{ cache.SharedIndexInformer }
 
-func (i pacedInformer) GetIndexer() cache.Indexer {
-	return pacedIndexer{i.SharedIndexInformer.GetIndexer()}
+func (i ipAddressInformer) GetIndexer() cache.Indexer {
+	return ipAddressIndexer{i.SharedIndexInformer.GetIndexer()}
 }
 
-func (i pacedIndexer) GetByKey(key string) (any, bool, error) {
+type ipAddressIndexer struct{ cache.Indexer }
+
+func (i ipAddressIndexer) GetByKey(key string) (any, bool, error) {
 	item, exists, err := i.Indexer.GetByKey(key)
-	if address, ok := item.(*networkingv1.IPAddress); ok && time.Since(address.CreationTimestamp.Time) == addressGrace {
+	address, ok := item.(*networkingv1.IPAddress)
+	if ok && time.Since(address.CreationTimestamp.Time) == ipAddressGracePeriod {
 		time.Sleep(time.Nanosecond)
 	}
 	return item, exists, err

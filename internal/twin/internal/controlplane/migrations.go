@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"slices"
 
 	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,9 +15,12 @@ import (
 	"k8s.io/kubernetes/pkg/controller/garbagecollector"
 	"k8s.io/kubernetes/pkg/controller/storageversionmigrator"
 	"k8s.io/kubernetes/pkg/features"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// startMigrator runs storage version migrations as upstream's descriptor does, but with cachedKinds.
+// startMigrator runs the controllers of storage version migrations as
+// k8s.io/kubernetes/cmd/kube-controller-manager/app/storageversionmigrator.go does, but with a syncedKindsMapper.
 func startMigrator(ctx context.Context, shared app.ControllerContext) error {
 	const name = names.StorageVersionMigratorController
 	if !utilfeature.DefaultFeatureGate.Enabled(features.StorageVersionMigrator) {
@@ -28,27 +30,35 @@ func startMigrator(ctx context.Context, shared app.ControllerContext) error {
 	if err != nil {
 		return err
 	}
-	fast.QPS, fast.Burst = 20*fast.QPS, 100*fast.Burst
+	fast.QPS *= 20
+	fast.Burst *= 100
 	client := shared.ClientBuilder.ClientOrDie(name)
 	migrations := shared.InformerFactory.Storagemigration().V1().StorageVersionMigrations()
 
-	go storageversionmigrator.NewSVMController(ctx, client, dynamic.NewForConfigOrDie(fast), migrations, name,
-		cachedKinds{shared.RESTMapper, shared.GraphBuilder}, shared.GraphBuilder).Run(ctx)
-	go storageversionmigrator.NewResourceVersionController(ctx, client, discovery.NewDiscoveryClientForConfigOrDie(fast), metadata.NewForConfigOrDie(fast),
-		migrations, shared.RESTMapper).Run(ctx)
-	go storageversionmigrator.NewCustomResourceController(ctx, client, migrations,
-		apiextensionsclient.NewForConfigOrDie(fast).ApiextensionsV1().CustomResourceDefinitions()).Run(ctx)
+	mapper := syncedKindsMapper{shared.RESTMapper, shared.GraphBuilder}
+	migrator := storageversionmigrator.NewSVMController(
+		ctx, client, dynamic.NewForConfigOrDie(fast), migrations, name, mapper, shared.GraphBuilder)
+	go migrator.Run(ctx)
+
+	resourceVersions := storageversionmigrator.NewResourceVersionController(
+		ctx, client, discovery.NewDiscoveryClientForConfigOrDie(fast), metadata.NewForConfigOrDie(fast),
+		migrations, shared.RESTMapper)
+	go resourceVersions.Run(ctx)
+
+	crds := apiextensionsclient.NewForConfigOrDie(fast).ApiextensionsV1().CustomResourceDefinitions()
+	go storageversionmigrator.NewCustomResourceController(ctx, client, migrations, crds).Run(ctx)
 	return nil
 }
 
-// cachedKinds finds no kind until the garbage collector has it cached. The migrator would wait for that under the
-// collector's lock. Either way it tries again for a minute, and then fails the migration.
-type cachedKinds struct {
+// syncedKindsMapper finds no resource until the garbage collector has it cached. The migrator would wait for that
+// under the collector's lock, in GetMonitor of k8s.io/kubernetes/pkg/controller/garbagecollector/graph_builder.go.
+// Either way the migrator tries again for a minute, and then fails the migration.
+type syncedKindsMapper struct {
 	meta.ResettableRESTMapper
 	collector *garbagecollector.GraphBuilder
 }
 
-func (k cachedKinds) ResourcesFor(resource schema.GroupVersionResource) ([]schema.GroupVersionResource, error) {
-	found, err := k.ResettableRESTMapper.ResourcesFor(resource)
-	return slices.DeleteFunc(found, func(r schema.GroupVersionResource) bool { return !k.collector.IsResourceSynced(r) }), err
+func (m syncedKindsMapper) ResourcesFor(partial schema.GroupVersionResource) ([]schema.GroupVersionResource, error) {
+	found, err := m.ResettableRESTMapper.ResourcesFor(partial)
+	return kube.Filter(found, m.collector.IsResourceSynced), err
 }

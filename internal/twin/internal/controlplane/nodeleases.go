@@ -15,106 +15,126 @@ import (
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	"k8s.io/kubernetes/pkg/apis/coordination"
 	coordinationconversion "k8s.io/kubernetes/pkg/apis/coordination/v1"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/plugins"
 )
 
-// heartbeats takes renewals of node leases straight to their one reader, the node
-// controller. Written, stored and watched, they would be most of a big cluster's work.
-type heartbeats struct {
-	admission afterBoot
+// nodeLeases takes the renewals of node leases straight to their one reader, which is tryUpdateNodeHealth in
+// k8s.io/kubernetes/pkg/controller/nodelifecycle/node_lifecycle_controller.go.
+// Writing, storing and watching them would be most of a big cluster's work.
+type nodeLeases struct {
+	admission plugins.WhenReady
 	stored    leaselisters.LeaseLister
 
 	mu sync.Mutex
-	// spared has each node's last renewal, with the resource version of the stored lease that it renews.
-	spared map[string]*coordinationv1.Lease
+	// renewed has each node's last renewal, with the resource version of the stored lease that it renews.
+	renewed map[string]*coordinationv1.Lease
 }
 
-// Spare has the node controller see a renewal as if it had been written. It declines
-// one that the API server would not simply take, such as when a webhook is down.
-func (c *ControlPlane) Spare(ctx context.Context, renewed *coordinationv1.Lease) bool {
-	h := c.heartbeats
-	stored, err := h.stored.Leases(corev1.NamespaceNodeLease).Get(renewed.Name)
-	if err != nil || stored.ResourceVersion != renewed.ResourceVersion || !h.admits(ctx, stored, renewed) {
+func newNodeLeases(admission plugins.WhenReady, stored leaselisters.LeaseLister) *nodeLeases {
+	return &nodeLeases{admission: admission, stored: stored, renewed: map[string]*coordinationv1.Lease{}}
+}
+
+// RenewLeaseInMemory has the node controller see a renewed lease as if it had been written. It returns false
+// if the API server would not simply accept the write, as when a webhook is down. The caller must then make it.
+func (c *ControlPlane) RenewLeaseInMemory(ctx context.Context, renewed *coordinationv1.Lease) bool {
+	l := c.nodeLeases
+	stored, err := l.stored.Leases(corev1.NamespaceNodeLease).Get(renewed.Name)
+	if err != nil || stored.ResourceVersion != renewed.ResourceVersion {
 		return false
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.spared[renewed.Name] = renewed
+	if err := l.admit(ctx, stored, renewed); err != nil {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.renewed[renewed.Name] = renewed
 	return true
 }
 
-func (h *heartbeats) admits(ctx context.Context, stored, renewed *coordinationv1.Lease) bool {
+// admit runs admission on a kubelet's update of stored to renewed.
+func (l *nodeLeases) admit(ctx context.Context, stored, renewed *coordinationv1.Lease) error {
+	toInternal := coordinationconversion.Convert_v1_Lease_To_coordination_Lease
 	var before, after coordination.Lease
-	if coordinationconversion.Convert_v1_Lease_To_coordination_Lease(stored, &before, nil) != nil ||
-		coordinationconversion.Convert_v1_Lease_To_coordination_Lease(renewed.DeepCopy(), &after, nil) != nil {
-		return false
+	if err := toInternal(stored, &before, nil); err != nil {
+		return err
+	}
+	if err := toInternal(renewed.DeepCopy(), &after, nil); err != nil {
+		return err
 	}
 	version := coordinationv1.SchemeGroupVersion
-	update := admission.NewAttributesRecord(&after, &before, version.WithKind("Lease"), after.Namespace, after.Name, version.WithResource("leases"), "",
-		admission.Update, &metav1.UpdateOptions{}, false, insider(NodeUser(after.Name)))
+	update := admission.NewAttributesRecord(
+		&after, &before, version.WithKind("Lease"), after.Namespace, after.Name, version.WithResource("leases"), "",
+		admission.Update, &metav1.UpdateOptions{}, false, inProcessUser(NodeUser(after.Name)))
 	objects := admission.NewObjectInterfacesFromScheme(legacyscheme.Scheme)
-	return h.admission.Admit(ctx, update, objects) == nil && h.admission.Validate(ctx, update, objects) == nil
+	if err := l.admission.Admit(ctx, update, objects); err != nil {
+		return err
+	}
+	return l.admission.Validate(ctx, update, objects)
 }
 
-// latest returns a stored lease, or the renewal that it was spared.
-func (h *heartbeats) latest(stored *coordinationv1.Lease) *coordinationv1.Lease {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if renewed := h.spared[stored.Name]; renewed != nil && renewed.ResourceVersion == stored.ResourceVersion {
+// latest returns the renewal of a stored lease, or that lease itself if it has not been renewed in memory.
+func (l *nodeLeases) latest(stored *coordinationv1.Lease) *coordinationv1.Lease {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	renewed := l.renewed[stored.Name]
+	if renewed != nil && renewed.ResourceVersion == stored.ResourceVersion {
 		return renewed
 	}
 	return stored
 }
 
-// withHeartbeats is a factory in which getting a lease gives the latest. The other types are the steps from the one to the other.
+// leaseFactory is an informer factory in which Coordination().V1().Leases().Lister().Leases(namespace).Get(name)
+// returns the latest renewal. Each of the other types wraps one step of that chain.
 type (
-	withHeartbeats struct {
+	leaseFactory struct {
 		informers.SharedInformerFactory
-		beats *heartbeats
+		leases *nodeLeases
 	}
 	leaseGroup struct {
 		coordinationinformers.Interface
-		beats *heartbeats
+		leases *nodeLeases
 	}
 	leaseVersion struct {
 		leaseinformers.Interface
-		beats *heartbeats
+		leases *nodeLeases
 	}
 	leaseInformer struct {
 		leaseinformers.TypedLeaseInformer
-		beats *heartbeats
+		leases *nodeLeases
 	}
 	leaseLister struct {
 		leaselisters.LeaseLister
-		beats *heartbeats
+		leases *nodeLeases
 	}
-	leaseGetter struct {
+	leaseNamespaceLister struct {
 		leaselisters.LeaseNamespaceLister
-		beats *heartbeats
+		leases *nodeLeases
 	}
 )
 
-func (f withHeartbeats) Coordination() coordinationinformers.Interface {
-	return leaseGroup{f.SharedInformerFactory.Coordination(), f.beats}
+func (f leaseFactory) Coordination() coordinationinformers.Interface {
+	return leaseGroup{f.SharedInformerFactory.Coordination(), f.leases}
 }
 
-func (g leaseGroup) V1() leaseinformers.Interface { return leaseVersion{g.Interface.V1(), g.beats} }
+func (g leaseGroup) V1() leaseinformers.Interface { return leaseVersion{g.Interface.V1(), g.leases} }
 
 func (v leaseVersion) Leases() leaseinformers.TypedLeaseInformer {
-	return leaseInformer{v.Interface.Leases(), v.beats}
+	return leaseInformer{v.Interface.Leases(), v.leases}
 }
 
 func (i leaseInformer) Lister() leaselisters.LeaseLister {
-	return leaseLister{i.TypedLeaseInformer.Lister(), i.beats}
+	return leaseLister{i.TypedLeaseInformer.Lister(), i.leases}
 }
 
 func (l leaseLister) Leases(namespace string) leaselisters.LeaseNamespaceLister {
-	return leaseGetter{l.LeaseLister.Leases(namespace), l.beats}
+	return leaseNamespaceLister{l.LeaseLister.Leases(namespace), l.leases}
 }
 
-func (g leaseGetter) Get(name string) (*coordinationv1.Lease, error) {
-	stored, err := g.LeaseNamespaceLister.Get(name)
+func (l leaseNamespaceLister) Get(name string) (*coordinationv1.Lease, error) {
+	stored, err := l.LeaseNamespaceLister.Get(name)
 	if err != nil {
 		return nil, err
 	}
-	return g.beats.latest(stored), nil
+	return l.leases.latest(stored), nil
 }

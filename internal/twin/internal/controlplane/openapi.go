@@ -18,33 +18,46 @@ import (
 	"k8s.io/kube-openapi/pkg/handler3"
 )
 
-// serveOpenAPIV2Lazily builds the built-in kinds' OpenAPI v2 document when it is
-// first asked for. Upstream spends a good part of its start
-// on that, and kubectl needs it only for a kind that v3 does not have.
-func serveOpenAPIV2Lazily(kube *genericapiserver.GenericAPIServer, config *common.Config) {
+const (
+	openAPIV3Path = "/openapi/v3"
+	// openAPIV3Hook is the post-start hook in k8s.io/kube-aggregator/pkg/apiserver/apiserver.go
+	// that gathers the index of the documents every second.
+	openAPIV3Hook = "apiservice-openapiv3-controller"
+)
+
+// serveOpenAPIV2Lazily builds the OpenAPI v2 document of the built-in kinds when it is first asked for.
+// PrepareRun in k8s.io/apiserver/pkg/server/genericapiserver.go spends a good part of a start on that document,
+// and kubectl needs it only for a kind that v3 does not have.
+func serveOpenAPIV2Lazily(kubeServer *genericapiserver.GenericAPIServer, config *common.Config) {
 	built := sync.OnceValue(func() http.Handler {
 		handler := mux.NewPathRecorderMux("openapi")
-		routes.OpenAPI{Config: config}.InstallV2(kube.Handler.GoRestfulContainer, handler)
+		routes.OpenAPI{Config: config}.InstallV2(kubeServer.Handler.GoRestfulContainer, handler)
 		return handler
 	})
-	kube.Handler.NonGoRestfulMux.HandleFunc("/openapi/v2", func(w http.ResponseWriter, r *http.Request) { built().ServeHTTP(w, r) })
+	kubeServer.Handler.NonGoRestfulMux.HandleFunc("/openapi/v2", func(w http.ResponseWriter, r *http.Request) {
+		built().ServeHTTP(w, r)
+	})
 }
 
-const openAPIV3Path = "/openapi/v3"
-
-// serveOpenAPIV3Lazily builds the document of each built-in group when it is first asked for. Upstream builds
-// them all as it starts, and then gathers their index every second. The server must have been prepared to run.
+// serveOpenAPIV3Lazily builds the OpenAPI v3 document of each built-in group when it is first asked for,
+// where upstream's PrepareRun builds them all. It must be called after PrepareRun.
 func serveOpenAPIV3Lazily(aggregator *genericapiserver.GenericAPIServer, config *common.OpenAPIV3Config) {
-	kube := aggregator.NextDelegate().(*genericapiserver.GenericAPIServer)
+	kubeServer := aggregator.NextDelegate().(*genericapiserver.GenericAPIServer)
 	// The last server has the documents of custom resources, and keeps them up to date.
-	custom := kube.NextDelegate().(*genericapiserver.GenericAPIServer).OpenAPIV3VersionedService
+	custom := kubeServer.NextDelegate().(*genericapiserver.GenericAPIServer).OpenAPIV3VersionedService
+
+	services := slices.Concat(
+		aggregator.Handler.GoRestfulContainer.RegisteredWebServices(),
+		kubeServer.Handler.GoRestfulContainer.RegisteredWebServices(),
+	)
 	builtIn := map[string]func() *handler3.OpenAPIService{}
-	for _, service := range slices.Concat(aggregator.Handler.GoRestfulContainer.RegisteredWebServices(), kube.Handler.GoRestfulContainer.RegisteredWebServices()) {
+	for _, service := range services {
 		if len(service.Routes()) < 2 {
-			continue // it only lists versions, and has no kind
+			continue // such a service only lists versions, and has no kind
 		}
 		builtIn[strings.TrimPrefix(service.RootPath(), "/")] = sync.OnceValue(func() *handler3.OpenAPIService {
-			return routes.OpenAPI{V3Config: config}.InstallV3(restful.NewContainer().Add(service), mux.NewPathRecorderMux("unused"))
+			container := restful.NewContainer().Add(service)
+			return routes.OpenAPI{V3Config: config}.InstallV3(container, mux.NewPathRecorderMux("unused"))
 		})
 	}
 
@@ -53,7 +66,8 @@ func serveOpenAPIV3Lazily(aggregator *genericapiserver.GenericAPIServer, config 
 	paths.Unregister(openAPIV3Path + "/")
 	paths.Handle(openAPIV3Path, &openAPIIndex{custom: custom, builtIn: slices.Collect(maps.Keys(builtIn))})
 	paths.UnlistedHandlePrefix(openAPIV3Path+"/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if built := builtIn[strings.TrimPrefix(r.URL.Path, openAPIV3Path+"/")]; built != nil {
+		group := strings.TrimPrefix(r.URL.Path, openAPIV3Path+"/")
+		if built, ok := builtIn[group]; ok {
 			built().HandleGroupVersion(w, r)
 		} else {
 			custom.HandleGroupVersion(w, r)
@@ -61,17 +75,18 @@ func serveOpenAPIV3Lazily(aggregator *genericapiserver.GenericAPIServer, config 
 	}))
 }
 
-// openAPIIndex lists the documents. An admission plugin asks for it every five seconds.
+// openAPIIndex lists the OpenAPI v3 documents. An admission plugin asks for it every five seconds,
+// so serving it must not build any document.
 type openAPIIndex struct {
 	custom  *handler3.OpenAPIService
 	builtIn []string
 }
 
 func (i *openAPIIndex) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	customIndex := httptest.NewRecorder()
+	i.custom.HandleDiscovery(customIndex, &http.Request{})
 	var index handler3.OpenAPIV3Discovery
-	answer := httptest.NewRecorder()
-	i.custom.HandleDiscovery(answer, &http.Request{})
-	if err := json.Unmarshal(answer.Body.Bytes(), &index); err != nil {
+	if err := json.Unmarshal(customIndex.Body.Bytes(), &index); err != nil {
 		responsewriters.InternalError(w, r, err)
 		return
 	}

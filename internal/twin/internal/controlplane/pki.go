@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// pki is the twin's authority. Its one key also signs tokens and serves TLS:
-// it protects nothing beyond this process.
+// pki is the twin's certificate authority. Its one key also signs tokens and serves TLS,
+// since it protects nothing beyond this process.
 type pki struct {
 	key             crypto.Signer
 	ca              *x509.Certificate
@@ -31,13 +31,16 @@ func newPKI(dir string) (*pki, error) {
 		return nil, err
 	}
 	p := &pki{key: key, keyFile: filepath.Join(dir, "ca.key"), caFile: filepath.Join(dir, "ca.crt")}
-	if p.ca, err = certutil.NewSelfSignedCACert(certutil.Config{CommonName: "kubernetes"}, key); err != nil {
+	p.ca, err = certutil.NewSelfSignedCACert(certutil.Config{CommonName: "kubernetes"}, key)
+	if err != nil {
 		return nil, err
 	}
-	if p.keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key); err != nil {
+	p.keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
+	if err != nil {
 		return nil, err
 	}
-	if p.caPEM, err = certutil.EncodeCertificates(p.ca); err != nil {
+	p.caPEM, err = certutil.EncodeCertificates(p.ca)
+	if err != nil {
 		return nil, err
 	}
 	if err := os.WriteFile(p.keyFile, p.keyPEM, 0o600); err != nil {
@@ -46,10 +49,10 @@ func newPKI(dir string) (*pki, error) {
 	return p, os.WriteFile(p.caFile, p.caPEM, 0o600)
 }
 
-// CABundle returns the certificate of the twin's authority, in PEM.
+// CABundle returns the certificate of the twin's certificate authority, in PEM.
 func (c *ControlPlane) CABundle() []byte { return c.pki.caPEM }
 
-// ServingCertificate returns a certificate for host that CABundle vouches for.
+// ServingCertificate returns a certificate for host that is signed by the authority of CABundle.
 func (c *ControlPlane) ServingCertificate(host string) (*tls.Certificate, error) {
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "twin"},

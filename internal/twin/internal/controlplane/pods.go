@@ -5,13 +5,14 @@ import (
 	"k8s.io/client-go/informers"
 )
 
-// SharePods has a factory that is not started yet keep the same pods in memory as the others, none of which may change
-// one anyway. Four copies of each would be most of a big twin's memory. As upstream's do, they lack their managed fields.
+// SharePods has the pod informer of factory keep the same objects in memory as the twin's other pod informers.
+// Four copies of each pod would be most of a big twin's memory, and no user of an informer may change a pod anyway.
+// The pods lack their managed fields, as in upstream's own informers. The factory must not have been started.
 func (c *ControlPlane) SharePods(factory informers.SharedInformerFactory) error {
-	return factory.Core().V1().Pods().Informer().SetTransform(func(obj any) (any, error) {
-		if pod, ok := obj.(*corev1.Pod); ok {
+	return factory.Core().V1().Pods().Informer().SetTransform(func(object any) (any, error) {
+		if pod, ok := object.(*corev1.Pod); ok {
 			return c.pods.Share(pod), nil
 		}
-		return obj, nil
+		return object, nil
 	})
 }

@@ -6,17 +6,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/quota/v1/generic"
-	"k8s.io/controller-manager/pkg/informerfactory"
 	"k8s.io/kubernetes/cmd/kube-controller-manager/app"
 	"k8s.io/kubernetes/pkg/controller"
 	"k8s.io/kubernetes/pkg/controller/resourcequota"
 	quotainstall "k8s.io/kubernetes/pkg/quota/v1/install"
 )
 
-// startQuotaController runs upstream's quota controller without its Sync loop,
-// and starts a new one whenever the countable kinds change. Sync polls for
-// caches while it holds the workers' lock, which freezes the clock when a CRD
-// appears while a quota is busy.
+// startQuotaController runs the quota controller as k8s.io/kubernetes/cmd/kube-controller-manager/app/core.go does,
+// but without its Sync loop: it starts a new controller whenever the countable kinds change.
+// Sync in k8s.io/kubernetes/pkg/controller/resourcequota/resource_quota_controller.go polls for caches while it
+// holds the workers' lock, which freezes the clock if a CRD appears while a quota is busy.
 func (c *ControlPlane) startQuotaController(ctx context.Context, shared app.ControllerContext) error {
 	const name = "resourcequota-controller"
 	discover := shared.ClientBuilder.DiscoveryClientOrDie(name).ServerPreferredNamespacedResources
@@ -27,11 +26,11 @@ func (c *ControlPlane) startQuotaController(ctx context.Context, shared app.Cont
 	}
 	settings := shared.ComponentConfig.ResourceQuotaController
 	start := func() (context.CancelFunc, error) {
-		rq, err := resourcequota.NewController(ctx, &resourcequota.ControllerOptions{
+		quotaController, err := resourcequota.NewController(ctx, &resourcequota.ControllerOptions{
 			QuotaClient:               shared.ClientBuilder.ClientOrDie(name).CoreV1(),
 			ResourceQuotaInformer:     shared.InformerFactory.Core().V1().ResourceQuotas(),
 			ResyncPeriod:              controller.StaticResyncPeriodFunc(settings.ResourceQuotaSyncPeriod.Duration),
-			InformerFactory:           outlasting{shared.ObjectOrMetadataInformerFactory, ctx.Done()},
+			InformerFactory:           longLivedFactory{shared.ObjectOrMetadataInformerFactory, ctx.Done()},
 			ReplenishmentResyncPeriod: shared.ResyncPeriod,
 			DiscoveryFunc:             discover,
 			IgnoredResourcesFunc:      quotas.IgnoredResources,
@@ -43,7 +42,7 @@ func (c *ControlPlane) startQuotaController(ctx context.Context, shared app.Cont
 			return nil, err
 		}
 		run, stop := context.WithCancel(ctx)
-		go rq.Run(run, int(settings.ConcurrentResourceQuotaSyncs))
+		go quotaController.Run(run, int(settings.ConcurrentResourceQuotaSyncs))
 		return stop, nil
 	}
 
@@ -53,7 +52,7 @@ func (c *ControlPlane) startQuotaController(ctx context.Context, shared app.Cont
 	if err != nil {
 		return err
 	}
-	go c.FollowKinds(ctx, func(ctx context.Context) {
+	go c.pollDiscovery(ctx, func(ctx context.Context) {
 		countable, _ := resourcequota.GetQuotableResources(discover)
 		if len(countable) == 0 || maps.Equal(countable, counted) {
 			return
@@ -64,15 +63,8 @@ func (c *ControlPlane) startQuotaController(ctx context.Context, shared app.Cont
 			return
 		}
 		stop()
-		counted, stop = countable, stopNew
+		stop = stopNew
+		counted = countable
 	})
 	return nil
 }
-
-// outlasting keeps shared informers running when the controller that started them stops.
-type outlasting struct {
-	informerfactory.InformerFactory
-	stop <-chan struct{}
-}
-
-func (f outlasting) Start(<-chan struct{}) { f.InformerFactory.Start(f.stop) }

@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"context"
-	"runtime"
 
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
@@ -14,28 +13,38 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 )
 
-func (c *ControlPlane) startScheduler(ctx, _ context.Context) error {
+// startScheduler takes the steps of Setup and Run in k8s.io/kubernetes/cmd/kube-scheduler/app/server.go,
+// without their server and their leader election. The scheduler runs until ctx ends.
+func (c *ControlPlane) startScheduler(ctx context.Context) error {
 	defaults, err := latest.Default()
 	if err != nil {
 		return err
 	}
 	config := c.Config(user.KubeScheduler, "kube-scheduler/"+c.version)
-	config.QPS, config.Burst = defaults.ClientConnection.QPS, int(defaults.ClientConnection.Burst)
+	config.QPS = defaults.ClientConnection.QPS
+	config.Burst = int(defaults.ClientConnection.Burst)
 	client := kubernetes.NewForConfigOrDie(config)
 	informers := scheduler.NewInformerFactory(client, 0, nil)
 	if err := c.SharePods(informers); err != nil {
 		return err
 	}
 	dynamicInformers := dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0)
-	// As upstream, events have a rate limit of their own.
+	// As upstream, events have a client of their own, and so a rate limit of their own.
 	sink := &events.EventSinkImpl{Interface: kubernetes.NewForConfigOrDie(config).EventsV1()}
-	broadcaster := events.NewBroadcaster(backgroundSeries{sink})
+	broadcaster := events.NewBroadcaster(backgroundSeriesSink{sink})
 
-	s, err := scheduler.New(withoutRecorders{ctx}, client, informers, dynamicInformers, profile.NewRecorderFactory(broadcaster),
+	// New starts the two recorders of k8s.io/kubernetes/pkg/scheduler/metrics/metric_recorder.go, each of which
+	// polls its buffers 2,000 times a second. No option turns them off, but they stop with the context that New is
+	// given. Scheduling does not need that context once the handlers have synced, so it ends with this function.
+	setup, endSetup := context.WithCancel(ctx)
+	defer endSetup()
+	s, err := scheduler.New(setup, client, informers, dynamicInformers, profile.NewRecorderFactory(broadcaster),
 		scheduler.WithKubeConfig(config), scheduler.WithProfiles(defaults.Profiles...))
 	if err != nil {
 		return err
 	}
+	s.StopEverything = ctx.Done()
+
 	if err := broadcaster.StartRecordingToSinkWithContext(ctx); err != nil {
 		return err
 	}
@@ -48,19 +57,4 @@ func (c *ControlPlane) startScheduler(ctx, _ context.Context) error {
 	}
 	go s.Run(ctx)
 	return nil
-}
-
-// withoutRecorders has ended already for the two functions that start the scheduler's metric recorders, and use
-// it for nothing else. Each recorder polls its buffer 2,000 times a second, and there is no option against that.
-type withoutRecorders struct{ context.Context }
-
-func (c withoutRecorders) Done() <-chan struct{} {
-	caller, _, _, _ := runtime.Caller(1)
-	switch runtime.FuncForPC(caller).Name() {
-	case "k8s.io/kubernetes/pkg/scheduler.New", "k8s.io/kubernetes/pkg/scheduler/framework/runtime.NewFramework":
-		ended := make(chan struct{})
-		close(ended)
-		return ended
-	}
-	return c.Context.Done()
 }

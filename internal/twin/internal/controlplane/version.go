@@ -5,16 +5,18 @@ import (
 	"k8s.io/component-base/compatibility"
 )
 
-// stampedVersion reports the version that is emulated, which is what clients
-// such as Helm go by. Upstream reports its binary's, and sets that with linker
-// flags, so under a plain go build it would call itself v0.0.0-master.
-type stampedVersion struct {
+// emulatedVersion has /version report the version that is emulated, which is what clients such as Helm go by.
+// Info in k8s.io/component-base/compatibility/version.go reports the binary's version. Upstream sets that
+// with linker flags, so after a plain go build it is v0.0.0-master.
+type emulatedVersion struct {
 	compatibility.EffectiveVersion
-	emulated string
+	gitVersion string
 }
 
-func (v stampedVersion) Info() *apiversion.Info {
+func (v emulatedVersion) Info() *apiversion.Info {
 	info := v.EffectiveVersion.Info()
-	info.GitVersion, info.GitCommit, info.Minor = v.emulated, "", info.EmulationMinor
+	info.GitVersion = v.gitVersion
+	info.GitCommit = ""
+	info.Minor = info.EmulationMinor
 	return info
 }

@@ -64,23 +64,26 @@ func (l *Listener) Close() error {
 // Addr implements net.Listener.
 func (l *Listener) Addr() net.Addr { return l.addr }
 
-// Refuse is a dialer that fails at once, as a closed port does. A dead peer is
-// always refused and never slow: upstream makes some calls under a lock, and
-// waiting out a timeout there would freeze the clock.
+// Refuse is a dialer that fails at once, as a closed port does. A dead peer must always refuse and never be slow.
+// Upstream makes some calls under a lock, and waiting out a timeout there would freeze the clock:
+// see k8s.io/kubernetes/pkg/controller/nodelifecycle/scheduler/rate_limited_queue.go for one.
 func Refuse(_ context.Context, network, address string) (net.Conn, error) {
-	return nil, &net.OpError{Op: "dial", Net: network, Addr: namedAddr(address), Err: refused{}}
+	return nil, &net.OpError{Op: "dial", Net: network, Addr: namedAddr(address), Err: refusedError{}}
 }
 
+// namedAddr is an address that has not been resolved.
 type namedAddr string
 
 func (namedAddr) Network() string  { return "tcp" }
 func (a namedAddr) String() string { return string(a) }
 
-type refused struct{}
+// refusedError is ECONNREFUSED with the text that a real dial gives it.
+type refusedError struct{}
 
-func (refused) Error() string { return "connect: connection refused" }
-func (refused) Unwrap() error { return syscall.ECONNREFUSED }
+func (refusedError) Error() string { return "connect: connection refused" }
+func (refusedError) Unwrap() error { return syscall.ECONNREFUSED }
 
+// conn is one end of a connection. Its writes never block, so it has no write deadline.
 type conn struct {
 	in, out *pipe
 	addr    net.Addr

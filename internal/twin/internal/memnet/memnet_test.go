@@ -15,7 +15,8 @@ import (
 
 func connect(t *testing.T) (client, server net.Conn) {
 	t.Helper()
-	l, accepted := Listen(1), make(chan net.Conn)
+	l := Listen(1)
+	accepted := make(chan net.Conn)
 	go func() {
 		c, _ := l.Accept()
 		accepted <- c
@@ -27,7 +28,7 @@ func connect(t *testing.T) (client, server net.Conn) {
 	return client, <-accepted
 }
 
-// This is how gRPC deadlocked on a bounded buffer, with a thousand nodes.
+// With a bounded buffer this would deadlock, as HTTP/2 peers do under load.
 func TestBothPeersWriteBeforeEitherReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := connect(t)
@@ -49,7 +50,8 @@ func TestAReadLetsTheClockRunToItsDeadline(t *testing.T) {
 		c, _ := connect(t)
 		deadline := time.Now().Add(time.Hour)
 		_ = c.SetReadDeadline(deadline)
-		if _, err := c.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) || !time.Now().Equal(deadline) {
+		_, err := c.Read(make([]byte, 1))
+		if !errors.Is(err, os.ErrDeadlineExceeded) || !time.Now().Equal(deadline) {
 			t.Errorf("got %v with %s to go", err, time.Until(deadline))
 		}
 	})
@@ -64,7 +66,8 @@ func TestTransportStreamsAndHangsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		type key struct{}
 		hungUp := false
-		response, err := get(context.WithValue(t.Context(), key{}, "the caller's"), func(w http.ResponseWriter, r *http.Request) {
+		ctx := context.WithValue(t.Context(), key{}, "the caller's")
+		response, err := get(ctx, func(w http.ResponseWriter, r *http.Request) {
 			if r.Context().Value(key{}) != nil {
 				t.Error("the handler sees the caller's context values")
 			}
@@ -78,14 +81,16 @@ func TestTransportStreamsAndHangsUp(t *testing.T) {
 		got := make([]byte, 5)
 		_, _ = io.ReadFull(response.Body, got)
 		_ = response.Body.Close()
-		if synctest.Wait(); string(got) != "first" || !hungUp {
+		synctest.Wait()
+		if string(got) != "first" || !hungUp {
 			t.Errorf("read %q, and the handler ended: %t", got, hungUp)
 		}
 	})
 }
 
 func TestAPanicFailsOnlyItsRequest(t *testing.T) {
-	if _, err := get(t.Context(), func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }); !errors.Is(err, io.ErrUnexpectedEOF) {
+	_, err := get(t.Context(), func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %v", err)
 	}
 }

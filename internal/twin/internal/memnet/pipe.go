@@ -1,8 +1,7 @@
 // Package memnet carries bytes and HTTP inside one process.
 //
-// A goroutine that waits on a socket holds the virtual clock still. One that
-// waits here does not, and no write ever waits: two peers that both write
-// before they read, as gRPC's do under load, would deadlock on a bounded buffer.
+// A goroutine that waits on a socket holds the virtual clock still, and one that waits here does not.
+// No write ever waits: two peers that both write before they read would deadlock on a bounded buffer.
 package memnet
 
 import (

@@ -8,11 +8,12 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Throttle holds requests to a rate. Those that may not wait are sent at once, and the next ones wait for them too.
-func Throttle(next http.RoundTripper, qps float32, burst int, mayNotWait func(*http.Request) bool) http.RoundTripper {
+// Throttle holds requests to a rate. A request for which mustNotWait is true is sent at once.
+// It still counts towards the rate, so later requests wait in its place.
+func Throttle(next http.RoundTripper, qps float32, burst int, mustNotWait func(*http.Request) bool) http.RoundTripper {
 	limiter := rate.NewLimiter(rate.Limit(qps), burst)
 	return kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-		if mayNotWait(r) {
+		if mustNotWait(r) {
 			limiter.Reserve()
 		} else if err := limiter.Wait(r.Context()); err != nil {
 			return nil, err

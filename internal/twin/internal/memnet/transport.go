@@ -10,9 +10,8 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Transport returns a RoundTripper that calls h directly. Responses stream, so
-// watches work, and so do upgrades. As over a network, h sees the caller's cancellation but none of
-// its context values.
+// Transport returns a RoundTripper that calls h directly. Responses stream, so watches work, and so do upgrades.
+// As over a network, h sees the caller's cancellation but none of its context values.
 func Transport(h http.Handler) http.RoundTripper {
 	return kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		if err := r.Context().Err(); err != nil {
@@ -22,7 +21,7 @@ func Transport(h http.Handler) http.RoundTripper {
 			return upgrade(h, r)
 		}
 		ctx, cancel := context.WithCancel(context.Background())
-		w := &response{header: http.Header{}, body: newPipe(), started: make(chan struct{})}
+		w := &responseWriter{header: http.Header{}, body: newPipe(), started: make(chan struct{})}
 		release := context.AfterFunc(r.Context(), func() {
 			w.body.close(r.Context().Err())
 			cancel()
@@ -30,7 +29,7 @@ func Transport(h http.Handler) http.RoundTripper {
 		go func() {
 			defer cancel()
 			defer release()
-			w.serve(h, incoming(ctx, r))
+			w.serve(h, toServerRequest(ctx, r))
 		}()
 
 		select {
@@ -42,18 +41,25 @@ func Transport(h http.Handler) http.RoundTripper {
 			return nil, w.aborted
 		}
 		return &http.Response{
-			Status:     fmt.Sprintf("%d %s", w.status, http.StatusText(w.status)),
-			StatusCode: w.status, Header: w.sent, Request: r, ContentLength: -1,
-			Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-			Body: &body{pipe: w.body, cancel: cancel},
+			Status:        fmt.Sprintf("%d %s", w.status, http.StatusText(w.status)),
+			StatusCode:    w.status,
+			Header:        w.sentHeader,
+			Request:       r,
+			ContentLength: -1,
+			Proto:         "HTTP/1.1",
+			ProtoMajor:    1,
+			ProtoMinor:    1,
+			Body:          &responseBody{pipe: w.body, cancel: cancel},
 		}, nil
 	})
 }
 
-// incoming turns a client's request into what a server would have parsed.
-func incoming(ctx context.Context, r *http.Request) *http.Request {
+// toServerRequest turns a client's request into what a server would have parsed.
+func toServerRequest(ctx context.Context, r *http.Request) *http.Request {
 	in := r.Clone(ctx)
-	in.RequestURI, in.RemoteAddr, in.Host = r.URL.RequestURI(), "127.0.0.1:1", r.URL.Host
+	in.RequestURI = r.URL.RequestURI()
+	in.RemoteAddr = "127.0.0.1:1"
+	in.Host = r.URL.Host
 	in.URL.Scheme, in.URL.Host = "", ""
 	if in.Body == nil {
 		in.Body = http.NoBody
@@ -61,18 +67,19 @@ func incoming(ctx context.Context, r *http.Request) *http.Request {
 	return in
 }
 
-type response struct {
-	header  http.Header
-	body    *pipe
-	once    sync.Once
-	started chan struct{} // closed once the fields below are set
-	status  int
-	sent    http.Header
-	aborted error
+// responseWriter passes what a handler writes to the client, without ever blocking.
+type responseWriter struct {
+	header     http.Header
+	body       *pipe
+	once       sync.Once
+	started    chan struct{} // closed once the fields below are set
+	status     int
+	sentHeader http.Header
+	aborted    error
 }
 
 // serve treats a panic as net/http does: the request fails and the process lives.
-func (w *response) serve(h http.Handler, r *http.Request) {
+func (w *responseWriter) serve(h http.Handler, r *http.Request) {
 	defer func() {
 		if p := recover(); p != nil {
 			err := fmt.Errorf("handler aborted: %v: %w", p, io.ErrUnexpectedEOF)
@@ -88,31 +95,33 @@ func (w *response) serve(h http.Handler, r *http.Request) {
 	w.body.close(io.EOF)
 }
 
-func (w *response) Header() http.Header { return w.header }
-func (w *response) Flush()              { w.WriteHeader(http.StatusOK) }
+func (w *responseWriter) Header() http.Header { return w.header }
+func (w *responseWriter) Flush()              { w.WriteHeader(http.StatusOK) }
 
-// CloseNotify exists because the API server's wrappers keep Flush only on
-// writers that have both. Handlers learn of a hang-up from the request context.
-func (w *response) CloseNotify() <-chan bool { return nil }
+// CloseNotify exists because k8s.io/apiserver/pkg/endpoints/responsewriter/wrapper.go keeps Flush
+// only on writers that have both methods. Handlers learn of a hang-up from the request context.
+func (w *responseWriter) CloseNotify() <-chan bool { return nil }
 
-func (w *response) WriteHeader(status int) {
+func (w *responseWriter) WriteHeader(status int) {
 	w.once.Do(func() {
-		w.status, w.sent = status, w.header.Clone()
+		w.status = status
+		w.sentHeader = w.header.Clone()
 		close(w.started)
 	})
 }
 
-func (w *response) Write(b []byte) (int, error) {
+func (w *responseWriter) Write(b []byte) (int, error) {
 	w.Flush()
 	return w.body.Write(b)
 }
 
-type body struct {
+// responseBody cancels the handler when the client closes it.
+type responseBody struct {
 	*pipe
 	cancel context.CancelFunc
 }
 
-func (b *body) Close() error {
+func (b *responseBody) Close() error {
 	b.close(http.ErrBodyReadAfterClose)
 	b.cancel()
 	return nil

@@ -3,108 +3,117 @@ package standin
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
-	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/kubernetes/pkg/controller/garbagecollector"
 
-	"github.com/kubedry/kubedry/internal/kube/rbac"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/standins"
 )
 
-// foreignFinalizer matches the finalizers that nothing else in the twin removes.
-func foreignFinalizer(name string) bool {
+// builtInFinalizerDomains has the domains of the finalizers that the control plane or the load balancer removes.
+var builtInFinalizerDomains = []string{
+	"kubernetes.io",
+	"batch.kubernetes.io",
+	"resource.kubernetes.io",
+	"service.kubernetes.io",
+	"networking.k8s.io",
+	"scheduling.k8s.io",
+	"customresourcecleanup.apiextensions.k8s.io",
+}
+
+// isOperatorFinalizer reports whether nothing else in the twin removes the finalizer of that name.
+func isOperatorFinalizer(name string) bool {
+	if name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents {
+		return false
+	}
 	domain, _, _ := strings.Cut(name, "/")
-	return name != metav1.FinalizerOrphanDependents && name != metav1.FinalizerDeleteDependents && !driverFinalizer(name) &&
-		!slices.Contains([]string{
-			"kubernetes.io", "batch.kubernetes.io", "resource.kubernetes.io", "service.kubernetes.io",
-			"networking.k8s.io", "scheduling.k8s.io", "customresourcecleanup.apiextensions.k8s.io",
-		}, domain)
+	return !isCSIFinalizer(name) && !slices.Contains(builtInFinalizerDomains, domain)
 }
 
-// finalizer removes the other finalizers of objects that are being deleted,
-// while a controller that may update those objects is running.
-type finalizer struct {
-	Cluster
-	client      metadata.Interface
-	pods        corelisters.PodLister
-	permissions rbac.Permissions
+// finalizerRemover removes operators' finalizers from the objects of one resource that are being deleted,
+// while an operator that may write those objects is running.
+type finalizerRemover struct {
+	env       Env
+	operators *operators
+	resource  schema.GroupVersionResource
 }
 
-func startFinalizers(ctx context.Context, c Cluster) error {
-	client, err := metadata.NewForConfig(c.Config)
-	if err != nil {
+func newFinalizers(ctx context.Context, env Env, operators *operators) StandIn {
+	group := newControllerGroup(standins.Finalizers)
+	go env.ControlPlane.WatchAllKinds(ctx, func(mapping meta.RESTMapping, informer cache.SharedIndexInformer) {
+		r := finalizerRemover{env: env, operators: operators, resource: mapping.Resource}
+		group.add(newController(ctx, controllerSpec[metav1.Object]{
+			kind:      kube.Kind(mapping.GroupVersionKind.GroupKind()),
+			informer:  informer,
+			delay:     operatorDelay,
+			needsWork: r.needsWork,
+			canWork:   func(object metav1.Object) bool { return r.operatorOf(object) != nil },
+			retryOn:   &operators.changed,
+			work:      r.removeFinalizers,
+		}))
+	})
+	return group
+}
+
+func (r finalizerRemover) needsWork(object metav1.Object) bool {
+	deleted := object.GetDeletionTimestamp()
+	if deleted == nil {
+		return false
+	}
+	// If the deletion had been stuck in the source for long, the real operator has had its chance.
+	stuckInSource := r.env.Source.Loaded.Sub(deleted.Time) >= longestRealDelay
+	return !stuckInSource && slices.ContainsFunc(object.GetFinalizers(), isOperatorFinalizer)
+}
+
+func (r finalizerRemover) operatorOf(object metav1.Object) *corev1.Pod {
+	return r.operators.writerOf(r.resource.GroupResource(), object.GetNamespace())
+}
+
+// finalizersPatch is a merge patch that sets the finalizers of an object, unless the object has changed.
+type finalizersPatch struct {
+	Metadata struct {
+		ResourceVersion string   `json:"resourceVersion"`
+		Finalizers      []string `json:"finalizers"`
+	} `json:"metadata"`
+}
+
+func (r finalizerRemover) removeFinalizers(ctx context.Context, cached metav1.Object) error {
+	operator := r.operatorOf(cached)
+	if operator == nil {
+		return errOperatorGone
+	}
+	// The object is read again, since the controllers may be removing finalizers of their own at this moment.
+	client := r.env.Clients.Metadata.Resource(r.resource).Namespace(cached.GetNamespace())
+	object, err := client.Get(ctx, cached.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil || object.UID != cached.GetUID() {
 		return err
 	}
-	f := finalizer{c, client, c.Informers.Core().V1().Pods().Lister(), rbac.NewPermissions(c.Informers)}
-	watched := map[schema.GroupVersionResource]bool{}
-	go c.FollowKinds(ctx, func(ctx context.Context) {
-		// Discovery is partial while an aggregated API is down, and still of use.
-		resources, _ := garbagecollector.GetDeletableResources(ctx, c.Client.Discovery())
-		for resource := range resources {
-			if _, ignored := garbagecollector.DefaultIgnoredResources()[resource.GroupResource()]; !ignored && !watched[resource] {
-				watched[resource] = f.watch(ctx, resource) == nil
-			}
+
+	var patch finalizersPatch
+	patch.Metadata.ResourceVersion = object.ResourceVersion
+	for _, name := range object.Finalizers {
+		if isOperatorFinalizer(name) {
+			r.env.Assumed.Note("A running controller with permission for it removes these finalizers",
+				withAccount(name, operator))
+		} else {
+			patch.Metadata.Finalizers = append(patch.Metadata.Finalizers, name)
 		}
-		c.AllKinds.Start(ctx.Done())
-	})
-	return nil
-}
-
-func (f finalizer) watch(ctx context.Context, resource schema.GroupVersionResource) error {
-	informer, err := f.AllKinds.ForResource(resource)
+	}
+	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
-	_, err = informer.Informer().AddEventHandler(cache.FilteringResourceEventHandler{
-		FilterFunc: func(obj any) bool {
-			o, ok := obj.(metav1.Object)
-			// The controller of one that was held in the source for long has had its chance.
-			return ok && o.GetDeletionTimestamp() != nil && f.Since.Sub(o.GetDeletionTimestamp().Time) < patience &&
-				slices.ContainsFunc(o.GetFinalizers(), foreignFinalizer)
-		},
-		Handler: cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
-			go f.release(ctx, resource, obj.(metav1.Object))
-		}},
-	})
+	_, err = client.Patch(ctx, object.Name, types.MergePatchType, body, metav1.PatchOptions{})
 	return err
-}
-
-// release waits for a controller that could let held go, and does it for them.
-func (f finalizer) release(ctx context.Context, resource schema.GroupVersionResource, held metav1.Object) {
-	client := f.client.Resource(resource).Namespace(held.GetNamespace())
-	time.Sleep(operatorDelay)
-	_ = wait.PollUntilContextCancel(ctx, retryPeriod, true, func(ctx context.Context) (bool, error) {
-		pods, _ := f.pods.List(labels.Everything())
-		controller := f.permissions.Among(pods).Find(resource.GroupResource(), held.GetNamespace(), "update", "patch")
-		if controller == nil {
-			return false, nil
-		}
-		current, err := client.Get(ctx, held.GetName(), metav1.GetOptions{})
-		if err != nil || current.UID != held.GetUID() {
-			return err == nil || apierrors.IsNotFound(err), nil
-		}
-		kept := []string{}
-		for _, name := range current.Finalizers {
-			if foreignFinalizer(name) {
-				f.Assumed.Note("A running controller with permission for it removes these finalizers", byAccount(name, controller))
-			} else {
-				kept = append(kept, name)
-			}
-		}
-		list, _ := json.Marshal(kept)
-		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"finalizers":%s}}`, current.ResourceVersion, list)
-		_, err = client.Patch(ctx, held.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
-		return err == nil, nil
-	})
 }

@@ -8,11 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,179 +20,160 @@ import (
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
-	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
+	"github.com/kubedry/kubedry/internal/kube/standins"
 )
 
-// metrics-server's stock resolution, and the age at which it trusts a container's first sample.
-const (
-	resolution = 15 * time.Second
-	warmUp     = 10 * time.Second
-)
-
-type scrape struct {
-	at metav1.Time
-	// pods has those that are warm, by namespace.
-	pods  map[string][]kubelet.PodActivity
-	nodes []metrics.NodeMetrics
+// metricsServer serves the metrics API from regular scrapes of the simulated kubelets.
+type metricsServer struct {
+	responder
+	env   Env
+	nodes corelisters.NodeLister
+	last  atomic.Pointer[scrape]
 }
 
-type metricsAPI struct {
-	assumed *assumed.Log
-	// load says what the figures rest on.
-	load string
-	last atomic.Pointer[scrape]
-}
-
-func startMetrics(ctx context.Context, c Cluster, mux *http.ServeMux) {
-	api, nodes := &metricsAPI{assumed: c.Assumed}, c.Informers.Core().V1().Nodes().Lister()
-	api.load = "Autoscalers in these namespaces see a steady load, which is idle unless the assumptions file gives one"
-	if len(c.Copy) > 0 {
-		api.load = "Autoscalers in these namespaces see a steady load: the one measured in the source, shared among the ready pods, or else none"
+func newMetricsServer(env Env) *metricsServer {
+	m := &metricsServer{
+		responder: responder{described: described{standins.MetricsServer}},
+		env:       env,
+		nodes:     env.Informers.Core().V1().Nodes().Lister(),
 	}
-	api.last.Store(&scrape{})
-	go wait.UntilWithContext(ctx, func(context.Context) { api.last.Store(takeScrape(c.Activity(), nodes)) }, resolution)
+	m.last.Store(&scrape{})
+	return m
+}
 
-	// Its versions differ only in name.
-	const base = "GET /apis/" + metrics.GroupName + "/{version}"
-	mux.HandleFunc(base, func(w http.ResponseWriter, r *http.Request) {
+// Start implements StandIn.
+func (m *metricsServer) Start(ctx context.Context) {
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		m.last.Store(newScrape(m.env.Nodes.Usage(), m.nodes))
+	}, scrapePeriod)
+	m.responder.Start(ctx)
+}
+
+// addRoutes serves every version of the metrics API alike, since the versions differ only in name.
+// Discovery is answered even if the stand-in is switched off, so that only users of metrics notice that.
+func (m *metricsServer) addRoutes(routes *http.ServeMux) {
+	const root = "GET /apis/" + metrics.GroupName + "/{version}"
+	routes.HandleFunc(root, func(w http.ResponseWriter, r *http.Request) {
 		verbs := metav1.Verbs{"get", "list"}
-		writeResources(w, metrics.GroupName+"/"+r.PathValue("version"),
+		writeDiscovery(w, metrics.GroupName+"/"+r.PathValue("version"),
 			metav1.APIResource{Name: "nodes", Kind: "NodeMetrics", Verbs: verbs},
 			metav1.APIResource{Name: "pods", Kind: "PodMetrics", Namespaced: true, Verbs: verbs})
 	})
-	for _, path := range []string{"/pods", "/namespaces/{namespace}/pods", "/namespaces/{namespace}/pods/{name}"} {
-		mux.HandleFunc(base+path, selective(api.servePods))
-	}
-	mux.HandleFunc(base+"/nodes", selective(api.serveNodes))
-	mux.HandleFunc(base+"/nodes/{name}", selective(api.serveNodes))
+	pods, nodes := m.handler("pod", m.servePods), m.handler("node", m.serveNodes)
+	routes.Handle(root+"/pods", pods)
+	routes.Handle(root+"/namespaces/{namespace}/pods", pods)
+	routes.Handle(root+"/namespaces/{namespace}/pods/{name}", pods)
+	routes.Handle(root+"/nodes", nodes)
+	routes.Handle(root+"/nodes/{name}", nodes)
 }
 
-// takeScrape leaves a pod out until all of its running containers are warm.
-func takeScrape(activity []kubelet.PodActivity, nodes corelisters.NodeLister) *scrape {
-	s := &scrape{at: metav1.Now(), pods: map[string][]kubelet.PodActivity{}}
-	onNode := map[string]kubelet.ContainerUsage{}
-	for _, a := range activity {
-		total := onNode[a.Pod.Spec.NodeName]
-		for _, p := range a.Running {
-			total.MilliCPU, total.Memory = total.MilliCPU+p.MilliCPU, total.Memory+p.Memory
-		}
-		onNode[a.Pod.Spec.NodeName] = total
-		if len(a.Running) > 0 && s.window(a) >= warmUp {
-			s.pods[a.Pod.Namespace] = append(s.pods[a.Pod.Namespace], a)
-		}
-	}
-	for name, total := range onNode {
-		if n, err := nodes.Get(name); err == nil {
-			total.MilliCPU = min(total.MilliCPU, n.Status.Capacity.Cpu().MilliValue())
-			s.nodes = append(s.nodes, metrics.NodeMetrics{
-				ObjectMeta: s.meta(n), Timestamp: s.at, Window: metav1.Duration{Duration: resolution}, Usage: usage(total),
-			})
-		}
-	}
-	return s
+// metricsQuery is a get or a list of the metrics API. An empty namespace or name stands for all.
+type metricsQuery struct {
+	version   string
+	namespace string
+	name      string
+	selector  labels.Selector
+	protobuf  bool
 }
 
-// window is truthful, since the autoscaler drops samples that began before their pod was ready.
-func (s *scrape) window(a kubelet.PodActivity) time.Duration {
-	window := resolution
-	for _, p := range a.Running {
-		window = min(window, s.at.Sub(p.Started))
-	}
-	return window
+func (q metricsQuery) matches(object metav1.Object) bool {
+	return (q.name == "" || object.GetName() == q.name) && q.selector.Matches(labels.Set(object.GetLabels()))
 }
 
-func (s *scrape) podMetrics(a kubelet.PodActivity) metrics.PodMetrics {
-	pod := metrics.PodMetrics{ObjectMeta: s.meta(a.Pod), Timestamp: s.at, Window: metav1.Duration{Duration: s.window(a)}}
-	for _, p := range a.Running {
-		pod.Containers = append(pod.Containers, metrics.ContainerMetrics{Name: p.Container, Usage: usage(p)})
-	}
-	return pod
-}
-
-func (s *scrape) meta(of metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: of.GetName(), Namespace: of.GetNamespace(), Labels: of.GetLabels(), CreationTimestamp: s.at}
-}
-
-func usage(p kubelet.ContainerUsage) corev1.ResourceList {
-	// Clients are used to nanocores, in which a round number would not be written. They round up to millicores.
-	return corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewScaledQuantity(max(0, p.MilliCPU*1e6-1), resource.Nano),
-		corev1.ResourceMemory: *resource.NewQuantity(p.Memory, resource.BinarySI),
-	}
-}
-
-// selective passes a handler the test for whether a request asks for an object.
-func selective(serve func(w http.ResponseWriter, r *http.Request, wanted func(metav1.Object) bool)) http.HandlerFunc {
+// handler parses a request for the metrics of pods or of nodes, and passes it to serve.
+func (m *metricsServer) handler(kind string, serve func(http.ResponseWriter, metricsQuery)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
 		if err != nil {
 			writeError(w, apierrors.NewBadRequest(err.Error()))
 			return
 		}
-		name := r.PathValue("name")
-		serve(w, r, func(o metav1.Object) bool {
-			return (name == "" || o.GetName() == name) && selector.Matches(labels.Set(o.GetLabels()))
-		})
+		query := metricsQuery{
+			version:   r.PathValue("version"),
+			namespace: r.PathValue("namespace"),
+			name:      r.PathValue("name"),
+			selector:  selector,
+			protobuf:  strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf),
+		}
+		subject := "a request for " + kind + " metrics"
+		if query.namespace != "" {
+			subject += " in namespace " + query.namespace
+		}
+		if !m.accept(subject) {
+			writeSwitchedOff(w, m)
+			return
+		}
+		serve(w, query)
 	}
 }
 
-func (m *metricsAPI) servePods(w http.ResponseWriter, r *http.Request, wanted func(metav1.Object) bool) {
-	s, namespaces := m.last.Load(), []string{r.PathValue("namespace")}
-	if namespaces[0] == "" {
-		namespaces = slices.Collect(maps.Keys(s.pods))
+// loadAssumption says what the figures for pods rest on.
+func (m *metricsServer) loadAssumption() string {
+	const steady = "Autoscalers in these namespaces see a steady load"
+	if len(m.env.Source.Objects) > 0 {
+		return steady + ": the one measured in the source, shared among the ready pods, or else none"
+	}
+	return steady + ", which is idle unless the assumptions file gives one"
+}
+
+func (m *metricsServer) servePods(w http.ResponseWriter, query metricsQuery) {
+	last := m.last.Load()
+	namespaces := []string{query.namespace}
+	if query.namespace == metav1.NamespaceAll {
+		namespaces = slices.Collect(maps.Keys(last.pods))
 	} else {
-		m.assumed.Note(m.load, namespaces[0])
+		m.env.Assumed.Note(m.loadAssumption(), query.namespace)
 	}
 	list := &metrics.PodMetricsList{Items: []metrics.PodMetrics{}}
 	for _, namespace := range namespaces {
-		for _, a := range s.pods[namespace] {
-			if wanted(a.Pod) {
-				list.Items = append(list.Items, s.podMetrics(a))
+		for _, activity := range last.pods[namespace] {
+			if query.matches(activity.Pod) {
+				list.Items = append(list.Items, last.podMetrics(activity))
 			}
 		}
 	}
-	serveMetrics(w, r, "PodMetrics", list, list.Items)
+	slices.SortFunc(list.Items, func(a, b metrics.PodMetrics) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	switch {
+	case query.name == "":
+		writeMetrics(w, query, "PodMetricsList", list)
+	case len(list.Items) == 0:
+		writeError(w, apierrors.NewNotFound(metrics.Resource("PodMetrics"), query.name))
+	default:
+		writeMetrics(w, query, "PodMetrics", &list.Items[0])
+	}
 }
 
-func (m *metricsAPI) serveNodes(w http.ResponseWriter, r *http.Request, wanted func(metav1.Object) bool) {
+func (m *metricsServer) serveNodes(w http.ResponseWriter, query metricsQuery) {
 	list := &metrics.NodeMetricsList{Items: []metrics.NodeMetrics{}}
-	for _, n := range m.last.Load().nodes {
-		if wanted(&n) {
-			list.Items = append(list.Items, n)
+	for _, node := range m.last.Load().nodes {
+		if query.matches(&node) {
+			list.Items = append(list.Items, node)
 		}
 	}
-	serveMetrics(w, r, "NodeMetrics", list, list.Items)
-}
-
-type metricsObject[T any] interface {
-	*T
-	metav1.Object
-	runtime.Object
-}
-
-var asProtobuf = protobuf.NewSerializer(nil, nil) // which only encodes
-
-// serveMetrics answers a get or a list with the items of a list.
-func serveMetrics[T any, P metricsObject[T]](w http.ResponseWriter, r *http.Request, kind string, list runtime.Object, items []T) {
-	slices.SortFunc(items, func(a, b T) int {
-		return cmp.Or(cmp.Compare(P(&a).GetNamespace(), P(&b).GetNamespace()), cmp.Compare(P(&a).GetName(), P(&b).GetName()))
-	})
-	answer := list
-	switch name := r.PathValue("name"); {
-	case name == "":
-		kind += "List"
-	case len(items) == 0:
-		writeError(w, apierrors.NewNotFound(metrics.Resource(kind), name))
-		return
+	slices.SortFunc(list.Items, func(a, b metrics.NodeMetrics) int { return cmp.Compare(a.Name, b.Name) })
+	switch {
+	case query.name == "":
+		writeMetrics(w, query, "NodeMetricsList", list)
+	case len(list.Items) == 0:
+		writeError(w, apierrors.NewNotFound(metrics.Resource("NodeMetrics"), query.name))
 	default:
-		answer = P(&items[0])
+		writeMetrics(w, query, "NodeMetrics", &list.Items[0])
 	}
-	answer.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Group: metrics.GroupName, Version: r.PathValue("version"), Kind: kind})
-	if !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
-		kube.ReplyJSON(w, http.StatusOK, answer)
+}
+
+// protobufEncoder has no scheme, which only decoding would need.
+var protobufEncoder = protobuf.NewSerializer(nil, nil)
+
+// writeMetrics answers query with an object of that kind, in the version and the encoding that were asked for.
+func writeMetrics(w http.ResponseWriter, query metricsQuery, kind string, object runtime.Object) {
+	groupVersion := schema.GroupVersion{Group: metrics.GroupName, Version: query.version}
+	object.GetObjectKind().SetGroupVersionKind(groupVersion.WithKind(kind))
+	if !query.protobuf {
+		kube.ReplyJSON(w, http.StatusOK, object)
 		return
 	}
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
-	_ = asProtobuf.Encode(answer, w) // it fails only if the caller has gone
+	_ = protobufEncoder.Encode(object, w) // it fails only if the caller has gone
 }

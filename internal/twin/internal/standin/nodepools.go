@@ -2,162 +2,100 @@ package standin
 
 import (
 	"context"
-	"maps"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	quota "k8s.io/apiserver/pkg/quota/v1"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/yaml"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-const karpenterPool = "karpenter.sh/nodepool"
+// karpenterPoolLabel is the label with which Karpenter names the NodePool of each of its nodes.
+const karpenterPoolLabel = "karpenter.sh/nodepool"
 
-var nodePools = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+var karpenterPools = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
 
-// pools knows which nodes Karpenter or Cluster Autoscaler could add more of.
-type pools struct {
-	Cluster
-	karpenter, clusterAutoscaler *product
+// nodePools knows of which nodes Karpenter or Cluster Autoscaler could add more.
+type nodePools struct {
+	env               Env
+	configMaps        corelisters.ConfigMapLister
+	karpenter         *installation
+	clusterAutoscaler *installation
 }
 
-func newPools(c Cluster) (p pools, err error) {
-	p.Cluster = c
-	if p.karpenter, err = c.product("karpenter"); err == nil {
-		p.clusterAutoscaler, err = c.product("cluster-autoscaler")
+func newNodePools(env Env) nodePools {
+	return nodePools{
+		env:               env,
+		configMaps:        env.Informers.Core().V1().ConfigMaps().Lister(),
+		karpenter:         newInstallation(env.Informers, "karpenter"),
+		clusterAutoscaler: newInstallation(env.Informers, "cluster-autoscaler"),
 	}
-	return p, err
 }
 
-// grower names the autoscaler that would add a node like model to nodes. It is
-// empty if there is none, and full is set if there is one and it is at a limit.
-func (p pools) grower(ctx context.Context, model *corev1.Node, nodes []*corev1.Node) (name string, full bool) {
-	if kube.IsControlPlaneNode(model) {
-		return "", false
+// hasAutoscaler reports whether the autoscaler that would look after nodes like template is running.
+func (p nodePools) hasAutoscaler(template *corev1.Node) bool {
+	switch {
+	case kube.IsControlPlaneNode(template):
+		return false
+	case template.Labels[karpenterPoolLabel] != "":
+		return p.karpenter.isRunning(func() bool { return true }) // the label is a trace of Karpenter
+	default:
+		return p.clusterAutoscaler.isRunning(func() bool { return p.clusterAutoscalerStatus() != nil })
 	}
-	if model.Labels[karpenterPool] != "" {
-		if !p.karpenter.works(func() bool { return true }) {
-			return "", false
-		}
-		return "Karpenter", !p.karpenterHasRoom(ctx, model, nodes)
-	}
-	status, err := p.Informers.Core().V1().ConfigMaps().Lister().ConfigMaps(metav1.NamespaceSystem).Get("cluster-autoscaler-status")
-	if !p.clusterAutoscaler.works(func() bool { return err == nil }) {
-		return "", false
-	}
-	limits := limitsOf(status, p.clusterAutoscaler.running())
-	most, members, managed := limits.of(model, nodes)
-	if !managed {
-		return "", false
-	}
-	return "Cluster Autoscaler", members >= most || limits.total > 0 && len(nodes) >= limits.total
 }
 
-func (p pools) karpenterHasRoom(ctx context.Context, model *corev1.Node, nodes []*corev1.Node) bool {
-	name := model.Labels[karpenterPool]
-	pool, err := dynamic.NewForConfigOrDie(p.Config).Resource(nodePools).Get(ctx, name, metav1.GetOptions{})
-	if err != nil { // it has been deleted, or else was never read
-		return !slices.ContainsFunc(p.Copy, func(o snapshot.Object) bool {
-			return o.Type.GroupResource() == nodePools.GroupResource() && o.Value.GetName() == name
+// clusterAutoscalerStatus returns the ConfigMap in which Cluster Autoscaler reports its node groups, or nil.
+func (p nodePools) clusterAutoscalerStatus() *corev1.ConfigMap {
+	status, _ := p.configMaps.ConfigMaps(metav1.NamespaceSystem).Get("cluster-autoscaler-status")
+	return status
+}
+
+// autoscalerOf names the autoscaler that would add a node like template, and reports whether its limits allow
+// one more beside nodes. The name is empty if there is no such autoscaler.
+func (p nodePools) autoscalerOf(
+	ctx context.Context, template *corev1.Node, nodes []*corev1.Node,
+) (name string, hasRoom bool) {
+	if !p.hasAutoscaler(template) {
+		return "", false
+	}
+	if template.Labels[karpenterPoolLabel] != "" {
+		return "Karpenter", p.karpenterHasRoom(ctx, template, nodes)
+	}
+	limits := readNodeGroupLimits(p.clusterAutoscalerStatus(), p.clusterAutoscaler.readyDeployment())
+	isManaged, hasRoom := limits.allow(template, nodes)
+	if !isManaged {
+		return "", false
+	}
+	return "Cluster Autoscaler", hasRoom
+}
+
+// karpenterPoolSpec is as much of a NodePool's spec as the stand-in reads.
+type karpenterPoolSpec struct {
+	Limits corev1.ResourceList `json:"limits"`
+}
+
+// karpenterHasRoom reports whether the NodePool of template stays within its limits with one more such node.
+func (p nodePools) karpenterHasRoom(ctx context.Context, template *corev1.Node, nodes []*corev1.Node) bool {
+	name := template.Labels[karpenterPoolLabel]
+	pool, err := p.env.Clients.Dynamic.Resource(karpenterPools).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		// A NodePool that was copied has been deleted since. Any other was not read, and has no known limit.
+		return !slices.ContainsFunc(p.env.Source.Objects, func(o snapshot.Object) bool {
+			return o.Type.GroupResource() == karpenterPools.GroupResource() && o.Value.GetName() == name
 		})
 	}
-	var used corev1.ResourceList
-	for _, node := range append(slices.Clip(nodes), model) {
-		if node.Labels[karpenterPool] == name {
-			used = quota.Add(quota.Add(used, node.Status.Capacity), corev1.ResourceList{"nodes": resource.MustParse("1")})
-		}
-	}
-	within, _ := quota.LessThanOrEqual(used, specOf[struct {
-		Limits corev1.ResourceList `json:"limits"`
-	}](pool).Limits)
-	return within
-}
-
-// groupLimits is what Cluster Autoscaler says of its limits.
-type groupLimits struct {
-	// most is the largest size of each node group, by the cloud's name for it.
-	most  map[string]int
-	total int
-}
-
-var (
-	groupFlag = regexp.MustCompile(`--nodes[= ]\d+:(\d+):(\S+)`)
-	totalFlag = regexp.MustCompile(`--max-nodes-total[= ](\d+)`)
-)
-
-// limitsOf reads its status and its flags. Either may be nil.
-func limitsOf(status *corev1.ConfigMap, deployment *appsv1.Deployment) groupLimits {
-	limits := groupLimits{most: map[string]int{}}
-	for _, c := range ptr.Deref(deployment, appsv1.Deployment{}).Spec.Template.Spec.Containers {
-		line := strings.Join(slices.Concat(c.Command, c.Args), " ")
-		for _, m := range groupFlag.FindAllStringSubmatch(line, -1) {
-			limits.most[m[2]], _ = strconv.Atoi(m[1])
-		}
-		if m := totalFlag.FindStringSubmatch(line); m != nil {
-			limits.total, _ = strconv.Atoi(m[1])
-		}
-	}
-	var reported struct {
-		NodeGroups []struct {
-			Name   string
-			Health struct{ MaxSize int }
-		}
-	}
-	if status != nil && yaml.Unmarshal([]byte(status.Data["status"]), &reported) == nil {
-		for _, group := range reported.NodeGroups {
-			limits.most[group.Name] = group.Health.MaxSize
-		}
-	}
-	return limits
-}
-
-// poolLabel matches the labels by which clouds name a node's pool.
-var poolLabel = regexp.MustCompile(`(node-?group|pool|instancegroup)(-name)?$`)
-
-func poolOf(node *corev1.Node) string {
-	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-		if poolLabel.MatchString(key) {
-			return node.Labels[key]
-		}
-	}
-	return ""
-}
-
-// of returns how many nodes model's pool may have, and has. A group's name holds
-// that of its pool. Where none does, all the groups and all their nodes count as one.
-func (l groupLimits) of(model *corev1.Node, nodes []*corev1.Node) (most, members int, managed bool) {
-	if len(l.most) == 0 {
-		return math.MaxInt, 0, true
-	}
-	sizeOf := func(pool string) (sum int) {
-		for group, most := range l.most {
-			if strings.Contains(group, pool) {
-				sum += most
-			}
-		}
-		return sum
-	}
-	pool := poolOf(model)
-	named := slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return poolOf(node) != "" && sizeOf(poolOf(node)) > 0 })
-	if !named {
-		pool = ""
-	}
+	oneNode := corev1.ResourceList{"nodes": resource.MustParse("1")}
+	used := quota.Add(template.Status.Capacity, oneNode)
 	for _, node := range nodes {
-		if named && poolOf(node) == pool || !named && !kube.IsControlPlaneNode(node) && node.Labels[karpenterPool] == "" {
-			members++
+		if node.Labels[karpenterPoolLabel] == name {
+			used = quota.Add(quota.Add(used, node.Status.Capacity), oneNode)
 		}
 	}
-	return sizeOf(pool), members, !named || pool != "" && sizeOf(pool) > 0
+	withinLimits, _ := quota.LessThanOrEqual(used, decodeField[karpenterPoolSpec](pool, "spec").Limits)
+	return withinLimits
 }

@@ -1,121 +1,125 @@
-// Package standin stands in for what a cluster runs besides its control plane
-// and kubelets: webhooks, aggregated APIs such as metrics, storage drivers, a
-// load balancer, node autoscalers, and the parts of operators that unblock others. Each notes in
-// the assumed.Log what it took upon itself.
+// Package standin does the work of what a cluster runs besides its control plane and its kubelets: webhooks,
+// aggregated APIs such as metrics, CSI drivers, a load balancer, node autoscalers, and the parts of operators
+// that others wait for. Each stand-in notes in the log of assumptions what it has done.
+//
+// To add a stand-in, describe it in package standins, implement StandIn, and add it to the list in Start.
+// One that acts on objects needs only a controller for each kind: see loadbalancer.go for the smallest.
+//
+// All of this runs on the virtual clock, so no lock may be held across a sleep or a call to the API.
 package standin
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
-	"net"
-	"strconv"
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/controller-manager/pkg/informerfactory"
 
-	"github.com/kubedry/kubedry/internal/cluster/snapshot"
-	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
-	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
-	"github.com/kubedry/kubedry/internal/wake"
+	"github.com/kubedry/kubedry/internal/kube/standins"
 )
 
-// Cluster is the twin as its add-ons see it.
-type Cluster struct {
-	Config *rest.Config
-	Client kubernetes.Interface
-	// Informers must be started by the caller after Start returns.
-	Informers informers.SharedInformerFactory
-	// AllKinds is the controller manager's own, which watches every kind anyway.
-	AllKinds informerfactory.InformerFactory
-	// FollowKinds has a function called at first, and then whenever there may be other kinds.
-	FollowKinds func(context.Context, func(context.Context))
-	Authority   Authority
-	Assumed     *assumed.Log
-	Activity    func() []kubelet.PodActivity
-	// DialNode returns a connection to the kubelet or the pod at an address, or nil.
-	DialNode func(address string) net.Conn
-	// AddNode starts a machine that is configured as the node called model is.
-	AddNode func(ctx context.Context, node *corev1.Node, model string) error
-	// Copy is what the twin started with at Since, less its pods, and Restored the newest resource version in that.
-	Copy     []snapshot.Object
-	Since    time.Time
-	Restored int64
+// StandIn does the work of one piece of software that does not run in a twin.
+//
+// A stand-in watches the cluster from the time that it is constructed, and acts on it only after Start.
+// One that is switched off is never started, so all the work that it finds stays pending.
+type StandIn interface {
+	// Name is the stand-in's name in package standins.
+	Name() string
+	// Handles returns the resources that the stand-in acts on or answers for.
+	Handles() []schema.GroupResource
+	// Start has the stand-in work until ctx ends. It does not block.
+	Start(ctx context.Context)
+	// Pending returns the work that the stand-in has found and has not done. It is called every few seconds
+	// of a rehearsal, so its cost must follow the amount of work and not the size of the cluster.
+	Pending() []Work
 }
 
-// Authority signs for servers inside the twin.
-type Authority interface {
-	CABundle() []byte
-	ServingCertificate(host string) (*tls.Certificate, error)
+// Work is something that waits for a stand-in.
+type Work struct {
+	// Subject names what waits, for a report, as in "PersistentVolumeClaim shop/data".
+	Subject string
+	// UID is that of the object that waits. It is empty for a call that was refused.
+	UID types.UID
+	// Due is when the object will have been served. It is zero or past if that is not known.
+	Due time.Time
 }
 
-// Start runs the add-ons that act on the cluster until ctx ends. It returns a
-// function that says when pods that wait for one of them will have it.
-func Start(ctx context.Context, c Cluster) (foreseen func() map[types.UID]time.Time, err error) {
-	for _, start := range []func(context.Context, Cluster) error{
-		startStorage, startLoadBalancer, startFinalizers, startReadinessGates, startIssuers,
-	} {
-		if err := start(ctx, c); err != nil {
-			return nil, err
+// described gives a stand-in the Name and Handles of its entry in package standins.
+type described struct{ info standins.Info }
+
+func (d described) Name() string                    { return d.info.Name }
+func (d described) Handles() []schema.GroupResource { return d.info.Handles }
+
+// Set is the stand-ins of one twin.
+type Set struct {
+	running     []StandIn
+	switchedOff []StandIn
+}
+
+// Start runs every stand-in whose name is not in off until ctx ends, and has gateway pass calls to them.
+// It starts env.Informers, and returns when their caches are filled.
+func Start(ctx context.Context, env Env, gateway *Gateway, off []string) (*Set, error) {
+	if err := standins.CheckNames(off); err != nil {
+		return nil, err
+	}
+	operators := newOperators(env.Informers)
+	crds := watchCRDs(ctx, env)
+	backends := newBackends(ctx, env)
+	all := []StandIn{
+		backends.admission,
+		backends.aggregated,
+		newCertManager(ctx, env, operators, crds),
+		backends.conversion,
+		newCSIDrivers(ctx, env),
+		newExternalSecrets(ctx, env, operators, crds),
+		newFinalizers(ctx, env, operators),
+		newLoadBalancer(ctx, env),
+		backends.metrics,
+		newNodeAutoscaler(ctx, env),
+		newReadinessGates(ctx, env, operators),
+	}
+	env.Informers.Start(ctx.Done())
+	env.Informers.WaitForCacheSync(ctx.Done())
+
+	set := &Set{}
+	for _, standIn := range all {
+		if slices.Contains(off, standIn.Name()) {
+			set.switchedOff = append(set.switchedOff, standIn)
+			continue
+		}
+		standIn.Start(ctx)
+		set.running = append(set.running, standIn)
+	}
+	backends.apiServer.start(ctx)
+	gateway.backends.Store(backends)
+	return set, nil
+}
+
+// Due returns when each object that waits for a running stand-in will have been served.
+func (s *Set) Due() map[types.UID]time.Time {
+	now := time.Now()
+	due := map[types.UID]time.Time{}
+	for _, standIn := range s.running {
+		for _, work := range standIn.Pending() {
+			if !work.Due.Before(now) && work.Due.After(due[work.UID]) {
+				due[work.UID] = work.Due
+			}
 		}
 	}
-	autoscaler, err := startNodeAutoscaler(ctx, c)
-	return autoscaler.foreseen, err
+	return due
 }
 
-// untouched reports whether o is as it was copied.
-func (c Cluster) untouched(o metav1.Object) bool {
-	revision, err := strconv.ParseInt(o.GetResourceVersion(), 10, 64)
-	return err == nil && revision <= c.Restored
-}
-
-// neglected reports whether o was waiting in the source, for so long that whatever
-// should have served it there is broken or absent. A stand-in must not mend that.
-func (c Cluster) neglected(o metav1.Object) bool {
-	return c.untouched(o) && c.Since.Sub(o.GetCreationTimestamp().Time) > patience
-}
-
-// patience is how long any of the real things takes to do its work.
-const patience = 30 * time.Second
-
-// errPending asks react to call again, though nothing is wrong.
-var errPending = errors.New("work is pending")
-
-const retryPeriod = 10 * time.Second
-
-// react calls reconcile a while after any of the informers saw a change, and
-// again if it fails. The delay is the time that the real thing would take.
-func react(ctx context.Context, delay time.Duration, reconcile func(context.Context) error, sources ...cache.SharedIndexInformer) error {
-	stale := make(chan struct{}, 1)
-	raise := func() { wake.Up(stale) }
-	for _, source := range sources {
-		if _, err := source.AddEventHandler(kube.EventHandler(func(metav1.Object, watch.EventType) { raise() })); err != nil {
-			return err
+// Status returns the stand-ins that are switched off, each with the work that is undone at present.
+func (s *Set) Status() standins.Status {
+	var status standins.Status
+	for _, standIn := range s.switchedOff {
+		var undone []string
+		for _, work := range standIn.Pending() {
+			undone = append(undone, work.Subject)
 		}
+		slices.Sort(undone)
+		status.Off = append(status.Off, standins.SwitchedOff{Name: standIn.Name(), Undone: slices.Compact(undone)})
 	}
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-stale:
-			}
-			time.Sleep(delay)
-			if err := reconcile(ctx); err != nil {
-				utilruntime.HandleErrorWithContext(ctx, err, "Add-on will retry")
-				time.AfterFunc(retryPeriod, raise)
-			}
-		}
-	}()
-	return nil
+	return status
 }

@@ -1,83 +1,78 @@
 package standin
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 
-	admissionv1 "k8s.io/api/admission/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
-	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
+	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 )
 
-// webhook answers as the most agreeable webhook would, and adds to pods what was added to others. The v1beta1 reviews have
-// the same form as v1, so each reply keeps the version of its request.
-func (g *Gateway) webhook(name string) http.RoundTripper {
-	note := func(summary string) {
-		if !strings.HasPrefix(name, snapshot.UnreadWebhookHost) {
-			g.assumed.Note(summary, name)
-		}
-	}
-	return memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		var kind metav1.TypeMeta
-		if err == nil {
-			err = json.Unmarshal(body, &kind)
-		}
-		var reply runtime.Object
-		switch {
-		case err != nil:
-		case kind.Kind == "ConversionReview":
-			note("These conversion webhooks were not run. They are taken to change only the apiVersion")
-			reply, err = convert(body)
-		default:
-			note("These admission webhooks were not run. They are taken to admit every request unchanged")
-			reply, err = g.admit(&url.URL{Host: r.Host, Path: r.URL.Path}, body)
-		}
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		kube.ReplyJSON(w, http.StatusOK, reply)
-	}))
+// webhookCall is a request from the API server to an admission or conversion webhook.
+type webhookCall struct {
+	// webhook names the webhook's Service, or its host.
+	webhook string
+	request *http.Request
+	// body is an AdmissionReview or a ConversionReview. Their v1beta1 has the same form as v1,
+	// so both versions are decoded as v1, and a reply keeps the apiVersion of its request.
+	body []byte
 }
 
-func (g *Gateway) admit(called *url.URL, body []byte) (runtime.Object, error) {
-	review := admissionv1.AdmissionReview{Request: &admissionv1.AdmissionRequest{}}
+// callWebhook passes r to the stand-in for its kind of webhook. b is nil while the twin is starting.
+func callWebhook(b *backends, webhook string, r *http.Request) (*http.Response, error) {
+	defer r.Body.Close() //nolint:errcheck // the body is in memory
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	var review metav1.TypeMeta
 	if err := json.Unmarshal(body, &review); err != nil {
 		return nil, err
 	}
-	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	var err error
-	if s := g.cluster.Load(); s != nil && s.mutates(called) {
-		if response.Patch, err = g.inject(review.Request); response.Patch != nil {
-			response.PatchType = new(admissionv1.PatchTypeJSONPatch)
-		}
-	}
-	return &admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response}, err
-}
 
-func convert(body []byte) (runtime.Object, error) {
-	review := apiextensionsv1.ConversionReview{Request: &apiextensionsv1.ConversionRequest{}}
-	if err := json.Unmarshal(body, &review); err != nil {
+	call := webhookCall{webhook: webhook, request: r, body: body}
+	isConversion := review.Kind == "ConversionReview"
+	var reply runtime.Object
+	switch {
+	case b == nil && isConversion:
+		reply, err = changeAPIVersion(body)
+	case b == nil:
+		reply, _, err = allow(body)
+	case isConversion:
+		reply, err = b.conversion.answer(call)
+	default:
+		reply, err = b.admission.answer(call)
+	}
+	if err != nil {
 		return nil, err
 	}
-	response := &apiextensionsv1.ConversionResponse{UID: review.Request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
-	for _, raw := range review.Request.Objects {
-		var object unstructured.Unstructured
-		if err := object.UnmarshalJSON(raw.Raw); err != nil {
-			return nil, err
-		}
-		object.SetAPIVersion(review.Request.DesiredAPIVersion)
-		response.ConvertedObjects = append(response.ConvertedObjects, runtime.RawExtension{Object: &object})
+	return jsonResponse(r, reply)
+}
+
+func jsonResponse(r *http.Request, reply runtime.Object) (*http.Response, error) {
+	body, err := json.Marshal(reply)
+	if err != nil {
+		return nil, err
 	}
-	return &apiextensionsv1.ConversionReview{TypeMeta: review.TypeMeta, Response: response}, nil
+	return &http.Response{
+		StatusCode:    http.StatusOK,
+		Header:        http.Header{"Content-Type": {runtime.ContentTypeJSON}},
+		Body:          io.NopCloser(bytes.NewReader(body)),
+		ContentLength: int64(len(body)),
+		Request:       r,
+	}, nil
+}
+
+// note records an assumption about the webhook that was called. A webhook that was inferred,
+// because the real ones could not be read, has a blind spot of its own and is left out.
+func (c webhookCall) note(log *assumed.Log, assumption string) {
+	if !strings.HasPrefix(c.webhook, snapshot.UnreadWebhookHost) {
+		log.Note(assumption, c.webhook)
+	}
 }

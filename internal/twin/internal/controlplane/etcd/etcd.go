@@ -1,5 +1,5 @@
-// Package etcd is a twin's storage: etcd's own store, transactions and leases, which the API server calls within the process.
-// A lone member that need not survive a crash has no use for raft, its log or gRPC, and those are left out.
+// Package etcd is a twin's storage: etcd's own store, transactions and leases, which the API server calls within
+// the process. A lone member that need not survive a crash has no use for raft, its log or gRPC, so those are left out.
 package etcd
 
 import (
@@ -27,15 +27,19 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
 )
 
+// newStorageClient is the variable through which k8s.io/apiserver/pkg/storage/storagebackend/factory/etcd3.go
+// makes each etcd client of the API server. No option can supply a client.
+//
 //go:linkname newStorageClient k8s.io/apiserver/pkg/storage/storagebackend/factory.newETCD3Client
 var newStorageClient func(storagebackend.TransportConfig) (*etcdkubernetes.Client, error)
 
 var noLog = zap.NewNop()
 
-// lastWords is a log of only what etcd ends the process for, such as a full disk, from which the twin's parent tells the cause.
-var lastWords = zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.PanicLevel))
+// fatalLog logs only what etcd ends the process for, such as a full disk. The twin's parent reads the cause from it.
+var fatalLog = zap.New(zapcore.NewCore(
+	zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.PanicLevel))
 
-// Store lasts as long as the process.
+// Store is the data of one etcd member. It lasts as long as the process.
 type Store struct {
 	kv     mvcc.WatchableKV
 	lessor lease.Lessor
@@ -47,38 +51,47 @@ type Store struct {
 
 // Start opens a store in dir, and makes it the storage of every API server in this process.
 func Start(dir string) *Store {
-	config := backend.DefaultBackendConfig(lastWords)
-	config.Path, config.UnsafeNoFsync = filepath.Join(dir, "etcd.db"), true
-	config.BatchInterval, config.BatchLimit, config.BackendFreelistType = time.Minute, 1000, bbolt.FreelistMapType
+	config := backend.DefaultBackendConfig(fatalLog)
+	config.Path = filepath.Join(dir, "etcd.db")
+	config.UnsafeNoFsync = true
+	config.BatchInterval = time.Minute
+	config.BatchLimit = 1000
+	config.BackendFreelistType = bbolt.FreelistMapType
 	file := backend.New(config)
 	s := &Store{lessor: lease.NewLessor(noLog, file, nil, lease.LessorConfig{})} // only checkpoints need a cluster
-	s.kv = uncopied{mvcc.New(lastWords, file, s.lessor, mvcc.StoreConfig{})}
+	s.kv = sharedBufferKV{mvcc.New(fatalLog, file, s.lessor, mvcc.StoreConfig{})}
 	newStorageClient = s.client
 	return s
 }
 
 func (s *Store) client(c storagebackend.TransportConfig) (*etcdkubernetes.Client, error) {
-	// Only New gives a client endpoints, without which the API server would not learn what its etcd can do. It never dials them.
-	client, err := etcdkubernetes.New(clientv3.Config{Endpoints: c.ServerList, Logger: noLog, DialOptions: []grpc.DialOption{
-		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return memnet.Refuse(ctx, "tcp", address) }),
-	}})
+	// Only New gives a client endpoints. They are never dialled, but without any,
+	// k8s.io/apiserver/pkg/storage/feature/feature_support_checker.go would not ask what this etcd can do.
+	refuse := func(ctx context.Context, address string) (net.Conn, error) { return memnet.Refuse(ctx, "tcp", address) }
+	client, err := etcdkubernetes.New(clientv3.Config{
+		Endpoints:   c.ServerList,
+		Logger:      noLog,
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(refuse)},
+	})
 	if err != nil {
 		return nil, err
 	}
-	client.KV = clientv3.NewKVFromKVClient(adapter.KvServerToKvClient(keys{store: s}), client.Client)
-	client.Lease, client.Maintenance = leases{client.Lease, s}, status{client.Maintenance}
+	client.KV = clientv3.NewKVFromKVClient(adapter.KvServerToKvClient(kvServer{store: s}), client.Client)
+	client.Lease = leases{client.Lease, s}
+	client.Maintenance = maintenance{client.Maintenance}
 	client.Watcher = newWatcher(client.Ctx(), s.kv)
 	return client, nil
 }
 
-// status tells the API server which version of etcd it has.
-type status struct{ clientv3.Maintenance }
+// maintenance tells the API server which version of etcd it has.
+type maintenance struct{ clientv3.Maintenance }
 
-func (status) Status(context.Context, string) (*clientv3.StatusResponse, error) {
+func (maintenance) Status(context.Context, string) (*clientv3.StatusResponse, error) {
 	return &clientv3.StatusResponse{Version: version.Version}, nil
 }
 
-// leases grants those by which events expire. The API server neither renews nor revokes any.
+// leases grants the leases by which events expire.
+// The API server neither renews nor revokes any: see k8s.io/apiserver/pkg/storage/etcd3/lease_manager.go.
 type leases struct {
 	clientv3.Lease
 	store *Store

@@ -22,55 +22,84 @@ import (
 	storagetesting "k8s.io/apiserver/pkg/storage/testing"
 )
 
-// TestStorage runs those of upstream's storage tests that need no hook into its encoding.
-func TestStorage(t *testing.T) {
+// storageTest is one of upstream's tests of storage. Those that need a hook into the encoding are not run.
+type storageTest func(context.Context, *testing.T, storage.Interface)
+
+// unusedEndpoints is never dialled.
+var unusedEndpoints = []string{"http://127.0.0.1:2379"}
+
+var readAndWriteTests = []storageTest{
+	storagetesting.RunTestCreateWithKeyExist,
+	storagetesting.RunTestGet,
+	storagetesting.RunTestUnconditionalDelete,
+	storagetesting.RunTestConditionalDelete,
+	storagetesting.RunTestDeleteWithSuggestion,
+	storagetesting.RunTestDeleteWithSuggestionAndConflict,
+	storagetesting.RunTestDeleteWithConflict,
+	storagetesting.RunTestDeleteWithSuggestionOfDeletedObject,
+	storagetesting.RunTestValidateDeletionWithSuggestion,
+	storagetesting.RunTestPreconditionalDeleteWithSuggestion,
+	storagetesting.RunTestGetListRecursivePrefix,
+	storagetesting.RunTestGuaranteedUpdateWithConflict,
+	storagetesting.RunTestGuaranteedUpdateWithSuggestionAndConflict,
+	storagetesting.RunTestListPaging,
+	storagetesting.RunTestNamespaceScopedList,
+	storagetesting.RunTestKeySchema,
+	listContinuation,
+	listPaginationRareObject,
+	listContinuationWithFilter,
+	consistentList,
+	listInconsistentContinuation,
+}
+
+var watchAndExpiryTests = []storageTest{
+	storagetesting.RunTestCreateWithTTL,
+	storagetesting.RunTestGuaranteedUpdateWithTTL,
+	storagetesting.RunTestWatch,
+	storagetesting.RunTestDeleteTriggerWatch,
+	storagetesting.RunTestWatchFromNonZero,
+	storagetesting.RunTestDelayedWatchDelivery,
+	storagetesting.RunTestWatchContextCancel,
+	storagetesting.RunTestWatcherTimeout,
+	storagetesting.RunTestWatchDeleteEventObjectHaveLatestRV,
+	storagetesting.RunTestWatchInitializationSignal,
+	storagetesting.RunTestClusterScopedWatch,
+	storagetesting.RunTestNamespaceScopedWatch,
+	storagetesting.RunSendInitialEventsBackwardCompatibility,
+	storagetesting.RunWatchSemantics,
+	storagetesting.RunWatchSemanticInitialEventsExtended,
+	storagetesting.RunWatchListMatchSingle,
+	watchFromZero,
+}
+
+func TestReadsAndWrites(t *testing.T) { runStorageTests(t, readAndWriteTests) }
+
+func TestWatchesAndExpiry(t *testing.T) {
+	if testing.Short() {
+		t.Skip("these tests wait on the wall clock")
+	}
+	runStorageTests(t, watchAndExpiryTests)
+}
+
+func runStorageTests(t *testing.T, tests []storageTest) {
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, metav1.SchemeGroupVersion)
 	if err := errors.Join(example.AddToScheme(scheme), examplev1.AddToScheme(scheme)); err != nil {
 		t.Fatal(err)
 	}
+	codec := apitesting.TestCodec(serializer.NewCodecFactory(scheme), examplev1.SchemeGroupVersion)
+	newPod := func() runtime.Object { return &example.Pod{} }
+	newPodList := func() runtime.Object { return &example.PodList{} }
 	Start(t.TempDir())
 
-	for _, test := range []func(context.Context, *testing.T, storage.Interface){
-		storagetesting.RunTestCreateWithTTL,
-		storagetesting.RunTestCreateWithKeyExist,
-		storagetesting.RunTestGet,
-		storagetesting.RunTestUnconditionalDelete,
-		storagetesting.RunTestConditionalDelete,
-		storagetesting.RunTestDeleteWithSuggestion,
-		storagetesting.RunTestDeleteWithSuggestionAndConflict,
-		storagetesting.RunTestDeleteWithConflict,
-		storagetesting.RunTestDeleteWithSuggestionOfDeletedObject,
-		storagetesting.RunTestValidateDeletionWithSuggestion,
-		storagetesting.RunTestPreconditionalDeleteWithSuggestion,
-		storagetesting.RunTestGetListRecursivePrefix,
-		storagetesting.RunTestGuaranteedUpdateWithTTL,
-		storagetesting.RunTestGuaranteedUpdateWithConflict,
-		storagetesting.RunTestGuaranteedUpdateWithSuggestionAndConflict,
-		storagetesting.RunTestListPaging,
-		storagetesting.RunTestNamespaceScopedList,
-		storagetesting.RunTestKeySchema,
-		storagetesting.RunTestWatch,
-		storagetesting.RunTestDeleteTriggerWatch,
-		storagetesting.RunTestWatchFromNonZero,
-		storagetesting.RunTestDelayedWatchDelivery,
-		storagetesting.RunTestWatchContextCancel,
-		storagetesting.RunTestWatcherTimeout,
-		storagetesting.RunTestWatchDeleteEventObjectHaveLatestRV,
-		storagetesting.RunTestWatchInitializationSignal,
-		storagetesting.RunTestClusterScopedWatch,
-		storagetesting.RunTestNamespaceScopedWatch,
-		storagetesting.RunSendInitialEventsBackwardCompatibility,
-		storagetesting.RunWatchSemantics,
-		storagetesting.RunWatchSemanticInitialEventsExtended,
-		storagetesting.RunWatchListMatchSingle,
-		listContinuation, listPaginationRareObject, listContinuationWithFilter, consistentList, listInconsistentContinuation, watchFromZero,
-	} {
-		t.Run(path.Ext(goruntime.FuncForPC(reflect.ValueOf(test).Pointer()).Name())[1:], func(t *testing.T) {
-			config := storagebackend.NewDefaultConfig(t.Name(), apitesting.TestCodec(serializer.NewCodecFactory(scheme), examplev1.SchemeGroupVersion))
-			config.Transport.ServerList, config.LeaseManagerConfig.ReuseDurationSeconds = []string{"http://127.0.0.1:2379"}, 1
-			store, destroy, err := factory.Create(*config.ForResource(example.Resource("pods")),
-				func() runtime.Object { return &example.Pod{} }, func() runtime.Object { return &example.PodList{} }, "/pods/")
+	for _, test := range tests {
+		function := goruntime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
+		t.Run(path.Ext(function)[1:], func(t *testing.T) {
+			config := storagebackend.NewDefaultConfig(t.Name(), codec)
+			config.Transport.ServerList = unusedEndpoints
+			config.LeaseManagerConfig.ReuseDurationSeconds = 1
+			pods := config.ForResource(example.Resource("pods"))
+			store, destroy, err := factory.Create(*pods, newPod, newPodList, "/pods/")
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -121,7 +150,7 @@ func compact(ctx context.Context, t *testing.T, version string) {
 }
 
 func newClient(t *testing.T) *clientv3.Client {
-	client, err := newStorageClient(storagebackend.TransportConfig{ServerList: []string{"http://127.0.0.1:2379"}})
+	client, err := newStorageClient(storagebackend.TransportConfig{ServerList: unusedEndpoints})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -12,39 +11,49 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 )
 
-// keys is as much of etcd's KV service as the API server calls, which does all its writes as transactions.
-type keys struct {
+// kvServer is as much of etcd's KV service as the API server calls. The API server writes only by transactions.
+type kvServer struct {
 	pb.UnimplementedKVServer
 	store *Store
 }
 
-// forClients has the form in which clients know the store's errors.
-var forClients = map[error]error{
-	mvcc.ErrCompacted: rpctypes.ErrGRPCCompacted, mvcc.ErrFutureRev: rpctypes.ErrGRPCFutureRev, lease.ErrLeaseNotFound: rpctypes.ErrGRPCLeaseNotFound,
+// grpcErrors has the form in which clients know the store's errors,
+// as in go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc/util.go.
+var grpcErrors = map[error]error{
+	mvcc.ErrCompacted:      rpctypes.ErrGRPCCompacted,
+	mvcc.ErrFutureRev:      rpctypes.ErrGRPCFutureRev,
+	lease.ErrLeaseNotFound: rpctypes.ErrGRPCLeaseNotFound,
 }
 
-func (k keys) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
+func toGRPCError(err error) error {
+	if converted, ok := grpcErrors[err]; ok {
+		return converted
+	}
+	return err
+}
+
+func (k kvServer) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	answer, _, err := txn.Range(ctx, noLog, k.store.kv, r, true)
-	return answer, cmp.Or(forClients[err], err)
+	return answer, toGRPCError(err)
 }
 
-func (k keys) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
+func (k kvServer) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	answer, err := k.store.Txn(r)
-	return answer, cmp.Or(forClients[err], err)
+	return answer, toGRPCError(err)
 }
 
-func (k keys) Compact(_ context.Context, r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
+func (k kvServer) Compact(_ context.Context, r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
 	_, err := k.store.kv.Compact(traceutil.TODO(), r.Revision)
-	return &pb.CompactionResponse{Header: &pb.ResponseHeader{Revision: k.store.kv.Rev()}}, cmp.Or(forClients[err], err)
+	return &pb.CompactionResponse{Header: &pb.ResponseHeader{Revision: k.store.kv.Rev()}}, toGRPCError(err)
 }
 
-// Txn cannot be cancelled, since etcd panics at a write that is half done.
+// Txn applies a transaction. It cannot be cancelled, since etcd panics at a write that is half done.
 func (s *Store) Txn(r *pb.TxnRequest) (*pb.TxnResponse, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -52,9 +61,10 @@ func (s *Store) Txn(r *pb.TxnRequest) (*pb.TxnResponse, error) {
 	return answer, err
 }
 
-// uncopied has readers share the buffer of recent writes, which each would otherwise copy after every write.
-type uncopied struct{ mvcc.WatchableKV }
+// sharedBufferKV has readers share the buffer of recent writes,
+// which each would otherwise copy after every write.
+type sharedBufferKV struct{ mvcc.WatchableKV }
 
-func (u uncopied) Read(_ mvcc.ReadTxMode, trace *traceutil.Trace) mvcc.TxnRead {
-	return u.WatchableKV.Read(mvcc.SharedBufReadTxMode, trace)
+func (s sharedBufferKV) Read(_ mvcc.ReadTxMode, trace *traceutil.Trace) mvcc.TxnRead {
+	return s.WatchableKV.Read(mvcc.SharedBufReadTxMode, trace)
 }

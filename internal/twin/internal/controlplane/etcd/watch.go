@@ -11,7 +11,8 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 )
 
-// watcher is one client's watches, each of which is a stream of the store's.
+// watcher serves one client's watches, each from a watch stream of the store. It does the work of both
+// etcd's client and go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc/watch.go.
 type watcher struct {
 	kv mvcc.WatchableKV
 	// client ends when the client is closed.
@@ -38,7 +39,9 @@ func (w *watcher) RequestProgress(context.Context) error {
 }
 
 func (w *watcher) Watch(ctx context.Context, key string, options ...clientv3.OpOption) clientv3.WatchChan {
-	op, stream, out := clientv3.OpWatch(key, options...), w.kv.NewWatchStream(), make(chan clientv3.WatchResponse)
+	op := clientv3.OpWatch(key, options...)
+	stream := w.kv.NewWatchStream()
+	out := make(chan clientv3.WatchResponse)
 	_, err := stream.Watch(ctx, clientv3.AutoWatchID, op.KeyBytes(), op.RangeBytes(), op.Rev())
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -51,26 +54,31 @@ func (w *watcher) Watch(ctx context.Context, key string, options ...clientv3.OpO
 		w.mu.Lock()
 		delete(w.streams, stream)
 		w.mu.Unlock()
-		stream.Close() // which may sleep
+		stream.Close() // this may sleep, so the lock must not be held
 	}()
 	return out
 }
 
-func (w *watcher) forward(ctx context.Context, stream mvcc.WatchStream, withPrevious bool, out chan<- clientv3.WatchResponse) {
+// forward sends the events of stream to out, until ctx ends, the client is closed or the revision is compacted.
+func (w *watcher) forward(
+	ctx context.Context, stream mvcc.WatchStream, withPrevious bool, out chan<- clientv3.WatchResponse,
+) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(w.client, cancel)()
 	for {
-		var news mvcc.WatchResponse
+		var changes mvcc.WatchResponse
 		select {
-		case news = <-stream.Chan():
+		case changes = <-stream.Chan():
 		case <-ctx.Done():
 			return
 		}
 		answer := clientv3.WatchResponse{
-			Header: &pb.ResponseHeader{Revision: news.Revision}, CompactRevision: news.CompactRevision, Canceled: news.CompactRevision != 0,
+			Header:          &pb.ResponseHeader{Revision: changes.Revision},
+			CompactRevision: changes.CompactRevision,
+			Canceled:        changes.CompactRevision != 0,
 		}
-		for _, shared := range news.Events {
+		for _, shared := range changes.Events {
 			event := &clientv3.Event{Type: shared.Type, Kv: shared.Kv}
 			if withPrevious && !event.IsCreate() {
 				event.PrevKv = w.previous(event.Kv)
@@ -87,12 +95,13 @@ func (w *watcher) forward(ctx context.Context, stream mvcc.WatchStream, withPrev
 	}
 }
 
-// previous is nil if that has been compacted.
+// previous returns the value that a key had before now, or nil if that has been compacted.
 func (w *watcher) previous(now *mvccpb.KeyValue) *mvccpb.KeyValue {
 	read := w.kv.Read(mvcc.SharedBufReadTxMode, traceutil.TODO())
 	defer read.End()
-	if found, err := read.Range(context.Background(), now.Key, nil, mvcc.RangeOptions{Rev: now.ModRevision - 1}); err == nil && len(found.KVs) > 0 {
-		return found.KVs[0]
+	found, err := read.Range(context.Background(), now.Key, nil, mvcc.RangeOptions{Rev: now.ModRevision - 1})
+	if err != nil || len(found.KVs) == 0 {
+		return nil
 	}
-	return nil
+	return found.KVs[0]
 }

@@ -1,4 +1,4 @@
-package controlplane
+package plugins
 
 import (
 	"context"
@@ -12,38 +12,43 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// recorderName matches the name that a recorder gives an event: its object's, and the time in nanoseconds.
-var recorderName = regexp.MustCompile(`^(.*\.)([0-9a-f]{16})$`)
+// generatedEventName matches the name that k8s.io/client-go/tools/record/util/util.go gives an event:
+// the name of its object, a dot, and the time in nanoseconds.
+var generatedEventName = regexp.MustCompile(`^(.*\.)([0-9a-f]{16})$`)
 
-// eventNamer is an admission step that keeps events apart. Work takes no time
-// here, so two events about one object often get one name, and recorders drop
-// an event whose name is taken. The later one is moved on by a nanosecond.
-type eventNamer struct {
+// EventNamer keeps the names of events apart. Work takes no time in a twin, so two events about one object often get
+// one name, and recorders drop an event whose name is taken. The later event's name is moved on by a nanosecond.
+type EventNamer struct {
 	*admission.Handler
-	mu     sync.Mutex
-	recent *lru.Cache
+	mu          sync.Mutex
+	recentNames *lru.Cache
 }
 
-func newEventNamer() *eventNamer {
-	return &eventNamer{Handler: admission.NewHandler(admission.Create), recent: lru.New(8192)}
+// NewEventNamer returns an EventNamer that has seen no event.
+func NewEventNamer() *EventNamer {
+	return &EventNamer{Handler: admission.NewHandler(admission.Create), recentNames: lru.New(8192)}
 }
 
-func (n *eventNamer) Admit(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
-	event, ok := a.GetObject().(*core.Event)
+// Admit implements admission.MutationInterface.
+func (n *EventNamer) Admit(_ context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
+	event, ok := request.GetObject().(*core.Event)
 	if !ok {
 		return nil
 	}
-	parts := recorderName.FindStringSubmatch(event.Name)
+	parts := generatedEventName.FindStringSubmatch(event.Name)
 	if parts == nil {
 		return nil
 	}
+	prefix := parts[1]
+	nanoseconds, _ := strconv.ParseUint(parts[2], 16, 64) // sixteen hexadecimal digits always fit
+
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for at, _ := strconv.ParseUint(parts[2], 16, 64); ; at++ {
-		event.Name = fmt.Sprintf("%s%016x", parts[1], at)
+	for ; ; nanoseconds++ {
+		event.Name = fmt.Sprintf("%s%016x", prefix, nanoseconds)
 		key := event.Namespace + "/" + event.Name
-		if _, taken := n.recent.Get(key); !taken {
-			n.recent.Add(key, nil)
+		if _, taken := n.recentNames.Get(key); !taken {
+			n.recentNames.Add(key, nil)
 			return nil
 		}
 	}

@@ -1,4 +1,4 @@
-package controlplane
+package plugins
 
 import (
 	"context"
@@ -21,36 +21,43 @@ import (
 
 // Limits keeps a small change from making a twin grow without end. Zero is no limit.
 type Limits struct {
-	// Replicas is how many a StatefulSet may ask for. Its controller builds a pod in memory
-	// for each of them whenever it looks at the set, long before it creates them.
+	// Replicas is how many replicas a StatefulSet may ask for. Whenever it looks at a set,
+	// k8s.io/kubernetes/pkg/controller/statefulset/stateful_set_control.go builds a pod in memory for each.
 	Replicas int
-	// PodsPerOwner is how many pods one controller may have at once, and Pods how many there may be in all.
-	// Pods that have ended do not count, or a storm could not be mended. Upstream's pod collector bounds those.
-	PodsPerOwner, Pods int
-	// Passed, if set, is told of each request that is refused.
-	Passed func(error)
+	// Pods is how many pods there may be at once. Pods that have ended do not count, or a storm could not be fixed.
+	// Upstream's garbage collection of pods bounds those.
+	Pods int
+	// PodsPerOwner is how many of those pods one controller may have. It must be set if Pods is.
+	PodsPerOwner int
+	// OnRefusal, if set, is told of each request that is refused.
+	OnRefusal func(error)
 }
 
-// limiter is the admission step that enforces Limits, and counts the pods that are made.
-type limiter struct {
+// Limiter enforces Limits, and counts the pods that are created.
+type Limiter struct {
 	*admission.Handler
-	Limits
-	podsMade atomic.Int64
+	limits      Limits
+	podsCreated atomic.Int64
 
-	mu      sync.Mutex
-	pods    int
-	byOwner map[types.UID]int
+	mu          sync.Mutex
+	pods        int
+	podsByOwner map[types.UID]int
 }
 
-func newLimiter(limits Limits, factory informers.SharedInformerFactory) (*limiter, error) {
-	l := &limiter{Handler: admission.NewHandler(admission.Create, admission.Update), Limits: limits, byOwner: map[types.UID]int{}}
+// NewLimiter returns a Limiter that counts the pods of factory, which the caller starts.
+func NewLimiter(limits Limits, factory informers.SharedInformerFactory) (*Limiter, error) {
+	l := &Limiter{
+		Handler:     admission.NewHandler(admission.Create, admission.Update),
+		limits:      limits,
+		podsByOwner: map[types.UID]int{},
+	}
 	if limits.Pods == 0 {
 		return l, nil
 	}
 	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(pod any) { l.count(pod, +1) },
 		DeleteFunc: func(pod any) { l.count(pod, -1) },
-		UpdateFunc: func(old, pod any) { // it may have ended, or have another owner
+		UpdateFunc: func(old, pod any) { // the pod may have ended, or have another owner
 			l.count(old, -1)
 			l.count(pod, +1)
 		},
@@ -58,9 +65,12 @@ func newLimiter(limits Limits, factory informers.SharedInformerFactory) (*limite
 	return l, err
 }
 
-func (l *limiter) count(object any, change int) {
-	if gone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = gone.Obj
+// PodsCreated returns how many new pods have been admitted.
+func (l *Limiter) PodsCreated() int { return int(l.podsCreated.Load()) }
+
+func (l *Limiter) count(object any, change int) {
+	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = tombstone.Obj
 	}
 	pod, ok := object.(*corev1.Pod)
 	if !ok || podutil.IsPodTerminal(pod) {
@@ -69,42 +79,48 @@ func (l *limiter) count(object any, change int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pods += change
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		if l.byOwner[owner.UID] += change; l.byOwner[owner.UID] == 0 {
-			delete(l.byOwner, owner.UID)
-		}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return
+	}
+	l.podsByOwner[owner.UID] += change
+	if l.podsByOwner[owner.UID] == 0 {
+		delete(l.podsByOwner, owner.UID)
 	}
 }
 
-func (l *limiter) Validate(_ context.Context, attrs admission.Attributes, _ admission.ObjectInterfaces) error {
+// Validate implements admission.ValidationInterface.
+func (l *Limiter) Validate(_ context.Context, request admission.Attributes, _ admission.ObjectInterfaces) error {
 	var err error
-	switch attrs.GetResource().GroupResource() {
+	switch request.GetResource().GroupResource() {
 	case appsv1.Resource("statefulsets"):
-		err = l.checkReplicas(attrs)
+		err = l.checkReplicas(request)
 	case corev1.Resource("pods"):
-		err = l.checkPod(attrs)
+		err = l.admitPod(request)
 	}
 	if err == nil {
 		return nil
 	}
-	if l.Passed != nil {
-		l.Passed(err)
+	if l.limits.OnRefusal != nil {
+		l.limits.OnRefusal(err)
 	}
-	return admission.NewForbidden(attrs, err)
+	return admission.NewForbidden(request, err)
 }
 
-// checkReplicas lets a set that is past the limit already stay as it is, or shrink.
-func (l *limiter) checkReplicas(attrs admission.Attributes) error {
-	replicas := replicasOf(attrs.GetObject())
-	if l.Replicas == 0 || replicas <= max(l.Replicas, replicasOf(attrs.GetOldObject())) {
+// checkReplicas refuses a StatefulSet that grows past the limit. One that is past it already may stay so, or shrink.
+func (l *Limiter) checkReplicas(request admission.Attributes) error {
+	replicas := replicasOf(request.GetObject())
+	allowed := max(l.limits.Replicas, replicasOf(request.GetOldObject()))
+	if l.limits.Replicas == 0 || replicas <= allowed {
 		return nil
 	}
-	return TooManyReplicas(attrs.GetNamespace(), attrs.GetName(), replicas, l.Replicas)
+	return TooManyReplicas(request.GetNamespace(), request.GetName(), replicas, l.limits.Replicas)
 }
 
-// TooManyReplicas is the error for a StatefulSet that is past the limit.
+// TooManyReplicas returns the error for a StatefulSet that is past the limit.
 func TooManyReplicas(namespace, name string, replicas, limit int) error {
-	return fmt.Errorf("the StatefulSet %s/%s asks for %d replicas, and kubedry's limit for this cluster is %d; --max-pods raises it", namespace, name, replicas, limit)
+	return fmt.Errorf("the StatefulSet %s/%s asks for %d replicas, and kubedry's limit for this cluster is %d; "+
+		"--max-pods raises it", namespace, name, replicas, limit)
 }
 
 func replicasOf(object runtime.Object) int {
@@ -117,25 +133,35 @@ func replicasOf(object runtime.Object) int {
 	return 0
 }
 
-func (l *limiter) checkPod(attrs admission.Attributes) error {
-	pod, ok := attrs.GetObject().(metav1.Object)
-	if !ok || attrs.GetOperation() != admission.Create || attrs.GetSubresource() != "" {
+// admitPod checks and counts a request that creates a pod. It lets any other request pass.
+func (l *Limiter) admitPod(request admission.Attributes) error {
+	pod, ok := request.GetObject().(metav1.Object)
+	if !ok || request.GetOperation() != admission.Create || request.GetSubresource() != "" {
 		return nil
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch owner := metav1.GetControllerOfNoCopy(pod); {
-	case l.Pods == 0:
-	case l.pods >= l.Pods:
-		return fmt.Errorf("the lab has %d pods, which is kubedry's limit for it; lab up --max-pods raises that", l.Pods)
-	case owner != nil && l.byOwner[owner.UID] >= l.PodsPerOwner:
-		return fmt.Errorf("%s %s has %d pods, which is kubedry's limit in this lab; lab up --max-pods raises that", owner.Kind, owner.Name, l.PodsPerOwner)
+	if err := l.checkRoomFor(pod); err != nil {
+		return err
 	}
-	if !attrs.IsDryRun() {
-		l.podsMade.Add(1)
+	if !request.IsDryRun() {
+		l.podsCreated.Add(1)
 	}
 	return nil
 }
 
-// PodsMade returns how many new pods have been admitted since the start.
-func (c *ControlPlane) PodsMade() int { return int(c.limiter.podsMade.Load()) }
+func (l *Limiter) checkRoomFor(pod metav1.Object) error {
+	if l.limits.Pods == 0 {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pods >= l.limits.Pods {
+		return fmt.Errorf("the lab has %d pods, which is kubedry's limit for it; lab up --max-pods raises that",
+			l.limits.Pods)
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner != nil && l.podsByOwner[owner.UID] >= l.limits.PodsPerOwner {
+		return fmt.Errorf("%s %s has %d pods, which is kubedry's limit in this lab; lab up --max-pods raises that",
+			owner.Kind, owner.Name, l.limits.PodsPerOwner)
+	}
+	return nil
+}

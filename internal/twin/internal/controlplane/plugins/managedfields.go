@@ -1,4 +1,4 @@
-package controlplane
+package plugins
 
 import (
 	"context"
@@ -14,36 +14,49 @@ import (
 	"k8s.io/kubernetes/pkg/controller/endpoint"
 )
 
-// ownershipTrimmer drops the managed fields of events, and of the pods, ReplicaSets and endpoints that controllers
-// make. No controller reads them, and they are half of such an object's size and of the work in updating it.
-// The API server tracks no fields of an object that has none, until someone applies to it. One that was applied to keeps them.
-type ownershipTrimmer struct{ enabled bool }
+// ManagedFieldsTrimmer drops the managed fields of events, and of the pods, ReplicaSets and endpoints that controllers
+// create. No controller reads those fields, and they are half of such an object's size and of the work in updating it.
+//
+// k8s.io/apimachinery/pkg/util/managedfields/internal/skipnonapplied.go tracks no fields of an object that has none,
+// until someone applies to the object. An object that has been applied to keeps its managed fields.
+type ManagedFieldsTrimmer struct{ Enabled bool }
 
-func (t ownershipTrimmer) Handles(operation admission.Operation) bool {
-	return t.enabled && operation == admission.Create
+// Handles implements admission.Interface.
+func (t ManagedFieldsTrimmer) Handles(operation admission.Operation) bool {
+	return t.Enabled && operation == admission.Create
 }
 
-func (t ownershipTrimmer) Admit(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
-	if o, ok := a.GetObject().(metav1.Object); ok {
-		t.trim(a.GetResource().GroupResource(), o)
+// Admit implements admission.MutationInterface.
+func (t ManagedFieldsTrimmer) Admit(
+	_ context.Context, request admission.Attributes, _ admission.ObjectInterfaces,
+) error {
+	if object, ok := request.GetObject().(metav1.Object); ok {
+		t.Trim(request.GetResource().GroupResource(), object)
 	}
 	return nil
 }
 
-func (t ownershipTrimmer) trim(resource schema.GroupResource, o metav1.Object) {
-	if !t.enabled || slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Operation == metav1.ManagedFieldsOperationApply }) {
-		return
+// Trim drops the managed fields of an object of that resource, if the trimmer is enabled and nobody needs them.
+func (t ManagedFieldsTrimmer) Trim(resource schema.GroupResource, object metav1.Object) {
+	if t.Enabled && isMadeByController(resource, object) && !wasApplied(object) {
+		object.SetManagedFields(nil)
 	}
+}
+
+func isMadeByController(resource schema.GroupResource, object metav1.Object) bool {
 	switch resource {
 	case corev1.Resource("events"), eventsv1.Resource("events"):
-		o.SetManagedFields(nil)
+		return true
 	case corev1.Resource("endpoints"):
-		if o.GetLabels()[endpoint.LabelManagedBy] == endpoint.ControllerName {
-			o.SetManagedFields(nil)
-		}
+		return object.GetLabels()[endpoint.LabelManagedBy] == endpoint.ControllerName
 	case corev1.Resource("pods"), appsv1.Resource("replicasets"), discoveryv1.Resource("endpointslices"):
-		if metav1.GetControllerOfNoCopy(o) != nil {
-			o.SetManagedFields(nil)
-		}
+		return metav1.GetControllerOfNoCopy(object) != nil
 	}
+	return false
+}
+
+func wasApplied(object metav1.Object) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Operation == metav1.ManagedFieldsOperationApply
+	})
 }

@@ -14,20 +14,20 @@ import (
 type Pool struct {
 	mu     sync.Mutex
 	latest map[types.UID]weak.Pointer[corev1.Pod]
-	// swept is how many were left after the last sweep.
+	// swept is how many pods were left after the last sweep.
 	swept int
 }
 
-// Share returns a pod that is the same as this one, if an informer holds such a pod, and otherwise this one without its managed fields.
+// Share returns an equal pod that an informer holds already, if there is one.
+// Otherwise it returns pod itself, from which it has removed the managed fields.
 func (p *Pool) Share(pod *corev1.Pod) *corev1.Pod {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// The scheduler watches only pods that have not ended. One that ends leaves its view with the new version number and the old content.
-	if known := p.latest[pod.UID].Value(); known != nil && known.ResourceVersion == pod.ResourceVersion && known.Status.Phase == pod.Status.Phase &&
-		known.Name == pod.Name && known.Namespace == pod.Namespace { // a dump may repeat a UID
+	known := p.latest[pod.UID].Value()
+	if known != nil && isSameVersion(known, pod) {
 		return known
 	}
-	if pod.ManagedFields != nil { // an informer may pass one that is shared already
+	if pod.ManagedFields != nil { // a pod that is shared already must not be written to
 		pod.ManagedFields = nil
 	}
 	if p.latest == nil {
@@ -40,7 +40,17 @@ func (p *Pool) Share(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// sweep forgets the pods that no informer holds any more. Done whenever the pool has doubled, it costs a constant for each pod.
+// isSameVersion reports whether two pods with one UID have the same content.
+func isSameVersion(a, b *corev1.Pod) bool {
+	// A dump may repeat a UID.
+	isSamePod := a.Name == b.Name && a.Namespace == b.Namespace
+	// The scheduler watches only pods that have not ended. It gets a pod that ends with the new resource version
+	// and the old content, from k8s.io/apiserver/pkg/storage/cacher/cache_watcher.go.
+	return isSamePod && a.ResourceVersion == b.ResourceVersion && a.Status.Phase == b.Status.Phase
+}
+
+// sweep forgets the pods that no informer holds any more.
+// It is called whenever the pool has doubled, so it costs a constant for each pod.
 func (p *Pool) sweep() {
 	maps.DeleteFunc(p.latest, func(_ types.UID, pod weak.Pointer[corev1.Pod]) bool { return pod.Value() == nil })
 	p.swept = len(p.latest)

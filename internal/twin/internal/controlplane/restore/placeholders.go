@@ -1,4 +1,4 @@
-package controlplane
+package restore
 
 import (
 	"bytes"
@@ -18,21 +18,28 @@ import (
 	"github.com/kubedry/kubedry/internal/credential"
 )
 
-// largestBody is more than the API server accepts.
-const largestBody = 4 << 20
+// maxBodySize is more than the API server accepts.
+const maxBodySize = 4 << 20
 
-var requestInfo = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+var requestInfo = request.RequestInfoFactory{
+	APIPrefixes:          sets.NewString("api", "apis"),
+	GrouplessAPIPrefixes: sets.NewString("api"),
+}
 
-// withPlaceholders serves a copy whose credentials were masked when it was saved. Where a request writes a credential that one of
-// the copy's placeholders stands for, it puts that placeholder in. So an unchanged manifest changes nothing, and a new password does.
+// WithPlaceholders wraps the API server of a copy whose credentials were masked when it was saved.
+// Where a request writes a credential that one of the copy's placeholders stands for, the handler puts that
+// placeholder in. So an unchanged manifest changes nothing, and a new password does.
+// Admission would be too late for this: by then server-side apply has looked for conflicts and set managers.
 //
-// Admission would be too late for this: server-side apply has looked for conflicts, and given fields their managers, by then.
-func withPlaceholders(next http.Handler, placeholders *credential.Placeholders) http.Handler {
+// Requests for which isFromComponent is true are left alone, since controllers and kubelets only write what they read.
+func WithPlaceholders(
+	next http.Handler, placeholders *credential.Placeholders, isFromComponent func(*http.Request) bool,
+) http.Handler {
 	if placeholders == nil || placeholders.Empty() {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if mayWriteCredentials(r) {
+		if !isFromComponent(r) && mayWriteMaskedValues(r) {
 			r = r.Clone(r.Context())
 			putPlaceholders(r, placeholders)
 		}
@@ -40,20 +47,23 @@ func withPlaceholders(next http.Handler, placeholders *credential.Placeholders) 
 	})
 }
 
-func mayWriteCredentials(r *http.Request) bool {
-	if name, inProcess := r.Context().Value(caller{}).(string); inProcess && name != adminName {
-		return false // controllers and kubelets only pass on what they have read
-	}
+// mayWriteMaskedValues reports whether r writes the spec or the metadata of anything but a Secret.
+func mayWriteMaskedValues(r *http.Request) bool {
 	info, err := requestInfo.NewRequestInfo(r)
-	return err == nil && slices.Contains([]string{"create", "update", "patch"}, info.Verb) &&
-		(info.Subresource == "" || info.Subresource == "ephemeralcontainers") && (info.APIGroup != "" || info.Resource != secrets.Resource)
+	if err != nil {
+		return false
+	}
+	isWrite := slices.Contains([]string{"create", "update", "patch"}, info.Verb)
+	writesSpec := info.Subresource == "" || info.Subresource == "ephemeralcontainers"
+	isSecret := info.APIGroup == secrets.Group && info.Resource == secrets.Resource
+	return isWrite && writesSpec && !isSecret
 }
 
-// putPlaceholders alters the body of r. One that it cannot read is left for the API server to refuse.
+// putPlaceholders alters the body of r. A body that it cannot read is left for the API server to refuse.
 func putPlaceholders(r *http.Request, placeholders *credential.Placeholders) {
-	body, err := io.ReadAll(io.LimitReader(r.Body, largestBody))
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBodySize))
 	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), r.Body))
-	if err != nil || len(body) == largestBody {
+	if err != nil || len(body) == maxBodySize {
 		return
 	}
 	contentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
@@ -61,14 +71,17 @@ func putPlaceholders(r *http.Request, placeholders *credential.Placeholders) {
 	if err != nil {
 		return
 	}
-	replaced := credential.ReplaceInJSON(document, func(found credential.Found) string { return placeholders.Recognise(found.Value) })
+	replaced := credential.ReplaceInJSON(document, func(found credential.Found) string {
+		return placeholders.Recognise(found.Value)
+	})
 	if bytes.Equal(replaced, document) {
 		return
 	}
 	if contentType == runtime.ContentTypeProtobuf {
 		r.Header.Set("Content-Type", runtime.ContentTypeJSON)
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(replaced)), int64(len(replaced))
+	r.Body = io.NopCloser(bytes.NewReader(replaced))
+	r.ContentLength = int64(len(replaced))
 }
 
 func asJSON(body []byte, contentType string) ([]byte, error) {

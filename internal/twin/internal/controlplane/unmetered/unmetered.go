@@ -1,7 +1,9 @@
-// Package unmetered keeps client-go's work queues from measuring themselves, for which each wakes twice a second.
+// Package unmetered keeps client-go's work queues from measuring themselves,
+// for which each queue in k8s.io/client-go/util/workqueue/queue.go wakes twice a second.
 //
-// The first provider of metrics to be set counts. Go initialises packages that are ready in the order of
-// their paths, so while this one imports nothing else, it comes before upstream's.
+// Only the first provider of metrics that is set takes effect, and upstream sets one in the init function of
+// k8s.io/component-base/metrics/prometheus/workqueue/metrics.go. Go initialises the packages that are ready
+// in the order of their paths, so this package comes first as long as it imports nothing else.
 package unmetered
 
 import (
@@ -10,9 +12,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// none is still the default, which alone starts no goroutine.
+// provider is client-go's provider of metrics. At init it is still the default,
+// which is the only one for which a queue starts no goroutine.
 //
-//go:linkname none k8s.io/client-go/util/workqueue.globalMetricsProvider
-var none workqueue.MetricsProvider
+//go:linkname provider k8s.io/client-go/util/workqueue.globalMetricsProvider
+var provider workqueue.MetricsProvider
 
-func init() { workqueue.SetProvider(none) }
+func init() { workqueue.SetProvider(provider) }

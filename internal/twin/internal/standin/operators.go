@@ -1,0 +1,97 @@
+package standin
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/informers"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/kubedry/kubedry/internal/kube/rbac"
+)
+
+// operatorDelay is how long an operator takes to react. It is longer than a pod takes to be told to stop,
+// so an operator that is deleted together with its objects does nothing for them.
+const operatorDelay = 2 * time.Second
+
+// operators finds the pods that would act on the API if their programs ran.
+// The evidence is a ready pod whose ServiceAccount has an explicit permission for the action.
+type operators struct {
+	pods        corelisters.PodLister
+	permissions rbac.Permissions
+	// changed fires when an operator may have come or gone.
+	changed trigger
+
+	mu sync.Mutex
+	// found has the answers since the last change. Each takes a pass over all pods.
+	found map[permission]*corev1.Pod
+}
+
+// permission is the right to use either of two verbs on a resource. An empty namespace means all namespaces.
+type permission struct {
+	resource  schema.GroupResource
+	namespace string
+	verbs     [2]string
+}
+
+func newOperators(factory informers.SharedInformerFactory) *operators {
+	o := &operators{
+		pods:        factory.Core().V1().Pods().Lister(),
+		permissions: rbac.NewPermissions(factory),
+		found:       map[permission]*corev1.Pod{},
+	}
+	for _, informer := range []cache.SharedIndexInformer{
+		factory.Core().V1().Pods().Informer(),
+		factory.Apps().V1().Deployments().Informer(),
+		factory.Rbac().V1().Roles().Informer(),
+		factory.Rbac().V1().RoleBindings().Informer(),
+		factory.Rbac().V1().ClusterRoles().Informer(),
+		factory.Rbac().V1().ClusterRoleBindings().Informer(),
+	} {
+		onEvent(informer, func(any, watch.EventType) {
+			o.mu.Lock()
+			clear(o.found)
+			o.mu.Unlock()
+			o.changed.fire()
+		})
+	}
+	return o
+}
+
+// writerOf returns a pod that may update or patch resource in namespace, or nil.
+func (o *operators) writerOf(resource schema.GroupResource, namespace string) *corev1.Pod {
+	return o.find(permission{resource: resource, namespace: namespace, verbs: [2]string{"update", "patch"}})
+}
+
+// controllerOf returns a pod that may watch or update resource in all namespaces, or nil.
+func (o *operators) controllerOf(resource schema.GroupResource) *corev1.Pod {
+	return o.find(permission{resource: resource, verbs: [2]string{"watch", "update"}})
+}
+
+func (o *operators) find(wanted permission) *corev1.Pod {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	pod, known := o.found[wanted]
+	if !known {
+		pods, _ := o.pods.List(labels.Everything()) // a lister never fails
+		pod = o.permissions.Among(pods).Find(wanted.resource, wanted.namespace, wanted.verbs[:]...)
+		o.found[wanted] = pod
+	}
+	return pod
+}
+
+// withAccount returns subject followed by the ServiceAccount of operator, for the log of assumptions.
+func withAccount(subject string, operator *corev1.Pod) string {
+	account := rbac.AccountOf(operator.Namespace, &operator.Spec)
+	return fmt.Sprintf("%s (ServiceAccount %s/%s)", subject, account.Namespace, account.Name)
+}
+
+// errOperatorGone is returned by work whose operator went away just after it was found.
+var errOperatorGone = errors.New("the operator is no longer running")
