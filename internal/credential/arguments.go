@@ -26,12 +26,12 @@ func MaskArguments(words []string) []string {
 func (r replacer) arguments(path string, words []string) []string {
 	replaced := slices.Clone(words)
 	line := strings.Join(words, " ")
-	inLine := merge(append(findPatterns(line, commands), findLiterals(line)...))
+	inLine := merge(append(findPatterns(line, commandPatterns), findLiterals(line)...))
 	previous, offset := "", 0
 	for i, word := range words {
 		spans := wholeValue(previous, word)
 		for _, s := range inLine {
-			if s.start >= offset && s.end <= offset+len(word) && !revealsNothing(line[s.start:s.end]) {
+			if s.start >= offset && s.end <= offset+len(word) && !isReferenceOrMask(line[s.start:s.end]) {
 				spans = append(spans, span{s.start - offset, s.end - offset})
 				if !scriptFlag.MatchString(previous) && !strings.ContainsAny(word[:s.start-offset], " \n") {
 					spans = append(spans, span{s.start - offset, len(word)})
@@ -46,17 +46,17 @@ func (r replacer) arguments(path string, words []string) []string {
 
 // wholeValue returns the part of a word that is a credential by its own name or by the flag before it.
 func wholeValue(previous, word string) []span {
-	if flagName.MatchString(previous) && !strings.HasPrefix(word, "-") && suspect(previous).holds(word) {
+	if flagName.MatchString(previous) && !strings.HasPrefix(word, "-") && classifyName(previous).isCredential(word) {
 		return []span{{0, len(word)}}
 	}
 	m := namedArgument.FindStringSubmatch(word)
 	if m == nil || scriptFlag.MatchString(previous) || strings.Contains(word, "\n") {
 		return nil
 	}
-	if value := strings.TrimPrefix(word, m[1]+"="); suspect(m[1]).holds(value) {
+	if value := strings.TrimPrefix(word, m[1]+"="); classifyName(m[1]).isCredential(value) {
 		return []span{{len(word) - len(value), len(word)}}
 	}
-	if value := word[len(m[0]):]; suspect(m[2]).holds(value) && !furtherAssignment.MatchString(value) {
+	if value := word[len(m[0]):]; classifyName(m[2]).isCredential(value) && !furtherAssignment.MatchString(value) {
 		return []span{{len(m[0]), len(word)}}
 	}
 	return nil

@@ -31,11 +31,11 @@ var (
 	nextArgument = regexp.MustCompile(`^(\\*["'],\s*|["']?\r?\n[+-]?[ \t]*- | +(\\\n[ \t]*)?)`)
 )
 
-// reach is how far from a name its line's start, or a word that explains it, is looked for.
-const reach = 256
+// contextLength is how far from a name its line's start, or a word that explains it, is looked for.
+const contextLength = 256
 
-// longestWord is the length beyond which a value with no space in it is not searched for further names.
-const longestWord = 1 << 10
+// maxWordLength is the length beyond which a value with no space in it is not searched for further names.
+const maxWordLength = 1 << 10
 
 // findAssigned returns the values that a text gives to the names of credentials.
 func findAssigned(text string) []span {
@@ -70,7 +70,7 @@ type assignment struct {
 	skipTo int
 }
 
-func (a *assignment) before() string { return a.text[max(0, a.name.start-reach):a.name.start] }
+func (a *assignment) before() string { return a.text[max(0, a.name.start-contextLength):a.name.start] }
 func (a *assignment) after() string  { return a.text[a.name.end:] }
 
 func (a *assignment) startsLine() bool {
@@ -95,8 +95,8 @@ func (a *assignment) values() []span {
 	case "value":
 		return a.valueBeforeName()
 	}
-	suspected := suspect(name)
-	if suspected == harmless || name == "secretKey" && a.isNear("remoteRef") {
+	class := classifyName(name)
+	if class == harmless || name == "secretKey" && a.isNear("remoteRef") {
 		return nil
 	}
 	var value span
@@ -105,17 +105,17 @@ func (a *assignment) values() []span {
 	} else if gap := nextArgument.FindString(a.after()); gap != "" && isFlag && !strings.HasPrefix(strings.TrimLeft(a.after()[len(gap):], `\"'`), "-") {
 		value = a.valueAt(a.name.end+len(gap), endOfWord)
 	}
-	return a.keepIf(suspected, value)
+	return a.keepIf(class, value)
 }
 
 func (a *assignment) isNear(word string) bool {
-	return strings.Contains(a.text[max(0, a.name.start-reach):min(len(a.text), a.name.end+reach)], word)
+	return strings.Contains(a.text[max(0, a.name.start-contextLength):min(len(a.text), a.name.end+contextLength)], word)
 }
 
 // keepIf returns the value if it is a credential, less the "Bearer" that it may start with.
-func (a *assignment) keepIf(suspected suspicion, value span) []span {
+func (a *assignment) keepIf(class nameClass, value span) []span {
 	value.start += len(authScheme.FindString(a.text[value.start:value.end]))
-	if !suspected.holds(a.text[value.start:value.end]) {
+	if !class.isCredential(a.text[value.start:value.end]) {
 		return nil
 	}
 	return []span{value}
@@ -162,7 +162,7 @@ func (a *assignment) afterColon(start int, spaced bool) span {
 	}
 	value := a.valueAt(start, endOfWord)
 	text := a.text[value.start:value.end]
-	if !spaced || len(text) < shortest || !mixesLettersAndDigits(text) || strings.Contains(a.text[a.name.start:a.name.end], "/") {
+	if !spaced || len(text) < minValueLength || !mixesLettersAndDigits(text) || strings.Contains(a.text[a.name.start:a.name.end], "/") {
 		return span{}
 	}
 	return value
@@ -174,8 +174,8 @@ func (a *assignment) pairValues() (values []span) {
 	if m == nil {
 		return nil
 	}
-	suspected := suspect(m[1])
-	for at := a.name.end + len(m[0]); suspected != harmless; {
+	class := classifyName(m[1])
+	for at := a.name.end + len(m[0]); class != harmless; {
 		gap := valueOfPair.FindString(a.text[at:])
 		if gap == "" {
 			break
@@ -185,7 +185,7 @@ func (a *assignment) pairValues() (values []span) {
 			end = endOfLine
 		}
 		value := a.valueAt(at+len(gap), end)
-		values, at = append(values, a.keepIf(suspected, value)...), max(value.end, at+len(gap))
+		values, at = append(values, a.keepIf(class, value)...), max(value.end, at+len(gap))
 	}
 	return values
 }
@@ -197,7 +197,7 @@ func (a *assignment) valueBeforeName() []span {
 	}
 	value := a.valueAt(a.name.end+len(gap), endOfItem)
 	if m := nameAfterValue.FindStringSubmatch(a.text[value.end:]); m != nil && value != (span{}) {
-		return a.keepIf(suspect(m[1]), value)
+		return a.keepIf(classifyName(m[1]), value)
 	}
 	return nil
 }
@@ -219,7 +219,7 @@ func (a *assignment) valueAt(start int, end *regexp.Regexp) span {
 		start, rest = start+len(scheme), rest[len(scheme):]
 	}
 	value := span{start, start + end.FindStringIndex(rest)[0]}
-	if end != endOfLine && value.end-value.start > longestWord {
+	if end != endOfLine && value.end-value.start > maxWordLength {
 		a.skipTo = value.end
 	}
 	return value

@@ -31,11 +31,11 @@ func toMask(string) string { return Mask }
 func findInText(text string) []span {
 	var spans []span
 	if strings.ContainsAny(text, " \t:=>$") { // most strings of an object are one word, which only its shape can give away
-		spans = slices.Concat(findAssigned(text), findInURLs(text), findLiterals(text), findInSecretManifests(text), findPatterns(text, contexts))
+		spans = slices.Concat(findAssigned(text), findInURLs(text), findLiterals(text), findInSecretManifests(text), findPatterns(text, contextPatterns))
 	}
-	spans = slices.DeleteFunc(spans, func(s span) bool { return revealsNothing(text[s.start:s.end]) })
-	if len(text) >= shortestShape {
-		spans = append(spans, findPatterns(text, shapes)...)
+	spans = slices.DeleteFunc(spans, func(s span) bool { return isReferenceOrMask(text[s.start:s.end]) })
+	if len(text) >= minTokenLength {
+		spans = append(spans, findPatterns(text, tokenPatterns)...)
 	}
 	return merge(spans)
 }

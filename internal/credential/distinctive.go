@@ -16,7 +16,7 @@ func Distinctive(document any) []string {
 	public := strings.Join(namesIn(document), " ")
 	var values []string
 	for _, f := range found {
-		if !f.Guessed && len(f.Value) >= shortest && !IsPlaceholder(f.Value) && !plainWord.MatchString(f.Value) && !strings.Contains(public, f.Value) {
+		if !f.Guessed && len(f.Value) >= minValueLength && !IsPlaceholder(f.Value) && !plainWord.MatchString(f.Value) && !strings.Contains(public, f.Value) {
 			values = append(values, f.Value)
 		}
 	}

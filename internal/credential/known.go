@@ -9,12 +9,12 @@ import (
 	"sync"
 )
 
-// shortest is the length below which a known value is masked only where it is
+// minValueLength is the length below which a known value is masked only where it is
 // quoted whole. Masking each "1" or "db" would wreck a message, and give the value away.
-const shortest = 6
+const minValueLength = 6
 
-// shortestLine is the length from which a line of a value is masked by itself, as it must be once the value has been indented.
-const shortestLine = 24
+// minLineLength is the length from which a line of a value is masked by itself, as it must be once the value has been indented.
+const minLineLength = 24
 
 // Known is values to mask wherever they turn up. The zero value has none. It is safe for concurrent use.
 type Known struct {
@@ -51,12 +51,12 @@ func formsOf(value string) []string {
 	inGo := strconv.Quote(trimmed)
 	inJSON, _ := json.Marshal(trimmed) // a string can always be encoded
 	forms := []string{base64.StdEncoding.EncodeToString([]byte(value))}
-	if len(trimmed) < shortest {
-		return append(slices.DeleteFunc(forms, func(form string) bool { return len(form) < shortest }), inGo)
+	if len(trimmed) < minValueLength {
+		return append(slices.DeleteFunc(forms, func(form string) bool { return len(form) < minValueLength }), inGo)
 	}
 	forms = append(forms, trimmed, inGo[1:len(inGo)-1], string(inJSON[1:len(inJSON)-1]))
 	for line := range strings.Lines(trimmed) {
-		if line = strings.TrimSpace(line); len(line) >= shortestLine {
+		if line = strings.TrimSpace(line); len(line) >= minLineLength {
 			forms = append(forms, line)
 		}
 	}
@@ -96,8 +96,8 @@ func (k *Known) findValues(text string) []span {
 	return spans
 }
 
-// unfinished returns the offset from which text could be the start of a known value, or else its length.
-func (k *Known) unfinished(text string) int {
+// partialMatchStart returns the offset from which text could be the start of a known value, or else its length.
+func (k *Known) partialMatchStart(text string) int {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	for i := max(0, len(text)-k.longest); i < len(text); i++ {

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// suspicion is how much a name says about its value.
-type suspicion int
+// nameClass is how much a name says about its value.
+type nameClass int
 
 const (
 	// harmless names are those of settings and references, such as tokenExpirationSeconds and secretName.
-	harmless suspicion = iota
+	harmless nameClass = iota
 	// possible names, such as MAPS_KEY, hold a credential if their value looks generated.
 	possible
 	// certain names, such as DB_PASSWORD, hold one whatever it looks like.
@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	// hints has a part of every name that is not harmless. Looking for them spares most names the rest.
-	hints = []string{"pass", "pw", "secret", "token", "key", "cred", "auth", "psk", "salt", "cookie"}
+	// nameKeywords has a part of every name that is not harmless. Looking for them spares most names the rest.
+	nameKeywords = []string{"pass", "pw", "secret", "token", "key", "cred", "auth", "psk", "salt", "cookie"}
 	// nameWord matches the words of DB_PASSWORD, db-password and dbPassword alike.
 	nameWord = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 
@@ -46,10 +46,10 @@ var (
 	upstreamKinds = strings.Fields(`proxy fastcgi uwsgi scgi grpc memcached`)
 )
 
-// suspect judges the name of a variable, a key, a flag or a header.
-func suspect(name string) suspicion {
+// classifyName judges the name of a variable, a key, a flag or a header.
+func classifyName(name string) nameClass {
 	lower := strings.ToLower(name)
-	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(lower, hint) }) || name == "PWD" {
+	if !slices.ContainsFunc(nameKeywords, func(hint string) bool { return strings.Contains(lower, hint) }) || name == "PWD" {
 		return harmless
 	}
 	prefix, base, qualified := strings.Cut(name, "/")
@@ -94,10 +94,10 @@ func suspect(name string) suspicion {
 	return harmless
 }
 
-// holds reports whether a value is a credential, going by what its name suggests.
-func (s suspicion) holds(value string) bool {
+// isCredential reports whether a value is a credential, going by what its name suggests.
+func (s nameClass) isCredential(value string) bool {
 	switch {
-	case s == harmless, revealsNothing(value), setting.MatchString(value), filePath.MatchString(value):
+	case s == harmless, isReferenceOrMask(value), setting.MatchString(value), filePath.MatchString(value):
 		return false
 	case strings.Contains(value, "://") && !strings.ContainsAny(value, " \n"):
 		return s == certain && len(findInURLs(value)) == 0 && !strings.Contains(value, Mask) // a URL keeps its host
@@ -115,8 +115,8 @@ var (
 	alphanumericRun = regexp.MustCompile(`[A-Za-z0-9]{10,}`)
 )
 
-// revealsNothing reports whether a value only stands for a credential.
-func revealsNothing(value string) bool {
+// isReferenceOrMask reports whether a value only stands for a credential.
+func isReferenceOrMask(value string) bool {
 	return strings.TrimSpace(value) == "" || reference.MatchString(value) || masked.MatchString(value)
 }
 

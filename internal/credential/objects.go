@@ -44,10 +44,10 @@ func ReplaceInJSON(data []byte, replace func(Found) string) []byte {
 type replacer func(Found) string
 
 var (
-	// describing has the fields that hold no values, though their keys may be called "password".
-	describing = []string{"managedFields", "openAPIV3Schema"}
-	// restricted has the maps of labels and of quantities, in which a mask would select other objects or be invalid.
-	restricted = []string{
+	// schemaFields has the fields that hold no values, though their keys may be called "password".
+	schemaFields = []string{"managedFields", "openAPIV3Schema"}
+	// unmaskableMaps has the maps of labels and of quantities, in which a mask would select other objects or be invalid.
+	unmaskableMaps = []string{
 		"labels", "matchLabels", "selector", "nodeSelector",
 		"limits", "requests", "hard", "used", "capacity", "allocatable", "allocatedResources", "overhead", "podFixed",
 	}
@@ -55,20 +55,20 @@ var (
 )
 
 // value replaces the credentials in a value, whose name is suspected to some degree.
-func (r replacer) value(path string, suspected suspicion, value any) any {
+func (r replacer) value(path string, class nameClass, value any) any {
 	switch v := value.(type) {
 	case string:
-		return r.text(path, v, whole(suspected, v))
+		return r.text(path, v, wholeString(class, v))
 	case int64, float64, json.Number: // someone left the quotes off
-		if digits := digitsOf(v); suspected == certain && len(digits) >= shortest {
+		if digits := digitsOf(v); class == certain && len(digits) >= minValueLength {
 			if replaced := r(Found{Path: path, Value: digits}); replaced != digits {
 				return replaced
 			}
 		}
 	case []any:
-		r.list(path, suspected, v)
+		r.list(path, class, v)
 	case map[string]any:
-		r.object(path, suspected, v)
+		r.object(path, class, v)
 	}
 	return value
 }
@@ -78,26 +78,26 @@ func digitsOf(number any) string {
 	return string(encoded)
 }
 
-// whole returns all of a string, less a "Bearer" and a final newline, if that is a credential.
-func whole(suspected suspicion, value string) []span {
-	if suspected == harmless {
+// wholeString returns all of a string, less a "Bearer" and a final newline, if that is a credential.
+func wholeString(class nameClass, value string) []span {
+	if class == harmless {
 		return nil
 	}
 	s := span{len(authScheme.FindString(value)), len(strings.TrimRight(value, "\r\n"))}
-	if s.start >= s.end || !suspected.holds(value[s.start:s.end]) {
+	if s.start >= s.end || !class.isCredential(value[s.start:s.end]) {
 		return nil
 	}
 	return []span{s}
 }
 
-func (r replacer) list(path string, suspected suspicion, items []any) {
+func (r replacer) list(path string, class nameClass, items []any) {
 	var words []string
 	for _, item := range items {
 		if word, ok := item.(string); ok {
 			words = append(words, word)
 		}
 	}
-	if len(words) == len(items) && suspected != certain {
+	if len(words) == len(items) && class != certain {
 		for i, word := range r.arguments(path, words) {
 			items[i] = word
 		}
@@ -106,36 +106,36 @@ func (r replacer) list(path string, suspected suspicion, items []any) {
 	for i, item := range items {
 		fields, _ := item.(map[string]any)
 		name, _ := fields["name"].(string)
-		items[i] = r.value(fmt.Sprintf("%s[%s]", path, name), suspected, item)
+		items[i] = r.value(fmt.Sprintf("%s[%s]", path, name), class, item)
 	}
 }
 
-func (r replacer) object(path string, suspected suspicion, fields map[string]any) {
+func (r replacer) object(path string, class nameClass, fields map[string]any) {
 	for key, value := range fields {
 		inner, isMap := value.(map[string]any)
 		switch at := path + "." + key; {
-		case slices.Contains(describing, key):
-		case isMap && slices.Contains(restricted, key):
+		case slices.Contains(schemaFields, key):
+		case isMap && slices.Contains(unmaskableMaps, key):
 			for name, nested := range inner { // a custom resource may mean something else by the word
 				if _, isText := nested.(string); !isText {
 					r.object(at, harmless, map[string]any{name: nested})
 				}
 			}
 		case isMap && (key == "stringData" || key == "data" && fields["kind"] == "Secret"):
-			r.wholeValues(at, inner, func(_, text string) bool { return !revealsNothing(text) })
+			r.wholeValues(at, inner, func(_, text string) bool { return !isReferenceOrMask(text) })
 		case isMap && key == "binaryData":
 			r.wholeValues(at, inner, binaryHoldsCredential)
 		case key == "value" && patchesVariable(fields):
-			if text, ok := value.(string); ok && certain.holds(text) {
+			if text, ok := value.(string); ok && certain.isCredential(text) {
 				fields[key] = r(Found{Path: at, Value: text, Guessed: true})
 			} else {
 				fields[key] = r.value(at, harmless, value)
 			}
 		case key == "value":
-			fields[key] = r.value(at, max(suspected, suspectPair(fields)), value)
+			fields[key] = r.value(at, max(class, classifyPair(fields)), value)
 		case key == "secretKey" && (fields["remoteRef"] != nil || strings.HasSuffix(path, ".data[]")): // an ExternalSecret names a key of its Secret
 		default:
-			fields[key] = r.value(at, suspect(key), value)
+			fields[key] = r.value(at, classifyName(key), value)
 		}
 	}
 }
@@ -145,17 +145,17 @@ func patchesVariable(operation map[string]any) bool {
 	return operation["op"] != nil && strings.Contains(target, "/env/") && path.Base(target) == "value"
 }
 
-// suspectPair judges the value of a variable, a header or an operation of a JSON patch.
-func suspectPair(fields map[string]any) suspicion {
+// classifyPair judges the value of a variable, a header or an operation of a JSON patch.
+func classifyPair(fields map[string]any) nameClass {
 	if target, ok := fields["path"].(string); ok && fields["op"] != nil {
-		return suspect(path.Base(target))
+		return classifyName(path.Base(target))
 	}
 	if fields["effect"] != nil || fields["operator"] != nil { // a taint or a toleration
 		return harmless
 	}
 	name, _ := fields["name"].(string)
 	key, _ := fields["key"].(string)
-	return max(suspect(name), suspect(key))
+	return max(classifyName(name), classifyName(key))
 }
 
 func (r replacer) wholeValues(path string, values map[string]any, isCredential func(key, text string) bool) {
@@ -168,8 +168,8 @@ func (r replacer) wholeValues(path string, values map[string]any, isCredential f
 
 func binaryHoldsCredential(key, encoded string) bool {
 	content, _ := base64.StdEncoding.DecodeString(encoded) // the server refuses what is not base64
-	return !revealsNothing(encoded) &&
-		(IsPlaceholder(encoded) || suspect(key) == certain || slices.Contains(keyStores, path.Ext(key)) || len(findInText(string(content))) > 0)
+	return !isReferenceOrMask(encoded) &&
+		(IsPlaceholder(encoded) || classifyName(key) == certain || slices.Contains(keyStores, path.Ext(key)) || len(findInText(string(content))) > 0)
 }
 
 // text replaces the credentials in a string: those that it shows by itself, and those that its place has given away.

@@ -8,21 +8,21 @@ import (
 
 // pattern matches a credential: with its first group that takes part, or as a whole if it has none.
 type pattern struct {
-	// clues has texts of which every match contains one. Looking for them is far quicker than matching.
-	clues  []string
-	regexp *regexp.Regexp
+	// keywords has texts of which every match contains one. Looking for them is far quicker than matching.
+	keywords []string
+	regexp   *regexp.Regexp
 }
 
-func newPattern(expression string, clues ...string) pattern {
-	return pattern{clues, regexp.MustCompile(expression)}
+func newPattern(expression string, keywords ...string) pattern {
+	return pattern{keywords, regexp.MustCompile(expression)}
 }
 
-// shortestShape is a length that no match of shapes is below.
-const shortestShape = 16
+// minTokenLength is a length that no match of shapes is below.
+const minTokenLength = 16
 
-// shapes has the credentials that can be told by their looks. The issuers' prefixes and least lengths are those of the
+// tokenPatterns has the credentials that can be told by their looks. The issuers' prefixes and least lengths are those of the
 // rules of Gitleaks (github.com/gitleaks/gitleaks, config/gitleaks.toml at b58d3f10). Longer tokens match too.
-var shapes = []pattern{
+var tokenPatterns = []pattern{
 	newPattern(placeholderExpression, Mask),
 	// The first form is a whole PEM block, and the second one that is cut short.
 	newPattern(`-----BEGIN[ A-Z0-9]*PRIVATE KEY(?: BLOCK)?-----(?:(?:-{0,4}[\w\s+/=:,.\\"'])*?-?-----END[ A-Z0-9]*-----|(?:(?:[\s+-]|\\+[nr])*[A-Za-z0-9+/=]{16,})+(?:(?:\r?\n[ +-]*|\\+n)[A-Za-z0-9+/]+=*(?:(?m:$)|\\+n))?)`, "PRIVATE KEY"),
@@ -55,16 +55,16 @@ const (
 	sameCommand = `\b(?:[^\n;|&]|\\\n)*?\s`
 )
 
-// commands has the flags that take a credential, though their names do not say so.
-var commands = []pattern{
+// commandPatterns has the flags that take a credential, though their names do not say so.
+var commandPatterns = []pattern{
 	newPattern(`\b(?:mysql|mariadb)[\w-]*`+sameCommand+`-p`+argument, "mysql", "mariadb"),
 	newPattern(`\b(?:redis|valkey)-cli`+sameCommand+`-a +`+argument, "-cli"),
 	newPattern(`\b(?:sshpass|mongo(?:sh|dump|restore)?|(?:docker|podman|registry) login)`+sameCommand+`-p +`+argument, "sshpass", "mongo", " login"),
 	newPattern(`\bcurl`+sameCommand+`(?:-u|--user)[ =]?["']?[^\s:"']*:([^\s"']+)`, "curl"),
 }
 
-// contexts has the other places, besides assignments and URLs, that hold a credential.
-var contexts = append([]pattern{
+// contextPatterns has the other places, besides assignments and URLs, that hold a credential.
+var contextPatterns = append([]pattern{
 	newPattern(`(?i:authorization)\\*["']?[:=] *\\*["']?(?i:bearer|basic|token) +([\w+/=.~-]+)`, "uthorization", "UTHORIZATION"),
 	newPattern(`\bBearer +([\w+/=.~-]{20,})`, "Bearer "),
 	newPattern(`[\w.-]+:([^\s"'/][^\s"']*)@(?:tcp|unix)\(`, "@tcp(", "@unix("), // Go's MySQL driver
@@ -74,7 +74,7 @@ var contexts = append([]pattern{
 	newPattern(`(?m)(?:^[ \t+-]*|\blogin \S+ +)password[ \t]+([^\s=:]\S*[\d_!@#%]\S*)[ \t]*$`, "password "),         // .netrc and its like
 	newPattern(`(?i)<[\w.:-]*(?:password|secret|token|api_?key)>([^<\n]+)</`, "assword>", "ecret>", "oken>", "ey>"), // XML
 	newPattern(`\$(?:2[aby]\$\d\d|apr1|[56])\$([\w./$]{20,})`, "$2", "$apr1$", "$5$", "$6$"),                        // hashes, as in htpasswd
-}, commands...)
+}, commandPatterns...)
 
 // literal matches the flag that gives the values of a Secret, and of a ConfigMap, whose values are no secret.
 var literal = regexp.MustCompile(`--from-literal[= ](?:'[^=\s]+=([^'\n]*)'|"[^=\s]+=([^"\n]*)"|[^=\s]+=` + argument + `)`)
@@ -85,7 +85,7 @@ var createSecret = regexp.MustCompile(`\bsecret generic(?:\\\n|'[^'\n]*'|"[^"\n]
 func findPatterns(text string, patterns []pattern) []span {
 	var spans []span
 	for _, p := range patterns {
-		if slices.ContainsFunc(p.clues, func(clue string) bool { return strings.Contains(text, clue) }) {
+		if slices.ContainsFunc(p.keywords, func(keyword string) bool { return strings.Contains(text, keyword) }) {
 			spans = append(spans, matches(p.regexp, text, 0)...)
 		}
 	}

@@ -32,35 +32,35 @@ func IsPlaceholder(value string) bool {
 
 // Placeholders is those of one snapshot. The zero value has none. Once Collect is done with, it is safe for concurrent use.
 type Placeholders struct {
-	salts []string
-	held  map[string]bool
+	salts     []string
+	collected map[string]bool
 
 	newSalt sync.Once
-	// made has a func() string for each salt and value, since a fingerprint is slow by design.
-	made sync.Map
+	// cache has a func() string for each salt and value, since a fingerprint is slow by design.
+	cache sync.Map
 }
 
-// mostSalts bounds the work of recognising a value. A snapshot has one, unless it was put together from several.
-const mostSalts = 4
+// maxSalts bounds the work of recognising a value. A snapshot has one, unless it was put together from several.
+const maxSalts = 4
 
 // Collect takes note of the placeholders in data.
 func (p *Placeholders) Collect(data []byte) {
 	if !bytes.Contains(data, []byte(Mask)) {
 		return
 	}
-	if p.held == nil {
-		p.held = map[string]bool{}
+	if p.collected == nil {
+		p.collected = map[string]bool{}
 	}
 	for _, found := range placeholder.FindAll(data, -1) {
-		p.held[string(found)] = true
-		if salt := string(found[len(Mask):][:saltLength]); len(p.salts) < mostSalts && !slices.Contains(p.salts, salt) {
+		p.collected[string(found)] = true
+		if salt := string(found[len(Mask):][:saltLength]); len(p.salts) < maxSalts && !slices.Contains(p.salts, salt) {
 			p.salts = append(p.salts, salt)
 		}
 	}
 }
 
 // Empty reports whether none have been collected.
-func (p *Placeholders) Empty() bool { return len(p.held) == 0 }
+func (p *Placeholders) Empty() bool { return len(p.collected) == 0 }
 
 // For returns the placeholder for a value, which is the same each time. It has the salt of those that were collected, or else a new one.
 func (p *Placeholders) For(value string) string {
@@ -81,7 +81,7 @@ func (p *Placeholders) Recognise(value string) string {
 		return value
 	}
 	for _, salt := range p.salts {
-		if candidate := p.salted(salt, value); p.held[candidate] {
+		if candidate := p.salted(salt, value); p.collected[candidate] {
 			return candidate
 		}
 	}
@@ -89,7 +89,7 @@ func (p *Placeholders) Recognise(value string) string {
 }
 
 func (p *Placeholders) salted(salt, value string) string {
-	once, _ := p.made.LoadOrStore(salt+value, sync.OnceValue(func() string {
+	once, _ := p.cache.LoadOrStore(salt+value, sync.OnceValue(func() string {
 		hash := argon2.IDKey([]byte(value), []byte(salt), argonPasses, argonKiB, 1, 16)
 		return Mask + salt + strings.ToLower(base32.StdEncoding.EncodeToString(hash)[:fingerprintLength])
 	}))

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// remembered is how much of what has been written is kept, since a name or the start of a key may be lines before its value.
-	remembered = 16 << 10
-	// mostHeld is how much may wait for the end of a word or a value.
-	mostHeld = 1 << 20
+	// lookBehind is how much of what has been written is kept, since a name or the start of a key may be lines before its value.
+	lookBehind = 16 << 10
+	// maxBuffered is how much may wait for the end of a word or a value.
+	maxBuffered = 1 << 20
 )
 
 // Writer masks a stream, however it is cut into writes. It passes text on at once, but for
@@ -32,7 +32,7 @@ var prompt = regexp.MustCompile(`^[\[(]?[A-Za-z/]*([\])?:]+|\.\.+)$|^\.$`)
 func (w *Writer) Write(data []byte) (int, error) {
 	w.text += string(data)
 	spans := w.known.find(w.text)
-	until := w.known.unfinished(w.text)
+	until := w.known.partialMatchStart(w.text)
 	if word := strings.LastIndexAny(w.text, " \t\r\n") + 1; !prompt.MatchString(w.text[word:]) {
 		until = min(until, word)
 	}
@@ -41,8 +41,8 @@ func (w *Writer) Write(data []byte) (int, error) {
 			until = s.start
 		}
 	}
-	if len(w.text)-until > mostHeld {
-		until = len(w.text) - remembered
+	if len(w.text)-until > maxBuffered {
+		until = len(w.text) - lookBehind
 	}
 	return len(data), w.send(spans, until)
 }
@@ -62,7 +62,7 @@ func (w *Writer) send(spans []span, until int) error {
 		}
 	}
 	_, err := io.WriteString(w.next, replaceSpans(w.text[w.sent:until], unsent, toMask))
-	forgotten := max(0, until-remembered)
+	forgotten := max(0, until-lookBehind)
 	w.text, w.sent = w.text[forgotten:], until-forgotten
 	return err
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// definitions defines, with no schema, each custom type whose own definition is not here.
-func (c *Result) definitions(lists []snapshot.List) {
+// inferCRDs defines, with no schema, each custom type whose own definition is not here.
+func (c *Result) inferCRDs(lists []snapshot.List) {
 	var all []snapshot.Type
 	for _, list := range lists {
 		all = append(all, list.Type)
@@ -47,16 +47,16 @@ func (c *Result) definitions(lists []snapshot.List) {
 		if apihelpers.IsProtectedCommunityGroup(t.Group) {
 			crd.Annotations = map[string]string{apiextensionsv1.KubeAPIApprovedAnnotation: "unapproved"}
 		}
-		c.add(crd)
+		c.addImplied(crd)
 	}
 }
 
-// webhooks keeps admission working where its parts went unread: a webhook whose
+// inferWebhooks keeps admission working where its parts went unread: a webhook whose
 // Service is not here is called by URL, and if none was read one stands for them all.
-func (c *Result) webhooks() {
+func (c *Result) inferWebhooks() {
 	byURL := admissionregistrationv1.WebhookClientConfig{URL: new("https://" + snapshot.UnreadWebhookHost)}
 	lacks := func(namespace, name string) bool {
-		return c.lacks(kube.KindService.Named(namespace, name))
+		return c.mayBeUnread(kube.KindService.Named(namespace, name))
 	}
 	for _, o := range c.Objects {
 		for _, hook := range kube.WebhooksIn(o.Value) {
@@ -75,8 +75,8 @@ func (c *Result) webhooks() {
 	if !c.Gaps.MayHide(kube.KindMutatingWebhookConfiguration, "") {
 		return
 	}
-	c.suppose(&admissionregistrationv1.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: unread},
+	c.addGuessed(&admissionregistrationv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: unknownName},
 		Webhooks: []admissionregistrationv1.MutatingWebhook{{
 			Name: "pods." + snapshot.UnreadWebhookHost, ClientConfig: byURL,
 			AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionregistrationv1.SideEffectClassNone),
@@ -88,12 +88,12 @@ func (c *Result) webhooks() {
 	})
 }
 
-// aggregatedAPIs leaves out those whose Service went unread, which would look
+// inferAPIServices leaves out those whose Service went unread, which would look
 // dead, and supposes each of the metrics APIs that went unread and has left a sign.
-func (c *Result) aggregatedAPIs(lists []snapshot.List) {
+func (c *Result) inferAPIServices(lists []snapshot.List) {
 	c.Objects = slices.DeleteFunc(c.Objects, func(o snapshot.Object) bool {
 		api, ok := o.Value.(*apiregistrationv1.APIService)
-		if !ok || api.Spec.Service == nil || !c.lacks(kube.KindService.Named(api.Spec.Service.Namespace, api.Spec.Service.Name)) {
+		if !ok || api.Spec.Service == nil || !c.mayBeUnread(kube.KindService.Named(api.Spec.Service.Namespace, api.Spec.Service.Name)) {
 			return false
 		}
 		delete(c.index, o.Ref())
@@ -107,9 +107,9 @@ func (c *Result) aggregatedAPIs(lists []snapshot.List) {
 		return c.index[kube.KindAPIService.Named("", "v1beta1."+group)] != nil
 	}) {
 		if i == 0 {
-			c.suppose(&corev1.Service{ObjectMeta: service, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "metrics." + snapshot.UnreadWebhookHost}})
+			c.addGuessed(&corev1.Service{ObjectMeta: service, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "metrics." + snapshot.UnreadWebhookHost}})
 		}
-		c.suppose(&apiregistrationv1.APIService{ObjectMeta: metav1.ObjectMeta{Name: "v1beta1." + group}, Spec: apiregistrationv1.APIServiceSpec{
+		c.addGuessed(&apiregistrationv1.APIService{ObjectMeta: metav1.ObjectMeta{Name: "v1beta1." + group}, Spec: apiregistrationv1.APIServiceSpec{
 			Group: group, Version: "v1beta1", GroupPriorityMinimum: 100, VersionPriority: 100, InsecureSkipTLSVerify: true,
 			Service: &apiregistrationv1.ServiceReference{Namespace: service.Namespace, Name: service.Name},
 		}})

@@ -42,30 +42,30 @@ func Complete(s *snapshot.Snapshot) (*Result, error) {
 			c.index[o.Ref()] = o.Value
 		}
 	}
-	c.nodes()
-	c.replicaSets()
-	c.references()
-	c.volumes()
-	c.definitions(s.Lists)
-	c.webhooks()
-	c.aggregatedAPIs(s.Lists)
-	c.namespaces()
+	c.inferNodes()
+	c.inferReplicaSets()
+	c.inferReferences()
+	c.inferVolumes()
+	c.inferCRDs(s.Lists)
+	c.inferWebhooks()
+	c.inferAPIServices(s.Lists)
+	c.inferNamespaces()
 	c.index = nil
 	return c, nil
 }
 
-// lacks reports whether an object is not here and may only have gone unread.
-func (c *Result) lacks(object kube.Ref) bool {
+// mayBeUnread reports whether an object is not here and may only have gone unread.
+func (c *Result) mayBeUnread(object kube.Ref) bool {
 	return c.index[object] == nil && c.Gaps.MayHide(object.GroupKind(), object.Namespace)
 }
 
-// add makes up an object, whose existence proves that a dump left its kind out.
-func (c *Result) add(value snapshot.Value) {
-	c.proven(c.suppose(value))
+// addImplied makes up an object, whose existence proves that a dump left its kind out.
+func (c *Result) addImplied(value snapshot.Value) {
+	c.markOmittedFromDump(c.addGuessed(value))
 }
 
-// suppose makes up an object without proof, and returns its kind.
-func (c *Result) suppose(value snapshot.Value) kube.Kind {
+// addGuessed makes up an object without proof, and returns its kind.
+func (c *Result) addGuessed(value snapshot.Value) kube.Kind {
 	o := snapshot.NewObject(value)
 	value.SetUID(cmp.Or(value.GetUID(), uuid.NewUUID()))
 	value.SetCreationTimestamp(metav1.NewTime(c.taken))
@@ -73,7 +73,7 @@ func (c *Result) suppose(value snapshot.Value) kube.Kind {
 	return o.Type.GroupKind()
 }
 
-func (c *Result) proven(kind kube.Kind) {
+func (c *Result) markOmittedFromDump(kind kube.Kind) {
 	for i, gap := range c.Gaps {
 		if gap.GroupKind() == kind && gap.Cause == snapshot.NoneInDump {
 			c.Gaps[i].Cause = snapshot.OmittedFromDump
@@ -81,7 +81,7 @@ func (c *Result) proven(kind kube.Kind) {
 	}
 }
 
-func (c *Result) namespaces() {
+func (c *Result) inferNamespaces() {
 	wanted := sets.New[string]()
 	for _, o := range c.Objects {
 		if !o.Type.IsEvent() && !o.Type.IsMetrics() { // these outlast a deleted namespace
@@ -93,7 +93,7 @@ func (c *Result) namespaces() {
 	}
 	for _, name := range sets.List(wanted.Delete("")) {
 		if c.index[kube.KindNamespace.Named("", name)] == nil {
-			c.add(&corev1.Namespace{
+			c.addImplied(&corev1.Namespace{
 				ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NamespaceSpec{Finalizers: []corev1.FinalizerName{corev1.FinalizerKubernetes}},
 			})
 		}
@@ -115,8 +115,8 @@ func (c *Result) Orphans() sets.Set[types.UID] {
 	return orphans
 }
 
-// replicaSets puts back the link between a Deployment and its pods, without which it would start a second set.
-func (c *Result) replicaSets() {
+// inferReplicaSets puts back the link between a Deployment and its pods, without which it would start a second set.
+func (c *Result) inferReplicaSets() {
 	made := map[kube.Ref]*appsv1.ReplicaSet{}
 	for _, pod := range snapshot.All[*corev1.Pod](c.Objects) {
 		owner := metav1.GetControllerOfNoCopy(pod)
@@ -124,10 +124,10 @@ func (c *Result) replicaSets() {
 			continue
 		}
 		ref := kube.OwnerRef(pod.Namespace, *owner)
-		if c.lacks(ref) {
-			c.proven(ref.GroupKind())
+		if c.mayBeUnread(ref) {
+			c.markOmittedFromDump(ref.GroupKind())
 		}
-		if d, ok := c.index[kube.Lineage(pod)].(*appsv1.Deployment); ok && c.lacks(ref) {
+		if d, ok := c.index[kube.Lineage(pod)].(*appsv1.Deployment); ok && c.mayBeUnread(ref) {
 			const key = appsv1.DefaultDeploymentUniqueLabelKey
 			template := *d.Spec.Template.DeepCopy()
 			metav1.SetMetaDataLabel(&template.ObjectMeta, key, pod.Labels[key])
@@ -138,7 +138,7 @@ func (c *Result) replicaSets() {
 				},
 				Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
 			}
-			c.add(made[ref])
+			c.addImplied(made[ref])
 		}
 		if rs := made[ref]; rs != nil && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod) {
 			*rs.Spec.Replicas++

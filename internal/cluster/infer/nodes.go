@@ -14,12 +14,12 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// nodes makes up the nodes that pods run on. Each has room for anything, and
+// inferNodes makes up the nodes that pods run on. Each has room for anything, and
 // the labels that its pods ask for.
-func (c *Result) nodes() {
+func (c *Result) inferNodes() {
 	for _, node := range snapshot.All[*corev1.Node](c.Objects) {
 		if len(node.Status.Conditions) == 0 { // it was written by hand
-			node.Status.Conditions = roomyNode("").Status.Conditions
+			node.Status.Conditions = newLargeNode("").Status.Conditions
 		}
 	}
 	if !c.Gaps.MayHide(kube.KindNode, "") {
@@ -32,17 +32,17 @@ func (c *Result) nodes() {
 			continue
 		}
 		if made[name] == nil {
-			made[name] = roomyNode(name)
-			c.add(made[name])
+			made[name] = newLargeNode(name)
+			c.addImplied(made[name])
 		}
-		suit(made[name], pod)
+		fitNodeToPod(made[name], pod)
 	}
 	if len(made) == 0 {
-		c.add(roomyNode(unread))
+		c.addImplied(newLargeNode(unknownName))
 	}
 }
 
-func roomyNode(name string) *corev1.Node {
+func newLargeNode(name string) *corev1.Node {
 	room := corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse("1k"), corev1.ResourceMemory: resource.MustParse("16Ti"),
 		corev1.ResourcePods: resource.MustParse("250"), corev1.ResourceEphemeralStorage: resource.MustParse("16Ti"),
@@ -56,8 +56,8 @@ func roomyNode(name string) *corev1.Node {
 	}
 }
 
-// suit makes node one that pod could have been scheduled to.
-func suit(node *corev1.Node, pod *corev1.Pod) {
+// fitNodeToPod makes node one that pod could have been scheduled to.
+func fitNodeToPod(node *corev1.Node, pod *corev1.Pod) {
 	maps.Copy(node.Labels, pod.Spec.NodeSelector)
 	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
 		terms := ptr.Deref(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
@@ -71,7 +71,7 @@ func suit(node *corev1.Node, pod *corev1.Pod) {
 	}
 	for _, spread := range pod.Spec.TopologySpreadConstraints {
 		if _, set := node.Labels[spread.TopologyKey]; !set && spread.TopologyKey != corev1.LabelHostname {
-			node.Labels[spread.TopologyKey] = unread
+			node.Labels[spread.TopologyKey] = unknownName
 		}
 	}
 	for name := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {

@@ -22,9 +22,9 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// references makes what pods that have started use. A workload with no pod at
+// inferReferences makes what pods that have started use. A workload with no pod at
 // the moment gets the benefit of the doubt, unless a pod is waiting for the same object.
-func (c *Result) references() {
+func (c *Result) inferReferences() {
 	awaited := sets.New[kube.Ref]()
 	for _, pod := range snapshot.All[*corev1.Pod](c.Objects) {
 		started := pod.Status.Phase != corev1.PodPending
@@ -32,8 +32,8 @@ func (c *Result) references() {
 			// Admission has checked the rest, and the root certificate is in every namespace.
 			checkedLater := ref.Kind == kube.KindSecret || ref.Kind == kube.KindPersistentVolumeClaim && pod.Spec.NodeName == "" ||
 				ref.Kind == kube.KindConfigMap && ref.Name != rootcacertpublisher.RootCACertConfigMapName
-			if started || !checkedLater || !waitsFor(pod, ref) {
-				c.provide(pod.Namespace, ref, pod.Spec.Priority)
+			if started || !checkedLater || !mayBeWaitingFor(pod, ref) {
+				c.inferReference(pod.Namespace, ref, pod.Spec.Priority)
 			} else {
 				awaited.Insert(ref.In(pod.Namespace))
 			}
@@ -55,14 +55,14 @@ func (c *Result) references() {
 		}
 		for _, ref := range kube.PodReferences(&template.Spec) {
 			if namespace := o.Value.GetNamespace(); !awaited.Has(ref.In(namespace)) {
-				c.provide(namespace, ref, nil)
+				c.inferReference(namespace, ref, nil)
 			}
 		}
 	}
 }
 
-// waitsFor reports whether a pod that has not started may be held up by what ref names.
-func waitsFor(pod *corev1.Pod, ref kube.PodReference) bool {
+// mayBeWaitingFor reports whether a pod that has not started may be held up by what ref names.
+func mayBeWaitingFor(pod *corev1.Pod, ref kube.PodReference) bool {
 	if _, scheduled := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); pod.Spec.NodeName == "" {
 		return scheduled != nil && strings.Contains(scheduled.Message, strconv.Quote(ref.Name))
 	}
@@ -72,8 +72,8 @@ func waitsFor(pod *corev1.Pod, ref kube.PodReference) bool {
 	})
 }
 
-// provide makes up the object of ref if it went unread, and gives it the key.
-func (c *Result) provide(namespace string, ref kube.PodReference, priority *int32) {
+// inferReference makes up the object of ref if it went unread, and gives it the key.
+func (c *Result) inferReference(namespace string, ref kube.PodReference, priority *int32) {
 	object := ref.In(namespace)
 	if ref.Optional || !c.Gaps.MayHide(object.GroupKind(), object.Namespace) {
 		return
@@ -82,18 +82,18 @@ func (c *Result) provide(namespace string, ref kube.PodReference, priority *int3
 		name := metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name}
 		switch ref.Kind {
 		case kube.KindSecret:
-			c.add(&corev1.Secret{ObjectMeta: name})
+			c.addImplied(&corev1.Secret{ObjectMeta: name})
 		case kube.KindConfigMap:
-			c.add(&corev1.ConfigMap{ObjectMeta: name})
+			c.addImplied(&corev1.ConfigMap{ObjectMeta: name})
 		case kube.KindServiceAccount:
-			c.add(&corev1.ServiceAccount{ObjectMeta: name})
+			c.addImplied(&corev1.ServiceAccount{ObjectMeta: name})
 		case kube.KindRuntimeClass:
-			c.add(&nodev1.RuntimeClass{ObjectMeta: name, Handler: "unread"})
+			c.addImplied(&nodev1.RuntimeClass{ObjectMeta: name, Handler: "unread"})
 		case kube.KindPersistentVolumeClaim:
-			c.add(boundClaim(name))
+			c.addImplied(boundClaim(name))
 		case kube.KindPriorityClass:
 			if !slices.Contains(schedulingapi.SystemPriorityClassNames(), ref.Name) {
-				c.add(&schedulingv1.PriorityClass{ObjectMeta: name, Value: ptr.Deref(priority, 0)})
+				c.addImplied(&schedulingv1.PriorityClass{ObjectMeta: name, Value: ptr.Deref(priority, 0)})
 			}
 		}
 	}

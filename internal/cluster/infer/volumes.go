@@ -13,8 +13,8 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// unread names what stands in for something whose real name is not known.
-const unread = "unread.kubedry"
+// unknownName names what stands in for something whose real name is not known.
+const unknownName = "unread.kubedry"
 
 func boundClaim(name metav1.ObjectMeta) *corev1.PersistentVolumeClaim {
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
@@ -29,35 +29,35 @@ func boundClaim(name metav1.ObjectMeta) *corev1.PersistentVolumeClaim {
 	}
 }
 
-// volumes gives each claim its volume and its class. Such a volume is in no zone, and outlives its claim.
-func (c *Result) volumes() {
+// inferVolumes gives each claim its volume and its class. Such a volume is in no zone, and outlives its claim.
+func (c *Result) inferVolumes() {
 	class := func(name string) *storagev1.StorageClass {
-		return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: unread, AllowVolumeExpansion: new(true)}
+		return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: unknownName, AllowVolumeExpansion: new(true)}
 	}
 	for _, claim := range snapshot.All[*corev1.PersistentVolumeClaim](c.Objects) {
 		if claim.Status.Phase != corev1.ClaimBound {
 			continue
 		}
 		className := volume.GetPersistentVolumeClaimClass(claim)
-		if className != "" && c.lacks(kube.KindStorageClass.Named("", className)) {
-			c.add(class(className))
+		if className != "" && c.mayBeUnread(kube.KindStorageClass.Named("", className)) {
+			c.addImplied(class(className))
 		}
-		if !c.lacks(kube.KindPersistentVolume.Named("", claim.Spec.VolumeName)) {
+		if !c.mayBeUnread(kube.KindPersistentVolume.Named("", claim.Spec.VolumeName)) {
 			continue
 		}
-		c.add(&corev1.PersistentVolume{
+		c.addImplied(&corev1.PersistentVolume{
 			ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName},
 			Spec: corev1.PersistentVolumeSpec{
 				Capacity: claim.Status.Capacity, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode, StorageClassName: className,
 				ClaimRef:               &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-				PersistentVolumeSource: corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: unread, Path: "/"}},
+				PersistentVolumeSource: corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: unknownName, Path: "/"}},
 			},
 			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 		})
 	}
 	if _, ok := c.Gaps.ForUnreadKind(kube.KindStorageClass, ""); ok {
-		standard := class(unread)
+		standard := class(unknownName)
 		standard.Annotations = map[string]string{volumeutil.IsDefaultStorageClassAnnotation: "true"}
-		c.add(standard)
+		c.addImplied(standard)
 	}
 }

@@ -60,5 +60,5 @@ func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 
 // serverTime is no earlier than any time that the server has written. Its Date header is cut to the second.
 func (c *client) serverTime() time.Time {
-	return c.clock.Now().Add(tolerance + 2*time.Second).Truncate(time.Second).UTC()
+	return c.clock.Now().Add(skewTolerance + 2*time.Second).Truncate(time.Second).UTC()
 }

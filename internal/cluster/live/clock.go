@@ -12,13 +12,13 @@ type ServerClock struct {
 	skew atomic.Int64
 }
 
-// tolerance is the least skew that cannot come of that cut and of the way here.
-const tolerance = 2 * time.Second
+// skewTolerance is the least skew that cannot come of that cut and of the way here.
+const skewTolerance = 2 * time.Second
 
 // Observe learns from an answer. The clock is set only when it is clearly off, so that it does not jitter.
 func (c *ServerClock) Observe(response *http.Response) {
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		if skew := time.Until(date); (skew - time.Duration(c.skew.Load())).Abs() >= tolerance {
+		if skew := time.Until(date); (skew - time.Duration(c.skew.Load())).Abs() >= skewTolerance {
 			c.skew.Store(int64(skew))
 		}
 	}

@@ -16,13 +16,13 @@ const (
 	kubeletsTimeout = 10 * time.Second
 )
 
-// askKubelets reads each node's configz, until the first refusal.
-func (r *reader) askKubelets(ctx context.Context) {
+// readKubeletConfigs reads each node's configz, until the first refusal.
+func (r *reader) readKubeletConfigs(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, kubeletsTimeout)
 	defer cancel()
 	nodes, _ := r.decoded("nodes") // nodes that cannot be decoded are reported when the copy is used
-	r.copy.Kubelets = map[string]snapshot.KubeletConfig{}
-	_ = each(ctx, nodes, func(ctx context.Context, node snapshot.Object) error {
+	r.snapshot.Kubelets = map[string]snapshot.KubeletConfig{}
+	_ = inParallel(ctx, nodes, func(ctx context.Context, node snapshot.Object) error {
 		ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
 		defer cancel()
 		name := node.Value.GetName()
@@ -36,7 +36,7 @@ func (r *reader) askKubelets(ctx context.Context) {
 		if err == nil && json.Unmarshal(body, &answer) == nil && answer.Config != nil {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.copy.Kubelets[name] = *answer.Config
+			r.snapshot.Kubelets[name] = *answer.Config
 		}
 		return nil
 	})

@@ -17,12 +17,12 @@ import (
 
 const (
 	pageSize = 500
-	// restarts is how often a list begins again when its token has expired.
-	restarts = 3
+	// maxListRestarts is how often a list begins again when its token has expired.
+	maxListRestarts = 3
 )
 
-// read adds one type to the copy, or a gap in its place.
-func (r *reader) read(ctx context.Context, t snapshot.Type) error {
+// readType adds one type to the copy, or a gap in its place.
+func (r *reader) readType(ctx context.Context, t snapshot.Type) error {
 	items, err := r.list(ctx, t, "")
 	gap, some := snapshot.Gap{Type: t}, err == nil
 	var status apierrors.APIStatus
@@ -30,7 +30,7 @@ func (r *reader) read(ctx context.Context, t snapshot.Type) error {
 	case err == nil:
 	case apierrors.IsForbidden(err):
 		gap.Cause = snapshot.Forbidden
-		if items, gap.ReadIn, err = r.listPiecemeal(ctx, t); err != nil {
+		if items, gap.ReadIn, err = r.listByNamespace(ctx, t); err != nil {
 			return err
 		}
 		some = len(items)+len(gap.ReadIn) > 0
@@ -42,10 +42,10 @@ func (r *reader) read(ctx context.Context, t snapshot.Type) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if gap.Cause != "" {
-		r.copy.Gaps = append(r.copy.Gaps, gap)
+		r.snapshot.Gaps = append(r.snapshot.Gaps, gap)
 	}
 	if some {
-		r.copy.Lists = append(r.copy.Lists, snapshot.List{Type: t, Items: items})
+		r.snapshot.Lists = append(r.snapshot.Lists, snapshot.List{Type: t, Items: items})
 	}
 	if r.done++; r.OnProgress != nil {
 		r.OnProgress(r.done, r.total)
@@ -53,11 +53,11 @@ func (r *reader) read(ctx context.Context, t snapshot.Type) error {
 	return nil
 }
 
-// listPiecemeal reads a type wherever the user may. Pods are tried in every
+// listByNamespace reads a type wherever the user may. Pods are tried in every
 // known namespace, and settle where the other types are.
-func (r *reader) listPiecemeal(ctx context.Context, t snapshot.Type) (items []json.RawMessage, readIn []string, err error) {
+func (r *reader) listByNamespace(ctx context.Context, t snapshot.Type) (items []json.RawMessage, readIn []string, err error) {
 	if t.GroupResource() == corev1.Resource("namespaces") {
-		for _, name := range r.elsewhere {
+		for _, name := range r.namespaces {
 			if item, err := r.RESTClient().Get().AbsPath(t.Path(""), name).Do(ctx).Raw(); err == nil {
 				items = append(items, item)
 			}
@@ -66,7 +66,7 @@ func (r *reader) listPiecemeal(ctx context.Context, t snapshot.Type) (items []js
 	if !t.Namespaced {
 		return items, nil, nil
 	}
-	candidates, isPods := r.elsewhere, t.GroupResource() == corev1.Resource("pods")
+	candidates, isPods := r.namespaces, t.GroupResource() == corev1.Resource("pods")
 	if isPods {
 		namespaces, err := r.decoded("namespaces")
 		if err != nil {
@@ -82,7 +82,7 @@ func (r *reader) listPiecemeal(ctx context.Context, t snapshot.Type) (items []js
 		}
 	}
 	if isPods && len(readIn) > 0 {
-		r.elsewhere = readIn
+		r.namespaces = readIn
 	}
 	return items, readIn, ctx.Err()
 }
@@ -100,7 +100,7 @@ func (r *reader) list(ctx context.Context, t snapshot.Type, namespace string) ([
 		}
 		result := request.Do(ctx)
 		if err := result.Error(); token != "" && (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && limit > 0 {
-			if items, token, expired = items[:0], "", expired+1; expired == restarts {
+			if items, token, expired = items[:0], "", expired+1; expired == maxListRestarts {
 				limit = 0
 			}
 			continue

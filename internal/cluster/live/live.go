@@ -16,8 +16,8 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 )
 
-// workers is how many requests are in flight at once.
-const workers = 4
+// maxParallelRequests is how many requests are in flight at once.
+const maxParallelRequests = 4
 
 // Options says what to read besides the objects.
 type Options struct {
@@ -34,13 +34,13 @@ type Options struct {
 type reader struct {
 	Options
 	*client
-	// elsewhere has the namespaces to try one by one.
-	elsewhere []string
+	// namespaces has the namespaces to try one by one.
+	namespaces []string
 
-	mu    sync.Mutex
-	copy  snapshot.Snapshot
-	done  int
-	total int
+	mu       sync.Mutex
+	snapshot snapshot.Snapshot
+	done     int
+	total    int
 }
 
 // Read copies the cluster of config. It fails if the server cannot be reached,
@@ -50,7 +50,7 @@ func Read(ctx context.Context, config *rest.Config, o Options) (*snapshot.Snapsh
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{Options: o, client: c, elsewhere: sets.List(sets.New(o.Namespaces...).Delete(""))}
+	r := &reader{Options: o, client: c, namespaces: sets.List(sets.New(o.Namespaces...).Delete(""))}
 	types, err := r.discover(ctx)
 	if err != nil {
 		return nil, err
@@ -70,34 +70,34 @@ func Read(ctx context.Context, config *rest.Config, o Options) (*snapshot.Snapsh
 			}
 		}
 		if turn == nil {
-			if now, err = r.asStored(now); err != nil {
+			if now, err = r.atStorageVersions(now); err != nil {
 				return nil, err
 			}
 		}
-		if err := each(ctx, now, r.read); err != nil {
+		if err := inParallel(ctx, now, r.readType); err != nil {
 			return nil, err
 		}
 		types = later
 	}
-	if len(r.copy.Lists) == 0 {
-		return nil, fmt.Errorf("this user may list nothing, in the cluster or in the namespaces %v; name a namespace with -n, or see deploy/reader.yaml for the permissions", r.elsewhere)
+	if len(r.snapshot.Lists) == 0 {
+		return nil, fmt.Errorf("this user may list nothing, in the cluster or in the namespaces %v; name a namespace with -n, or see deploy/reader.yaml for the permissions", r.namespaces)
 	}
-	r.copy.Taken = r.serverTime()
+	r.snapshot.Taken = r.serverTime()
 	if o.Kubelets {
-		r.askKubelets(ctx)
+		r.readKubeletConfigs(ctx)
 	}
 	byName := func(a, b snapshot.Type) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
 	}
-	slices.SortFunc(r.copy.Lists, func(a, b snapshot.List) int { return byName(a.Type, b.Type) })
-	slices.SortFunc(r.copy.Gaps, func(a, b snapshot.Gap) int { return byName(a.Type, b.Type) })
-	r.copy.HelmReleases = o.HelmReleases
-	return &r.copy, cmp.Or(ctx.Err(), r.copy.Redact(o.HelmReleases))
+	slices.SortFunc(r.snapshot.Lists, func(a, b snapshot.List) int { return byName(a.Type, b.Type) })
+	slices.SortFunc(r.snapshot.Gaps, func(a, b snapshot.Gap) int { return byName(a.Type, b.Type) })
+	r.snapshot.HelmReleases = o.HelmReleases
+	return &r.snapshot, cmp.Or(ctx.Err(), r.snapshot.Redact(o.HelmReleases))
 }
 
-func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
+	group.SetLimit(maxParallelRequests)
 	for _, item := range items {
 		group.Go(func() error { return do(ctx, item) })
 	}
@@ -108,7 +108,7 @@ func each[T any](ctx context.Context, items []T, do func(context.Context, T) err
 func (r *reader) decoded(resources ...string) ([]snapshot.Object, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return (&snapshot.Snapshot{Lists: slices.DeleteFunc(slices.Clone(r.copy.Lists), func(l snapshot.List) bool {
+	return (&snapshot.Snapshot{Lists: slices.DeleteFunc(slices.Clone(r.snapshot.Lists), func(l snapshot.List) bool {
 		return l.IsCustom() || l.IsMetrics() || !slices.Contains(resources, l.Resource)
 	})}).Objects()
 }

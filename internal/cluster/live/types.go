@@ -16,8 +16,8 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 )
 
-// skipped has what is computed on request, or is another view of what is read anyway.
-var skipped = []string{"componentstatuses", "events.events.k8s.io", "nodes.metrics.k8s.io"}
+// skippedResources has what is computed on request, or is another view of what is read anyway.
+var skippedResources = []string{"componentstatuses", "events.events.k8s.io", "nodes.metrics.k8s.io"}
 
 // discover notes the server's version, and returns the types that can be listed.
 func (r *reader) discover(ctx context.Context) ([]snapshot.Type, error) {
@@ -25,7 +25,7 @@ func (r *reader) discover(ctx context.Context) ([]snapshot.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.copy.Version = version.GitVersion
+	r.snapshot.Version = version.GitVersion
 	lists, err := r.ServerPreferredResourcesWithContext(ctx)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && (!partial || len(lists) == 0) {
@@ -35,7 +35,7 @@ func (r *reader) discover(ctx context.Context) ([]snapshot.Type, error) {
 		if !slices.ContainsFunc(lists, func(l *metav1.APIResourceList) bool {
 			return len(l.APIResources) > 0 && strings.HasPrefix(l.GroupVersion, group.Group+"/")
 		}) {
-			r.copy.Gaps = append(r.copy.Gaps, snapshot.Gap{Type: snapshot.Type{Group: group.Group, Version: group.Version}, Cause: snapshot.Failed, Message: err.Error()})
+			r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{Type: snapshot.Type{Group: group.Group, Version: group.Version}, Cause: snapshot.Failed, Message: err.Error()})
 		}
 	}
 	var types []snapshot.Type
@@ -43,7 +43,7 @@ func (r *reader) discover(ctx context.Context) ([]snapshot.Type, error) {
 		group, _ := schema.ParseGroupVersion(list.GroupVersion)
 		for _, resource := range list.APIResources {
 			t := snapshot.Type{Group: group.Group, Version: group.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: resource.Namespaced}
-			if !slices.Contains(skipped, t.GroupResource().String()) {
+			if !slices.Contains(skippedResources, t.GroupResource().String()) {
 				types = append(types, t)
 			}
 		}
@@ -51,9 +51,9 @@ func (r *reader) discover(ctx context.Context) ([]snapshot.Type, error) {
 	return types, nil
 }
 
-// asStored returns types less those of aggregated APIs, with each custom one
+// atStorageVersions returns types less those of aggregated APIs, with each custom one
 // at the version that it is stored in. Listing that calls no conversion webhook.
-func (r *reader) asStored(types []snapshot.Type) ([]snapshot.Type, error) {
+func (r *reader) atStorageVersions(types []snapshot.Type) ([]snapshot.Type, error) {
 	objects, err := r.decoded("customresourcedefinitions", "apiservices")
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (r *reader) asStored(types []snapshot.Type) ([]snapshot.Type, error) {
 	var kept []snapshot.Type
 	for _, t := range types {
 		if aggregated[t.Version+"."+t.Group] && !t.IsMetrics() {
-			r.copy.Gaps, r.total = append(r.copy.Gaps, snapshot.Gap{Type: t, Cause: snapshot.Aggregated}), r.total-1
+			r.snapshot.Gaps, r.total = append(r.snapshot.Gaps, snapshot.Gap{Type: t, Cause: snapshot.Aggregated}), r.total-1
 			continue
 		}
 		t.Version = cmp.Or(stored[t.GroupResource().String()], t.Version)

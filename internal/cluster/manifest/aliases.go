@@ -62,7 +62,7 @@ func (c *aliasCounter) checkDocument(document []byte) error {
 	if err := yaml.Unmarshal(document, &root); err != nil {
 		// Only version 3 shows aliases, and kubectl uses version 2. What that would expand must not go uncounted.
 		if yamlv2.Unmarshal(document, &struct{}{}) == nil {
-			return withoutQuotations(err)
+			return withoutQuotedInput(err)
 		}
 		return nil
 	}

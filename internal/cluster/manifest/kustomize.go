@@ -25,7 +25,7 @@ func (r *Reader) Kustomize(ctx context.Context, dir string) (File, error) {
 		built, err = resources.AsYaml()
 	}
 	if err != nil {
-		return File{}, File{Name: dir}.explain(err)
+		return File{}, File{Name: dir}.locateError(err)
 	}
 	return decode(dir, bytes.NewReader(built))
 }

@@ -179,11 +179,11 @@ func NewTextReader(data []byte) io.Reader {
 	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
 
-// quotation matches where decoders repeat their input, which may be a Secret.
-var quotation = regexp.MustCompile("(?s)( is missing) in '.*|(unknown anchor) '.*'|(cannot (?:decode|unmarshal) !!\\w+) `.*`|(invalid map key):.*|(unsupported map key of type).*|(invalid Yaml document separator):.*")
+// quotedInput matches where decoders repeat their input, which may be a Secret.
+var quotedInput = regexp.MustCompile("(?s)( is missing) in '.*|(unknown anchor) '.*'|(cannot (?:decode|unmarshal) !!\\w+) `.*`|(invalid map key):.*|(unsupported map key of type).*|(invalid Yaml document separator):.*")
 
-func withoutQuotations(err error) error {
-	return errors.New(quotation.ReplaceAllString(err.Error(), "$1$2$3$4$5$6"))
+func withoutQuotedInput(err error) error {
+	return errors.New(quotedInput.ReplaceAllString(err.Error(), "$1$2$3$4$5$6"))
 }
 
 func decode(name string, text io.Reader) (File, error) {
@@ -200,14 +200,14 @@ func decode(name string, text io.Reader) (File, error) {
 		return nil
 	})
 	if err != nil {
-		return File{}, file.explain(err)
+		return File{}, file.locateError(err)
 	}
 	return file, nil
 }
 
-// explain says where in a file, which has been read this far, an error is.
-func (f File) explain(err error) error {
-	message := withoutQuotations(err).Error()
+// locateError says where in a file, which has been read this far, an error is.
+func (f File) locateError(err error) error {
+	message := withoutQuotedInput(err).Error()
 	if !strings.Contains(message, f.Name) {
 		message = f.Name + ": " + message
 	}

@@ -19,18 +19,18 @@ import (
 // Format 1 differs only in that it has credentials where format 2 has their placeholders.
 const Format = 2
 
-type envelope struct {
+type header struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Format     int    `json:"format"`
 }
 
 type file struct {
-	envelope
+	header
 	Snapshot
 }
 
-var current = envelope{report.APIVersion, "Snapshot", Format}
+var currentHeader = header{report.APIVersion, "Snapshot", Format}
 
 // IsCompressed reports whether data, a file's content, is compressed as a snapshot is and a manifest is not.
 func IsCompressed(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
@@ -63,7 +63,7 @@ func CheckDestination(path string) error {
 
 // HasHeader reports whether a file begins as Save begins one. The rest of it may be damaged.
 func HasHeader(packed io.Reader) bool {
-	want := fmt.Sprintf(`{"apiVersion":%q,"kind":%q`, current.APIVersion, current.Kind)
+	want := fmt.Sprintf(`{"apiVersion":%q,"kind":%q`, currentHeader.APIVersion, currentHeader.Kind)
 	unpacked, err := gzip.NewReader(packed)
 	if err != nil {
 		return false
@@ -84,7 +84,7 @@ func (s *Snapshot) Save(path string) error {
 	}
 	defer pending.Cleanup() //nolint:errcheck // there is nothing left to remove after a success
 	packed := gzip.NewWriter(pending)
-	if err := errors.Join(json.NewEncoder(packed).Encode(file{current, s.withoutCredentials()}), packed.Close()); err != nil {
+	if err := errors.Join(json.NewEncoder(packed).Encode(file{currentHeader, s.withoutCredentials()}), packed.Close()); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()

@@ -14,16 +14,16 @@ import (
 // These limits keep a small file from taking much memory. docs/limits.md compares them with real clusters.
 const (
 	// A file may unpack to alwaysUnpacked, or to maxRatio times its size if that is more, but never to more than maxUnpacked.
-	alwaysUnpacked = 256 << 20
-	maxRatio       = 200
-	maxUnpacked    = 4 << 30
+	minUnpackedLimit = 256 << 20
+	maxRatio         = 200
+	maxUnpacked      = 4 << 30
 
 	// maxObjectSize is ten times what etcd stores by default.
 	maxObjectSize = 16 << 20
 
 	// A file may have alwaysObjects, and one more for every bytesPerObject of its size.
 	// A real object takes at least twice as many, since its UID is random.
-	alwaysObjects  = 10_000
+	minObjectLimit = 10_000
 	bytesPerObject = 8
 )
 
@@ -39,13 +39,13 @@ func Parse(packed []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	found, err := newParser(unpacked, alwaysObjects+len(packed)/bytesPerObject).file()
+	found, err := newParser(unpacked, minObjectLimit+len(packed)/bytesPerObject).readFile()
 	switch {
-	case found.Kind == current.Kind && found.Format > Format:
+	case found.Kind == currentHeader.Kind && found.Format > Format:
 		return nil, statedir.TooNew("the snapshot", found.Format, Format)
 	case errors.As(err, new(limitError)):
 		return nil, err
-	case found.Kind != current.Kind || found.Format < 1:
+	case found.Kind != currentHeader.Kind || found.Format < 1:
 		return nil, errors.New("it is compressed and is not a kubedry snapshot; if it holds manifests, unpack it first")
 	case err != nil:
 		return nil, damaged(err)
@@ -59,7 +59,7 @@ func damaged(cause error) error { return fmt.Errorf("the snapshot is damaged: %w
 
 // checkUnpackedSize unpacks a file only to count its bytes and to verify its checksum.
 func checkUnpackedSize(packed []byte) error {
-	limit := min(max(alwaysUnpacked, maxRatio*int64(len(packed))), maxUnpacked)
+	limit := min(max(minUnpackedLimit, maxRatio*int64(len(packed))), maxUnpacked)
 	var size int64
 	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 	if err == nil {
@@ -92,11 +92,11 @@ func newParser(unpacked io.Reader, maxObjects int) *parser {
 	return &parser{input: input, decoder: json.NewDecoder(input), maxObjects: maxObjects}
 }
 
-// file reads the whole document. With an error it returns the fields that came before it.
-func (p *parser) file() (found file, err error) {
-	err = p.object(&found, "lists", func() error {
+// readFile reads the whole document. With an error it returns the fields that came before it.
+func (p *parser) readFile() (found file, err error) {
+	err = p.readObject(&found, "lists", func() error {
 		var list List
-		err := p.object(&list, "items", func() error {
+		err := p.readObject(&list, "items", func() error {
 			var item json.RawMessage
 			p.input.N = maxObjectSize
 			err := p.decoder.Decode(&item)
@@ -118,8 +118,8 @@ func (p *parser) file() (found file, err error) {
 	return found, nil
 }
 
-// object decodes a JSON object into a struct, except for the array in one field, whose elements readElement reads.
-func (p *parser) object(into any, arrayField string, readElement func() error) error {
+// readObject decodes a JSON object into a struct, except for the array in one field, whose elements readElement reads.
+func (p *parser) readObject(into any, arrayField string, readElement func() error) error {
 	if token, err := p.decoder.Token(); err != nil || token != json.Delim('{') {
 		return unexpected("an object", err)
 	}
@@ -129,9 +129,9 @@ func (p *parser) object(into any, arrayField string, readElement func() error) e
 			return err
 		}
 		if name, _ := token.(string); name == arrayField {
-			err = p.array(readElement)
+			err = p.readArray(readElement)
 		} else {
-			err = p.field(into, name)
+			err = p.readField(into, name)
 		}
 		if err != nil {
 			return err
@@ -141,8 +141,8 @@ func (p *parser) object(into any, arrayField string, readElement func() error) e
 	return err
 }
 
-// field decodes the next value into the field of a struct that has a JSON name.
-func (p *parser) field(into any, name string) error {
+// readField decodes the next value into the field of a struct that has a JSON name.
+func (p *parser) readField(into any, name string) error {
 	var value json.RawMessage
 	if err := p.decoder.Decode(&value); err != nil {
 		return err
@@ -154,8 +154,8 @@ func (p *parser) field(into any, name string) error {
 	return json.Unmarshal(alone, into)
 }
 
-// array calls readElement for each element of a JSON array. A null has none.
-func (p *parser) array(readElement func() error) error {
+// readArray calls readElement for each element of a JSON array. A null has none.
+func (p *parser) readArray(readElement func() error) error {
 	token, err := p.decoder.Token()
 	if err == nil && token == nil {
 		return nil

@@ -42,7 +42,7 @@ func (s *Snapshot) Redact(keepHelm bool) error {
 			if secret.Type == HelmRelease && s.HelmReleases {
 				continue
 			}
-			redact(&secret)
+			redactSecret(&secret)
 			var err error
 			if list.Items[i], err = json.Marshal(&secret); err != nil {
 				return errors.New("a Secret cannot be encoded")
@@ -68,14 +68,14 @@ func redactReleases(configMaps []json.RawMessage) {
 	}
 }
 
-// plainAnnotations has the prefixes of the annotations that say whose a Secret
+// ownershipAnnotations has the prefixes of the annotations that say whose a Secret
 // is. Any other may be a copy or a hash of its values, as many tools keep one.
-var plainAnnotations = []string{
+var ownershipAnnotations = []string{
 	corev1.ServiceAccountNameKey, corev1.ServiceAccountUIDKey, "meta.helm.sh/", "helm.sh/",
 	"argocd.argoproj.io/tracking-id", "kustomize.toolkit.fluxcd.io/reconcile", "cert-manager.io/",
 }
 
-func redact(secret *corev1.Secret) {
+func redactSecret(secret *corev1.Secret) {
 	for key, value := range secret.Data {
 		if len(value) > 0 {
 			secret.Data[key] = Placeholder(key)
@@ -88,7 +88,7 @@ func redact(secret *corev1.Secret) {
 		switch {
 		case key == corev1.LastAppliedConfigAnnotation:
 			secret.Annotations[key] = redactApplied(secret.Annotations[key])
-		case !slices.ContainsFunc(plainAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) }):
+		case !slices.ContainsFunc(ownershipAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) }):
 			secret.Annotations[key] = placeholder
 		}
 	}
@@ -100,13 +100,13 @@ func redactApplied(text string) string {
 	if json.Unmarshal([]byte(text), &applied) != nil {
 		return "{}"
 	}
-	redact(&applied)
+	redactSecret(&applied)
 	data, _ := json.Marshal(&applied) // what was decoded can be encoded
 	return string(data)
 }
 
-// keyPair protects nothing. It is always the same, so that two snapshots differ only where their clusters do.
-var keyPair = sync.OnceValues(func() (cert, key []byte) {
+// placeholderKeyPair protects nothing. It is always the same, so that two snapshots differ only where their clusters do.
+var placeholderKeyPair = sync.OnceValues(func() (cert, key []byte) {
 	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	self := &x509.Certificate{SerialNumber: big.NewInt(1), DNSNames: []string{"placeholder.invalid"}, NotAfter: time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)}
 	cert, _ = x509.CreateCertificate(rand.Reader, self, self, private.Public(), private) // the input is fixed, and a test checks the output
@@ -122,10 +122,10 @@ func Placeholder(key string) []byte {
 	case corev1.DockerConfigKey:
 		return []byte("{}")
 	case corev1.TLSCertKey, corev1.ServiceAccountRootCAKey:
-		cert, _ := keyPair()
+		cert, _ := placeholderKeyPair()
 		return cert
 	case corev1.TLSPrivateKeyKey, corev1.SSHAuthPrivateKey:
-		_, private := keyPair()
+		_, private := placeholderKeyPair()
 		return private
 	}
 	return []byte(placeholder)

@@ -22,8 +22,8 @@ import (
 
 // fromFiles tells a dump of a cluster, which has Nodes or pods that run on some, from manifests.
 func fromFiles(name string, files []manifest.File) (Source, error) {
-	hasPods := len(filter(files, isPlacedPod)) > 0
-	if !hasPods && len(filter(files, isNode)) == 0 {
+	hasPods := len(filterObjects(files, isScheduledPod)) > 0
+	if !hasPods && len(filterObjects(files, isNode)) == 0 {
 		return Source{Name: name, Manifests: files}, nil
 	}
 	// Someone who writes a cluster by hand leaves out what the API server fills in.
@@ -31,39 +31,39 @@ func fromFiles(name string, files []manifest.File) (Source, error) {
 		return o.GetUID() != "" || isNode(o) || hasPods && !needsAdmission(o)
 	}
 	var objects []*unstructured.Unstructured
-	for _, file := range filter(files, isStored) {
+	for _, file := range filterObjects(files, isStored) {
 		objects = append(objects, file.Objects...)
 	}
-	dump, err := dumpOf(objects)
+	dump, err := snapshotFromDump(objects)
 	if err != nil {
 		return Source{}, fmt.Errorf("%s: %w", name, err)
 	}
 	dump.Gaps = dumpGaps(files)
-	return Source{Name: name, Copy: dump, Manifests: filter(files, func(o *unstructured.Unstructured) bool { return !isStored(o) })}, nil
+	return Source{Name: name, Copy: dump, Manifests: filterObjects(files, func(o *unstructured.Unstructured) bool { return !isStored(o) })}, nil
 }
 
-func is(o *unstructured.Unstructured, apiVersion, kind string) bool {
+func hasType(o *unstructured.Unstructured, apiVersion, kind string) bool {
 	return o.GetAPIVersion() == apiVersion && o.GetKind() == kind
 }
 
-func isNode(o *unstructured.Unstructured) bool { return is(o, "v1", "Node") }
+func isNode(o *unstructured.Unstructured) bool { return hasType(o, "v1", "Node") }
 
-func isPlacedPod(o *unstructured.Unstructured) bool {
-	return is(o, "v1", "Pod") && manifest.StringField(o, "spec", "nodeName") != "" && manifest.StringField(o, "status", "phase") != ""
+func isScheduledPod(o *unstructured.Unstructured) bool {
+	return hasType(o, "v1", "Pod") && manifest.StringField(o, "spec", "nodeName") != "" && manifest.StringField(o, "status", "phase") != ""
 }
 
 // needsAdmission reports whether an object is useless until the API server has completed it.
 func needsAdmission(o *unstructured.Unstructured) bool {
 	_, hasStatus := o.Object["status"]
-	return is(o, "v1", "Service") && manifest.StringField(o, "spec", "clusterIP") == "" || is(o, "batch/v1", "Job") && !hasStatus
+	return hasType(o, "v1", "Service") && manifest.StringField(o, "spec", "clusterIP") == "" || hasType(o, "batch/v1", "Job") && !hasStatus
 }
 
-// dumpOf files objects by type. Of two with one name the later counts.
-func dumpOf(objects []*unstructured.Unstructured) (*snapshot.Snapshot, error) {
-	dump := &snapshot.Snapshot{Taken: lastActivity(objects), Version: versionOf(objects), HelmReleases: true}
+// snapshotFromDump files objects by type. Of two with one name the later counts.
+func snapshotFromDump(objects []*unstructured.Unstructured) (*snapshot.Snapshot, error) {
+	dump := &snapshot.Snapshot{Taken: lastActivity(objects), Version: newestKubeletVersion(objects), HelmReleases: true}
 	plurals := map[schema.GroupKind]string{}
 	for _, o := range objects {
-		if is(o, "apiextensions.k8s.io/v1", "CustomResourceDefinition") {
+		if hasType(o, "apiextensions.k8s.io/v1", "CustomResourceDefinition") {
 			plurals[schema.GroupKind{Group: manifest.StringField(o, "spec", "group"), Kind: manifest.StringField(o, "spec", "names", "kind")}] = manifest.StringField(o, "spec", "names", "plural")
 		}
 	}
@@ -102,7 +102,7 @@ func completeMetadata(o *unstructured.Unstructured, now time.Time) error {
 	if _, ok, _ := unstructured.NestedMap(o.Object, "spec", "selector"); !ok && o.GetAPIVersion() == "apps/v1" && o.GetKind() != "ControllerRevision" {
 		return fmt.Errorf("%s %q has no spec.selector", o.GetKind(), o.GetName())
 	}
-	if i := slices.IndexFunc(weighty, func(t snapshot.Type) bool { return t.GroupVersionKind() == o.GroupVersionKind() }); i >= 0 && weighty[i].Namespaced {
+	if i := slices.IndexFunc(significantTypes, func(t snapshot.Type) bool { return t.GroupVersionKind() == o.GroupVersionKind() }); i >= 0 && significantTypes[i].Namespaced {
 		o.SetNamespace(cmp.Or(o.GetNamespace(), metav1.NamespaceDefault))
 	}
 	if created := o.GetCreationTimestamp(); created.IsZero() {
@@ -112,7 +112,7 @@ func completeMetadata(o *unstructured.Unstructured, now time.Time) error {
 		return nil
 	}
 	o.SetUID(uuid.NewUUID())
-	if is(o, "v1", "Namespace") {
+	if hasType(o, "v1", "Namespace") {
 		return unstructured.SetNestedStringSlice(o.Object, []string{string(corev1.FinalizerKubernetes)}, "spec", "finalizers")
 	}
 	return nil
@@ -133,7 +133,7 @@ func lastActivity(objects []*unstructured.Unstructured) time.Time {
 				visit(key, item)
 			}
 		case string:
-			if !slices.Contains(pastTimes, key) {
+			if !slices.Contains(timestampFields, key) {
 				return
 			}
 			if t, err := time.Parse(time.RFC3339, v); err == nil && t.After(last) {
@@ -154,11 +154,11 @@ func lastActivity(objects []*unstructured.Unstructured) time.Time {
 	return last.Truncate(time.Second).Add(time.Second).UTC()
 }
 
-// pastTimes has the fields of Kubernetes' own kinds that record when something happened.
-var pastTimes = []string{"creationTimestamp", "lastTransitionTime", "lastHeartbeatTime", "lastTimestamp", "renewTime", "startedAt", "finishedAt"}
+// timestampFields has the fields of Kubernetes' own kinds that record when something happened.
+var timestampFields = []string{"creationTimestamp", "lastTransitionTime", "lastHeartbeatTime", "lastTimestamp", "renewTime", "startedAt", "finishedAt"}
 
-// versionOf returns the newest kubelet's version. No kubelet may be newer than the API server.
-func versionOf(objects []*unstructured.Unstructured) string {
+// newestKubeletVersion returns the newest kubelet's version. No kubelet may be newer than the API server.
+func newestKubeletVersion(objects []*unstructured.Unstructured) string {
 	var newest *version.Version
 	var written string
 	for _, o := range objects {

@@ -25,8 +25,8 @@ func clusterWide(group, version, kind string) snapshot.Type {
 	return snapshot.Type{Group: group, Version: version, Resource: resource.Resource, Kind: kind}
 }
 
-// weighty has the types that can decide a verdict, so that it matters if a dump has none.
-var weighty = []snapshot.Type{
+// significantTypes has the types that can decide a verdict, so that it matters if a dump has none.
+var significantTypes = []snapshot.Type{
 	clusterWide("", "v1", "Node"), clusterWide("", "v1", "Namespace"), clusterWide("", "v1", "PersistentVolume"),
 	namespaced("", "v1", "Pod"), namespaced("", "v1", "Service"), namespaced("", "v1", "ServiceAccount"),
 	namespaced("", "v1", "ConfigMap"), namespaced("", "v1", "Secret"), namespaced("", "v1", "PersistentVolumeClaim"),
@@ -52,8 +52,8 @@ func dumpGaps(files []manifest.File) snapshot.Gaps {
 		}
 	}
 	var gaps snapshot.Gaps
-	for _, t := range weighty {
-		switch none := len(only(files, t.Kind)) == 0; {
+	for _, t := range significantTypes {
+		switch none := len(withKinds(files, t.Kind)) == 0; {
 		case len(dumped) > 0 && slices.Contains(clusterInfoKinds, t.Kind):
 			// With --all-namespaces it has the two that every cluster has and nobody asks for.
 			if !slices.Contains(dumped, metav1.NamespacePublic) || !slices.Contains(dumped, corev1.NamespaceNodeLease) {

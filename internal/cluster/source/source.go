@@ -104,18 +104,18 @@ func (s Source) Objects(version string) (objects []snapshot.Object, err error) {
 func (s Source) Stages() [][]manifest.File {
 	first := []string{"Namespace", "CustomResourceDefinition"}
 	last := []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"}
-	rest := filter(s.Manifests, func(o *unstructured.Unstructured) bool {
+	rest := filterObjects(s.Manifests, func(o *unstructured.Unstructured) bool {
 		return !slices.Contains(first, o.GetKind()) && !slices.Contains(last, o.GetKind())
 	})
-	return slices.DeleteFunc([][]manifest.File{only(s.Manifests, first...), rest, only(s.Manifests, last...)},
+	return slices.DeleteFunc([][]manifest.File{withKinds(s.Manifests, first...), rest, withKinds(s.Manifests, last...)},
 		func(stage []manifest.File) bool { return len(stage) == 0 })
 }
 
-func only(files []manifest.File, kinds ...string) []manifest.File {
-	return filter(files, func(o *unstructured.Unstructured) bool { return slices.Contains(kinds, o.GetKind()) })
+func withKinds(files []manifest.File, kinds ...string) []manifest.File {
+	return filterObjects(files, func(o *unstructured.Unstructured) bool { return slices.Contains(kinds, o.GetKind()) })
 }
 
-func filter(files []manifest.File, keep func(*unstructured.Unstructured) bool) []manifest.File {
+func filterObjects(files []manifest.File, keep func(*unstructured.Unstructured) bool) []manifest.File {
 	var kept []manifest.File
 	for _, file := range files {
 		file.Objects = slices.DeleteFunc(slices.Clone(file.Objects), func(o *unstructured.Unstructured) bool { return !keep(o) })

@@ -31,7 +31,7 @@ func (d CoreDNS) Answer(q Query) Answer {
 	if !ok {
 		return Answer{Code: Refused}
 	}
-	answer := d.chain(block, q)
+	answer := d.runPlugins(block, q)
 	if len(block.Named("log")) > 0 {
 		fmt.Fprintf(d.Log, "[INFO] %s - \"A IN %s. udp\" %s\n", q.From, q.Name, cmp.Or(answer.Code, "NOERROR"))
 	}
@@ -41,8 +41,8 @@ func (d CoreDNS) Answer(q Query) Answer {
 	return answer
 }
 
-// chain tries the plugins in CoreDNS's fixed order.
-func (d CoreDNS) chain(block corefile.ServerBlock, q Query) Answer {
+// runPlugins tries the plugins in CoreDNS's fixed order.
+func (d CoreDNS) runPlugins(block corefile.ServerBlock, q Query) Answer {
 	for _, p := range block.Named("rewrite") {
 		args := slices.DeleteFunc(slices.Clone(p.Args), func(arg string) bool { return arg == "exact" || arg == "stop" })
 		if len(args) != 3 || args[0] != "name" {
@@ -70,8 +70,8 @@ func (d CoreDNS) chain(block corefile.ServerBlock, q Query) Answer {
 			if !ok {
 				continue
 			}
-			answer := d.Stack.fabric.records(prefix)
-			if answer.Alias != "" && q.forwards < mostForwards {
+			answer := d.Stack.fabric.clusterRecords(prefix)
+			if answer.Alias != "" && q.forwards < maxForwards {
 				target := q
 				target.Name, target.forwards = answer.Alias, q.forwards+1
 				found := d.Answer(target)
@@ -102,7 +102,7 @@ func (d CoreDNS) forward(to []string, q Query, logErrors bool) Answer {
 			servers = append(servers, strings.TrimPrefix(strings.TrimPrefix(server, "dns://"), "tls://"))
 		}
 	}
-	answer := Client{d.Stack, q.OnGuess}.ask(servers, q)
+	answer := Client{d.Stack, q.OnGuess}.query(servers, q)
 	if answer.Code == NoResponse {
 		if answer.Code = ServerFailure; logErrors {
 			fmt.Fprintf(d.Log, "[ERROR] plugin/errors: 2 %s. A: read udp %s->%s:53: i/o timeout\n", q.Name, d.Stack.IPs[0], strings.Join(servers, ","))
@@ -111,8 +111,8 @@ func (d CoreDNS) forward(to []string, q Query, logErrors bool) Answer {
 	return answer
 }
 
-// records answers for SERVICE.NAMESPACE.svc, HOST.SERVICE.NAMESPACE.svc and A-B-C-D.NAMESPACE.pod.
-func (f *Fabric) records(name string) Answer {
+// clusterRecords answers for SERVICE.NAMESPACE.svc, HOST.SERVICE.NAMESPACE.svc and A-B-C-D.NAMESPACE.pod.
+func (f *Fabric) clusterRecords(name string) Answer {
 	var addresses []string
 	switch parts := strings.Split(name, "."); {
 	case len(parts) == 3 && parts[2] == "pod":

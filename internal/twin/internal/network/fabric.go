@@ -59,8 +59,8 @@ type Stack struct {
 	name     string
 	forwards func() bool
 	down     bool
-	// stale has the Service rules that a node's proxy left behind. It is nil while they are kept current.
-	stale *rules
+	// staleRules has the Service rules that a node's proxy left behind. It is nil while they are kept current.
+	staleRules *proxyRules
 }
 
 // Port is what a connection is addressed to. The zero value is a ping.
@@ -128,8 +128,8 @@ func (s *Stack) Remove() {
 func (s *Stack) SetDown(down bool) {
 	s.fabric.mu.Lock()
 	defer s.fabric.mu.Unlock()
-	if s.down = down; s.stale != nil {
-		s.stale = &rules{}
+	if s.down = down; s.staleRules != nil {
+		s.staleRules = &proxyRules{}
 	}
 }
 
@@ -138,13 +138,13 @@ func (s *Stack) SetPodWorking(pod *corev1.Pod, working bool) {
 	f := s.fabric
 	f.traffic.Set(pod, working)
 	if role, ok := kube.AgentRoleOf(pod); ok && role == kube.ServiceProxy {
-		var stale *rules
+		var stale *proxyRules
 		if _, gone := f.traffic.OpenGap(s.name, kube.ServiceProxy); gone {
-			stale = s.rules()
+			stale = s.proxyRules()
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		s.stale = stale
+		s.staleRules = stale
 	}
 }
 

@@ -15,14 +15,14 @@ func ServeHTTP(handler http.Handler) func(net.Conn) {
 	return func(conn net.Conn) {
 		server := http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
 		server.SetKeepAlivesEnabled(false)
-		_ = server.Serve(&once{conn: conn, addr: conn.LocalAddr()}) // it returns at once, and the connection is served on
+		_ = server.Serve(&singleConnListener{conn: conn, addr: conn.LocalAddr()}) // it returns at once, and the connection is served on
 	}
 }
 
 // RoundTrip makes one request over conn, which the response's Body closes. With no patience it waits for ever.
-func RoundTrip(conn net.Conn, r *http.Request, patience time.Duration) (*http.Response, error) {
-	if patience > 0 {
-		_ = conn.SetReadDeadline(time.Now().Add(patience))
+func RoundTrip(conn net.Conn, r *http.Request, timeout time.Duration) (*http.Response, error) {
+	if timeout > 0 {
+		_ = conn.SetReadDeadline(time.Now().Add(timeout))
 	}
 	_ = r.Write(conn) // a server may answer and hang up without reading it
 	response, err := http.ReadResponse(bufio.NewReader(conn), r)
@@ -36,18 +36,18 @@ func RoundTrip(conn net.Conn, r *http.Request, patience time.Duration) (*http.Re
 	return response, nil
 }
 
-// once is a listener with one connection.
-type once struct {
+// singleConnListener is a listener with one connection.
+type singleConnListener struct {
 	conn net.Conn
 	addr net.Addr
 }
 
-func (o *once) Accept() (conn net.Conn, err error) {
+func (o *singleConnListener) Accept() (conn net.Conn, err error) {
 	if conn, o.conn = o.conn, nil; conn == nil {
 		return nil, net.ErrClosed
 	}
 	return conn, nil
 }
 
-func (o *once) Close() error   { return nil }
-func (o *once) Addr() net.Addr { return o.addr }
+func (o *singleConnListener) Close() error   { return nil }
+func (o *singleConnListener) Addr() net.Addr { return o.addr }

@@ -30,22 +30,22 @@ func (f *Fabric) peer(s *Stack, ip netip.Addr) peer {
 	return peer{ip, s.pod}
 }
 
-// permits reports whether NetworkPolicies let a connection out of one stack and into
+// policiesPermit reports whether NetworkPolicies let a connection out of one stack and into
 // another, which is nil for the outside. A pod is always open to its own node.
-func (f *Fabric) permits(from, to *Stack, ip netip.Addr, port Port) bool {
+func (f *Fabric) policiesPermit(from, to *Stack, ip netip.Addr, port Port) bool {
 	source, target := f.peer(from, from.IPs[0]), f.peer(to, ip)
-	return f.allows(networkingv1.PolicyTypeEgress, source.pod, target, target.pod, port) &&
-		(to != nil && to.node == from || f.allows(networkingv1.PolicyTypeIngress, target.pod, source, target.pod, port))
+	return f.directionAllows(networkingv1.PolicyTypeEgress, source.pod, target, target.pod, port) &&
+		(to != nil && to.node == from || f.directionAllows(networkingv1.PolicyTypeIngress, target.pod, source, target.pod, port))
 }
 
-// allows applies one direction of the policies that select subject. A named port is one of server's.
-func (f *Fabric) allows(direction networkingv1.PolicyType, subject *corev1.Pod, other peer, server *corev1.Pod, port Port) bool {
+// directionAllows applies one direction of the policies that select subject. A named port is one of server's.
+func (f *Fabric) directionAllows(direction networkingv1.PolicyType, subject *corev1.Pod, other peer, server *corev1.Pod, port Port) bool {
 	if subject == nil {
 		return true
 	}
 	admits := func(peers []networkingv1.NetworkPolicyPeer, ports []networkingv1.NetworkPolicyPort) bool {
-		return (len(peers) == 0 || slices.ContainsFunc(peers, func(p networkingv1.NetworkPolicyPeer) bool { return f.isPeer(p, subject.Namespace, other) })) &&
-			(len(ports) == 0 || slices.ContainsFunc(ports, func(p networkingv1.NetworkPolicyPort) bool { return isPort(p, server, port) }))
+		return (len(peers) == 0 || slices.ContainsFunc(peers, func(p networkingv1.NetworkPolicyPeer) bool { return f.matchesPeer(p, subject.Namespace, other) })) &&
+			(len(ports) == 0 || slices.ContainsFunc(ports, func(p networkingv1.NetworkPolicyPort) bool { return matchesPort(p, server, port) }))
 	}
 	isolated := false
 	policies, _ := f.policies.NetworkPolicies(subject.Namespace).List(labels.Everything())
@@ -63,7 +63,7 @@ func (f *Fabric) allows(direction networkingv1.PolicyType, subject *corev1.Pod, 
 	return !isolated
 }
 
-func (f *Fabric) isPeer(rule networkingv1.NetworkPolicyPeer, home string, p peer) bool {
+func (f *Fabric) matchesPeer(rule networkingv1.NetworkPolicyPeer, home string, p peer) bool {
 	within := func(cidr string) bool {
 		prefix, err := netip.ParsePrefix(cidr)
 		return err == nil && prefix.Contains(p.ip)
@@ -80,7 +80,7 @@ func (f *Fabric) isPeer(rule networkingv1.NetworkPolicyPeer, home string, p peer
 	return err == nil && kube.SelectorMatches(rule.NamespaceSelector, namespace.Labels)
 }
 
-func isPort(rule networkingv1.NetworkPolicyPort, server *corev1.Pod, port Port) bool {
+func matchesPort(rule networkingv1.NetworkPolicyPort, server *corev1.Pod, port Port) bool {
 	switch {
 	case ptr.Deref(rule.Protocol, corev1.ProtocolTCP) != port.Protocol:
 		return false

@@ -15,21 +15,21 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// rules is what a node's proxy has written down of Services.
-type rules struct {
+// proxyRules is what a node's proxy has written down of Services.
+type proxyRules struct {
 	services []*corev1.Service
 	slices   []*discoveryv1.EndpointSlice
 }
 
-func (f *Fabric) currentRules() *rules {
+func (f *Fabric) currentRules() *proxyRules {
 	services, _ := f.services.List(labels.Everything())
 	endpointSlices, _ := f.slices.List(labels.Everything())
-	return &rules{services, endpointSlices}
+	return &proxyRules{services, endpointSlices}
 }
 
-func (s *Stack) rules() *rules {
+func (s *Stack) proxyRules() *proxyRules {
 	s.fabric.mu.Lock()
-	stale := s.node.stale
+	stale := s.node.staleRules
 	s.fabric.mu.Unlock()
 	if stale != nil {
 		return stale
@@ -37,7 +37,7 @@ func (s *Stack) rules() *rules {
 	return s.fabric.currentRules()
 }
 
-func (r *rules) slicesOf(service *corev1.Service) []*discoveryv1.EndpointSlice {
+func (r *proxyRules) slicesOf(service *corev1.Service) []*discoveryv1.EndpointSlice {
 	return slices.DeleteFunc(slices.Clone(r.slices), func(s *discoveryv1.EndpointSlice) bool {
 		return s.Namespace != service.Namespace || s.Labels[discoveryv1.LabelServiceName] != service.Name
 	})
@@ -58,17 +58,17 @@ func (s *Stack) translate(ip netip.Addr, port Port) (destination, error) {
 			return destination{ip: ip, port: port}, nil
 		}
 	}
-	written := proxy.rules()
-	for _, service := range written.services {
+	rules := proxy.proxyRules()
+	for _, service := range rules.services {
 		for _, p := range service.Spec.Ports {
 			switch {
 			case p.Protocol != port.Protocol:
 			case isNode && p.NodePort == port.Number:
-				return s.pick(service, p, written, proxy, service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && proxy != s.node)
+				return s.pickEndpoint(service, p, rules, proxy, service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && proxy != s.node)
 			case p.Port == port.Number && hasAddress(service, ip):
 				// From within the cluster, an external address leads to any endpoint whatever the policies.
 				internal := slices.Contains(service.Spec.ClusterIPs, ip.String())
-				return s.pick(service, p, written, proxy, internal && ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal)
+				return s.pickEndpoint(service, p, rules, proxy, internal && ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal)
 			}
 		}
 	}
@@ -85,9 +85,9 @@ func hasAddress(service *corev1.Service, ip netip.Addr) bool {
 		slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == address })
 }
 
-// pick chooses among a port's ready endpoints. With local set, only those on the proxy's own node will do.
-func (s *Stack) pick(service *corev1.Service, port corev1.ServicePort, written *rules, proxy *Stack, local bool) (destination, error) {
-	backends := kube.Backends(port, written.slicesOf(service))
+// pickEndpoint chooses among a port's ready endpoints. With local set, only those on the proxy's own node will do.
+func (s *Stack) pickEndpoint(service *corev1.Service, port corev1.ServicePort, rules *proxyRules, proxy *Stack, local bool) (destination, error) {
+	backends := kube.Backends(port, rules.slicesOf(service))
 	if len(backends) == 0 {
 		return destination{}, syscall.ECONNREFUSED
 	}

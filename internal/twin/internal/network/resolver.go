@@ -12,8 +12,8 @@ import (
 
 const (
 	dnsPort = 53
-	// mostForwards ends a loop of servers.
-	mostForwards = 4
+	// maxForwards ends a loop of servers.
+	maxForwards = 4
 )
 
 // Code is how a DNS query went, as nslookup prints it.
@@ -99,9 +99,9 @@ func (r ResolvConf) candidates(name string) []string {
 	return append(searched, name)
 }
 
-// ask puts a query to the first of some servers that replies. Each is an address, with a port unless that is 53.
-func (c Client) ask(servers []string, q Query) Answer {
-	if q.From, q.forwards = c.IPs[0], q.forwards+1; q.forwards > mostForwards {
+// query puts a query to the first of some servers that replies. Each is an address, with a port unless that is 53.
+func (c Client) query(servers []string, q Query) Answer {
+	if q.From, q.forwards = c.IPs[0], q.forwards+1; q.forwards > maxForwards {
 		return Answer{Code: ServerFailure}
 	}
 	for _, address := range servers {
@@ -168,7 +168,7 @@ func (c Client) Resolve(name, hosts string, conf func() ResolvConf) Answer {
 func (c Client) Search(name string, conf ResolvConf) (full string, answer Answer) {
 	failure := NoSuchName
 	for _, full = range conf.candidates(name) {
-		if answer = c.ask(conf.Servers, Query{Name: full, OnGuess: c.OnGuess}); answer.Code == NoError || answer.Code == NoResponse {
+		if answer = c.query(conf.Servers, Query{Name: full, OnGuess: c.OnGuess}); answer.Code == NoError || answer.Code == NoResponse {
 			return full, answer
 		} else if answer.Code != NoSuchName {
 			failure = answer.Code

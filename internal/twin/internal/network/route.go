@@ -40,10 +40,10 @@ func (c Client) Route(ip netip.Addr, port Port) (Server, error) {
 	if target == nil && !to.isAPI {
 		c.OnGuess(outsideHost)
 	}
-	if !c.leaves(target) || target != nil && !target.arrivesFrom(c.Stack) {
+	if !c.canSendTo(target) || target != nil && !target.canReceiveFrom(c.Stack) {
 		return Server{}, ErrDropped
 	}
-	if !c.fabric.permits(c.Stack, target, to.ip, to.port) {
+	if !c.fabric.policiesPermit(c.Stack, target, to.ip, to.port) {
 		if c.fabric.copied {
 			c.OnGuess("whether the network enforces its policies")
 		}
@@ -57,22 +57,22 @@ func (c Client) Route(ip netip.Addr, port Port) (Server, error) {
 	case target != nil:
 		return target.accept(to.port, c.OnGuess)
 	}
-	return c.fabric.outside(to.ip, to.port)
+	return c.fabric.outsideServer(to.ip, to.port)
 }
 
-func (s *Stack) accept(port Port, doubt func(string)) (Server, error) {
+func (s *Stack) accept(port Port, onGuess func(string)) (Server, error) {
 	server, ok := s.Listener(port)
 	if ok || port == (Port{}) {
 		return server, nil
 	}
 	if s.pod == nil || slices.ContainsFunc(s.listeners(), func(l *listener) bool { return l.StandIn }) {
-		doubt("the ports that an application listens on")
+		onGuess("the ports that an application listens on")
 	}
 	return Server{}, syscall.ECONNREFUSED
 }
 
-// leaves reports whether packets get out of s and its node, towards a stack or, if that is nil, the outside.
-func (s *Stack) leaves(to *Stack) bool {
+// canSendTo reports whether packets get out of s and its node, towards a stack or, if that is nil, the outside.
+func (s *Stack) canSendTo(to *Stack) bool {
 	switch {
 	case s.isDown():
 		return false
@@ -82,8 +82,8 @@ func (s *Stack) leaves(to *Stack) bool {
 	return s.node.forwards() && (to == nil || to.pod == nil || to.node == s.node || s.fabric.traffic.Flows(s.node.name))
 }
 
-// arrivesFrom reports whether packets that have left another stack get to s.
-func (s *Stack) arrivesFrom(from *Stack) bool {
+// canReceiveFrom reports whether packets that have left another stack get to s.
+func (s *Stack) canReceiveFrom(from *Stack) bool {
 	switch {
 	case s.isDown():
 		return false
@@ -106,8 +106,8 @@ var unrouted = []netip.Prefix{
 	netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("203.0.113.0/24"), netip.MustParsePrefix("240.0.0.0/4"),
 }
 
-// outside stands in for the rest of the world, where every public address answers pings, DNS and the web.
-func (f *Fabric) outside(ip netip.Addr, port Port) (Server, error) {
+// outsideServer stands in for the rest of the world, where every public address answers pings, DNS and the web.
+func (f *Fabric) outsideServer(ip netip.Addr, port Port) (Server, error) {
 	public := ip.IsGlobalUnicast() && !ip.IsPrivate() && !slices.ContainsFunc(unrouted, func(p netip.Prefix) bool { return p.Contains(ip) })
 	if !public && ip != UpstreamDNS || !slices.Contains([]int32{0, dnsPort, 80, 443}, port.Number) {
 		return Server{}, ErrDropped

@@ -10,10 +10,10 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// beyondAwk matches a program, as its parser prints it, that has a loop or a function or reads the environment.
-var beyondAwk = regexp.MustCompile(`(?m)^\s*(while|do|for|function) |\bENVIRON\[`)
+// unsupportedAwk matches a program, as its parser prints it, that has a loop or a function or reads the environment.
+var unsupportedAwk = regexp.MustCompile(`(?m)^\s*(while|do|for|function) |\bENVIRON\[`)
 
-const longestAwkProgram = 16 << 10
+const maxAwkProgramSize = 16 << 10
 
 // runAwk is GoAWK, shut off from files and programs. It takes no loop or
 // function, because nothing could make one of those wait for the clock.
@@ -21,7 +21,7 @@ func runAwk(c *Call) error {
 	if len(c.Operands) == 0 {
 		return c.UnsupportedUsage()
 	}
-	if len(c.Operands[0]) > longestAwkProgram {
+	if len(c.Operands[0]) > maxAwkProgramSize {
 		return c.UnsupportedUsage()
 	}
 	source, ok := guardAwk(c.Operands[0])

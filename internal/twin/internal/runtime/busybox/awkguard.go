@@ -43,7 +43,7 @@ func (c *Call) awkGuards() map[string]any {
 		},
 		// Setting a field, or their number, makes the record anew.
 		guardField: func(index, recordLength, fields, separatorLength int) (int, error) {
-			return index, use(recordLength + max(0, min(index, longestLine), fields)*(separatorLength+awkValueCost))
+			return index, use(recordLength + max(0, min(index, maxLineLength), fields)*(separatorLength+awkValueCost))
 		},
 	}
 }
@@ -58,7 +58,7 @@ type awkRewriter struct {
 // guardAwk returns the source of a program with its guards, or false if it cannot have them.
 func guardAwk(source string) (string, bool) {
 	program, err := awkparser.ParseProgram([]byte(source), nil)
-	if err != nil || beyondAwk.MatchString(program.String()) {
+	if err != nil || unsupportedAwk.MatchString(program.String()) {
 		return "", false
 	}
 	sample, err := awkparser.ParseProgram([]byte("x"), nil)

@@ -172,17 +172,17 @@ func (c *Call) Table(rows ...[]string) error {
 	return table.Flush()
 }
 
-// complain reports an error, if there is one, after which the program goes on to fail in the end.
-func (c *Call) complain(err error) { c.failed = c.Fail(err) != 0 || c.failed }
+// reportError reports an error, if there is one, after which the program goes on to fail in the end.
+func (c *Call) reportError(err error) { c.failed = c.Fail(err) != 0 || c.failed }
 
-// each does something to each operand, of which there must be one.
-func (c *Call) each(do func(name string) error) error {
+// eachOperand does something to each operand, of which there must be one.
+func (c *Call) eachOperand(do func(name string) error) error {
 	if len(c.Operands) == 0 {
 		return c.UnsupportedUsage()
 	}
 	for _, name := range c.Operands {
 		if err := do(name); err != nil {
-			c.complain(fmt.Errorf("%s: %w", name, err))
+			c.reportError(fmt.Errorf("%s: %w", name, err))
 		}
 	}
 	return nil
@@ -198,16 +198,16 @@ func (c *Call) eachInput(files []string, read func(name string, r io.Reader) err
 		if err == nil {
 			err = read(name, r)
 		}
-		c.complain(err)
+		c.reportError(err)
 	}
 	return nil
 }
 
-const longestLine = 1 << 20
+const maxLineLength = 1 << 20
 
-func scanner(r io.Reader) *bufio.Scanner {
+func lineScanner(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, longestLine)
+	lines.Buffer(nil, maxLineLength)
 	return lines
 }
 

@@ -33,14 +33,14 @@ func parseSize(text string) (int64, error) {
 	if m[2] != "" {
 		shift = 10 * (1 + strings.Index("KMGT", strings.ToUpper(m[2])))
 	}
-	return min(n, largestSize>>shift) << shift, err
+	return min(n, maxSize>>shift) << shift, err
 }
 
-// largestSize is more than any disk, and leaves room for sums.
-const largestSize = 1 << 55
+// maxSize is more than any disk, and leaves room for sums.
+const maxSize = 1 << 55
 
-// size writes bytes in a unit, or with -h in whichever suits.
-func (c *Call) size(bytes, unit int64) string {
+// formatSize writes bytes in a unit, or with -h in whichever suits.
+func (c *Call) formatSize(bytes, unit int64) string {
 	if !c.Has("h") {
 		return strconv.FormatInt((bytes+unit-1)/unit, 10)
 	}
@@ -52,7 +52,7 @@ func (c *Call) size(bytes, unit int64) string {
 	return strconv.FormatInt(bytes, 10)
 }
 
-func (c *Call) fill(name string, size int64) error {
+func (c *Call) resizeFile(name string, size int64) error {
 	file, err := c.Files.Create(name, true)
 	if err == nil {
 		c.NoteGuess("the room on a disk")
@@ -66,7 +66,7 @@ func resize(c *Call, option string) error {
 	if err != nil {
 		return c.UnsupportedUsage()
 	}
-	return c.each(func(name string) error { return c.fill(name, size) })
+	return c.eachOperand(func(name string) error { return c.resizeFile(name, size) })
 }
 
 func dd(c *Call) error {
@@ -85,7 +85,7 @@ func dd(c *Call) error {
 	if cmp.Or(badBlock, badCount) != nil || block == 0 || !sets.New("fsync", "fdatasync", "sync", "dsync", "direct").HasAll(flags...) {
 		return c.UnsupportedUsage()
 	}
-	size := min(blocks, largestSize/block) * block
+	size := min(blocks, maxSize/block) * block
 	in, err := c.Open(given["if"])
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func dd(c *Call) error {
 	case err != nil:
 		return err
 	case strings.HasPrefix(given["if"], "/dev/") && !strings.HasPrefix(given["of"], "/dev/") && size > 1<<20: // only its size matters
-		err = c.fill(given["of"], size)
+		err = c.resizeFile(given["of"], size)
 	default:
 		size, err = io.Copy(out, io.LimitReader(in, size))
 	}
@@ -109,14 +109,14 @@ func diskUsage(c *Call) error {
 	if len(c.Operands) == 0 {
 		c.Operands = []string{"."}
 	}
-	return c.each(func(root string) error {
+	return c.eachOperand(func(root string) error {
 		var total int64
 		err := c.Files.Walk(root, func(_ string, info fs.FileInfo) error {
 			total += info.Size()
 			return nil
 		})
 		if err == nil {
-			c.Printf("%s\t%s\n", c.size(total, 1024), root)
+			c.Printf("%s\t%s\n", c.formatSize(total, 1024), root)
 		}
 		return err
 	})
@@ -127,5 +127,5 @@ func diskFree(c *Call) error {
 	r := c.toolbox.Resources()
 	return c.Table(
 		[]string{"Filesystem", "Size", "Used", "Available", "Use%", "Mounted on"},
-		[]string{"/dev/vda1", c.size(r.Disk, 1024), c.size(r.DiskUsed, 1024), c.size(r.Disk-r.DiskUsed, 1024), fmt.Sprintf("%d%%", r.DiskUsed*100/max(1, r.Disk)), "/"})
+		[]string{"/dev/vda1", c.formatSize(r.Disk, 1024), c.formatSize(r.DiskUsed, 1024), c.formatSize(r.Disk-r.DiskUsed, 1024), fmt.Sprintf("%d%%", r.DiskUsed*100/max(1, r.Disk)), "/"})
 }

@@ -18,7 +18,7 @@ import (
 
 var filePrograms = map[string]Program{
 	"pwd":    {"", func(c *Call) error { c.Println(c.Files.Dir); return nil }},
-	"ls":     {"l a A 1 d h R F", list},
+	"ls":     {"l a A 1 d h R F", ls},
 	"mkdir":  {"p|parents v m=", makeDirectories},
 	"rm":     {"r|R|recursive f|force v", remove},
 	"rmdir":  {"v", remove},
@@ -29,21 +29,21 @@ var filePrograms = map[string]Program{
 	"chown":  {"R", chown},
 	"mktemp": {"d", makeTemporary},
 	"find":   {"", find},
-	"tar":    {"", archive},
+	"tar":    {"", tarProgram},
 	"sync":   {"", func(*Call) error { return nil }},
 }
 
-func list(c *Call) error {
+func ls(c *Call) error {
 	if len(c.Operands) == 0 {
 		c.Operands = []string{"."}
 	}
 	show := func(name string, info fs.FileInfo) {
 		if c.Has("l") {
-			c.Printf("%s    1 root     root     %9s %s ", info.Mode(), c.size(info.Size(), 1), info.ModTime().Format("Jan _2 15:04"))
+			c.Printf("%s    1 root     root     %9s %s ", info.Mode(), c.formatSize(info.Size(), 1), info.ModTime().Format("Jan _2 15:04"))
 		}
 		c.Println(name)
 	}
-	return c.each(func(operand string) error {
+	return c.eachOperand(func(operand string) error {
 		return c.Files.Walk(operand, func(name string, info fs.FileInfo) error {
 			if name != operand && (!c.Has("R") || !info.IsDir()) {
 				return nil
@@ -69,7 +69,7 @@ func list(c *Call) error {
 // filesBelow returns the files at and below the names.
 func (c *Call) filesBelow(names []string) (files []string) {
 	for _, name := range names {
-		c.complain(c.Files.Walk(name, func(name string, info fs.FileInfo) error {
+		c.reportError(c.Files.Walk(name, func(name string, info fs.FileInfo) error {
 			if !info.IsDir() {
 				files = append(files, name)
 			}
@@ -81,16 +81,16 @@ func (c *Call) filesBelow(names []string) (files []string) {
 
 func makeDirectories(c *Call) error {
 	if c.Has("p") {
-		return c.each(c.Files.MkdirAll)
+		return c.eachOperand(c.Files.MkdirAll)
 	}
-	return c.each(c.Files.Mkdir)
+	return c.eachOperand(c.Files.Mkdir)
 }
 
 func remove(c *Call) error {
 	if c.Has("f") {
 		c.Files.OnGuess = nil // it is gone afterwards, whether or not it was there
 	}
-	return c.each(func(name string) error {
+	return c.eachOperand(func(name string) error {
 		info, err := c.Files.Stat(name)
 		switch {
 		case c.Has("f") && errors.Is(err, fs.ErrNotExist):
@@ -120,7 +120,7 @@ func (c *Call) eachTarget(do func(from, to string) error) error {
 	if !intoDirectory && (len(c.Operands) > 1 || strings.HasSuffix(target, "/") && !c.isDirectory(c.Operands[0])) {
 		return fmt.Errorf("%s: %w", target, cmp.Or(err, error(syscall.ENOTDIR)))
 	}
-	return c.each(func(from string) error {
+	return c.eachOperand(func(from string) error {
 		if intoDirectory {
 			return do(from, path.Join(target, path.Base(from)))
 		}
@@ -166,7 +166,7 @@ func (c *Call) save(name string, content io.Reader, mode fs.FileMode) error {
 }
 
 func touch(c *Call) error {
-	return c.each(func(name string) error {
+	return c.eachOperand(func(name string) error {
 		_, err := c.Files.Create(name, true)
 		if errors.Is(err, syscall.EISDIR) {
 			return c.Files.Writable(name)
@@ -202,7 +202,7 @@ func chmod(c *Call) error {
 
 func (c *Call) changeModes(recursive bool, change func(fs.FileMode) fs.FileMode) error {
 	set := func(name string, info fs.FileInfo) error { return c.Files.Chmod(name, change(info.Mode())) }
-	return c.each(func(name string) error {
+	return c.eachOperand(func(name string) error {
 		if recursive {
 			return c.Files.Walk(name, set)
 		}
@@ -242,7 +242,7 @@ func find(c *Call) error {
 	if len(tests) > 2 || slices.ContainsFunc(c.Operands, func(name string) bool { return strings.HasPrefix(name, "-") }) {
 		return c.UnsupportedUsage()
 	}
-	return c.each(func(root string) error {
+	return c.eachOperand(func(root string) error {
 		return c.Files.Walk(root, func(name string, info fs.FileInfo) error {
 			named, err := path.Match(tests["-name"], info.Name())
 			if kind := tests["-type"]; named && (kind == "" || kind == "d" && info.IsDir() || kind == "f" && !info.IsDir()) {

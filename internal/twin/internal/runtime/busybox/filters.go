@@ -20,11 +20,11 @@ const grepOptions = "i|ignore-case v|invert-match q|quiet c|count n|line-number 
 var filterPrograms = map[string]Program{
 	"head":  {"n|lines= c|bytes=", head},
 	"tail":  {"n|lines= f|F|follow", tail},
-	"wc":    {"l c|m w", count},
+	"wc":    {"l c|m w", wc},
 	"grep":  {grepOptions, grep},
 	"egrep": {grepOptions, grep},
 	"cut":   {"d|delimiter= f|fields= c|b=", cut},
-	"tr":    {"+d s", translate},
+	"tr":    {"+d s", tr},
 	"sort":  {"r n u", sortLines},
 	"uniq":  {"c", uniq},
 	"sed":   {"n|quiet i|in-place E|r e|expression=", sed},
@@ -42,7 +42,7 @@ func head(c *Call) error {
 			_, err := io.Copy(c.Stdout, io.LimitReader(r, size))
 			return err
 		}
-		input := scanner(r)
+		input := lineScanner(r)
 		for n := 0; n < lines && input.Scan(); n++ {
 			c.Println(input.Text())
 		}
@@ -84,7 +84,7 @@ func tail(c *Call) error {
 	return nil
 }
 
-func count(c *Call) error {
+func wc(c *Call) error {
 	return c.eachInput(c.Operands, func(name string, r io.Reader) error {
 		lines, words, inWord := 0, 0, false
 		size, err := io.Copy(shell.WriteFunc(func(data []byte) (int, error) {
@@ -131,7 +131,7 @@ func cut(c *Call) error {
 		delimiter = cmp.Or(c.Value("d"), "\t")
 	}
 	return c.eachInput(c.Operands, func(_ string, r io.Reader) error {
-		input := scanner(r)
+		input := lineScanner(r)
 		for input.Scan() {
 			var kept []string
 			for i, field := range strings.Split(input.Text(), delimiter) {
@@ -161,7 +161,7 @@ func characterSet(text string) (set []byte) {
 	return set
 }
 
-func translate(c *Call) error {
+func tr(c *Call) error {
 	if len(c.Operands) == 0 {
 		return c.UnsupportedUsage()
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// swappedInBasic has what a backslash makes special in a basic regular expression, and plain in an extended one.
-var swappedInBasic = regexp.MustCompile(`\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\\.|[(){}|+?]`)
+// regexpToken has what a backslash makes special in a basic regular expression, and plain in an extended one.
+var regexpToken = regexp.MustCompile(`\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\\.|[(){}|+?]`)
 
-func goSyntax(expression string, extended bool) string {
-	return swappedInBasic.ReplaceAllStringFunc(expression, func(token string) string {
+func toGoRegexp(expression string, extended bool) string {
+	return regexpToken.ReplaceAllStringFunc(expression, func(token string) string {
 		switch {
 		case token == `\<` || token == `\>`:
 			return `\b`
@@ -36,7 +36,7 @@ func grepPattern(c *Call) (*regexp.Regexp, error) {
 		patterns, c.Operands = []string{c.Operands[0]}, c.Operands[1:]
 	}
 	for i, p := range patterns {
-		if patterns[i] = goSyntax(p, c.Has("E") || c.name == "egrep"); c.Has("F") {
+		if patterns[i] = toGoRegexp(p, c.Has("E") || c.name == "egrep"); c.Has("F") {
 			patterns[i] = regexp.QuoteMeta(p)
 		}
 	}
@@ -58,7 +58,7 @@ func grep(c *Call) error {
 	around, badAround := c.Number("C", 0)
 	after, badAfter := c.Number("A", around)
 	before, badBefore := c.Number("B", around)
-	most, badMost := c.Number("m", math.MaxInt)
+	maxMatches, badMost := c.Number("m", math.MaxInt)
 	if err := cmp.Or(err, badAround, badAfter, badBefore, badMost); err != nil {
 		return err
 	}
@@ -72,21 +72,21 @@ func grep(c *Call) error {
 		}
 	}
 	if c.Has("q") || c.Has("l") {
-		most = 1
+		maxMatches = 1
 	}
 	_ = c.eachInput(files, func(name string, r io.Reader) error {
 		label := ""
 		if (len(files) > 1 || c.Has("r")) && !c.Has("h") {
 			label = name + ":"
 		}
-		input, matches, trailing := scanner(r), 0, 0
+		input, matches, trailing := lineScanner(r), 0, 0
 		var held []string
-		for number := 1; (matches < most || trailing > 0 && prints) && input.Scan(); number++ {
+		for number := 1; (matches < maxMatches || trailing > 0 && prints) && input.Scan(); number++ {
 			line, prefix := input.Text(), label
 			if c.Has("n") {
 				prefix += strconv.Itoa(number) + ":"
 			}
-			matched := matches < most && wanted.MatchString(line) != c.Has("v")
+			matched := matches < maxMatches && wanted.MatchString(line) != c.Has("v")
 			if len(held) <= before { // it is one more line to hold, and not one in the place of another
 				if err := c.CheckSize((len(held) + 1) * (len(line) + heldLineCost)); err != nil {
 					return err

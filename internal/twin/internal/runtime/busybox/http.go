@@ -23,19 +23,19 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// exchange is an HTTP request as wget or curl makes it. There is no TLS between simulated programs, whatever the scheme.
-type exchange struct {
+// httpCall is an HTTP request as wget or curl makes it. There is no TLS between simulated programs, whatever the scheme.
+type httpCall struct {
 	url              string
 	method, body     string
 	headers          []string
 	followsRedirects bool
-	// patience is for the connection and for the reply, unless the connection has its own. Zero is no limit.
-	patience, connectPatience time.Duration
+	// timeout is for the connection and for the reply, unless the connection has its own. Zero is no limit.
+	timeout, connectTimeout time.Duration
 	// to is the address that was tried last.
 	to netip.Addr
 }
 
-func (x *exchange) request(ctx context.Context) (*http.Request, error) {
+func (x *httpCall) request(ctx context.Context) (*http.Request, error) {
 	if !strings.Contains(x.url, "://") {
 		x.url = "http://" + x.url
 	}
@@ -58,20 +58,20 @@ func portOf(u *url.URL) string {
 	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 }
 
-func (c *Call) fetch(x *exchange) (*http.Request, *http.Response, error) {
+func (c *Call) fetch(x *httpCall) (*http.Request, *http.Response, error) {
 	request, err := x.request(c.Context())
 	if err != nil {
 		return nil, nil, c.UnsupportedUsage()
 	}
 	client := http.Client{Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-		conn, err := c.dial(r.URL.Hostname(), portOf(r.URL), cmp.Or(x.connectPatience, x.patience))
+		conn, err := c.dial(r.URL.Hostname(), portOf(r.URL), cmp.Or(x.connectTimeout, x.timeout))
 		if x.to = conn.to; err != nil {
 			return nil, err
 		}
 		if conn.standIn {
 			c.NoteGuess(network.ApplicationReply)
 		}
-		return network.RoundTrip(conn, r, x.patience)
+		return network.RoundTrip(conn, r, x.timeout)
 	})}
 	if !x.followsRedirects {
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -101,11 +101,11 @@ func (c *Call) saveBody(name string, r *http.Response) error {
 }
 
 func wget(c *Call) error {
-	patience, err := c.duration("T", 0)
+	timeout, err := c.duration("T", 0)
 	if err != nil || len(c.Operands) != 1 {
 		return c.UnsupportedUsage()
 	}
-	x := exchange{url: c.Operands[0], body: c.Value("post-data"), headers: c.options["header"], patience: patience, followsRedirects: true}
+	x := httpCall{url: c.Operands[0], body: c.Value("post-data"), headers: c.options["header"], timeout: timeout, followsRedirects: true}
 	request, response, err := c.fetch(&x)
 	if x.to.IsValid() && !c.Has("q") {
 		fmt.Fprintf(c.Stderr, "Connecting to %s (%s)\n", request.URL.Host, net.JoinHostPort(x.to.String(), portOf(request.URL)))
@@ -135,14 +135,14 @@ func wget(c *Call) error {
 }
 
 func curl(c *Call) error {
-	patience, err := c.duration("m", 0)
-	connectPatience, badConnect := c.duration("connect-timeout", 0)
+	timeout, err := c.duration("m", 0)
+	dialTimeout, badConnect := c.duration("connect-timeout", 0)
 	if cmp.Or(err, badConnect) != nil || len(c.Operands) != 1 || strings.Contains(strings.ReplaceAll(c.Value("w"), "%{http_code}", ""), "%{") {
 		return c.UnsupportedUsage()
 	}
-	x := exchange{url: c.Operands[0], method: c.Value("X"), body: c.Value("d"), headers: c.options["H"], patience: patience, followsRedirects: c.Has("L")}
-	if patience == 0 || connectPatience < patience {
-		x.connectPatience = connectPatience
+	x := httpCall{url: c.Operands[0], method: c.Value("X"), body: c.Value("d"), headers: c.options["H"], timeout: timeout, followsRedirects: c.Has("L")}
+	if timeout == 0 || dialTimeout < timeout {
+		x.connectTimeout = dialTimeout
 	}
 	if c.Has("I") {
 		x.method = http.MethodHead
@@ -164,9 +164,9 @@ func curl(c *Call) error {
 	case errors.Is(err, errBadAddress):
 		return fail(6, "Could not resolve host: %s", request.URL.Hostname())
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fail(28, "Operation timed out after %d milliseconds", patience.Milliseconds())
+		return fail(28, "Operation timed out after %d milliseconds", timeout.Milliseconds())
 	case isTimeout(err):
-		return fail(28, "Connection timed out after %d milliseconds", cmp.Or(x.connectPatience, patience, connectTimeout).Milliseconds())
+		return fail(28, "Connection timed out after %d milliseconds", cmp.Or(x.connectTimeout, timeout, connectTimeout).Milliseconds())
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fail(7, "Failed to connect to %s port %s: Connection refused", request.URL.Hostname(), portOf(request.URL))
 	case err != nil:

@@ -75,7 +75,7 @@ type connection struct {
 }
 
 // dial fails with errBadAddress, ECONNREFUSED or ETIMEDOUT. The connection is closed when the process ends.
-func (c *Call) dial(host, port string, patience time.Duration) (conn connection, err error) {
+func (c *Call) dial(host, port string, timeout time.Duration) (conn connection, err error) {
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil {
 		return conn, fmt.Errorf("bad port '%s'", port)
@@ -85,7 +85,7 @@ func (c *Call) dial(host, port string, patience time.Duration) (conn connection,
 	}
 	server, err := c.client().Route(conn.to, network.TCP(int32(number)))
 	if errors.Is(err, network.ErrDropped) {
-		return conn, cmp.Or(c.Sleep(min(cmp.Or(patience, connectTimeout), connectTimeout)), error(syscall.ETIMEDOUT))
+		return conn, cmp.Or(c.Sleep(min(cmp.Or(timeout, connectTimeout), connectTimeout)), error(syscall.ETIMEDOUT))
 	}
 	if err := cmp.Or(c.Sleep(roundTrip), err); err != nil {
 		return conn, err
@@ -110,7 +110,7 @@ func (c *Call) listen(p *shell.Process, port string, serve func(net.Conn)) error
 }
 
 func netcat(c *Call) error {
-	patience, err := c.duration("w", 0)
+	timeout, err := c.duration("w", 0)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func netcat(c *Call) error {
 		return c.UnsupportedUsage()
 	}
 	host, port := c.Operands[0], c.Operands[1]
-	conn, err := c.dial(host, port, patience)
+	conn, err := c.dial(host, port, timeout)
 	switch {
 	case errors.Is(err, errBadAddress):
 		return fmt.Errorf("%w '%s'", err, host)
@@ -138,8 +138,8 @@ func netcat(c *Call) error {
 	if conn.standIn {
 		c.NoteGuess(network.ApplicationReply)
 	}
-	if patience > 0 {
-		_ = conn.SetReadDeadline(time.Now().Add(patience))
+	if timeout > 0 {
+		_ = conn.SetReadDeadline(time.Now().Add(timeout))
 	}
 	return c.relay(conn.Conn)
 }
@@ -189,7 +189,7 @@ func netcatListen(c *Call) error {
 
 func ping(c *Call) error {
 	count, badCount := c.Number("c", math.MaxInt)
-	patience, badPatience := c.duration("W", 10*time.Second)
+	timeout, badPatience := c.duration("W", 10*time.Second)
 	limit, badLimit := c.duration("w", shell.Forever)
 	if len(c.Operands) != 1 || cmp.Or(badCount, badPatience, badLimit) != nil || count <= 0 {
 		return c.UnsupportedUsage()
@@ -215,7 +215,7 @@ func ping(c *Call) error {
 		}
 	}
 	if c.failed = received == 0; c.failed && !c.Has("w") {
-		_ = c.Sleep(patience) // if it is killed it prints no more
+		_ = c.Sleep(timeout) // if it is killed it prints no more
 	}
 	c.Printf("\n--- %s ping statistics ---\n%d packets transmitted, %d packets received, %d%% packet loss\n", host, sent, received, 100*(sent-received)/sent)
 	return c.Sleep(roundTrip)

@@ -26,8 +26,8 @@ var processPrograms = map[string]Program{
 	"sleep":    {"", sleep},
 	"env":      {"+i", env},
 	"printenv": {"", printenv},
-	"busybox":  {"", handOver},
-	"nohup":    {"", handOver},
+	"busybox":  {"", execOperands},
+	"nohup":    {"", execOperands},
 	"sudo":     {"+i s E", sudo},
 	"timeout":  {"+s|signal=", timeout},
 	"watch":    {"+n|interval=", watch},
@@ -110,7 +110,7 @@ func printenv(c *Call) error {
 	return nil
 }
 
-func handOver(c *Call) error {
+func execOperands(c *Call) error {
 	if len(c.Operands) == 0 {
 		return help(c)
 	}
@@ -227,7 +227,7 @@ func kill(c *Call) error {
 	if err != nil {
 		return c.UnsupportedUsage()
 	}
-	return c.each(func(target string) error {
+	return c.eachOperand(func(target string) error {
 		found := false
 		for _, p := range c.System().Processes() {
 			program, _, _ := strings.Cut(p.CommandLine(), " ")

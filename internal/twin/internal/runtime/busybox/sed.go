@@ -9,20 +9,20 @@ import (
 	"strings"
 )
 
-// edit is one command of a sed script, which has s, d, p, q, a, i and c.
-type edit struct {
-	from, to *address
+// sedCommand is one command of a sed script, which has s, d, p, q, a, i and c.
+type sedCommand struct {
+	from, to *sedAddress
 	negated  bool
 	verb     byte
 	// text is what is added, or what replaces a match of pattern.
 	text        string
 	pattern     *regexp.Regexp
 	all, prints bool
-	within      bool
+	inRange     bool
 }
 
-// address is a line's number, a pattern, or with neither the last line.
-type address struct {
+// sedAddress is a line's number, a pattern, or with neither the last line.
+type sedAddress struct {
 	number  int
 	pattern *regexp.Regexp
 }
@@ -58,7 +58,7 @@ func (p *sedParser) until(delimiter byte) string {
 }
 
 func (p *sedParser) compile(expression string, anyCase bool) *regexp.Regexp {
-	translated := goSyntax(expression, p.extended)
+	translated := toGoRegexp(expression, p.extended)
 	if anyCase {
 		translated = "(?i)" + translated
 	}
@@ -67,22 +67,22 @@ func (p *sedParser) compile(expression string, anyCase bool) *regexp.Regexp {
 	return compiled
 }
 
-func (p *sedParser) span(of string) string {
+func (p *sedParser) takeAny(of string) string {
 	rest := strings.TrimLeft(p.rest, of)
 	taken := p.rest[:len(p.rest)-len(rest)]
 	p.rest = rest
 	return taken
 }
 
-func (p *sedParser) address() *address {
+func (p *sedParser) address() *sedAddress {
 	if p.take("$") {
-		return &address{}
+		return &sedAddress{}
 	}
 	if p.take("/") {
-		return &address{pattern: p.compile(p.until('/'), false)}
+		return &sedAddress{pattern: p.compile(p.until('/'), false)}
 	}
-	if number, _ := strconv.Atoi(p.span("0123456789")); number > 0 {
-		return &address{number: number}
+	if number, _ := strconv.Atoi(p.takeAny("0123456789")); number > 0 {
+		return &sedAddress{number: number}
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func goReplacement(text string) string {
 	})
 }
 
-func (p *sedParser) edit() (e edit) {
+func (p *sedParser) command() (e sedCommand) {
 	if e.from = p.address(); p.take(",") {
 		e.to = p.address()
 	}
@@ -118,7 +118,7 @@ func (p *sedParser) edit() (e edit) {
 	case e.verb == 's' && p.rest != "":
 		delimiter := p.rest[0]
 		p.rest = p.rest[1:]
-		expression, replacement, flags := p.until(delimiter), p.until(delimiter), p.span("gpiI")
+		expression, replacement, flags := p.until(delimiter), p.until(delimiter), p.takeAny("gpiI")
 		e.pattern = p.compile(expression, strings.ContainsAny(flags, "iI"))
 		e.text, e.all, e.prints = goReplacement(replacement), strings.Contains(flags, "g"), strings.Contains(flags, "p")
 	case strings.IndexByte("aic", e.verb) >= 0:
@@ -130,26 +130,26 @@ func (p *sedParser) edit() (e edit) {
 	return e
 }
 
-func (e *edit) selects(line string, number, last int) bool {
-	at := func(a *address) bool {
+func (e *sedCommand) selects(line string, number, last int) bool {
+	at := func(a *sedAddress) bool {
 		if a.pattern != nil {
 			return a.pattern.MatchString(line)
 		}
 		return number == cmp.Or(a.number, last)
 	}
-	selected := e.from == nil || e.within || at(e.from)
+	selected := e.from == nil || e.inRange || at(e.from)
 	switch {
 	case e.to == nil || !selected:
 	case e.to.pattern == nil:
-		e.within = number < cmp.Or(e.to.number, last)
+		e.inRange = number < cmp.Or(e.to.number, last)
 	default:
-		e.within = !e.within || !at(e.to)
+		e.inRange = !e.inRange || !at(e.to)
 	}
 	return selected != e.negated
 }
 
 // substitute reports whether the pattern matched. It fails if the line could grow larger than the process may hold.
-func (e *edit) substitute(c *Call, line string) (string, bool, error) {
+func (e *sedCommand) substitute(c *Call, line string) (string, bool, error) {
 	match := e.pattern.FindStringSubmatchIndex(line)
 	if match == nil {
 		return line, false, nil
@@ -168,13 +168,13 @@ func (e *edit) substitute(c *Call, line string) (string, bool, error) {
 	return string(e.pattern.ExpandString([]byte(line[:match[0]]), e.text, line, match)) + line[match[1]:], true, nil
 }
 
-func applyEdits(c *Call, edits []edit, text string) (edited string, err error) {
+func runSedScript(c *Call, commands []sedCommand, text string) (edited string, err error) {
 	var out strings.Builder
 	lines, quit := splitLines(text), false
 	for i := 0; i < len(lines) && !quit; i++ {
 		line, deleted, appended := lines[i], false, ""
-		for j := 0; j < len(edits) && !deleted && !quit; j++ {
-			e := &edits[j]
+		for j := 0; j < len(commands) && !deleted && !quit; j++ {
+			e := &commands[j]
 			if !e.selects(line, i+1, len(lines)) {
 				continue
 			}
@@ -187,7 +187,7 @@ func applyEdits(c *Call, edits []edit, text string) (edited string, err error) {
 			case 'a':
 				appended += e.text + "\n"
 			case 'i', 'c':
-				if e.verb == 'i' || !e.within { // a range is changed once, at its end
+				if e.verb == 'i' || !e.inRange { // a range is changed once, at its end
 					out.WriteString(e.text + "\n")
 				}
 			}
@@ -216,27 +216,27 @@ func sed(c *Call) error {
 		scripts, files = files[:1], files[1:]
 	}
 	parser := sedParser{rest: strings.Join(scripts, "\n"), extended: c.Has("E"), failed: len(scripts) == 0}
-	var edits []edit
-	for parser.span("; \t\n"); parser.rest != "" && !parser.failed; parser.span("; \t\n") {
-		edits = append(edits, parser.edit())
+	var commands []sedCommand
+	for parser.takeAny("; \t\n"); parser.rest != "" && !parser.failed; parser.takeAny("; \t\n") {
+		commands = append(commands, parser.command())
 	}
 	if parser.failed {
 		return c.UnsupportedUsage()
 	}
 	if !c.Has("i") {
-		edited, err := applyEdits(c, edits, c.allInput(files))
+		edited, err := runSedScript(c, commands, c.allInput(files))
 		if err == nil {
 			_, err = io.WriteString(c.Stdout, edited)
 		}
 		return err
 	}
 	c.Operands = files
-	return c.each(func(name string) error {
+	return c.eachOperand(func(name string) error {
 		text, err := c.Files.ReadFile(name)
 		if err != nil {
 			return err
 		}
-		if text, err = applyEdits(c, slices.Clone(edits), text); err != nil {
+		if text, err = runSedScript(c, slices.Clone(commands), text); err != nil {
 			return err
 		}
 		return c.Files.WriteFile(name, text)

@@ -35,7 +35,7 @@ func sysctl(c *Call) error {
 		return c.UnsupportedUsage()
 	}
 	for _, setting := range settings {
-		c.complain(c.sysctl(setting))
+		c.reportError(c.sysctl(setting))
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 var systemPrograms = map[string]Program{
 	"date":     {"u|utc R I|iso-8601?", date},
 	"hostname": {"i f s", hostname},
-	"id":       {"u g n", identify},
+	"id":       {"u g n", id},
 	"whoami":   {"", func(c *Call) error { c.Println(userName(c)); return nil }},
 	"uname":    {"a s n r m", uname},
 	"nproc":    {"all", func(c *Call) error { c.Println(c.toolbox.Resources().Cores); return nil }},
@@ -78,7 +78,7 @@ func userName(c *Call) string {
 	return "root"
 }
 
-func identify(c *Call) error {
+func id(c *Call) error {
 	switch name := userName(c); {
 	case c.Has("n"):
 		c.Println(name)
@@ -113,7 +113,7 @@ func memoryFree(c *Call) error {
 		unit = 1 << 20
 	}
 	return c.Table([]string{"", "total", "used", "available"},
-		[]string{"Mem:", c.size(r.Memory, unit), c.size(r.MemoryUsed, unit), c.size(max(0, r.Memory-r.MemoryUsed), unit)})
+		[]string{"Mem:", c.formatSize(r.Memory, unit), c.formatSize(r.MemoryUsed, unit), c.formatSize(max(0, r.Memory-r.MemoryUsed), unit)})
 }
 
 func chroot(c *Call) error {

@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// archive is as much of tar as kubectl cp needs, and plain archives in files.
-func archive(c *Call) error {
+// tarProgram is as much of tar as kubectl cp needs, and plain archives in files.
+func tarProgram(c *Call) error {
 	if len(c.Operands) > 0 && !strings.HasPrefix(c.Operands[0], "-") {
 		c.Operands = append([]string{"-" + c.Operands[0]}, c.Operands[1:]...)
 	}
@@ -38,7 +38,7 @@ func archive(c *Call) error {
 		return c.unpack(tar.NewReader(in))
 	}
 	packed := tar.NewWriter(out)
-	return errors.Join(c.each(func(root string) error { return c.pack(packed, root) }), packed.Close())
+	return errors.Join(c.eachOperand(func(root string) error { return c.pack(packed, root) }), packed.Close())
 }
 
 func (c *Call) pack(packed *tar.Writer, root string) error {

@@ -32,9 +32,9 @@ var textPrograms = map[string]Program{
 	"tee":      {"a|append", tee},
 	"basename": {"", basename},
 	"dirname": {"", func(c *Call) error {
-		return c.each(func(name string) error { c.Println(path.Dir(path.Clean(name))); return nil })
+		return c.eachOperand(func(name string) error { c.Println(path.Dir(path.Clean(name))); return nil })
 	}},
-	"base64":    {"d|decode w|wrap=", encode},
+	"base64":    {"d|decode w|wrap=", base64Program},
 	"md5sum":    {"b", digest(md5.New)},
 	"sha1sum":   {"b", digest(sha1.New)},
 	"sha256sum": {"b", digest(sha256.New)},
@@ -157,7 +157,7 @@ func tee(c *Call) error {
 	outputs := []io.Writer{c.Stdout}
 	for _, name := range c.Operands {
 		file, err := c.Create(name, c.Has("a"))
-		if c.complain(err); err == nil {
+		if c.reportError(err); err == nil {
 			outputs = append(outputs, file)
 		}
 	}
@@ -173,7 +173,7 @@ func basename(c *Call) error {
 	return nil
 }
 
-func encode(c *Call) error {
+func base64Program(c *Call) error {
 	input := c.allInput(c.Operands)
 	if c.Has("d") {
 		decoded, err := base64.StdEncoding.DecodeString(input)

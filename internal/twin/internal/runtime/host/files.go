@@ -39,8 +39,8 @@ func (zeros) Read(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// kernelSettings has a fresh kernel's values of the settings that are simulated. Only ip_forward has an effect.
-var kernelSettings = map[string]string{
+// defaultSysctls has a fresh kernel's values of the settings that are simulated. Only ip_forward has an effect.
+var defaultSysctls = map[string]string{
 	"net.core.somaxconn": "4096", "net.core.rmem_max": "212992", "net.core.wmem_max": "212992", "net.core.netdev_max_backlog": "1000",
 	"net.bridge.bridge-nf-call-iptables": "1", "net.netfilter.nf_conntrack_max": "131072",
 	"net.ipv4.ip_forward": "0", "net.ipv4.ip_local_port_range": "32768\t60999", "net.ipv4.ip_unprivileged_port_start": "1024",
@@ -55,17 +55,17 @@ var kernelSettings = map[string]string{
 // NewSysctlFile returns the file of a kernel setting.
 func NewSysctlFile(value string) *vfs.Node { return vfs.NewFile(value+"\n", 0o644) }
 
-// resetKernel keeps the directories, which containers have mounted.
-func resetKernel(kernel *vfs.Node) {
-	for name, value := range kernelSettings {
-		kernel.Put(busybox.SysctlPath(name), NewSysctlFile(value).StandingInFor("a setting of the node's kernel"))
+// resetSysctls keeps the directories, which containers have mounted.
+func resetSysctls(sysctls *vfs.Node) {
+	for name, value := range defaultSysctls {
+		sysctls.Put(busybox.SysctlPath(name), NewSysctlFile(value).StandingInFor("a setting of the node's kernel"))
 	}
 }
 
 // NewSysctlTree returns /proc/sys as it is on a node that is ready for pods, and in a new network namespace there.
 func NewSysctlTree() *vfs.Node {
-	kernel := vfs.NewDir(0o755)
-	resetKernel(kernel)
-	kernel.Put("net/ipv4/ip_forward", NewSysctlFile("1"))
-	return kernel
+	sysctls := vfs.NewDir(0o755)
+	resetSysctls(sysctls)
+	sysctls.Put("net/ipv4/ip_forward", NewSysctlFile("1"))
+	return sysctls
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
 )
 
-// isAbout reports whether a line of the journal is a unit's own, or systemd's about it.
-func isAbout(line Line, unit string) bool {
+// isAboutUnit reports whether a line of the journal is a unit's own, or systemd's about it.
+func isAboutUnit(line Line, unit string) bool {
 	unit = strings.TrimSuffix(unit, ".service")
 	return strings.HasPrefix(line.Text, unit+": ") || strings.HasPrefix(line.Text, "systemd: ") && strings.Contains(line.Text, " "+unit+".service")
 }
 
-func (m *Machine) showJournal(c *busybox.Call) func([]Line) error {
+func (m *Machine) journalPrinter(c *busybox.Call) func([]Line) error {
 	return func(lines []Line) (err error) {
 		if c.Has("r") {
 			slices.Reverse(lines)
@@ -51,6 +51,6 @@ func (m *Machine) journalctl(c *busybox.Call) error {
 		return err
 	}
 	return m.Journal.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f"), Filter: func(line Line) bool {
-		return (!c.Has("u") || isAbout(line, c.Value("u"))) && !line.At.Before(since) && pattern.MatchString(line.Text)
-	}}, m.showJournal(c))
+		return (!c.Has("u") || isAboutUnit(line, c.Value("u"))) && !line.At.Before(since) && pattern.MatchString(line.Text)
+	}}, m.journalPrinter(c))
 }

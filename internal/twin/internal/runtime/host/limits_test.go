@@ -14,9 +14,9 @@ import (
 const megabyte = `x=a; for i in $(seq 20); do x=$x$x; done; `
 
 // giveUpCause runs a script as a container's command, and returns why it was given up, if it was.
-func giveUpCause(t *testing.T, system *shell.System, rigour shell.Strictness, script string) error {
+func giveUpCause(t *testing.T, system *shell.System, strictness shell.Strictness, script string) error {
 	output := &Log{}
-	p := system.Start(t.Context(), shell.Job{Args: []string{"sh", "-c", script}, Stdio: shell.Stdio{Out: output, Err: output}, Strictness: rigour})
+	p := system.Start(t.Context(), shell.Job{Args: []string{"sh", "-c", script}, Stdio: shell.Stdio{Out: output, Err: output}, Strictness: strictness})
 	defer time.AfterFunc(time.Hour, func() { p.Signal(shell.SIGKILL) }).Stop()
 	status, err := p.Wait()
 	if err == nil && status != 0 {

@@ -13,8 +13,8 @@ import (
 
 // A log keeps its last megabyte, in lines that are cut at the runtime's own limit.
 const (
-	logSize     = 1 << 20
-	longestLine = 16 << 10
+	logSize       = 1 << 20
+	maxLineLength = 16 << 10
 	// lineCost is what a line takes besides its text.
 	lineCost = 40
 )
@@ -44,7 +44,7 @@ func (l *Log) Write(data []byte) (int, error) {
 	defer l.mu.Unlock()
 	now := time.Now()
 	for piece := range bytes.Lines(data) {
-		if l.partial = append(l.partial, piece...); piece[len(piece)-1] == '\n' || len(l.partial) >= longestLine {
+		if l.partial = append(l.partial, piece...); piece[len(piece)-1] == '\n' || len(l.partial) >= maxLineLength {
 			l.flush(now)
 		}
 	}

@@ -41,11 +41,11 @@ type Machine struct {
 	System        *shell.System
 	Journal       *Log
 
-	// power ends when the twin does.
-	power context.Context
-	boot  atomic.Pointer[Boot]
-	off   atomic.Bool
-	units []*unit
+	// twinCtx ends when the twin does.
+	twinCtx context.Context
+	boot    atomic.Pointer[Boot]
+	off     atomic.Bool
+	units   []*unit
 }
 
 // Boot is the time from a machine's start to its next reboot, with which Context ends.
@@ -58,7 +58,7 @@ type Boot struct {
 
 // New returns a machine that is up, and has no services yet.
 func New(ctx context.Context, o Options) *Machine {
-	m := &Machine{Options: o, power: ctx, Root: vfs.NewDir(0o755), Sysctls: NewSysctlTree(), Journal: &Log{}}
+	m := &Machine{Options: o, twinCtx: ctx, Root: vfs.NewDir(0o755), Sysctls: NewSysctlTree(), Journal: &Log{}}
 	m.Stack = o.Fabric.AddNode(o.Name, o.IPs, func() bool {
 		setting, _ := m.System.Files.ReadFile(busybox.SysctlRoot + "/net/ipv4/ip_forward")
 		return strings.TrimSpace(setting) != "0"
@@ -95,22 +95,22 @@ func DefaultEnv(hostname string) []string {
 // powerOn begins the boot after last, unless that has been done.
 func (m *Machine) powerOn(last *Boot) bool {
 	boot := &Boot{ID: string(uuid.NewUUID()), Since: time.Now()}
-	boot.Context, boot.end = context.WithCancel(m.power)
+	boot.Context, boot.end = context.WithCancel(m.twinCtx)
 	return m.boot.CompareAndSwap(last, boot)
 }
 
 // Boot returns the present boot, which has ended if the machine is down.
 func (m *Machine) Boot() *Boot { return m.boot.Load() }
 
-// systemDisk is the part of its disk that a machine needs for itself.
-const systemDisk = 0.1
+// systemDiskShare is the part of its disk that a machine needs for itself.
+const systemDiskShare = 0.1
 
 // Usage returns what the machine has, and what it uses together with its pods.
 func (m *Machine) Usage() busybox.Resources {
 	r := m.Resources()
 	_, memory := m.System.Usage()
 	r.MemoryUsed += memory
-	r.DiskUsed = min(r.Disk, r.DiskUsed+m.Root.Size()+int64(systemDisk*float64(r.Disk)))
+	r.DiskUsed = min(r.Disk, r.DiskUsed+m.Root.Size()+int64(systemDiskShare*float64(r.Disk)))
 	return r
 }
 
@@ -166,7 +166,7 @@ func (m *Machine) startUp() {
 		return
 	}
 	m.Root.Ensure("/tmp").Replace(vfs.NewDir(0o777))
-	resetKernel(m.Sysctls)
+	resetSysctls(m.Sysctls)
 	_, _ = m.System.Start(m.Boot().Context, shell.Job{Args: []string{"sysctl", "--system"}}).Wait() // a bad line stops no boot
 	m.Stack.SetDown(false)
 	m.Logf("systemd", "Startup finished.")

@@ -30,11 +30,11 @@ type unit struct {
 	SystemdService
 	machine *Machine
 	enabled atomic.Bool
-	wanted  atomic.Pointer[attempt]
+	current atomic.Pointer[activation]
 }
 
-// attempt lasts from a start to the next stop.
-type attempt struct {
+// activation lasts from a start to the next stop.
+type activation struct {
 	ctx  context.Context
 	stop context.CancelFunc
 	// since is nil while the service fails to start.
@@ -51,16 +51,16 @@ func (m *Machine) Install(s SystemdService) error {
 
 // start returns the error of its first try. After one that fails it keeps trying.
 func (u *unit) start() error {
-	old, a := u.wanted.Load(), &attempt{}
+	old, a := u.current.Load(), &activation{}
 	a.ctx, a.stop = context.WithCancel(u.machine.Boot().Context)
-	if old != nil && old.ctx.Err() == nil || !u.wanted.CompareAndSwap(old, a) {
+	if old != nil && old.ctx.Err() == nil || !u.current.CompareAndSwap(old, a) {
 		a.stop()
 		return nil
 	}
 	return u.try(a)
 }
 
-func (u *unit) try(a *attempt) error {
+func (u *unit) try(a *activation) error {
 	if a.ctx.Err() != nil {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (u *unit) try(a *attempt) error {
 }
 
 func (u *unit) stop() {
-	if a := u.wanted.Load(); a.ctx.Err() == nil {
+	if a := u.current.Load(); a.ctx.Err() == nil {
 		a.stop()
 		u.logf("Stopped %s.service - %s.", u.Name, u.Description)
 	}
@@ -87,7 +87,7 @@ func (u *unit) logf(format string, args ...any) { u.machine.Logf("systemd", form
 
 // state returns systemd's word for it, and the detail.
 func (u *unit) state() (active, detail string) {
-	a := u.wanted.Load()
+	a := u.current.Load()
 	switch since := a.since.Load(); {
 	case a.ctx.Err() != nil:
 		return "inactive", "(dead)"
@@ -172,7 +172,7 @@ func (u *unit) control(c *busybox.Call, verb string) error {
 	case "status":
 		c.Printf("%[1]s.service - %[2]s\n     Loaded: loaded (/usr/lib/systemd/system/%[1]s.service; %[3]s)\n     Active: %[4]s %[5]s\n\n",
 			u.Name, u.Description, u.enablement(), active, detail)
-		_ = u.machine.Journal.Read(c.Context(), ReadOptions{Tail: 10, Filter: func(line Line) bool { return isAbout(line, u.Name) }}, u.machine.showJournal(c))
+		_ = u.machine.Journal.Read(c.Context(), ReadOptions{Tail: 10, Filter: func(line Line) bool { return isAboutUnit(line, u.Name) }}, u.machine.journalPrinter(c))
 	default:
 		return c.UnsupportedUsage()
 	}

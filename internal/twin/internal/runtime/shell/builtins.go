@@ -20,13 +20,13 @@ func builtin(name string) func(*shell, []string) error {
 	case ":", "umask", "ulimit", "hash":
 		return func(*shell, []string) error { return nil }
 	case "exit":
-		return func(sh *shell, args []string) error { return sh.leave(exiting, args) }
+		return func(sh *shell, args []string) error { return sh.exitOrReturn(flowExit, args) }
 	case "return":
-		return func(sh *shell, args []string) error { return sh.leave(returning, args) }
+		return func(sh *shell, args []string) error { return sh.exitOrReturn(flowReturn, args) }
 	case "break":
-		return func(sh *shell, args []string) error { return sh.leaveLoops(breaking, args) }
+		return func(sh *shell, args []string) error { return sh.breakOrContinue(flowBreak, args) }
 	case "continue":
-		return func(sh *shell, args []string) error { return sh.leaveLoops(continuing, args) }
+		return func(sh *shell, args []string) error { return sh.breakOrContinue(flowContinue, args) }
 	case "eval":
 		return func(sh *shell, args []string) error {
 			sh.eval(strings.Join(args, " "))
@@ -35,11 +35,11 @@ func builtin(name string) func(*shell, []string) error {
 	case ".", "source":
 		return (*shell).dot
 	case "exec":
-		return (*shell).replace
+		return (*shell).execBuiltin
 	case "command":
-		return (*shell).bypass
+		return (*shell).commandBuiltin
 	case "type":
-		return (*shell).locate
+		return (*shell).typeBuiltin
 	case "cd":
 		return (*shell).cd
 	case "set":
@@ -58,8 +58,8 @@ func builtin(name string) func(*shell, []string) error {
 	return nil
 }
 
-// number returns the only argument, or else fallback.
-func number(args []string, fallback int) (int, error) {
+// numberArg returns the only argument, or else fallback.
+func numberArg(args []string, fallback int) (int, error) {
 	if len(args) == 0 {
 		return fallback, nil
 	}
@@ -70,14 +70,14 @@ func number(args []string, fallback int) (int, error) {
 	return n, nil
 }
 
-func (sh *shell) leave(how flow, args []string) error {
-	status, err := number(args, sh.status)
+func (sh *shell) exitOrReturn(how flow, args []string) error {
+	status, err := numberArg(args, sh.status)
 	sh.flow = how
 	return cmp.Or(err, StatusError(status&0xff))
 }
 
-func (sh *shell) leaveLoops(how flow, args []string) error {
-	levels, err := number(args, 1)
+func (sh *shell) breakOrContinue(how flow, args []string) error {
+	levels, err := numberArg(args, 1)
 	if err == nil && sh.loops > 0 {
 		sh.flow, sh.levels = how, min(levels, sh.loops)
 	}
@@ -88,13 +88,13 @@ func (sh *shell) dot(args []string) error {
 	if len(args) == 0 {
 		return errors.New("a file is required")
 	}
-	if sh.source(args[0]); sh.flow == returning {
-		sh.flow = onward
+	if sh.source(args[0]); sh.flow == flowReturn {
+		sh.flow = flowNormal
 	}
 	return StatusError(sh.status)
 }
 
-func (sh *shell) replace(args []string) error {
+func (sh *shell) execBuiltin(args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
@@ -102,18 +102,18 @@ func (sh *shell) replace(args []string) error {
 	return StatusError(sh.status)
 }
 
-func (sh *shell) bypass(args []string) error {
+func (sh *shell) commandBuiltin(args []string) error {
 	switch {
 	case len(args) == 0:
 		return nil
 	case args[0] == "-v" || args[0] == "-V":
-		return sh.locate(args[1:])
+		return sh.typeBuiltin(args[1:])
 	}
 	sh.execute(args, false)
 	return StatusError(sh.status)
 }
 
-func (sh *shell) locate(names []string) (err error) {
+func (sh *shell) typeBuiltin(names []string) (err error) {
 	for _, name := range names {
 		if builtin(name) != nil || sh.funcs[name] != nil {
 			fmt.Fprintln(sh.stdout(), name)
@@ -145,7 +145,7 @@ func (sh *shell) cd(args []string) error {
 
 func (sh *shell) set(args []string) error {
 	if len(args) == 0 {
-		return sh.bypass([]string{"env"})
+		return sh.commandBuiltin([]string{"env"})
 	}
 	params, _, err := sh.setOptions(args, "")
 	if len(params) > 0 || args[len(args)-1] == "--" {
@@ -166,7 +166,7 @@ func (sh *shell) unset(args []string) (err error) {
 }
 
 func (sh *shell) shift(args []string) error {
-	n, err := number(args, 1)
+	n, err := numberArg(args, 1)
 	if err != nil || n < 0 || n > len(sh.params) {
 		return cmp.Or(err, error(ExitStatus(1)))
 	}

@@ -12,8 +12,8 @@ import (
 
 func (sh *shell) call(c *syntax.CallExpr, last bool) {
 	args := sh.fields(c.Args...)
-	if len(args) == 0 && !slices.ContainsFunc(c.Assigns, substitutes) {
-		defer sh.answer(true)
+	if len(args) == 0 && !slices.ContainsFunc(c.Assigns, hasCommandSubstitution) {
+		defer sh.setStatus(true)
 	}
 	for _, a := range c.Assigns {
 		if len(args) == 0 {
@@ -22,7 +22,7 @@ func (sh *shell) call(c *syntax.CallExpr, last bool) {
 		}
 		defer sh.restore(a.Name.Value, sh.vars[a.Name.Value], sh.changes)
 		sh.assign(a)
-		sh.mark(a.Name.Value, func(v *expand.Variable) { v.Exported = true })
+		sh.updateVariable(a.Name.Value, func(v *expand.Variable) { v.Exported = true })
 	}
 	if len(args) == 0 || sh.halted() {
 		return
@@ -37,8 +37,8 @@ func (sh *shell) call(c *syntax.CallExpr, last bool) {
 	}
 }
 
-// substitutes reports whether an assignment runs a command, whose status is then its own.
-func substitutes(a *syntax.Assign) bool {
+// hasCommandSubstitution reports whether an assignment runs a command, whose status is then its own.
+func hasCommandSubstitution(a *syntax.Assign) bool {
 	for node := range syntax.Preorder(a) {
 		if _, ok := node.(*syntax.CmdSubst); ok {
 			return true
@@ -48,16 +48,16 @@ func substitutes(a *syntax.Assign) bool {
 }
 
 func (sh *shell) callFunction(body *syntax.Stmt, params []string) {
-	outerParams, outerHidden, outerLoops := sh.params, sh.hidden, sh.loops
-	sh.params, sh.hidden, sh.loops = params, map[string]expand.Variable{}, 0
-	if sh.nested(func() { sh.statement(body) }); sh.flow == returning {
-		sh.flow = onward
+	outerParams, outerShadowed, outerLoops := sh.params, sh.shadowed, sh.loops
+	sh.params, sh.shadowed, sh.loops = params, map[string]expand.Variable{}, 0
+	if sh.nested(func() { sh.statement(body) }); sh.flow == flowReturn {
+		sh.flow = flowNormal
 	}
-	for name, outer := range sh.hidden {
-		_ = sh.p.charge(&sh.kept, -costOf(name, outer))
+	for name, outer := range sh.shadowed {
+		_ = sh.p.charge(&sh.stateMemory, -costOf(name, outer))
 		_ = sh.store(name, outer) // if this fails the process has been ended
 	}
-	sh.params, sh.hidden, sh.loops = outerParams, outerHidden, outerLoops
+	sh.params, sh.shadowed, sh.loops = outerParams, outerShadowed, outerLoops
 }
 
 // execute runs a builtin or a program.
@@ -68,15 +68,15 @@ func (sh *shell) execute(args []string, replace bool) {
 			sh.status = int(status)
 			return
 		}
-		sh.complain(fmt.Errorf("%s: %w", args[0], err))
+		sh.printError(fmt.Errorf("%s: %w", args[0], err))
 		sh.status = 1
 		return
 	}
 	p := sh.p
 	if replace {
 		p.traps.reset()
-		p.Env, sh.flow = sh.environment(), exiting
-		p.become(args, sh.files.stdio())
+		p.Env, sh.flow = sh.environment(), flowExit
+		p.setCommand(args, sh.files.stdio())
 		sh.status = p.exec()
 		return
 	}

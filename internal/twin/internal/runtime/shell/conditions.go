@@ -11,24 +11,24 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// holds evaluates what stands in [[ ]].
-func (sh *shell) holds(expr syntax.TestExpr) bool {
+// evalTestExpr evaluates what stands in [[ ]].
+func (sh *shell) evalTestExpr(expr syntax.TestExpr) bool {
 	word := func(operand syntax.TestExpr) string { return sh.literal(operand.(*syntax.Word)) }
 	var args []string
 	switch e := expr.(type) {
 	case *syntax.ParenTest:
-		return sh.holds(e.X)
+		return sh.evalTestExpr(e.X)
 	case *syntax.UnaryTest:
 		if e.Op == syntax.TsNot {
-			return !sh.holds(e.X)
+			return !sh.evalTestExpr(e.X)
 		}
 		args = []string{e.Op.String(), word(e.X)}
 	case *syntax.BinaryTest:
 		switch e.Op {
 		case syntax.AndTest:
-			return sh.holds(e.X) && sh.holds(e.Y)
+			return sh.evalTestExpr(e.X) && sh.evalTestExpr(e.Y)
 		case syntax.OrTest:
-			return sh.holds(e.X) || sh.holds(e.Y)
+			return sh.evalTestExpr(e.X) || sh.evalTestExpr(e.Y)
 		case syntax.TsMatch, syntax.TsMatchShort, syntax.TsNoMatch:
 			return sh.matches(word(e.X), e.Y.(*syntax.Word)) != (e.Op == syntax.TsNoMatch)
 		}
@@ -36,8 +36,8 @@ func (sh *shell) holds(expr syntax.TestExpr) bool {
 	default:
 		args = []string{word(e)}
 	}
-	yes, err := condition(sh.p, args)
-	sh.check(err)
+	yes, err := evalTest(sh.p, args)
+	sh.abortOnError(err)
 	return yes
 }
 
@@ -51,14 +51,14 @@ func Test(p *Process) error {
 		}
 		args = args[:len(args)-1]
 	}
-	yes, err := condition(p, args)
+	yes, err := evalTest(p, args)
 	if p.Fail(err) != 0 {
 		return ExitStatus(statusUsage)
 	}
 	return StatusError(statusOf(yes))
 }
 
-func condition(p *Process, args []string) (bool, error) {
+func evalTest(p *Process, args []string) (bool, error) {
 	if len(args) == 3 {
 		if yes, known, err := compare(args[0], args[1], args[2]); known {
 			return yes, err
@@ -66,8 +66,8 @@ func condition(p *Process, args []string) (bool, error) {
 	}
 	for _, joint := range []string{"-o", "-a"} {
 		if i := slices.Index(args, joint); i > 0 && i < len(args)-1 && !slices.Contains(args, "(") {
-			left, leftErr := condition(p, args[:i])
-			right, rightErr := condition(p, args[i+1:])
+			left, leftErr := evalTest(p, args[:i])
+			right, rightErr := evalTest(p, args[i+1:])
 			return left && right || joint == "-o" && (left || right), cmp.Or(leftErr, rightErr)
 		}
 	}
@@ -75,10 +75,10 @@ func condition(p *Process, args []string) (bool, error) {
 	case len(args) < 2:
 		return len(args) == 1 && args[0] != "", nil
 	case args[0] == "!":
-		yes, err := condition(p, args[1:])
+		yes, err := evalTest(p, args[1:])
 		return !yes, err
 	case len(args) == 2 && len(args[0]) == 2 && args[0][0] == '-':
-		return property(p, args[0][1], args[1])
+		return evalUnaryTest(p, args[0][1], args[1])
 	case len(args) == 2:
 		return false, fmt.Errorf("%s: unknown operand", args[1])
 	}
@@ -88,8 +88,8 @@ func condition(p *Process, args []string) (bool, error) {
 func compare(left, operator, right string) (yes, known bool, err error) {
 	order := strings.Compare(left, right)
 	if strings.HasPrefix(operator, "-") {
-		a, aErr := number([]string{strings.TrimSpace(left)}, 0)
-		b, bErr := number([]string{strings.TrimSpace(right)}, 0)
+		a, aErr := numberArg([]string{strings.TrimSpace(left)}, 0)
+		b, bErr := numberArg([]string{strings.TrimSpace(right)}, 0)
 		order, err = cmp.Compare(a, b), cmp.Or(aErr, bErr)
 	}
 	yes, known = map[string]bool{
@@ -99,7 +99,7 @@ func compare(left, operator, right string) (yes, known bool, err error) {
 	return yes, known, err
 }
 
-func property(p *Process, letter byte, operand string) (bool, error) {
+func evalUnaryTest(p *Process, letter byte, operand string) (bool, error) {
 	switch letter {
 	case 'n', 'z':
 		return (operand == "") == (letter == 'z'), nil

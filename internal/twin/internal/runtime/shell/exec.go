@@ -15,7 +15,7 @@ import (
 // exec runs the program that Args name, in this process.
 func (p *Process) exec() int {
 	name := p.Args[0]
-	if p.depth > deepest {
+	if p.depth > maxDepth {
 		return p.Fail(errors.New("too deeply nested"))
 	}
 	if command := p.system.find(name); command != nil {
@@ -27,7 +27,7 @@ func (p *Process) exec() int {
 		}
 	}
 	what := "another program"
-	if slices.Contains(strings.FieldsFunc(p.job.PublicText, partsWords), name) {
+	if slices.Contains(strings.FieldsFunc(p.job.PublicText, isWordSeparator), name) {
 		what = "the program " + name
 	}
 	_ = p.Unsupported(what)
@@ -35,7 +35,7 @@ func (p *Process) exec() int {
 	return statusNotFound
 }
 
-func partsWords(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";&|()`'\"", r) }
+func isWordSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";&|()`'\"", r) }
 
 func (p *Process) candidates(name string) (files []string) {
 	if strings.Contains(name, "/") {

@@ -9,8 +9,8 @@ import (
 
 // Package expand builds a word of any size. These checks come before it does.
 
-// useExpanded counts a value that an expansion is about to copy, and perhaps to split into words.
-func (sh *shell) useExpanded(value string) error {
+// allocateExpansion counts a value that an expansion is about to copy, and perhaps to split into words.
+func (sh *shell) allocateExpansion(value string) error {
 	separators := " \t\n"
 	if ifs := sh.vars["IFS"]; ifs.Set {
 		separators = ifs.Str
@@ -24,20 +24,20 @@ func (e environment) Get(name string) expand.Variable {
 	if name == "IFS" || name == "PWD" { // every expansion asks for these
 		return v
 	}
-	if e.useExpanded(v.Str) != nil {
-		return text("")
+	if e.allocateExpansion(v.Str) != nil {
+		return stringVariable("")
 	}
 	for _, item := range v.List {
-		if e.useExpanded(item) != nil {
-			return text("")
+		if e.allocateExpansion(item) != nil {
+			return stringVariable("")
 		}
 	}
 	return v
 }
 
-// mayExpand reports whether there is room for what ${name//pattern/replacement} could make in some words or expression.
+// expansionFits reports whether there is room for what ${name//pattern/replacement} could make in some words or expression.
 // That is the one expansion which multiplies the sizes of two values.
-func (sh *shell) mayExpand(root syntax.Node) (fits bool) {
+func (sh *shell) expansionFits(root syntax.Node) (fits bool) {
 	fits = true
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if param, ok := node.(*syntax.ParamExp); ok && param.Repl != nil && param.Repl.All {
@@ -65,7 +65,7 @@ func (sh *shell) largestParam(param *syntax.ParamExp) int {
 			matches = strings.Count(value, pattern)
 		}
 	}
-	return len(value) + matches*min(sh.largestWord(param.Repl.With), maxValue)
+	return len(value) + matches*min(sh.largestWord(param.Repl.With), maxValueSize)
 }
 
 // largestWord returns how large a word's expansion can be. The output of a command in it is not known yet, and is left out.

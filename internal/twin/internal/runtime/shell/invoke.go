@@ -15,7 +15,7 @@ import (
 // runShell is the program sh.
 func runShell(p *Process) error {
 	sh := newShell(p)
-	defer p.releaseTo(&sh.kept, 0)
+	defer p.releaseTo(&sh.stateMemory, 0)
 	args, flags, err := sh.setOptions(p.Args[1:], "cils")
 	if err != nil {
 		return err
@@ -33,7 +33,7 @@ func runShell(p *Process) error {
 		sh.source(args[0])
 	default:
 		sh.params = args
-		sh.converse()
+		sh.runStdin()
 	}
 	return StatusError(sh.finish())
 }
@@ -73,14 +73,14 @@ func (sh *shell) eval(script string) {
 		sh.abort(fmt.Errorf("syntax error: %w", err))
 		return
 	}
-	if sh.p.job.Strictness > Lenient && sh.namesForeignProgram(file) {
-		sh.p.job.foreign.Store(true)
+	if sh.p.job.Strictness > Lenient && sh.namesUnsimulatedProgram(file) {
+		sh.p.job.needsImage.Store(true)
 	}
 	sh.nested(func() { sh.list(file.Stmts) })
 }
 
-// namesForeignProgram reports whether a script is evidently for an application's image, and not only for a toolbox.
-func (sh *shell) namesForeignProgram(file *syntax.File) bool {
+// namesUnsimulatedProgram reports whether a script is evidently for an application's image, and not only for a toolbox.
+func (sh *shell) namesUnsimulatedProgram(file *syntax.File) bool {
 	called, defined := sets.New[string](), sets.New[string]()
 	for node := range syntax.Preorder(file) {
 		switch node := node.(type) {
@@ -99,8 +99,8 @@ func (sh *shell) namesForeignProgram(file *syntax.File) bool {
 	})
 }
 
-// converse runs commands as they come on standard input. On a terminal it prompts, and outlasts errors and interrupts.
-func (sh *shell) converse() {
+// runStdin runs commands as they come on standard input. On a terminal it prompts, and outlasts errors and interrupts.
+func (sh *shell) runStdin() {
 	own := sh.p
 	terminal, interactive := own.stdio.In.(*Terminal)
 	for more := true; more && !sh.halted(); {
@@ -113,13 +113,13 @@ func (sh *shell) converse() {
 		previous := terminal.setForeground(sh.p)
 		sh.status = sh.p.run(func() int {
 			more = sh.runNext(func(continued bool) (string, error) {
-				return readLine(readFunc(func(b []byte) (int, error) { return terminal.ask(sh.p.ctx, sh.prompt(continued), b) }))
+				return readLine(readFunc(func(b []byte) (int, error) { return terminal.readWithPrompt(sh.p.ctx, sh.prompt(continued), b) }))
 			})
 			return sh.status
 		})
 		terminal.setForeground(previous)
-		if own.Files, sh.p = sh.p.Files, own; sh.flow != exiting {
-			sh.flow = onward
+		if own.Files, sh.p = sh.p.Files, own; sh.flow != flowExit {
+			sh.flow = flowNormal
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 // The limits on memory, which docs/limits.md states.
 const (
-	// maxValue is how much a variable, a line or a command's whole input may hold.
-	maxValue = 16 << 20
+	// maxValueSize is how much a variable, a line or a command's whole input may hold.
+	maxValueSize = 16 << 20
 	// maxSystemMemory is for the processes and files of one container or node.
 	maxSystemMemory = 64 << 20
 	// maxPoolMemory is for all systems together, beyond the unsharedMemory of each. So any number of modest scripts fit.
@@ -80,7 +80,7 @@ func (s *System) setUpLimits() {
 // awaitJob returns when the process may start a background job, or has been killed.
 func (p *Process) awaitJob() {
 	for p.ctx.Err() == nil && !p.system.limits.jobs.Allow() && !p.system.Pool.allowsWork(jobUnits) {
-		p.compute()
+		p.burnSecond()
 	}
 }
 
@@ -88,7 +88,7 @@ func (p *Process) awaitJob() {
 var ErrMemoryLimit = NotSimulatedError{"holding so much data"}
 
 // MemoryLimits names the limits that ErrMemoryLimit stands for.
-var MemoryLimits = fmt.Sprintf("%d MiB for one value, %d MiB for a container and %d MiB for all containers", maxValue>>20, maxSystemMemory>>20, maxPoolMemory>>20)
+var MemoryLimits = fmt.Sprintf("%d MiB for one value, %d MiB for a container and %d MiB for all containers", maxValueSize>>20, maxSystemMemory>>20, maxPoolMemory>>20)
 
 // killForMemory ends a process that needs more memory than it may have, and returns ErrMemoryLimit.
 // Its job is given up. If that is taken literally, the process is killed and says why.
@@ -131,7 +131,7 @@ func (p *Process) Allocate(bytes int) error {
 
 // CheckSize checks that the process may make a single value of a size. If it may not, Fits ends it and returns ErrMemoryLimit.
 func (p *Process) CheckSize(bytes int) error {
-	if bytes > maxValue {
+	if bytes > maxValueSize {
 		return p.killForMemory()
 	}
 	return nil

@@ -14,19 +14,19 @@ const (
 	spinRounds  = 100
 )
 
-// evidentGrowth is how many bytes of variables a loop must have added, by the time
+// growthThreshold is how many bytes of variables a loop must have added, by the time
 // that it is given up for its length, to count as one that takes ever more memory.
-const evidentGrowth = 64 << 10
+const growthThreshold = 64 << 10
 
 // loop runs body for as long as more says. An endless one is known to go on whatever it counts.
 func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
 	p, status := sh.p, 0
 	defer func(idle bool) { p.idle, sh.loops = idle, sh.loops-1 }(p.idle)
 	sh.loops++
-	scratch, kept := p.scratch.bytes, sh.kept.bytes
+	scratch, kept := p.scratch.bytes, sh.stateMemory.bytes
 	for wasIdle, same, quick := p.idle, 0, 0; ; {
 		p.releaseTo(&p.scratch, scratch)
-		changes, glances, began := sh.changes, p.job.glances.Load(), time.Now()
+		changes, clockReads, began := sh.changes, p.job.clockReads.Load(), time.Now()
 		p.idle = wasIdle || endless || same >= stuckRounds
 		if again := more(); !again && !sh.halted() {
 			sh.status = status
@@ -36,16 +36,16 @@ func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
 		if status = sh.status; sh.leavesLoop() {
 			return
 		}
-		if same++; sh.changes != changes || p.job.glances.Load() != glances {
+		if same++; sh.changes != changes || p.job.clockReads.Load() != clockReads {
 			same = 0
 		}
 		if quick++; time.Since(began) >= time.Millisecond {
 			quick = 0
 		}
 		if p.idle && quick > spinRounds && (endless || same > spinRounds) {
-			p.compute() // a round a second stands for all the others
-		} else if !p.idle && p.meter.isSlowed() {
-			if sh.kept.bytes-kept > evidentGrowth {
+			p.burnSecond() // a round a second stands for all the others
+		} else if !p.idle && p.meter.isThrottled() {
+			if sh.stateMemory.bytes-kept > growthThreshold {
 				p.NoteGuess(ErrMemoryLimit.What)
 			} else {
 				p.NoteGuess("a long computation")
@@ -55,19 +55,19 @@ func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
 }
 
 func (sh *shell) leavesLoop() bool {
-	if sh.flow != breaking && sh.flow != continuing {
+	if sh.flow != flowBreak && sh.flow != flowContinue {
 		return sh.halted()
 	}
 	if sh.levels--; sh.levels > 0 {
 		return true
 	}
-	leaves := sh.flow == breaking
-	sh.flow = onward
+	leaves := sh.flow == flowBreak
+	sh.flow = flowNormal
 	return leaves
 }
 
 func (sh *shell) while(c *syntax.WhileClause) {
-	sh.loop(func() bool { return sh.test(func() { sh.list(c.Cond) }) != c.Until }, c.Do, sh.isEndless(c))
+	sh.loop(func() bool { return sh.runCondition(func() { sh.list(c.Cond) }) != c.Until }, c.Do, sh.isEndless(c))
 }
 
 // isEndless reports whether a loop's condition is constant, and nothing in it could leave it.

@@ -15,8 +15,8 @@ const (
 	// A new process is given a copy of the variables.
 	variablesPerUnit = 32
 	// After it has been busy for longestSprint it is slowed down, to cost next to nothing.
-	longestSprint      = 20
-	slowUnitsPerSecond = 200
+	maxBusySeconds          = 20
+	throttledUnitsPerSecond = 200
 )
 
 // meter follows the work of a process, and of those that it waits for.
@@ -25,8 +25,8 @@ type meter struct {
 	since     time.Time
 	units     int
 	busyUntil time.Time
-	// sprint counts the busy seconds in a row.
-	sprint int
+	// busySeconds counts the busy seconds in a row.
+	busySeconds int
 }
 
 // add reports whether this second's work is used up. What is beyond the slow pace comes out of the pool.
@@ -36,20 +36,20 @@ func (m *meter) add(units int, pool *Pool) bool {
 	defer m.mu.Unlock()
 	if time.Since(m.since) >= time.Second {
 		if m.since, m.units = time.Now(), 0; time.Since(m.busyUntil) >= time.Second {
-			m.sprint = 0
+			m.busySeconds = 0
 		}
 	}
 	m.units += units
-	if fast := min(units, m.units-slowUnitsPerSecond); fast > 0 && m.sprint < longestSprint && !pool.allowsWork(fast) {
-		m.sprint = longestSprint
+	if fast := min(units, m.units-throttledUnitsPerSecond); fast > 0 && m.busySeconds < maxBusySeconds && !pool.allowsWork(fast) {
+		m.busySeconds = maxBusySeconds
 	}
-	return m.units >= unitsPerSecond || m.sprint >= longestSprint && m.units >= slowUnitsPerSecond
+	return m.units >= unitsPerSecond || m.busySeconds >= maxBusySeconds && m.units >= throttledUnitsPerSecond
 }
 
-func (m *meter) occupy(d time.Duration) {
+func (m *meter) markBusy(d time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.busyUntil, m.sprint = time.Now().Add(d), m.sprint+1
+	m.busyUntil, m.busySeconds = time.Now().Add(d), m.busySeconds+1
 }
 
 func (m *meter) isBusy() bool {
@@ -58,36 +58,36 @@ func (m *meter) isBusy() bool {
 	return !time.Now().After(m.busyUntil)
 }
 
-func (m *meter) isSlowed() bool {
+func (m *meter) isThrottled() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.sprint >= longestSprint
+	return m.busySeconds >= maxBusySeconds
 }
 
 func (p *Process) work(units int) {
 	if p.meter.add(units, p.system.Pool) {
-		p.compute()
+		p.burnSecond()
 	}
 }
 
 // Now is the time, for a program that tells it to a script.
 func (p *Process) Now() time.Time {
-	p.job.glances.Add(1)
+	p.job.clockReads.Add(1)
 	return time.Now()
 }
 
 // Forever is a sleep that does not end.
 const Forever time.Duration = math.MaxInt64
 
-// compute keeps one core busy for a second. If the process is killed meanwhile, whatever it does next finds that out.
-func (p *Process) compute() {
-	p.meter.occupy(time.Second)
-	_ = p.sleep(time.Second, p.idle || p.meter.isSlowed())
+// burnSecond keeps one core busy for a second. If the process is killed meanwhile, whatever it does next finds that out.
+func (p *Process) burnSecond() {
+	p.meter.markBusy(time.Second)
+	_ = p.sleep(time.Second, p.idle || p.meter.isThrottled())
 }
 
 // Spin keeps one core busy until the process is killed.
 func (p *Process) Spin() error {
-	p.meter.occupy(100 * 365 * 24 * time.Hour)
+	p.meter.markBusy(100 * 365 * 24 * time.Hour)
 	return p.sleep(Forever, true)
 }
 
@@ -102,7 +102,7 @@ func (p *Process) sleep(d time.Duration, idle bool) error {
 	cancel := func() {}
 	if d != Forever {
 		if due = time.After(d); !idle {
-			cancel = p.system.setAlarm(time.Now().Add(d))
+			cancel = p.system.addWakeUp(time.Now().Add(d))
 		}
 	}
 	select {

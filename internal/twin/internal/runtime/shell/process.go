@@ -23,8 +23,8 @@ const (
 	statusNotFound      = 127
 )
 
-// deepest bounds recursion, of functions and of programs together.
-const deepest = 200
+// maxDepth bounds recursion, of functions and of programs together.
+const maxDepth = 200
 
 // Process is a running command. Only its own goroutine may use its fields.
 type Process struct {
@@ -45,12 +45,12 @@ type Process struct {
 	// idle is set if it is part of a loop that nothing new will come of.
 	idle bool
 	// scratch is the real memory that it has in Use, and memory what it only pretends to Hold.
-	scratch account
-	memory  atomic.Int64
-	title   atomic.Pointer[string]
-	traps   traps
-	done    chan struct{}
-	status  int
+	scratch     account
+	memory      atomic.Int64
+	commandLine atomic.Pointer[string]
+	traps       traps
+	done        chan struct{}
+	status      int
 }
 
 // child returns a process that has yet to be run. It ends with ctx, and is given a pid if that is 0.
@@ -64,27 +64,27 @@ func (p *Process) child(ctx context.Context, pid int, args []string, stdio Stdio
 	}
 	c.ctx, c.kill = context.WithCancelCause(ctx)
 	c.traps.raised = make(chan struct{}, 1)
-	c.become(args, stdio)
-	p.system.enter(c)
+	c.setCommand(args, stdio)
+	p.system.register(c)
 	return c
 }
 
-func (p *Process) become(args []string, stdio Stdio) {
+func (p *Process) setCommand(args []string, stdio Stdio) {
 	p.Args, p.stdio = args, stdio
-	p.title.Store(new(strings.Join(args, " ")))
+	p.commandLine.Store(new(strings.Join(args, " ")))
 	p.Stdin, p.Stdout, p.Stderr = p.reader(stdio.In), p.writer(stdio.Out), p.writer(stdio.Err)
 }
 
 // run takes the process through its life, and returns its status.
 func (p *Process) run(main func() int) int {
 	defer close(p.done)
-	defer p.system.leave(p)
+	defer p.system.unregister(p)
 	defer p.kill(nil)
 	defer p.releaseTo(&p.scratch, 0)
 	defer func() {
 		// A script that trips the simulation up must not take the cluster with it.
-		if fault := recover(); fault != nil {
-			p.status = p.Fail(p.Unsupported(fmt.Sprintf("this command (%T)", fault)))
+		if panicValue := recover(); panicValue != nil {
+			p.status = p.Fail(p.Unsupported(fmt.Sprintf("this command (%T)", panicValue)))
 		}
 	}()
 	if p.charge(&p.scratch, processCost+int64(len(p.CommandLine()))) == nil {
@@ -105,12 +105,12 @@ func (p *Process) Fail(err error) int {
 	if status, ok := errors.AsType[ExitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintf(p.Stderr, "%s: %s\n", path.Base(p.Args[0]), describe(err))
+	fmt.Fprintf(p.Stderr, "%s: %s\n", path.Base(p.Args[0]), errorText(err))
 	return 1
 }
 
-// describe is the text of err, with a system error capitalised as the C library has it.
-func describe(err error) string {
+// errorText is the text of err, with a system error capitalised as the C library has it.
+func errorText(err error) string {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	if !ok {
 		return err.Error()
@@ -135,7 +135,7 @@ func (p *Process) Context() context.Context { return p.ctx }
 func (p *Process) System() *System { return p.system }
 
 // CommandLine is the command line. Any goroutine may ask.
-func (p *Process) CommandLine() string { return *p.title.Load() }
+func (p *Process) CommandLine() string { return *p.commandLine.Load() }
 
 // Getenv returns a variable of the environment.
 func (p *Process) Getenv(name string) string {
@@ -144,8 +144,8 @@ func (p *Process) Getenv(name string) string {
 
 // NoteGuess says that what the process does from here rests on what, which is made up.
 func (p *Process) NoteGuess(what string) {
-	if p.job.Strictness == Strict || p.job.foreign.Load() {
-		p.job.giveUp(NotSimulatedError{what})
+	if p.job.Strictness == Strict || p.job.needsImage.Load() {
+		p.job.abandon(NotSimulatedError{what})
 	}
 }
 
@@ -159,7 +159,7 @@ func (p *Process) NoteEnvGuesses() {
 // Unsupported says that the process cannot go on without what, and returns the error to fail with.
 func (p *Process) Unsupported(what string) error {
 	if p.job.Strictness >= StrictPrograms {
-		p.job.giveUp(NotSimulatedError{what})
+		p.job.abandon(NotSimulatedError{what})
 	}
 	return NotSimulatedError{what}
 }
@@ -182,7 +182,7 @@ func (p *Process) SetMemoryUsage(bytes int64) {
 func (p *Process) Exec(args ...string) error {
 	p.traps.reset()
 	p.depth++
-	p.become(args, p.stdio)
+	p.setCommand(args, p.stdio)
 	return StatusError(p.exec())
 }
 

@@ -23,15 +23,15 @@ func descriptorsOf(stdio Stdio) (d descriptors) {
 
 func (d *descriptors) stdio() Stdio { return Stdio{d[0].in, d[1].out, d[2].out} }
 
-// redirected runs a statement's command with its redirections. Those of a bare exec stay.
-func (sh *shell) redirected(s *syntax.Stmt, last bool) {
+// runRedirected runs a statement's command with its redirections. Those of a bare exec stay.
+func (sh *shell) runRedirected(s *syntax.Stmt, last bool) {
 	call, ok := s.Cmd.(*syntax.CallExpr)
 	if stays := ok && len(call.Args) == 1 && call.Args[0].Lit() == "exec"; !stays && len(s.Redirs) > 0 {
 		defer func(outer descriptors) { sh.files = outer }(sh.files)
 	}
 	for _, r := range s.Redirs {
 		if err := sh.redirect(r); err != nil {
-			sh.complain(err)
+			sh.printError(err)
 			sh.status = 1
 			return
 		}
@@ -59,7 +59,7 @@ func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 	}
 	file := &sh.files[n]
 	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
-		file.in = strings.NewReader(sh.document(r))
+		file.in = strings.NewReader(sh.hereDocument(r))
 		return nil
 	}
 	word := sh.literal(r.Word)
@@ -99,13 +99,13 @@ func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 
 var leadingTabs = regexp.MustCompile(`(?m)^\t+`)
 
-func (sh *shell) document(r *syntax.Redirect) (body string) {
+func (sh *shell) hereDocument(r *syntax.Redirect) (body string) {
 	if delimiter := r.Word.Lit(); r.Hdoc != nil && (delimiter == "" || strings.Contains(delimiter, `\`)) { // it is quoted
 		body = r.Hdoc.Lit()
-	} else if r.Hdoc != nil && sh.mayExpand(r.Hdoc) {
+	} else if r.Hdoc != nil && sh.expansionFits(r.Hdoc) {
 		var err error
 		body, err = expand.Document(sh.expansion(), r.Hdoc)
-		sh.check(err)
+		sh.abortOnError(err)
 	}
 	if r.Op == syntax.DashHdoc {
 		return leadingTabs.ReplaceAllString(body, "")

@@ -21,13 +21,13 @@ const pipefail = '|'
 type flow int
 
 const (
-	onward flow = iota
-	breaking
-	continuing
-	returning
-	exiting
-	// aborting is exiting for an error, which an interactive shell survives.
-	aborting
+	flowNormal flow = iota
+	flowBreak
+	flowContinue
+	flowReturn
+	flowExit
+	// flowAbort is exiting for an error, which an interactive shell survives.
+	flowAbort
 )
 
 // shell is the state of an interpreter. A subshell has a copy.
@@ -41,17 +41,17 @@ type shell struct {
 	funcs   map[string]*syntax.Stmt
 	options map[rune]bool
 	files   descriptors
-	// hidden has what the running function's local variables hide.
-	hidden map[string]expand.Variable
-	// kept is the memory of its variables and functions.
-	kept account
+	// shadowed has what the running function's local variables hide.
+	shadowed map[string]expand.Variable
+	// stateMemory is the memory of its variables and functions.
+	stateMemory account
 
 	status int
 	flow   flow
 	// loops is how many it is in, and levels how many of them a break has yet to leave.
 	loops, levels int
-	// tested is above zero while a failure is an answer, and no reason for set -e to exit.
-	tested int
+	// conditionDepth is above zero while a failure is an answer, and no reason for set -e to exit.
+	conditionDepth int
 	// changes counts what may make a loop's next round differ from its last.
 	changes  int
 	children []*Process
@@ -77,15 +77,15 @@ func (sh *shell) subshell(ctx context.Context, main func(*shell)) (sub *shell, r
 	sh.p.work((len(sh.vars) + len(sh.funcs)) / variablesPerUnit)
 	copied := *sh
 	sub = &copied
-	sub.vars, sub.funcs, sub.options, sub.hidden = maps.Clone(sh.vars), maps.Clone(sh.funcs), maps.Clone(sh.options), maps.Clone(sh.hidden)
-	inherited := sh.kept.bytes
-	sub.kept = account{}
+	sub.vars, sub.funcs, sub.options, sub.shadowed = maps.Clone(sh.vars), maps.Clone(sh.funcs), maps.Clone(sh.options), maps.Clone(sh.shadowed)
+	inherited := sh.stateMemory.bytes
+	sub.stateMemory = account{}
 	sub.children, sub.p = nil, sh.p.child(ctx, 0, sh.p.Args, sh.files.stdio())
 	return sub, func() int {
 		return sub.p.run(func() int {
-			defer sub.p.releaseTo(&sub.kept, 0)
+			defer sub.p.releaseTo(&sub.stateMemory, 0)
 			// It may come to be the only one that holds what it inherits.
-			if sub.p.charge(&sub.kept, inherited) != nil {
+			if sub.p.charge(&sub.stateMemory, inherited) != nil {
 				return 1
 			}
 			if sub.p.system.isFull() {
@@ -102,7 +102,7 @@ func (sh *shell) nested(run func()) {
 	p := sh.p
 	p.depth++
 	defer func() { p.depth-- }()
-	if p.depth > deepest {
+	if p.depth > maxDepth {
 		sh.abort(errors.New("too deeply nested"))
 		return
 	}
@@ -113,7 +113,7 @@ func (sh *shell) nested(run func()) {
 
 // finish runs the trap on exit, and returns the shell's status.
 func (sh *shell) finish() int {
-	sh.flow = onward
+	sh.flow = flowNormal
 	sh.p.traps.catch(onExit)
 	sh.runTraps()
 	return sh.status
@@ -122,25 +122,25 @@ func (sh *shell) finish() int {
 func (sh *shell) runTraps() {
 	for _, action := range sh.p.traps.take() {
 		status, was := sh.status, sh.flow
-		sh.flow = onward
-		if sh.eval(action); sh.flow == onward {
+		sh.flow = flowNormal
+		if sh.eval(action); sh.flow == flowNormal {
 			sh.status, sh.flow = status, was
 		}
 	}
 }
 
-func (sh *shell) halted() bool { return sh.flow != onward || sh.p.ctx.Err() != nil }
+func (sh *shell) halted() bool { return sh.flow != flowNormal || sh.p.ctx.Err() != nil }
 
 func (sh *shell) stdout() io.Writer { return sh.p.writer(sh.files[1].out) }
 func (sh *shell) stderr() io.Writer { return sh.p.writer(sh.files[2].out) }
 
-func (sh *shell) complain(err error) {
-	fmt.Fprintf(sh.stderr(), "%s: %s\n", sh.name, describe(err))
+func (sh *shell) printError(err error) {
+	fmt.Fprintf(sh.stderr(), "%s: %s\n", sh.name, errorText(err))
 }
 
 func (sh *shell) abort(err error) {
-	sh.complain(err)
-	sh.status, sh.flow = statusUsage, aborting
+	sh.printError(err)
+	sh.status, sh.flow = statusUsage, flowAbort
 }
 
 func (sh *shell) list(statements []*syntax.Stmt) {
@@ -158,26 +158,26 @@ func (sh *shell) statement(s *syntax.Stmt) {
 	switch {
 	case s.Background:
 		sh.p.awaitJob()
-		sub, run := sh.subshell(sh.p.job.ctx, func(sub *shell) { sub.redirected(s, true) })
+		sub, run := sh.subshell(sh.p.job.ctx, func(sub *shell) { sub.runRedirected(s, true) })
 		sub.files[0].in = nil
-		sh.children = append(sh.children[max(0, len(sh.children)-mostProcesses):], sub.p)
+		sh.children = append(sh.children[max(0, len(sh.children)-maxProcesses):], sub.p)
 		sh.status, sh.lastJob = 0, sub.p.PID
 		go run()
 	case s.Negated:
-		sh.test(func() { sh.redirected(s, false) })
-		if sh.flow == onward {
+		sh.runCondition(func() { sh.runRedirected(s, false) })
+		if sh.flow == flowNormal {
 			sh.status = statusOf(sh.status != 0)
 		}
 	default:
-		if sh.redirected(s, false); sh.status != 0 && sh.options['e'] && sh.tested == 0 && sh.flow == onward && failsByItself(s.Cmd) {
-			sh.flow = exiting
+		if sh.runRedirected(s, false); sh.status != 0 && sh.options['e'] && sh.conditionDepth == 0 && sh.flow == flowNormal && triggersErrexit(s.Cmd) {
+			sh.flow = flowExit
 		}
 	}
 	sh.runTraps()
 }
 
-// failsByItself is false for a command whose status is that of a statement inside it, which has had its own check.
-func failsByItself(command syntax.Command) bool {
+// triggersErrexit is false for a command whose status is that of a statement inside it, which has had its own check.
+func triggersErrexit(command syntax.Command) bool {
 	switch c := command.(type) {
 	case *syntax.BinaryCmd:
 		return c.Op == syntax.Pipe || c.Op == syntax.PipeAll
@@ -194,10 +194,10 @@ func statusOf(success bool) int {
 	return 1
 }
 
-// test reports whether run succeeded.
-func (sh *shell) test(run func()) bool {
-	sh.tested++
-	defer func() { sh.tested-- }()
+// runCondition reports whether run succeeded.
+func (sh *shell) runCondition(run func()) bool {
+	sh.conditionDepth++
+	defer func() { sh.conditionDepth-- }()
 	run()
 	return sh.status == 0
 }
@@ -217,11 +217,11 @@ func (sh *shell) command(command syntax.Command, last bool) {
 	case *syntax.BinaryCmd:
 		if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
 			sh.pipe(c)
-		} else if sh.test(func() { sh.statement(c.X) }) == (c.Op == syntax.AndStmt) && !sh.halted() {
+		} else if sh.runCondition(func() { sh.statement(c.X) }) == (c.Op == syntax.AndStmt) && !sh.halted() {
 			sh.statement(c.Y)
 		}
 	case *syntax.IfClause:
-		for c != nil && len(c.Cond) > 0 && !sh.test(func() { sh.list(c.Cond) }) && !sh.halted() {
+		for c != nil && len(c.Cond) > 0 && !sh.runCondition(func() { sh.list(c.Cond) }) && !sh.halted() {
 			c, sh.status = c.Else, 0
 		}
 		if c != nil {
@@ -232,19 +232,19 @@ func (sh *shell) command(command syntax.Command, last bool) {
 	case *syntax.ForClause:
 		sh.forEach(c)
 	case *syntax.CaseClause:
-		sh.choose(c)
+		sh.caseClause(c)
 	case *syntax.FuncDecl:
 		sh.define(c.Name.Value, c.Body)
 	case *syntax.DeclClause:
 		sh.declare(c)
 	case *syntax.ArithmCmd:
-		sh.answer(sh.arithmetic(c.X) != 0)
+		sh.setStatus(sh.arithmetic(c.X) != 0)
 	case *syntax.LetClause:
 		for _, expr := range c.Exprs {
-			sh.answer(sh.arithmetic(expr) != 0)
+			sh.setStatus(sh.arithmetic(expr) != 0)
 		}
 	case *syntax.TestClause:
-		sh.answer(sh.holds(c.X))
+		sh.setStatus(sh.evalTestExpr(c.X))
 	default:
 		sh.abort(sh.p.Unsupported("this shell syntax"))
 	}
@@ -258,7 +258,7 @@ func (sh *shell) define(name string, body *syntax.Stmt) {
 		}
 		return variableCost + syntaxCost*int64(body.End().Offset()-body.Pos().Offset())
 	}
-	if sh.p.charge(&sh.kept, cost(body)-cost(sh.funcs[name])) != nil {
+	if sh.p.charge(&sh.stateMemory, cost(body)-cost(sh.funcs[name])) != nil {
 		return
 	}
 	if sh.funcs[name], sh.status = body, 0; body == nil {
@@ -266,17 +266,17 @@ func (sh *shell) define(name string, body *syntax.Stmt) {
 	}
 }
 
-// answer sets the status, unless working the answer out has failed.
-func (sh *shell) answer(yes bool) {
-	if sh.flow == onward {
+// setStatus sets the status, unless working the answer out has failed.
+func (sh *shell) setStatus(yes bool) {
+	if sh.flow == flowNormal {
 		sh.status = statusOf(yes)
 	}
 }
 
 func (sh *shell) pipe(c *syntax.BinaryCmd) {
 	pipe := NewPipe()
-	left, runLeft := sh.subshell(sh.p.ctx, func(sub *shell) { sub.redirected(c.X, true) })
-	right, runRight := sh.subshell(sh.p.ctx, func(sub *shell) { sub.redirected(c.Y, true) })
+	left, runLeft := sh.subshell(sh.p.ctx, func(sub *shell) { sub.runRedirected(c.X, true) })
+	right, runRight := sh.subshell(sh.p.ctx, func(sub *shell) { sub.runRedirected(c.Y, true) })
 	if left.files[1].out, right.files[0].in = pipe, pipe; c.Op == syntax.PipeAll {
 		left.files[2].out = pipe
 	}
@@ -291,9 +291,9 @@ func (sh *shell) pipe(c *syntax.BinaryCmd) {
 	}
 }
 
-func (sh *shell) choose(c *syntax.CaseClause) {
+func (sh *shell) caseClause(c *syntax.CaseClause) {
 	word := sh.literal(c.Word)
-	sh.answer(true)
+	sh.setStatus(true)
 	for _, item := range c.Items {
 		if slices.ContainsFunc(item.Patterns, func(p *syntax.Word) bool { return sh.matches(word, p) }) {
 			if item.Op != syntax.Break {

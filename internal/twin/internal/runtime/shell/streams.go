@@ -180,7 +180,7 @@ func (p *Pipe) Close() {
 // readLine reads no further than the end of a line, which it includes: the rest is another command's.
 func readLine(r io.Reader) (string, error) {
 	var line []byte
-	for b := make([]byte, 1); len(line) < maxValue; {
+	for b := make([]byte, 1); len(line) < maxValueSize; {
 		if _, err := io.ReadFull(r, b); err != nil {
 			return string(line), err
 		}

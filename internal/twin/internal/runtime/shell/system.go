@@ -23,8 +23,8 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// mostProcesses bounds a fork bomb.
-const mostProcesses = 512
+// maxProcesses bounds a fork bomb.
+const maxProcesses = 512
 
 // Command is a program. It returns an ExitStatus to fail without a word. Any other error is printed, and is status 1.
 type Command func(*Process) error
@@ -67,8 +67,8 @@ type System struct {
 	mu        sync.Mutex
 	processes map[int]*Process
 	lastPID   int
-	// alarms has when sleeps end that something new may come of.
-	alarms []time.Time
+	// wakeUps has when sleeps end that something new may come of.
+	wakeUps []time.Time
 }
 
 // Job is a command to start, with all that it starts in turn.
@@ -95,19 +95,19 @@ type Stdio struct {
 
 type job struct {
 	Job
-	ctx    context.Context
-	giveUp context.CancelCauseFunc
-	// foreign is set if its script names a program that is not simulated.
-	foreign   atomic.Bool
-	processes atomic.Int32
-	// glances counts looks at the clock, each of which may find something new.
-	glances atomic.Int64
+	ctx     context.Context
+	abandon context.CancelCauseFunc
+	// needsImage is set if its script names a program that is not simulated.
+	needsImage atomic.Bool
+	processes  atomic.Int32
+	// clockReads counts looks at the clock, each of which may find something new.
+	clockReads atomic.Int64
 }
 
 // Start runs a job until it ends or ctx does. What it leaves in the background lasts as long as ctx.
 func (s *System) Start(ctx context.Context, spec Job) *Process {
 	j := &job{Job: spec}
-	j.ctx, j.giveUp = context.WithCancelCause(ctx)
+	j.ctx, j.abandon = context.WithCancelCause(ctx)
 	origin := &Process{system: s, job: j, Env: spec.Env, Files: s.Files}
 	origin.Files.Dir = cmp.Or(spec.Dir, "/")
 	origin.watchFiles()
@@ -154,7 +154,7 @@ func (s *System) find(program string) Command {
 	return s.Lookup(programName(program))
 }
 
-func (s *System) enter(p *Process) {
+func (s *System) register(p *Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.processes == nil {
@@ -168,11 +168,11 @@ func (s *System) enter(p *Process) {
 	p.job.processes.Add(1)
 }
 
-func (s *System) leave(p *Process) {
+func (s *System) unregister(p *Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if delete(s.processes, p.PID); p.job.processes.Add(-1) == 0 {
-		p.job.giveUp(nil) // which only frees its context
+		p.job.abandon(nil) // which only frees its context
 	}
 }
 
@@ -186,7 +186,7 @@ func (s *System) Processes() []*Process {
 func (s *System) isFull() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.processes) >= mostProcesses
+	return len(s.processes) >= maxProcesses
 }
 
 // Usage returns how many cores the processes keep busy, and the bytes of memory that they hold.
@@ -200,15 +200,15 @@ func (s *System) Usage() (cores, memory int64) {
 	return int64(busy.Len()), memory
 }
 
-func (s *System) setAlarm(at time.Time) (cancel func()) {
+func (s *System) addWakeUp(at time.Time) (cancel func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.alarms = append(slices.DeleteFunc(s.alarms, time.Now().After), at)
+	s.wakeUps = append(slices.DeleteFunc(s.wakeUps, time.Now().After), at)
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if i := slices.IndexFunc(s.alarms, at.Equal); i >= 0 {
-			s.alarms = slices.Delete(s.alarms, i, i+1)
+		if i := slices.IndexFunc(s.wakeUps, at.Equal); i >= 0 {
+			s.wakeUps = slices.Delete(s.wakeUps, i, i+1)
 		}
 	}
 }
@@ -218,8 +218,8 @@ func (s *System) setAlarm(at time.Time) (cancel func()) {
 func (s *System) NextWakeUp() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.alarms = slices.DeleteFunc(s.alarms, time.Now().After); len(s.alarms) == 0 {
+	if s.wakeUps = slices.DeleteFunc(s.wakeUps, time.Now().After); len(s.wakeUps) == 0 {
 		return time.Time{}
 	}
-	return slices.MinFunc(s.alarms, time.Time.Compare)
+	return slices.MinFunc(s.wakeUps, time.Time.Compare)
 }

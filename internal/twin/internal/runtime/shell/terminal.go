@@ -22,11 +22,11 @@ const (
 type Terminal struct {
 	keys   *Pipe
 	screen io.Writer
-	// turn is held by the one process that reads. It guards the fields below it.
-	turn   chan struct{}
-	reader context.Context
-	editor *term.Terminal
-	line   bytes.Buffer
+	// readLock is held by the one process that reads. It guards the fields below it.
+	readLock chan struct{}
+	readCtx  context.Context
+	editor   *term.Terminal
+	line     bytes.Buffer
 
 	width      atomic.Int32
 	foreground atomic.Pointer[Process]
@@ -34,7 +34,7 @@ type Terminal struct {
 
 // NewTerminal returns a terminal that shows on screen.
 func NewTerminal(screen io.Writer) *Terminal {
-	t := &Terminal{keys: NewPipe(), screen: screen, turn: make(chan struct{}, 1)}
+	t := &Terminal{keys: NewPipe(), screen: screen, readLock: make(chan struct{}, 1)}
 	t.resetEditor()
 	return t
 }
@@ -45,7 +45,7 @@ func (t *Terminal) resetEditor() {
 	t.editor = term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{readFunc(func(b []byte) (int, error) { return t.keys.read(t.reader, b[:1]) }), t.screen}, "")
+	}{readFunc(func(b []byte) (int, error) { return t.keys.read(t.readCtx, b[:1]) }), t.screen}, "")
 	if old != nil {
 		t.editor.History = old.History
 	}
@@ -81,18 +81,20 @@ func (t *Terminal) Write(b []byte) (int, error) {
 
 func (t *Terminal) Read(b []byte) (int, error) { return t.read(context.Background(), b) }
 
-func (t *Terminal) read(ctx context.Context, b []byte) (int, error) { return t.ask(ctx, "", b) }
+func (t *Terminal) read(ctx context.Context, b []byte) (int, error) {
+	return t.readWithPrompt(ctx, "", b)
+}
 
-// ask reads from the last line, and prompts for another if that is used up.
-func (t *Terminal) ask(ctx context.Context, prompt string, b []byte) (int, error) {
+// readWithPrompt reads from the last line, and prompts for another if that is used up.
+func (t *Terminal) readWithPrompt(ctx context.Context, prompt string, b []byte) (int, error) {
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.readLock <- struct{}{}:
+		defer func() { <-t.readLock }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
 	if t.line.Len() == 0 {
-		t.reader = ctx
+		t.readCtx = ctx
 		t.editor.SetPrompt(prompt)
 		_ = t.editor.SetSize(cmp.Or(int(t.width.Load()), unknownWidth), 24) // it fails only as the screen does
 		line, err := t.editor.ReadLine()

@@ -15,40 +15,40 @@ import (
 // environment is a shell's variables, as package expand uses them.
 type environment struct{ *shell }
 
-func text(value string) expand.Variable {
+func stringVariable(value string) expand.Variable {
 	return expand.Variable{Set: true, Kind: expand.String, Str: value}
 }
 
 func (e environment) lookUp(name string) expand.Variable {
 	switch index, err := strconv.Atoi(name); {
 	case err == nil && index == 0:
-		return text(e.name)
+		return stringVariable(e.name)
 	case err == nil && index > 0 && index <= len(e.params):
-		return text(e.params[index-1])
+		return stringVariable(e.params[index-1])
 	case err == nil:
 		return expand.Variable{}
 	case strings.HasPrefix(name, "HOME "): // unanswered, ~user would be looked up on the real machine
-		return text("~" + strings.TrimPrefix(name, "HOME "))
+		return stringVariable("~" + strings.TrimPrefix(name, "HOME "))
 	}
 	switch name {
 	case "@", "*":
 		return expand.Variable{Set: true, Kind: expand.Indexed, List: append([]string{}, e.params...)}
 	case "#":
-		return text(strconv.Itoa(len(e.params)))
+		return stringVariable(strconv.Itoa(len(e.params)))
 	case "?":
-		return text(strconv.Itoa(e.status))
+		return stringVariable(strconv.Itoa(e.status))
 	case "$":
-		return text(strconv.Itoa(e.pid))
+		return stringVariable(strconv.Itoa(e.pid))
 	case "!":
 		if e.lastJob > 0 {
-			return text(strconv.Itoa(e.lastJob))
+			return stringVariable(strconv.Itoa(e.lastJob))
 		}
 	case "PWD":
-		return text(e.p.Files.Dir)
+		return stringVariable(e.p.Files.Dir)
 	case "RANDOM":
 		e.p.NoteGuess("chance")
 		e.changes++
-		return text(strconv.Itoa(rand.IntN(1 << 15)))
+		return stringVariable(strconv.Itoa(rand.IntN(1 << 15)))
 	case "SECONDS", "PIPESTATUS", "BASH_SOURCE", "BASH_REMATCH", "UID", "EUID":
 		e.p.NoteGuess("a variable of bash")
 	case "IFS":
@@ -57,7 +57,7 @@ func (e environment) lookUp(name string) expand.Variable {
 	v := e.vars[name]
 	if what, ok := e.p.job.StandIns[name]; ok {
 		e.p.NoteGuess(what)
-	} else if !v.Declared() && (e.p.job.foreign.Load() || e.p.job.ImageMaySet != nil && e.p.job.ImageMaySet(name)) {
+	} else if !v.Declared() && (e.p.job.needsImage.Load() || e.p.job.ImageMaySet != nil && e.p.job.ImageMaySet(name)) {
 		e.p.NoteGuess("a variable that its image may set")
 	}
 	return v
@@ -72,7 +72,7 @@ func (e environment) Set(name string, v expand.Variable) error {
 		return fmt.Errorf("%s: is read only", name)
 	case v.Kind != expand.String && v.Set:
 		return e.p.Unsupported("an array")
-	case len(v.Str) > maxValue:
+	case len(v.Str) > maxValueSize:
 		return e.p.killForMemory()
 	case old.Str != v.Str:
 		e.changes++
@@ -92,7 +92,7 @@ func costOf(name string, v expand.Variable) int64 {
 
 // store is the one place where variables change. If there is no room for the new value, the process is ended.
 func (sh *shell) store(name string, v expand.Variable) error {
-	if err := sh.p.charge(&sh.kept, costOf(name, v)-costOf(name, sh.vars[name])); err != nil {
+	if err := sh.p.charge(&sh.stateMemory, costOf(name, v)-costOf(name, sh.vars[name])); err != nil {
 		return err
 	}
 	if v.Declared() {
@@ -104,7 +104,7 @@ func (sh *shell) store(name string, v expand.Variable) error {
 }
 
 func (sh *shell) setString(name, value string) {
-	sh.check(environment{sh}.Set(name, text(value)))
+	sh.abortOnError(environment{sh}.Set(name, stringVariable(value)))
 }
 
 // restore takes back an assignment that was for one command only.
@@ -114,7 +114,7 @@ func (sh *shell) restore(name string, v expand.Variable, changes int) {
 	}
 }
 
-func (sh *shell) mark(name string, change func(*expand.Variable)) {
+func (sh *shell) updateVariable(name string, change func(*expand.Variable)) {
 	v := sh.vars[name]
 	change(&v)
 	_ = sh.store(name, v) // if this fails the process has been ended
@@ -171,7 +171,7 @@ func (sh *shell) declare(c *syntax.DeclClause) {
 			sh.declareOne(kind, a)
 		}
 	}
-	sh.answer(true)
+	sh.setStatus(true)
 }
 
 func (sh *shell) declareOne(kind string, a *syntax.Assign) {
@@ -180,16 +180,16 @@ func (sh *shell) declareOne(kind string, a *syntax.Assign) {
 		sh.abort(sh.p.Unsupported("this use of " + kind))
 		return
 	}
-	if _, hides := sh.hidden[name]; kind != "export" && kind != "readonly" && sh.hidden != nil && !hides {
-		if sh.p.charge(&sh.kept, costOf(name, sh.vars[name])) != nil {
+	if _, hides := sh.shadowed[name]; kind != "export" && kind != "readonly" && sh.shadowed != nil && !hides {
+		if sh.p.charge(&sh.stateMemory, costOf(name, sh.vars[name])) != nil {
 			return
 		}
-		sh.hidden[name] = sh.vars[name]
+		sh.shadowed[name] = sh.vars[name]
 	}
 	if !a.Naked {
 		sh.assign(a)
 	}
-	sh.mark(name, func(v *expand.Variable) {
+	sh.updateVariable(name, func(v *expand.Variable) {
 		v.Exported, v.ReadOnly = v.Exported || kind == "export", v.ReadOnly || kind == "readonly"
 	})
 }

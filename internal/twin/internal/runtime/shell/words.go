@@ -46,7 +46,7 @@ func (sh *shell) substitute(w io.Writer, c *syntax.CmdSubst) error {
 	}()
 	output, err := sh.p.ReadAll(sh.p.reader(pipe))
 	if err == nil {
-		err = sh.useExpanded(output)
+		err = sh.allocateExpansion(output)
 	}
 	if err == nil {
 		<-sub.p.done
@@ -56,8 +56,8 @@ func (sh *shell) substitute(w io.Writer, c *syntax.CmdSubst) error {
 	return err
 }
 
-// check aborts the script on an error of expansion.
-func (sh *shell) check(err error) {
+// abortOnError aborts the script on an error of expansion.
+func (sh *shell) abortOnError(err error) {
 	if err == nil {
 		return
 	}
@@ -68,7 +68,7 @@ func (sh *shell) check(err error) {
 }
 
 func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
-	if slices.ContainsFunc(words, func(word *syntax.Word) bool { return !sh.mayExpand(word) }) {
+	if slices.ContainsFunc(words, func(word *syntax.Word) bool { return !sh.expansionFits(word) }) {
 		return nil
 	}
 	for field, err := range expand.FieldsSeq(sh.expansion(), words...) {
@@ -76,7 +76,7 @@ func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 			err = sh.p.charge(&sh.p.scratch, int64(len(field))) // braces and wildcards repeat a word
 		}
 		if err != nil {
-			sh.check(err)
+			sh.abortOnError(err)
 			return nil
 		}
 		fields = append(fields, field)
@@ -85,29 +85,29 @@ func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 }
 
 func (sh *shell) literal(word *syntax.Word) string {
-	if word != nil && !sh.mayExpand(word) {
+	if word != nil && !sh.expansionFits(word) {
 		return ""
 	}
 	value, err := expand.Literal(sh.expansion(), word)
-	sh.check(err)
+	sh.abortOnError(err)
 	return value
 }
 
 func (sh *shell) arithmetic(expr syntax.ArithmExpr) int {
-	if expr != nil && !sh.mayExpand(expr) {
+	if expr != nil && !sh.expansionFits(expr) {
 		return 0
 	}
 	value, err := expand.Arithm(sh.expansion(), expr)
-	sh.check(err)
+	sh.abortOnError(err)
 	return value
 }
 
 func (sh *shell) matches(value string, glob *syntax.Word) bool {
-	if !sh.mayExpand(glob) {
+	if !sh.expansionFits(glob) {
 		return false
 	}
 	expanded, err := expand.Pattern(sh.expansion(), glob)
-	sh.check(err)
+	sh.abortOnError(err)
 	expr, err := pattern.Regexp(expanded, pattern.EntireString)
 	if err != nil {
 		return value == expanded

@@ -60,24 +60,24 @@ func (f FS) Abs(name string) string {
 	return path.Join(f.Dir, name)
 }
 
-// place is where a name leads. It has no node if nothing is there yet, and no parent at a mount point.
-type place struct {
+// location is where a name leads. It has no node if nothing is there yet, and no parent at a mount point.
+type location struct {
 	Mount
 	parent, node *Node
 	name         string
 }
 
-func (f FS) find(name string) (at place, err error) {
+func (f FS) find(name string) (at location, err error) {
 	if name == "" {
 		return at, syscall.ENOENT
 	}
 	name = f.Abs(name)
 	for _, m := range f.mounts {
 		if m.Path == "/" || name == m.Path || strings.HasPrefix(name, m.Path+"/") {
-			at = place{Mount: m, node: m.Node, name: path.Base(name)}
+			at = location{Mount: m, node: m.Node, name: path.Base(name)}
 		}
 	}
-	for _, step := range names(strings.TrimPrefix(name, at.Path)) {
+	for _, step := range splitPath(strings.TrimPrefix(name, at.Path)) {
 		switch {
 		case at.node == nil:
 			return at, syscall.ENOENT
@@ -89,15 +89,15 @@ func (f FS) find(name string) (at place, err error) {
 	return at, nil
 }
 
-func (f FS) doubt(what string) {
+func (f FS) noteGuess(what string) {
 	if f.OnGuess != nil && what != "" {
 		f.OnGuess(what)
 	}
 }
 
-func (f FS) doubtMount(m Mount) {
+func (f FS) notePartialMount(m Mount) {
 	if m.Partial != nil {
-		f.doubt(m.Partial())
+		f.noteGuess(m.Partial())
 	}
 }
 
@@ -107,8 +107,8 @@ func (f FS) reportOutOfMemory(err error) {
 	}
 }
 
-// with calls do, under the lock, for the place of name.
-func (f FS) with(name string, do func(place) error) error {
+// withLocation calls do, under the lock, for the place of name.
+func (f FS) withLocation(name string, do func(location) error) error {
 	mu.Lock()
 	at, err := f.find(name)
 	if err == nil {
@@ -117,14 +117,14 @@ func (f FS) with(name string, do func(place) error) error {
 	mu.Unlock()
 	f.reportOutOfMemory(err)
 	if err != nil && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.EEXIST) {
-		f.doubtMount(at.Mount)
+		f.notePartialMount(at.Mount)
 	}
 	return err
 }
 
-// existing is with for a name that must be there.
-func (f FS) existing(name string, do func(place) error) error {
-	return f.with(name, func(at place) error {
+// withExisting is with for a name that must be there.
+func (f FS) withExisting(name string, do func(location) error) error {
+	return f.withLocation(name, func(at location) error {
 		if at.node == nil {
 			return syscall.ENOENT
 		}
@@ -135,13 +135,13 @@ func (f FS) existing(name string, do func(place) error) error {
 // Stat describes name.
 func (f FS) Stat(name string) (described fs.FileInfo, err error) {
 	var point Mount // what is mounted may not even be a directory
-	err = f.existing(name, func(at place) error {
+	err = f.withExisting(name, func(at location) error {
 		if described = at.node.info(at.name); at.parent == nil && at.Path != "/" {
 			point = at.Mount
 		}
 		return nil
 	})
-	f.doubtMount(point)
+	f.notePartialMount(point)
 	return described, err
 }
 
@@ -149,7 +149,7 @@ func (f FS) Stat(name string) (described fs.FileInfo, err error) {
 func (f FS) ReadDir(name string) ([]fs.FileInfo, error) {
 	var listed Mount
 	entries := map[string]fs.FileInfo{}
-	err := f.existing(name, func(at place) error {
+	err := f.withExisting(name, func(at location) error {
 		if !at.node.mode.IsDir() {
 			return syscall.ENOTDIR
 		}
@@ -164,7 +164,7 @@ func (f FS) ReadDir(name string) ([]fs.FileInfo, error) {
 		}
 		return nil
 	})
-	f.doubtMount(listed)
+	f.notePartialMount(listed)
 	return slices.SortedFunc(maps.Values(entries), func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) }), err
 }
 
@@ -172,7 +172,7 @@ func (f FS) ReadDir(name string) ([]fs.FileInfo, error) {
 func (f FS) Open(name string) (io.Reader, error) {
 	var file *Node
 	var standIn string
-	if err := f.existing(name, func(at place) error {
+	if err := f.withExisting(name, func(at location) error {
 		if file, standIn = at.node, at.node.standIn; file.mode.IsDir() {
 			return syscall.EISDIR
 		}
@@ -180,7 +180,7 @@ func (f FS) Open(name string) (io.Reader, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if f.doubt(standIn); file.device != nil {
+	if f.noteGuess(standIn); file.device != nil {
 		return file.device.Open(), nil
 	}
 	return &reader{node: file}, nil
@@ -192,7 +192,7 @@ func (f FS) ReadFile(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := io.ReadAll(io.LimitReader(file, mostKept))
+	data, err := io.ReadAll(io.LimitReader(file, maxStoredBytes))
 	return string(data), err
 }
 

@@ -57,7 +57,7 @@ func TestZerosFillTheDiskAndNoMemory(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatMayBeInTheImageIsInDoubt(t *testing.T) {
+func TestOnlyWhatMayBeInTheImageIsAGuess(t *testing.T) {
 	files := New(Mount{Node: NewDir(0o755), Partial: func() string { return "the image" }}, Mount{Path: "/known", Node: NewDir(0o755)})
 	for name, want := range map[string]string{"/absent": "the image", "/known/absent": "", "/known/../absent": "the image", "/known": ""} {
 		got := ""

@@ -2,14 +2,14 @@ package vfs
 
 import "testing"
 
-func TestBudgetsShareOnlyWhatIsBeyondTheirOwn(t *testing.T) {
+func TestLimitersShareOnlyWhatIsBeyondTheirOwn(t *testing.T) {
 	shared := &MemoryLimiter{Limit: 100}
 	a, b := &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}, &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}
 	for i, step := range []struct {
-		budget *MemoryLimiter
-		bytes  int64
-		taken  bool
-		shared int64
+		limiter *MemoryLimiter
+		bytes   int64
+		taken   bool
+		shared  int64
 	}{
 		{a, 121, false, 0},
 		{a, 110, true, 100},
@@ -18,7 +18,7 @@ func TestBudgetsShareOnlyWhatIsBeyondTheirOwn(t *testing.T) {
 		{a, -105, true, 0},
 		{b, 1, true, 1},
 	} {
-		if taken := step.budget.Take(step.bytes); taken != step.taken || shared.Held() != step.shared {
+		if taken := step.limiter.Take(step.bytes); taken != step.taken || shared.Held() != step.shared {
 			t.Errorf("step %d: taken is %t, and %d bytes are shared", i, taken, shared.Held())
 		}
 	}

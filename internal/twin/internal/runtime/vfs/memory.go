@@ -9,27 +9,27 @@ const entryCost = 2 << 10
 
 // charge has a budget pay for n as a node that keeps so many bytes, in the place of the budget that did before.
 // If the budget has no room, it changes nothing and returns ENOMEM. The lock must be held.
-func (n *Node) charge(budget *MemoryLimiter, kept int64) error {
+func (n *Node) charge(limiter *MemoryLimiter, kept int64) error {
 	cost := entryCost + kept
-	if budget == n.budget {
-		if !budget.Take(cost - n.charged) {
+	if limiter == n.limiter {
+		if !limiter.Take(cost - n.charged) {
 			return syscall.ENOMEM
 		}
 	} else {
-		if !budget.Take(cost) {
+		if !limiter.Take(cost) {
 			return syscall.ENOMEM
 		}
-		n.budget.Release(n.charged)
+		n.limiter.Release(n.charged)
 	}
-	n.budget, n.charged = budget, cost
+	n.limiter, n.charged = limiter, cost
 	return nil
 }
 
 // release gives back what n and all below it were charged. The lock must be held.
 func (n *Node) release() {
 	for below := range n.all {
-		below.budget.Release(below.charged)
-		below.budget, below.charged = nil, 0
+		below.limiter.Release(below.charged)
+		below.limiter, below.charged = nil, 0
 	}
 }
 

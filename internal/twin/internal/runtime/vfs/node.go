@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// mostKept is how much of a file's content is kept. The rest only counts towards its size, and reads as zeros.
-const mostKept = 16 << 20
+// maxStoredBytes is how much of a file's content is kept. The rest only counts towards its size, and reads as zeros.
+const maxStoredBytes = 16 << 20
 
 // mu guards every node, since mounts share them. Nothing waits or calls out while it is held.
 var mu sync.Mutex
@@ -40,8 +40,8 @@ type Node struct {
 	watcher  func()
 	// standIn says what a file's content only stands in for.
 	standIn string
-	// budget has been charged so many bytes for the node. It is that of the process which last wrote to it.
-	budget  *MemoryLimiter
+	// limiter has been charged so many bytes for the node. It is that of the process which last wrote to it.
+	limiter *MemoryLimiter
 	charged int64
 }
 
@@ -70,7 +70,9 @@ func (n *Node) StandingInFor(what string) *Node {
 	return n
 }
 
-func names(p string) []string { return strings.FieldsFunc(p, func(r rune) bool { return r == '/' }) }
+func splitPath(p string) []string {
+	return strings.FieldsFunc(p, func(r rune) bool { return r == '/' })
+}
 
 // Ensure returns the node at a path below n, which is a new directory if there was none.
 func (n *Node) Ensure(below string) *Node {
@@ -80,7 +82,7 @@ func (n *Node) Ensure(below string) *Node {
 }
 
 func (n *Node) ensure(below string) *Node {
-	for _, name := range names(path.Clean("/" + below)) {
+	for _, name := range splitPath(path.Clean("/" + below)) {
 		if !n.mode.IsDir() {
 			return NewDir(0o755)
 		}
@@ -157,10 +159,10 @@ func (n *Node) all(yield func(*Node) bool) {
 	}
 }
 
-func (n *Node) append(data []byte, budget *MemoryLimiter) error {
+func (n *Node) append(data []byte, limiter *MemoryLimiter) error {
 	changes.Add(1)
-	if n.size+int64(len(data)) <= mostKept && len(bytes.Trim(data, "\x00")) > 0 {
-		if err := n.charge(budget, n.size+int64(len(data))); err != nil {
+	if n.size+int64(len(data)) <= maxStoredBytes && len(bytes.Trim(data, "\x00")) > 0 {
+		if err := n.charge(limiter, n.size+int64(len(data))); err != nil {
 			return err
 		}
 		n.data = append(append(n.data, make([]byte, n.size-int64(len(n.data)))...), data...)
@@ -174,7 +176,7 @@ func (n *Node) resize(size int64) {
 	changes.Add(1)
 	if size < int64(len(n.data)) {
 		n.data = bytes.Clone(n.data[:size])
-		_ = n.charge(n.budget, size) // less than before always fits
+		_ = n.charge(n.limiter, size) // less than before always fits
 	}
 	n.addToTotals(size - n.size)
 	n.size, n.modified = size, time.Now()

@@ -10,10 +10,10 @@ import (
 	"syscall"
 )
 
-// deepest is the longest path that can be made, which bounds a copy of a directory into itself.
-const deepest = 1024
+// maxPathLength is the longest path that can be made, which bounds a copy of a directory into itself.
+const maxPathLength = 1024
 
-func (f FS) mayChange(at place) error {
+func (f FS) mayChange(at location) error {
 	switch {
 	case at.ReadOnly:
 		return syscall.EROFS
@@ -25,7 +25,7 @@ func (f FS) mayChange(at place) error {
 
 // Writable returns why name could not be written to, or nil.
 func (f FS) Writable(name string) error {
-	return f.existing(name, func(at place) error {
+	return f.withExisting(name, func(at location) error {
 		if at.node.device != nil && at.node.device.Write != nil {
 			return nil
 		}
@@ -46,21 +46,21 @@ func notify(dir *Node) {
 	}
 }
 
-// change is with for a place that is to be written.
-func (f FS) change(name string, do func(place) error) error {
-	if len(f.Abs(name)) > deepest {
+// withWritable is with for a place that is to be written.
+func (f FS) withWritable(name string, do func(location) error) error {
+	if len(f.Abs(name)) > maxPathLength {
 		return syscall.ENAMETOOLONG
 	}
 	var dir *Node
 	defer func() { notify(dir) }()
-	return f.with(name, func(at place) error {
+	return f.withLocation(name, func(at location) error {
 		dir = at.parent
 		return do(at)
 	})
 }
 
 // add puts a new, empty node at a place. The lock must be held.
-func (f FS) add(at place, made *Node) error {
+func (f FS) add(at location, made *Node) error {
 	err := made.charge(f.Memory, 0)
 	if err == nil {
 		at.parent.attach(at.name, made)
@@ -77,7 +77,7 @@ type Writer struct {
 // Create opens a file for appending, and makes it if need be. Unless keep is set it empties it.
 func (f FS) Create(name string, keep bool) (*Writer, error) {
 	w := &Writer{fs: f}
-	return w, f.change(name, func(at place) error {
+	return w, f.withWritable(name, func(at location) error {
 		w.dir, w.file = at.parent, at.node
 		switch err := f.mayChange(at); {
 		case at.node != nil && at.node.mode.IsDir():
@@ -144,7 +144,7 @@ func (f FS) WriteFile(name, data string) error {
 
 // Mkdir makes a directory.
 func (f FS) Mkdir(name string) error {
-	return f.change(name, func(at place) error {
+	return f.withWritable(name, func(at location) error {
 		if at.node != nil {
 			return syscall.EEXIST
 		}
@@ -158,7 +158,7 @@ func (f FS) Mkdir(name string) error {
 // MkdirAll makes a directory and those above it, where they are missing.
 func (f FS) MkdirAll(name string) error {
 	dir := "/"
-	for _, step := range names(f.Abs(name)) {
+	for _, step := range splitPath(f.Abs(name)) {
 		dir = path.Join(dir, step)
 		if err := f.Mkdir(dir); err != nil && !errors.Is(err, syscall.EEXIST) {
 			return err
@@ -169,7 +169,7 @@ func (f FS) MkdirAll(name string) error {
 
 // Chmod sets the permissions of name.
 func (f FS) Chmod(name string, perm fs.FileMode) error {
-	return f.existing(name, func(at place) error {
+	return f.withExisting(name, func(at location) error {
 		err := f.mayChange(at)
 		if err == nil {
 			at.node.mode = at.node.mode.Type() | perm.Perm()
@@ -178,7 +178,7 @@ func (f FS) Chmod(name string, perm fs.FileMode) error {
 	})
 }
 
-func (f FS) mayRemove(at place) error {
+func (f FS) mayRemove(at location) error {
 	switch {
 	case at.node == nil:
 		return syscall.ENOENT
@@ -190,7 +190,7 @@ func (f FS) mayRemove(at place) error {
 
 // Remove takes name away, with all that is below it.
 func (f FS) Remove(name string) error {
-	return f.change(name, func(at place) error {
+	return f.withWritable(name, func(at location) error {
 		err := f.mayRemove(at)
 		if err == nil {
 			at.parent.detach(at.name).release()
@@ -207,7 +207,7 @@ func (f FS) Rename(from, to string) error {
 	}
 	var left *Node
 	defer func() { notify(left) }()
-	return f.change(to, func(target place) error {
+	return f.withWritable(to, func(target location) error {
 		source, err := f.find(from)
 		switch err = cmp.Or(err, f.mayRemove(source), f.mayChange(target)); {
 		case err != nil:
