@@ -27,19 +27,24 @@ func (r replacer) arguments(path string, words []string) []string {
 	replaced := slices.Clone(words)
 	line := strings.Join(words, " ")
 	inLine := merge(append(findPatterns(line, commandPatterns), findLiterals(line)...))
-	previous, offset := "", 0
+	previous := ""
+	offset := 0 // of the word in the line
 	for i, word := range words {
 		spans := wholeValue(previous, word)
 		for _, s := range inLine {
-			if s.start >= offset && s.end <= offset+len(word) && !isReferenceOrMask(line[s.start:s.end]) {
-				spans = append(spans, span{s.start - offset, s.end - offset})
-				if !scriptFlag.MatchString(previous) && !strings.ContainsAny(word[:s.start-offset], " \n") {
-					spans = append(spans, span{s.start - offset, len(word)})
-				}
+			inWord := span{s.start - offset, s.end - offset}
+			if inWord.start < 0 || inWord.end > len(word) || isReferenceOrMask(line[s.start:s.end]) {
+				continue
 			}
+			isScript := scriptFlag.MatchString(previous) || strings.ContainsAny(word[:inWord.start], " \n")
+			if !isScript {
+				inWord.end = len(word)
+			}
+			spans = append(spans, inWord)
 		}
 		replaced[i] = r.text(path, word, spans)
-		previous, offset = word, offset+len(word)+1
+		previous = word
+		offset += len(word) + 1
 	}
 	return replaced
 }
@@ -53,10 +58,13 @@ func wholeValue(previous, word string) []span {
 	if m == nil || scriptFlag.MatchString(previous) || strings.Contains(word, "\n") {
 		return nil
 	}
-	if value := strings.TrimPrefix(word, m[1]+"="); classifyName(m[1]).isCredential(value) {
+	flag, name := m[1], m[2]
+	value := strings.TrimPrefix(word, flag+"=")
+	if classifyName(flag).isCredential(value) {
 		return []span{{len(word) - len(value), len(word)}}
 	}
-	if value := word[len(m[0]):]; classifyName(m[2]).isCredential(value) && !furtherAssignment.MatchString(value) {
+	value = word[len(m[0]):]
+	if classifyName(name).isCredential(value) && !furtherAssignment.MatchString(value) {
 		return []span{{len(m[0]), len(word)}}
 	}
 	return nil

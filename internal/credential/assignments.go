@@ -50,7 +50,8 @@ func findAssigned(text string) []span {
 		}
 		a := assignment{text: text, name: span{start, end}}
 		found := a.values()
-		if spans = append(spans, found...); len(found) > 0 {
+		spans = append(spans, found...)
+		if len(found) > 0 {
 			end = max(end, found[len(found)-1].end-1)
 		}
 		end = max(end, a.skipTo-1)
@@ -59,7 +60,8 @@ func findAssigned(text string) []span {
 }
 
 func isNameByte(b byte) bool {
-	return b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z' || b >= '0' && b <= '9' || b == '_' || b == '-' || b == '.' || b == '/'
+	isAlphanumeric := b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z' || b >= '0' && b <= '9'
+	return isAlphanumeric || b == '_' || b == '-' || b == '.' || b == '/'
 }
 
 // assignment is a word of a text that may be followed by its value.
@@ -78,11 +80,14 @@ func (a *assignment) startsLine() bool {
 	return lineStart.MatchString(before[strings.LastIndexByte(before, '\n')+1:]) || a.followsEscapedNewline()
 }
 
+// followsEscapedNewline reports whether the name starts a line of a file that is quoted in a JSON or Go string.
 func (a *assignment) followsEscapedNewline() bool {
-	return strings.HasSuffix(a.before(), `\`) && a.text[a.name.start] == 'n' || strings.HasSuffix(strings.TrimRight(a.before(), " -"), `\n`)
+	before := a.before()
+	nameHasTheN := strings.HasSuffix(before, `\`) && a.text[a.name.start] == 'n'
+	return nameHasTheN || strings.HasSuffix(strings.TrimRight(before, " -"), `\n`)
 }
 
-// values returns the credentials that the name is given. Only a diff gives more than one.
+// values returns the credentials that are assigned to the name. Only a diff assigns more than one.
 func (a *assignment) values() []span {
 	name := a.text[a.name.start:a.name.end]
 	isFlag := name[0] == '-'
@@ -102,10 +107,20 @@ func (a *assignment) values() []span {
 	var value span
 	if m := separator.FindStringSubmatch(a.after()); m != nil {
 		value = a.assigned(m[1], a.name.end+len(m[0]))
-	} else if gap := nextArgument.FindString(a.after()); gap != "" && isFlag && !strings.HasPrefix(strings.TrimLeft(a.after()[len(gap):], `\"'`), "-") {
-		value = a.valueAt(a.name.end+len(gap), endOfWord)
+	} else if isFlag {
+		value = a.flagValue()
 	}
 	return a.keepIf(class, value)
+}
+
+// flagValue returns the argument that follows a flag. It is empty if there is none, or if that is another flag.
+func (a *assignment) flagValue() span {
+	gap := nextArgument.FindString(a.after())
+	next := strings.TrimLeft(a.after()[len(gap):], `\"'`)
+	if gap == "" || strings.HasPrefix(next, "-") {
+		return span{}
+	}
+	return a.valueAt(a.name.end+len(gap), endOfWord)
 }
 
 func (a *assignment) isNear(word string) bool {
@@ -125,7 +140,8 @@ var authScheme = regexp.MustCompile(`^(?i:bearer|basic|token) +`)
 
 // assigned returns the value that starts after a sign. It is empty if the sign is only punctuation.
 func (a *assignment) assigned(sign string, start int) span {
-	before, spaced := a.before(), a.text[start-1] == ' ' || a.text[start-1] == '\t'
+	before := a.before()
+	spaced := a.text[start-1] == ' ' || a.text[start-1] == '\t'
 	switch {
 	case strings.HasPrefix(a.text[start:], "="): // a comparison
 		return span{}
@@ -142,7 +158,8 @@ func (a *assignment) assigned(sign string, start int) span {
 		return a.afterColon(start, spaced)
 	case spaced && a.after()[0] == '=': // NAME= command
 		return span{}
-	case strings.HasSuffix(before, "'") && a.after()[0] == '=' && !openingQuote.MatchString(a.text[start:]): // 'NAME=two words'
+	case strings.HasSuffix(before, "'") && a.after()[0] == '=' && !openingQuote.MatchString(a.text[start:]):
+		// 'NAME=two words'
 		return span{start, a.closingQuote(start, "'")}
 	case a.startsLine() && !strings.HasSuffix(before, `"`) && !a.followsEscapedNewline():
 		return a.valueAt(start, endOfFirstWord)
@@ -162,7 +179,8 @@ func (a *assignment) afterColon(start int, spaced bool) span {
 	}
 	value := a.valueAt(start, endOfWord)
 	text := a.text[value.start:value.end]
-	if !spaced || len(text) < minValueLength || !mixesLettersAndDigits(text) || strings.Contains(a.text[a.name.start:a.name.end], "/") {
+	namesObject := strings.Contains(a.text[a.name.start:a.name.end], "/") // as in shop/db-password
+	if !spaced || namesObject || len(text) < minValueLength || !mixesLettersAndDigits(text) {
 		return span{}
 	}
 	return value
@@ -185,11 +203,13 @@ func (a *assignment) pairValues() (values []span) {
 			end = endOfLine
 		}
 		value := a.valueAt(at+len(gap), end)
-		values, at = append(values, a.keepIf(class, value)...), max(value.end, at+len(gap))
+		values = append(values, a.keepIf(class, value)...)
+		at = max(value.end, at+len(gap))
 	}
 	return values
 }
 
+// valueBeforeName returns the value of a pair in which "value: x" comes before "name: DB_PASSWORD".
 func (a *assignment) valueBeforeName() []span {
 	gap := separator.FindString(a.after())
 	if gap == "" {
@@ -202,7 +222,7 @@ func (a *assignment) valueBeforeName() []span {
 	return nil
 }
 
-// valueAt returns the value that starts at an offset, without its quotes. One that has none runs until end matches.
+// valueAt returns the value that starts at an offset, without its quotes. An unquoted one runs until end matches.
 func (a *assignment) valueAt(start int, end *regexp.Regexp) span {
 	rest := a.text[start:]
 	if quote := openingQuote.FindString(rest); quote != "" {
@@ -212,8 +232,8 @@ func (a *assignment) valueAt(start int, end *regexp.Regexp) span {
 	if m := blockScalar.FindStringSubmatch(rest); m != nil {
 		return a.block(start+len(m[0]), m[1])
 	}
-	if rest == "" || rest[0] == '{' || rest[0] == '[' || rest[0] == '#' || strings.HasPrefix(rest, "map[") || strings.HasPrefix(rest, "(*") {
-		return span{} // a structure or a comment
+	if rest == "" || startsStructureOrComment(rest) {
+		return span{}
 	}
 	if scheme := authScheme.FindString(rest); scheme != "" {
 		start, rest = start+len(scheme), rest[len(scheme):]
@@ -223,6 +243,11 @@ func (a *assignment) valueAt(start int, end *regexp.Regexp) span {
 		a.skipTo = value.end
 	}
 	return value
+}
+
+// startsStructureOrComment reports whether a text that is not empty starts a map, a list, a Go pointer or a comment.
+func startsStructureOrComment(text string) bool {
+	return strings.ContainsAny(text[:1], "{[#") || strings.HasPrefix(text, "map[") || strings.HasPrefix(text, "(*")
 }
 
 // closingQuote returns where a quoted value ends, which is at the end of its line at the latest.
@@ -246,8 +271,9 @@ func (a *assignment) closingQuote(start int, quote string) int {
 // block returns the lines of a YAML block scalar, which are those with the indentation of its first.
 func (a *assignment) block(start int, indentation string) span {
 	before := a.before()
-	if line := before[strings.LastIndexByte(before, '\n')+1:]; len(indentation) <= len(line) && a.startsLine() {
-		return span{} // it is empty
+	nameColumn := len(before) - strings.LastIndexByte(before, '\n') - 1
+	if len(indentation) <= nameColumn && a.startsLine() {
+		return span{} // the block is empty
 	}
 	end := start
 	for line := range strings.Lines(a.text[start:]) {

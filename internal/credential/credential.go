@@ -30,8 +30,15 @@ func toMask(string) string { return Mask }
 // findInText returns the credentials of a text, in order.
 func findInText(text string) []span {
 	var spans []span
-	if strings.ContainsAny(text, " \t:=>$") { // most strings of an object are one word, which only its shape can give away
-		spans = slices.Concat(findAssigned(text), findInURLs(text), findLiterals(text), findInSecretManifests(text), findPatterns(text, contextPatterns))
+	// Most strings of an object are a single word, which only its shape can show to be a credential.
+	if strings.ContainsAny(text, " \t:=>$") {
+		spans = slices.Concat(
+			findAssigned(text),
+			findInURLs(text),
+			findLiterals(text),
+			findInSecretManifests(text),
+			findPatterns(text, contextPatterns),
+		)
 	}
 	spans = slices.DeleteFunc(spans, func(s span) bool { return isReferenceOrMask(text[s.start:s.end]) })
 	if len(text) >= minTokenLength {
@@ -54,7 +61,7 @@ func merge(spans []span) []span {
 	return merged
 }
 
-// replaceSpans needs spans that are in order and do not overlap.
+// replaceSpans returns text with the result of replace in each span. The spans must be in order and must not overlap.
 func replaceSpans(text string, spans []span, replace func(value string) string) string {
 	if len(spans) == 0 {
 		return text

@@ -13,13 +13,14 @@ import (
 // quoted whole. Masking each "1" or "db" would wreck a message, and give the value away.
 const minValueLength = 6
 
-// minLineLength is the length from which a line of a value is masked by itself, as it must be once the value has been indented.
+// minLineLength is the length from which one line of a value is masked by itself. Once a value has been indented,
+// only its lines can still be found.
 const minLineLength = 24
 
-// Known is values to mask wherever they turn up. The zero value has none. It is safe for concurrent use.
+// Known is a set of values to mask wherever they turn up. The zero value is empty. It is safe for concurrent use.
 type Known struct {
 	mu sync.RWMutex
-	// byStart has each form of each value under its first bytes, so that a search costs the same however many there are.
+	// byStart has each form of each value under its first bytes, so that more values do not slow a search.
 	byStart map[string][]string
 	longest int
 }
@@ -27,7 +28,7 @@ type Known struct {
 // startLength is the length of the shortest form, which is one letter in quotes.
 const startLength = 3
 
-// Add has values masked as they are, as Go and JSON quote them, and in base64.
+// Add adds values to the set. Each is masked as it is, as Go and JSON quote it, and in base64.
 func (k *Known) Add(values ...string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -36,13 +37,16 @@ func (k *Known) Add(values ...string) {
 	}
 	for _, value := range values {
 		for _, form := range formsOf(value) {
-			if start := form[:startLength]; !slices.Contains(k.byStart[start], form) {
-				k.byStart[start], k.longest = append(k.byStart[start], form), max(k.longest, len(form))
+			start := form[:startLength]
+			if !slices.Contains(k.byStart[start], form) {
+				k.byStart[start] = append(k.byStart[start], form)
+				k.longest = max(k.longest, len(form))
 			}
 		}
 	}
 }
 
+// formsOf returns the texts in which a value may be printed.
 func formsOf(value string) []string {
 	trimmed := strings.TrimSpace(value)
 	if trimmed == "" || masked.MatchString(trimmed) {
@@ -56,14 +60,15 @@ func formsOf(value string) []string {
 	}
 	forms = append(forms, trimmed, inGo[1:len(inGo)-1], string(inJSON[1:len(inJSON)-1]))
 	for line := range strings.Lines(trimmed) {
-		if line = strings.TrimSpace(line); len(line) >= minLineLength {
+		line = strings.TrimSpace(line)
+		if len(line) >= minLineLength {
 			forms = append(forms, line)
 		}
 	}
 	return forms
 }
 
-// Mask is MaskText, and also masks the known values.
+// Mask masks the known values in a text, and all that MaskText does.
 func (k *Known) Mask(text string) string {
 	return replaceSpans(text, k.find(text), toMask)
 }
@@ -96,7 +101,8 @@ func (k *Known) findValues(text string) []span {
 	return spans
 }
 
-// partialMatchStart returns the offset from which text could be the start of a known value, or else its length.
+// partialMatchStart returns the offset from which the end of text could be the start of a known value.
+// If there is no such offset it returns the length of text.
 func (k *Known) partialMatchStart(text string) int {
 	k.mu.RLock()
 	defer k.mu.RUnlock()

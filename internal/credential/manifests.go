@@ -15,21 +15,26 @@ func findInSecretManifests(text string) []span {
 		return nil
 	}
 	var spans []span
-	isSecret, inData, keyIndentation, offset := false, false, 0, 0
+	var isSecret, inData bool
+	var keyIndentation, offset int
 	for line := range strings.Lines(text) {
 		content := strings.TrimSpace(line)
 		indentation := len(line) - len(strings.TrimLeft(line, " \t"))
 		switch {
 		case content == "" || content[0] == '#':
 		case indentation == 0:
-			isSecret = content == "kind: Secret" || isSecret && content != "---" && !strings.HasPrefix(content, "kind:")
-			inData, keyIndentation = isSecret && (content == "data:" || content == "stringData:"), 0
+			if content == "---" || strings.HasPrefix(content, "kind:") {
+				isSecret = content == "kind: Secret"
+			}
+			inData = isSecret && (content == "data:" || content == "stringData:")
+			keyIndentation = 0
 		case inData:
 			value := span{offset + indentation, offset + indentation + len(content)}
 			if keyIndentation == 0 || indentation <= keyIndentation { // or else it is a further line of a value
 				keyIndentation = indentation
 				key := dataEntry.FindString(content)
-				if value.start += len(key); key == "" { // a stream may not have come to the colon yet
+				value.start += len(key)
+				if key == "" { // a stream may not have come to the colon yet
 					value.start = value.end
 				}
 			}

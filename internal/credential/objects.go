@@ -12,10 +12,11 @@ import (
 
 // Found is a credential in an object.
 type Found struct {
-	// Path says which field holds it. An item of a list goes by its name, so that its path outlasts a change of order.
+	// Path says which field holds it. A list's item goes by its name, so its path survives a change of order.
 	Path  string
 	Value string
-	// Guessed is set if nothing says whether it is a credential: it is the value of a variable that a JSON patch does not name.
+	// Guessed is set if nothing says whether the value is a credential: a JSON patch gives it to an environment
+	// variable that the patch does not name.
 	Guessed bool
 }
 
@@ -26,7 +27,7 @@ func Replace(document any, replace func(Found) string) any {
 	return replacer(replace).value("", harmless, document)
 }
 
-// Find returns the credentials in a decoded JSON document. Those of one path are in order.
+// Find returns the credentials in a decoded JSON document. Those that share a path are in the order of their text.
 func Find(document any) []Found {
 	var all []Found
 	Replace(document, func(found Found) string {
@@ -36,17 +37,19 @@ func Find(document any) []Found {
 	return all
 }
 
-// ReplaceInJSON is Replace for a document that is still encoded. It returns data itself if that is no JSON, or nothing was replaced.
+// ReplaceInJSON is like Replace for a document that is still encoded. It returns data itself if data is not JSON,
+// or if nothing was replaced.
 func ReplaceInJSON(data []byte, replace func(Found) string) []byte {
 	return replacer(replace).encoded("", data)
 }
 
+// replacer returns the text to put in place of a credential. Its methods walk a document and apply it.
 type replacer func(Found) string
 
 var (
 	// schemaFields has the fields that hold no values, though their keys may be called "password".
 	schemaFields = []string{"managedFields", "openAPIV3Schema"}
-	// unmaskableMaps has the maps of labels and of quantities, in which a mask would select other objects or be invalid.
+	// unmaskableMaps has the maps of labels and of quantities, where a mask would select other objects or be invalid.
 	unmaskableMaps = []string{
 		"labels", "matchLabels", "selector", "nodeSelector",
 		"limits", "requests", "hard", "used", "capacity", "allocatable", "allocatedResources", "overhead", "podFixed",
@@ -54,14 +57,16 @@ var (
 	keyStores = []string{".key", ".p12", ".pfx", ".jks", ".keystore", ".keytab"}
 )
 
-// value replaces the credentials in a value, whose name is suspected to some degree.
+// value replaces the credentials in a value whose name is of a class, and returns the result.
 func (r replacer) value(path string, class nameClass, value any) any {
 	switch v := value.(type) {
 	case string:
 		return r.text(path, v, wholeString(class, v))
 	case int64, float64, json.Number: // someone left the quotes off
-		if digits := digitsOf(v); class == certain && len(digits) >= minValueLength {
-			if replaced := r(Found{Path: path, Value: digits}); replaced != digits {
+		digits := digitsOf(v)
+		if class == certain && len(digits) >= minValueLength {
+			replaced := r(Found{Path: path, Value: digits})
+			if replaced != digits {
 				return replaced
 			}
 		}
@@ -78,7 +83,7 @@ func digitsOf(number any) string {
 	return string(encoded)
 }
 
-// wholeString returns all of a string, less a "Bearer" and a final newline, if that is a credential.
+// wholeString returns the span of a string, without a "Bearer" and a final newline, if all of that is a credential.
 func wholeString(class nameClass, value string) []span {
 	if class == harmless {
 		return nil
@@ -113,7 +118,8 @@ func (r replacer) list(path string, class nameClass, items []any) {
 func (r replacer) object(path string, class nameClass, fields map[string]any) {
 	for key, value := range fields {
 		inner, isMap := value.(map[string]any)
-		switch at := path + "." + key; {
+		at := path + "." + key
+		switch {
 		case slices.Contains(schemaFields, key):
 		case isMap && slices.Contains(unmaskableMaps, key):
 			for name, nested := range inner { // a custom resource may mean something else by the word
@@ -133,19 +139,21 @@ func (r replacer) object(path string, class nameClass, fields map[string]any) {
 			}
 		case key == "value":
 			fields[key] = r.value(at, max(class, classifyPair(fields)), value)
-		case key == "secretKey" && (fields["remoteRef"] != nil || strings.HasSuffix(path, ".data[]")): // an ExternalSecret names a key of its Secret
+		case key == "secretKey" && (fields["remoteRef"] != nil || strings.HasSuffix(path, ".data[]")):
+			// An ExternalSecret names a key of its Secret here.
 		default:
 			fields[key] = r.value(at, classifyName(key), value)
 		}
 	}
 }
 
+// patchesVariable reports whether an object is an operation of a JSON patch that sets an environment variable's value.
 func patchesVariable(operation map[string]any) bool {
 	target, _ := operation["path"].(string)
 	return operation["op"] != nil && strings.Contains(target, "/env/") && path.Base(target) == "value"
 }
 
-// classifyPair judges the value of a variable, a header or an operation of a JSON patch.
+// classifyPair returns the class of the field "value" of a variable, a header or an operation of a JSON patch.
 func classifyPair(fields map[string]any) nameClass {
 	if target, ok := fields["path"].(string); ok && fields["op"] != nil {
 		return classifyName(path.Base(target))
@@ -158,6 +166,7 @@ func classifyPair(fields map[string]any) nameClass {
 	return max(classifyName(name), classifyName(key))
 }
 
+// wholeValues replaces each string of a map that isCredential accepts, as a whole.
 func (r replacer) wholeValues(path string, values map[string]any, isCredential func(key, text string) bool) {
 	for key, value := range values {
 		if text, ok := value.(string); ok && isCredential(key, text) {
@@ -166,24 +175,34 @@ func (r replacer) wholeValues(path string, values map[string]any, isCredential f
 	}
 }
 
+// binaryHoldsCredential reports whether an entry of a ConfigMap's binaryData has a credential in it.
 func binaryHoldsCredential(key, encoded string) bool {
+	if isReferenceOrMask(encoded) {
+		return false
+	}
+	if IsPlaceholder(encoded) || classifyName(key) == certain || slices.Contains(keyStores, path.Ext(key)) {
+		return true
+	}
 	content, _ := base64.StdEncoding.DecodeString(encoded) // the server refuses what is not base64
-	return !isReferenceOrMask(encoded) &&
-		(IsPlaceholder(encoded) || classifyName(key) == certain || slices.Contains(keyStores, path.Ext(key)) || len(findInText(string(content))) > 0)
+	return len(findInText(string(content))) > 0
 }
 
-// text replaces the credentials in a string: those that it shows by itself, and those that its place has given away.
+// text replaces the credentials in a string: those that it shows by itself, and the given spans, which the caller
+// has found from where the string is.
 func (r replacer) text(path, text string, given []span) string {
 	if len(given) == 0 && isOneLineOfJSON(text) { // such as the annotation of what kubectl last applied
 		return string(r.encoded(path, []byte(text)))
 	}
-	return replaceSpans(text, merge(append(findInText(text), given...)), func(value string) string { return r(Found{Path: path, Value: value}) })
+	spans := merge(append(findInText(text), given...))
+	return replaceSpans(text, spans, func(value string) string { return r(Found{Path: path, Value: value}) })
 }
 
 func isOneLineOfJSON(text string) bool {
-	return (strings.HasPrefix(text, `{"`) || strings.HasPrefix(text, `[{`)) && !strings.Contains(strings.TrimSpace(text), "\n") && json.Valid([]byte(text))
+	startsAsJSON := strings.HasPrefix(text, `{"`) || strings.HasPrefix(text, `[{`)
+	return startsAsJSON && !strings.Contains(strings.TrimSpace(text), "\n") && json.Valid([]byte(text))
 }
 
+// encoded replaces the credentials in a JSON document, and keeps whatever text follows the document.
 func (r replacer) encoded(path string, data []byte) []byte {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()

@@ -16,7 +16,8 @@ import (
 // letters and digits, so it is valid in a URL, in a script and as base64. All of this is part of the snapshot format.
 const (
 	saltLength = 10
-	// fingerprintLength makes 20 bits: a changed value is taken for the old one once in a million times, and as many wrong guesses fit.
+	// fingerprintLength makes 20 bits. A changed value is taken for the old one once in a million times, and one in
+	// a million wrong guesses at a value matches too.
 	fingerprintLength     = 4
 	placeholderExpression = Mask + `[a-z2-7]{14}`
 
@@ -30,7 +31,8 @@ func IsPlaceholder(value string) bool {
 	return len(value) == len(Mask)+saltLength+fingerprintLength && placeholder.MatchString(value)
 }
 
-// Placeholders is those of one snapshot. The zero value has none. Once Collect is done with, it is safe for concurrent use.
+// Placeholders is the set of placeholders of one snapshot. The zero value is empty. After the last call of Collect
+// it is safe for concurrent use.
 type Placeholders struct {
 	salts     []string
 	collected map[string]bool
@@ -43,7 +45,7 @@ type Placeholders struct {
 // maxSalts bounds the work of recognising a value. A snapshot has one, unless it was put together from several.
 const maxSalts = 4
 
-// Collect takes note of the placeholders in data.
+// Collect adds the placeholders that occur in data to the set.
 func (p *Placeholders) Collect(data []byte) {
 	if !bytes.Contains(data, []byte(Mask)) {
 		return
@@ -53,16 +55,18 @@ func (p *Placeholders) Collect(data []byte) {
 	}
 	for _, found := range placeholder.FindAll(data, -1) {
 		p.collected[string(found)] = true
-		if salt := string(found[len(Mask):][:saltLength]); len(p.salts) < maxSalts && !slices.Contains(p.salts, salt) {
+		salt := string(found[len(Mask):][:saltLength])
+		if len(p.salts) < maxSalts && !slices.Contains(p.salts, salt) {
 			p.salts = append(p.salts, salt)
 		}
 	}
 }
 
-// Empty reports whether none have been collected.
+// Empty reports whether no placeholder has been collected.
 func (p *Placeholders) Empty() bool { return len(p.collected) == 0 }
 
-// For returns the placeholder for a value, which is the same each time. It has the salt of those that were collected, or else a new one.
+// For returns the placeholder for a value, which is the same each time. It has the salt of the collected
+// placeholders, or a new salt if there are none.
 func (p *Placeholders) For(value string) string {
 	if IsPlaceholder(value) {
 		return value

@@ -13,7 +13,7 @@ var (
 	signature = regexp.MustCompile(`(?i)[?&](?:key|sig|(?:x-amz-|x-goog-)?signature)=([^&#'\\]{8,})`)
 )
 
-// findInURLs returns the credentials in the URLs of a text. The scheme, user, host and path are none.
+// findInURLs returns the credentials in the URLs of a text. A scheme, a user name, a host and a path are left alone.
 func findInURLs(text string) []span {
 	var spans []span
 	for start := 0; ; {
@@ -46,7 +46,8 @@ func inUserinfo(url string) span {
 		}
 	}
 	// Git hosts and Sentry take a token in place of the user.
-	if user, _, hasUser := strings.Cut(user, "@"); hasUser && !strings.ContainsAny(user, "/?") && len(user) >= 20 && looksGenerated(user) {
+	user, _, hasUser := strings.Cut(user, "@")
+	if hasUser && !strings.ContainsAny(user, "/?") && len(user) >= 20 && looksGenerated(user) {
 		return span{0, len(user)}
 	}
 	return span{}

@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// lookBehind is how much of what has been written is kept, since a name or the start of a key may be lines before its value.
+	// lookBehind is how many bytes are kept after they have been passed on, since a name or the start of a private
+	// key may come lines before its value.
 	lookBehind = 16 << 10
-	// maxBuffered is how much may wait for the end of a word or a value.
+	// maxBuffered is how many bytes may be held back to wait for the end of a word or a value.
 	maxBuffered = 1 << 20
 )
 
@@ -23,7 +24,7 @@ type Writer struct {
 	sent int
 }
 
-// NewWriter returns a Writer that masks what known does. Values may be added to that meanwhile.
+// NewWriter returns a Writer that masks what known.Mask does. Values may be added to known while it is in use.
 func NewWriter(next io.Writer, known *Known) *Writer { return &Writer{next: next, known: known} }
 
 // prompt matches a last word that is passed on without waiting: the end of a question, or dots that show progress.
@@ -63,6 +64,7 @@ func (w *Writer) send(spans []span, until int) error {
 	}
 	_, err := io.WriteString(w.next, replaceSpans(w.text[w.sent:until], unsent, toMask))
 	forgotten := max(0, until-lookBehind)
-	w.text, w.sent = w.text[forgotten:], until-forgotten
+	w.text = w.text[forgotten:]
+	w.sent = until - forgotten
 	return err
 }

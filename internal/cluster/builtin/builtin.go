@@ -20,47 +20,53 @@ var systemYAML []byte
 // CSIDriver is the CSI driver of the built-in cluster.
 const CSIDriver = "disk.lab.kubedry"
 
-// The built-in cluster has DefaultWorkers unless it is given a number, and has addresses for MostWorkers.
 const (
+	// DefaultWorkers is the number of worker nodes if the user gives none.
 	DefaultWorkers = 3
-	MaxWorkers     = 240
+	// MaxWorkers is the number of worker nodes that there are addresses for.
+	MaxWorkers = 240
 )
 
-// LabAgent is its network agent, and LabDNS the address of its DNS Service.
+// These name objects in system.yaml.
 const (
+	// NetworkAgent is the DaemonSet that sets up each node's pod network.
 	NetworkAgent = "calico-node"
-	ClusterDNS   = "10.96.0.10"
+	// ClusterDNS is the cluster IP of the DNS Service.
+	ClusterDNS = "10.96.0.10"
 )
 
-// Node is a node before its kubelet has registered it.
+// Node is a node of the built-in cluster before its kubelet has registered it.
 type Node struct {
 	Node       *corev1.Node
 	StaticPods []*corev1.Pod
 }
 
-// SystemObjects returns what the built-in cluster has installed, in the order to create it.
+// SystemObjects returns the objects that are installed in the built-in cluster, in the order to create them.
 func SystemObjects() (manifest.File, error) {
 	return manifest.Decode("the built-in cluster", systemYAML)
 }
 
-// Nodes returns the nodes of the built-in cluster, at a Kubernetes version.
+// Nodes returns the control-plane node and then the workers, at a Kubernetes version. Zero workers means the default.
 func Nodes(version string, workers int) []Node {
 	control := newNode("cp-1", 0, "zone-a")
 	control.Labels[kube.ControlPlaneRole] = ""
 	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
 	control.Spec.Taints = []corev1.Taint{{Key: kube.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
-	machines := []Node{{Node: control, StaticPods: []*corev1.Pod{
+	nodes := []Node{{Node: control, StaticPods: []*corev1.Pod{
 		staticPod(kube.Etcd, "3.7.0-0", "100m", "--listen-client-urls=https://127.0.0.1:2379"),
 		staticPod(kube.APIServer, version, "250m", "--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443"),
 		staticPod(kube.ControllerManager, version, "200m"),
 		staticPod(kube.Scheduler, version, "100m"),
 	}}}
 	for i := range cmp.Or(workers, DefaultWorkers) {
-		machines = append(machines, Node{Node: newNode(fmt.Sprintf("worker-%d", i+1), i+1, fmt.Sprintf("zone-%c", 'a'+i%3))})
+		name := fmt.Sprintf("worker-%d", i+1)
+		zone := fmt.Sprintf("zone-%c", 'a'+i%3)
+		nodes = append(nodes, Node{Node: newNode(name, i+1, zone)})
 	}
-	return machines
+	return nodes
 }
 
+// newNode returns a node whose address and pod CIDR follow from its index.
 func newNode(name string, index int, zone string) *corev1.Node {
 	allocatable := corev1.ResourceList{
 		corev1.ResourceCPU:              resource.MustParse("4"),
@@ -68,14 +74,17 @@ func newNode(name string, index int, zone string) *corev1.Node {
 		corev1.ResourcePods:             resource.MustParse("110"),
 		corev1.ResourceEphemeralStorage: resource.MustParse("90Gi"),
 	}
-	// Capacity is more by the kubelet's hard eviction margins.
+	// Capacity exceeds allocatable by the kubelet's hard eviction thresholds.
 	capacity := allocatable.DeepCopy()
 	capacity[corev1.ResourceMemory] = resource.MustParse("16484Mi")
 	capacity[corev1.ResourceEphemeralStorage] = resource.MustParse("100Gi")
 	podRange := fmt.Sprintf("10.244.%d.0/24", index)
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyRegion: "lab", corev1.LabelTopologyZone: zone}},
-		Spec:       corev1.NodeSpec{PodCIDR: podRange, PodCIDRs: []string{podRange}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   name,
+			Labels: map[string]string{corev1.LabelTopologyRegion: "lab", corev1.LabelTopologyZone: zone},
+		},
+		Spec: corev1.NodeSpec{PodCIDR: podRange, PodCIDRs: []string{podRange}},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: allocatable,
 			Addresses: []corev1.NodeAddress{
@@ -93,13 +102,19 @@ func newNode(name string, index int, zone string) *corev1.Node {
 func staticPod(component, tag, cpu string, flags ...string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: component, Namespace: metav1.NamespaceSystem, Labels: map[string]string{"component": component, "tier": "control-plane"},
+			Name:      component,
+			Namespace: metav1.NamespaceSystem,
+			Labels:    map[string]string{"component": component, "tier": "control-plane"},
 		},
 		Spec: corev1.PodSpec{
 			HostNetwork: true, PriorityClassName: "system-node-critical",
 			Containers: []corev1.Container{{
-				Name: component, Image: "kubernetes/" + component + ":" + tag, Command: append([]string{component}, flags...),
-				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}},
+				Name:    component,
+				Image:   "kubernetes/" + component + ":" + tag,
+				Command: append([]string{component}, flags...),
+				Resources: corev1.ResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)},
+				},
 			}},
 		},
 	}

@@ -8,17 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// inferNodes makes up the nodes that pods run on. Each has room for anything, and
-// the labels that its pods ask for.
+// inferNodes adds the Nodes that pods run on, if Nodes were not read. Each has room for anything, and the labels
+// that its pods ask for. It also marks a Node that has no conditions as Ready.
 func (c *Result) inferNodes() {
 	for _, node := range snapshot.All[*corev1.Node](c.Objects) {
-		if len(node.Status.Conditions) == 0 { // it was written by hand
+		if len(node.Status.Conditions) == 0 { // the Node was written by hand
 			node.Status.Conditions = newLargeNode("").Status.Conditions
 		}
 	}
@@ -42,10 +41,13 @@ func (c *Result) inferNodes() {
 	}
 }
 
+// newLargeNode returns a Ready node with more capacity than any workload asks for.
 func newLargeNode(name string) *corev1.Node {
 	room := corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("1k"), corev1.ResourceMemory: resource.MustParse("16Ti"),
-		corev1.ResourcePods: resource.MustParse("250"), corev1.ResourceEphemeralStorage: resource.MustParse("16Ti"),
+		corev1.ResourceCPU:              resource.MustParse("1k"),
+		corev1.ResourceMemory:           resource.MustParse("16Ti"),
+		corev1.ResourcePods:             resource.MustParse("250"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("16Ti"),
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}},
@@ -56,22 +58,22 @@ func newLargeNode(name string) *corev1.Node {
 	}
 }
 
-// fitNodeToPod makes node one that pod could have been scheduled to.
+// fitNodeToPod gives a node the labels, resources and address that the pod needs to have been scheduled to it.
 func fitNodeToPod(node *corev1.Node, pod *corev1.Pod) {
 	maps.Copy(node.Labels, pod.Spec.NodeSelector)
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
-		terms := ptr.Deref(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
-		for _, term := range terms[:min(1, len(terms))] {
-			for _, e := range term.MatchExpressions {
-				if _, set := node.Labels[e.Key]; !set && (e.Operator == corev1.NodeSelectorOpIn || e.Operator == corev1.NodeSelectorOpExists) {
-					node.Labels[e.Key] = cmp.Or(e.Values...)
-				}
-			}
+	setIfMissing := func(key, value string) {
+		if _, set := node.Labels[key]; !set {
+			node.Labels[key] = value
+		}
+	}
+	for _, requirement := range firstNodeAffinityTerm(pod).MatchExpressions {
+		if requirement.Operator == corev1.NodeSelectorOpIn || requirement.Operator == corev1.NodeSelectorOpExists {
+			setIfMissing(requirement.Key, cmp.Or(requirement.Values...))
 		}
 	}
 	for _, spread := range pod.Spec.TopologySpreadConstraints {
-		if _, set := node.Labels[spread.TopologyKey]; !set && spread.TopologyKey != corev1.LabelHostname {
-			node.Labels[spread.TopologyKey] = unknownName
+		if spread.TopologyKey != corev1.LabelHostname {
+			setIfMissing(spread.TopologyKey, unknownName)
 		}
 	}
 	for name := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
@@ -82,4 +84,16 @@ func fitNodeToPod(node *corev1.Node, pod *corev1.Pod) {
 	if len(node.Status.Addresses) == 0 && pod.Status.HostIP != "" {
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: pod.Status.HostIP}}
 	}
+}
+
+// firstNodeAffinityTerm returns the first term of a pod's required node affinity. A node need match only one term.
+func firstNodeAffinityTerm(pod *corev1.Pod) corev1.NodeSelectorTerm {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil {
+		return corev1.NodeSelectorTerm{}
+	}
+	required := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil || len(required.NodeSelectorTerms) == 0 {
+		return corev1.NodeSelectorTerm{}
+	}
+	return required.NodeSelectorTerms[0]
 }

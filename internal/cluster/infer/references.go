@@ -22,57 +22,82 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// inferReferences makes what pods that have started use. A workload with no pod at
-// the moment gets the benefit of the doubt, unless a pod is waiting for the same object.
+// inferReferences adds the unread objects that pods use, such as Secrets, unless a pod may be waiting for one.
+// What only a workload's template names is also taken to exist, unless some pod is waiting for the same object.
 func (c *Result) inferReferences() {
 	awaited := sets.New[kube.Ref]()
 	for _, pod := range snapshot.All[*corev1.Pod](c.Objects) {
-		started := pod.Status.Phase != corev1.PodPending
+		pending := pod.Status.Phase == corev1.PodPending
 		for _, ref := range kube.PodReferences(&pod.Spec) {
-			// Admission has checked the rest, and the root certificate is in every namespace.
-			checkedLater := ref.Kind == kube.KindSecret || ref.Kind == kube.KindPersistentVolumeClaim && pod.Spec.NodeName == "" ||
-				ref.Kind == kube.KindConfigMap && ref.Name != rootcacertpublisher.RootCACertConfigMapName
-			if started || !checkedLater || !mayBeWaitingFor(pod, ref) {
-				c.inferReference(pod.Namespace, ref, pod.Spec.Priority)
-			} else {
+			if pending && mayBeMissing(pod, ref) && mayBeWaitingFor(pod, ref) {
 				awaited.Insert(ref.In(pod.Namespace))
+			} else {
+				c.inferReference(pod.Namespace, ref, pod.Spec.Priority)
 			}
 		}
 	}
 	for _, o := range c.Objects {
-		var template *corev1.PodTemplateSpec
-		switch w := o.Value.(type) {
-		case *batchv1.CronJob:
-			template = &w.Spec.JobTemplate.Spec.Template
-		case *appsv1.Deployment:
-			template = &w.Spec.Template
-		case *appsv1.StatefulSet:
-			template = &w.Spec.Template
-		case *appsv1.DaemonSet:
-			template = &w.Spec.Template
-		default:
+		template := podTemplateOf(o.Value)
+		if template == nil {
 			continue
 		}
+		namespace := o.Value.GetNamespace()
 		for _, ref := range kube.PodReferences(&template.Spec) {
-			if namespace := o.Value.GetNamespace(); !awaited.Has(ref.In(namespace)) {
+			if !awaited.Has(ref.In(namespace)) {
 				c.inferReference(namespace, ref, nil)
 			}
 		}
 	}
 }
 
-// mayBeWaitingFor reports whether a pod that has not started may be held up by what ref names.
+// podTemplateOf returns the template of a workload that may have no pod at the moment, and nil for other objects.
+func podTemplateOf(value snapshot.Value) *corev1.PodTemplateSpec {
+	switch workload := value.(type) {
+	case *batchv1.CronJob:
+		return &workload.Spec.JobTemplate.Spec.Template
+	case *appsv1.Deployment:
+		return &workload.Spec.Template
+	case *appsv1.StatefulSet:
+		return &workload.Spec.Template
+	case *appsv1.DaemonSet:
+		return &workload.Spec.Template
+	}
+	return nil
+}
+
+// mayBeMissing reports whether a pending pod could have got as far as it has without the object that ref names.
+func mayBeMissing(pod *corev1.Pod, ref kube.PodReference) bool {
+	switch ref.Kind {
+	case kube.KindSecret:
+		return true
+	case kube.KindConfigMap:
+		return ref.Name != rootcacertpublisher.RootCACertConfigMapName // every namespace has the root certificate
+	case kube.KindPersistentVolumeClaim:
+		return pod.Spec.NodeName == "" // the scheduler checks claims
+	}
+	return false // admission has checked the other kinds
+}
+
+// mayBeWaitingFor reports whether the status of a pending pod suggests that it waits for the object that ref names.
 func mayBeWaitingFor(pod *corev1.Pod, ref kube.PodReference) bool {
-	if _, scheduled := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); pod.Spec.NodeName == "" {
+	if pod.Spec.NodeName == "" {
+		_, scheduled := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled)
 		return scheduled != nil && strings.Contains(scheduled.Message, strconv.Quote(ref.Name))
 	}
-	// Without an address it has not got past its mounts, and only events would say which.
-	return pod.Status.PodIP == "" || slices.ContainsFunc(kube.ContainerStatuses(pod), func(c corev1.ContainerStatus) bool {
-		return c.State.Waiting != nil && c.State.Waiting.Reason == "CreateContainerConfigError" && strings.Contains(c.State.Waiting.Message, ref.Name)
+	if pod.Status.PodIP == "" {
+		return true // the pod has not got past its mounts, and only Events would say which one it waits for
+	}
+	return slices.ContainsFunc(kube.ContainerStatuses(pod), func(status corev1.ContainerStatus) bool {
+		waiting := status.State.Waiting
+		if waiting == nil {
+			return false
+		}
+		return waiting.Reason == "CreateContainerConfigError" && strings.Contains(waiting.Message, ref.Name)
 	})
 }
 
-// inferReference makes up the object of ref if it went unread, and gives it the key.
+// inferReference adds the object that ref names if its kind was not read, and gives it the key that ref asks for.
+// A PriorityClass gets priority as its value.
 func (c *Result) inferReference(namespace string, ref kube.PodReference, priority *int32) {
 	object := ref.In(namespace)
 	if ref.Optional || !c.Gaps.MayHide(object.GroupKind(), object.Namespace) {

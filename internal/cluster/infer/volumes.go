@@ -13,9 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// unknownName names what stands in for something whose real name is not known.
-const unknownName = "unread.kubedry"
-
+// boundClaim returns a PersistentVolumeClaim that is bound, and that pods on any number of nodes can mount.
 func boundClaim(name metav1.ObjectMeta) *corev1.PersistentVolumeClaim {
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
@@ -23,41 +21,64 @@ func boundClaim(name metav1.ObjectMeta) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{
 		ObjectMeta: name,
 		Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, VolumeName: "pvc-" + string(uuid.NewUUID()),
+			AccessModes: modes,
+			Resources:   corev1.VolumeResourceRequirements{Requests: size},
+			VolumeName:  "pvc-" + string(uuid.NewUUID()),
 		},
 		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, AccessModes: modes, Capacity: size},
 	}
 }
 
-// inferVolumes gives each claim its volume and its class. Such a volume is in no zone, and outlives its claim.
+// inferVolumes adds the PersistentVolume and the StorageClass of each bound claim, if they may be unread.
+// If StorageClasses are known to be unread, it also adds a default one.
 func (c *Result) inferVolumes() {
-	class := func(name string) *storagev1.StorageClass {
-		return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: unknownName, AllowVolumeExpansion: new(true)}
-	}
 	for _, claim := range snapshot.All[*corev1.PersistentVolumeClaim](c.Objects) {
 		if claim.Status.Phase != corev1.ClaimBound {
 			continue
 		}
 		className := volume.GetPersistentVolumeClaimClass(claim)
 		if className != "" && c.mayBeUnread(kube.KindStorageClass.Named("", className)) {
-			c.addImplied(class(className))
+			c.addImplied(newStorageClass(className))
 		}
-		if !c.mayBeUnread(kube.KindPersistentVolume.Named("", claim.Spec.VolumeName)) {
-			continue
+		if c.mayBeUnread(kube.KindPersistentVolume.Named("", claim.Spec.VolumeName)) {
+			c.addImplied(volumeOf(claim))
 		}
-		c.addImplied(&corev1.PersistentVolume{
-			ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName},
-			Spec: corev1.PersistentVolumeSpec{
-				Capacity: claim.Status.Capacity, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode, StorageClassName: className,
-				ClaimRef:               &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-				PersistentVolumeSource: corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: unknownName, Path: "/"}},
-			},
-			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
-		})
 	}
 	if _, ok := c.Gaps.ForUnreadKind(kube.KindStorageClass, ""); ok {
-		standard := class(unknownName)
-		standard.Annotations = map[string]string{volumeutil.IsDefaultStorageClassAnnotation: "true"}
-		c.addImplied(standard)
+		defaultClass := newStorageClass(unknownName)
+		defaultClass.Annotations = map[string]string{volumeutil.IsDefaultStorageClassAnnotation: "true"}
+		c.addImplied(defaultClass)
+	}
+}
+
+func newStorageClass(name string) *storagev1.StorageClass {
+	return &storagev1.StorageClass{
+		ObjectMeta:           metav1.ObjectMeta{Name: name},
+		Provisioner:          unknownName,
+		AllowVolumeExpansion: new(true),
+	}
+}
+
+// volumeOf returns the PersistentVolume that a claim is bound to. It is in no zone, and it outlives the claim.
+func volumeOf(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	return &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity:         claim.Status.Capacity,
+			AccessModes:      claim.Spec.AccessModes,
+			VolumeMode:       claim.Spec.VolumeMode,
+			StorageClassName: volume.GetPersistentVolumeClaimClass(claim),
+			ClaimRef: &corev1.ObjectReference{
+				APIVersion: "v1",
+				Kind:       kube.KindPersistentVolumeClaim.Kind,
+				Namespace:  claim.Namespace,
+				Name:       claim.Name,
+				UID:        claim.UID,
+			},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				NFS: &corev1.NFSVolumeSource{Server: unknownName, Path: "/"},
+			},
+		},
+		Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 	}
 }

@@ -14,14 +14,14 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// A copy asks at half the rate of kubectl's own discovery.
+// Reading a cluster sends requests at half the rate of kubectl's own discovery.
 const (
 	requestsPerSecond = 25
 	burst             = 50
 	requestTimeout    = time.Minute
 )
 
-// client waits and tries again when a server answers 429, as all of client-go's do.
+// client is a read-only, rate-limited client. Like all of client-go's, it waits and retries when a server answers 429.
 type client struct {
 	*discovery.DiscoveryClient
 	clock ServerClock
@@ -30,7 +30,8 @@ type client struct {
 func newClient(config *rest.Config) (*client, error) {
 	c := &client{}
 	config = rest.CopyConfig(config)
-	config.UserAgent, config.WarningHandler = "kubedry", rest.NoWarnings{}
+	config.UserAgent = "kubedry"
+	config.WarningHandler = rest.NoWarnings{}
 	config.ContentConfig = rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
 	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, burst)
@@ -40,6 +41,7 @@ func newClient(config *rest.Config) (*client, error) {
 	return c, err
 }
 
+// readOnly wraps a transport so that it refuses every method but GET, and learns the server's time from responses.
 func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 	return kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		if r.Method != http.MethodGet {
@@ -50,7 +52,8 @@ func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 			return nil, err
 		}
 		c.clock.Observe(response)
-		// A proxy's 429 may not say how long to wait, and client-go retries only those that do.
+		// A proxy's 429 may not say how long to wait, and client-go retries only those that do:
+		// see checkWait in k8s.io/client-go/rest/with_retry.go.
 		if response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "" {
 			response.Header.Set("Retry-After", "1")
 		}
@@ -58,7 +61,8 @@ func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-// serverTime is no earlier than any time that the server has written. Its Date header is cut to the second.
+// serverTime returns a time that is no earlier than any that the server has written so far.
+// The margin allows for the server's Date header, which is cut to the second.
 func (c *client) serverTime() time.Time {
 	return c.clock.Now().Add(skewTolerance + 2*time.Second).Truncate(time.Second).UTC()
 }

@@ -6,23 +6,27 @@ import (
 	"time"
 )
 
-// ServerClock is a server's, as its answers tell it.
+// ServerClock follows an API server's clock by the Date headers of its responses. The zero value has the local time.
 type ServerClock struct {
-	// skew is how far it is ahead of this one, or up to a second less: the Date header is cut to the second.
+	// skew is how far the server is ahead of the local clock, or up to a second less: Date is cut to the second.
 	skew atomic.Int64
 }
 
-// skewTolerance is the least skew that cannot come of that cut and of the way here.
+// skewTolerance is the least skew that the cut to the second and the response's latency cannot explain.
 const skewTolerance = 2 * time.Second
 
-// Observe learns from an answer. The clock is set only when it is clearly off, so that it does not jitter.
+// Observe learns from a response. It adjusts the clock only when that is clearly off, so that it does not jitter.
 func (c *ServerClock) Observe(response *http.Response) {
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		if skew := time.Until(date); (skew - time.Duration(c.skew.Load())).Abs() >= skewTolerance {
-			c.skew.Store(int64(skew))
-		}
+	date, err := http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		return
+	}
+	skew := time.Until(date)
+	drift := skew - time.Duration(c.skew.Load())
+	if drift.Abs() >= skewTolerance {
+		c.skew.Store(int64(skew))
 	}
 }
 
-// Now returns the server's time, to within the tolerance.
+// Now returns the server's time, to within skewTolerance.
 func (c *ServerClock) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }

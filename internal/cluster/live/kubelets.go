@@ -10,13 +10,14 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 )
 
-// Kubelets' settings are an extra, so neither one nor all of them may hold a copy up for long.
+// Kubelet configurations are optional, so neither one kubelet nor all together may delay a snapshot for long.
 const (
 	kubeletTimeout  = 3 * time.Second
 	kubeletsTimeout = 10 * time.Second
 )
 
-// readKubeletConfigs reads each node's configz, until the first refusal.
+// readKubeletConfigs adds each node's /configz to the snapshot. It skips a kubelet that does not answer, and stops
+// at the first request that is forbidden.
 func (r *reader) readKubeletConfigs(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, kubeletsTimeout)
 	defer cancel()

@@ -5,37 +5,39 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 )
 
 const (
 	pageSize = 500
-	// maxListRestarts is how often a list begins again when its token has expired.
+	// maxListRestarts is how often a list starts over after its continue token has expired.
 	maxListRestarts = 3
 )
 
-// readType adds one type to the copy, or a gap in its place.
+// readType adds the objects of one type to the snapshot, and a gap if it could not read them all.
 func (r *reader) readType(ctx context.Context, t snapshot.Type) error {
 	items, err := r.list(ctx, t, "")
-	gap, some := snapshot.Gap{Type: t}, err == nil
-	var status apierrors.APIStatus
+	hasList := err == nil
+	gap := snapshot.Gap{Type: t}
 	switch {
 	case err == nil:
 	case apierrors.IsForbidden(err):
 		gap.Cause = snapshot.Forbidden
-		if items, gap.ReadIn, err = r.listByNamespace(ctx, t); err != nil {
+		items, gap.ReadIn, err = r.listByNamespace(ctx, t)
+		if err != nil {
 			return err
 		}
-		some = len(items)+len(gap.ReadIn) > 0
-	case ctx.Err() == nil && !apierrors.IsUnauthorized(err) && (errors.As(err, &status) || t.IsCustom() || t.IsMetrics()):
-		gap.Cause, gap.Message = snapshot.Failed, err.Error()
+		hasList = len(items) > 0 || len(gap.ReadIn) > 0
+	case ctx.Err() == nil && affectsOnlyType(err, t):
+		gap.Cause = snapshot.Failed
+		gap.Message = err.Error()
 	default:
 		return fmt.Errorf("listing %s: %w", t.GroupResource(), err)
 	}
@@ -44,41 +46,52 @@ func (r *reader) readType(ctx context.Context, t snapshot.Type) error {
 	if gap.Cause != "" {
 		r.snapshot.Gaps = append(r.snapshot.Gaps, gap)
 	}
-	if some {
+	if hasList {
 		r.snapshot.Lists = append(r.snapshot.Lists, snapshot.List{Type: t, Items: items})
 	}
-	if r.done++; r.OnProgress != nil {
+	r.done++
+	if r.OnProgress != nil {
 		r.OnProgress(r.done, r.total)
 	}
 	return nil
 }
 
-// listByNamespace reads a type wherever the user may. Pods are tried in every
-// known namespace, and settle where the other types are.
-func (r *reader) listByNamespace(ctx context.Context, t snapshot.Type) (items []json.RawMessage, readIn []string, err error) {
+// affectsOnlyType reports whether the other types are still worth reading after a list of t has failed. They are if
+// the server answered, or if t may depend on a webhook or another server. They are not if the credentials were refused.
+func affectsOnlyType(err error, t snapshot.Type) bool {
+	if apierrors.IsUnauthorized(err) {
+		return false
+	}
+	var status apierrors.APIStatus
+	return errors.As(err, &status) || t.IsCustom() || t.IsMetrics()
+}
+
+// listByNamespace reads a type that may not be listed across the cluster, and returns the namespaces where it could.
+// Pods are tried in every known namespace. The types that are read later are tried only where pods could be listed.
+func (r *reader) listByNamespace(ctx context.Context, t snapshot.Type) ([]json.RawMessage, []string, error) {
 	if t.GroupResource() == corev1.Resource("namespaces") {
-		for _, name := range r.namespaces {
-			if item, err := r.RESTClient().Get().AbsPath(t.Path(""), name).Do(ctx).Raw(); err == nil {
-				items = append(items, item)
-			}
-		}
+		return r.getEach(ctx, t, r.namespaces), nil, nil
 	}
 	if !t.Namespaced {
-		return items, nil, nil
+		return nil, nil, nil
 	}
-	candidates, isPods := r.namespaces, t.GroupResource() == corev1.Resource("pods")
+	candidates := sets.New(r.namespaces...)
+	isPods := t.GroupResource() == corev1.Resource("pods")
 	if isPods {
 		namespaces, err := r.decoded("namespaces")
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, namespace := range namespaces {
-			candidates = append(slices.Clip(candidates), namespace.Value.GetName())
+			candidates.Insert(namespace.Value.GetName())
 		}
 	}
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(candidates))) {
+	var items []json.RawMessage
+	var readIn []string
+	for _, namespace := range sets.List(candidates) {
 		if more, err := r.list(ctx, t, namespace); err == nil {
-			items, readIn = append(items, more...), append(readIn, namespace)
+			items = append(items, more...)
+			readIn = append(readIn, namespace)
 		}
 	}
 	if isPods && len(readIn) > 0 {
@@ -87,35 +100,55 @@ func (r *reader) listByNamespace(ctx context.Context, t snapshot.Type) (items []
 	return items, readIn, ctx.Err()
 }
 
-// list returns every item as the server sent it. If tokens keep expiring, the last attempt is not paged.
+// getEach gets cluster-scoped objects by name, and returns those that it could get.
+func (r *reader) getEach(ctx context.Context, t snapshot.Type, names []string) []json.RawMessage {
+	var items []json.RawMessage
+	for _, name := range names {
+		item, err := r.RESTClient().Get().AbsPath(t.Path(""), name).Do(ctx).Raw()
+		if err == nil {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// list returns every item as the server sent it. If continue tokens keep expiring, the last attempt is not paged.
 func (r *reader) list(ctx context.Context, t snapshot.Type, namespace string) ([]json.RawMessage, error) {
-	items, token, limit := []json.RawMessage{}, "", pageSize
-	for expired := 0; ; {
+	items := []json.RawMessage{}
+	token := ""
+	restarts := 0
+	for {
+		paged := restarts < maxListRestarts
 		request := r.RESTClient().Get().AbsPath(t.Path(namespace))
-		if limit > 0 {
-			request.Param("limit", strconv.Itoa(limit))
+		if paged {
+			request.Param("limit", strconv.Itoa(pageSize))
 		}
 		if token != "" {
 			request.Param("continue", token)
 		}
 		result := request.Do(ctx)
-		if err := result.Error(); token != "" && (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && limit > 0 {
-			if items, token, expired = items[:0], "", expired+1; expired == maxListRestarts {
-				limit = 0
-			}
+		err := result.Error()
+		expired := apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
+		if expired && paged && token != "" {
+			items = items[:0]
+			token = ""
+			restarts++
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		var page struct {
 			Metadata metav1.ListMeta   `json:"metadata"`
 			Items    []json.RawMessage `json:"items"`
 		}
-		body, _ := result.Raw()
+		body, _ := result.Raw() // its error has been checked
 		if err := json.Unmarshal(body, &page); err != nil {
 			return nil, fmt.Errorf("the answer is not a list: %w", err)
 		}
-		if items, token = append(items, page.Items...), page.Metadata.Continue; token == "" {
+		items = append(items, page.Items...)
+		token = page.Metadata.Continue
+		if token == "" {
 			return items, nil
 		}
 	}

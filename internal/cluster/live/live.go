@@ -1,5 +1,5 @@
-// Package live reads a running cluster into a snapshot. Its client can send
-// nothing but GET, and goes on past whatever it may not or cannot read.
+// Package live reads a running cluster into a snapshot. Its client can send nothing but GET.
+// A type that it may not or cannot list becomes a gap in the snapshot.
 package live
 
 import (
@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // maxParallelRequests is how many requests are in flight at once.
@@ -31,10 +32,11 @@ type Options struct {
 	OnProgress func(done, total int)
 }
 
+// reader is the state of one Read.
 type reader struct {
 	Options
 	*client
-	// namespaces has the namespaces to try one by one.
+	// namespaces is where to try a type that may not be listed across the cluster.
 	namespaces []string
 
 	mu       sync.Mutex
@@ -43,58 +45,69 @@ type reader struct {
 	total    int
 }
 
-// Read copies the cluster of config. It fails if the server cannot be reached,
-// or turns the user's credentials down; anything less becomes a gap.
+// Read copies the cluster that config points to, with its Secrets redacted. It fails if the server cannot be reached,
+// refuses the user's credentials or lets the user list nothing. Any lesser failure becomes a gap.
 func Read(ctx context.Context, config *rest.Config, o Options) (*snapshot.Snapshot, error) {
 	c, err := newClient(config)
 	if err != nil {
 		return nil, err
 	}
 	r := &reader{Options: o, client: c, namespaces: sets.List(sets.New(o.Namespaces...).Delete(""))}
-	types, err := r.discover(ctx)
-	if err != nil {
+	if err := r.readAllTypes(ctx); err != nil {
 		return nil, err
 	}
-	r.total = len(types)
-	// Lists are not atomic. With dependents read before their owners, whatever
-	// is made meanwhile shows as an owner that has yet to act, and never as an orphan.
-	for _, turn := range [][]string{
-		{"customresourcedefinitions", "apiservices", "namespaces"}, {"pods"}, {"replicasets", "jobs", "controllerrevisions"}, nil,
-	} {
-		var now, later []snapshot.Type
-		for _, t := range types {
-			if turn == nil || slices.Contains(turn, t.Resource) && !t.IsCustom() && !t.IsMetrics() {
-				now = append(now, t)
-			} else {
-				later = append(later, t)
-			}
-		}
-		if turn == nil {
-			if now, err = r.atStorageVersions(now); err != nil {
-				return nil, err
-			}
-		}
-		if err := inParallel(ctx, now, r.readType); err != nil {
-			return nil, err
-		}
-		types = later
+	s := &r.snapshot
+	if len(s.Lists) == 0 {
+		return nil, fmt.Errorf("this user may list nothing, in the cluster or in the namespaces %v; "+
+			"name a namespace with -n, or see deploy/reader.yaml for the permissions", r.namespaces)
 	}
-	if len(r.snapshot.Lists) == 0 {
-		return nil, fmt.Errorf("this user may list nothing, in the cluster or in the namespaces %v; name a namespace with -n, or see deploy/reader.yaml for the permissions", r.namespaces)
-	}
-	r.snapshot.Taken = r.serverTime()
+	s.Taken = r.serverTime()
 	if o.Kubelets {
 		r.readKubeletConfigs(ctx)
 	}
-	byName := func(a, b snapshot.Type) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	slices.SortFunc(r.snapshot.Lists, func(a, b snapshot.List) int { return byName(a.Type, b.Type) })
-	slices.SortFunc(r.snapshot.Gaps, func(a, b snapshot.Gap) int { return byName(a.Type, b.Type) })
-	r.snapshot.HelmReleases = o.HelmReleases
-	return &r.snapshot, cmp.Or(ctx.Err(), r.snapshot.Redact(o.HelmReleases))
+	slices.SortFunc(s.Lists, func(a, b snapshot.List) int { return compareTypes(a.Type, b.Type) })
+	slices.SortFunc(s.Gaps, func(a, b snapshot.Gap) int { return compareTypes(a.Type, b.Type) })
+	s.HelmReleases = o.HelmReleases
+	if err := s.Redact(o.HelmReleases); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
+func compareTypes(a, b snapshot.Type) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
+}
+
+// readAllTypes reads every type that discovery lists, starting with those of readFirst.
+func (r *reader) readAllTypes(ctx context.Context) error {
+	remaining, err := r.discover(ctx)
+	if err != nil {
+		return err
+	}
+	r.total = len(remaining)
+	for _, resources := range readFirst {
+		inGroup := func(t snapshot.Type) bool { return isOneOf(t, resources) }
+		if err := inParallel(ctx, kube.Filter(remaining, inGroup), r.readType); err != nil {
+			return err
+		}
+		remaining = slices.DeleteFunc(remaining, inGroup)
+	}
+	remaining, err = r.atStorageVersions(remaining)
+	if err != nil {
+		return err
+	}
+	return inParallel(ctx, remaining, r.readType)
+}
+
+// isOneOf reports whether t is one of some of Kubernetes' own resources, and not another type of the same name.
+func isOneOf(t snapshot.Type, resources []string) bool {
+	return !t.IsCustom() && !t.IsMetrics() && slices.Contains(resources, t.Resource)
+}
+
+// inParallel calls do for each item, a few at a time. The first error cancels the context of the other calls.
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxParallelRequests)
@@ -104,11 +117,20 @@ func inParallel[T any](ctx context.Context, items []T, do func(context.Context, 
 	return group.Wait()
 }
 
-// decoded returns what has been read so far of some of Kubernetes' own resources.
+// decoded returns the objects that have been read so far of some of Kubernetes' own resources.
 func (r *reader) decoded(resources ...string) ([]snapshot.Object, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return (&snapshot.Snapshot{Lists: slices.DeleteFunc(slices.Clone(r.snapshot.Lists), func(l snapshot.List) bool {
-		return l.IsCustom() || l.IsMetrics() || !slices.Contains(resources, l.Resource)
-	})}).Objects()
+	lists := kube.Filter(r.snapshot.Lists, func(list snapshot.List) bool { return isOneOf(list.Type, resources) })
+	part := snapshot.Snapshot{Lists: lists}
+	return part.Objects()
+}
+
+// readFirst has the resources that are read before all others, one group after another. The first group says how to
+// read the rest. Lists are not atomic, so dependents are read before their owners: whatever is created meanwhile then
+// shows as an owner that has yet to act, and never as an orphan.
+var readFirst = [][]string{
+	{"customresourcedefinitions", "apiservices", "namespaces"},
+	{"pods"},
+	{"replicasets", "jobs", "controllerrevisions"},
 }

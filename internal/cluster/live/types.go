@@ -16,7 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 )
 
-// skippedResources has what is computed on request, or is another view of what is read anyway.
+// skippedResources has the resources that are computed on request, or are another view of one that is read anyway.
 var skippedResources = []string{"componentstatuses", "events.events.k8s.io", "nodes.metrics.k8s.io"}
 
 // discover notes the server's version, and returns the types that can be listed.
@@ -32,17 +32,28 @@ func (r *reader) discover(ctx context.Context) ([]snapshot.Type, error) {
 		return nil, fmt.Errorf("discovering its kinds: %w", err)
 	}
 	for group, err := range failed {
-		if !slices.ContainsFunc(lists, func(l *metav1.APIResourceList) bool {
+		anotherVersionWorks := slices.ContainsFunc(lists, func(l *metav1.APIResourceList) bool {
 			return len(l.APIResources) > 0 && strings.HasPrefix(l.GroupVersion, group.Group+"/")
-		}) {
-			r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{Type: snapshot.Type{Group: group.Group, Version: group.Version}, Cause: snapshot.Failed, Message: err.Error()})
+		})
+		if !anotherVersionWorks {
+			r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{
+				Type:    snapshot.Type{Group: group.Group, Version: group.Version},
+				Cause:   snapshot.Failed,
+				Message: err.Error(),
+			})
 		}
 	}
 	var types []snapshot.Type
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list"}}, lists) {
 		group, _ := schema.ParseGroupVersion(list.GroupVersion)
 		for _, resource := range list.APIResources {
-			t := snapshot.Type{Group: group.Group, Version: group.Version, Resource: resource.Name, Kind: resource.Kind, Namespaced: resource.Namespaced}
+			t := snapshot.Type{
+				Group:      group.Group,
+				Version:    group.Version,
+				Resource:   resource.Name,
+				Kind:       resource.Kind,
+				Namespaced: resource.Namespaced,
+			}
 			if !slices.Contains(skippedResources, t.GroupResource().String()) {
 				types = append(types, t)
 			}
@@ -51,8 +62,8 @@ func (r *reader) discover(ctx context.Context) ([]snapshot.Type, error) {
 	return types, nil
 }
 
-// atStorageVersions returns types less those of aggregated APIs, with each custom one
-// at the version that it is stored in. Listing that calls no conversion webhook.
+// atStorageVersions returns the types with each custom one at its storage version, since listing that version calls no
+// conversion webhook. The types of aggregated APIs are left out, and recorded as gaps.
 func (r *reader) atStorageVersions(types []snapshot.Type) ([]snapshot.Type, error) {
 	objects, err := r.decoded("customresourcedefinitions", "apiservices")
 	if err != nil {
@@ -72,7 +83,8 @@ func (r *reader) atStorageVersions(types []snapshot.Type) ([]snapshot.Type, erro
 	var kept []snapshot.Type
 	for _, t := range types {
 		if aggregated[t.Version+"."+t.Group] && !t.IsMetrics() {
-			r.snapshot.Gaps, r.total = append(r.snapshot.Gaps, snapshot.Gap{Type: t, Cause: snapshot.Aggregated}), r.total-1
+			r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{Type: t, Cause: snapshot.Aggregated})
+			r.total--
 			continue
 		}
 		t.Version = cmp.Or(stored[t.GroupResource().String()], t.Version)

@@ -22,11 +22,12 @@ const nodeSize = 16
 // aliasCounter adds up what the aliases of some files expand to.
 type aliasCounter struct{ written, added int64 }
 
-// CheckAliases refuses YAML whose aliases expand to too much. It leaves any other fault for a decoder to find.
+// CheckAliases refuses YAML whose aliases expand to too much. It leaves any other error for a decoder to find.
 func CheckAliases(data []byte) error { return new(aliasCounter).check(data) }
 
 var documentStart = regexp.MustCompile(`(?m)^---`)
 
+// check adds one file to the count, and fails if the aliases of all files so far exceed the limit.
 func (c *aliasCounter) check(data []byte) error {
 	c.written += int64(len(data))
 	if !mayHaveAliases(data) {
@@ -36,7 +37,8 @@ func (c *aliasCounter) check(data []byte) error {
 	if err != nil {
 		return err
 	}
-	// As kubectl does, this takes any JSON at the start, and then each YAML document by itself.
+	// kubectl takes any JSON at the start, and then each YAML document by itself, so this does the same.
+	// See YAMLOrJSONDecoder in k8s.io/apimachinery/pkg/util/yaml/decoder.go.
 	leading := json.NewDecoder(bytes.NewReader(text))
 	end := int64(0)
 	for leading.Decode(&struct{}{}) == nil {
@@ -60,7 +62,8 @@ func (c *aliasCounter) checkDocument(document []byte) error {
 	}
 	var root yaml.Node
 	if err := yaml.Unmarshal(document, &root); err != nil {
-		// Only version 3 shows aliases, and kubectl uses version 2. What that would expand must not go uncounted.
+		// Only version 3 of the YAML library shows aliases, and kubectl uses version 2. A document that only
+		// version 2 can parse is refused, since its aliases would go uncounted.
 		if yamlv2.Unmarshal(document, &struct{}{}) == nil {
 			return withoutQuotedInput(err)
 		}
@@ -73,11 +76,12 @@ func (c *aliasCounter) checkDocument(document []byte) error {
 	return nil
 }
 
-// expandedSize returns the size of a node with its aliases expanded, and counts what they add. An anchor comes before its aliases.
+// expandedSize returns the size of a node with its aliases expanded, and counts what they add.
+// anchors collects the sizes of the anchored nodes, each of which comes before its aliases.
 func (c *aliasCounter) expandedSize(node *yaml.Node, anchors map[*yaml.Node]int64) int64 {
 	if node.Kind == yaml.AliasNode {
 		size, complete := anchors[node.Alias]
-		if !complete { // it is inside its own anchor, and has no end
+		if !complete { // the alias is inside its own anchor, so it expands without end
 			size = math.MaxInt32
 		}
 		c.added += size

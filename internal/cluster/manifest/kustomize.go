@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -14,27 +13,39 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
-// Kustomize builds the kustomization in dir, with the options of kubectl's -k. The files that it reads count towards the limits.
+// Kustomize builds the kustomization in dir, with the options of kubectl's -k.
+// The files that it reads count towards the Reader's limits.
 func (r *Reader) Kustomize(ctx context.Context, dir string) (File, error) {
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy
-	files := &limitedFiles{FileSystem: filesys.MakeFsOnDisk(), read: func(path string) ([]byte, error) { return r.kustomizeInput(ctx, path) }}
-	resources, err := krusty.MakeKustomizer(options).Run(files, dir)
-	var built []byte
-	if err = cmp.Or(files.failure, err); err == nil {
-		built, err = resources.AsYaml()
-	}
+	built, err := r.buildKustomization(ctx, dir)
 	if err != nil {
 		return File{}, File{Name: dir}.locateError(err)
 	}
 	return decode(dir, bytes.NewReader(built))
 }
 
-// limitedFiles is the disk as kustomize sees it.
+func (r *Reader) buildKustomization(ctx context.Context, dir string) ([]byte, error) {
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionLegacy
+	files := &limitedFiles{
+		FileSystem: filesys.MakeFsOnDisk(),
+		read:       func(path string) ([]byte, error) { return r.kustomizeInput(ctx, path) },
+	}
+	resources, err := krusty.MakeKustomizer(options).Run(files, dir)
+	if files.failure != nil {
+		return nil, files.failure
+	}
+	if err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
+}
+
+// limitedFiles is the file system that kustomize gets. It reads each file within a Reader's limits.
 type limitedFiles struct {
 	filesys.FileSystem
 	read func(path string) ([]byte, error)
-	// failure is the first refusal. Kustomize would take the file for a directory next, and report that instead.
+	// failure is the first error of read. Kustomize tries such a file as a directory next, and reports that error
+	// instead: see accumulateResources in sigs.k8s.io/kustomize/api/internal/target/kusttarget.go.
 	failure error
 }
 
@@ -50,23 +61,29 @@ func (f *limitedFiles) ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
+// kustomizeInput reads a file for kustomize, and checks its aliases before kustomize can expand them.
 func (r *Reader) kustomizeInput(ctx context.Context, path string) ([]byte, error) {
 	data, err := r.Bytes(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	err = r.aliases.check(data)
-	var root yaml.Node
-	if err == nil && slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) && yaml.Unmarshal(data, &root) == nil {
-		err = r.checkInlineYAML(&root)
+	if err := r.aliases.check(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if err != nil {
+	if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+		return data, nil
+	}
+	var root yaml.Node
+	if err := yaml.Unmarshal(data, &root); err != nil {
+		return data, nil // kustomize will report the syntax error
+	}
+	if err := r.checkInlineYAML(&root); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, nil
 }
 
-// checkInlineYAML checks the strings of a kustomization, since those of its patches are YAML themselves.
+// checkInlineYAML checks the aliases in the strings of a kustomization, since its inline patches are YAML themselves.
 func (r *Reader) checkInlineYAML(node *yaml.Node) error {
 	for _, inner := range node.Content {
 		if err := r.checkInlineYAML(inner); err != nil {

@@ -34,11 +34,11 @@ const fetchTimeout = 30 * time.Second
 type File struct {
 	Name    string
 	Objects []*unstructured.Unstructured
-	// text is that of a file on disk.
+	// text is the content of the file, if the input is a file on disk.
 	text []byte
 }
 
-// Reader reads inputs until Limit is used up.
+// Reader reads inputs until MaxInputSize is used up.
 type Reader struct {
 	// Stdin may be nil, which makes "-" an error.
 	Stdin   io.Reader
@@ -49,9 +49,11 @@ type Reader struct {
 // Read reads a file, a glob, a directory, a URL, or standard input for "-".
 func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]File, error) {
 	names := []string{location}
-	if location != "-" && !IsURL(location) {
+	onDisk := location != "-" && !IsURL(location)
+	if onDisk {
 		var err error
-		if names, err = r.expand(location, recursive); err != nil {
+		names, err = r.expand(location, recursive)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +70,7 @@ func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]F
 		if err != nil {
 			return nil, err
 		}
-		if location != "-" && !IsURL(location) {
+		if onDisk {
 			file.text = data
 		}
 		files = append(files, file)
@@ -85,7 +87,8 @@ func IsURL(location string) bool {
 func (r *Reader) expand(pattern string, recursive bool) ([]string, error) {
 	paths := []string{pattern}
 	if _, err := os.Stat(pattern); errors.Is(err, fs.ErrNotExist) {
-		if paths, _ = filepath.Glob(pattern); len(paths) == 0 {
+		paths, _ = filepath.Glob(pattern) // a malformed pattern matches nothing
+		if len(paths) == 0 {
 			return nil, fmt.Errorf("the path %q does not exist", pattern)
 		}
 	}
@@ -131,7 +134,8 @@ func (r *Reader) Bytes(ctx context.Context, name string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	if r.used += int64(len(data)); r.used > MaxInputSize {
+	r.used += int64(len(data))
+	if r.used > MaxInputSize {
 		return nil, tooBig(name)
 	}
 	return data, nil
@@ -174,13 +178,20 @@ func (r *Reader) decode(name string, data []byte) (File, error) {
 	return decode(name, NewTextReader(data))
 }
 
-// NewTextReader reads a file as UTF-8, or as its byte order mark says.
+// NewTextReader returns a reader of data as UTF-8. If data starts with a byte order mark, it is converted as that says.
 func NewTextReader(data []byte) io.Reader {
 	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }
 
-// quotedInput matches where decoders repeat their input, which may be a Secret.
-var quotedInput = regexp.MustCompile("(?s)( is missing) in '.*|(unknown anchor) '.*'|(cannot (?:decode|unmarshal) !!\\w+) `.*`|(invalid map key):.*|(unsupported map key of type).*|(invalid Yaml document separator):.*")
+// quotedInput matches where the errors of decoders repeat their input, which may be a Secret. Its groups are kept.
+var quotedInput = regexp.MustCompile("(?s)" + strings.Join([]string{
+	"( is missing) in '.*",
+	"(unknown anchor) '.*'",
+	"(cannot (?:decode|unmarshal) !!\\w+) `.*`",
+	"(invalid map key):.*",
+	"(unsupported map key of type).*",
+	"(invalid Yaml document separator):.*",
+}, "|"))
 
 func withoutQuotedInput(err error) error {
 	return errors.New(quotedInput.ReplaceAllString(err.Error(), "$1$2$3$4$5$6"))
@@ -188,13 +199,15 @@ func withoutQuotedInput(err error) error {
 
 func decode(name string, text io.Reader) (File, error) {
 	file := File{Name: name}
-	err := resource.NewLocalBuilder().Unstructured().Stream(text, name).Flatten().Do().Visit(func(info *resource.Info, err error) error {
+	result := resource.NewLocalBuilder().Unstructured().Stream(text, name).Flatten().Do()
+	err := result.Visit(func(info *resource.Info, err error) error {
 		if err != nil {
 			return err
 		}
 		object, ok := info.Object.(*unstructured.Unstructured)
 		if !ok || object.GetAPIVersion() == "" {
-			return fmt.Errorf("%s %q has no apiVersion", info.Object.GetObjectKind().GroupVersionKind().Kind, info.Name)
+			kind := info.Object.GetObjectKind().GroupVersionKind().Kind
+			return fmt.Errorf("%s %q has no apiVersion", kind, info.Name)
 		}
 		file.Objects = append(file.Objects, object)
 		return nil
@@ -205,7 +218,8 @@ func decode(name string, text io.Reader) (File, error) {
 	return file, nil
 }
 
-// locateError says where in a file, which has been read this far, an error is.
+// locateError adds to an error the name of the file and the last object that was read from it.
+// It removes any input that the error quotes.
 func (f File) locateError(err error) error {
 	message := withoutQuotedInput(err).Error()
 	if !strings.Contains(message, f.Name) {
@@ -228,7 +242,7 @@ func (f File) Encode() ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-// StringField returns a field of an object, or nothing if that is no string.
+// StringField returns the string at a path in an object, or "" if there is no string there.
 func StringField(o *unstructured.Unstructured, path ...string) string {
 	value, _, _ := unstructured.NestedString(o.Object, path...)
 	return value

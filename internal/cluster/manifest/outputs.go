@@ -9,8 +9,8 @@ import (
 
 type outputsKey struct{}
 
-// WithOutputs returns a context under which no Reader reads the files that a command is going to write,
-// by whatever name it comes to them. So the command ends before it can destroy an input.
+// WithOutputs returns a context under which no Reader reads the files that a command is going to write, under any
+// of their names. The command then fails before it can overwrite one of its inputs.
 func WithOutputs(ctx context.Context, paths ...string) context.Context {
 	earlier, _ := ctx.Value(outputsKey{}).([]string)
 	return context.WithValue(ctx, outputsKey{}, slices.Concat(earlier, paths))
@@ -25,7 +25,8 @@ func CheckNotOutput(ctx context.Context, input string) error {
 	}
 	for _, output := range outputs {
 		if written, err := os.Stat(output); err == nil && os.SameFile(read, written) {
-			return fmt.Errorf("%s is an input, and writing to %s would destroy it; write to another file", input, output)
+			return fmt.Errorf("%s is an input, and writing to %s would destroy it; write to another file",
+				input, output)
 		}
 	}
 	return nil

@@ -1,19 +1,17 @@
 package snapshot
 
 import (
-	"context"
 	"encoding/json"
-	goruntime "runtime"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Placeholders returns those that stand for credentials in s. A copy that was never saved has none.
+// Placeholders returns the placeholders that stand for credentials in s. A snapshot that was never saved has none.
 func (s *Snapshot) Placeholders() *credential.Placeholders {
 	placeholders := new(credential.Placeholders)
 	for _, list := range s.Lists {
@@ -24,10 +22,11 @@ func (s *Snapshot) Placeholders() *credential.Placeholders {
 	return placeholders
 }
 
-// withoutCredentials returns a copy of s that has a placeholder for each credential outside Secrets, which are left to Redact.
-// One value gets one placeholder, so a pod, its ReplicaSet or revision, and its workload still agree.
+// withoutCredentials returns a copy of s with a placeholder for each credential outside Secrets. Secrets are left to
+// Redact. One value gets one placeholder, so a pod, its ReplicaSet or revision, and its workload still agree.
 func (s *Snapshot) withoutCredentials() Snapshot {
-	placeholders, known := s.Placeholders(), new(credential.Known)
+	placeholders := s.Placeholders()
+	known := new(credential.Known)
 	masked := *s
 	masked.Gaps = credential.MaskFields(s.Gaps, credential.MaskText)
 	masked.Lists = slices.Clone(s.Lists)
@@ -36,12 +35,12 @@ func (s *Snapshot) withoutCredentials() Snapshot {
 			continue
 		}
 		masked.Lists[i].Items = mapItems(list.Items, func(item []byte) []byte {
-			had := false
+			hasCredential := false
 			replaced := credential.ReplaceInJSON(item, func(found credential.Found) string {
-				had = true
+				hasCredential = true
 				return placeholders.For(found.Value)
 			})
-			if had {
+			if hasCredential {
 				known.Add(credential.DistinctiveInJSON(item)...)
 			}
 			return replaced
@@ -49,24 +48,27 @@ func (s *Snapshot) withoutCredentials() Snapshot {
 	}
 	// Events and statuses quote what programs print. Nobody applies them, so they need no placeholders.
 	for i, list := range masked.Lists {
-		if list.Kind == "Event" || list.Kind == "Pod" || list.IsCustom() {
+		if list.IsEvent() || list.GroupKind() == kube.KindPod || list.IsCustom() {
 			masked.Lists[i].Items = mapItems(list.Items, func(item []byte) []byte { return maskMessages(item, known) })
 		}
 	}
 	return masked
 }
 
-// mapItems alters each item, on all cores.
+// mapItems returns what alter makes of each item. It uses all cores.
 func mapItems(items []json.RawMessage, alter func([]byte) []byte) []json.RawMessage {
 	altered := slices.Clone(items)
-	workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), len(items), func(i int) { altered[i] = alter(items[i]) })
+	onAllCores(len(items), func(i int) { altered[i] = alter(items[i]) })
 	return altered
 }
 
 // maskMessages masks the known values in an event's message, and in the messages of an object's status.
 func maskMessages(item []byte, known *credential.Known) []byte {
+	if known.MaskValues(string(item)) == string(item) {
+		return item
+	}
 	var object map[string]any
-	if known.MaskValues(string(item)) == string(item) || utiljson.Unmarshal(item, &object) != nil {
+	if err := utiljson.Unmarshal(item, &object); err != nil {
 		return item
 	}
 	var mask func(value any)

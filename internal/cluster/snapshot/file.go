@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -19,12 +18,14 @@ import (
 // Format 1 differs only in that it has credentials where format 2 has their placeholders.
 const Format = 2
 
+// header is the first fields of a snapshot file, which say what it is.
 type header struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Format     int    `json:"format"`
 }
 
+// file is the JSON document in a snapshot file.
 type file struct {
 	header
 	Snapshot
@@ -32,7 +33,7 @@ type file struct {
 
 var currentHeader = header{report.APIVersion, "Snapshot", Format}
 
-// IsCompressed reports whether data, a file's content, is compressed as a snapshot is and a manifest is not.
+// IsCompressed reports whether a file's content is gzip, as a snapshot is and a manifest is not.
 func IsCompressed(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
 
 // CheckDestination refuses a path that Save could not write, or where it would destroy something other
@@ -56,12 +57,13 @@ func CheckDestination(path string) error {
 	}
 	defer existing.Close() //nolint:errcheck // read only
 	if !HasHeader(existing) {
-		return fmt.Errorf("%s exists and is not a snapshot, so it is left as it is; name another file, or remove it first", path)
+		return fmt.Errorf("%s exists and is not a snapshot, so it is left as it is; "+
+			"name another file, or remove it first", path)
 	}
 	return nil
 }
 
-// HasHeader reports whether a file begins as Save begins one. The rest of it may be damaged.
+// HasHeader reports whether a file starts as every file that Save writes does. The rest of it may be damaged.
 func HasHeader(packed io.Reader) bool {
 	want := fmt.Sprintf(`{"apiVersion":%q,"kind":%q`, currentHeader.APIVersion, currentHeader.Kind)
 	unpacked, err := gzip.NewReader(packed)
@@ -78,13 +80,18 @@ func (s *Snapshot) Save(path string) error {
 	if err := CheckDestination(path); err != nil {
 		return err
 	}
-	pending, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	pending, err := renameio.NewPendingFile(path,
+		renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 	if err != nil {
 		return err
 	}
 	defer pending.Cleanup() //nolint:errcheck // there is nothing left to remove after a success
 	packed := gzip.NewWriter(pending)
-	if err := errors.Join(json.NewEncoder(packed).Encode(file{currentHeader, s.withoutCredentials()}), packed.Close()); err != nil {
+	content := file{currentHeader, s.withoutCredentials()}
+	if err := json.NewEncoder(packed).Encode(content); err != nil {
+		return err
+	}
+	if err := packed.Close(); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()

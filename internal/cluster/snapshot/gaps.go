@@ -14,17 +14,17 @@ import (
 // GapCause is why a type is missing from a snapshot.
 type GapCause string
 
-// The causes.
+// The causes of a gap. Their values are stored in snapshot files.
 const (
-	// Forbidden means that the user may not list it.
+	// Forbidden means that the user may not list the type.
 	Forbidden GapCause = "forbidden"
-	// Failed means that the server could not list it.
+	// Failed means that the server could not list the type.
 	Failed GapCause = "failed"
-	// Aggregated means that another server keeps it, so a twin could not serve it.
+	// Aggregated means that an aggregated API server stores the type, so a twin could not serve it.
 	Aggregated GapCause = "aggregated"
-	// OmittedFromDump means that the dump is known to leave it out.
+	// OmittedFromDump means that the dump is known to leave the type out.
 	OmittedFromDump GapCause = "undumped"
-	// NoneInDump means that the dump has none, which may be the truth.
+	// NoneInDump means that the dump has no object of the type, and the cluster may have none either.
 	NoneInDump GapCause = "absent"
 )
 
@@ -33,9 +33,9 @@ const (
 type Gap struct {
 	Type
 	Cause GapCause `json:"cause"`
-	// Message is the server's, if it Failed.
+	// Message is the server's error, if the cause is Failed.
 	Message string `json:"message,omitempty"`
-	// ReadIn has the namespaces in which it was read after all.
+	// ReadIn has the namespaces in which the type was read after all.
 	ReadIn []string `json:"readIn,omitempty"`
 }
 
@@ -64,17 +64,17 @@ func (g Gap) String() string {
 	return fmt.Sprintf("The server failed to list %s%s: %s.", g.Name(), where, cmp.Or(g.Message, string(g.Cause)))
 }
 
-// Gaps is all that a snapshot is known to lack.
+// Gaps lists every type that a snapshot is known to lack. In its methods an empty namespace means any namespace.
 type Gaps []Gap
 
-// ForResource returns the gap that hides a resource in a namespace. An empty namespace means any.
+// ForResource returns the gap, if any, that may hide objects of a resource in a namespace.
 func (gaps Gaps) ForResource(resource schema.GroupResource, namespace string) (Gap, bool) {
 	return gaps.find(namespace, func(g Gap) bool {
 		return g.Group == resource.Group && cmp.Or(g.Resource, resource.Resource) == resource.Resource
 	})
 }
 
-// ForKind returns the gap that hides one of Kubernetes' own kinds in a namespace. An empty namespace means any.
+// ForKind returns the gap, if any, that may hide objects of one of Kubernetes' own kinds in a namespace.
 func (gaps Gaps) ForKind(kind kube.Kind, namespace string) (Gap, bool) {
 	return gaps.find(namespace, func(g Gap) bool { return g.GroupKind() == kind && !g.IsCustom() })
 }
@@ -88,13 +88,13 @@ func (gaps Gaps) find(namespace string, match func(Gap) bool) (Gap, bool) {
 	return Gap{}, false
 }
 
-// MayHide reports whether a kind went unread in a namespace. An empty namespace means any.
+// MayHide reports whether the cluster may have objects of a kind in a namespace that the snapshot lacks.
 func (gaps Gaps) MayHide(kind kube.Kind, namespace string) bool {
 	_, hidden := gaps.ForKind(kind, namespace)
 	return hidden
 }
 
-// ForUnreadKind is OfKind, less a kind that a dump has none of, and its cluster is taken to have none of either.
+// ForUnreadKind is like ForKind, but ignores a gap that is NoneInDump: the cluster is taken to have no such objects.
 func (gaps Gaps) ForUnreadKind(kind kube.Kind, namespace string) (Gap, bool) {
 	gap, ok := gaps.ForKind(kind, namespace)
 	return gap, ok && gap.Cause != NoneInDump

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	goruntime "runtime"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,29 +38,38 @@ func (t Type) GroupKind() kube.Kind { return kube.Kind{Group: t.Group, Kind: t.K
 // IsEvent reports whether t is one of Kubernetes' two types of Event.
 func (t Type) IsEvent() bool { return t.Kind == kube.KindEvent.Kind && !t.IsCustom() }
 
-// IsMetrics reports whether t is the metrics API's, which measures objects and stores none.
+// IsMetrics reports whether t belongs to the metrics API, which measures objects and stores none.
 func (t Type) IsMetrics() bool { return t.Group == metrics.GroupName }
 
 // IsCustom reports whether a CustomResourceDefinition must define t.
 func (t Type) IsCustom() bool { return kube.IsCustomGroup(t.Group) }
 
-// Objects decodes every item, on all cores.
+// Objects decodes every item of the snapshot, on all cores. Each call returns new values.
 func (s *Snapshot) Objects() ([]Object, error) {
 	var objects []Object
 	for _, list := range s.Lists {
-		decoded, failures := make([]Object, len(list.Items)), make([]error, len(list.Items))
-		workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), len(list.Items), func(i int) {
+		decoded := make([]Object, len(list.Items))
+		failures := make([]error, len(list.Items))
+		onAllCores(len(list.Items), func(i int) {
 			decoded[i].Type = list.Type
 			decoded[i].Value, failures[i] = list.decode(list.Items[i])
 		})
-		if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
-			return nil, fmt.Errorf("item %d of %s cannot be read: %w", i+1, list.GroupResource(), failures[i])
+		for i, err := range failures {
+			if err != nil {
+				return nil, fmt.Errorf("item %d of %s cannot be read: %w", i+1, list.GroupResource(), err)
+			}
 		}
 		objects = append(objects, decoded...)
 	}
 	return objects, nil
 }
 
+// onAllCores calls do for each index below count, in parallel, and returns when all calls have.
+func onAllCores(count int, do func(i int)) {
+	workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), count, do)
+}
+
+// decode returns an item of type t, with its apiVersion and kind set. A server leaves those out of a list's items.
 func (t Type) decode(item []byte) (Value, error) {
 	var value Value
 	var into any
@@ -85,7 +93,8 @@ func (t Type) decode(item []byte) (Value, error) {
 	return value, nil
 }
 
-// NewObject returns the object for a value of one of Kubernetes' own kinds.
+// NewObject returns the Object for a value, and sets the value's apiVersion and kind.
+// It panics if the value is not of one of Kubernetes' own kinds.
 func NewObject(value Value) Object {
 	kinds, _, err := kube.Scheme().ObjectKinds(value)
 	if err != nil {
@@ -99,7 +108,13 @@ func NewObject(value Value) Object {
 func TypeOf(value Value) Type {
 	kind := value.GetObjectKind().GroupVersionKind()
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
-	return Type{Group: kind.Group, Version: kind.Version, Resource: resource.Resource, Kind: kind.Kind, Namespaced: value.GetNamespace() != ""}
+	return Type{
+		Group:      kind.Group,
+		Version:    kind.Version,
+		Resource:   resource.Resource,
+		Kind:       kind.Kind,
+		Namespaced: value.GetNamespace() != "",
+	}
 }
 
 // All returns the values of one Go type among objects.

@@ -13,7 +13,7 @@ import (
 
 // These limits keep a small file from taking much memory. docs/limits.md compares them with real clusters.
 const (
-	// A file may unpack to alwaysUnpacked, or to maxRatio times its size if that is more, but never to more than maxUnpacked.
+	// A file may unpack to maxRatio times its size, but always to minUnpackedLimit and never to more than maxUnpacked.
 	minUnpackedLimit = 256 << 20
 	maxRatio         = 200
 	maxUnpacked      = 4 << 30
@@ -21,14 +21,16 @@ const (
 	// maxObjectSize is ten times what etcd stores by default.
 	maxObjectSize = 16 << 20
 
-	// A file may have alwaysObjects, and one more for every bytesPerObject of its size.
-	// A real object takes at least twice as many, since its UID is random.
+	// A file may have minObjectLimit objects, and one more for every bytesPerObject of its size.
+	// A real object takes at least twice as many bytes, since its UID is random.
 	minObjectLimit = 10_000
 	bytesPerObject = 8
 )
 
-// limitError says which limit a snapshot is past.
+// limitError says which limit a snapshot exceeds.
 type limitError struct{ error }
+
+func limitErrorf(format string, args ...any) error { return limitError{fmt.Errorf(format, args...)} }
 
 // Parse reads the content of a snapshot file. It refuses one that unpacks to too much before it keeps any of it.
 func Parse(packed []byte) (*Snapshot, error) {
@@ -73,7 +75,8 @@ func checkUnpackedSize(packed []byte) error {
 	case size > maxUnpacked:
 		return fmt.Errorf("the snapshot unpacks to more than the limit of %d GiB", maxUnpacked>>30)
 	case size > limit:
-		return fmt.Errorf("the snapshot unpacks to more than %d MiB, the limit for a file of its size: no cluster packs to less than 1/%d", limit>>20, maxRatio)
+		return fmt.Errorf("the snapshot unpacks to more than %d MiB, the limit for a file of its size: "+
+			"no cluster packs to less than 1/%d", limit>>20, maxRatio)
 	}
 	return nil
 }
@@ -107,7 +110,8 @@ func (p *parser) readFile() (found file, err error) {
 		return err
 	})
 	if err != nil && p.input.N == 0 {
-		return found, limitError{fmt.Errorf("the snapshot has an object that is larger than the limit of %d MiB", maxObjectSize>>20)}
+		return found, limitErrorf("the snapshot has an object that is larger than the limit of %d MiB",
+			maxObjectSize>>20)
 	}
 	if err != nil {
 		return found, err
@@ -118,7 +122,8 @@ func (p *parser) readFile() (found file, err error) {
 	return found, nil
 }
 
-// readObject decodes a JSON object into a struct, except for the array in one field, whose elements readElement reads.
+// readObject decodes a JSON object into a struct, except for the array in arrayField. It calls readElement for each
+// element of that array.
 func (p *parser) readObject(into any, arrayField string, readElement func() error) error {
 	if token, err := p.decoder.Token(); err != nil || token != json.Delim('{') {
 		return unexpected("an object", err)
@@ -141,7 +146,7 @@ func (p *parser) readObject(into any, arrayField string, readElement func() erro
 	return err
 }
 
-// readField decodes the next value into the field of a struct that has a JSON name.
+// readField decodes the next value into the field of a struct whose JSON name is name.
 func (p *parser) readField(into any, name string) error {
 	var value json.RawMessage
 	if err := p.decoder.Decode(&value); err != nil {
@@ -164,8 +169,9 @@ func (p *parser) readArray(readElement func() error) error {
 		return unexpected("an array", err)
 	}
 	for p.decoder.More() {
-		if p.objects++; p.objects > p.maxObjects {
-			return limitError{fmt.Errorf("the snapshot has more than %d objects, the limit for a file of its size", p.maxObjects)}
+		p.objects++
+		if p.objects > p.maxObjects {
+			return limitErrorf("the snapshot has more than %d objects, the limit for a file of its size", p.maxObjects)
 		}
 		if err := readElement(); err != nil {
 			return err
@@ -175,6 +181,7 @@ func (p *parser) readArray(readElement func() error) error {
 	return err
 }
 
+// unexpected returns err if there is one, and otherwise the error for a token that does not start what was wanted.
 func unexpected(wanted string, err error) error {
 	if err != nil {
 		return err

@@ -24,30 +24,41 @@ const HelmRelease corev1.SecretType = "helm.sh/release.v1"
 
 const placeholder = "placeholder"
 
-// Redact replaces the values of all Secrets, and of Helm's releases unless keepHelm is set.
+// Redact replaces the values of all Secrets with placeholders. It replaces Helm's releases too, unless keepHelm is set.
 func (s *Snapshot) Redact(keepHelm bool) error {
 	s.HelmReleases = s.HelmReleases && keepHelm
 	for _, list := range s.Lists {
-		if list.GroupResource() == corev1.Resource("configmaps") && !s.HelmReleases {
-			redactReleases(list.Items)
+		switch list.GroupResource() {
+		case corev1.Resource("configmaps"):
+			if !s.HelmReleases {
+				redactReleases(list.Items)
+			}
+		case corev1.Resource("secrets"):
+			if err := redactSecrets(list.Items, s.HelmReleases); err != nil {
+				return err
+			}
 		}
-		if list.GroupResource() != corev1.Resource("secrets") {
+	}
+	return nil
+}
+
+// redactSecrets redacts encoded Secrets in place. Its errors wrap none of the decoder's, which might quote a value.
+func redactSecrets(items []json.RawMessage, keepHelm bool) error {
+	for i, item := range items {
+		var secret corev1.Secret
+		if err := json.Unmarshal(item, &secret); err != nil {
+			return fmt.Errorf("the Secret %s/%s is malformed; its data must be text in base64",
+				secret.Namespace, secret.Name)
+		}
+		if secret.Type == HelmRelease && keepHelm {
 			continue
 		}
-		for i, item := range list.Items {
-			var secret corev1.Secret
-			if json.Unmarshal(item, &secret) != nil { // its error might quote a value
-				return fmt.Errorf("the Secret %s/%s is malformed; its data must be text in base64", secret.Namespace, secret.Name)
-			}
-			if secret.Type == HelmRelease && s.HelmReleases {
-				continue
-			}
-			redactSecret(&secret)
-			var err error
-			if list.Items[i], err = json.Marshal(&secret); err != nil {
-				return errors.New("a Secret cannot be encoded")
-			}
+		redactSecret(&secret)
+		redacted, err := json.Marshal(&secret)
+		if err != nil {
+			return errors.New("a Secret cannot be encoded")
 		}
+		items[i] = redacted
 	}
 	return nil
 }
@@ -56,8 +67,11 @@ func (s *Snapshot) Redact(keepHelm bool) error {
 func redactReleases(configMaps []json.RawMessage) {
 	const key = "release"
 	for i, item := range configMaps {
+		if !bytes.Contains(item, []byte(`"`+key+`"`)) {
+			continue
+		}
 		var release corev1.ConfigMap
-		if !bytes.Contains(item, []byte(`"`+key+`"`)) || json.Unmarshal(item, &release) != nil {
+		if err := json.Unmarshal(item, &release); err != nil {
 			continue
 		}
 		isRelease := release.Labels["owner"] == "helm" || release.Labels["OWNER"] == "TILLER" // the latter is Helm 2
@@ -68,11 +82,15 @@ func redactReleases(configMaps []json.RawMessage) {
 	}
 }
 
-// ownershipAnnotations has the prefixes of the annotations that say whose a Secret
-// is. Any other may be a copy or a hash of its values, as many tools keep one.
+// ownershipAnnotations has the prefixes of the annotations that say who manages a Secret. Any other annotation may
+// hold a copy or a hash of its values, since many tools keep one.
 var ownershipAnnotations = []string{
 	corev1.ServiceAccountNameKey, corev1.ServiceAccountUIDKey, "meta.helm.sh/", "helm.sh/",
 	"argocd.argoproj.io/tracking-id", "kustomize.toolkit.fluxcd.io/reconcile", "cert-manager.io/",
+}
+
+func isOwnershipAnnotation(key string) bool {
+	return slices.ContainsFunc(ownershipAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 func redactSecret(secret *corev1.Secret) {
@@ -88,13 +106,14 @@ func redactSecret(secret *corev1.Secret) {
 		switch {
 		case key == corev1.LastAppliedConfigAnnotation:
 			secret.Annotations[key] = redactApplied(secret.Annotations[key])
-		case !slices.ContainsFunc(ownershipAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) }):
+		case !isOwnershipAnnotation(key):
 			secret.Annotations[key] = placeholder
 		}
 	}
 }
 
-// redactApplied keeps the keys of what kubectl last applied, from which the next apply learns what to remove.
+// redactApplied redacts the Secret in kubectl's last-applied annotation. It keeps the keys, from which the next apply
+// learns what to remove.
 func redactApplied(text string) string {
 	var applied corev1.Secret
 	if json.Unmarshal([]byte(text), &applied) != nil {
@@ -105,13 +124,21 @@ func redactApplied(text string) string {
 	return string(data)
 }
 
-// placeholderKeyPair protects nothing. It is always the same, so that two snapshots differ only where their clusters do.
+// placeholderKeyPair returns a certificate and its key, in PEM. They protect nothing, and are always the same, so
+// that two snapshots differ only where their clusters do.
 var placeholderKeyPair = sync.OnceValues(func() (cert, key []byte) {
 	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	self := &x509.Certificate{SerialNumber: big.NewInt(1), DNSNames: []string{"placeholder.invalid"}, NotAfter: time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)}
-	cert, _ = x509.CreateCertificate(rand.Reader, self, self, private.Public(), private) // the input is fixed, and a test checks the output
-	key, _ = x509.MarshalPKCS8PrivateKey(private)
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	self := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		DNSNames:     []string{"placeholder.invalid"},
+		NotAfter:     time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC),
+	}
+	// The input is fixed, so these calls cannot fail. A test checks the output.
+	certDER, _ := x509.CreateCertificate(rand.Reader, self, self, private.Public(), private)
+	keyDER, _ := x509.MarshalPKCS8PrivateKey(private)
+	cert = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
+	key = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	return cert, key
 })
 
 // Placeholder returns a value that is valid under key in any type of Secret.

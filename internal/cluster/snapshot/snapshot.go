@@ -13,11 +13,11 @@ import (
 
 // Snapshot is a copy of a cluster.
 type Snapshot struct {
-	// Context and Server are where it was read, and Namespace is that context's default.
+	// Context and Server say where the cluster was read, and Namespace is that context's default namespace.
 	Context   string `json:"context,omitempty"`
 	Server    string `json:"server,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
-	// Version is the API server's, such as v1.36.2-eks-1. It is empty if a dump does not tell.
+	// Version is the API server's version, such as v1.36.2-eks-1. It is empty if a dump does not tell.
 	Version string `json:"version,omitempty"`
 	// Taken is when the reading ended, by the server's clock.
 	Taken time.Time `json:"taken"`
@@ -43,7 +43,7 @@ func (t Type) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: t.Group, Resource: t.Resource}
 }
 
-// Path returns where the API serves the type's objects: those of one namespace, or with none all of them.
+// Path returns the API path of the type's objects in a namespace, or of all of them if the namespace is empty.
 func (t Type) Path(namespace string) string {
 	prefix := path.Join("/apis", t.Group, t.Version)
 	if t.Group == "" {
@@ -55,7 +55,7 @@ func (t Type) Path(namespace string) string {
 	return path.Join(prefix, t.Resource)
 }
 
-// GroupVersionKind returns the name that objects of t carry.
+// GroupVersionKind returns the apiVersion and kind that objects of t carry.
 func (t Type) GroupVersionKind() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: t.Group, Version: t.Version, Kind: t.Kind}
 }

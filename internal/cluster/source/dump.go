@@ -12,21 +12,24 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// fromFiles tells a dump of a cluster, which has Nodes or pods that run on some, from manifests.
+// fromFiles returns the source that some files describe. If they have Nodes or scheduled pods they are the dump of
+// a cluster, and otherwise they are manifests for the built-in one.
 func fromFiles(name string, files []manifest.File) (Source, error) {
 	hasPods := len(filterObjects(files, isScheduledPod)) > 0
-	if !hasPods && len(filterObjects(files, isNode)) == 0 {
+	hasNodes := len(filterObjects(files, isNode)) > 0
+	if !hasPods && !hasNodes {
 		return Source{Name: name, Manifests: files}, nil
 	}
-	// Someone who writes a cluster by hand leaves out what the API server fills in.
+	// Someone who writes a cluster by hand leaves out what the API server fills in. Such objects are applied
+	// as manifests, and the others are put into the twin's storage as they are.
 	isStored := func(o *unstructured.Unstructured) bool {
 		return o.GetUID() != "" || isNode(o) || hasPods && !needsAdmission(o)
 	}
@@ -39,7 +42,8 @@ func fromFiles(name string, files []manifest.File) (Source, error) {
 		return Source{}, fmt.Errorf("%s: %w", name, err)
 	}
 	dump.Gaps = dumpGaps(files)
-	return Source{Name: name, Copy: dump, Manifests: filterObjects(files, func(o *unstructured.Unstructured) bool { return !isStored(o) })}, nil
+	manifests := filterObjects(files, func(o *unstructured.Unstructured) bool { return !isStored(o) })
+	return Source{Name: name, Copy: dump, Manifests: manifests}, nil
 }
 
 func hasType(o *unstructured.Unstructured, apiVersion, kind string) bool {
@@ -49,49 +53,72 @@ func hasType(o *unstructured.Unstructured, apiVersion, kind string) bool {
 func isNode(o *unstructured.Unstructured) bool { return hasType(o, "v1", "Node") }
 
 func isScheduledPod(o *unstructured.Unstructured) bool {
-	return hasType(o, "v1", "Pod") && manifest.StringField(o, "spec", "nodeName") != "" && manifest.StringField(o, "status", "phase") != ""
+	return hasType(o, "v1", "Pod") &&
+		manifest.StringField(o, "spec", "nodeName") != "" &&
+		manifest.StringField(o, "status", "phase") != ""
 }
 
 // needsAdmission reports whether an object is useless until the API server has completed it.
 func needsAdmission(o *unstructured.Unstructured) bool {
-	_, hasStatus := o.Object["status"]
-	return hasType(o, "v1", "Service") && manifest.StringField(o, "spec", "clusterIP") == "" || hasType(o, "batch/v1", "Job") && !hasStatus
+	switch {
+	case hasType(o, "v1", "Service"):
+		return manifest.StringField(o, "spec", "clusterIP") == ""
+	case hasType(o, "batch/v1", "Job"):
+		_, hasStatus := o.Object["status"]
+		return !hasStatus
+	}
+	return false
 }
 
-// snapshotFromDump files objects by type. Of two with one name the later counts.
+// snapshotFromDump sorts objects into lists by type, and redacts the Secrets among them. If two objects have the
+// same resource and name, the later one is kept.
 func snapshotFromDump(objects []*unstructured.Unstructured) (*snapshot.Snapshot, error) {
 	dump := &snapshot.Snapshot{Taken: lastActivity(objects), Version: newestKubeletVersion(objects), HelmReleases: true}
-	plurals := map[schema.GroupKind]string{}
-	for _, o := range objects {
-		if hasType(o, "apiextensions.k8s.io/v1", "CustomResourceDefinition") {
-			plurals[schema.GroupKind{Group: manifest.StringField(o, "spec", "group"), Kind: manifest.StringField(o, "spec", "names", "kind")}] = manifest.StringField(o, "spec", "names", "plural")
-		}
-	}
-	lists, seen := map[snapshot.Type]int{}, map[string]bool{}
+	plurals := customPlurals(objects)
+	listIndex := map[snapshot.Type]int{}
+	seen := map[string]bool{}
 	for _, o := range slices.Backward(objects) {
 		if err := completeMetadata(o, dump.Taken); err != nil {
 			return nil, err
 		}
 		t := snapshot.TypeOf(o)
-		t.Resource = cmp.Or(plurals[t.GroupVersionKind().GroupKind()], t.Resource)
+		t.Resource = cmp.Or(plurals[t.GroupKind()], t.Resource)
 		key := path.Join(t.GroupResource().String(), o.GetNamespace(), o.GetName())
-		if seen[key] || t.Group == eventsv1.GroupName {
+		if seen[key] || t.Group == eventsv1.GroupName { // that group is another view of the core Events
 			continue
 		}
+		seen[key] = true
 		item, err := json.Marshal(o.Object)
 		if err != nil {
 			return nil, err
 		}
-		if _, ok := lists[t]; !ok {
-			lists[t], dump.Lists = len(dump.Lists), append(dump.Lists, snapshot.List{Type: t})
+		if _, ok := listIndex[t]; !ok {
+			listIndex[t] = len(dump.Lists)
+			dump.Lists = append(dump.Lists, snapshot.List{Type: t})
 		}
-		seen[key], dump.Lists[lists[t]].Items = true, append(dump.Lists[lists[t]].Items, item)
+		list := &dump.Lists[listIndex[t]]
+		list.Items = append(list.Items, item)
 	}
 	if err := dump.Redact(true); err != nil {
 		return nil, err
 	}
-	_, err := dump.Objects()
+	_, err := dump.Objects() // only to report an object that cannot be decoded
 	return dump, err
+}
+
+// customPlurals returns the resource name of each kind that a CustomResourceDefinition among objects defines.
+func customPlurals(objects []*unstructured.Unstructured) map[kube.Kind]string {
+	plurals := map[kube.Kind]string{}
+	for _, o := range objects {
+		if hasType(o, "apiextensions.k8s.io/v1", "CustomResourceDefinition") {
+			kind := kube.Kind{
+				Group: manifest.StringField(o, "spec", "group"),
+				Kind:  manifest.StringField(o, "spec", "names", "kind"),
+			}
+			plurals[kind] = manifest.StringField(o, "spec", "names", "plural")
+		}
+	}
+	return plurals
 }
 
 // completeMetadata gives an object what every stored one has, and refuses one that no server would have stored.
@@ -99,11 +126,16 @@ func completeMetadata(o *unstructured.Unstructured, now time.Time) error {
 	if o.GetName() == "" {
 		return fmt.Errorf("a %s has no name", o.GetKind())
 	}
-	if _, ok, _ := unstructured.NestedMap(o.Object, "spec", "selector"); !ok && o.GetAPIVersion() == "apps/v1" && o.GetKind() != "ControllerRevision" {
+	_, hasSelector, _ := unstructured.NestedMap(o.Object, "spec", "selector")
+	isWorkload := o.GetAPIVersion() == "apps/v1" && o.GetKind() != "ControllerRevision"
+	if isWorkload && !hasSelector {
 		return fmt.Errorf("%s %q has no spec.selector", o.GetKind(), o.GetName())
 	}
-	if i := slices.IndexFunc(significantTypes, func(t snapshot.Type) bool { return t.GroupVersionKind() == o.GroupVersionKind() }); i >= 0 && significantTypes[i].Namespaced {
-		o.SetNamespace(cmp.Or(o.GetNamespace(), metav1.NamespaceDefault))
+	isNamespaced := slices.ContainsFunc(significantTypes, func(t snapshot.Type) bool {
+		return t.Namespaced && t.GroupVersionKind() == o.GroupVersionKind()
+	})
+	if isNamespaced && o.GetNamespace() == "" {
+		o.SetNamespace(metav1.NamespaceDefault)
 	}
 	if created := o.GetCreationTimestamp(); created.IsZero() {
 		o.SetCreationTimestamp(metav1.NewTime(now))
@@ -113,12 +145,13 @@ func completeMetadata(o *unstructured.Unstructured, now time.Time) error {
 	}
 	o.SetUID(uuid.NewUUID())
 	if hasType(o, "v1", "Namespace") {
-		return unstructured.SetNestedStringSlice(o.Object, []string{string(corev1.FinalizerKubernetes)}, "spec", "finalizers")
+		finalizers := []string{string(corev1.FinalizerKubernetes)}
+		return unstructured.SetNestedStringSlice(o.Object, finalizers, "spec", "finalizers")
 	}
 	return nil
 }
 
-// lastActivity is when a dump was made, as nearly as its objects tell: just after the last thing happened.
+// lastActivity estimates when a dump was made: just after the latest time that its objects record, or else now.
 func lastActivity(objects []*unstructured.Unstructured) time.Time {
 	var last time.Time
 	var visit func(key string, value any)
@@ -155,17 +188,22 @@ func lastActivity(objects []*unstructured.Unstructured) time.Time {
 }
 
 // timestampFields has the fields of Kubernetes' own kinds that record when something happened.
-var timestampFields = []string{"creationTimestamp", "lastTransitionTime", "lastHeartbeatTime", "lastTimestamp", "renewTime", "startedAt", "finishedAt"}
+var timestampFields = []string{
+	"creationTimestamp", "lastTransitionTime", "lastHeartbeatTime", "lastTimestamp",
+	"renewTime", "startedAt", "finishedAt",
+}
 
-// newestKubeletVersion returns the newest kubelet's version. No kubelet may be newer than the API server.
+// newestKubeletVersion returns the newest version among the Nodes' kubelets, or "" if none states one. It is the best
+// guess at the API server's version, since no kubelet may be newer than that.
 func newestKubeletVersion(objects []*unstructured.Unstructured) string {
 	var newest *version.Version
-	var written string
-	for _, o := range objects {
-		kubelet := manifest.StringField(o, "status", "nodeInfo", "kubeletVersion")
-		if v, err := version.ParseGeneric(kubelet); err == nil && isNode(o) && (newest == nil || v.GreaterThan(newest)) {
-			newest, written = v, kubelet
+	var newestText string
+	for _, node := range kube.Filter(objects, isNode) {
+		text := manifest.StringField(node, "status", "nodeInfo", "kubeletVersion")
+		parsed, err := version.ParseGeneric(text)
+		if err == nil && (newest == nil || parsed.GreaterThan(newest)) {
+			newest, newestText = parsed, text
 		}
 	}
-	return written
+	return newestText
 }

@@ -15,21 +15,22 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
 // LabName is what --against calls the built-in cluster.
 const LabName = "lab"
 
-// Source is where a twin starts.
+// Source is the cluster that a twin starts as.
 type Source struct {
-	// Name is for the report.
+	// Name is what the report calls the source.
 	Name string
-	// Copy is a whole cluster. Without it the twin is the built-in one.
+	// Copy is a whole cluster. If it is nil the twin starts as the built-in cluster.
 	Copy *snapshot.Snapshot
-	// Workers is how many the built-in cluster has, or 0 for the default.
+	// Workers is the number of worker nodes of the built-in cluster, or 0 for the default.
 	Workers int
-	// Manifests are applied to the one or the other.
+	// Manifests are applied on top of the copy or the built-in cluster.
 	Manifests []manifest.File
 }
 
@@ -39,7 +40,9 @@ func Open(ctx context.Context, against string) (Source, error) {
 		return Source{Name: LabName}, nil
 	}
 	reader := new(manifest.Reader)
-	if info, err := os.Stat(against); !manifest.IsURL(against) && (err != nil || info.IsDir()) {
+	info, err := os.Stat(against)
+	isOneFile := manifest.IsURL(against) || err == nil && !info.IsDir()
+	if !isOneFile { // a directory or a glob
 		files, err := reader.Read(ctx, against, true)
 		if err != nil {
 			return Source{}, err
@@ -66,18 +69,25 @@ func Open(ctx context.Context, against string) (Source, error) {
 	return fromFiles(against, []manifest.File{file})
 }
 
-// Namespace is the default of the context that the source was read from. It is empty for "default".
+// Namespace returns the default namespace of the context that the source was read from. It is empty for "default".
 func (s Source) Namespace() string { return ptr.Deref(s.Copy, snapshot.Snapshot{}).Namespace }
 
-// Describe says what the source is, all but its size.
+// Describe returns what a report says of the source, except for its size.
 func (s Source) Describe() report.Source {
 	if s.Copy == nil {
 		return report.Source{Name: s.Name}
 	}
-	return report.Source{Name: s.Name, Context: s.Copy.Context, Server: s.Copy.Server, Taken: s.Copy.Taken, Version: s.Copy.Version}
+	return report.Source{
+		Name:    s.Name,
+		Context: s.Copy.Context,
+		Server:  s.Copy.Server,
+		Taken:   s.Copy.Taken,
+		Version: s.Copy.Version,
+	}
 }
 
-// Objects returns those that the source is known to have before any controller has run. The built-in cluster's are of a Kubernetes version.
+// Objects returns the objects that the source is known to have before any controller has run.
+// If it is the built-in cluster, that is at the given Kubernetes version.
 func (s Source) Objects(version string) (objects []snapshot.Object, err error) {
 	files := s.Manifests
 	if s.Copy != nil {
@@ -98,27 +108,28 @@ func (s Source) Objects(version string) (objects []snapshot.Object, err error) {
 	return objects, err
 }
 
-// Stages splits the manifests into what must be applied in turn. Namespaces and
-// CRDs come before their contents. Admission comes last: the rest is what
-// the cluster holds already, whatever would be let in today.
+// Stages splits the manifests into groups that must be applied in turn. Namespaces and CustomResourceDefinitions come
+// before their contents. Webhooks come last: the cluster already holds the rest, whatever they would admit today.
 func (s Source) Stages() [][]manifest.File {
 	first := []string{"Namespace", "CustomResourceDefinition"}
 	last := []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"}
 	rest := filterObjects(s.Manifests, func(o *unstructured.Unstructured) bool {
 		return !slices.Contains(first, o.GetKind()) && !slices.Contains(last, o.GetKind())
 	})
-	return slices.DeleteFunc([][]manifest.File{withKinds(s.Manifests, first...), rest, withKinds(s.Manifests, last...)},
-		func(stage []manifest.File) bool { return len(stage) == 0 })
+	stages := [][]manifest.File{withKinds(s.Manifests, first...), rest, withKinds(s.Manifests, last...)}
+	return kube.Filter(stages, func(stage []manifest.File) bool { return len(stage) > 0 })
 }
 
+// withKinds returns the files with only their objects of some kinds.
 func withKinds(files []manifest.File, kinds ...string) []manifest.File {
 	return filterObjects(files, func(o *unstructured.Unstructured) bool { return slices.Contains(kinds, o.GetKind()) })
 }
 
+// filterObjects returns the files with only the objects that keep accepts. It drops the files that are left empty.
 func filterObjects(files []manifest.File, keep func(*unstructured.Unstructured) bool) []manifest.File {
 	var kept []manifest.File
 	for _, file := range files {
-		file.Objects = slices.DeleteFunc(slices.Clone(file.Objects), func(o *unstructured.Unstructured) bool { return !keep(o) })
+		file.Objects = kube.Filter(file.Objects, keep)
 		if len(file.Objects) > 0 {
 			kept = append(kept, file)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube/corefile"
 )
 
-// CoreDNS answers queries as that program would in a pod.
+// CoreDNS answers DNS queries as a pod of CoreDNS would, for the plugins that are simulated.
 type CoreDNS struct {
 	Stack *Stack
 	// Corefile returns the configuration that is in force.
@@ -25,7 +25,7 @@ type CoreDNS struct {
 	Log      io.Writer
 }
 
-// Answer is that of a Server.
+// Answer resolves a query by the server block whose zone holds the name. It is meant for Server.Answer.
 func (d CoreDNS) Answer(q Query) Answer {
 	block, ok := d.Corefile().BlockFor(q.Name)
 	if !ok {
@@ -41,46 +41,14 @@ func (d CoreDNS) Answer(q Query) Answer {
 	return answer
 }
 
-// runPlugins tries the plugins in CoreDNS's fixed order.
+// runPlugins tries the plugins of a block in CoreDNS's fixed order, whatever their order in the Corefile.
 func (d CoreDNS) runPlugins(block corefile.ServerBlock, q Query) Answer {
-	for _, p := range block.Named("rewrite") {
-		args := slices.DeleteFunc(slices.Clone(p.Args), func(arg string) bool { return arg == "exact" || arg == "stop" })
-		if len(args) != 3 || args[0] != "name" {
-			q.OnGuess("a rewrite of CoreDNS")
-		} else if strings.TrimSuffix(args[1], ".") == q.Name {
-			q.Name = strings.TrimSuffix(args[2], ".")
-		}
+	q.Name = rewriteName(block, q)
+	if answer, ok := answerFromHosts(block, q); ok {
+		return answer
 	}
-	for _, p := range block.Named("hosts") {
-		if listed := lookUpHosts(p.Block, q.Name); len(listed) > 0 {
-			return Answer{Addresses: listed}
-		} else if len(p.Args) > 0 {
-			q.OnGuess("a hosts file of CoreDNS")
-		} else if !p.FallsThrough(q.Name) {
-			return Answer{Code: ServerFailure}
-		}
-	}
-	for _, p := range block.Named("kubernetes") {
-		zones := p.Args
-		if len(zones) == 0 {
-			zones = block.Zones
-		}
-		for _, zone := range zones {
-			prefix, ok := corefile.InZone(q.Name, zone)
-			if !ok {
-				continue
-			}
-			answer := d.Stack.fabric.clusterRecords(prefix)
-			if answer.Alias != "" && q.forwards < maxForwards {
-				target := q
-				target.Name, target.forwards = answer.Alias, q.forwards+1
-				found := d.Answer(target)
-				answer.Code, answer.Addresses = found.Code, found.Addresses
-			}
-			if answer.Code == NoError || !p.FallsThrough(q.Name) {
-				return answer
-			}
-		}
+	if answer, ok := d.answerFromCluster(block, q); ok {
+		return answer
 	}
 	for _, p := range block.Named("forward") {
 		if len(p.Args) < 2 {
@@ -93,6 +61,65 @@ func (d CoreDNS) runPlugins(block corefile.ServerBlock, q Query) Answer {
 	return Answer{Code: ServerFailure}
 }
 
+// rewriteName is the plugin rewrite. Only the replacement of an exact name is simulated.
+func rewriteName(block corefile.ServerBlock, q Query) string {
+	name := q.Name
+	for _, p := range block.Named("rewrite") {
+		args := kube.Filter(p.Args, func(arg string) bool { return arg != "exact" && arg != "stop" })
+		if len(args) != 3 || args[0] != "name" {
+			q.OnGuess("a rewrite of CoreDNS")
+		} else if strings.TrimSuffix(args[1], ".") == name {
+			name = strings.TrimSuffix(args[2], ".")
+		}
+	}
+	return name
+}
+
+// answerFromHosts is the plugin hosts. It returns false if the query is left to the next plugin.
+func answerFromHosts(block corefile.ServerBlock, q Query) (Answer, bool) {
+	for _, p := range block.Named("hosts") {
+		listed := lookUpHosts(p.Block, q.Name)
+		switch {
+		case len(listed) > 0:
+			return Answer{Addresses: listed}, true
+		case len(p.Args) > 0:
+			q.OnGuess("a hosts file of CoreDNS")
+		case !p.FallsThrough(q.Name):
+			return Answer{Code: ServerFailure}, true
+		}
+	}
+	return Answer{}, false
+}
+
+// answerFromCluster is the plugin kubernetes. It returns false if the query is left to the next plugin.
+func (d CoreDNS) answerFromCluster(block corefile.ServerBlock, q Query) (Answer, bool) {
+	for _, p := range block.Named("kubernetes") {
+		zones := p.Args
+		if len(zones) == 0 {
+			zones = block.Zones
+		}
+		for _, zone := range zones {
+			prefix, ok := corefile.InZone(q.Name, zone)
+			if !ok {
+				continue
+			}
+			answer := d.Stack.fabric.clusterRecords(prefix)
+			if answer.Alias != "" && q.forwards < maxForwards {
+				aliasQuery := q
+				aliasQuery.Name = answer.Alias
+				aliasQuery.forwards++
+				found := d.Answer(aliasQuery)
+				answer.Code, answer.Addresses = found.Code, found.Addresses
+			}
+			if answer.Code == NoError || !p.FallsThrough(q.Name) {
+				return answer, true
+			}
+		}
+	}
+	return Answer{}, false
+}
+
+// forward is the plugin forward. Each of to is a server, or a path that stands for the pod's resolv.conf.
 func (d CoreDNS) forward(to []string, q Query, logErrors bool) Answer {
 	var servers []string
 	for _, server := range to {
@@ -104,8 +131,10 @@ func (d CoreDNS) forward(to []string, q Query, logErrors bool) Answer {
 	}
 	answer := Client{d.Stack, q.OnGuess}.query(servers, q)
 	if answer.Code == NoResponse {
-		if answer.Code = ServerFailure; logErrors {
-			fmt.Fprintf(d.Log, "[ERROR] plugin/errors: 2 %s. A: read udp %s->%s:53: i/o timeout\n", q.Name, d.Stack.IPs[0], strings.Join(servers, ","))
+		answer.Code = ServerFailure
+		if logErrors {
+			fmt.Fprintf(d.Log, "[ERROR] plugin/errors: 2 %s. A: read udp %s->%s:53: i/o timeout\n",
+				q.Name, d.Stack.IPs[0], strings.Join(servers, ","))
 		}
 	}
 	return answer
@@ -114,13 +143,15 @@ func (d CoreDNS) forward(to []string, q Query, logErrors bool) Answer {
 // clusterRecords answers for SERVICE.NAMESPACE.svc, HOST.SERVICE.NAMESPACE.svc and A-B-C-D.NAMESPACE.pod.
 func (f *Fabric) clusterRecords(name string) Answer {
 	var addresses []string
-	switch parts := strings.Split(name, "."); {
+	parts := strings.Split(name, ".")
+	switch {
 	case len(parts) == 3 && parts[2] == "pod":
 		addresses = []string{strings.ReplaceAll(parts[0], "-", ".")}
 	case len(parts) >= 3 && len(parts) <= 4 && parts[len(parts)-1] == "svc":
 		service, err := f.services.Services(parts[len(parts)-2]).Get(parts[len(parts)-3])
 		switch {
 		case err != nil:
+			return Answer{Code: NoSuchName}
 		case len(parts) == 4:
 			addresses = f.endpointAddresses(service, parts[0])
 		case service.Spec.Type == corev1.ServiceTypeExternalName:
@@ -140,12 +171,13 @@ func (f *Fabric) clusterRecords(name string) Answer {
 	return answer
 }
 
-// endpointAddresses returns those of a Service's ready endpoints: all of them, or the one of a host.
+// endpointAddresses returns the sorted addresses of a Service's ready endpoints: all, or those with a host name.
 func (f *Fabric) endpointAddresses(service *corev1.Service, host string) (addresses []string) {
 	for _, slice := range kube.EndpointSlicesOf(f.slices, service.Namespace, service.Name) {
 		for _, e := range slice.Endpoints {
 			for _, address := range e.Addresses {
-				if kube.IsEndpointReady(e) && (host == "" || host == ptr.Deref(e.Hostname, strings.ReplaceAll(address, ".", "-"))) {
+				hostname := ptr.Deref(e.Hostname, strings.ReplaceAll(address, ".", "-"))
+				if kube.IsEndpointReady(e) && (host == "" || host == hostname) {
 					addresses = append(addresses, address)
 				}
 			}

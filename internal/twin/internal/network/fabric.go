@@ -1,4 +1,7 @@
-// Package network carries the connections and DNS of the simulated nodes and their pods.
+// Package network carries the connections and DNS queries of the simulated nodes and their pods. It routes Services
+// as kube-proxy does, enforces NetworkPolicies, and answers names as CoreDNS does.
+//
+// Connections are in memory, and nothing here reaches the real network: a stand-in answers for all outside hosts.
 package network
 
 import (
@@ -20,7 +23,7 @@ import (
 
 // Fabric is the network of a twin's nodes and pods.
 type Fabric struct {
-	// API is what is behind the Service "kubernetes".
+	// API is the server behind the Service "kubernetes".
 	API Server
 
 	services   corelisters.ServiceLister
@@ -28,7 +31,7 @@ type Fabric struct {
 	pods       corelisters.PodLister
 	namespaces corelisters.NamespaceLister
 	policies   networkinglisters.NetworkPolicyLister
-	// copied is set if the real network may do more than the API shows.
+	// copied is set for the copy of a real cluster, whose network may not behave as its API objects suggest.
 	copied  bool
 	traffic kube.Traffic
 
@@ -36,30 +39,37 @@ type Fabric struct {
 	stacks map[netip.Addr]*Stack
 }
 
-// NewFabric returns a network with nothing on it but api. The caller starts the informers.
+// NewFabric returns a network with nothing on it but the API server. The caller starts the informers.
 func NewFabric(factory informers.SharedInformerFactory, api Server, copied bool) *Fabric {
 	core := factory.Core().V1()
 	return &Fabric{
-		services: core.Services().Lister(), slices: factory.Discovery().V1().EndpointSlices().Lister(),
-		pods: core.Pods().Lister(), namespaces: core.Namespaces().Lister(), policies: factory.Networking().V1().NetworkPolicies().Lister(),
-		copied: copied, API: api, stacks: map[netip.Addr]*Stack{},
+		services:   core.Services().Lister(),
+		slices:     factory.Discovery().V1().EndpointSlices().Lister(),
+		pods:       core.Pods().Lister(),
+		namespaces: core.Namespaces().Lister(),
+		policies:   factory.Networking().V1().NetworkPolicies().Lister(),
+		copied:     copied,
+		API:        api,
+		stacks:     map[netip.Addr]*Stack{},
 	}
 }
 
-// Stack is the network namespace of a node or a pod. The fabric's lock guards it.
+// Stack is the network namespace of a node or a pod. It is safe for concurrent use.
 type Stack struct {
-	// IPs does not change.
+	// IPs has the stack's addresses, which never change.
 	IPs    []netip.Addr
 	fabric *Fabric
-	// node is the stack itself for a node, and pod is nil.
-	node    *Stack
-	pod     *corev1.Pod
-	servers []*listener
-
+	// node is the stack of the pod's node. A node's own stack points to itself, and its pod is nil.
+	node *Stack
+	pod  *corev1.Pod
+	// name and forwards are set only for a node.
 	name     string
 	forwards func() bool
-	down     bool
-	// staleRules has the Service rules that a node's proxy left behind. It is nil while they are kept current.
+
+	// The fabric's lock guards the remaining fields.
+	servers []*listener
+	down    bool
+	// staleRules has the rules that a node's proxy left behind when it stopped. It is nil while a proxy keeps them.
 	staleRules *proxyRules
 }
 
@@ -69,16 +79,18 @@ type Port struct {
 	Number   int32
 }
 
-// TCP returns that port.
+// TCP returns the TCP port with a number.
 func TCP(number int32) Port { return Port{corev1.ProtocolTCP, number} }
 
-// Server is a program that listens.
+// Server is a program that listens on some ports.
 type Server struct {
+	// Accepts reports whether the server listens on a port.
 	Accepts func(Port) bool
-	// Serve takes a connection, and closes it. Answer takes a DNS query. Either may be nil.
-	Serve  func(net.Conn)
+	// Serve handles a connection, and closes it. If it is nil, connections are closed at once.
+	Serve func(net.Conn)
+	// Answer handles a DNS query. It is nil unless the server is a DNS server.
 	Answer func(Query) Answer
-	// StandIn is set if what it replies is made up.
+	// StandIn is set if the server's replies are made up.
 	StandIn bool
 }
 
@@ -92,13 +104,14 @@ func (f *Fabric) attach(s *Stack, ips []string) *Stack {
 	defer f.mu.Unlock()
 	for _, ip := range ips {
 		if addr, err := netip.ParseAddr(ip); err == nil {
-			s.IPs, f.stacks[addr] = append(s.IPs, addr), s
+			s.IPs = append(s.IPs, addr)
+			f.stacks[addr] = s
 		}
 	}
 	return s
 }
 
-// AddNode puts a node on the network. forwards is its net.ipv4.ip_forward.
+// AddNode puts a node on the network. The function forwards reports whether its net.ipv4.ip_forward is on.
 func (f *Fabric) AddNode(name string, ips []string, forwards func() bool) *Stack {
 	s := &Stack{fabric: f, name: name, forwards: forwards}
 	s.node = s
@@ -124,16 +137,18 @@ func (s *Stack) Remove() {
 	}
 }
 
-// SetDown cuts a node and its pods off, or brings them back. Rules that no proxy keeps do not survive that.
+// SetDown cuts a node and its pods off the network, or brings them back. Service rules that no proxy keeps are lost.
 func (s *Stack) SetDown(down bool) {
 	s.fabric.mu.Lock()
 	defer s.fabric.mu.Unlock()
-	if s.down = down; s.staleRules != nil {
+	s.down = down
+	if s.staleRules != nil {
 		s.staleRules = &proxyRules{}
 	}
 }
 
-// SetPodWorking says whether a pod on node s is at work, which matters if it is the node's agent or proxy.
+// SetPodWorking records whether a pod on node s is running. That matters if it is the node's network agent or its
+// Service proxy: without the proxy, the node's Service rules stay as they are.
 func (s *Stack) SetPodWorking(pod *corev1.Pod, working bool) {
 	f := s.fabric
 	f.traffic.Set(pod, working)
@@ -148,7 +163,7 @@ func (s *Stack) SetPodWorking(pod *corev1.Pod, working bool) {
 	}
 }
 
-// Listen has server take connections until ctx ends.
+// Listen makes a server take connections to the stack until ctx ends.
 func (s *Stack) Listen(ctx context.Context, server Server) {
 	s.fabric.mu.Lock()
 	defer s.fabric.mu.Unlock()
@@ -160,10 +175,10 @@ func (l *listener) hasEnded() bool { return l.ctx.Err() != nil }
 func (s *Stack) listeners() []*listener {
 	s.fabric.mu.Lock()
 	defer s.fabric.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.servers), (*listener).hasEnded)
+	return kube.Filter(s.servers, func(l *listener) bool { return !l.hasEnded() })
 }
 
-// Listener returns what listens on a port. One that is simulated comes before a stand-in.
+// Listener returns the server that listens on a port. A simulated program takes precedence over a stand-in.
 func (s *Stack) Listener(port Port) (found Server, ok bool) {
 	for _, l := range s.listeners() {
 		if l.Accepts(port) && (!ok || found.StandIn && !l.StandIn) {
@@ -175,12 +190,15 @@ func (s *Stack) Listener(port Port) (found Server, ok bool) {
 
 // Dial connects the API server's proxy to a pod. It returns nil if nothing answers there.
 func (f *Fabric) Dial(to netip.AddrPort) net.Conn {
-	if s := f.stackAt(to.Addr()); s != nil && s.pod != nil && f.traffic.Flows(s.node.name) {
-		if server, ok := s.Listener(TCP(int32(to.Port()))); ok {
-			return server.Connect(s.node.IPs[0])
-		}
+	target := f.stackAt(to.Addr())
+	if target == nil || target.pod == nil || !f.traffic.Flows(target.node.name) {
+		return nil
 	}
-	return nil
+	server, ok := target.Listener(TCP(int32(to.Port())))
+	if !ok {
+		return nil
+	}
+	return server.Connect(target.node.IPs[0])
 }
 
 func (s *Stack) isDown() bool {

@@ -10,16 +10,17 @@ import (
 	"time"
 )
 
-// ServeHTTP returns a Server's Serve that answers with handler.
+// ServeHTTP returns a function for Server.Serve that answers one request on a connection with handler.
 func ServeHTTP(handler http.Handler) func(net.Conn) {
 	return func(conn net.Conn) {
 		server := http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
 		server.SetKeepAlivesEnabled(false)
-		_ = server.Serve(&singleConnListener{conn: conn, addr: conn.LocalAddr()}) // it returns at once, and the connection is served on
+		// Serve returns at the second Accept, while its goroutine goes on serving the connection.
+		_ = server.Serve(&singleConnListener{conn: conn, addr: conn.LocalAddr()})
 	}
 }
 
-// RoundTrip makes one request over conn, which the response's Body closes. With no patience it waits for ever.
+// RoundTrip makes one request over conn. Closing the response's Body closes conn. A timeout of 0 means no limit.
 func RoundTrip(conn net.Conn, r *http.Request, timeout time.Duration) (*http.Response, error) {
 	if timeout > 0 {
 		_ = conn.SetReadDeadline(time.Now().Add(timeout))
@@ -36,18 +37,20 @@ func RoundTrip(conn net.Conn, r *http.Request, timeout time.Duration) (*http.Res
 	return response, nil
 }
 
-// singleConnListener is a listener with one connection.
+// singleConnListener is a listener that accepts one connection, and is closed after that.
 type singleConnListener struct {
 	conn net.Conn
 	addr net.Addr
 }
 
-func (o *singleConnListener) Accept() (conn net.Conn, err error) {
-	if conn, o.conn = o.conn, nil; conn == nil {
+func (l *singleConnListener) Accept() (net.Conn, error) {
+	if l.conn == nil {
 		return nil, net.ErrClosed
 	}
+	conn := l.conn
+	l.conn = nil
 	return conn, nil
 }
 
-func (o *singleConnListener) Close() error   { return nil }
-func (o *singleConnListener) Addr() net.Addr { return o.addr }
+func (l *singleConnListener) Close() error   { return nil }
+func (l *singleConnListener) Addr() net.Addr { return l.addr }

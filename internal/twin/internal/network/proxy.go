@@ -15,18 +15,20 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// proxyRules is what a node's proxy has written down of Services.
+// proxyRules is the Services and endpoints that a node's kube-proxy has programmed.
 type proxyRules struct {
 	services []*corev1.Service
 	slices   []*discoveryv1.EndpointSlice
 }
 
+// currentRules returns the rules of a proxy that is up to date.
 func (f *Fabric) currentRules() *proxyRules {
 	services, _ := f.services.List(labels.Everything())
 	endpointSlices, _ := f.slices.List(labels.Everything())
 	return &proxyRules{services, endpointSlices}
 }
 
+// proxyRules returns the rules that are in force on the stack's node.
 func (s *Stack) proxyRules() *proxyRules {
 	s.fabric.mu.Lock()
 	stale := s.node.staleRules
@@ -38,55 +40,71 @@ func (s *Stack) proxyRules() *proxyRules {
 }
 
 func (r *proxyRules) slicesOf(service *corev1.Service) []*discoveryv1.EndpointSlice {
-	return slices.DeleteFunc(slices.Clone(r.slices), func(s *discoveryv1.EndpointSlice) bool {
-		return s.Namespace != service.Namespace || s.Labels[discoveryv1.LabelServiceName] != service.Name
+	return kube.Filter(r.slices, func(s *discoveryv1.EndpointSlice) bool {
+		return s.Namespace == service.Namespace && s.Labels[discoveryv1.LabelServiceName] == service.Name
 	})
 }
 
-// destination is where a packet goes once a proxy's rules have had their say.
+// destination is where a packet goes after a proxy's rules have been applied.
 type destination struct {
 	ip    netip.Addr
 	port  Port
 	isAPI bool
 }
 
-// translate picks an endpoint if the address is a Service's.
+// translate applies the proxy's rules to a connection from s. For a Service's address or node port it returns one of
+// the endpoints, and for any other address that address. It follows k8s.io/kubernetes/pkg/proxy/iptables/proxier.go.
 func (s *Stack) translate(ip netip.Addr, port Port) (destination, error) {
-	proxy, isNode := s.node, false
-	if target := s.fabric.stackAt(ip); target != nil {
-		if proxy, isNode = target, true; target.pod != nil || target.isDown() {
-			return destination{ip: ip, port: port}, nil
-		}
+	target := s.fabric.stackAt(ip)
+	if target != nil && (target.pod != nil || target.isDown()) {
+		return destination{ip: ip, port: port}, nil
+	}
+	// A node port is handled by the node that is addressed, and all else by the client's node.
+	toNode := target != nil
+	proxy := s.node
+	if toNode {
+		proxy = target
 	}
 	rules := proxy.proxyRules()
 	for _, service := range rules.services {
 		for _, p := range service.Spec.Ports {
-			switch {
-			case p.Protocol != port.Protocol:
-			case isNode && p.NodePort == port.Number:
-				return s.pickEndpoint(service, p, rules, proxy, service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && proxy != s.node)
-			case p.Port == port.Number && hasAddress(service, ip):
-				// From within the cluster, an external address leads to any endpoint whatever the policies.
-				internal := slices.Contains(service.Spec.ClusterIPs, ip.String())
-				return s.pickEndpoint(service, p, rules, proxy, internal && ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal)
+			if p.Protocol != port.Protocol {
+				continue
+			}
+			if toNode && p.NodePort == port.Number {
+				isLocal := service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+				return s.pickEndpoint(service, p, rules, proxy, isLocal && proxy != s.node)
+			}
+			if p.Port == port.Number && hasAddress(service, ip) {
+				// From within the cluster, an external address leads to any endpoint whatever the traffic policies.
+				isClusterIP := slices.Contains(service.Spec.ClusterIPs, ip.String())
+				isLocal := ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal
+				return s.pickEndpoint(service, p, rules, proxy, isLocal && isClusterIP)
 			}
 		}
 	}
-	// A Service's address is no machine's, and nothing but a rule answers on it.
-	if !isNode && slices.ContainsFunc(s.fabric.currentRules().services, func(service *corev1.Service) bool { return hasAddress(service, ip) }) {
+	// No machine has a Service's address, so a packet to it that no rule matches gets no answer.
+	ownsAddress := func(service *corev1.Service) bool { return hasAddress(service, ip) }
+	if !toNode && slices.ContainsFunc(s.fabric.currentRules().services, ownsAddress) {
 		return destination{}, ErrDropped
 	}
 	return destination{ip: ip, port: port}, nil
 }
 
+// hasAddress reports whether ip is a cluster IP, an external IP or a load balancer's IP of a Service.
 func hasAddress(service *corev1.Service, ip netip.Addr) bool {
 	address := ip.String()
-	return slices.Contains(service.Spec.ClusterIPs, address) || slices.Contains(service.Spec.ExternalIPs, address) ||
-		slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == address })
+	isIngress := func(ingress corev1.LoadBalancerIngress) bool { return ingress.IP == address }
+	return slices.Contains(service.Spec.ClusterIPs, address) ||
+		slices.Contains(service.Spec.ExternalIPs, address) ||
+		slices.ContainsFunc(service.Status.LoadBalancer.Ingress, isIngress)
 }
 
-// pickEndpoint chooses among a port's ready endpoints. With local set, only those on the proxy's own node will do.
-func (s *Stack) pickEndpoint(service *corev1.Service, port corev1.ServicePort, rules *proxyRules, proxy *Stack, local bool) (destination, error) {
+// pickEndpoint chooses among the ready endpoints of a Service's port. If local is set, only those on the proxy's own
+// node count. With no endpoint at all the connection is refused, and with no local one it is dropped.
+func (s *Stack) pickEndpoint(
+	service *corev1.Service, port corev1.ServicePort, rules *proxyRules, proxy *Stack, local bool,
+) (destination, error) {
 	backends := kube.Backends(port, rules.slicesOf(service))
 	if len(backends) == 0 {
 		return destination{}, syscall.ECONNREFUSED

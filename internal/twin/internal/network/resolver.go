@@ -12,14 +12,14 @@ import (
 
 const (
 	dnsPort = 53
-	// maxForwards ends a loop of servers.
+	// maxForwards ends a loop of DNS servers that forward to each other.
 	maxForwards = 4
 )
 
-// Code is how a DNS query went, as nslookup prints it.
+// Code is the outcome of a DNS query, as nslookup prints it.
 type Code string
 
-// The codes. Silence is none: no server answered.
+// The outcomes of a query. All are DNS response codes but NoResponse, which means that no server answered.
 const (
 	NoError       Code = ""
 	NoSuchName    Code = "NXDOMAIN"
@@ -28,31 +28,34 @@ const (
 	NoResponse    Code = "no servers could be reached"
 )
 
-// Query asks for the addresses of a name, which has no final dot.
+// Query asks for the addresses of a name.
 type Query struct {
-	Name    string
-	From    netip.Addr
+	// Name is fully qualified, and has no final dot.
+	Name string
+	From netip.Addr
+	// OnGuess is called whenever a part of the answer is made up.
 	OnGuess func(what string)
-	// forwards counts the servers that have passed it on.
+	// forwards counts the servers that have passed the query on.
 	forwards int
 }
 
-// Answer is a server's reply. Alias is set if the name stands for another.
+// Answer is a DNS server's reply. Alias is the target of a CNAME record, if the name has one.
 type Answer struct {
 	Code      Code
 	Alias     string
 	Addresses []netip.Addr
 }
 
-// ResolvConf is the file of that name.
+// ResolvConf is the content of a resolv.conf file.
 type ResolvConf struct {
 	Servers, Search, Options []string
 }
 
-// ParseResolvConf reads what it can.
+// ParseResolvConf reads a resolv.conf file, and skips the lines that it does not know.
 func ParseResolvConf(text string) (conf ResolvConf) {
 	for line := range strings.Lines(text) {
-		switch words := strings.Fields(line); {
+		words := strings.Fields(line)
+		switch {
 		case len(words) < 2:
 		case words[0] == "nameserver":
 			conf.Servers = append(conf.Servers, words[1])
@@ -99,40 +102,50 @@ func (r ResolvConf) candidates(name string) []string {
 	return append(searched, name)
 }
 
-// query puts a query to the first of some servers that replies. Each is an address, with a port unless that is 53.
+// query sends a query to each server in turn until one replies. A server is an address, with a port unless that is 53.
 func (c Client) query(servers []string, q Query) Answer {
-	if q.From, q.forwards = c.IPs[0], q.forwards+1; q.forwards > maxForwards {
+	q.From = c.IPs[0]
+	q.forwards++
+	if q.forwards > maxForwards {
 		return Answer{Code: ServerFailure}
 	}
 	for _, address := range servers {
-		at, err := netip.ParseAddrPort(address)
-		if ip, bare := netip.ParseAddr(address); bare == nil {
-			at, err = netip.AddrPortFrom(ip, dnsPort), nil
-		}
+		at, err := parseDNSServer(address)
 		if err != nil {
 			continue
 		}
-		asker := c
-		if at.Addr() == UpstreamDNS { // it says itself which of its answers are made up
-			asker.OnGuess = func(string) {}
+		client := c
+		if at.Addr() == UpstreamDNS { // that server reports by itself which of its answers are made up
+			client.OnGuess = func(string) {}
 		}
-		if server, err := asker.Route(at.Addr(), Port{corev1.ProtocolUDP, int32(at.Port())}); err == nil && server.Answer != nil {
+		server, err := client.Route(at.Addr(), Port{corev1.ProtocolUDP, int32(at.Port())})
+		if err == nil && server.Answer != nil {
 			return server.Answer(q)
-		} else if server.StandIn {
+		}
+		if server.StandIn {
 			c.OnGuess(ApplicationReply)
 		}
 	}
 	return Answer{Code: NoResponse}
 }
 
+func parseDNSServer(address string) (netip.AddrPort, error) {
+	if ip, err := netip.ParseAddr(address); err == nil {
+		return netip.AddrPortFrom(ip, dnsPort), nil
+	}
+	return netip.ParseAddrPort(address)
+}
+
 // isClusterName reports whether a name is evidently meant for a Service, whether or not there is one.
 func (f *Fabric) isClusterName(name string) bool {
 	parts := strings.Split(name, ".")
 	_, err := f.namespaces.Get(parts[len(parts)-1])
-	return len(parts) == 1 || slices.Contains(parts, "svc") || strings.HasSuffix(name, ".cluster.local") || err == nil
+	endsInNamespace := err == nil
+	return endsInNamespace || len(parts) == 1 ||
+		slices.Contains(parts, "svc") || strings.HasSuffix(name, ".cluster.local")
 }
 
-// answerFromOutside has an address for each name under a public top-level domain.
+// answerFromOutside is the DNS of the outside world. It has an address for each name under a public top-level domain.
 func (f *Fabric) answerFromOutside(q Query) Answer {
 	if !f.isClusterName(q.Name) {
 		q.OnGuess(outsideHost)
@@ -155,7 +168,8 @@ func lookUpHosts(lines [][]string, name string) (addresses []netip.Addr) {
 	return addresses
 }
 
-// Resolve finds a host as the C library does: in the file hosts, or else by what resolv.conf says.
+// Resolve finds a host as the C library does: in the text of /etc/hosts, or else by what resolv.conf says.
+// It calls conf only if the name is not in hosts.
 func (c Client) Resolve(name, hosts string, conf func() ResolvConf) Answer {
 	if listed := lookUpHosts(wordsByLine(hosts), name); len(listed) > 0 {
 		return Answer{Addresses: listed}
@@ -168,16 +182,18 @@ func (c Client) Resolve(name, hosts string, conf func() ResolvConf) Answer {
 func (c Client) Search(name string, conf ResolvConf) (full string, answer Answer) {
 	failure := NoSuchName
 	for _, full = range conf.candidates(name) {
-		if answer = c.query(conf.Servers, Query{Name: full, OnGuess: c.OnGuess}); answer.Code == NoError || answer.Code == NoResponse {
+		answer = c.query(conf.Servers, Query{Name: full, OnGuess: c.OnGuess})
+		if answer.Code == NoError || answer.Code == NoResponse {
 			return full, answer
-		} else if answer.Code != NoSuchName {
+		}
+		if answer.Code != NoSuchName {
 			failure = answer.Code
 		}
 	}
 	return full, Answer{Code: failure}
 }
 
-// wordsByLine leaves out comments and empty lines.
+// wordsByLine splits each line of a text into words. It leaves out comments and empty lines.
 func wordsByLine(text string) (lines [][]string) {
 	for line := range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")

@@ -2,32 +2,30 @@ package network
 
 import (
 	"errors"
-	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
 	"syscall"
 )
 
-// ErrDropped is a packet that gets no answer at all. The caller waits out its own timeout.
+// ErrDropped means that a packet gets no answer at all. The caller must wait out its own timeout.
 var ErrDropped = errors.New("the packet was dropped")
 
-// What a client is in doubt about.
+// These name guesses for Client.OnGuess.
 const (
 	outsideHost = "a host outside the cluster"
-	// ApplicationReply is what a server that is a StandIn sends.
+	// ApplicationReply is the guess of a client that uses the reply of a stand-in.
 	ApplicationReply = "an application's reply"
 )
 
 // Client is a process that uses the network.
 type Client struct {
 	*Stack
-	// OnGuess is told whenever an answer is made up.
+	// OnGuess is called whenever an answer is made up.
 	OnGuess func(what string)
 }
 
-// Route returns the server that would take a connection, or else ErrDropped or ECONNREFUSED.
-// For a ping there is no server.
+// Route returns the server that would take a connection, or else ErrDropped or ECONNREFUSED. It applies Service rules,
+// the state of both nodes, and NetworkPolicies. A ping that gets through returns the zero Server.
 func (c Client) Route(ip netip.Addr, port Port) (Server, error) {
 	if ip.IsLoopback() || ip.IsUnspecified() || slices.Contains(c.IPs, ip) && c.pod != nil {
 		return c.accept(port, c.OnGuess)
@@ -60,6 +58,8 @@ func (c Client) Route(ip netip.Addr, port Port) (Server, error) {
 	return c.fabric.outsideServer(to.ip, to.port)
 }
 
+// accept returns the server for a packet that has arrived at s. A refusal is a guess if a program that is not
+// simulated may listen there.
 func (s *Stack) accept(port Port, onGuess func(string)) (Server, error) {
 	server, ok := s.Listener(port)
 	if ok || port == (Port{}) {
@@ -79,7 +79,8 @@ func (s *Stack) canSendTo(to *Stack) bool {
 	case s.pod == nil || to == s.node || to == s:
 		return true
 	}
-	return s.node.forwards() && (to == nil || to.pod == nil || to.node == s.node || s.fabric.traffic.Flows(s.node.name))
+	toRemotePod := to != nil && to.pod != nil && to.node != s.node
+	return s.node.forwards() && (!toRemotePod || s.fabric.traffic.Flows(s.node.name))
 }
 
 // canReceiveFrom reports whether packets that have left another stack get to s.
@@ -92,28 +93,4 @@ func (s *Stack) canReceiveFrom(from *Stack) bool {
 	}
 	flows := s.fabric.traffic.Flows
 	return s.node.forwards() && (from.node == s.node || flows(s.node.name) && flows(from.node.name))
-}
-
-// UpstreamDNS is the resolver of the simulated nodes, and outsideAddress the one address that it gives out.
-var (
-	UpstreamDNS    = netip.MustParseAddr("192.0.2.3")
-	outsideAddress = netip.MustParseAddr("198.19.0.1")
-)
-
-// unrouted has the ranges, besides the private ones, that lead nowhere.
-var unrouted = []netip.Prefix{
-	netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("198.18.0.0/16"),
-	netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("203.0.113.0/24"), netip.MustParsePrefix("240.0.0.0/4"),
-}
-
-// outsideServer stands in for the rest of the world, where every public address answers pings, DNS and the web.
-func (f *Fabric) outsideServer(ip netip.Addr, port Port) (Server, error) {
-	public := ip.IsGlobalUnicast() && !ip.IsPrivate() && !slices.ContainsFunc(unrouted, func(p netip.Prefix) bool { return p.Contains(ip) })
-	if !public && ip != UpstreamDNS || !slices.Contains([]int32{0, dnsPort, 80, 443}, port.Number) {
-		return Server{}, ErrDropped
-	}
-	return Server{StandIn: true, Answer: f.answerFromOutside, Serve: ServeHTTP(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/plain")
-		fmt.Fprintln(w, "This reply stands in for a host outside the cluster. Nothing has left the lab.")
-	}))}, nil
 }

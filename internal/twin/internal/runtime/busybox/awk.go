@@ -15,13 +15,10 @@ var unsupportedAwk = regexp.MustCompile(`(?m)^\s*(while|do|for|function) |\bENVI
 
 const maxAwkProgramSize = 16 << 10
 
-// runAwk is GoAWK, shut off from files and programs. It takes no loop or
-// function, because nothing could make one of those wait for the clock.
+// runAwk implements awk with GoAWK, shut off from files and programs. It refuses loops and functions, because nothing
+// could make one of those wait for the virtual clock.
 func runAwk(c *Call) error {
-	if len(c.Operands) == 0 {
-		return c.UnsupportedUsage()
-	}
-	if len(c.Operands[0]) > maxAwkProgramSize {
+	if len(c.Operands) == 0 || len(c.Operands[0]) > maxAwkProgramSize {
 		return c.UnsupportedUsage()
 	}
 	source, ok := guardAwk(c.Operands[0])

@@ -11,7 +11,8 @@ import (
 	awkparser "github.com/benhoyt/goawk/parser"
 )
 
-// GoAWK has no limit on memory and no hook for one. So a program is rewritten to pass whatever can grow through these functions.
+// The interpreter in github.com/benhoyt/goawk/interp/interp.go has no limit on memory, and no hook for one.
+// So a program is rewritten to pass every value that can grow through the functions of these names.
 const (
 	guardString      = "kubedry_string"
 	guardSplit       = "kubedry_split"
@@ -41,21 +42,22 @@ func (c *Call) awkGuards() map[string]any {
 		guardReplacement: func(replacement string, targetLength int) (string, error) {
 			return replacement, use((targetLength + 1) * (len(replacement) + 1))
 		},
-		// Setting a field, or their number, makes the record anew.
+		// Setting a field, or their number, rebuilds the record.
 		guardField: func(index, recordLength, fields, separatorLength int) (int, error) {
 			return index, use(recordLength + max(0, min(index, maxLineLength), fields)*(separatorLength+awkValueCost))
 		},
 	}
 }
 
-// awkRewriter puts the guards into a syntax tree. GoAWK keeps the tree's types internal, so it goes by their names.
+// awkRewriter puts the guards into a syntax tree. It recognises nodes by the names of their types, since those are
+// internal to GoAWK: see github.com/benhoyt/goawk/internal/ast/ast.go.
 type awkRewriter struct {
 	// variable is the type of the node that prints as its name, which lets any text take a node's place.
 	variable             reflect.Type
 	changed, unsupported bool
 }
 
-// guardAwk returns the source of a program with its guards, or false if it cannot have them.
+// guardAwk returns the source of a program with its guards. It returns false if the program cannot be guarded.
 func guardAwk(source string) (string, bool) {
 	program, err := awkparser.ParseProgram([]byte(source), nil)
 	if err != nil || unsupportedAwk.MatchString(program.String()) {
@@ -66,7 +68,8 @@ func guardAwk(source string) (string, bool) {
 		return "", false
 	}
 	r := awkRewriter{variable: reflect.TypeOf(sample.Actions[0].Pattern[0]).Elem()}
-	if r.walk(reflect.ValueOf(&program.Program)); r.changed {
+	r.walk(reflect.ValueOf(&program.Program))
+	if r.changed {
 		source = program.String()
 	}
 	return source, !r.unsupported
@@ -123,6 +126,7 @@ func (r *awkRewriter) rewrite(slot reflect.Value) {
 	}
 }
 
+// guardCall guards a call of one of awk's functions that make strings or arrays.
 func (r *awkRewriter) guardCall(slot reflect.Value, function any, args reflect.Value) {
 	switch function {
 	case awklexer.F_SPRINTF, awklexer.F_TOLOWER, awklexer.F_TOUPPER:
@@ -160,6 +164,7 @@ func (r *awkRewriter) wrap(slot reflect.Value, guard string, more ...string) {
 	r.replace(slot, guard+"("+strings.Join(append([]string{textOf(slot)}, more...), ", ")+")")
 }
 
+// replace puts a node that prints as text into a slot.
 func (r *awkRewriter) replace(slot reflect.Value, text string) {
 	node := reflect.New(r.variable)
 	node.Elem().FieldByName("Name").SetString(text)

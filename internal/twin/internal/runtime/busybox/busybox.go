@@ -1,4 +1,4 @@
-// Package busybox is the programs of the simulated shell. Each has the common
+// Package busybox implements the programs of the simulated shell. Each has the common
 // options of its namesake, and says so when it is given one that it lacks.
 package busybox
 
@@ -19,59 +19,70 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// Toolbox is what programs see around them, besides files and processes.
+// Toolbox is the set of programs of one container or node, with what they can see besides files and processes.
 type Toolbox struct {
+	// Stack is the network namespace that the programs run in.
 	Stack *network.Stack
-	// Host is the node's own system, if chroot or nsenter can get there. HostRoot is where its files are mounted,
-	// and SharesProcesses is set if a privileged container has the node's process 1.
-	Host     *shell.System
+	// Host is the node's own system, for chroot and nsenter.
+	Host *shell.System
+	// HostRoot is where the node's root directory is mounted, or "" if it is not.
 	HostRoot string
-	HostPID  bool
+	// HostPID is set for a privileged container that sees the node's process 1.
+	HostPID bool
 	// Resources describes the node.
 	Resources func() Resources
-	// ExtraPrograms has programs besides this package's.
+	// ExtraPrograms has programs besides this package's, by name.
 	ExtraPrograms map[string]Program
 }
 
-// Resources is what a node has and uses, in bytes but for the cores.
+// Resources is what a node has and uses. All but Cores are in bytes.
 type Resources struct {
 	Cores, Memory, MemoryUsed, Disk, DiskUsed int64
 }
 
 // Program is a command that takes options.
 type Program struct {
-	// Options has a word for each: its names, parted by |, and = if it takes a value, or ? if one may be joined to it. The first
-	// name is the one to ask for. With + first, options end at the first operand. If it is empty all arguments are operands.
+	// Options describes the options, such as "n|lines= q". It has a word for each, with its names separated by |.
+	// The first name is the one for Call.Has and Call.Value. The word ends in = if the option takes a value, or in ?
+	// if a value may be joined to it. If Options starts with +, options end at the first operand. If it is empty, all
+	// arguments are operands.
 	Options string
 	Run     func(*Call) error
 }
 
-var programs map[string]Program
+// programs has all of this package's programs by name. It is filled in init, since help refers back to it.
+var programs = map[string]Program{}
 
-func init() { // some of them look others up
-	programs = map[string]Program{}
-	for _, group := range []map[string]Program{textPrograms, filterPrograms, filePrograms, diskPrograms, processPrograms, systemPrograms, networkPrograms} {
+func init() {
+	groups := []map[string]Program{
+		textPrograms, filterPrograms, filePrograms, diskPrograms, processPrograms, systemPrograms, networkPrograms,
+	}
+	for _, group := range groups {
 		maps.Copy(programs, group)
 	}
 }
 
-// Lookup is that of a shell.System.
-func (m *Toolbox) Lookup(name string) shell.Command {
-	program, ok := m.ExtraPrograms[name]
+// Lookup returns the program of a name, or nil if there is none. It is meant for shell.System.Lookup.
+func (t *Toolbox) Lookup(name string) shell.Command {
+	program, ok := t.ExtraPrograms[name]
 	if !ok {
-		if program, ok = programs[name]; !ok {
-			return nil
-		}
+		program, ok = programs[name]
+	}
+	if !ok {
+		return nil
 	}
 	return func(p *shell.Process) error {
-		c := &Call{Process: p, Operands: p.Args[1:], toolbox: m, name: name}
+		c := &Call{Process: p, Operands: p.Args[1:], toolbox: t, name: name}
 		if err := c.parse(program.Options); err != nil {
 			return err
 		}
-		if err := program.Run(c); err != nil || !c.failed {
+		if err := program.Run(c); err != nil {
 			return err
 		}
-		return shell.ExitStatus(1)
+		if c.failed {
+			return shell.ExitStatus(1)
+		}
+		return nil
 	}
 }
 
@@ -82,12 +93,14 @@ type Call struct {
 	toolbox  *Toolbox
 	name     string
 	options  map[string][]string
-	failed   bool
+	// failed makes the status 1 when the program returns no error.
+	failed bool
 }
 
-// bareCount is the -5 of head -5.
+// bareCount matches the -5 of head -5.
 var bareCount = regexp.MustCompile(`^-\d+$`)
 
+// parse takes the options that spec describes out of the operands. See Program.Options.
 func (c *Call) parse(spec string) error {
 	if spec == "" {
 		return nil
@@ -103,7 +116,8 @@ func (c *Call) parse(spec string) error {
 		option, joined := strings.CutSuffix(option, "?")
 		names := strings.Split(option, "|")
 		for i, arg := range args {
-			if value, _ := strings.CutPrefix(arg, "-"+names[0]); joined && value != arg && value != "" {
+			value, isOption := strings.CutPrefix(arg, "-"+names[0])
+			if joined && isOption && value != "" {
 				args[i] = "-" + names[0] + "=" + value
 			}
 		}
@@ -134,7 +148,7 @@ func (c *Call) parse(spec string) error {
 // Has reports whether an option was given.
 func (c *Call) Has(option string) bool { return len(c.options[option]) > 0 }
 
-// Value returns the last one that an option was given, or nothing.
+// Value returns the last value that an option was given, or "" if it was not given.
 func (c *Call) Value(option string) string {
 	if values := c.options[option]; len(values) > 0 {
 		return values[len(values)-1]
@@ -154,7 +168,8 @@ func (c *Call) Number(option string, fallback int) (int, error) {
 	return n, nil
 }
 
-// UnsupportedUsage is the error for arguments that the simulation cannot follow, and the real program might.
+// UnsupportedUsage reports arguments that the simulation cannot follow, though the real program might.
+// It returns the error to fail with. See shell.Process.Unsupported.
 func (c *Call) UnsupportedUsage() error { return c.Unsupported("this use of " + c.name) }
 
 // Println writes a line of output.
@@ -172,10 +187,14 @@ func (c *Call) Table(rows ...[]string) error {
 	return table.Flush()
 }
 
-// reportError reports an error, if there is one, after which the program goes on to fail in the end.
-func (c *Call) reportError(err error) { c.failed = c.Fail(err) != 0 || c.failed }
+// reportError prints an error, if there is one. The program goes on, and fails at its end.
+func (c *Call) reportError(err error) {
+	if status := c.Fail(err); status != 0 {
+		c.failed = true
+	}
+}
 
-// eachOperand does something to each operand, of which there must be one.
+// eachOperand calls do for each operand, and reports its errors. There must be at least one operand.
 func (c *Call) eachOperand(do func(name string) error) error {
 	if len(c.Operands) == 0 {
 		return c.UnsupportedUsage()
@@ -188,7 +207,7 @@ func (c *Call) eachOperand(do func(name string) error) error {
 	return nil
 }
 
-// eachInput reads each of the files, or else standard input.
+// eachInput calls read for each of the files, or else for standard input, and reports its errors. It returns nil.
 func (c *Call) eachInput(files []string, read func(name string, r io.Reader) error) error {
 	if len(files) == 0 {
 		files = []string{"-"}

@@ -22,7 +22,7 @@ var diskPrograms = map[string]Program{
 
 var sizeWithUnit = regexp.MustCompile(`^(\d{1,12})(?:([kKmMgGT])(?:i?B)?)?$`)
 
-// parseSize takes every unit to be a power of 1024.
+// parseSize parses a size such as 10M. It takes every unit to be a power of 1024.
 func parseSize(text string) (int64, error) {
 	m := sizeWithUnit.FindStringSubmatch(text)
 	if m == nil {
@@ -39,7 +39,7 @@ func parseSize(text string) (int64, error) {
 // maxSize is more than any disk, and leaves room for sums.
 const maxSize = 1 << 55
 
-// formatSize writes bytes in a unit, or with -h in whichever suits.
+// formatSize formats bytes as a number of some unit, or with -h in whichever unit suits.
 func (c *Call) formatSize(bytes, unit int64) string {
 	if !c.Has("h") {
 		return strconv.FormatInt((bytes+unit-1)/unit, 10)
@@ -52,6 +52,7 @@ func (c *Call) formatSize(bytes, unit int64) string {
 	return strconv.FormatInt(bytes, 10)
 }
 
+// resizeFile creates a file if it is missing, and sets its size without storing any content.
 func (c *Call) resizeFile(name string, size int64) error {
 	file, err := c.Files.Create(name, true)
 	if err == nil {
@@ -61,6 +62,7 @@ func (c *Call) resizeFile(name string, size int64) error {
 	return err
 }
 
+// resize implements fallocate and truncate, which take the size in different options.
 func resize(c *Call, option string) error {
 	size, err := parseSize(c.Value(option))
 	if err != nil {
@@ -70,7 +72,9 @@ func resize(c *Call, option string) error {
 }
 
 func dd(c *Call) error {
-	given := map[string]string{"if": "-", "of": "/dev/stdout", "bs": "512", "count": "", "status": "", "conv": "", "oflag": ""}
+	given := map[string]string{
+		"if": "-", "of": "/dev/stdout", "bs": "512", "count": "", "status": "", "conv": "", "oflag": "",
+	}
 	for _, operand := range c.Operands {
 		name, value, _ := strings.Cut(operand, "=")
 		if _, known := given[name]; !known {
@@ -82,7 +86,8 @@ func dd(c *Call) error {
 	blocks, badCount := parseSize(cmp.Or(given["count"], "999999999999T"))
 	// Flags that only say how to reach the disk make no difference here.
 	flags := strings.FieldsFunc(given["conv"]+","+given["oflag"], func(r rune) bool { return r == ',' })
-	if cmp.Or(badBlock, badCount) != nil || block == 0 || !sets.New("fsync", "fdatasync", "sync", "dsync", "direct").HasAll(flags...) {
+	onlySyncFlags := sets.New("fsync", "fdatasync", "sync", "dsync", "direct").HasAll(flags...)
+	if badBlock != nil || badCount != nil || block == 0 || !onlySyncFlags {
 		return c.UnsupportedUsage()
 	}
 	size := min(blocks, maxSize/block) * block
@@ -91,12 +96,13 @@ func dd(c *Call) error {
 		return err
 	}
 	out, err := c.Create(given["of"], false)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case strings.HasPrefix(given["if"], "/dev/") && !strings.HasPrefix(given["of"], "/dev/") && size > 1<<20: // only its size matters
+	}
+	fromDeviceToFile := strings.HasPrefix(given["if"], "/dev/") && !strings.HasPrefix(given["of"], "/dev/")
+	if fromDeviceToFile && size > 1<<20 { // only the size of such a file matters
 		err = c.resizeFile(given["of"], size)
-	default:
+	} else {
 		size, err = io.Copy(out, io.LimitReader(in, size))
 	}
 	if err == nil && given["status"] != "none" {
@@ -125,7 +131,9 @@ func diskUsage(c *Call) error {
 func diskFree(c *Call) error {
 	c.NoteGuess("the room on a disk")
 	r := c.toolbox.Resources()
+	size := func(bytes int64) string { return c.formatSize(bytes, 1024) }
+	percent := fmt.Sprintf("%d%%", r.DiskUsed*100/max(1, r.Disk))
 	return c.Table(
 		[]string{"Filesystem", "Size", "Used", "Available", "Use%", "Mounted on"},
-		[]string{"/dev/vda1", c.formatSize(r.Disk, 1024), c.formatSize(r.DiskUsed, 1024), c.formatSize(r.Disk-r.DiskUsed, 1024), fmt.Sprintf("%d%%", r.DiskUsed*100/max(1, r.Disk)), "/"})
+		[]string{"/dev/vda1", size(r.Disk), size(r.DiskUsed), size(r.Disk - r.DiskUsed), percent, "/"})
 }

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 var filePrograms = map[string]Program{
@@ -39,7 +41,8 @@ func ls(c *Call) error {
 	}
 	show := func(name string, info fs.FileInfo) {
 		if c.Has("l") {
-			c.Printf("%s    1 root     root     %9s %s ", info.Mode(), c.formatSize(info.Size(), 1), info.ModTime().Format("Jan _2 15:04"))
+			modified := info.ModTime().Format("Jan _2 15:04")
+			c.Printf("%s    1 root     root     %9s %s ", info.Mode(), c.formatSize(info.Size(), 1), modified)
 		}
 		c.Println(name)
 	}
@@ -86,9 +89,10 @@ func makeDirectories(c *Call) error {
 	return c.eachOperand(c.Files.Mkdir)
 }
 
+// remove implements rm and rmdir.
 func remove(c *Call) error {
 	if c.Has("f") {
-		c.Files.OnGuess = nil // it is gone afterwards, whether or not it was there
+		c.Files.OnGuess = nil // the file is gone afterwards, whether or not it was there
 	}
 	return c.eachOperand(func(name string) error {
 		info, err := c.Files.Stat(name)
@@ -98,8 +102,12 @@ func remove(c *Call) error {
 		case err != nil:
 			return err
 		case c.name == "rmdir":
-			if entries, err := c.Files.ReadDir(name); err != nil || len(entries) > 0 {
-				return cmp.Or(err, error(syscall.ENOTEMPTY))
+			entries, err := c.Files.ReadDir(name)
+			if err != nil {
+				return err
+			}
+			if len(entries) > 0 {
+				return syscall.ENOTEMPTY
 			}
 		case info.IsDir() && !c.Has("r"):
 			return syscall.EISDIR
@@ -108,7 +116,7 @@ func remove(c *Call) error {
 	})
 }
 
-// eachTarget takes the operands as mv and cp do.
+// eachTarget calls do with each source and its destination, taking the operands as mv and cp do.
 func (c *Call) eachTarget(do func(from, to string) error) error {
 	if len(c.Operands) < 2 {
 		return c.UnsupportedUsage()
@@ -118,7 +126,10 @@ func (c *Call) eachTarget(do func(from, to string) error) error {
 	info, err := c.Files.Stat(target)
 	intoDirectory := err == nil && info.IsDir()
 	if !intoDirectory && (len(c.Operands) > 1 || strings.HasSuffix(target, "/") && !c.isDirectory(c.Operands[0])) {
-		return fmt.Errorf("%s: %w", target, cmp.Or(err, error(syscall.ENOTDIR)))
+		if err == nil {
+			err = syscall.ENOTDIR
+		}
+		return fmt.Errorf("%s: %w", target, err)
 	}
 	return c.eachOperand(func(from string) error {
 		if intoDirectory {
@@ -154,12 +165,14 @@ func (c *Call) copy(from, to string) error {
 	})
 }
 
+// save writes content to a file. It applies mode only if that makes the file executable.
 func (c *Call) save(name string, content io.Reader, mode fs.FileMode) error {
 	file, err := c.Create(name, false)
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); err == nil && mode&0o111 != 0 {
+	_, err = io.Copy(file, content)
+	if err == nil && mode&0o111 != 0 {
 		return c.Files.Chmod(name, mode)
 	}
 	return err
@@ -177,9 +190,9 @@ func touch(c *Call) error {
 
 var symbolicMode = regexp.MustCompile(`^[ugoa]*([-+])([rwx]+)$`)
 
-// chmod takes a symbolic mode to be for everyone.
+// chmod implements that program. It takes a symbolic mode to be for everyone, since files have no owners here.
 func chmod(c *Call) error {
-	args := slices.DeleteFunc(slices.Clone(c.Operands), func(arg string) bool { return arg == "-R" })
+	args := kube.Filter(c.Operands, func(arg string) bool { return arg != "-R" })
 	if len(args) < 2 {
 		return c.UnsupportedUsage()
 	}
@@ -189,7 +202,8 @@ func chmod(c *Call) error {
 		for _, letter := range m[2] {
 			set |= 0o111 << strings.IndexRune("xwr", letter)
 		}
-		if unset = 0; m[1] == "-" {
+		unset = 0
+		if m[1] == "-" {
 			set, unset = 0, set
 		}
 	} else if err != nil {
@@ -197,7 +211,9 @@ func chmod(c *Call) error {
 	}
 	recursive := len(args) < len(c.Operands)
 	c.Operands = args[1:]
-	return c.changeModes(recursive, func(mode fs.FileMode) fs.FileMode { return mode&^fs.FileMode(unset) | fs.FileMode(set) })
+	return c.changeModes(recursive, func(mode fs.FileMode) fs.FileMode {
+		return mode&^fs.FileMode(unset) | fs.FileMode(set)
+	})
 }
 
 func (c *Call) changeModes(recursive bool, change func(fs.FileMode) fs.FileMode) error {
@@ -214,7 +230,7 @@ func (c *Call) changeModes(recursive bool, change func(fs.FileMode) fs.FileMode)
 	})
 }
 
-// chown only checks that it could be done, since files have no owners here.
+// chown only checks that the files could be changed, since files have no owners here.
 func chown(c *Call) error {
 	c.Operands = c.Operands[min(1, len(c.Operands)):]
 	return c.changeModes(false, func(mode fs.FileMode) fs.FileMode { return mode })
@@ -233,19 +249,22 @@ func makeTemporary(c *Call) (err error) {
 	return err
 }
 
-// find has -name and -type.
+// find implements that program, with the tests -name and -type.
 func find(c *Call) error {
 	tests := map[string]string{"-name": "*", "-type": ""}
 	for n := len(c.Operands); n >= 2 && strings.HasPrefix(c.Operands[n-2], "-"); n -= 2 {
-		tests[c.Operands[n-2]], c.Operands = c.Operands[n-1], c.Operands[:n-2]
+		tests[c.Operands[n-2]] = c.Operands[n-1]
+		c.Operands = c.Operands[:n-2]
 	}
-	if len(tests) > 2 || slices.ContainsFunc(c.Operands, func(name string) bool { return strings.HasPrefix(name, "-") }) {
+	isOption := func(name string) bool { return strings.HasPrefix(name, "-") }
+	if len(tests) > 2 || slices.ContainsFunc(c.Operands, isOption) {
 		return c.UnsupportedUsage()
 	}
 	return c.eachOperand(func(root string) error {
 		return c.Files.Walk(root, func(name string, info fs.FileInfo) error {
 			named, err := path.Match(tests["-name"], info.Name())
-			if kind := tests["-type"]; named && (kind == "" || kind == "d" && info.IsDir() || kind == "f" && !info.IsDir()) {
+			kind := tests["-type"]
+			if named && (kind == "" || kind == "d" && info.IsDir() || kind == "f" && !info.IsDir()) {
 				c.Println(name)
 			}
 			return err

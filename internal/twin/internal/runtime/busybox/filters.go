@@ -14,8 +14,8 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-const grepOptions = "i|ignore-case v|invert-match q|quiet c|count n|line-number o|only-matching E|extended-regexp F|fixed-strings " +
-	"w x l s h r|R e|regexp= A= B= C= m= line-buffered"
+const grepOptions = "i|ignore-case v|invert-match q|quiet c|count n|line-number o|only-matching " +
+	"E|extended-regexp F|fixed-strings w x l s h r|R e|regexp= A= B= C= m= line-buffered"
 
 var filterPrograms = map[string]Program{
 	"head":  {"n|lines= c|bytes=", head},
@@ -34,7 +34,7 @@ var filterPrograms = map[string]Program{
 func head(c *Call) error {
 	lines, badLines := c.Number("n", 10)
 	size, badSize := parseSize(cmp.Or(c.Value("c"), "0"))
-	if cmp.Or(badLines, badSize) != nil || lines < 0 {
+	if badLines != nil || badSize != nil || lines < 0 {
 		return c.UnsupportedUsage()
 	}
 	return c.eachInput(c.Operands, func(_ string, r io.Reader) error {
@@ -76,7 +76,10 @@ func tail(c *Call) error {
 	if slices.Equal(c.Operands, []string{"/dev/null"}) {
 		pause = shell.Forever
 	}
-	for len(followed) > 0 && c.SleepIdle(pause) == nil {
+	for len(followed) > 0 {
+		if err := c.SleepIdle(pause); err != nil {
+			break // the process has been killed
+		}
 		if _, err := io.Copy(c.Stdout, io.MultiReader(followed...)); err != nil {
 			return err
 		}
@@ -86,7 +89,8 @@ func tail(c *Call) error {
 
 func wc(c *Call) error {
 	return c.eachInput(c.Operands, func(name string, r io.Reader) error {
-		lines, words, inWord := 0, 0, false
+		var lines, words int
+		inWord := false
 		size, err := io.Copy(shell.WriteFunc(func(data []byte) (int, error) {
 			lines += bytes.Count(data, []byte("\n"))
 			for _, b := range data {
@@ -112,19 +116,33 @@ func wc(c *Call) error {
 	})
 }
 
-func cut(c *Call) error {
-	var spans [][2]int
-	for span := range strings.SplitSeq(cmp.Or(c.Value("f"), c.Value("c")), ",") {
-		from, to, isRange := strings.Cut(span, "-")
+// fieldRange is a range of the fields or characters that cut selects. It counts from 1, and includes both ends.
+type fieldRange struct{ first, last int }
+
+// parseFieldRanges parses a list such as 1,3-5,7-.
+func parseFieldRanges(list string) (ranges []fieldRange, ok bool) {
+	for text := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(text, "-")
 		if !isRange {
 			to = from
 		}
 		first, badFirst := strconv.Atoi(cmp.Or(from, "1"))
 		last, badLast := strconv.Atoi(cmp.Or(to, strconv.Itoa(math.MaxInt)))
-		if span == "" || cmp.Or(badFirst, badLast) != nil {
-			return c.UnsupportedUsage()
+		if text == "" || badFirst != nil || badLast != nil {
+			return nil, false
 		}
-		spans = append(spans, [2]int{first, last})
+		ranges = append(ranges, fieldRange{first, last})
+	}
+	return ranges, true
+}
+
+func cut(c *Call) error {
+	ranges, ok := parseFieldRanges(cmp.Or(c.Value("f"), c.Value("c")))
+	if !ok {
+		return c.UnsupportedUsage()
+	}
+	selected := func(n int) bool {
+		return slices.ContainsFunc(ranges, func(r fieldRange) bool { return r.first <= n && n <= r.last })
 	}
 	delimiter := ""
 	if c.Has("f") {
@@ -133,9 +151,11 @@ func cut(c *Call) error {
 	return c.eachInput(c.Operands, func(_ string, r io.Reader) error {
 		input := lineScanner(r)
 		for input.Scan() {
+			line := input.Text()
+			hasDelimiter := strings.Contains(line, delimiter)
 			var kept []string
-			for i, field := range strings.Split(input.Text(), delimiter) {
-				if !strings.Contains(input.Text(), delimiter) || slices.ContainsFunc(spans, func(s [2]int) bool { return s[0] <= i+1 && i+1 <= s[1] }) {
+			for i, field := range strings.Split(line, delimiter) {
+				if !hasDelimiter || selected(i+1) {
 					kept = append(kept, field)
 				}
 			}
@@ -145,13 +165,16 @@ func cut(c *Call) error {
 	})
 }
 
-var characterClasses = strings.NewReplacer("[:lower:]", "a-z", "[:upper:]", "A-Z", "[:digit:]", "0-9", "[:alpha:]", "A-Za-z",
+var characterClasses = strings.NewReplacer(
+	"[:lower:]", "a-z", "[:upper:]", "A-Z", "[:digit:]", "0-9", "[:alpha:]", "A-Za-z",
 	"[:alnum:]", "0-9A-Za-z", "[:space:]", "\t\n\v\f\r ", "[:blank:]", "\t ")
 
+// characterSet expands an operand of tr, with its classes, escapes and ranges, into its bytes.
 func characterSet(text string) (set []byte) {
 	text = unescape(characterClasses.Replace(text))
 	for i := 0; i < len(text); i++ {
-		if set = append(set, text[i]); i+2 < len(text) && text[i+1] == '-' {
+		set = append(set, text[i])
+		if i+2 < len(text) && text[i+1] == '-' {
 			for b := text[i]; b < text[i+2]; b++ {
 				set = append(set, b+1)
 			}
@@ -171,11 +194,13 @@ func tr(c *Call) error {
 		var output []byte
 		for _, b := range input {
 			if i := bytes.IndexByte(from, b); i >= 0 {
-				if b = to[min(i, len(to)-1)]; c.Has("d") || c.Has("s") && int(b) == last {
+				b = to[min(i, len(to)-1)]
+				if c.Has("d") || c.Has("s") && int(b) == last {
 					continue
 				}
 			}
-			output, last = append(output, b), int(b)
+			output = append(output, b)
+			last = int(b)
 		}
 		_, err := c.Stdout.Write(output)
 		return len(input), err
@@ -191,7 +216,9 @@ func sortLines(c *Call) error {
 		}
 		return number
 	}
-	slices.SortFunc(lines, func(a, b string) int { return cmp.Or(cmp.Compare(value(a), value(b)), strings.Compare(a, b)) })
+	slices.SortFunc(lines, func(a, b string) int {
+		return cmp.Or(cmp.Compare(value(a), value(b)), strings.Compare(a, b))
+	})
 	if c.Has("u") {
 		lines = slices.Compact(lines)
 	}

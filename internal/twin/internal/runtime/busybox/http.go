@@ -23,13 +23,13 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// httpCall is an HTTP request as wget or curl makes it. There is no TLS between simulated programs, whatever the scheme.
+// httpCall is an HTTP request as wget or curl makes it. Simulated programs use no TLS, whatever the URL's scheme.
 type httpCall struct {
 	url              string
 	method, body     string
 	headers          []string
 	followsRedirects bool
-	// timeout is for the connection and for the reply, unless the connection has its own. Zero is no limit.
+	// timeout is for the reply, and also for the connection if connectTimeout is 0. Zero means no limit.
 	timeout, connectTimeout time.Duration
 	// to is the address that was tried last.
 	to netip.Addr
@@ -58,6 +58,7 @@ func portOf(u *url.URL) string {
 	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 }
 
+// fetch makes a request over the simulated network. The request that it returns is nil only if the URL is not valid.
 func (c *Call) fetch(x *httpCall) (*http.Request, *http.Response, error) {
 	request, err := x.request(c.Context())
 	if err != nil {
@@ -65,7 +66,8 @@ func (c *Call) fetch(x *httpCall) (*http.Request, *http.Response, error) {
 	}
 	client := http.Client{Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		conn, err := c.dial(r.URL.Hostname(), portOf(r.URL), cmp.Or(x.connectTimeout, x.timeout))
-		if x.to = conn.to; err != nil {
+		x.to = conn.to
+		if err != nil {
 			return nil, err
 		}
 		if conn.standIn {
@@ -84,6 +86,7 @@ func isTimeout(err error) bool {
 	return errors.Is(err, syscall.ETIMEDOUT) || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
+// writeHead prints the status line and the headers of a response, each after indent.
 func writeHead(w io.Writer, indent string, r *http.Response) {
 	fmt.Fprintf(w, "%s%s %s\n", indent, r.Proto, r.Status)
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
@@ -105,10 +108,17 @@ func wget(c *Call) error {
 	if err != nil || len(c.Operands) != 1 {
 		return c.UnsupportedUsage()
 	}
-	x := httpCall{url: c.Operands[0], body: c.Value("post-data"), headers: c.options["header"], timeout: timeout, followsRedirects: true}
+	x := httpCall{
+		url:              c.Operands[0],
+		body:             c.Value("post-data"),
+		headers:          c.options["header"],
+		timeout:          timeout,
+		followsRedirects: true,
+	}
 	request, response, err := c.fetch(&x)
 	if x.to.IsValid() && !c.Has("q") {
-		fmt.Fprintf(c.Stderr, "Connecting to %s (%s)\n", request.URL.Host, net.JoinHostPort(x.to.String(), portOf(request.URL)))
+		address := net.JoinHostPort(x.to.String(), portOf(request.URL))
+		fmt.Fprintf(c.Stderr, "Connecting to %s (%s)\n", request.URL.Host, address)
 	}
 	switch {
 	case errors.Is(err, errBadAddress):
@@ -137,10 +147,18 @@ func wget(c *Call) error {
 func curl(c *Call) error {
 	timeout, err := c.duration("m", 0)
 	dialTimeout, badConnect := c.duration("connect-timeout", 0)
-	if cmp.Or(err, badConnect) != nil || len(c.Operands) != 1 || strings.Contains(strings.ReplaceAll(c.Value("w"), "%{http_code}", ""), "%{") {
+	hasOtherVariable := strings.Contains(strings.ReplaceAll(c.Value("w"), "%{http_code}", ""), "%{")
+	if err != nil || badConnect != nil || len(c.Operands) != 1 || hasOtherVariable {
 		return c.UnsupportedUsage()
 	}
-	x := httpCall{url: c.Operands[0], method: c.Value("X"), body: c.Value("d"), headers: c.options["H"], timeout: timeout, followsRedirects: c.Has("L")}
+	x := httpCall{
+		url:              c.Operands[0],
+		method:           c.Value("X"),
+		body:             c.Value("d"),
+		headers:          c.options["H"],
+		timeout:          timeout,
+		followsRedirects: c.Has("L"),
+	}
 	if timeout == 0 || dialTimeout < timeout {
 		x.connectTimeout = dialTimeout
 	}
@@ -166,14 +184,17 @@ func curl(c *Call) error {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fail(28, "Operation timed out after %d milliseconds", timeout.Milliseconds())
 	case isTimeout(err):
-		return fail(28, "Connection timed out after %d milliseconds", cmp.Or(x.connectTimeout, timeout, connectTimeout).Milliseconds())
+		waited := cmp.Or(x.connectTimeout, timeout, connectTimeout)
+		return fail(28, "Connection timed out after %d milliseconds", waited.Milliseconds())
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return fail(7, "Failed to connect to %s port %s: Connection refused", request.URL.Hostname(), portOf(request.URL))
+		return fail(7, "Failed to connect to %s port %s: Connection refused",
+			request.URL.Hostname(), portOf(request.URL))
 	case err != nil:
 		return fail(52, "Empty reply from server")
 	}
 	defer response.Body.Close() //nolint:errcheck // it was only read
-	if code = response.StatusCode; c.Has("v") {
+	code = response.StatusCode
+	if c.Has("v") {
 		writeHead(c.Stderr, "< ", response)
 	}
 	if c.Has("f") && code >= http.StatusBadRequest {
@@ -185,6 +206,7 @@ func curl(c *Call) error {
 	return c.saveBody(cmp.Or(c.Value("o"), "-"), response)
 }
 
+// httpd serves the files of a directory. Without -f it does so in a process that outlives the command.
 func httpd(c *Call) error {
 	home := c.Files.Abs(cmp.Or(c.Value("h"), "."))
 	if !c.isDirectory(home) {
@@ -193,7 +215,8 @@ func httpd(c *Call) error {
 	serve := func(p *shell.Process) error {
 		files, log := p.Files, p.Stderr
 		handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			name, status := path.Join(home, path.Clean("/"+r.URL.Path)), http.StatusOK
+			name := path.Join(home, path.Clean("/"+r.URL.Path))
+			status := http.StatusOK
 			if info, err := files.Stat(name); err == nil && info.IsDir() {
 				name += "/index.html"
 			}
@@ -215,5 +238,8 @@ func httpd(c *Call) error {
 	if c.Has("f") {
 		return serve(c.Process)
 	}
-	return cmp.Or(c.Fork(true, serve), c.Sleep(roundTrip))
+	if err := c.Fork(true, serve); err != nil {
+		return err
+	}
+	return c.Sleep(roundTrip) // the server is listening by the time that the next command runs
 }

@@ -15,15 +15,21 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/memnet"
 	"github.com/kubedry/kubedry/internal/twin/internal/network"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
+const wgetOptions = "q|quiet O|output-document= T|timeout= t|tries= S|server-response spider no-check-certificate " +
+	"header= post-data= U|user-agent="
+
+const curlOptions = "s|silent S|show-error f|fail k|insecure L|location i|include I|head v|verbose 4 o|output= " +
+	"m|max-time= connect-timeout= w|write-out= X|request= H|header= d|data|data-raw|data-binary= cacert="
+
 var networkPrograms = map[string]Program{
-	"wget": {"q|quiet O|output-document= T|timeout= t|tries= S|server-response spider no-check-certificate header= post-data= U|user-agent=", wget},
-	"curl": {"s|silent S|show-error f|fail k|insecure L|location i|include I|head v|verbose 4 o|output= m|max-time= connect-timeout= " +
-		"w|write-out= X|request= H|header= d|data|data-raw|data-binary= cacert=", curl},
+	"wget":     {wgetOptions, wget},
+	"curl":     {curlOptions, curl},
 	"nc":       {"z v n l k 4 w= p= q=", netcat},
 	"ping":     {"q n 4 c= W= w= i=", ping},
 	"nslookup": {"", nslookup},
@@ -32,14 +38,15 @@ var networkPrograms = map[string]Program{
 }
 
 const (
-	// dnsTimeout is how long a resolver waits for servers that are silent, and connectTimeout how long the kernel tries to connect.
-	dnsTimeout     = 5 * time.Second
+	// dnsTimeout is how long a resolver waits for servers that do not answer.
+	dnsTimeout = 5 * time.Second
+	// connectTimeout is how long the kernel tries to connect.
 	connectTimeout = 127 * time.Second
 	// roundTrip is what any exchange takes. Without it a loop of requests would count as one that never waits.
 	roundTrip = 5 * time.Millisecond
 )
 
-// errBadAddress is a name that cannot be resolved.
+// errBadAddress means that a name cannot be resolved.
 var errBadAddress = errors.New("bad address")
 
 func (c *Call) client() network.Client {
@@ -51,6 +58,7 @@ func (c *Call) resolvConf() network.ResolvConf {
 	return network.ParseResolvConf(text)
 }
 
+// resolve returns the address of a host. A failure takes as long as it would for a real resolver.
 func (c *Call) resolve(host string) (netip.Addr, error) {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip, nil
@@ -64,38 +72,52 @@ func (c *Call) resolve(host string) (netip.Addr, error) {
 	if answer.Code == network.NoResponse {
 		wait = dnsTimeout
 	}
-	return netip.Addr{}, cmp.Or(c.Sleep(wait), errBadAddress)
+	return netip.Addr{}, c.failAfter(wait, errBadAddress)
 }
 
-// connection is one that a program has made.
+// failAfter sleeps and then returns err. If the process is killed meanwhile, it returns the error for that instead.
+func (c *Call) failAfter(wait time.Duration, err error) error {
+	if killed := c.Sleep(wait); killed != nil {
+		return killed
+	}
+	return err
+}
+
+// connection is a connection that a program has made. Its standIn is set if the server's replies are made up.
 type connection struct {
 	net.Conn
 	to      netip.Addr
 	standIn bool
 }
 
-// dial fails with errBadAddress, ECONNREFUSED or ETIMEDOUT. The connection is closed when the process ends.
+// dial connects to a host. It fails with errBadAddress, ECONNREFUSED or ETIMEDOUT, after the time that each would
+// take. A timeout of 0 means the kernel's. The connection is closed when the process ends.
 func (c *Call) dial(host, port string, timeout time.Duration) (conn connection, err error) {
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil {
 		return conn, fmt.Errorf("bad port '%s'", port)
 	}
-	if conn.to, err = c.resolve(host); err != nil {
+	conn.to, err = c.resolve(host)
+	if err != nil {
 		return conn, err
 	}
 	server, err := c.client().Route(conn.to, network.TCP(int32(number)))
 	if errors.Is(err, network.ErrDropped) {
-		return conn, cmp.Or(c.Sleep(min(cmp.Or(timeout, connectTimeout), connectTimeout)), error(syscall.ETIMEDOUT))
+		return conn, c.failAfter(min(cmp.Or(timeout, connectTimeout), connectTimeout), syscall.ETIMEDOUT)
 	}
-	if err := cmp.Or(c.Sleep(roundTrip), err); err != nil {
+	if err != nil {
+		return conn, c.failAfter(roundTrip, err)
+	}
+	if err := c.Sleep(roundTrip); err != nil {
 		return conn, err
 	}
-	conn.Conn, conn.standIn = server.Connect(c.toolbox.Stack.IPs[0]), server.StandIn
+	conn.Conn = server.Connect(c.toolbox.Stack.IPs[0])
+	conn.standIn = server.StandIn
 	context.AfterFunc(c.Context(), func() { _ = conn.Close() })
 	return conn, nil
 }
 
-// listen has serve take the connections to a port, for as long as p lives.
+// listen makes serve take the connections to a port, for as long as p lives. The port may have a host before it.
 func (c *Call) listen(p *shell.Process, port string, serve func(net.Conn)) error {
 	number, err := strconv.ParseUint(port[strings.LastIndex(port, ":")+1:], 10, 16)
 	if err != nil {
@@ -105,7 +127,8 @@ func (c *Call) listen(p *shell.Process, port string, serve func(net.Conn)) error
 	if other, taken := c.toolbox.Stack.Listener(at); taken && !other.StandIn {
 		return fmt.Errorf("bind: %w", syscall.EADDRINUSE)
 	}
-	c.toolbox.Stack.Listen(p.Context(), network.Server{Accepts: func(p network.Port) bool { return p == at }, Serve: serve})
+	accepts := func(port network.Port) bool { return port == at }
+	c.toolbox.Stack.Listen(p.Context(), network.Server{Accepts: accepts, Serve: serve})
 	return nil
 }
 
@@ -144,7 +167,7 @@ func netcat(c *Call) error {
 	return c.relay(conn.Conn)
 }
 
-// relay joins the process's streams to a connection, until the other end has no more to say.
+// relay copies between the process's streams and a connection, until the other end stops sending.
 func (c *Call) relay(conn net.Conn) error {
 	sent := make(chan struct{})
 	go func() {
@@ -166,19 +189,21 @@ func netcatListen(c *Call) error {
 		port = c.Operands[len(c.Operands)-1]
 	}
 	accepted := make(chan net.Conn)
-	if err := c.listen(c.Process, port, func(conn net.Conn) {
+	serve := func(conn net.Conn) {
 		select {
 		case accepted <- conn:
 		case <-c.Context().Done():
 		}
 		context.AfterFunc(c.Context(), func() { _ = conn.Close() })
-	}); err != nil {
+	}
+	if err := c.listen(c.Process, port, serve); err != nil {
 		return err
 	}
 	for {
 		select {
 		case conn := <-accepted:
-			if err := c.relay(conn); !c.Has("k") {
+			err := c.relay(conn)
+			if !c.Has("k") {
 				return err
 			}
 		case <-c.Context().Done():
@@ -189,9 +214,9 @@ func netcatListen(c *Call) error {
 
 func ping(c *Call) error {
 	count, badCount := c.Number("c", math.MaxInt)
-	timeout, badPatience := c.duration("W", 10*time.Second)
-	limit, badLimit := c.duration("w", shell.Forever)
-	if len(c.Operands) != 1 || cmp.Or(badCount, badPatience, badLimit) != nil || count <= 0 {
+	timeout, badTimeout := c.duration("W", 10*time.Second)
+	deadline, badDeadline := c.duration("w", shell.Forever)
+	if len(c.Operands) != 1 || errors.Join(badCount, badTimeout, badDeadline) != nil || count <= 0 {
 		return c.UnsupportedUsage()
 	}
 	host := c.Operands[0]
@@ -200,31 +225,41 @@ func ping(c *Call) error {
 		return fmt.Errorf("%w '%s'", err, host)
 	}
 	c.Printf("PING %s (%s): 56 data bytes\n", host, ip)
-	sent, received, pause := 0, 0, c.Sleep
+	pause := c.Sleep
 	if !c.Has("c") && !c.Has("w") {
 		pause = c.SleepIdle
 	}
-	for began := time.Now(); ; {
+	var sent, received int
+	began := time.Now()
+	for {
 		if _, err := c.client().Route(ip, network.Port{}); err == nil {
-			if received++; !c.Has("q") {
+			received++
+			if !c.Has("q") {
 				c.Printf("64 bytes from %s: seq=%d ttl=63 time=0.100 ms\n", ip, sent)
 			}
 		}
-		if sent++; sent == count || pause(time.Second) != nil || time.Since(began) >= limit {
+		sent++
+		if sent == count {
+			break
+		}
+		err := pause(time.Second)
+		if err != nil || time.Since(began) >= deadline {
 			break
 		}
 	}
-	if c.failed = received == 0; c.failed && !c.Has("w") {
-		_ = c.Sleep(timeout) // if it is killed it prints no more
+	c.failed = received == 0
+	if c.failed && !c.Has("w") {
+		_ = c.Sleep(timeout) // if the process is killed it prints no more
 	}
-	c.Printf("\n--- %s ping statistics ---\n%d packets transmitted, %d packets received, %d%% packet loss\n", host, sent, received, 100*(sent-received)/sent)
+	c.Printf("\n--- %s ping statistics ---\n%d packets transmitted, %d packets received, %d%% packet loss\n",
+		host, sent, received, 100*(sent-received)/sent)
 	return c.Sleep(roundTrip)
 }
 
-// nslookup goes through the search list for any name, as BIND's does. That of busybox skips it for a name with a dot.
+// nslookup uses the search list for any name, as BIND's nslookup does. The real busybox skips it for a name with a dot.
 func nslookup(c *Call) error {
-	args := slices.DeleteFunc(slices.Clone(c.Operands), func(arg string) bool {
-		return strings.EqualFold(arg, "-type=a") || strings.HasPrefix(arg, "-timeout=")
+	args := kube.Filter(c.Operands, func(arg string) bool {
+		return !strings.EqualFold(arg, "-type=a") && !strings.HasPrefix(arg, "-timeout=")
 	})
 	if len(args) == 0 || len(args) > 2 || strings.HasPrefix(args[0], "-") || net.ParseIP(args[0]) != nil {
 		return c.UnsupportedUsage()
@@ -238,7 +273,8 @@ func nslookup(c *Call) error {
 		conf.Servers = []string{server.String()}
 	}
 	name, answer := c.client().Search(args[0], conf)
-	if c.failed = answer.Code != network.NoError; answer.Code == network.NoResponse {
+	c.failed = answer.Code != network.NoError
+	if answer.Code == network.NoResponse {
 		defer c.Printf(";; connection timed out; %s\n\n", answer.Code)
 		return c.Sleep(dnsTimeout)
 	}
@@ -256,8 +292,10 @@ func nslookup(c *Call) error {
 	return c.Sleep(roundTrip)
 }
 
+// showAddresses implements ip addr show, the only subcommand of ip that is simulated.
 func showAddresses(c *Call) error {
-	if len(c.Operands) == 0 || !slices.Contains([]string{"a", "addr", "address"}, c.Operands[0]) || len(c.Operands) > 1 && c.Operands[1] != "show" {
+	isAddr := len(c.Operands) > 0 && slices.Contains([]string{"a", "addr", "address"}, c.Operands[0])
+	if !isAddr || len(c.Operands) > 1 && c.Operands[1] != "show" {
 		return c.UnsupportedUsage()
 	}
 	c.Println("1: lo: <LOOPBACK,UP>\n    inet 127.0.0.1/8 scope host lo\n2: eth0: <BROADCAST,MULTICAST,UP>")

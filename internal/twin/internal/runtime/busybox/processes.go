@@ -41,10 +41,10 @@ var processPrograms = map[string]Program{
 	"help":     {"", help},
 }
 
-// parseDuration takes seconds, or a number with s, m, h or d.
+// parseDuration parses a number of seconds, or a number with s, m, h or d. Ten years or more is shell.Forever.
 func parseDuration(text string) (time.Duration, error) {
 	number := strings.TrimRight(text, "smhd")
-	unit := map[string]time.Duration{"": time.Second, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}[text[len(number):]]
+	unit := durationUnits[text[len(number):]]
 	n, err := strconv.ParseFloat(number, 64)
 	if err != nil || unit == 0 || n < 0 || math.IsNaN(n) {
 		return 0, fmt.Errorf("invalid number '%s'", text)
@@ -80,11 +80,13 @@ func sleep(c *Call) error {
 }
 
 func env(c *Call) error {
-	if c.Env = slices.Clone(c.Env); c.Has("i") {
+	c.Env = slices.Clone(c.Env)
+	if c.Has("i") {
 		c.Env = nil
 	}
 	for len(c.Operands) > 0 && strings.Contains(c.Operands[0], "=") {
-		c.Env, c.Operands = append(c.Env, c.Operands[0]), c.Operands[1:]
+		c.Env = append(c.Env, c.Operands[0])
+		c.Operands = c.Operands[1:]
 	}
 	if len(c.Operands) > 0 {
 		return c.Exec(c.Operands...)
@@ -110,6 +112,7 @@ func printenv(c *Call) error {
 	return nil
 }
 
+// execOperands implements busybox and nohup, which only run the command that they are given.
 func execOperands(c *Call) error {
 	if len(c.Operands) == 0 {
 		return help(c)
@@ -149,12 +152,13 @@ func timeout(c *Call) error {
 		return err
 	}
 	child := c.Spawn(c.Operands[1:]...)
-	if err := c.Fork(false, func(timer *shell.Process) error {
-		if timer.Sleep(limit) == nil {
+	signalAtLimit := func(timer *shell.Process) error {
+		if err := timer.Sleep(limit); err == nil {
 			child.Signal(signal)
 		}
 		return nil
-	}); err != nil {
+	}
+	if err := c.Fork(false, signalAtLimit); err != nil {
 		return err
 	}
 	return await(child)
@@ -162,8 +166,9 @@ func timeout(c *Call) error {
 
 func watch(c *Call) error {
 	period, err := c.duration("n", 2*time.Second)
-	for ; err == nil; err = c.SleepIdle(max(period, time.Second)) {
-		_ = c.run("sh", "-c", strings.Join(c.Operands, " ")) // it goes on whatever the command does
+	for err == nil {
+		_ = c.run("sh", "-c", strings.Join(c.Operands, " ")) // watch goes on whatever the command does
+		err = c.SleepIdle(max(period, time.Second))
 	}
 	return err
 }
@@ -172,7 +177,8 @@ func watch(c *Call) error {
 const xargsCost = 24
 
 func xargs(c *Call) error {
-	input, command := c.allInput(nil), c.Operands
+	input := c.allInput(nil)
+	command := c.Operands
 	if len(command) == 0 {
 		command = []string{"echo"}
 	}
@@ -182,7 +188,8 @@ func xargs(c *Call) error {
 	words := strings.Fields(input)
 	batch, err := c.Number("n", len(words))
 	if c.Has("I") {
-		words, batch = splitLines(input), 1
+		words = splitLines(input)
+		batch = 1
 	}
 	batches := slices.Collect(slices.Chunk(words, max(1, batch)))
 	if len(batches) == 0 && !c.Has("r") && !c.Has("I") {
@@ -199,7 +206,7 @@ func xargs(c *Call) error {
 				line[i] = strings.ReplaceAll(line[i], c.Value("I"), args[0])
 			}
 		}
-		if c.run(line...) != nil {
+		if failure := c.run(line...); failure != nil {
 			err = shell.ExitStatus(123)
 		}
 	}
@@ -210,12 +217,13 @@ func listProcesses(c *Call) error {
 	c.NoteGuess("the processes of an application")
 	rows := [][]string{{"PID", "USER", "COMMAND"}}
 	for _, p := range c.System().Processes() {
-		rows = append(rows, []string{strconv.Itoa(p.PID), userName(c), strings.Join(strings.Fields(p.CommandLine()), " ")})
+		oneLine := strings.Join(strings.Fields(p.CommandLine()), " ")
+		rows = append(rows, []string{strconv.Itoa(p.PID), userName(c), oneLine})
 	}
 	return c.Table(rows...)
 }
 
-// kill is also pkill and killall, which go by name.
+// kill implements kill, and also pkill and killall, which select processes by the program's name.
 func kill(c *Call) error {
 	name := "TERM"
 	if args := c.Operands; len(args) > 1 && args[0] == "-s" {
@@ -231,11 +239,17 @@ func kill(c *Call) error {
 		found := false
 		for _, p := range c.System().Processes() {
 			program, _, _ := strings.Cut(p.CommandLine(), " ")
-			if c.name == "kill" && target == strconv.Itoa(p.PID) || c.name != "kill" && target == path.Base(program) {
-				// Not even SIGKILL reaches process 1 from inside its own container.
-				if found = true; signal != 0 && (p.PID != 1 || signal != shell.SIGKILL) {
-					p.Signal(signal)
-				}
+			key := path.Base(program)
+			if c.name == "kill" {
+				key = strconv.Itoa(p.PID)
+			}
+			if key != target {
+				continue
+			}
+			found = true
+			// Not even SIGKILL reaches process 1 from inside its own container.
+			if signal != 0 && (p.PID != 1 || signal != shell.SIGKILL) {
+				p.Signal(signal)
 			}
 		}
 		if !found {
@@ -246,12 +260,13 @@ func kill(c *Call) error {
 	})
 }
 
+// stress makes the container appear to use cores and memory. It really uses neither.
 func stress(c *Call) error {
 	cores, badCores := c.Number("c", 0)
 	hogs, badHogs := c.Number("m", 0)
 	size, badSize := parseSize(cmp.Or(c.Value("vm-bytes"), "256M"))
 	limit, badLimit := c.duration("t", shell.Forever)
-	if cmp.Or(badCores, badHogs, badSize, badLimit) != nil || hogs < 0 || hogs > 100 {
+	if errors.Join(badCores, badHogs, badSize, badLimit) != nil || hogs < 0 || hogs > 100 {
 		return c.UnsupportedUsage()
 	}
 	c.Printf("stress: info: [%d] dispatching hogs: %d cpu, 0 io, %d vm, 0 hdd\n", c.PID, cores, hogs)
@@ -284,4 +299,9 @@ func help(c *Call) error {
 		c.Println(" ", strings.Join(line, " "))
 	}
 	return nil
+}
+
+// durationUnits has the suffixes of a duration.
+var durationUnits = map[string]time.Duration{
+	"": time.Second, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
 }

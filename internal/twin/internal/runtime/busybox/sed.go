@@ -9,36 +9,40 @@ import (
 	"strings"
 )
 
-// sedCommand is one command of a sed script, which has s, d, p, q, a, i and c.
+// sedCommand is one command of a sed script. The commands s, d, p, q, a, i and c are simulated.
 type sedCommand struct {
 	from, to *sedAddress
 	negated  bool
 	verb     byte
 	// text is what is added, or what replaces a match of pattern.
-	text        string
-	pattern     *regexp.Regexp
+	text    string
+	pattern *regexp.Regexp
+	// all and prints are the flags g and p of the command s.
 	all, prints bool
-	inRange     bool
+	// inRange is set while the lines between from and to are being read.
+	inRange bool
 }
 
-// sedAddress is a line's number, a pattern, or with neither the last line.
+// sedAddress selects a line by its number or by a pattern. With neither it selects the last line.
 type sedAddress struct {
 	number  int
 	pattern *regexp.Regexp
 }
 
+// sedParser parses a script. It sets failed at anything that is not valid or not simulated.
 type sedParser struct {
 	rest     string
 	extended bool
 	failed   bool
 }
 
+// take skips blanks, and then consumes prefix if the script goes on with it.
 func (p *sedParser) take(prefix string) (taken bool) {
 	p.rest, taken = strings.CutPrefix(strings.TrimLeft(p.rest, " \t"), prefix)
 	return taken
 }
 
-// until returns what comes before the next delimiter that is not escaped.
+// until consumes the script through the next delimiter that is not escaped, and returns what came before that.
 func (p *sedParser) until(delimiter byte) string {
 	var text []byte
 	for i := 0; i < len(p.rest); i++ {
@@ -47,13 +51,15 @@ func (p *sedParser) until(delimiter byte) string {
 			return string(text)
 		}
 		if p.rest[i] == '\\' && i+1 < len(p.rest) {
-			if i++; p.rest[i] != delimiter {
+			i++
+			if p.rest[i] != delimiter {
 				text = append(text, '\\')
 			}
 		}
 		text = append(text, p.rest[i])
 	}
-	p.rest, p.failed = "", p.failed || delimiter != '\n'
+	p.rest = ""
+	p.failed = p.failed || delimiter != '\n'
 	return string(text)
 }
 
@@ -67,8 +73,9 @@ func (p *sedParser) compile(expression string, anyCase bool) *regexp.Regexp {
 	return compiled
 }
 
-func (p *sedParser) takeAny(of string) string {
-	rest := strings.TrimLeft(p.rest, of)
+// takeAny consumes and returns the longest run of some characters.
+func (p *sedParser) takeAny(characters string) string {
+	rest := strings.TrimLeft(p.rest, characters)
 	taken := p.rest[:len(p.rest)-len(rest)]
 	p.rest = rest
 	return taken
@@ -81,7 +88,8 @@ func (p *sedParser) address() *sedAddress {
 	if p.take("/") {
 		return &sedAddress{pattern: p.compile(p.until('/'), false)}
 	}
-	if number, _ := strconv.Atoi(p.takeAny("0123456789")); number > 0 {
+	number, _ := strconv.Atoi(p.takeAny("0123456789"))
+	if number > 0 {
 		return &sedAddress{number: number}
 	}
 	return nil
@@ -89,9 +97,11 @@ func (p *sedParser) address() *sedAddress {
 
 var replacementToken = regexp.MustCompile(`(?s)\\.|[&$]`)
 
+// goReplacement translates the replacement of an s command into a template for regexp.Expand.
 func goReplacement(text string) string {
 	return replacementToken.ReplaceAllStringFunc(text, func(token string) string {
-		switch last := token[len(token)-1:]; {
+		last := token[len(token)-1:]
+		switch {
 		case token == "&":
 			return "${0}"
 		case last == "$":
@@ -106,23 +116,35 @@ func goReplacement(text string) string {
 	})
 }
 
+// command parses one command with its addresses.
 func (p *sedParser) command() (e sedCommand) {
-	if e.from = p.address(); p.take(",") {
+	e.from = p.address()
+	if p.take(",") {
 		e.to = p.address()
 	}
-	if e.negated = p.take("!"); p.take("") && p.rest == "" {
+	e.negated = p.take("!")
+	p.takeAny(" \t")
+	if p.rest == "" {
 		p.failed = true
 		return e
 	}
-	switch e.verb, p.rest = p.rest[0], p.rest[1:]; {
+	e.verb = p.rest[0]
+	p.rest = p.rest[1:]
+	switch {
 	case e.verb == 's' && p.rest != "":
 		delimiter := p.rest[0]
 		p.rest = p.rest[1:]
-		expression, replacement, flags := p.until(delimiter), p.until(delimiter), p.takeAny("gpiI")
+		expression := p.until(delimiter)
+		replacement := p.until(delimiter)
+		flags := p.takeAny("gpiI")
 		e.pattern = p.compile(expression, strings.ContainsAny(flags, "iI"))
-		e.text, e.all, e.prints = goReplacement(replacement), strings.Contains(flags, "g"), strings.Contains(flags, "p")
+		e.text = goReplacement(replacement)
+		e.all = strings.Contains(flags, "g")
+		e.prints = strings.Contains(flags, "p")
 	case strings.IndexByte("aic", e.verb) >= 0:
-		_ = p.take("\\\n") || p.take(`\`)
+		if !p.take("\\\n") {
+			p.take(`\`)
+		}
 		e.text = strings.ReplaceAll(unescape(p.until('\n')), `\ `, " ")
 	case strings.IndexByte("dpq", e.verb) < 0:
 		p.failed = true
@@ -130,6 +152,7 @@ func (p *sedParser) command() (e sedCommand) {
 	return e
 }
 
+// selects reports whether the command applies to a line. It must be called for each line in order, to follow ranges.
 func (e *sedCommand) selects(line string, number, last int) bool {
 	at := func(a *sedAddress) bool {
 		if a.pattern != nil {
@@ -148,7 +171,8 @@ func (e *sedCommand) selects(line string, number, last int) bool {
 	return selected != e.negated
 }
 
-// substitute reports whether the pattern matched. It fails if the line could grow larger than the process may hold.
+// substitute applies an s command to a line, and reports whether the pattern matched. It fails if the line could grow
+// larger than the process may hold.
 func (e *sedCommand) substitute(c *Call, line string) (string, bool, error) {
 	match := e.pattern.FindStringSubmatchIndex(line)
 	if match == nil {
@@ -156,6 +180,7 @@ func (e *sedCommand) substitute(c *Call, line string) (string, bool, error) {
 	}
 	matches := 1
 	if e.all {
+		// This counts the matches without making a list of them, which could be far larger than the line.
 		matches = len(e.pattern.ReplaceAllLiteralString(line, "x")) - len(e.pattern.ReplaceAllLiteralString(line, ""))
 	}
 	// Each reference to a group can repeat the whole line.
@@ -168,11 +193,15 @@ func (e *sedCommand) substitute(c *Call, line string) (string, bool, error) {
 	return string(e.pattern.ExpandString([]byte(line[:match[0]]), e.text, line, match)) + line[match[1]:], true, nil
 }
 
+// runSedScript returns what the commands make of a text.
 func runSedScript(c *Call, commands []sedCommand, text string) (edited string, err error) {
 	var out strings.Builder
-	lines, quit := splitLines(text), false
+	lines := splitLines(text)
+	quit := false
 	for i := 0; i < len(lines) && !quit; i++ {
-		line, deleted, appended := lines[i], false, ""
+		line := lines[i]
+		deleted := false
+		appended := ""
 		for j := 0; j < len(commands) && !deleted && !quit; j++ {
 			e := &commands[j]
 			if !e.selects(line, i+1, len(lines)) {
@@ -181,7 +210,8 @@ func runSedScript(c *Call, commands []sedCommand, text string) (edited string, e
 			changed := false
 			switch e.verb {
 			case 's':
-				if line, changed, err = e.substitute(c, line); err != nil {
+				line, changed, err = e.substitute(c, line)
+				if err != nil {
 					return "", err
 				}
 			case 'a':
@@ -194,7 +224,8 @@ func runSedScript(c *Call, commands []sedCommand, text string) (edited string, e
 			if e.verb == 'p' || changed && e.prints {
 				out.WriteString(line + "\n")
 			}
-			deleted, quit = e.verb == 'd' || e.verb == 'c', e.verb == 'q'
+			deleted = e.verb == 'd' || e.verb == 'c'
+			quit = e.verb == 'q'
 			if err := c.CheckSize(out.Len()); err != nil {
 				return "", err
 			}
@@ -217,8 +248,11 @@ func sed(c *Call) error {
 	}
 	parser := sedParser{rest: strings.Join(scripts, "\n"), extended: c.Has("E"), failed: len(scripts) == 0}
 	var commands []sedCommand
-	for parser.takeAny("; \t\n"); parser.rest != "" && !parser.failed; parser.takeAny("; \t\n") {
+	const separators = "; \t\n"
+	parser.takeAny(separators)
+	for parser.rest != "" && !parser.failed {
 		commands = append(commands, parser.command())
+		parser.takeAny(separators)
 	}
 	if parser.failed {
 		return c.UnsupportedUsage()
@@ -236,7 +270,8 @@ func sed(c *Call) error {
 		if err != nil {
 			return err
 		}
-		if text, err = runSedScript(c, slices.Clone(commands), text); err != nil {
+		text, err = runSedScript(c, slices.Clone(commands), text) // each file starts outside any range
+		if err != nil {
 			return err
 		}
 		return c.Files.WriteFile(name, text)

@@ -9,10 +9,10 @@ import (
 	utilsysctl "k8s.io/component-helpers/node/util/sysctl"
 )
 
-// SysctlRoot is where the kernel's settings are files.
+// SysctlRoot is the directory in which each sysctl is a file.
 const SysctlRoot = "/proc/sys"
 
-// SysctlPath returns where a setting is, below SysctlRoot.
+// SysctlPath returns the path of a sysctl's file, relative to SysctlRoot.
 func SysctlPath(name string) string {
 	return strings.ReplaceAll(utilsysctl.NormalizeName(name), ".", "/")
 }
@@ -40,16 +40,19 @@ func sysctl(c *Call) error {
 	return nil
 }
 
+// settingsIn returns the lines of a sysctl.conf that set a value.
 func settingsIn(text string) []string {
 	return slices.DeleteFunc(splitLines(text), func(line string) bool {
 		return !strings.Contains(line, "=") || strings.ContainsAny(strings.TrimSpace(line)[:1], "#;")
 	})
 }
 
+// sysctl reads one sysctl, or writes it if setting has the form name=value.
 func (c *Call) sysctl(setting string) error {
 	name, value, writes := strings.Cut(setting, "=")
 	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-	file, files := path.Join(SysctlRoot, SysctlPath(name)), c.Files
+	file := path.Join(SysctlRoot, SysctlPath(name))
+	files := c.Files
 	files.OnGuess = nil
 	// Without privileges nothing can be set, so it does not matter whether the simulation has this setting.
 	if err := files.Chmod(SysctlRoot, 0o755); writes && err != nil {

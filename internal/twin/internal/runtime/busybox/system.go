@@ -23,14 +23,16 @@ var systemPrograms = map[string]Program{
 
 // dateLayouts has Go's layout for each of strftime's letters.
 var dateLayouts = map[string]string{
-	"Y": "2006", "y": "06", "m": "01", "d": "02", "e": "_2", "H": "15", "M": "04", "S": "05", "F": time.DateOnly, "T": time.TimeOnly,
-	"a": "Mon", "A": "Monday", "b": "Jan", "B": "January", "Z": "MST", "z": "-0700", "R": "15:04", "D": "01/02/06", "%": "%",
+	"Y": "2006", "y": "06", "m": "01", "d": "02", "e": "_2", "H": "15", "M": "04", "S": "05",
+	"F": time.DateOnly, "T": time.TimeOnly, "R": "15:04", "D": "01/02/06",
+	"a": "Mon", "A": "Monday", "b": "Jan", "B": "January", "Z": "MST", "z": "-0700", "%": "%",
 }
 
 var dateVerb = regexp.MustCompile(`%.`)
 
 func date(c *Call) (err error) {
-	now, format := c.Now().UTC(), "%a %b %e %T %Z %Y"
+	now := c.Now().UTC()
+	format := "%a %b %e %T %Z %Y"
 	switch {
 	case len(c.Operands) == 1 && strings.HasPrefix(c.Operands[0], "+"):
 		format = c.Operands[0][1:]
@@ -44,10 +46,11 @@ func date(c *Call) (err error) {
 		format = "%FT%T+00:00"
 	}
 	text := dateVerb.ReplaceAllStringFunc(format, func(verb string) string {
-		layout, known := dateLayouts[verb[1:]]
 		if verb == "%s" {
 			return strconv.FormatInt(now.Unix(), 10)
-		} else if !known {
+		}
+		layout, known := dateLayouts[verb[1:]]
+		if !known {
 			err = c.UnsupportedUsage()
 		}
 		return now.Format(layout)
@@ -70,6 +73,7 @@ func hostname(c *Call) error {
 	return nil
 }
 
+// userName returns the name of the process's user. For root that is a guess, since the image may name another user.
 func userName(c *Call) string {
 	if uid := c.System().UID; uid != 0 {
 		return strconv.Itoa(uid)
@@ -79,7 +83,8 @@ func userName(c *Call) string {
 }
 
 func id(c *Call) error {
-	switch name := userName(c); {
+	name := userName(c)
+	switch {
 	case c.Has("n"):
 		c.Println(name)
 	case c.Has("u"):
@@ -108,12 +113,15 @@ func uname(c *Call) error {
 
 func memoryFree(c *Call) error {
 	c.NoteGuess("a node's free memory")
-	r, unit := c.toolbox.Resources(), int64(1<<10)
+	r := c.toolbox.Resources()
+	unit := int64(1 << 10)
 	if c.Has("m") {
 		unit = 1 << 20
 	}
-	return c.Table([]string{"", "total", "used", "available"},
-		[]string{"Mem:", c.formatSize(r.Memory, unit), c.formatSize(r.MemoryUsed, unit), c.formatSize(max(0, r.Memory-r.MemoryUsed), unit)})
+	size := func(bytes int64) string { return c.formatSize(bytes, unit) }
+	return c.Table(
+		[]string{"", "total", "used", "available"},
+		[]string{"Mem:", size(r.Memory), size(r.MemoryUsed), size(max(0, r.Memory-r.MemoryUsed))})
 }
 
 func chroot(c *Call) error {

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// tarProgram is as much of tar as kubectl cp needs, and plain archives in files.
+// tarProgram implements as much of tar as kubectl cp needs, and uncompressed archives in files.
 func tarProgram(c *Call) error {
 	if len(c.Operands) > 0 && !strings.HasPrefix(c.Operands[0], "-") {
 		c.Operands = append([]string{"-" + c.Operands[0]}, c.Operands[1:]...)
@@ -22,7 +22,8 @@ func tarProgram(c *Call) error {
 	name := c.Files.Abs(cmp.Or(c.Value("f"), "-"))
 	piped := path.Base(name) == "-"
 	c.Files.Dir = c.Files.Abs(cmp.Or(c.Value("C"), "."))
-	in, out, err := c.Stdin, c.Stdout, error(nil)
+	in, out := c.Stdin, c.Stdout
+	var err error
 	switch {
 	case c.Has("c") == c.Has("x"):
 		return c.UnsupportedUsage()
@@ -38,7 +39,8 @@ func tarProgram(c *Call) error {
 		return c.unpack(tar.NewReader(in))
 	}
 	packed := tar.NewWriter(out)
-	return errors.Join(c.eachOperand(func(root string) error { return c.pack(packed, root) }), packed.Close())
+	err = c.eachOperand(func(root string) error { return c.pack(packed, root) })
+	return errors.Join(err, packed.Close())
 }
 
 func (c *Call) pack(packed *tar.Writer, root string) error {
@@ -64,17 +66,23 @@ func (c *Call) unpack(packed *tar.Reader) error {
 		header, err := packed.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		name := strings.TrimPrefix(header.Name, "/")
-		if header.Typeflag == tar.TypeDir {
-			err = c.Files.MkdirAll(name)
-		} else if err = c.Files.MkdirAll(path.Dir(name)); err == nil {
-			err = c.save(name, packed, header.FileInfo().Mode())
-		}
-		if err != nil {
+		if err := c.unpackEntry(name, header, packed); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
+}
+
+func (c *Call) unpackEntry(name string, header *tar.Header, content io.Reader) error {
+	if header.Typeflag == tar.TypeDir {
+		return c.Files.MkdirAll(name)
+	}
+	if err := c.Files.MkdirAll(path.Dir(name)); err != nil {
+		return err
+	}
+	return c.save(name, content, header.FileInfo().Mode())
 }

@@ -45,7 +45,8 @@ var echoOptions = regexp.MustCompile(`^-[neE]+$`)
 func echo(c *Call) error {
 	args, options := c.Operands, ""
 	for len(args) > 0 && echoOptions.MatchString(args[0]) {
-		args, options = args[1:], options+args[0]
+		options += args[0]
+		args = args[1:]
 	}
 	line := strings.Join(args, " ")
 	if strings.Contains(options, "e") {
@@ -58,6 +59,7 @@ func echo(c *Call) error {
 	return err
 }
 
+// unescape replaces backslash escapes such as \n.
 func unescape(text string) string {
 	unescaped, _, _ := expand.Format(&expand.Config{}, text, nil) // without arguments it takes no % for a verb
 	return unescaped
@@ -138,7 +140,7 @@ func seq(c *Call) error {
 
 var integerExpression = regexp.MustCompile(`^-?\d+( ([-+*/%<>]|[<>!]=) -?\d+)*$`)
 
-// expr is that for integers, which the shell's own arithmetic has.
+// expr implements that program for integers only, with the shell's own arithmetic.
 func expr(c *Call) error {
 	text := strings.Join(c.Operands, " ")
 	parsed, err := syntax.NewParser().Arithmetic(strings.NewReader(text))
@@ -157,7 +159,8 @@ func tee(c *Call) error {
 	outputs := []io.Writer{c.Stdout}
 	for _, name := range c.Operands {
 		file, err := c.Create(name, c.Has("a"))
-		if c.reportError(err); err == nil {
+		c.reportError(err)
+		if err == nil {
 			outputs = append(outputs, file)
 		}
 	}
@@ -190,6 +193,7 @@ func base64Program(c *Call) error {
 	return err
 }
 
+// digest returns a program that prints checksums, such as md5sum.
 func digest(newHash func() hash.Hash) func(*Call) error {
 	return func(c *Call) error {
 		return c.eachInput(c.Operands, func(name string, r io.Reader) error {

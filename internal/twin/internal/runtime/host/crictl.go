@@ -13,13 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
 )
 
-// RuntimeUnit is the name of the service that runs containers.
+// RuntimeUnit is the name of the systemd service that runs containers.
 const RuntimeUnit = "containerd"
 
-// Container is one run of a container, as the runtime has it.
+// Container is one run of a container, as the container runtime lists it.
 type Container struct {
 	ID, Name, Image string
 	Pod             types.NamespacedName
@@ -27,15 +28,18 @@ type Container struct {
 	Created         time.Time
 	Running         bool
 	Log             *Log
-	// Kill ends it at once.
+	// Kill ends the container at once.
 	Kill func()
 }
 
+// shortID is how many characters of a container's ID crictl ps shows.
 const shortID = 13
 
+// crictl is the program of that name, with the subcommands ps, logs and stop.
 func (m *Machine) crictl(c *busybox.Call) error {
 	for _, u := range m.units {
-		if active, _ := u.state(); u.Name == RuntimeUnit && active != "active" {
+		active, _ := u.state()
+		if u.Name == RuntimeUnit && active != "active" {
 			return errors.New("dial unix /run/containerd/containerd.sock: connect: no such file or directory")
 		}
 	}
@@ -44,10 +48,15 @@ func (m *Machine) crictl(c *busybox.Call) error {
 		return c.UnsupportedUsage()
 	}
 	all := m.Containers()
-	slices.SortFunc(all, func(a, b Container) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(all, func(a, b Container) int {
+		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID))
+	})
 	verb := c.Operands[0]
 	if verb == "ps" {
-		return listContainers(c, slices.DeleteFunc(all, func(r Container) bool { return !r.Running && !c.Has("a") || !named.MatchString(r.Name) }))
+		listed := kube.Filter(all, func(container Container) bool {
+			return (container.Running || c.Has("a")) && named.MatchString(container.Name)
+		})
+		return listContainers(c, listed)
 	}
 	if len(c.Operands) != 2 || verb != "logs" && verb != "stop" {
 		return c.Unsupported("a crictl other than ps, logs ID and stop ID")
@@ -62,7 +71,10 @@ func (m *Machine) crictl(c *busybox.Call) error {
 		return nil
 	}
 	tail, err := c.Number("tail", -1)
-	return cmp.Or(err, all[i].Log.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f")}, writeTo(c.Stdout)))
+	if err != nil {
+		return err
+	}
+	return all[i].Log.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f")}, writeTo(c.Stdout))
 }
 
 func listContainers(c *busybox.Call, listed []Container) error {
@@ -71,7 +83,8 @@ func listContainers(c *busybox.Call, listed []Container) error {
 		rows = append(rows, []string{"CONTAINER", "IMAGE", "CREATED", "STATE", "NAME", "ATTEMPT", "POD", "NAMESPACE"})
 	}
 	for _, r := range listed {
-		row, state := []string{r.ID}, "Exited"
+		row := []string{r.ID}
+		state := "Exited"
 		if r.Running {
 			state = "Running"
 		}

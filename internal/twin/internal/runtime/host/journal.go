@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -11,12 +10,16 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
 )
 
-// isAboutUnit reports whether a line of the journal is a unit's own, or systemd's about it.
+// isAboutUnit reports whether a line of the journal comes from a unit, or from systemd about that unit.
 func isAboutUnit(line Line, unit string) bool {
 	unit = strings.TrimSuffix(unit, ".service")
-	return strings.HasPrefix(line.Text, unit+": ") || strings.HasPrefix(line.Text, "systemd: ") && strings.Contains(line.Text, " "+unit+".service")
+	if strings.HasPrefix(line.Text, unit+": ") {
+		return true
+	}
+	return strings.HasPrefix(line.Text, "systemd: ") && strings.Contains(line.Text, " "+unit+".service")
 }
 
+// journalPrinter returns a function that prints lines as journalctl does.
 func (m *Machine) journalPrinter(c *busybox.Call) func([]Line) error {
 	return func(lines []Line) (err error) {
 		if c.Has("r") {
@@ -31,6 +34,9 @@ func (m *Machine) journalPrinter(c *busybox.Call) func([]Line) error {
 
 var timeAgo = regexp.MustCompile(`^-?(\d+) ?([smh])[a-z]*(?: ago)?$`)
 
+const journalctlOptions = "u|unit= n|lines= f|follow r|reverse S|since= g|grep= b|boot e x l no-pager"
+
+// journalctl is the program of that name.
 func (m *Machine) journalctl(c *busybox.Call) error {
 	var since time.Time
 	if ago := timeAgo.FindStringSubmatch(c.Value("S")); ago != nil {
@@ -45,12 +51,17 @@ func (m *Machine) journalctl(c *busybox.Call) error {
 	if c.Has("f") {
 		tail = 10
 	}
-	tail, badTail := c.Number("n", tail)
-	pattern, badPattern := regexp.Compile(c.Value("g"))
-	if err := cmp.Or(badTail, badPattern); err != nil {
+	tail, err := c.Number("n", tail)
+	if err != nil {
 		return err
 	}
-	return m.Journal.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f"), Filter: func(line Line) bool {
-		return (!c.Has("u") || isAboutUnit(line, c.Value("u"))) && !line.At.Before(since) && pattern.MatchString(line.Text)
-	}}, m.journalPrinter(c))
+	pattern, err := regexp.Compile(c.Value("g"))
+	if err != nil {
+		return err
+	}
+	filter := func(line Line) bool {
+		unitMatches := !c.Has("u") || isAboutUnit(line, c.Value("u"))
+		return unitMatches && !line.At.Before(since) && pattern.MatchString(line.Text)
+	}
+	return m.Journal.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f"), Filter: filter}, m.journalPrinter(c))
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // A log keeps its last megabyte, in lines that are cut at the runtime's own limit.
@@ -19,15 +21,15 @@ const (
 	lineCost = 40
 )
 
-// Line is one of a log, with its newline if it had one.
+// Line is a line of a log. Its text includes the newline, if it had one.
 type Line struct {
 	At   time.Time
 	Text string
 }
 
-// Log is a container's output, or a journal. The zero value is ready for concurrent use, and no write to it waits.
+// Log is a container's output, or a node's journal. The zero value is ready for concurrent use. A write never blocks.
 type Log struct {
-	// Size, if set, is how many bytes it keeps instead of a megabyte.
+	// Size, if set, is how many bytes the log keeps instead of a megabyte.
 	Size int
 
 	mu            sync.Mutex
@@ -44,19 +46,25 @@ func (l *Log) Write(data []byte) (int, error) {
 	defer l.mu.Unlock()
 	now := time.Now()
 	for piece := range bytes.Lines(data) {
-		if l.partial = append(l.partial, piece...); piece[len(piece)-1] == '\n' || len(l.partial) >= maxLineLength {
+		l.partial = append(l.partial, piece...)
+		if piece[len(piece)-1] == '\n' || len(l.partial) >= maxLineLength {
 			l.flush(now)
 		}
 	}
 	return len(data), nil
 }
 
+// flush ends the partial line, drops the oldest lines that do not fit, and wakes the readers. The lock must be held.
 func (l *Log) flush(now time.Time) {
 	if len(l.partial) > 0 {
-		l.lines, l.size, l.partial = append(l.lines, Line{now, string(l.partial)}), l.size+len(l.partial)+lineCost, l.partial[:0]
+		l.lines = append(l.lines, Line{now, string(l.partial)})
+		l.size += len(l.partial) + lineCost
+		l.partial = l.partial[:0]
 	}
 	for l.size > cmp.Or(l.Size, logSize) {
-		l.lines, l.size, l.dropped = l.lines[1:], l.size-len(l.lines[0].Text)-lineCost, l.dropped+1
+		l.size -= len(l.lines[0].Text) + lineCost
+		l.lines = l.lines[1:]
+		l.dropped++
 	}
 	if l.grown != nil {
 		close(l.grown)
@@ -64,7 +72,7 @@ func (l *Log) flush(now time.Time) {
 	}
 }
 
-// Close ends the log for those who follow it.
+// Close ends the log. Readers that follow it return once they have all of its lines.
 func (l *Log) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -72,7 +80,8 @@ func (l *Log) Close() {
 	l.flush(time.Now())
 }
 
-// after returns the lines from a position on, the next position, and what to wait on for more: nil if there will be none.
+// after returns the lines from a position on, the next position, and a channel that is closed when there is more.
+// The channel is nil if the log has been closed.
 func (l *Log) after(position int) ([]Line, int, <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -82,27 +91,34 @@ func (l *Log) after(position int) ([]Line, int, <-chan struct{}) {
 	return slices.Clone(l.lines[max(0, position-l.dropped):]), l.dropped + len(l.lines), l.grown
 }
 
-// ReadOptions chooses lines of a log.
+// ReadOptions selects lines of a log.
 type ReadOptions struct {
-	// Filter may be nil.
+	// Filter reports whether a line is wanted. If it is nil, all are.
 	Filter func(Line) bool
-	// Tail, unless it is negative, is how many to give of those that are there already.
-	Tail   int
+	// Tail is how many of the existing lines are wanted, counted from the end. A negative number means all.
+	Tail int
+	// Follow waits for further lines, until the log is closed.
 	Follow bool
 }
 
-// Read gives lines to show until that fails, or there are no more, or ctx ends.
-func (l *Log) Read(ctx context.Context, r ReadOptions, show func([]Line) error) error {
-	for position := 0; ; r.Tail = -1 {
+// Read passes the selected lines to show, in batches, until show fails, there are no more lines, or ctx ends.
+func (l *Log) Read(ctx context.Context, options ReadOptions, show func([]Line) error) error {
+	position := 0
+	for {
 		lines, next, grown := l.after(position)
-		if position = next; r.Filter != nil {
-			lines = slices.DeleteFunc(lines, func(line Line) bool { return !r.Filter(line) })
+		position = next
+		if options.Filter != nil {
+			lines = kube.Filter(lines, options.Filter)
 		}
-		if r.Tail >= 0 {
-			lines = lines[max(0, len(lines)-r.Tail):]
+		if options.Tail >= 0 {
+			lines = lines[max(0, len(lines)-options.Tail):]
+			options.Tail = -1 // it does not apply to the lines that follow
 		}
-		if err := show(lines); err != nil || !r.Follow || grown == nil {
+		if err := show(lines); err != nil {
 			return err
+		}
+		if !options.Follow || grown == nil {
+			return nil
 		}
 		select {
 		case <-grown:
@@ -112,7 +128,7 @@ func (l *Log) Read(ctx context.Context, r ReadOptions, show func([]Line) error) 
 	}
 }
 
-// Text returns the last lines as they were written.
+// Text returns the last tail lines as they were written, or all lines if tail is negative.
 func (l *Log) Text(tail int) string {
 	var text strings.Builder
 	_ = l.Read(context.Background(), ReadOptions{Tail: tail}, writeTo(&text))

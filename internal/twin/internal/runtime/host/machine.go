@@ -1,5 +1,5 @@
-// Package host is a simulated node below its kubelet: its files, kernel
-// settings, services and journal, and the shell that an operator gets on it.
+// Package host is a simulated node below its kubelet: its files, sysctls,
+// systemd services and journal, and the shell that an operator gets on it.
 package host
 
 import (
@@ -18,7 +18,8 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// bootTime is how long a reboot takes. It is just longer than the node controller's patience.
+// bootTime is how long a reboot takes. It is just longer than the node controller's grace period, so that a node
+// which reboots is seen to be NotReady.
 const bootTime = time.Minute
 
 // Options describes a machine.
@@ -28,14 +29,14 @@ type Options struct {
 	Fabric *network.Fabric
 	// Resources returns what the machine has, and what its pods use.
 	Resources func() busybox.Resources
-	// Containers returns what its runtime has.
+	// Containers returns the containers that the machine's runtime has.
 	Containers func() []Container
 }
 
 // Machine is a node's operating system. Its methods may be called from any goroutine.
 type Machine struct {
 	Options
-	// Root is the disk, and Kernel is /proc/sys.
+	// Root is the disk, and Sysctls is /proc/sys.
 	Root, Sysctls *vfs.Node
 	Stack         *network.Stack
 	System        *shell.System
@@ -48,7 +49,7 @@ type Machine struct {
 	units   []*unit
 }
 
-// Boot is the time from a machine's start to its next reboot, with which Context ends.
+// Boot is the time from a machine's start until it next goes down. Context ends then.
 type Boot struct {
 	Context context.Context
 	ID      string
@@ -56,7 +57,7 @@ type Boot struct {
 	end     context.CancelFunc
 }
 
-// New returns a machine that is up, and has no services yet.
+// New returns a machine that is up, and has no services yet. Its processes end when ctx does.
 func New(ctx context.Context, o Options) *Machine {
 	m := &Machine{Options: o, twinCtx: ctx, Root: vfs.NewDir(0o755), Sysctls: NewSysctlTree(), Journal: &Log{}}
 	m.Stack = o.Fabric.AddNode(o.Name, o.IPs, func() bool {
@@ -67,13 +68,14 @@ func New(ctx context.Context, o Options) *Machine {
 	files.Free = m.FreeDisk
 	programs := &busybox.Toolbox{Stack: m.Stack, Resources: m.Usage, ExtraPrograms: map[string]busybox.Program{
 		"systemctl":  {Options: "now no-pager l|full type= failed", Run: m.systemctl},
-		"journalctl": {Options: "u|unit= n|lines= f|follow r|reverse S|since= g|grep= b|boot e x l no-pager", Run: m.journalctl},
+		"journalctl": {Options: journalctlOptions, Run: m.journalctl},
 		"crictl":     {Options: "a|all q|quiet f|follow name= tail=", Run: m.crictl},
 		"reboot":     {Options: "f", Run: m.rebootSoon},
 		"uptime":     {Run: m.uptime},
 	}}
 	m.System = &shell.System{Files: files, Hostname: o.Name, Lookup: programs.Lookup}
-	programs.Host, programs.HostRoot = m.System, "/"
+	programs.Host = m.System
+	programs.HostRoot = "/"
 	PopulateRoot(m.Root, o.Name)
 	for name, content := range map[string]string{
 		"/etc/hosts":             "127.0.0.1\tlocalhost\n" + o.IPs[0] + "\t" + o.Name + "\n",
@@ -87,12 +89,16 @@ func New(ctx context.Context, o Options) *Machine {
 	return m
 }
 
-// DefaultEnv is what every process starts with.
+// DefaultEnv returns the environment variables that every process starts with.
 func DefaultEnv(hostname string) []string {
-	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "HOSTNAME=" + hostname}
+	return []string{
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME=/root",
+		"HOSTNAME=" + hostname,
+	}
 }
 
-// powerOn begins the boot after last, unless that has been done.
+// powerOn begins the boot that follows last. It returns false if another goroutine has already begun it.
 func (m *Machine) powerOn(last *Boot) bool {
 	boot := &Boot{ID: string(uuid.NewUUID()), Since: time.Now()}
 	boot.Context, boot.end = context.WithCancel(m.twinCtx)
@@ -114,7 +120,7 @@ func (m *Machine) Usage() busybox.Resources {
 	return r
 }
 
-// FreeDisk returns the room on the disk.
+// FreeDisk returns how many bytes are free on the disk.
 func (m *Machine) FreeDisk() int64 {
 	r := m.Usage()
 	return r.Disk - r.DiskUsed
@@ -125,7 +131,7 @@ func (m *Machine) Logf(unit, format string, args ...any) {
 	fmt.Fprintf(m.Journal, "%s: %s\n", unit, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", " "))
 }
 
-// rebootSoon leaves the command time to end.
+// rebootSoon is the program reboot. It delays the reboot a little, so that the command can end first.
 func (m *Machine) rebootSoon(*busybox.Call) error {
 	boot := m.Boot()
 	time.AfterFunc(50*time.Millisecond, func() {
@@ -141,33 +147,43 @@ func (m *Machine) halt() {
 	m.Boot().end()
 }
 
-// Power switches the machine off, which ends every process at once, or on, which takes as long as a reboot. It does not wait.
+// Power switches the machine off, which ends every process at once, or on, which takes as long as a reboot.
+// It does not wait for the machine to be up.
 func (m *Machine) Power(on bool) {
-	if wasOff := m.off.Swap(!on); !on {
+	wasOff := m.off.Swap(!on)
+	switch {
+	case !on:
 		m.halt()
-	} else if wasOff {
+	case wasOff:
 		go m.startUp()
 	}
 }
 
-// IsOff reports whether it is switched off.
+// IsOff reports whether the machine is switched off.
 func (m *Machine) IsOff() bool { return m.off.Load() }
 
-// Reboot ends every process, and returns when the machine is up again. Files survive it, but for those in /tmp, and the kernel's settings do not.
+// Reboot ends every process, and returns when the machine is up again. Files outside /tmp survive it.
+// Sysctls go back to their defaults, and then to what /etc/sysctl.d and /etc/sysctl.conf say.
 func (m *Machine) Reboot() {
 	m.Logf("systemd", "System is rebooting.")
 	m.halt()
 	m.startUp()
 }
 
+// startUp waits for bootTime and then starts the enabled services, unless the machine has been switched off meanwhile.
 func (m *Machine) startUp() {
 	last := m.Boot()
-	if time.Sleep(bootTime); m.IsOff() || !m.powerOn(last) {
+	time.Sleep(bootTime)
+	if m.IsOff() {
+		return
+	}
+	if !m.powerOn(last) {
 		return
 	}
 	m.Root.Ensure("/tmp").Replace(vfs.NewDir(0o777))
 	resetSysctls(m.Sysctls)
-	_, _ = m.System.Start(m.Boot().Context, shell.Job{Args: []string{"sysctl", "--system"}}).Wait() // a bad line stops no boot
+	loadSysctls := m.System.Start(m.Boot().Context, shell.Job{Args: []string{"sysctl", "--system"}})
+	_, _ = loadSysctls.Wait() // a bad line does not stop the boot
 	m.Stack.SetDown(false)
 	m.Logf("systemd", "Startup finished.")
 	for _, u := range m.units {

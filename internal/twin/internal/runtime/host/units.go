@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +25,7 @@ type SystemdService struct {
 	Start func(ctx context.Context) error
 }
 
+// unit is an installed service with its state.
 type unit struct {
 	SystemdService
 	machine *Machine
@@ -33,7 +33,7 @@ type unit struct {
 	current atomic.Pointer[activation]
 }
 
-// activation lasts from a start to the next stop.
+// activation lasts from the start of a unit to its next stop, and covers any retries.
 type activation struct {
 	ctx  context.Context
 	stop context.CancelFunc
@@ -49,11 +49,16 @@ func (m *Machine) Install(s SystemdService) error {
 	return u.start()
 }
 
-// start returns the error of its first try. After one that fails it keeps trying.
+// start activates the unit, unless it is active already, and returns the error of the first try.
+// After a try that fails it keeps trying in the background.
 func (u *unit) start() error {
-	old, a := u.current.Load(), &activation{}
+	previous := u.current.Load()
+	if previous != nil && previous.ctx.Err() == nil {
+		return nil
+	}
+	a := &activation{}
 	a.ctx, a.stop = context.WithCancel(u.machine.Boot().Context)
-	if old != nil && old.ctx.Err() == nil || !u.current.CompareAndSwap(old, a) {
+	if !u.current.CompareAndSwap(previous, a) { // another goroutine has just started it
 		a.stop()
 		return nil
 	}
@@ -85,17 +90,18 @@ func (u *unit) stop() {
 
 func (u *unit) logf(format string, args ...any) { u.machine.Logf("systemd", format, args...) }
 
-// state returns systemd's word for it, and the detail.
+// state returns the unit's state and its detail, as systemctl status words them.
 func (u *unit) state() (active, detail string) {
 	a := u.current.Load()
-	switch since := a.since.Load(); {
+	since := a.since.Load()
+	switch {
 	case a.ctx.Err() != nil:
 		return "inactive", "(dead)"
 	case since == nil:
 		return "activating", "(auto-restart) (Result: exit-code)"
-	default:
-		return "active", fmt.Sprintf("(running) since %s; %s ago", since.Format("Mon 2006-01-02 15:04:05 MST"), duration.HumanDuration(time.Since(*since)))
 	}
+	age := duration.HumanDuration(time.Since(*since))
+	return "active", fmt.Sprintf("(running) since %s; %s ago", since.Format("Mon 2006-01-02 15:04:05 MST"), age)
 }
 
 func (u *unit) enablement() string {
@@ -111,8 +117,10 @@ const (
 	noSuchUnit = shell.ExitStatus(5)
 )
 
+// systemctl is the program of that name. It acts on every unit that is named, and returns the first failure.
 func (m *Machine) systemctl(c *busybox.Call) (err error) {
-	verb, names := "list-units", []string(nil)
+	verb := "list-units"
+	var names []string
 	if len(c.Operands) > 0 {
 		verb, names = c.Operands[0], c.Operands[1:]
 	}
@@ -124,7 +132,8 @@ func (m *Machine) systemctl(c *busybox.Call) (err error) {
 	case "list-units":
 		rows := [][]string{{"UNIT", "ACTIVE", "DESCRIPTION"}}
 		for _, u := range m.units {
-			if active, _ := u.state(); !c.Has("failed") || active == "activating" {
+			active, _ := u.state()
+			if !c.Has("failed") || active == "activating" {
 				rows = append(rows, []string{u.Name + ".service", active, u.Description})
 			}
 		}
@@ -140,16 +149,21 @@ func (m *Machine) systemctl(c *busybox.Call) (err error) {
 			fmt.Fprintf(c.Stderr, "Failed to %s %[2]s.service: Unit %[2]s.service not found.\n", verb, name)
 			return noSuchUnit
 		}
-		err = cmp.Or(err, m.units[i].control(c, verb))
+		unitErr := m.units[i].control(c, verb)
+		if err == nil {
+			err = unitErr
+		}
 	}
 	return err
 }
 
+// control carries out one subcommand of systemctl on the unit.
 func (u *unit) control(c *busybox.Call, verb string) error {
 	active, detail := u.state()
 	switch verb {
 	case "enable", "disable":
-		if u.enabled.Store(verb == "enable"); c.Has("now") {
+		u.enabled.Store(verb == "enable")
+		if c.Has("now") {
 			return u.control(c, map[string]string{"enable": "start", "disable": "stop"}[verb])
 		}
 		return nil
@@ -157,22 +171,26 @@ func (u *unit) control(c *busybox.Call, verb string) error {
 		if verb != "start" || active == "activating" {
 			u.stop()
 		}
-		// The old process has gone before the new one comes. As for any simple service, a start that fails is no error here.
-		if err := c.Sleep(10 * time.Millisecond); err == nil && verb != "stop" {
-			_ = u.start()
+		err := c.Sleep(10 * time.Millisecond) // the old process must be gone before the new one starts
+		if err == nil && verb != "stop" {
+			_ = u.start() // as for any unit of Type=simple, systemctl succeeds even if the service then fails
 		}
 		return nil
 	case "is-enabled":
-		if c.Println(u.enablement()); !u.enabled.Load() {
+		c.Println(u.enablement())
+		if !u.enabled.Load() {
 			return shell.ExitStatus(1)
 		}
 		return nil
 	case "is-active":
 		c.Println(active)
 	case "status":
-		c.Printf("%[1]s.service - %[2]s\n     Loaded: loaded (/usr/lib/systemd/system/%[1]s.service; %[3]s)\n     Active: %[4]s %[5]s\n\n",
-			u.Name, u.Description, u.enablement(), active, detail)
-		_ = u.machine.Journal.Read(c.Context(), ReadOptions{Tail: 10, Filter: func(line Line) bool { return isAboutUnit(line, u.Name) }}, u.machine.journalPrinter(c))
+		c.Printf("%s.service - %s\n"+
+			"     Loaded: loaded (/usr/lib/systemd/system/%s.service; %s)\n"+
+			"     Active: %s %s\n\n",
+			u.Name, u.Description, u.Name, u.enablement(), active, detail)
+		recent := ReadOptions{Tail: 10, Filter: func(line Line) bool { return isAboutUnit(line, u.Name) }}
+		_ = u.machine.Journal.Read(c.Context(), recent, u.machine.journalPrinter(c))
 	default:
 		return c.UnsupportedUsage()
 	}

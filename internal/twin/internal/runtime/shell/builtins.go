@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,8 @@ import (
 	"mvdan.cc/sh/v3/expand"
 )
 
-// builtin returns nil for a name that is none. Only what needs the shell's own state is one.
+// builtin returns the builtin of a name, or nil. Only commands that need the shell's own state are builtins:
+// echo and test, for instance, are programs.
 func builtin(name string) func(*shell, []string) error {
 	switch name {
 	case ":", "umask", "ulimit", "hash":
@@ -58,7 +58,7 @@ func builtin(name string) func(*shell, []string) error {
 	return nil
 }
 
-// numberArg returns the only argument, or else fallback.
+// numberArg returns the first argument as a number, or fallback if there are no arguments.
 func numberArg(args []string, fallback int) (int, error) {
 	if len(args) == 0 {
 		return fallback, nil
@@ -71,24 +71,30 @@ func numberArg(args []string, fallback int) (int, error) {
 }
 
 func (sh *shell) exitOrReturn(how flow, args []string) error {
-	status, err := numberArg(args, sh.status)
 	sh.flow = how
-	return cmp.Or(err, StatusError(status&0xff))
+	status, err := numberArg(args, sh.status)
+	if err != nil {
+		return err
+	}
+	return StatusError(status & 0xff)
 }
 
 func (sh *shell) breakOrContinue(how flow, args []string) error {
 	levels, err := numberArg(args, 1)
 	if err == nil && sh.loops > 0 {
-		sh.flow, sh.levels = how, min(levels, sh.loops)
+		sh.flow = how
+		sh.levels = min(levels, sh.loops)
 	}
 	return err
 }
 
+// dot is the builtins . and source.
 func (sh *shell) dot(args []string) error {
 	if len(args) == 0 {
 		return errors.New("a file is required")
 	}
-	if sh.source(args[0]); sh.flow == flowReturn {
+	sh.source(args[0])
+	if sh.flow == flowReturn {
 		sh.flow = flowNormal
 	}
 	return StatusError(sh.status)
@@ -113,11 +119,15 @@ func (sh *shell) commandBuiltin(args []string) error {
 	return StatusError(sh.status)
 }
 
+// typeBuiltin is type and command -v.
 func (sh *shell) typeBuiltin(names []string) (err error) {
 	for _, name := range names {
 		if builtin(name) != nil || sh.funcs[name] != nil {
 			fmt.Fprintln(sh.stdout(), name)
-		} else if sh.execute([]string{"which", name}, false); sh.status != 0 {
+			continue
+		}
+		sh.execute([]string{"which", name}, false)
+		if sh.status != 0 {
 			err = ExitStatus(statusNotFound)
 		}
 	}
@@ -127,7 +137,8 @@ func (sh *shell) typeBuiltin(names []string) (err error) {
 func (sh *shell) cd(args []string) error {
 	dir := sh.vars["HOME"].Str
 	if len(args) > 0 {
-		if dir = args[0]; dir == "-" {
+		dir = args[0]
+		if dir == "-" {
 			dir = sh.vars["OLDPWD"].Str
 		}
 	}
@@ -149,17 +160,22 @@ func (sh *shell) set(args []string) error {
 	}
 	params, _, err := sh.setOptions(args, "")
 	if len(params) > 0 || args[len(args)-1] == "--" {
-		sh.params, sh.changes = params, sh.changes+1
+		sh.params = params
+		sh.changes++
 	}
 	return err
 }
 
+// unset removes every variable or function that it can, and returns the first failure.
 func (sh *shell) unset(args []string) (err error) {
 	for _, name := range args {
 		if args[0] == "-f" {
 			sh.define(name, nil)
-		} else {
-			err = cmp.Or(err, environment{sh}.Set(name, expand.Variable{}))
+			continue
+		}
+		unsetErr := environment{sh}.Set(name, expand.Variable{})
+		if err == nil {
+			err = unsetErr
 		}
 	}
 	return err
@@ -167,17 +183,22 @@ func (sh *shell) unset(args []string) (err error) {
 
 func (sh *shell) shift(args []string) error {
 	n, err := numberArg(args, 1)
-	if err != nil || n < 0 || n > len(sh.params) {
-		return cmp.Or(err, error(ExitStatus(1)))
+	if err != nil {
+		return err
 	}
-	sh.params, sh.changes = sh.params[n:], sh.changes+1
+	if n < 0 || n > len(sh.params) {
+		return ExitStatus(1)
+	}
+	sh.params = sh.params[n:]
+	sh.changes++
 	return nil
 }
 
 func (sh *shell) read(args []string) error {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	raw, prompt := flags.BoolP("r", "r", false, ""), flags.StringP("p", "p", "", "")
+	raw := flags.BoolP("r", "r", false, "")
+	prompt := flags.StringP("p", "p", "", "")
 	if flags.Parse(args) != nil {
 		return sh.p.Unsupported("this option of read")
 	}
@@ -188,8 +209,9 @@ func (sh *shell) read(args []string) error {
 	fmt.Fprint(sh.stderr(), *prompt)
 	line, err := readLine(sh.p.reader(sh.files[0].in))
 	values := expand.ReadFields(sh.expansion(), strings.TrimSuffix(line, "\n"), len(names), *raw)
+	values = append(values, make([]string, len(names))...) // a name without a field becomes empty
 	for i, name := range names {
-		sh.setString(name, append(values, make([]string, len(names))...)[i])
+		sh.setString(name, values[i])
 	}
 	if err != nil {
 		return ExitStatus(1)
@@ -212,7 +234,7 @@ func (sh *shell) trap(args []string) error {
 	return nil
 }
 
-// wait ends early on a signal that is trapped.
+// wait waits for the background jobs with the given PIDs, or for all. A trapped signal ends it early.
 func (sh *shell) wait(pids []string) (err error) {
 	for _, child := range sh.children {
 		if len(pids) > 0 && !slices.Contains(pids, strconv.Itoa(child.PID)) {

@@ -10,6 +10,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// call runs a simple command. Its assignments last only for the command, unless there is nothing but assignments.
+// If last is set, a program may take the shell's place.
 func (sh *shell) call(c *syntax.CallExpr, last bool) {
 	args := sh.fields(c.Args...)
 	if len(args) == 0 && !slices.ContainsFunc(c.Assigns, hasCommandSubstitution) {
@@ -37,7 +39,7 @@ func (sh *shell) call(c *syntax.CallExpr, last bool) {
 	}
 }
 
-// hasCommandSubstitution reports whether an assignment runs a command, whose status is then its own.
+// hasCommandSubstitution reports whether an assignment runs a command, whose status is then the assignment's.
 func hasCommandSubstitution(a *syntax.Assign) bool {
 	for node := range syntax.Preorder(a) {
 		if _, ok := node.(*syntax.CmdSubst); ok {
@@ -49,18 +51,21 @@ func hasCommandSubstitution(a *syntax.Assign) bool {
 
 func (sh *shell) callFunction(body *syntax.Stmt, params []string) {
 	outerParams, outerShadowed, outerLoops := sh.params, sh.shadowed, sh.loops
-	sh.params, sh.shadowed, sh.loops = params, map[string]expand.Variable{}, 0
-	if sh.nested(func() { sh.statement(body) }); sh.flow == flowReturn {
+	sh.params = params
+	sh.shadowed = map[string]expand.Variable{}
+	sh.loops = 0
+	sh.nested(func() { sh.statement(body) })
+	if sh.flow == flowReturn {
 		sh.flow = flowNormal
 	}
 	for name, outer := range sh.shadowed {
-		_ = sh.p.charge(&sh.stateMemory, -costOf(name, outer))
-		_ = sh.store(name, outer) // if this fails the process has been ended
+		_ = sh.p.charge(&sh.stateMemory, -costOf(name, outer)) // giving memory back cannot fail
+		_ = sh.store(name, outer)                              // if this fails the process has been ended
 	}
 	sh.params, sh.shadowed, sh.loops = outerParams, outerShadowed, outerLoops
 }
 
-// execute runs a builtin or a program.
+// execute runs a builtin or a program, and sets the status. If replace is set, a program takes the shell's place.
 func (sh *shell) execute(args []string, replace bool) {
 	if run := builtin(args[0]); run != nil {
 		err := run(sh, args[1:])
@@ -75,7 +80,8 @@ func (sh *shell) execute(args []string, replace bool) {
 	p := sh.p
 	if replace {
 		p.traps.reset()
-		p.Env, sh.flow = sh.environment(), flowExit
+		p.Env = sh.environment()
+		sh.flow = flowExit
 		p.setCommand(args, sh.files.stdio())
 		sh.status = p.exec()
 		return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// evalTestExpr evaluates what stands in [[ ]].
+// evalTestExpr evaluates the expression between [[ and ]].
 func (sh *shell) evalTestExpr(expr syntax.TestExpr) bool {
 	word := func(operand syntax.TestExpr) string { return sh.literal(operand.(*syntax.Word)) }
 	var args []string
@@ -41,7 +42,7 @@ func (sh *shell) evalTestExpr(expr syntax.TestExpr) bool {
 	return yes
 }
 
-// Test is the programs test and [.
+// Test implements the programs test and [.
 func Test(p *Process) error {
 	args := p.Args[1:]
 	if path.Base(p.Args[0]) == "[" {
@@ -58,17 +59,22 @@ func Test(p *Process) error {
 	return StatusError(statusOf(yes))
 }
 
+// evalTest evaluates the arguments of test. Parentheses are not supported.
 func evalTest(p *Process, args []string) (bool, error) {
 	if len(args) == 3 {
 		if yes, known, err := compare(args[0], args[1], args[2]); known {
 			return yes, err
 		}
 	}
-	for _, joint := range []string{"-o", "-a"} {
-		if i := slices.Index(args, joint); i > 0 && i < len(args)-1 && !slices.Contains(args, "(") {
+	for _, operator := range []string{"-o", "-a"} {
+		if i := slices.Index(args, operator); i > 0 && i < len(args)-1 && !slices.Contains(args, "(") {
 			left, leftErr := evalTest(p, args[:i])
 			right, rightErr := evalTest(p, args[i+1:])
-			return left && right || joint == "-o" && (left || right), cmp.Or(leftErr, rightErr)
+			err := firstError(leftErr, rightErr)
+			if operator == "-o" {
+				return left || right, err
+			}
+			return left && right, err
 		}
 	}
 	switch {
@@ -85,12 +91,14 @@ func evalTest(p *Process, args []string) (bool, error) {
 	return false, p.Unsupported("this condition")
 }
 
+// compare evaluates a binary operator of test. It returns false for known if operator is none.
 func compare(left, operator, right string) (yes, known bool, err error) {
 	order := strings.Compare(left, right)
 	if strings.HasPrefix(operator, "-") {
 		a, aErr := numberArg([]string{strings.TrimSpace(left)}, 0)
 		b, bErr := numberArg([]string{strings.TrimSpace(right)}, 0)
-		order, err = cmp.Compare(a, b), cmp.Or(aErr, bErr)
+		order = cmp.Compare(a, b)
+		err = firstError(aErr, bErr)
 	}
 	yes, known = map[string]bool{
 		"=": order == 0, "==": order == 0, "!=": order != 0, "<": order < 0, ">": order > 0,
@@ -99,6 +107,15 @@ func compare(left, operator, right string) (yes, known bool, err error) {
 	return yes, known, err
 }
 
+// firstError returns a if it is an error, and otherwise b. A shell prints one error where errors.Join would give two.
+func firstError(a, b error) error {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+// evalUnaryTest evaluates an operator of test that has one operand, such as -f, given its letter.
 func evalUnaryTest(p *Process, letter byte, operand string) (bool, error) {
 	switch letter {
 	case 'n', 'z':
@@ -110,7 +127,22 @@ func evalUnaryTest(p *Process, letter byte, operand string) (bool, error) {
 		return p.Files.Writable(operand) == nil, nil
 	case 'e', 'r', 'f', 'd', 's', 'x':
 		info, err := p.Files.Stat(operand)
-		return err == nil && !map[byte]bool{'f': info.IsDir(), 'd': !info.IsDir(), 's': info.Size() == 0, 'x': info.Mode()&0o111 == 0}[letter], nil
+		return err == nil && passesFileTest(info, letter), nil
 	}
 	return false, p.Unsupported("this condition")
+}
+
+// passesFileTest evaluates an operator of test for a file that exists.
+func passesFileTest(info fs.FileInfo, letter byte) bool {
+	switch letter {
+	case 'f':
+		return !info.IsDir()
+	case 'd':
+		return info.IsDir()
+	case 's':
+		return info.Size() > 0
+	case 'x':
+		return info.Mode()&0o111 != 0
+	}
+	return true
 }

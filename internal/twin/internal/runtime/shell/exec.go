@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -12,7 +11,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// exec runs the program that Args name, in this process.
+// exec runs the program or script that Args names, in this process, and returns its status.
 func (p *Process) exec() int {
 	name := p.Args[0]
 	if p.depth > maxDepth {
@@ -37,6 +36,7 @@ func (p *Process) exec() int {
 
 func isWordSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";&|()`'\"", r) }
 
+// candidates returns the files that a command's name may refer to, in the order of PATH.
 func (p *Process) candidates(name string) (files []string) {
 	if strings.Contains(name, "/") {
 		return []string{name}
@@ -47,7 +47,7 @@ func (p *Process) candidates(name string) (files []string) {
 	return files
 }
 
-// FileExists reports whether there is something of that name.
+// FileExists reports whether the system has a file or a directory of a name. It never reports a guess.
 func (s *System) FileExists(name string) bool { return isFile(s.Files, name) }
 
 func isFile(files vfs.FS, name string) bool {
@@ -56,16 +56,20 @@ func isFile(files vfs.FS, name string) bool {
 	return err == nil
 }
 
+// execFile runs a script with the interpreter that its first line names, or else with the shell.
 func (p *Process) execFile(file string) int {
-	script, err := p.Files.ReadFile(file)
-	if info, unseen := p.Files.Stat(file); cmp.Or(err, unseen) != nil || info.Mode()&0o111 == 0 {
+	script, readErr := p.Files.ReadFile(file)
+	info, statErr := p.Files.Stat(file)
+	if readErr != nil || statErr != nil || info.Mode()&0o111 == 0 {
 		fmt.Fprintf(p.Stderr, "sh: %s: Permission denied\n", file)
 		return statusNotExecutable
 	}
 	interpreter := []string{"sh"}
-	if line, _, _ := strings.Cut(script, "\n"); strings.HasPrefix(line, "#!") && len(strings.Fields(line[2:])) > 0 {
-		interpreter = strings.Fields(line[2:])
+	firstLine, _, _ := strings.Cut(script, "\n")
+	if shebang, ok := strings.CutPrefix(firstLine, "#!"); ok && strings.TrimSpace(shebang) != "" {
+		interpreter = strings.Fields(shebang)
 	}
-	p.Args, p.depth = slices.Concat(interpreter, []string{file}, p.Args[1:]), p.depth+1
+	p.Args = slices.Concat(interpreter, []string{file}, p.Args[1:])
+	p.depth++
 	return p.exec()
 }

@@ -7,9 +7,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Package expand builds a word of any size. These checks come before it does.
+// mvdan.cc/sh/v3/expand/expand.go builds a word of any size. The checks of this file come before it does.
 
-// allocateExpansion counts a value that an expansion is about to copy, and perhaps to split into words.
+// allocateExpansion charges the process for a value that an expansion is about to copy, and perhaps to split.
 func (sh *shell) allocateExpansion(value string) error {
 	separators := " \t\n"
 	if ifs := sh.vars["IFS"]; ifs.Set {
@@ -18,7 +18,8 @@ func (sh *shell) allocateExpansion(value string) error {
 	return sh.p.Allocate(splitCost(value, separators))
 }
 
-// Get returns a variable for an expansion. One that there is no room for is empty, and the process has then been ended.
+// Get returns a variable for an expansion. If there is no room for the value, it ends the process and returns an
+// empty one.
 func (e environment) Get(name string) expand.Variable {
 	v := e.lookUp(name)
 	if name == "IFS" || name == "PWD" { // every expansion asks for these
@@ -35,8 +36,8 @@ func (e environment) Get(name string) expand.Variable {
 	return v
 }
 
-// expansionFits reports whether there is room for what ${name//pattern/replacement} could make in some words or expression.
-// That is the one expansion which multiplies the sizes of two values.
+// expansionFits reports whether there is room for what each ${name//pattern/replacement} below root could make.
+// That is the one expansion which multiplies the sizes of two values. If there is no room, it ends the process.
 func (sh *shell) expansionFits(root syntax.Node) (fits bool) {
 	fits = true
 	syntax.Walk(root, func(node syntax.Node) bool {
@@ -68,7 +69,8 @@ func (sh *shell) largestParam(param *syntax.ParamExp) int {
 	return len(value) + matches*min(sh.largestWord(param.Repl.With), maxValueSize)
 }
 
-// largestWord returns how large a word's expansion can be. The output of a command in it is not known yet, and is left out.
+// largestWord returns how large a word's expansion can be. It leaves out the output of commands in the word, which
+// is not known yet.
 func (sh *shell) largestWord(word *syntax.Word) (size int) {
 	syntax.Walk(word, func(node syntax.Node) bool {
 		switch node := node.(type) {

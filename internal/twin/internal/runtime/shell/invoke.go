@@ -12,7 +12,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// runShell is the program sh.
+// runShell implements the program sh.
 func runShell(p *Process) error {
 	sh := newShell(p)
 	defer p.releaseTo(&sh.stateMemory, 0)
@@ -41,9 +41,11 @@ func runShell(p *Process) error {
 // maxStackFrames is far more than the deepest calls of functions need, and far less than would overflow Go's stack.
 const maxStackFrames = 20_000
 
+// parse parses a script, and refuses one that is nested deeply enough to overflow the stack.
 func parse(script string) (*syntax.File, error) {
 	source := strings.NewReader(script)
-	// The parser calls itself for each level of nesting, with no limit, and reads a kilobyte at a time.
+	// mvdan.cc/sh/v3/syntax/parser.go calls itself for each level of nesting, with no limit. It reads a kilobyte at
+	// a time, so each read is a chance to check the depth of the stack.
 	return syntax.NewParser().Parse(readFunc(func(b []byte) (int, error) {
 		if runtime.Callers(maxStackFrames, make([]uintptr, 1)) > 0 {
 			return 0, errors.New("too deeply nested")
@@ -52,6 +54,7 @@ func parse(script string) (*syntax.File, error) {
 	}), "")
 }
 
+// source runs the script in a file, in this shell.
 func (sh *shell) source(file string) {
 	sh.p.RequireFile(file)
 	script, err := sh.p.Files.ReadFile(file)
@@ -62,6 +65,7 @@ func (sh *shell) source(file string) {
 	sh.eval(script)
 }
 
+// eval parses a script and runs it in this shell.
 func (sh *shell) eval(script string) {
 	defer sh.p.releaseTo(&sh.p.scratch, sh.p.scratch.bytes)
 	if sh.p.charge(&sh.p.scratch, syntaxCost*int64(len(script))) != nil {
@@ -79,7 +83,8 @@ func (sh *shell) eval(script string) {
 	sh.nested(func() { sh.list(file.Stmts) })
 }
 
-// namesUnsimulatedProgram reports whether a script is evidently for an application's image, and not only for a toolbox.
+// namesUnsimulatedProgram reports whether a script calls a program that is not simulated. Such a script was written
+// for an application's image, and not for a plain toolbox such as busybox.
 func (sh *shell) namesUnsimulatedProgram(file *syntax.File) bool {
 	called, defined := sets.New[string](), sets.New[string]()
 	for node := range syntax.Preorder(file) {
@@ -99,7 +104,7 @@ func (sh *shell) namesUnsimulatedProgram(file *syntax.File) bool {
 	})
 }
 
-// runStdin runs commands as they come on standard input. On a terminal it prompts, and outlasts errors and interrupts.
+// runStdin runs commands as they come on standard input. On a terminal it prompts, and survives errors and interrupts.
 func (sh *shell) runStdin() {
 	own := sh.p
 	terminal, interactive := own.stdio.In.(*Terminal)
@@ -113,12 +118,16 @@ func (sh *shell) runStdin() {
 		previous := terminal.setForeground(sh.p)
 		sh.status = sh.p.run(func() int {
 			more = sh.runNext(func(continued bool) (string, error) {
-				return readLine(readFunc(func(b []byte) (int, error) { return terminal.readWithPrompt(sh.p.ctx, sh.prompt(continued), b) }))
+				return readLine(readFunc(func(b []byte) (int, error) {
+					return terminal.readWithPrompt(sh.p.ctx, sh.prompt(continued), b)
+				}))
 			})
 			return sh.status
 		})
 		terminal.setForeground(previous)
-		if own.Files, sh.p = sh.p.Files, own; sh.flow != flowExit {
+		own.Files = sh.p.Files // keeps the directory that cd has chosen
+		sh.p = own
+		if sh.flow != flowExit {
 			sh.flow = flowNormal
 		}
 	}
@@ -126,17 +135,28 @@ func (sh *shell) runStdin() {
 
 // runNext reads lines until they make a whole command, and runs that. It returns false at the end of the input.
 func (sh *shell) runNext(next func(continued bool) (string, error)) bool {
-	for script := ""; ; {
-		line, err := next(script != "")
-		if script += line; sh.p.CheckSize(syntaxCost*len(script)) != nil || sh.p.ctx.Err() != nil {
+	script := ""
+	for {
+		line, readErr := next(script != "")
+		script += line
+		if err := sh.p.CheckSize(syntaxCost * len(script)); err != nil {
 			return true
 		}
-		if _, unparsed := parse(script); err == nil && (syntax.IsIncomplete(unparsed) || strings.HasSuffix(line, "\\\n")) {
-			continue
+		if sh.p.ctx.Err() != nil {
+			return true
 		}
-		sh.eval(script)
-		return err == nil
+		_, parseErr := parse(script)
+		incomplete := syntax.IsIncomplete(parseErr) || strings.HasSuffix(line, "\\\n")
+		if readErr != nil || !incomplete {
+			sh.eval(script)
+			return readErr == nil
+		}
 	}
+}
+
+// optionLetters has the letter of each option of set -o that is simulated.
+var optionLetters = map[string]rune{
+	"errexit": 'e', "nounset": 'u', "xtrace": 'x', "noglob": 'f', "allexport": 'a', "pipefail": pipefail,
 }
 
 func (sh *shell) prompt(continued bool) string {
@@ -150,22 +170,24 @@ func (sh *shell) prompt(continued bool) string {
 	return fmt.Sprintf("%s:%s %s ", sh.p.system.Hostname, sh.p.Files.Dir, sign)
 }
 
-// setOptions takes the options of set, and the letters in others, which it returns with what follows the options.
+// setOptions applies the leading options of args as set does, and returns the arguments after them. It also accepts
+// the letters in others, and returns those that it found.
 func (sh *shell) setOptions(args []string, others string) (rest []string, found string, err error) {
-	long := map[string]rune{"errexit": 'e', "nounset": 'u', "xtrace": 'x', "noglob": 'f', "allexport": 'a', "pipefail": pipefail}
 	for len(args) > 0 && len(args[0]) > 1 && strings.ContainsAny(args[0][:1], "+-") {
 		word := args[0]
-		if args = args[1:]; word == "--" {
+		args = args[1:]
+		if word == "--" {
 			break
 		}
 		for _, letter := range word[1:] {
 			if letter == 'o' && len(args) > 0 {
-				letter, args = long[args[0]], args[1:]
+				letter = optionLetters[args[0]]
+				args = args[1:]
 			}
 			switch {
 			case strings.ContainsRune(others, letter):
 				found += string(letter)
-			case !slices.Contains(slices.Collect(maps.Values(long)), letter):
+			case !slices.Contains(slices.Collect(maps.Values(optionLetters)), letter):
 				return nil, "", sh.p.Unsupported("this option of the shell")
 			default:
 				sh.options[letter] = word[0] == '-'

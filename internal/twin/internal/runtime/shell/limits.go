@@ -17,12 +17,13 @@ const (
 	maxValueSize = 16 << 20
 	// maxSystemMemory is for the processes and files of one container or node.
 	maxSystemMemory = 64 << 20
-	// maxPoolMemory is for all systems together, beyond the unsharedMemory of each. So any number of modest scripts fit.
+	// maxPoolMemory is for all systems together. The first unsharedMemory bytes of each do not count, so any number
+	// of modest scripts fit.
 	maxPoolMemory  = 128 << 20
 	unsharedMemory = 256 << 10
 )
 
-// What things count for besides their text. These are estimates of what Go needs for them.
+// The bytes that things are charged besides their text. These are estimates of what Go needs for them.
 const (
 	processCost  = 64 << 10
 	nestingCost  = 4 << 10
@@ -33,7 +34,7 @@ const (
 	syntaxCost = 32
 )
 
-// The work that all of a pool's processes may do at full speed: so many units at once, and so many more each second.
+// All of a pool's processes together may do poolUnits of work at full speed, and poolUnitsPerSecond more each second.
 const (
 	poolUnits          = 1_000_000
 	poolUnitsPerSecond = 1_000
@@ -55,9 +56,13 @@ type Pool struct {
 
 // NewPool returns a pool of which nothing is used.
 func NewPool() *Pool {
-	return &Pool{memory: vfs.MemoryLimiter{Limit: maxPoolMemory}, work: rate.NewLimiter(poolUnitsPerSecond, poolUnits)}
+	return &Pool{
+		memory: vfs.MemoryLimiter{Limit: maxPoolMemory},
+		work:   rate.NewLimiter(poolUnitsPerSecond, poolUnits),
+	}
 }
 
+// allowsWork takes units of work from the pool, and reports whether it had that many.
 func (p *Pool) allowsWork(units int) bool { return p.work.AllowN(time.Now(), units) }
 
 // limits is a system's share of its pool.
@@ -79,19 +84,24 @@ func (s *System) setUpLimits() {
 
 // awaitJob returns when the process may start a background job, or has been killed.
 func (p *Process) awaitJob() {
-	for p.ctx.Err() == nil && !p.system.limits.jobs.Allow() && !p.system.Pool.allowsWork(jobUnits) {
+	for p.ctx.Err() == nil {
+		allowed := p.system.limits.jobs.Allow() || p.system.Pool.allowsWork(jobUnits)
+		if allowed {
+			return
+		}
 		p.burnSecond()
 	}
 }
 
-// ErrMemoryLimit is why a job was given up, or a process killed, that needed more memory than the simulation gives it.
+// ErrMemoryLimit is the reason for abandoning a job, or killing a process, that needs more memory than it may have.
 var ErrMemoryLimit = NotSimulatedError{"holding so much data"}
 
 // MemoryLimits names the limits that ErrMemoryLimit stands for.
-var MemoryLimits = fmt.Sprintf("%d MiB for one value, %d MiB for a container and %d MiB for all containers", maxValueSize>>20, maxSystemMemory>>20, maxPoolMemory>>20)
+var MemoryLimits = fmt.Sprintf("%d MiB for one value, %d MiB for a container and %d MiB for all containers",
+	maxValueSize>>20, maxSystemMemory>>20, maxPoolMemory>>20)
 
 // killForMemory ends a process that needs more memory than it may have, and returns ErrMemoryLimit.
-// Its job is given up. If that is taken literally, the process is killed and says why.
+// Its job is abandoned. If the job is Lenient, only the process is killed, with a message.
 func (p *Process) killForMemory() error {
 	_ = p.Unsupported(ErrMemoryLimit.What)
 	if p.ctx.Err() == nil {
@@ -104,7 +114,8 @@ func (p *Process) killForMemory() error {
 // account is memory that is given back all at once. Only one goroutine may use it at a time.
 type account struct{ bytes int64 }
 
-// charge adds to an account, or with a negative number takes from it. It fails if the process has outgrown its limit.
+// charge adds bytes to an account, or with a negative number takes them from it. If the system has no room for them,
+// it ends the process and returns ErrMemoryLimit.
 func (p *Process) charge(a *account, bytes int64) error {
 	if !p.system.limits.memory.Take(bytes) {
 		return p.killForMemory()
@@ -119,8 +130,8 @@ func (p *Process) releaseTo(a *account, balance int64) {
 	a.bytes = balance
 }
 
-// Allocate counts bytes that the process is about to fill, as memory and as work. They are given back when it ends or, in a
-// shell, when the statement does. If they are more than it may have, Use ends the process and returns ErrMemoryLimit.
+// Allocate charges the process for bytes that it is about to fill, as memory and as work. They are given back when
+// it ends or, in a shell, when the statement does. If there is no room, it ends the process and returns ErrMemoryLimit.
 func (p *Process) Allocate(bytes int) error {
 	if err := p.charge(&p.scratch, int64(bytes)); err != nil {
 		return err
@@ -129,7 +140,8 @@ func (p *Process) Allocate(bytes int) error {
 	return p.ctx.Err()
 }
 
-// CheckSize checks that the process may make a single value of a size. If it may not, Fits ends it and returns ErrMemoryLimit.
+// CheckSize checks that the process may make a single value of a size. If it may not, CheckSize ends the process and
+// returns ErrMemoryLimit.
 func (p *Process) CheckSize(bytes int) error {
 	if bytes > maxValueSize {
 		return p.killForMemory()
@@ -137,7 +149,7 @@ func (p *Process) CheckSize(bytes int) error {
 	return nil
 }
 
-// splitCost is what a text counts for if it may be split at each of some separators.
+// splitCost returns the bytes to charge for a text that may be split at each of some separators.
 func splitCost(text, separators string) int {
 	cost := len(text)
 	for _, separator := range separators {

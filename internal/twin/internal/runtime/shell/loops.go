@@ -14,51 +14,78 @@ const (
 	spinRounds  = 100
 )
 
-// growthThreshold is how many bytes of variables a loop must have added, by the time
-// that it is given up for its length, to count as one that takes ever more memory.
+// growthThreshold is how many bytes of variables a loop must have added, by the time that it is abandoned for its
+// length, to be reported as a loop that takes ever more memory.
 const growthThreshold = 64 << 10
 
-// loop runs body for as long as more says. An endless one is known to go on whatever it counts.
+// loop runs body for as long as more returns true. The caller sets endless if it knows that the loop cannot end.
+//
+// A loop that is endless or stuck is idle: its sleeps do not count for System.NextWakeUp, so that a rehearsal does
+// not wait for it. An idle loop that never sleeps is slowed to one round a second.
 func (sh *shell) loop(more func() bool, body []*syntax.Stmt, endless bool) {
-	p, status := sh.p, 0
-	defer func(idle bool) { p.idle, sh.loops = idle, sh.loops-1 }(p.idle)
+	p := sh.p
+	wasIdle := p.idle
 	sh.loops++
-	scratch, kept := p.scratch.bytes, sh.stateMemory.bytes
-	for wasIdle, same, quick := p.idle, 0, 0; ; {
-		p.releaseTo(&p.scratch, scratch)
-		changes, clockReads, began := sh.changes, p.job.clockReads.Load(), time.Now()
-		p.idle = wasIdle || endless || same >= stuckRounds
-		if again := more(); !again && !sh.halted() {
+	defer func() {
+		p.idle = wasIdle
+		sh.loops--
+	}()
+	scratchBefore := p.scratch.bytes
+	stateBefore := sh.stateMemory.bytes
+	status := 0
+	var unchangedRounds, instantRounds int // each counts rounds in a row
+	for {
+		p.releaseTo(&p.scratch, scratchBefore)
+		changes := sh.changes
+		clockReads := p.job.clockReads.Load()
+		began := time.Now()
+		p.idle = wasIdle || endless || unchangedRounds >= stuckRounds
+
+		again := more()
+		if !again && !sh.halted() {
 			sh.status = status
 			return
 		}
 		sh.list(body)
-		if status = sh.status; sh.leavesLoop() {
+		status = sh.status
+		if sh.leavesLoop() {
 			return
 		}
-		if same++; sh.changes != changes || p.job.clockReads.Load() != clockReads {
-			same = 0
+
+		unchangedRounds++
+		if sh.changes != changes || p.job.clockReads.Load() != clockReads {
+			unchangedRounds = 0
 		}
-		if quick++; time.Since(began) >= time.Millisecond {
-			quick = 0
+		instantRounds++
+		if time.Since(began) >= time.Millisecond {
+			instantRounds = 0
 		}
-		if p.idle && quick > spinRounds && (endless || same > spinRounds) {
-			p.burnSecond() // a round a second stands for all the others
-		} else if !p.idle && p.meter.isThrottled() {
-			if sh.stateMemory.bytes-kept > growthThreshold {
-				p.NoteGuess(ErrMemoryLimit.What)
-			} else {
-				p.NoteGuess("a long computation")
-			}
+		spins := instantRounds > spinRounds && (endless || unchangedRounds > spinRounds)
+		switch {
+		case p.idle && spins:
+			p.burnSecond() // one round a second stands for all the others
+		case !p.idle && p.meter.isThrottled():
+			sh.noteLongLoop(sh.stateMemory.bytes - stateBefore)
 		}
 	}
 }
 
+// noteLongLoop reports that a loop has been throttled, so that the time at which it ends is not realistic.
+func (sh *shell) noteLongLoop(grownBytes int64) {
+	if grownBytes > growthThreshold {
+		sh.p.NoteGuess(ErrMemoryLimit.What)
+	} else {
+		sh.p.NoteGuess("a long computation")
+	}
+}
+
+// leavesLoop reports whether the innermost loop must end after a round. It uses up one level of a break or continue.
 func (sh *shell) leavesLoop() bool {
 	if sh.flow != flowBreak && sh.flow != flowContinue {
 		return sh.halted()
 	}
-	if sh.levels--; sh.levels > 0 {
+	sh.levels--
+	if sh.levels > 0 {
 		return true
 	}
 	leaves := sh.flow == flowBreak
@@ -66,19 +93,28 @@ func (sh *shell) leavesLoop() bool {
 	return leaves
 }
 
+// mayLeaveLoop has the commands that may end a loop. The empty name is that of a command which an expansion gives.
+var mayLeaveLoop = []string{"", "break", "exit", "return", "exec", "eval", "kill"}
+
 func (sh *shell) while(c *syntax.WhileClause) {
-	sh.loop(func() bool { return sh.runCondition(func() { sh.list(c.Cond) }) != c.Until }, c.Do, sh.isEndless(c))
+	more := func() bool {
+		succeeded := sh.runCondition(func() { sh.list(c.Cond) })
+		return succeeded != c.Until
+	}
+	sh.loop(more, c.Do, sh.isEndless(c))
 }
 
 // isEndless reports whether a loop's condition is constant, and nothing in it could leave it.
 func (sh *shell) isEndless(c *syntax.WhileClause) bool {
 	var condition string
-	if call, ok := c.Cond[0].Cmd.(*syntax.CallExpr); ok && len(c.Cond) == 1 && len(call.Args) == 1 && !c.Cond[0].Negated {
+	call, ok := c.Cond[0].Cmd.(*syntax.CallExpr)
+	if ok && len(c.Cond) == 1 && len(call.Args) == 1 && !c.Cond[0].Negated {
 		condition = call.Args[0].Lit()
 	}
 	for node := range syntax.Preorder(c) {
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			if name := call.Args[0].Lit(); sh.funcs[name] != nil || slices.Contains([]string{"", "break", "exit", "return", "exec", "eval", "kill"}, name) {
+			name := call.Args[0].Lit()
+			if sh.funcs[name] != nil || slices.Contains(mayLeaveLoop, name) {
 				return false
 			}
 		}
@@ -98,7 +134,8 @@ func (sh *shell) forEach(c *syntax.ForClause) {
 				return false
 			}
 			sh.setString(loop.Name.Value, items[0])
-			items, sh.changes = items[1:], sh.changes+1
+			items = items[1:]
+			sh.changes++
 			return true
 		}, c.Do, false)
 	case *syntax.CStyleLoop:

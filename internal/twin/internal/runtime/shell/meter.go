@@ -12,9 +12,9 @@ import (
 const (
 	unitsPerSecond = 20_000
 	bytesPerUnit   = 256
-	// A new process is given a copy of the variables.
+	// variablesPerUnit sets the cost of the copy of the variables that a new process gets.
 	variablesPerUnit = 32
-	// After it has been busy for longestSprint it is slowed down, to cost next to nothing.
+	// A process that has been busy for maxBusySeconds is throttled, so that it costs next to nothing.
 	maxBusySeconds          = 20
 	throttledUnitsPerSecond = 200
 )
@@ -29,27 +29,38 @@ type meter struct {
 	busySeconds int
 }
 
-// add reports whether this second's work is used up. What is beyond the slow pace comes out of the pool.
-// When that has none left the process is slowed down at once, so that many busy processes cost no more than a few.
+// add counts units of work, and reports whether this second's allowance is used up. Work beyond the throttled pace
+// comes out of the pool. When the pool is empty the process is throttled at once, so that many busy processes cost
+// no more than a few.
 func (m *meter) add(units int, pool *Pool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if time.Since(m.since) >= time.Second {
-		if m.since, m.units = time.Now(), 0; time.Since(m.busyUntil) >= time.Second {
+		m.since = time.Now()
+		m.units = 0
+		if time.Since(m.busyUntil) >= time.Second {
 			m.busySeconds = 0
 		}
 	}
 	m.units += units
-	if fast := min(units, m.units-throttledUnitsPerSecond); fast > 0 && m.busySeconds < maxBusySeconds && !pool.allowsWork(fast) {
-		m.busySeconds = maxBusySeconds
+	fromPool := min(units, m.units-throttledUnitsPerSecond)
+	if fromPool > 0 && m.busySeconds < maxBusySeconds {
+		allowed := pool.allowsWork(fromPool)
+		if !allowed {
+			m.busySeconds = maxBusySeconds
+		}
 	}
-	return m.units >= unitsPerSecond || m.busySeconds >= maxBusySeconds && m.units >= throttledUnitsPerSecond
+	if m.busySeconds >= maxBusySeconds {
+		return m.units >= throttledUnitsPerSecond
+	}
+	return m.units >= unitsPerSecond
 }
 
 func (m *meter) markBusy(d time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.busyUntil, m.busySeconds = time.Now().Add(d), m.busySeconds+1
+	m.busyUntil = time.Now().Add(d)
+	m.busySeconds++
 }
 
 func (m *meter) isBusy() bool {
@@ -64,22 +75,24 @@ func (m *meter) isThrottled() bool {
 	return m.busySeconds >= maxBusySeconds
 }
 
+// work counts units of work, and takes a second if they use up the process's allowance.
 func (p *Process) work(units int) {
-	if p.meter.add(units, p.system.Pool) {
+	usedUp := p.meter.add(units, p.system.Pool)
+	if usedUp {
 		p.burnSecond()
 	}
 }
 
-// Now is the time, for a program that tells it to a script.
+// Now returns the time, for a program that passes it on to a script. A loop that reads the time is not stuck.
 func (p *Process) Now() time.Time {
 	p.job.clockReads.Add(1)
 	return time.Now()
 }
 
-// Forever is a sleep that does not end.
+// Forever is the duration of a sleep that does not end.
 const Forever time.Duration = math.MaxInt64
 
-// burnSecond keeps one core busy for a second. If the process is killed meanwhile, whatever it does next finds that out.
+// burnSecond keeps one core busy for a second. If the process is killed meanwhile, its next step finds that out.
 func (p *Process) burnSecond() {
 	p.meter.markBusy(time.Second)
 	_ = p.sleep(time.Second, p.idle || p.meter.isThrottled())
@@ -91,17 +104,18 @@ func (p *Process) Spin() error {
 	return p.sleep(Forever, true)
 }
 
-// Sleep fails if the process is killed first.
+// Sleep waits for a duration. It returns an error if the process is killed first.
 func (p *Process) Sleep(d time.Duration) error { return p.sleep(d, p.idle) }
 
-// SleepIdle is Sleep for a program that will only do the same again afterwards.
+// SleepIdle is like Sleep for a program that will only do the same again afterwards. System.NextWakeUp ignores it.
 func (p *Process) SleepIdle(d time.Duration) error { return p.sleep(d, true) }
 
 func (p *Process) sleep(d time.Duration, idle bool) error {
 	var due <-chan time.Time
 	cancel := func() {}
 	if d != Forever {
-		if due = time.After(d); !idle {
+		due = time.After(d)
+		if !idle {
 			cancel = p.system.addWakeUp(time.Now().Add(d))
 		}
 	}

@@ -31,7 +31,7 @@ type Process struct {
 	PID       int
 	Args, Env []string
 	Files     vfs.FS
-	// Its streams fail once it has been killed.
+	// The streams fail once the process has been killed.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
@@ -42,10 +42,11 @@ type Process struct {
 	kill   context.CancelCauseFunc
 	meter  *meter
 	depth  int
-	// idle is set if it is part of a loop that nothing new will come of.
+	// idle is set if the process is part of a loop that will do nothing new.
 	idle bool
-	// scratch is the real memory that it has in Use, and memory what it only pretends to Hold.
-	scratch     account
+	// scratch is the real memory that the process has allocated.
+	scratch account
+	// memory is the simulated usage that SetMemoryUsage has set.
 	memory      atomic.Int64
 	commandLine atomic.Pointer[string]
 	traps       traps
@@ -53,7 +54,7 @@ type Process struct {
 	status      int
 }
 
-// child returns a process that has yet to be run. It ends with ctx, and is given a pid if that is 0.
+// child returns a process that has yet to be run, and that ends with ctx. If pid is 0 it gets the next free one.
 func (p *Process) child(ctx context.Context, pid int, args []string, stdio Stdio) *Process {
 	c := &Process{
 		PID: pid, Env: p.Env, Files: p.Files, system: p.system, job: p.job,
@@ -70,12 +71,13 @@ func (p *Process) child(ctx context.Context, pid int, args []string, stdio Stdio
 }
 
 func (p *Process) setCommand(args []string, stdio Stdio) {
-	p.Args, p.stdio = args, stdio
+	p.Args = args
+	p.stdio = stdio
 	p.commandLine.Store(new(strings.Join(args, " ")))
 	p.Stdin, p.Stdout, p.Stderr = p.reader(stdio.In), p.writer(stdio.Out), p.writer(stdio.Err)
 }
 
-// run takes the process through its life, and returns its status.
+// run calls main as the body of the process, cleans up after it, and returns its status.
 func (p *Process) run(main func() int) int {
 	defer close(p.done)
 	defer p.system.unregister(p)
@@ -87,7 +89,7 @@ func (p *Process) run(main func() int) int {
 			p.status = p.Fail(p.Unsupported(fmt.Sprintf("this command (%T)", panicValue)))
 		}
 	}()
-	if p.charge(&p.scratch, processCost+int64(len(p.CommandLine()))) == nil {
+	if err := p.charge(&p.scratch, processCost+int64(len(p.CommandLine()))); err == nil {
 		p.status = main()
 	}
 	if p.ctx.Err() != nil {
@@ -97,7 +99,7 @@ func (p *Process) run(main func() int) int {
 	return p.status
 }
 
-// Fail prints err as the process's complaint, unless it is nil or an ExitStatus, and returns the status for it.
+// Fail returns the exit status for err. Unless err is nil or an ExitStatus, it prints it after the program's name.
 func (p *Process) Fail(err error) int {
 	if err == nil {
 		return 0
@@ -109,7 +111,7 @@ func (p *Process) Fail(err error) int {
 	return 1
 }
 
-// errorText is the text of err, with a system error capitalised as the C library has it.
+// errorText returns the text of err, with a system error capitalised as the C library has it.
 func errorText(err error) string {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	if !ok {
@@ -119,7 +121,7 @@ func errorText(err error) string {
 	return strings.Replace(err.Error(), text, strings.ToUpper(text[:1])+text[1:], 1)
 }
 
-// Wait returns the status of a process once it has ended. The error is Unmodelled if its job was given up.
+// Wait returns the status of a process once it has ended. If its job was abandoned it returns a NotSimulatedError.
 func (p *Process) Wait() (int, error) {
 	<-p.done
 	if why, ok := errors.AsType[NotSimulatedError](context.Cause(p.job.ctx)); ok {
@@ -128,13 +130,13 @@ func (p *Process) Wait() (int, error) {
 	return p.status, nil
 }
 
-// Context ends when the process does.
+// Context returns a context that ends when the process does.
 func (p *Process) Context() context.Context { return p.ctx }
 
-// System is the one that the process runs in.
+// System returns the system that the process runs in.
 func (p *Process) System() *System { return p.system }
 
-// CommandLine is the command line. Any goroutine may ask.
+// CommandLine returns the arguments of the process, joined by spaces. Any goroutine may call it.
 func (p *Process) CommandLine() string { return *p.commandLine.Load() }
 
 // Getenv returns a variable of the environment.
@@ -142,21 +144,23 @@ func (p *Process) Getenv(name string) string {
 	return expand.ListEnviron(p.Env...).Get(name).String()
 }
 
-// NoteGuess says that what the process does from here rests on what, which is made up.
+// NoteGuess reports that what the process does from here on depends on something made up, which what names.
+// It abandons the job if its Strictness says so.
 func (p *Process) NoteGuess(what string) {
 	if p.job.Strictness == Strict || p.job.needsImage.Load() {
 		p.job.abandon(NotSimulatedError{what})
 	}
 }
 
-// NoteEnvGuesses says that the process makes use of all its variables' values.
+// NoteEnvGuesses calls NoteGuess for each made-up variable. It is for a program that uses all variables' values.
 func (p *Process) NoteEnvGuesses() {
 	for _, what := range p.job.StandIns {
 		p.NoteGuess(what)
 	}
 }
 
-// Unsupported says that the process cannot go on without what, and returns the error to fail with.
+// Unsupported reports that the process cannot go on without something that is not simulated, which what names.
+// It abandons the job unless that is Lenient, and returns the error to fail with.
 func (p *Process) Unsupported(what string) error {
 	if p.job.Strictness >= StrictPrograms {
 		p.job.abandon(NotSimulatedError{what})
@@ -164,16 +168,17 @@ func (p *Process) Unsupported(what string) error {
 	return NotSimulatedError{what}
 }
 
-// RequireFile is Lacks for a file that is missing only because there is no image.
+// RequireFile calls Unsupported if a file is missing that the container's real image or volume might have.
 func (p *Process) RequireFile(file string) {
 	files := p.Files
 	files.OnGuess = func(what string) { _ = p.Unsupported(what) }
 	_, _ = files.Stat(file)
 }
 
-// SetMemoryUsage sets how many bytes of memory the process keeps in use.
+// SetMemoryUsage sets how many bytes of memory the process appears to use. It allocates none.
 func (p *Process) SetMemoryUsage(bytes int64) {
-	if p.memory.Store(bytes); p.system.OnMemoryChange != nil {
+	p.memory.Store(bytes)
+	if p.system.OnMemoryChange != nil {
 		p.system.OnMemoryChange()
 	}
 }
@@ -186,11 +191,11 @@ func (p *Process) Exec(args ...string) error {
 	return StatusError(p.exec())
 }
 
-// ExecIn is Exec in another system, with its files and programs.
+// ExecIn runs a program in another system, with that system's files and programs, and waits for it to end.
 func (p *Process) ExecIn(other *System, args ...string) error {
-	guest := &Process{system: other, job: p.job, Env: p.Env, Files: other.Files, depth: p.depth}
-	guest.watchFiles()
-	c := guest.child(p.ctx, 0, args, p.stdio)
+	origin := &Process{system: other, job: p.job, Env: p.Env, Files: other.Files, depth: p.depth}
+	origin.watchFiles()
+	c := origin.child(p.ctx, 0, args, p.stdio)
 	return StatusError(c.run(c.exec))
 }
 
@@ -201,7 +206,7 @@ func (p *Process) Spawn(args ...string) *Process {
 	return c
 }
 
-// Fork runs main in a new process beside this one. A daemon outlives it.
+// Fork starts main in a new process with a core of its own. That is killed when p ends, unless daemon is set.
 func (p *Process) Fork(daemon bool, main Command) error {
 	if p.system.isFull() {
 		return fmt.Errorf("can't fork: %w", syscall.EAGAIN)
@@ -216,7 +221,7 @@ func (p *Process) Fork(daemon bool, main Command) error {
 	return nil
 }
 
-// StatusError is nil for 0, and an ExitStatus for any other.
+// StatusError returns nil for the status 0, and an ExitStatus for any other.
 func StatusError(status int) error {
 	if status == 0 {
 		return nil

@@ -23,10 +23,11 @@ func descriptorsOf(stdio Stdio) (d descriptors) {
 
 func (d *descriptors) stdio() Stdio { return Stdio{d[0].in, d[1].out, d[2].out} }
 
-// runRedirected runs a statement's command with its redirections. Those of a bare exec stay.
+// runRedirected runs a statement's command with its redirections. The redirections of a bare exec stay in force.
 func (sh *shell) runRedirected(s *syntax.Stmt, last bool) {
 	call, ok := s.Cmd.(*syntax.CallExpr)
-	if stays := ok && len(call.Args) == 1 && call.Args[0].Lit() == "exec"; !stays && len(s.Redirs) > 0 {
+	isBareExec := ok && len(call.Args) == 1 && call.Args[0].Lit() == "exec"
+	if !isBareExec && len(s.Redirs) > 0 {
 		defer func(outer descriptors) { sh.files = outer }(sh.files)
 	}
 	for _, r := range s.Redirs {
@@ -41,6 +42,7 @@ func (sh *shell) runRedirected(s *syntax.Stmt, last bool) {
 	}
 }
 
+// descriptor parses the number of a file descriptor. Only 0 to 9 are simulated.
 func (sh *shell) descriptor(word string) (int, error) {
 	if len(word) != 1 || word[0] < '0' || word[0] > '9' {
 		return 0, sh.p.Unsupported("this redirection")
@@ -48,10 +50,12 @@ func (sh *shell) descriptor(word string) (int, error) {
 	return int(word[0] - '0'), nil
 }
 
+// redirect applies one redirection to the shell's descriptors.
 func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 	n := 1
 	if r.N != nil {
-		if n, err = sh.descriptor(r.N.Value); err != nil {
+		n, err = sh.descriptor(r.N.Value)
+		if err != nil {
 			return err
 		}
 	} else if strings.HasPrefix(r.Op.String(), "<") {
@@ -80,7 +84,8 @@ func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 		}
 		return err
 	case syntax.RdrIn:
-		if file.in, err = sh.p.Files.Open(word); err != nil {
+		file.in, err = sh.p.Files.Open(word)
+		if err != nil {
 			return fmt.Errorf("can't open %s: %w", word, err)
 		}
 	case syntax.RdrOut, syntax.RdrClob, syntax.AppOut, syntax.RdrAll, syntax.AppAll:
@@ -88,7 +93,8 @@ func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 		if err != nil {
 			return err
 		}
-		if file.out = out; r.Op == syntax.RdrAll || r.Op == syntax.AppAll {
+		file.out = out
+		if r.Op == syntax.RdrAll || r.Op == syntax.AppAll {
 			sh.files[2].out = out
 		}
 	default:
@@ -99,8 +105,11 @@ func (sh *shell) redirect(r *syntax.Redirect) (err error) {
 
 var leadingTabs = regexp.MustCompile(`(?m)^\t+`)
 
+// hereDocument returns the body of a here-document, which is expanded unless its delimiter is quoted.
 func (sh *shell) hereDocument(r *syntax.Redirect) (body string) {
-	if delimiter := r.Word.Lit(); r.Hdoc != nil && (delimiter == "" || strings.Contains(delimiter, `\`)) { // it is quoted
+	delimiter := r.Word.Lit()
+	isQuoted := delimiter == "" || strings.Contains(delimiter, `\`)
+	if r.Hdoc != nil && isQuoted {
 		body = r.Hdoc.Lit()
 	} else if r.Hdoc != nil && sh.expansionFits(r.Hdoc) {
 		var err error

@@ -14,10 +14,10 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// pipefail is the one option that has no letter.
+// pipefail stands for that option in shell.options. It is the one option that has no letter.
 const pipefail = '|'
 
-// flow is why a shell leaves the commands that it is in.
+// flow says whether a shell goes on with the next command, or else why it leaves the commands that it is in.
 type flow int
 
 const (
@@ -26,7 +26,7 @@ const (
 	flowContinue
 	flowReturn
 	flowExit
-	// flowAbort is exiting for an error, which an interactive shell survives.
+	// flowAbort is an exit for an error, which an interactive shell survives.
 	flowAbort
 )
 
@@ -41,18 +41,18 @@ type shell struct {
 	funcs   map[string]*syntax.Stmt
 	options map[rune]bool
 	files   descriptors
-	// shadowed has what the running function's local variables hide.
+	// shadowed has the variables that the running function's local variables hide.
 	shadowed map[string]expand.Variable
-	// stateMemory is the memory of its variables and functions.
+	// stateMemory is the memory of the shell's variables and functions.
 	stateMemory account
 
 	status int
 	flow   flow
-	// loops is how many it is in, and levels how many of them a break has yet to leave.
+	// loops is how many loops the shell is in, and levels is how many of them a break has yet to leave.
 	loops, levels int
-	// conditionDepth is above zero while a failure is an answer, and no reason for set -e to exit.
+	// conditionDepth is above zero while a condition runs, whose failure is no reason for set -e to exit.
 	conditionDepth int
-	// changes counts what may make a loop's next round differ from its last.
+	// changes counts the changes of state that may make a loop's next round differ from its last.
 	changes  int
 	children []*Process
 	// lastJob is $!, which a subshell keeps.
@@ -77,14 +77,18 @@ func (sh *shell) subshell(ctx context.Context, main func(*shell)) (sub *shell, r
 	sh.p.work((len(sh.vars) + len(sh.funcs)) / variablesPerUnit)
 	copied := *sh
 	sub = &copied
-	sub.vars, sub.funcs, sub.options, sub.shadowed = maps.Clone(sh.vars), maps.Clone(sh.funcs), maps.Clone(sh.options), maps.Clone(sh.shadowed)
+	sub.vars = maps.Clone(sh.vars)
+	sub.funcs = maps.Clone(sh.funcs)
+	sub.options = maps.Clone(sh.options)
+	sub.shadowed = maps.Clone(sh.shadowed)
 	inherited := sh.stateMemory.bytes
 	sub.stateMemory = account{}
-	sub.children, sub.p = nil, sh.p.child(ctx, 0, sh.p.Args, sh.files.stdio())
+	sub.children = nil
+	sub.p = sh.p.child(ctx, 0, sh.p.Args, sh.files.stdio())
 	return sub, func() int {
 		return sub.p.run(func() int {
 			defer sub.p.releaseTo(&sub.stateMemory, 0)
-			// It may come to be the only one that holds what it inherits.
+			// The subshell may outlive its parent, so it is charged for the variables that it inherits.
 			if sub.p.charge(&sub.stateMemory, inherited) != nil {
 				return 1
 			}
@@ -98,6 +102,7 @@ func (sh *shell) subshell(ctx context.Context, main func(*shell)) (sub *shell, r
 	}
 }
 
+// nested calls run one level of recursion deeper, unless that exceeds the limit on depth or on memory.
 func (sh *shell) nested(run func()) {
 	p := sh.p
 	p.depth++
@@ -119,16 +124,19 @@ func (sh *shell) finish() int {
 	return sh.status
 }
 
+// runTraps runs the actions of the signals that have been caught. The status is kept, unless an action exits.
 func (sh *shell) runTraps() {
 	for _, action := range sh.p.traps.take() {
-		status, was := sh.status, sh.flow
+		status, previousFlow := sh.status, sh.flow
 		sh.flow = flowNormal
-		if sh.eval(action); sh.flow == flowNormal {
-			sh.status, sh.flow = status, was
+		sh.eval(action)
+		if sh.flow == flowNormal {
+			sh.status, sh.flow = status, previousFlow
 		}
 	}
 }
 
+// halted reports whether the shell must skip the next command.
 func (sh *shell) halted() bool { return sh.flow != flowNormal || sh.p.ctx.Err() != nil }
 
 func (sh *shell) stdout() io.Writer { return sh.p.writer(sh.files[1].out) }
@@ -138,9 +146,11 @@ func (sh *shell) printError(err error) {
 	fmt.Fprintf(sh.stderr(), "%s: %s\n", sh.name, errorText(err))
 }
 
+// abort prints an error and ends the script.
 func (sh *shell) abort(err error) {
 	sh.printError(err)
-	sh.status, sh.flow = statusUsage, flowAbort
+	sh.status = statusUsage
+	sh.flow = flowAbort
 }
 
 func (sh *shell) list(statements []*syntax.Stmt) {
@@ -161,7 +171,8 @@ func (sh *shell) statement(s *syntax.Stmt) {
 		sub, run := sh.subshell(sh.p.job.ctx, func(sub *shell) { sub.runRedirected(s, true) })
 		sub.files[0].in = nil
 		sh.children = append(sh.children[max(0, len(sh.children)-maxProcesses):], sub.p)
-		sh.status, sh.lastJob = 0, sub.p.PID
+		sh.status = 0
+		sh.lastJob = sub.p.PID
 		go run()
 	case s.Negated:
 		sh.runCondition(func() { sh.runRedirected(s, false) })
@@ -169,14 +180,17 @@ func (sh *shell) statement(s *syntax.Stmt) {
 			sh.status = statusOf(sh.status != 0)
 		}
 	default:
-		if sh.runRedirected(s, false); sh.status != 0 && sh.options['e'] && sh.conditionDepth == 0 && sh.flow == flowNormal && triggersErrexit(s.Cmd) {
+		sh.runRedirected(s, false)
+		errexitApplies := sh.options['e'] && sh.conditionDepth == 0
+		if sh.status != 0 && errexitApplies && sh.flow == flowNormal && triggersErrexit(s.Cmd) {
 			sh.flow = flowExit
 		}
 	}
 	sh.runTraps()
 }
 
-// triggersErrexit is false for a command whose status is that of a statement inside it, which has had its own check.
+// triggersErrexit reports whether set -e applies to a command's own status. It does not if that is the status of a
+// statement inside the command, which has had its own check.
 func triggersErrexit(command syntax.Command) bool {
 	switch c := command.(type) {
 	case *syntax.BinaryCmd:
@@ -194,7 +208,7 @@ func statusOf(success bool) int {
 	return 1
 }
 
-// runCondition reports whether run succeeded.
+// runCondition calls run with set -e suspended, and reports whether the status is then 0.
 func (sh *shell) runCondition(run func()) bool {
 	sh.conditionDepth++
 	defer func() { sh.conditionDepth-- }()
@@ -202,7 +216,7 @@ func (sh *shell) runCondition(run func()) bool {
 	return sh.status == 0
 }
 
-// command runs c. If that is the last thing that the process does, a program takes its place.
+// command runs a command. If last is set it is the last thing that the process does, and a program takes its place.
 func (sh *shell) command(command syntax.Command, last bool) {
 	switch c := command.(type) {
 	case nil:
@@ -217,16 +231,11 @@ func (sh *shell) command(command syntax.Command, last bool) {
 	case *syntax.BinaryCmd:
 		if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
 			sh.pipe(c)
-		} else if sh.runCondition(func() { sh.statement(c.X) }) == (c.Op == syntax.AndStmt) && !sh.halted() {
-			sh.statement(c.Y)
+		} else {
+			sh.andOr(c)
 		}
 	case *syntax.IfClause:
-		for c != nil && len(c.Cond) > 0 && !sh.runCondition(func() { sh.list(c.Cond) }) && !sh.halted() {
-			c, sh.status = c.Else, 0
-		}
-		if c != nil {
-			sh.list(c.Then)
-		}
+		sh.ifClause(c)
 	case *syntax.WhileClause:
 		sh.while(c)
 	case *syntax.ForClause:
@@ -250,6 +259,26 @@ func (sh *shell) command(command syntax.Command, last bool) {
 	}
 }
 
+// andOr runs a && b, or a || b.
+func (sh *shell) andOr(c *syntax.BinaryCmd) {
+	succeeded := sh.runCondition(func() { sh.statement(c.X) })
+	if succeeded == (c.Op == syntax.AndStmt) && !sh.halted() {
+		sh.statement(c.Y)
+	}
+}
+
+// ifClause runs the first branch whose condition succeeds. The parser gives else as a branch with no condition.
+func (sh *shell) ifClause(c *syntax.IfClause) {
+	for branch := c; branch != nil; branch = branch.Else {
+		taken := len(branch.Cond) == 0 || sh.runCondition(func() { sh.list(branch.Cond) })
+		if taken || sh.halted() {
+			sh.list(branch.Then)
+			return
+		}
+		sh.status = 0
+	}
+}
+
 // define makes a function, or with no body removes one.
 func (sh *shell) define(name string, body *syntax.Stmt) {
 	cost := func(body *syntax.Stmt) int64 {
@@ -261,23 +290,29 @@ func (sh *shell) define(name string, body *syntax.Stmt) {
 	if sh.p.charge(&sh.stateMemory, cost(body)-cost(sh.funcs[name])) != nil {
 		return
 	}
-	if sh.funcs[name], sh.status = body, 0; body == nil {
+	if body == nil {
 		delete(sh.funcs, name)
+	} else {
+		sh.funcs[name] = body
 	}
+	sh.status = 0
 }
 
-// setStatus sets the status, unless working the answer out has failed.
+// setStatus sets the status to that of a condition, unless evaluating the condition has aborted the script.
 func (sh *shell) setStatus(yes bool) {
 	if sh.flow == flowNormal {
 		sh.status = statusOf(yes)
 	}
 }
 
+// pipe runs both sides of a pipe in subshells, and waits for both.
 func (sh *shell) pipe(c *syntax.BinaryCmd) {
 	pipe := NewPipe()
 	left, runLeft := sh.subshell(sh.p.ctx, func(sub *shell) { sub.runRedirected(c.X, true) })
 	right, runRight := sh.subshell(sh.p.ctx, func(sub *shell) { sub.runRedirected(c.Y, true) })
-	if left.files[1].out, right.files[0].in = pipe, pipe; c.Op == syntax.PipeAll {
+	left.files[1].out = pipe
+	right.files[0].in = pipe
+	if c.Op == syntax.PipeAll {
 		left.files[2].out = pipe
 	}
 	go func() {
@@ -286,7 +321,8 @@ func (sh *shell) pipe(c *syntax.BinaryCmd) {
 	}()
 	sh.status = runRight()
 	pipe.Close()
-	if <-left.p.done; sh.status == 0 && sh.options[pipefail] {
+	<-left.p.done
+	if sh.status == 0 && sh.options[pipefail] {
 		sh.status = left.p.status
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// Signal is one of Linux's, whatever system kubedry runs on.
+// Signal is the number of a signal on Linux, whatever system kubedry runs on.
 type Signal int
 
 // The signals that the simulation sends by itself.
@@ -17,21 +17,22 @@ const (
 	SIGKILL Signal = 9
 	SIGPIPE Signal = 13
 	SIGTERM Signal = 15
-	// onExit is what a shell's trap calls its own end.
+	// onExit is the pseudo-signal EXIT, which a shell traps to act at its own end.
 	onExit Signal = 0
 )
 
 var signals = map[string]Signal{
-	"EXIT": onExit, "HUP": 1, "INT": SIGINT, "QUIT": 3, "ABRT": 6, "KILL": SIGKILL, "USR1": 10, "SEGV": 11, "USR2": 12,
-	"PIPE": SIGPIPE, "ALRM": 14, "TERM": SIGTERM,
+	"EXIT": onExit, "HUP": 1, "INT": SIGINT, "QUIT": 3, "ABRT": 6, "KILL": SIGKILL,
+	"USR1": 10, "SEGV": 11, "USR2": 12, "PIPE": SIGPIPE, "ALRM": 14, "TERM": SIGTERM,
 }
 
-// ParseSignal takes a number, or a name with or without SIG.
+// ParseSignal parses a signal's number, or its name with or without SIG.
 func ParseSignal(text string) (Signal, error) {
 	if signal, ok := signals[strings.TrimPrefix(strings.ToUpper(text), "SIG")]; ok {
 		return signal, nil
 	}
-	if number, err := strconv.Atoi(text); err == nil && slices.Contains(slices.Collect(maps.Values(signals)), Signal(number)) {
+	number, err := strconv.Atoi(text)
+	if err == nil && slices.Contains(slices.Collect(maps.Values(signals)), Signal(number)) {
 		return Signal(number), nil
 	}
 	return 0, NotSimulatedError{"this signal"}
@@ -39,10 +40,10 @@ func ParseSignal(text string) (Signal, error) {
 
 func (s Signal) Error() string { return "signal " + strconv.Itoa(int(s)) }
 
-// status is that of a process that died of s.
+// status returns the exit status of a process that the signal has killed.
 func (s Signal) status() int { return 128 + int(s) }
 
-// traps is what a shell does on each signal. An empty action ignores it.
+// traps has what a shell does on each signal, and the signals that it has yet to act on. An empty action ignores one.
 type traps struct {
 	mu      sync.Mutex
 	actions map[Signal]string
@@ -56,19 +57,21 @@ func (t *traps) set(signal Signal, action string) {
 	if t.actions == nil {
 		t.actions = map[Signal]string{}
 	}
-	if t.actions[signal] = action; action == "-" {
+	if action == "-" {
 		delete(t.actions, signal)
+	} else {
+		t.actions[signal] = action
 	}
 }
 
-// reset keeps only what is ignored, as exec does.
+// reset removes the traps, as exec does. Signals that are ignored stay ignored.
 func (t *traps) reset() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.actions, func(_ Signal, action string) bool { return action != "" })
 }
 
-// catch reports whether signal is trapped, and if so leaves it to be taken.
+// catch reports whether a signal is trapped or ignored. It queues a trapped one for take.
 func (t *traps) catch(signal Signal) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -83,7 +86,7 @@ func (t *traps) catch(signal Signal) bool {
 	return trapped
 }
 
-// take returns the actions for the signals that have been caught.
+// take returns the actions for the signals that have been caught, and empties the queue.
 func (t *traps) take() (actions []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,7 +97,7 @@ func (t *traps) take() (actions []string) {
 	return actions
 }
 
-// caught returns a signal that has yet to be taken.
+// caught returns a signal from the queue, and leaves it there.
 func (t *traps) caught() (Signal, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -104,9 +107,14 @@ func (t *traps) caught() (Signal, bool) {
 	return t.pending[0], true
 }
 
-// Signal sends the process a signal. Any goroutine may.
+// Signal sends the process a signal. Unless the signal is trapped it kills the process, though only SIGKILL can kill
+// process 1. Any goroutine may call it.
 func (p *Process) Signal(signal Signal) {
-	if signal == SIGKILL || !p.traps.catch(signal) && p.PID != 1 {
-		p.kill(signal)
+	if signal != SIGKILL {
+		trapped := p.traps.catch(signal)
+		if trapped || p.PID == 1 {
+			return
+		}
 	}
+	p.kill(signal)
 }

@@ -26,7 +26,8 @@ import (
 // maxProcesses bounds a fork bomb.
 const maxProcesses = 512
 
-// Command is a program. It returns an ExitStatus to fail without a word. Any other error is printed, and is status 1.
+// Command is a program. To fail without a message it returns an ExitStatus. Any other error is printed, and gives
+// the status 1.
 type Command func(*Process) error
 
 // ExitStatus is an error that is nothing but a status other than 0.
@@ -34,40 +35,42 @@ type ExitStatus int
 
 func (s ExitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-// NotSimulatedError is why a job was given up: it came to need What, which is not simulated.
+// NotSimulatedError says that a script needs What, which is not simulated.
 type NotSimulatedError struct{ What string }
 
-func (u NotSimulatedError) Error() string { return u.What + " is not simulated" }
+func (e NotSimulatedError) Error() string { return e.What + " is not simulated" }
 
-// Strictness is what a job does on meeting something that is not simulated.
+// Strictness says when a job is abandoned for needing something that is not simulated. All processes of an abandoned
+// job end, and Process.Wait returns a NotSimulatedError.
 type Strictness int
 
 const (
-	// Lenient takes the simulation for all there is: a program or file that is not in it is not found.
+	// Lenient never abandons the job. A program or a file that the simulation lacks is simply not found.
 	Lenient Strictness = iota
-	// StrictPrograms gives up at a program or a feature that is not simulated. For a script that names such a program it is Strict.
+	// StrictPrograms abandons the job at a program or a feature that is not simulated. Once a script so much as
+	// names such a program, its job is treated as Strict.
 	StrictPrograms
-	// Strict also gives up at any answer that is made up.
+	// Strict also abandons the job at any answer that is made up.
 	Strict
 )
 
-// System is the processes of one container or node.
+// System holds the processes of one container or node. Its exported fields must be set before the first Start.
 type System struct {
 	Files    vfs.FS
 	Hostname string
 	UID      int
-	// Lookup returns nil if there is no such program. The shells need not be among them.
+	// Lookup returns the program of a name, or nil if there is none. It need not know the shells.
 	Lookup func(name string) Command
-	// OnMemoryChange, if set, is called when a process has taken more memory.
+	// OnMemoryChange, if set, is called after a process has called SetMemoryUsage.
 	OnMemoryChange func()
-	// Pool is what it shares with other systems. If that is nil it gets a pool of its own.
+	// Pool has the limits that the system shares with others. If it is nil the system gets a pool of its own.
 	Pool *Pool
 
 	limits    limits
 	mu        sync.Mutex
 	processes map[int]*Process
 	lastPID   int
-	// wakeUps has when sleeps end that something new may come of.
+	// wakeUps has the ends of the sleeps after which a process may do something new.
 	wakeUps []time.Time
 }
 
@@ -78,33 +81,35 @@ type Job struct {
 	StandIns map[string]string
 	// ImageMaySet, if set, reports whether a variable that Env lacks may come from the image.
 	ImageMaySet func(name string) bool
-	// PublicText is text that holds no Secret. Only what is in it is named as the reason for giving up.
+	// PublicText is text that holds no Secret. A NotSimulatedError names a program only if this text does.
 	PublicText string
 	Dir        string
 	Stdio
 	Strictness Strictness
-	// Init makes it process 1, which gets only the signals that it traps.
+	// Init makes the command process 1, which gets only the signals that it traps.
 	Init bool
 }
 
-// Stdio is a process's streams. In may be nil. It must be a *Pipe or a *Terminal if a read can wait.
+// Stdio is the standard streams of a process. In may be nil. It must be a *Pipe or a *Terminal if a read can block.
 type Stdio struct {
 	In       io.Reader
 	Out, Err io.Writer
 }
 
+// job is a Job that has been started.
 type job struct {
 	Job
 	ctx     context.Context
 	abandon context.CancelCauseFunc
-	// needsImage is set if its script names a program that is not simulated.
+	// needsImage is set if the job's script names a program that is not simulated.
 	needsImage atomic.Bool
 	processes  atomic.Int32
-	// clockReads counts looks at the clock, each of which may find something new.
+	// clockReads counts the times that a program has read the clock, each of which may change what a loop does.
 	clockReads atomic.Int64
 }
 
-// Start runs a job until it ends or ctx does. What it leaves in the background lasts as long as ctx.
+// Start starts a job and returns its first process. The job runs until it ends or ctx does. Processes that it leaves
+// in the background last as long as ctx.
 func (s *System) Start(ctx context.Context, spec Job) *Process {
 	j := &job{Job: spec}
 	j.ctx, j.abandon = context.WithCancelCause(ctx)
@@ -123,12 +128,17 @@ func (s *System) Start(ctx context.Context, spec Job) *Process {
 	return p
 }
 
-// watchFiles has what the process and its children do with files count for their job and their system.
+// watchFiles makes the file accesses of the process and its children report guesses to their job, and charge memory
+// to their system.
 func (p *Process) watchFiles() {
 	p.system.setUpLimits()
-	p.Files.OnGuess, p.Files.Memory = p.NoteGuess, p.system.limits.memory
+	p.Files.OnGuess = p.NoteGuess
+	p.Files.Memory = p.system.limits.memory
 	p.Files.OnOutOfMemory = func() { _ = p.Unsupported(ErrMemoryLimit.What) }
 }
+
+// programDirs has the directories in which a simulated program may be named by its path.
+var programDirs = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/", "/busybox/"}
 
 // HasProgram reports whether a program is simulated, given its name or its path.
 func (s *System) HasProgram(program string) bool { return s.find(program) != nil }
@@ -138,10 +148,10 @@ func IsShell(program string) bool {
 	return slices.Contains([]string{"sh", "ash", "dash", "bash"}, programName(program))
 }
 
-// programName is empty for a path outside the usual directories: /app/test is not test.
+// programName returns the name of a program, or "" for a path outside programDirs: /app/test is not test.
 func programName(program string) string {
 	dir, name := path.Split(program)
-	if !slices.Contains([]string{"", "/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/", "/busybox/"}, dir) {
+	if dir != "" && !slices.Contains(programDirs, dir) {
 		return ""
 	}
 	return name
@@ -154,6 +164,7 @@ func (s *System) find(program string) Command {
 	return s.Lookup(programName(program))
 }
 
+// register adds a process to the system, and gives it a PID if it has none.
 func (s *System) register(p *Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -171,12 +182,14 @@ func (s *System) register(p *Process) {
 func (s *System) unregister(p *Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.processes, p.PID); p.job.processes.Add(-1) == 0 {
-		p.job.abandon(nil) // which only frees its context
+	delete(s.processes, p.PID)
+	remaining := p.job.processes.Add(-1)
+	if remaining == 0 {
+		p.job.abandon(nil) // the job has ended, so this only frees its context
 	}
 }
 
-// Processes returns those that run now, by PID.
+// Processes returns the running processes, sorted by PID.
 func (s *System) Processes() []*Process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -193,13 +206,15 @@ func (s *System) isFull() bool {
 func (s *System) Usage() (cores, memory int64) {
 	busy := sets.New[*meter]()
 	for _, p := range s.Processes() {
-		if memory += p.memory.Load(); p.meter.isBusy() {
+		memory += p.memory.Load()
+		if p.meter.isBusy() {
 			busy.Insert(p.meter)
 		}
 	}
 	return int64(busy.Len()), memory
 }
 
+// addWakeUp records a time for NextWakeUp, and returns a function that removes it.
 func (s *System) addWakeUp(at time.Time) (cancel func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -213,12 +228,13 @@ func (s *System) addWakeUp(at time.Time) (cancel func()) {
 	}
 }
 
-// NextWakeUp is when a process will next wake to do something new. It is zero if
-// each sleeps for ever, or goes round a loop that only the outside can end.
+// NextWakeUp returns when a process will next wake to do something new. It returns the zero time if every process
+// sleeps for ever, or is in a loop that only something outside it can end.
 func (s *System) NextWakeUp() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.wakeUps = slices.DeleteFunc(s.wakeUps, time.Now().After); len(s.wakeUps) == 0 {
+	s.wakeUps = slices.DeleteFunc(s.wakeUps, time.Now().After)
+	if len(s.wakeUps) == 0 {
 		return time.Time{}
 	}
 	return slices.MinFunc(s.wakeUps, time.Time.Compare)

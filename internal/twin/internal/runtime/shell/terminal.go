@@ -51,12 +51,12 @@ func (t *Terminal) resetEditor() {
 	}
 }
 
-// Resize takes the width of the client's window.
+// Resize sets the width of the client's window.
 func (t *Terminal) Resize(width uint16) { t.width.Store(int32(width)) }
 
 func (t *Terminal) setForeground(p *Process) (previous *Process) { return t.foreground.Swap(p) }
 
-// Type takes keys from the client.
+// Type takes keys from the client. Control-C discards the unread keys and interrupts the foreground process.
 func (t *Terminal) Type(keys []byte) (int, error) {
 	for i, typed := range bytes.Split(keys, []byte{controlC}) {
 		if p := t.foreground.Load(); i > 0 && p != nil {
@@ -71,7 +71,7 @@ func (t *Terminal) Type(keys []byte) (int, error) {
 	return len(keys), nil
 }
 
-// Close hangs up.
+// Close hangs up: reads get the keys that were typed, and then the end of the input.
 func (t *Terminal) Close() { t.keys.Close() }
 
 func (t *Terminal) Write(b []byte) (int, error) {
@@ -85,7 +85,7 @@ func (t *Terminal) read(ctx context.Context, b []byte) (int, error) {
 	return t.readWithPrompt(ctx, "", b)
 }
 
-// readWithPrompt reads from the last line, and prompts for another if that is used up.
+// readWithPrompt reads from the last line that was typed. If that is used up, it shows the prompt and waits for more.
 func (t *Terminal) readWithPrompt(ctx context.Context, prompt string, b []byte) (int, error) {
 	select {
 	case t.readLock <- struct{}{}:

@@ -12,22 +12,25 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// environment is a shell's variables, as package expand uses them.
+// environment is a shell's variables, as the expand.WriteEnviron that expansions read and write.
 type environment struct{ *shell }
 
 func stringVariable(value string) expand.Variable {
 	return expand.Variable{Set: true, Kind: expand.String, Str: value}
 }
 
+// lookUp returns a variable or a special parameter. It reports a guess if the real value may be another.
 func (e environment) lookUp(name string) expand.Variable {
-	switch index, err := strconv.Atoi(name); {
+	index, err := strconv.Atoi(name)
+	switch {
 	case err == nil && index == 0:
 		return stringVariable(e.name)
 	case err == nil && index > 0 && index <= len(e.params):
 		return stringVariable(e.params[index-1])
 	case err == nil:
 		return expand.Variable{}
-	case strings.HasPrefix(name, "HOME "): // unanswered, ~user would be looked up on the real machine
+	case strings.HasPrefix(name, "HOME "):
+		// Without this answer, expandUser in mvdan.cc/sh/v3/expand/expand.go would look ~user up on the real machine.
 		return stringVariable("~" + strings.TrimPrefix(name, "HOME "))
 	}
 	switch name {
@@ -57,10 +60,15 @@ func (e environment) lookUp(name string) expand.Variable {
 	v := e.vars[name]
 	if what, ok := e.p.job.StandIns[name]; ok {
 		e.p.NoteGuess(what)
-	} else if !v.Declared() && (e.p.job.needsImage.Load() || e.p.job.ImageMaySet != nil && e.p.job.ImageMaySet(name)) {
+	} else if !v.Declared() && e.p.job.mayInherit(name) {
 		e.p.NoteGuess("a variable that its image may set")
 	}
 	return v
+}
+
+// mayInherit reports whether the container's real image may set a variable that the job's environment lacks.
+func (j *job) mayInherit(name string) bool {
+	return j.needsImage.Load() || j.ImageMaySet != nil && j.ImageMaySet(name)
 }
 
 func (e environment) Each(yield func(string, expand.Variable) bool) { maps.All(e.vars)(yield) }
@@ -82,7 +90,7 @@ func (e environment) Set(name string, v expand.Variable) error {
 	return e.store(name, v)
 }
 
-// costOf is the memory that a variable counts for. One that is not declared takes none.
+// costOf returns the bytes to charge for a variable. One that is not declared costs nothing.
 func costOf(name string, v expand.Variable) int64 {
 	if !v.Declared() {
 		return 0
@@ -107,9 +115,11 @@ func (sh *shell) setString(name, value string) {
 	sh.abortOnError(environment{sh}.Set(name, stringVariable(value)))
 }
 
-// restore takes back an assignment that was for one command only.
+// restore takes back an assignment that was for one command only. If nothing else has changed since the count of
+// changes was taken, the assignment does not count as one either.
 func (sh *shell) restore(name string, v expand.Variable, changes int) {
-	if _ = sh.store(name, v); sh.changes == changes+1 {
+	_ = sh.store(name, v) // if this fails the process has been ended
+	if sh.changes == changes+1 {
 		sh.changes = changes
 	}
 }
@@ -126,7 +136,8 @@ func (sh *shell) environment() (env []string) {
 	size := 0
 	for name, v := range sh.vars {
 		if v.Exported && v.Set {
-			names, size = append(names, name), size+len(name)+len(v.Str)
+			names = append(names, name)
+			size += len(name) + len(v.Str)
 		}
 	}
 	slices.Sort(names)
@@ -151,7 +162,7 @@ func (sh *shell) assign(a *syntax.Assign) {
 	}
 }
 
-// declare is export, readonly and local.
+// declare implements export, readonly and local.
 func (sh *shell) declare(c *syntax.DeclClause) {
 	kind := c.Variant.Value
 	if len(c.Args) == 0 {
@@ -164,7 +175,8 @@ func (sh *shell) declare(c *syntax.DeclClause) {
 			for _, word := range sh.fields(a.Value) {
 				name, value, valued := strings.Cut(word, "=")
 				quoted := &syntax.Word{Parts: []syntax.WordPart{&syntax.SglQuoted{Value: value}}}
-				assignments = append(assignments, &syntax.Assign{Name: &syntax.Lit{Value: name}, Value: quoted, Naked: !valued})
+				assignment := &syntax.Assign{Name: &syntax.Lit{Value: name}, Value: quoted, Naked: !valued}
+				assignments = append(assignments, assignment)
 			}
 		}
 		for _, a := range assignments {
@@ -180,7 +192,9 @@ func (sh *shell) declareOne(kind string, a *syntax.Assign) {
 		sh.abort(sh.p.Unsupported("this use of " + kind))
 		return
 	}
-	if _, hides := sh.shadowed[name]; kind != "export" && kind != "readonly" && sh.shadowed != nil && !hides {
+	isLocal := kind != "export" && kind != "readonly" && sh.shadowed != nil
+	_, alreadyLocal := sh.shadowed[name]
+	if isLocal && !alreadyLocal {
 		if sh.p.charge(&sh.stateMemory, costOf(name, sh.vars[name])) != nil {
 			return
 		}
@@ -190,6 +204,7 @@ func (sh *shell) declareOne(kind string, a *syntax.Assign) {
 		sh.assign(a)
 	}
 	sh.updateVariable(name, func(v *expand.Variable) {
-		v.Exported, v.ReadOnly = v.Exported || kind == "export", v.ReadOnly || kind == "readonly"
+		v.Exported = v.Exported || kind == "export"
+		v.ReadOnly = v.ReadOnly || kind == "readonly"
 	})
 }

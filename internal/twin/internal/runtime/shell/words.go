@@ -12,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// expansion returns the configuration for expanding words with this shell's variables, options and files.
 func (sh *shell) expansion() *expand.Config {
 	config := &expand.Config{
 		Env: environment{sh}, NoUnset: sh.options['u'], CmdSubst: sh.substitute,
@@ -29,14 +30,15 @@ func (sh *shell) expansion() *expand.Config {
 	return config
 }
 
+// substitute runs the commands of $(...) in a subshell, and writes their output to w.
 func (sh *shell) substitute(w io.Writer, c *syntax.CmdSubst) error {
 	pipe := NewPipe()
 	defer pipe.Close()
 	sub, run := sh.subshell(sh.p.ctx, func(sub *shell) {
-		if s := c.Stmts; len(s) == 1 && s[0].Cmd == nil && len(s[0].Redirs) == 1 && s[0].Redirs[0].Op == syntax.RdrIn {
-			sub.execute([]string{"cat", sub.literal(s[0].Redirs[0].Word)}, false)
+		if file := onlyReadsFile(c); file != nil {
+			sub.execute([]string{"cat", sub.literal(file)}, false)
 		} else {
-			sub.list(s)
+			sub.list(c.Stmts)
 		}
 	})
 	sub.files[1].out = pipe
@@ -56,7 +58,19 @@ func (sh *shell) substitute(w io.Writer, c *syntax.CmdSubst) error {
 	return err
 }
 
-// abortOnError aborts the script on an error of expansion.
+// onlyReadsFile returns the file's name if a substitution is $(<file), and otherwise nil.
+func onlyReadsFile(c *syntax.CmdSubst) *syntax.Word {
+	if len(c.Stmts) != 1 || c.Stmts[0].Cmd != nil {
+		return nil
+	}
+	redirects := c.Stmts[0].Redirs
+	if len(redirects) != 1 || redirects[0].Op != syntax.RdrIn {
+		return nil
+	}
+	return redirects[0].Word
+}
+
+// abortOnError aborts the script if an expansion has failed. Only an unset variable is sure to fail in a real shell.
 func (sh *shell) abortOnError(err error) {
 	if err == nil {
 		return
@@ -67,6 +81,7 @@ func (sh *shell) abortOnError(err error) {
 	sh.abort(err)
 }
 
+// fields expands words into the arguments of a command. After an error it returns nil.
 func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 	if slices.ContainsFunc(words, func(word *syntax.Word) bool { return !sh.expansionFits(word) }) {
 		return nil
@@ -84,6 +99,7 @@ func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 	return fields
 }
 
+// literal expands a word without splitting it or matching it against file names.
 func (sh *shell) literal(word *syntax.Word) string {
 	if word != nil && !sh.expansionFits(word) {
 		return ""
@@ -102,6 +118,7 @@ func (sh *shell) arithmetic(expr syntax.ArithmExpr) int {
 	return value
 }
 
+// matches reports whether a value matches a pattern, as in case.
 func (sh *shell) matches(value string, glob *syntax.Word) bool {
 	if !sh.expansionFits(glob) {
 		return false

@@ -12,12 +12,13 @@ import (
 	"syscall"
 )
 
-// Mount is a node as it shows at a path.
+// Mount makes a Node visible at a path.
 type Mount struct {
 	Path     string
 	Node     *Node
 	ReadOnly bool
-	// Partial, if it returns anything, says what else the real thing would hold. It may be nil.
+	// Partial names what the real mount would hold besides the node's files, or returns "" if they are all.
+	// It may be nil.
 	Partial func() string
 }
 
@@ -27,14 +28,14 @@ type FS struct {
 	mounts []Mount
 	// Dir is where relative names start.
 	Dir string
-	// Unprivileged may write only where anyone may.
+	// Unprivileged limits writes to the files and directories that anyone may write.
 	Unprivileged bool
 	// Free returns the room that is left on the disk. If it is nil there is no limit.
 	Free func() int64
-	// OnGuess is told whenever an answer rests on content that is not there. It may be nil.
+	// OnGuess is called whenever a result depends on content that the simulation lacks. It may be nil.
 	OnGuess func(what string)
 	// Memory is charged for the files that are made and the content that is kept. When it has no room the
-	// error is ENOMEM, and OutOfMemory is called. Both may be nil.
+	// error is ENOMEM, and OnOutOfMemory is called. Both may be nil.
 	Memory        *MemoryLimiter
 	OnOutOfMemory func()
 }
@@ -67,6 +68,7 @@ type location struct {
 	name         string
 }
 
+// find resolves a name through the innermost mount that holds it. The lock must be held.
 func (f FS) find(name string) (at location, err error) {
 	if name == "" {
 		return at, syscall.ENOENT
@@ -95,6 +97,7 @@ func (f FS) noteGuess(what string) {
 	}
 }
 
+// notePartialMount reports a guess if the real mount may hold more than m does.
 func (f FS) notePartialMount(m Mount) {
 	if m.Partial != nil {
 		f.noteGuess(m.Partial())
@@ -107,7 +110,8 @@ func (f FS) reportOutOfMemory(err error) {
 	}
 }
 
-// withLocation calls do, under the lock, for the place of name.
+// withLocation calls do, under the lock, with the location of name. A failure that files which the simulation lacks
+// could have prevented is reported as a guess.
 func (f FS) withLocation(name string, do func(location) error) error {
 	mu.Lock()
 	at, err := f.find(name)
@@ -122,7 +126,7 @@ func (f FS) withLocation(name string, do func(location) error) error {
 	return err
 }
 
-// withExisting is with for a name that must be there.
+// withExisting is like withLocation, but fails with ENOENT if there is no file of that name.
 func (f FS) withExisting(name string, do func(location) error) error {
 	return f.withLocation(name, func(at location) error {
 		if at.node == nil {
@@ -132,20 +136,22 @@ func (f FS) withExisting(name string, do func(location) error) error {
 	})
 }
 
-// Stat describes name.
-func (f FS) Stat(name string) (described fs.FileInfo, err error) {
-	var point Mount // what is mounted may not even be a directory
-	err = f.withExisting(name, func(at location) error {
-		if described = at.node.info(at.name); at.parent == nil && at.Path != "/" {
-			point = at.Mount
+// Stat describes the file or directory of a name.
+func (f FS) Stat(name string) (fs.FileInfo, error) {
+	var described fs.FileInfo
+	var mountPoint Mount // what is really mounted there may not even be a directory
+	err := f.withExisting(name, func(at location) error {
+		described = at.node.info(at.name)
+		if at.parent == nil && at.Path != "/" {
+			mountPoint = at.Mount
 		}
 		return nil
 	})
-	f.notePartialMount(point)
+	f.notePartialMount(mountPoint)
 	return described, err
 }
 
-// ReadDir returns a directory's entries by name.
+// ReadDir returns the entries of a directory, sorted by name. They include what is mounted in it.
 func (f FS) ReadDir(name string) ([]fs.FileInfo, error) {
 	var listed Mount
 	entries := map[string]fs.FileInfo{}
@@ -165,28 +171,33 @@ func (f FS) ReadDir(name string) ([]fs.FileInfo, error) {
 		return nil
 	})
 	f.notePartialMount(listed)
-	return slices.SortedFunc(maps.Values(entries), func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) }), err
+	byName := func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) }
+	return slices.SortedFunc(maps.Values(entries), byName), err
 }
 
 // Open returns a reader of a file, which also gets what is appended later.
 func (f FS) Open(name string) (io.Reader, error) {
 	var file *Node
 	var standIn string
-	if err := f.withExisting(name, func(at location) error {
-		if file, standIn = at.node, at.node.standIn; file.mode.IsDir() {
+	err := f.withExisting(name, func(at location) error {
+		if at.node.mode.IsDir() {
 			return syscall.EISDIR
 		}
+		file = at.node
+		standIn = file.standIn
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
-	if f.noteGuess(standIn); file.device != nil {
+	f.noteGuess(standIn)
+	if file.device != nil {
 		return file.device.Open(), nil
 	}
 	return &reader{node: file}, nil
 }
 
-// ReadFile returns what is kept of a file.
+// ReadFile returns the content of a file, up to the size that is stored of any file.
 func (f FS) ReadFile(name string) (string, error) {
 	file, err := f.Open(name)
 	if err != nil {

@@ -2,7 +2,8 @@ package vfs
 
 import "sync"
 
-// MemoryLimiter is a limit on bytes held. It is safe for concurrent use, and a nil Budget has no limit.
+// MemoryLimiter limits the bytes that simulated scripts and their files hold, so that they cannot take all of the real
+// machine's memory. It is safe for concurrent use. A nil MemoryLimiter has no limit.
 type MemoryLimiter struct {
 	Limit int64
 	// Shared, if set, is also charged for whatever is held beyond Unshared.

@@ -7,8 +7,8 @@ import (
 // entryCost is what a file or directory that a process makes counts for, besides its content.
 const entryCost = 2 << 10
 
-// charge has a budget pay for n as a node that keeps so many bytes, in the place of the budget that did before.
-// If the budget has no room, it changes nothing and returns ENOMEM. The lock must be held.
+// charge charges a limiter for n as a node that stores some bytes, and releases the previous charge for n.
+// If the limiter has no room, it changes nothing and returns ENOMEM. The lock must be held.
 func (n *Node) charge(limiter *MemoryLimiter, kept int64) error {
 	cost := entryCost + kept
 	if limiter == n.limiter {

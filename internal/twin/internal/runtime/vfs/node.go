@@ -1,4 +1,4 @@
-// Package vfs is the files of simulated machines and containers. They are kept
+// Package vfs holds the files of simulated machines and containers. They are kept
 // in memory, and no path here leads to the machine that kubedry runs on.
 package vfs
 
@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// maxStoredBytes is how much of a file's content is kept. The rest only counts towards its size, and reads as zeros.
+// maxStoredBytes is how much of a file's content is stored. The rest only counts towards its size, and reads as zeros.
 const maxStoredBytes = 16 << 20
 
 // mu guards every node, since mounts share them. Nothing waits or calls out while it is held.
@@ -23,7 +23,7 @@ var mu sync.Mutex
 
 var changes atomic.Int64
 
-// Changes counts the times that a file anywhere was written, resized or moved.
+// Changes returns how often any file of any file system has been written, resized or moved.
 func Changes() int64 { return changes.Load() }
 
 // Node is a file or a directory, which any number of file systems may mount.
@@ -32,15 +32,16 @@ type Node struct {
 	modified time.Time
 	data     []byte
 	size     int64
-	// parent is nil for a node that is in no directory, and total is the size of all the files at and below this one.
-	parent   *Node
+	// parent is nil for a node that is in no directory.
+	parent *Node
+	// total is the size of all the files at and below this node.
 	total    int64
 	children map[string]*Node
 	device   *Device
 	watcher  func()
-	// standIn says what a file's content only stands in for.
+	// standIn names the real content that a file's made-up content replaces.
 	standIn string
-	// limiter has been charged so many bytes for the node. It is that of the process which last wrote to it.
+	// limiter belongs to the process that last wrote to the node, and holds charged bytes for it.
 	limiter *MemoryLimiter
 	charged int64
 }
@@ -61,10 +62,11 @@ func NewFile(data string, perm fs.FileMode) *Node {
 	return &Node{mode: perm, modified: time.Now(), data: []byte(data), size: int64(len(data)), total: int64(len(data))}
 }
 
-// NewDevice returns a file that d answers for.
+// NewDevice returns a file whose reads and writes go to d.
 func NewDevice(d Device) *Node { return &Node{mode: 0o666, modified: time.Now(), device: &d} }
 
-// StandingInFor marks a new file's content as made up, so that whoever reads it is in doubt about what.
+// StandingInFor marks a new file's content as made up in the place of what. Opening the file then calls FS.OnGuess.
+// It returns n.
 func (n *Node) StandingInFor(what string) *Node {
 	n.standIn = what
 	return n
@@ -74,7 +76,7 @@ func splitPath(p string) []string {
 	return strings.FieldsFunc(p, func(r rune) bool { return r == '/' })
 }
 
-// Ensure returns the node at a path below n, which is a new directory if there was none.
+// Ensure returns the node at a path below n. It creates directories for the parts of the path that are missing.
 func (n *Node) Ensure(below string) *Node {
 	mu.Lock()
 	defer mu.Unlock()
@@ -103,7 +105,7 @@ func (n *Node) Put(below string, child *Node) {
 	}
 }
 
-// Replace gives directory n the entries of another, all at once. A mount of one of its old entries keeps that.
+// Replace gives directory n the entries of another, atomically. A mount of one of its old entries keeps that entry.
 func (n *Node) Replace(with *Node) {
 	mu.Lock()
 	defer mu.Unlock()
@@ -120,7 +122,8 @@ func (n *Node) attach(name string, child *Node) {
 	if n.children[name] != nil {
 		n.detach(name).release()
 	}
-	n.children[name], child.parent = child, n
+	n.children[name] = child
+	child.parent = n
 	n.addToTotals(child.total)
 }
 
@@ -139,26 +142,33 @@ func (n *Node) addToTotals(bytes int64) {
 	}
 }
 
-// Watch has changed called whenever an entry of directory n comes, goes or is written. It must not block.
+// Watch makes changed be called whenever an entry of directory n is added, removed or written. It replaces any
+// earlier watcher. The function must not block.
 func (n *Node) Watch(changed func()) {
 	mu.Lock()
 	defer mu.Unlock()
 	n.watcher = changed
 }
 
-// Size is that of all the files at and below n.
+// Size returns the total size of the files at and below n.
 func (n *Node) Size() int64 {
 	mu.Lock()
 	defer mu.Unlock()
 	return n.total
 }
 
+// all yields n and every node below it. The lock must be held.
 func (n *Node) all(yield func(*Node) bool) {
-	for queue := []*Node{n}; len(queue) > 0 && yield(queue[0]); {
+	queue := []*Node{n}
+	for len(queue) > 0 {
+		if !yield(queue[0]) {
+			return
+		}
 		queue = slices.AppendSeq(queue[1:], maps.Values(queue[0].children))
 	}
 }
 
+// append adds data to the end of a file. Zeros are not stored until other bytes follow them. The lock must be held.
 func (n *Node) append(data []byte, limiter *MemoryLimiter) error {
 	changes.Add(1)
 	if n.size+int64(len(data)) <= maxStoredBytes && len(bytes.Trim(data, "\x00")) > 0 {
@@ -168,7 +178,8 @@ func (n *Node) append(data []byte, limiter *MemoryLimiter) error {
 		n.data = append(append(n.data, make([]byte, n.size-int64(len(n.data)))...), data...)
 	}
 	n.addToTotals(int64(len(data)))
-	n.size, n.modified = n.size+int64(len(data)), time.Now()
+	n.size += int64(len(data))
+	n.modified = time.Now()
 	return nil
 }
 
@@ -179,7 +190,8 @@ func (n *Node) resize(size int64) {
 		_ = n.charge(n.limiter, size) // less than before always fits
 	}
 	n.addToTotals(size - n.size)
-	n.size, n.modified = size, time.Now()
+	n.size = size
+	n.modified = time.Now()
 	if size == 0 {
 		n.standIn = ""
 	}

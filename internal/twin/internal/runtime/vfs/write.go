@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -10,20 +9,22 @@ import (
 	"syscall"
 )
 
-// maxPathLength is the longest path that can be made, which bounds a copy of a directory into itself.
+// maxPathLength is the longest path that can be created. It ends a copy of a directory into itself.
 const maxPathLength = 1024
 
+// mayChange returns the error, if any, that a write to a location would get.
 func (f FS) mayChange(at location) error {
+	anyoneMayWrite := func(n *Node) bool { return n != nil && n.mode&0o002 != 0 }
 	switch {
 	case at.ReadOnly:
 		return syscall.EROFS
-	case f.Unprivileged && at.parent != nil && at.parent.mode&0o002 == 0 && (at.node == nil || at.node.mode&0o002 == 0):
+	case f.Unprivileged && at.parent != nil && !anyoneMayWrite(at.parent) && !anyoneMayWrite(at.node):
 		return syscall.EACCES
 	}
 	return nil
 }
 
-// Writable returns why name could not be written to, or nil.
+// Writable returns the error that a write to an existing file or directory would get, or nil.
 func (f FS) Writable(name string) error {
 	return f.withExisting(name, func(at location) error {
 		if at.node.device != nil && at.node.device.Write != nil {
@@ -46,7 +47,7 @@ func notify(dir *Node) {
 	}
 }
 
-// withWritable is with for a place that is to be written.
+// withWritable is like withLocation for a change. Afterwards it notifies the watcher of the parent directory.
 func (f FS) withWritable(name string, do func(location) error) error {
 	if len(f.Abs(name)) > maxPathLength {
 		return syscall.ENAMETOOLONG
@@ -59,7 +60,7 @@ func (f FS) withWritable(name string, do func(location) error) error {
 	})
 }
 
-// add puts a new, empty node at a place. The lock must be held.
+// add puts a new, empty node at a location. The lock must be held.
 func (f FS) add(at location, made *Node) error {
 	err := made.charge(f.Memory, 0)
 	if err == nil {
@@ -74,12 +75,13 @@ type Writer struct {
 	dir, file *Node
 }
 
-// Create opens a file for appending, and makes it if need be. Unless keep is set it empties it.
+// Create opens a file for appending, and creates it if it is missing. Unless keep is set it empties the file.
 func (f FS) Create(name string, keep bool) (*Writer, error) {
 	w := &Writer{fs: f}
 	return w, f.withWritable(name, func(at location) error {
 		w.dir, w.file = at.parent, at.node
-		switch err := f.mayChange(at); {
+		err := f.mayChange(at)
+		switch {
 		case at.node != nil && at.node.mode.IsDir():
 			return syscall.EISDIR
 		case at.node != nil && at.node.device != nil:
@@ -116,14 +118,16 @@ func (w *Writer) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// Resize cuts the file short, or fills it up with zeros for as far as the disk has room. Those take no memory.
+// Resize truncates the file, or extends it with zeros as far as the disk has room. The zeros take no memory.
 func (w *Writer) Resize(size int64) (err error) {
 	if w.file.device != nil {
 		return nil
 	}
 	if w.fs.Free != nil {
-		if most := w.file.Size() + w.fs.Free(); size > most {
-			size, err = most, syscall.ENOSPC
+		largest := w.file.Size() + w.fs.Free()
+		if size > largest {
+			size = largest
+			err = syscall.ENOSPC
 		}
 	}
 	defer notify(w.dir)
@@ -188,7 +192,7 @@ func (f FS) mayRemove(at location) error {
 	return f.mayChange(at)
 }
 
-// Remove takes name away, with all that is below it.
+// Remove deletes a file, or a directory with all that is below it.
 func (f FS) Remove(name string) error {
 	return f.withWritable(name, func(at location) error {
 		err := f.mayRemove(at)
@@ -205,13 +209,20 @@ func (f FS) Rename(from, to string) error {
 	if _, err := f.Stat(from); err != nil {
 		return err
 	}
-	var left *Node
-	defer func() { notify(left) }()
+	var oldParent *Node
+	defer func() { notify(oldParent) }()
 	return f.withWritable(to, func(target location) error {
 		source, err := f.find(from)
-		switch err = cmp.Or(err, f.mayRemove(source), f.mayChange(target)); {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		if err := f.mayRemove(source); err != nil {
+			return err
+		}
+		if err := f.mayChange(target); err != nil {
+			return err
+		}
+		switch {
 		case target.parent == nil:
 			return syscall.EBUSY
 		case target.node != nil && len(target.node.children) > 0:
@@ -219,8 +230,8 @@ func (f FS) Rename(from, to string) error {
 		case slices.Contains(slices.Collect(source.node.all), target.parent):
 			return syscall.EINVAL
 		}
-		left = source.parent
-		target.parent.attach(target.name, left.detach(source.name))
+		oldParent = source.parent
+		target.parent.attach(target.name, oldParent.detach(source.name))
 		return nil
 	})
 }
