@@ -54,7 +54,8 @@ binaryData: {logo: AAEC, store.p12: «AAEC», settings: «cGFzc3dvcmQ9Y2FuYXJ5»
 }
 
 func TestDistinctiveLeavesOutWhatMaskingWouldGiveAway(t *testing.T) {
-	got := Distinctive(decoded(t, `{name: shop-db, a: {password: shop-db}, b: {password: postgres}, c: {password: x1}, d: {password: canary-42}}`))
+	got := Distinctive(decoded(t, `{name: shop-db, a: {password: shop-db}, b: {password: postgres},
+		c: {password: x1}, d: {password: canary-42}}`))
 	if !slices.Equal(got, []string{"canary-42"}) {
 		t.Errorf("got %q", got)
 	}
@@ -65,7 +66,8 @@ var canaries = rapid.StringMatching(`Canary[0-9][A-Za-z0-9!%*+_.~-]{0,12}[a-z]`)
 
 // plant returns an object that has a canary in one of the places that a manifest may have one.
 func plant(t *rapid.T, canary string) any {
-	name := rapid.SampledFrom([]string{"password", "DB_PASSWORD", "apiKey", "client-secret", "auth.token", "PGPASSWORD"}).Draw(t, "name")
+	names := []string{"password", "DB_PASSWORD", "apiKey", "client-secret", "auth.token", "PGPASSWORD"}
+	name := rapid.SampledFrom(names).Draw(t, "name")
 	planted := rapid.SampledFrom([]any{
 		map[string]any{name: canary},
 		map[string]any{"name": name, "value": canary},
@@ -77,8 +79,10 @@ func plant(t *rapid.T, canary string) any {
 		"db:\n  " + name + ": " + canary + "\n",
 		"{\n  \"" + name + "\": \"" + canary + "\"\n}\n",
 	}).Draw(t, "place")
-	for _, wrapper := range rapid.SliceOfN(rapid.SampledFrom([]string{"map", "list", "annotation"}), 0, 4).Draw(t, "wrappers") {
-		switch planted = map[string]any{"spec": planted}; wrapper {
+	wrappers := rapid.SampledFrom([]string{"map", "list", "annotation"})
+	for _, wrapper := range rapid.SliceOfN(wrappers, 0, 4).Draw(t, "wrappers") {
+		planted = map[string]any{"spec": planted}
+		switch wrapper {
 		case "list":
 			planted = []any{planted}
 		case "annotation":
@@ -97,7 +101,8 @@ func TestNoCanarySurvivesAndMaskingAgainChangesNothing(t *testing.T) {
 			t.Fatalf("found %+v in %s", found, object)
 		}
 		once := ReplaceInJSON(object, maskFound)
-		if twice := ReplaceInJSON(once, maskFound); strings.Contains(string(once), "Canary") || string(twice) != string(once) {
+		twice := ReplaceInJSON(once, maskFound)
+		if strings.Contains(string(once), "Canary") || string(twice) != string(once) {
 			t.Fatalf("%s becomes %s, and then %s", object, once, twice)
 		}
 	})
@@ -105,8 +110,8 @@ func TestNoCanarySurvivesAndMaskingAgainChangesNothing(t *testing.T) {
 
 func TestAnyTextCanBeMasked(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
-		"password", "--token", "name", "value", "MY_KEY", "=", ":", ": ", " ", "\n", "\n  ", `"`, "'", `\`, `\n`, "|", "{", "}", "${", ",", "-",
-		"://", "@", "a", "Bearer ", "é", Mask,
+		"password", "--token", "name", "value", "MY_KEY", "=", ":", ": ", " ", "\n", "\n  ", `"`, "'", `\`, `\n`,
+		"|", "{", "}", "${", ",", "-", "://", "@", "a", "Bearer ", "é", Mask,
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		for range 100 {
@@ -132,7 +137,8 @@ func TestMaskFieldsLeavesTheOriginal(t *testing.T) {
 		return result{Lines: []string{text}, Inner: &result{Notes: map[string]any{"a": text}}}
 	}
 	original := build("token=canary")
-	if got := MaskFields(original, MaskText); !reflect.DeepEqual(got, build("token="+Mask)) || !reflect.DeepEqual(original, build("token=canary")) {
+	got := MaskFields(original, MaskText)
+	if !reflect.DeepEqual(got, build("token="+Mask)) || !reflect.DeepEqual(original, build("token=canary")) {
 		t.Errorf("got %+v from %+v", got, original)
 	}
 }
@@ -140,8 +146,11 @@ func TestMaskFieldsLeavesTheOriginal(t *testing.T) {
 func TestPlaceholders(t *testing.T) {
 	var writing, another, reading Placeholders
 	made := writing.For("canary")
-	if !IsPlaceholder(made) || writing.For("canary") != made || writing.For(made) != made || another.For("canary") == made {
-		t.Errorf("%s is not the one placeholder of its value under its own salt", made)
+	if !IsPlaceholder(made) || writing.For("canary") != made || writing.For(made) != made {
+		t.Errorf("%s is not the one placeholder of its value", made)
+	}
+	if another.For("canary") == made {
+		t.Error("two snapshots have the same salt")
 	}
 	if got := MaskText("in " + made); got != "in "+Mask {
 		t.Errorf("a report would show the fingerprint: %s", got)

@@ -29,7 +29,8 @@ func fake(prefix string, length int) string {
 
 func fakeKey(newline string) string {
 	body := strings.Repeat(strings.Repeat("FAKE", 16)+newline, 3)
-	return "«-----BEGIN " + "RSA PRIVATE KEY-----" + newline + body + "AA==" + newline + "-----END RSA PRIVATE KEY-----»"
+	return "«-----BEGIN " + "RSA PRIVATE KEY-----" + newline + body + "AA==" + newline +
+		"-----END RSA PRIVATE KEY-----»"
 }
 
 var textsWithCredentials = []string{
@@ -69,7 +70,8 @@ var textsWithCredentials = []string{
 	"map[name:DB_PASSWORD value:«canary»]",
 	"- name: Authorization\n  value: Bearer «canary»",
 
-	"kind: Secret\nmetadata:\n  name: db\ndata:\n  a: «Y2FuYXJ5»\n  b: |\n    «one: two»\ntype: Opaque\n---\nkind: ConfigMap\ndata:\n  a: b\n",
+	"kind: Secret\nmetadata:\n  name: db\ndata:\n  a: «Y2FuYXJ5»\n  b: |\n    «one: two»\ntype: Opaque\n" +
+		"---\nkind: ConfigMap\ndata:\n  a: b\n",
 
 	"postgres://app:«canary»@db:5432/shop?sslmode=require",
 	"redis://:«canary»@cache",
@@ -94,7 +96,8 @@ var textsWithCredentials = []string{
 	"redis-cli -h cache -a «canary» ping",
 	"curl -u app:«canary» https://example.test",
 	"curl -H 'Authorization: Basic «Y2FuYXJ5»' https://example.test",
-	"kubectl create secret generic s --from-literal=a=«one» --from-literal='b=«two words»' && kubectl create configmap c --from-literal=a=b",
+	"kubectl create secret generic s --from-literal=a=«one» --from-literal='b=«two words»' && " +
+		"kubectl create configmap c --from-literal=a=b",
 
 	"found " + fake("ghp_", 36) + " there",
 	fake("glpat-", 20), fake("AKIA", 16), fake("AIza", 35), fake("xoxb-0", 20), fake("sk_test_", 24), fake("npm_", 36),
@@ -105,7 +108,8 @@ var textsWithCredentials = []string{
 }
 
 var harmlessTexts = []string{
-	"secretName: db-password\ntokenExpirationSeconds: 3600\nautomountServiceAccountToken: false\ntopologyKey: kubernetes.io/hostname",
+	"secretName: db-password\ntokenExpirationSeconds: 3600\nautomountServiceAccountToken: false\n" +
+		"topologyKey: kubernetes.io/hostname",
 	"secretKeyRef:\n  key: password\n  name: db",
 	"- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: {name: db, key: password}",
 	"- name: DB_PASSWORD_FILE\n  value: /run/secrets/db",
@@ -115,8 +119,10 @@ var harmlessTexts = []string{
 	"PASSWORD=$(cat /run/secrets/db) TOKEN=$TOKEN SECRET=${SECRET} API_KEY={{ .Values.key }} PWD=/srv",
 	"PASSWORD= run; test $PASSWORD == x; : ${PASSWORD:?unset}",
 	"postgres://app:$(DB_PASSWORD)@db/shop",
-	"http://web:8080/users/a@example.test http://[::1]:80/a@b ssh://git@example.test:22/repo docker://web:1@sha256:0123",
-	"--token-auth-file=/etc/tokens.csv --kubelet-client-key=/etc/pki/client.key --enable-bootstrap-token-auth=true --password-stdin x",
+	"http://web:8080/users/a@example.test http://[::1]:80/a@b " +
+		"ssh://git@example.test:22/repo docker://web:1@sha256:0123",
+	"--token-auth-file=/etc/tokens.csv --kubelet-client-key=/etc/pki/client.key " +
+		"--enable-bootstrap-token-auth=true --password-stdin x",
 	"proxy_pass http://web; proxy_pass: web",
 	"mysql -h db -p -e 'select 1'",
 	`failed to fetch token: serviceaccounts "app" not found`,
@@ -179,8 +185,14 @@ func TestKnownValues(t *testing.T) {
 // BenchmarkMaskText has a megabyte of configuration, and of texts that could make a search start over and over.
 func BenchmarkMaskText(b *testing.B) {
 	for name, piece := range map[string]string{
-		"yaml": "db:\n  host: db.example.test\n  password: canary\n", "names": "my_key=", "colons": "token:", "values": "value:", "quotes": `my_key="\`,
-		"urls": "a://b:", "keys": "-----BEGIN PRIVATE KEY-----FAKEFAKEFAKEFAKE ", "commands": "curl ",
+		"yaml":     "db:\n  host: db.example.test\n  password: canary\n",
+		"names":    "my_key=",
+		"colons":   "token:",
+		"values":   "value:",
+		"quotes":   `my_key="\`,
+		"urls":     "a://b:",
+		"keys":     "-----BEGIN PRIVATE KEY-----FAKEFAKEFAKEFAKE ",
+		"commands": "curl ",
 	} {
 		text := strings.Repeat(piece, 1<<20/len(piece))
 		b.Run(name, func(b *testing.B) {

@@ -13,12 +13,13 @@ import (
 func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
 	var known Known
 	known.Add("known value\nof two lines", "known-42")
-	examples := slices.Concat(textsWithCredentials, []string{"a «known value\nof two lines» b", "«known-42»«known-42»."})
+	withKnownValues := []string{"a «known value\nof two lines» b", "«known-42»«known-42»."}
+	examples := slices.Concat(textsWithCredentials, withKnownValues)
 	rapid.Check(t, func(t *rapid.T) {
 		for _, example := range rapid.SliceOfN(rapid.SampledFrom(examples), 10, 10).Draw(t, "examples") {
 			var out strings.Builder
 			w := NewWriter(&out, &known)
-			given, _ := unmarked(example)
+			given, want := unmarked(example)
 			for given != "" {
 				n := rapid.IntRange(1, min(8, len(given))).Draw(t, "length")
 				_, _ = io.WriteString(w, given[:n])
@@ -27,12 +28,11 @@ func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
 			if err := w.Flush(); err != nil {
 				t.Fatal(err)
 			}
-			// Each line of a value that has several may get a mask of its own.
 			if strings.Contains(example, "PRIVATE KEY") { // its first line is out before there is a key
 				if strings.Contains(out.String(), "FAKE") || strings.Contains(out.String(), "AA==") {
 					t.Fatalf("got %q", &out)
 				}
-			} else if _, want := unmarked(example); masks.ReplaceAllString(out.String(), Mask) != masks.ReplaceAllString(want, Mask) && !cannotBeStreamed(example) {
+			} else if joinMasks(out.String()) != joinMasks(want) && !cannotBeStreamed(example) {
 				t.Fatalf("got  %q\nwant %q", &out, want)
 			}
 		}
@@ -40,6 +40,9 @@ func TestAStreamIsMaskedHoweverItIsCut(t *testing.T) {
 }
 
 var masks = regexp.MustCompile(Mask + `(\s*` + Mask + `)*`)
+
+// joinMasks turns each run of masks into one, since each line of a value that has several may get its own.
+func joinMasks(text string) string { return masks.ReplaceAllString(text, Mask) }
 
 // cannotBeStreamed reports whether it takes later words to tell that there was a credential, or where it ended.
 func cannotBeStreamed(example string) bool {

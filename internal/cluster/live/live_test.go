@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,9 +21,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// server is an untidy cluster. It fails the test on anything but a read.
+// server is a cluster that throttles, expires continue tokens, forbids some lists and fails others.
+// It fails the test on anything but a read.
 type server struct {
 	t  *testing.T
 	mu sync.Mutex
@@ -108,10 +111,23 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func TestReadGoesOnPastTrouble(t *testing.T) {
-	source := httptest.NewServer(&server{t: t, asked: map[string]int{}})
-	defer source.Close()
-	copied, err := Read(t.Context(), &rest.Config{Host: source.URL}, Options{Namespaces: []string{"mine", "theirs"}, Kubelets: true})
+// inMemory returns the configuration of a client whose requests go straight to a new server, so that the waits
+// between its retries can pass on a virtual clock.
+func inMemory(t *testing.T) *rest.Config {
+	s := &server{t: t, asked: map[string]int{}}
+	transport := kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		recorder := httptest.NewRecorder()
+		s.ServeHTTP(recorder, r)
+		return recorder.Result(), nil
+	})
+	return &rest.Config{Host: "http://cluster.test", Transport: transport}
+}
+
+func TestReadGoesOnPastTrouble(t *testing.T) { synctest.Test(t, testReadGoesOnPastTrouble) }
+
+func testReadGoesOnPastTrouble(t *testing.T) {
+	options := Options{Namespaces: []string{"mine", "theirs"}, Kubelets: true}
+	copied, err := Read(t.Context(), inMemory(t), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -125,7 +141,8 @@ func TestReadGoesOnPastTrouble(t *testing.T) {
 	if got := copied.Kubelets["a"].AllowedUnsafeSysctls; !slices.Equal(got, []string{"net.core.*"}) {
 		t.Errorf("the node behind a 429 allows %v", got)
 	}
-	if secrets := snapshot.All[*corev1.Secret](objects); len(secrets) != 1 || string(secrets[0].Data["k"]) != "placeholder" {
+	secrets := snapshot.All[*corev1.Secret](objects)
+	if len(secrets) != 1 || string(secrets[0].Data["k"]) != "placeholder" {
 		t.Errorf("got the Secrets %v", secrets)
 	}
 	if ahead := time.Until(copied.Taken); ahead < 30*time.Minute {
@@ -135,19 +152,21 @@ func TestReadGoesOnPastTrouble(t *testing.T) {
 	for _, gap := range copied.Gaps {
 		gaps = append(gaps, fmt.Sprint(gap.Name(), " ", gap.Cause, gap.ReadIn))
 	}
-	if want := []string{"configmaps forbidden[]", "secrets forbidden[mine]", "widgets.converted.test failed[]", "dead.test failed[]"}; !slices.Equal(gaps, want) {
+	want := []string{
+		"configmaps forbidden[]", "secrets forbidden[mine]", "widgets.converted.test failed[]", "dead.test failed[]",
+	}
+	if !slices.Equal(gaps, want) {
 		t.Errorf("got the gaps %q, want %q", gaps, want)
 	}
 }
 
 func TestClientCannotWrite(t *testing.T) {
-	source := httptest.NewServer(&server{t: t, asked: map[string]int{}})
-	defer source.Close()
-	c, err := newClient(&rest.Config{Host: source.URL})
+	c, err := newClient(inMemory(t))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := c.RESTClient().Delete().AbsPath("/api/v1/nodes/a").Do(t.Context()).Error(); err == nil || !strings.Contains(err.Error(), "only reads") {
+	err = c.RESTClient().Delete().AbsPath("/api/v1/nodes/a").Do(t.Context()).Error()
+	if err == nil || !strings.Contains(err.Error(), "only reads") {
 		t.Errorf("a delete gave %v", err)
 	}
 }

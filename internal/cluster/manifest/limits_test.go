@@ -13,7 +13,8 @@ import (
 // aliased returns a ConfigMap whose keys are all aliases of one string.
 func aliased(keys, size int) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  first: &a %s\n", strings.Repeat("x", size))
+	text.WriteString("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n")
+	fmt.Fprintf(&text, "  first: &a %s\n", strings.Repeat("x", size))
 	for i := range keys {
 		fmt.Fprintf(&text, "  k%d: *a\n", i)
 	}
@@ -38,6 +39,9 @@ func wantAliasRefusal(t *testing.T, name string, err error) {
 }
 
 func TestAliasesAreLimited(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it expands tens of megabytes of aliases")
+	}
 	large := aliased(400, 100_000)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(large)
 	if err != nil {
@@ -65,9 +69,10 @@ func TestAliasesAreLimited(t *testing.T) {
 	_, err = new(Reader).Read(t.Context(), directoryOf(t, map[string]string{"a.yaml": half, "b.yaml": half}), false)
 	wantAliasRefusal(t, "two files", err)
 
+	indented := strings.ReplaceAll(large, "\n", "\n    ")
 	for name, files := range map[string]map[string]string{
 		"a resource":      {"kustomization.yaml": "resources: [c.yaml]", "c.yaml": large},
-		"an inline patch": {"kustomization.yaml": "patches:\n- patch: |\n    " + strings.ReplaceAll(large, "\n", "\n    ")},
+		"an inline patch": {"kustomization.yaml": "patches:\n- patch: |\n    " + indented},
 	} {
 		_, err := new(Reader).Kustomize(t.Context(), directoryOf(t, files))
 		wantAliasRefusal(t, name, err)
@@ -77,20 +82,31 @@ func TestAliasesAreLimited(t *testing.T) {
 func TestOrdinaryAliasesAreRead(t *testing.T) {
 	const script = "for f in *; do a && b; done\n\t}{"
 	built, err := new(Reader).Kustomize(t.Context(), directoryOf(t, map[string]string{
-		"kustomization.yaml": "resources: [c.yaml]\nconfigMapGenerator: [{name: s, files: [run.sh]}]", "c.yaml": aliased(100, 3), "run.sh": script,
+		"kustomization.yaml": "resources: [c.yaml]\nconfigMapGenerator: [{name: s, files: [run.sh]}]",
+		"c.yaml":             aliased(100, 3),
+		"run.sh":             script,
 	}))
-	if err != nil || len(built.Objects) != 2 || StringField(built.Objects[0], "data", "k99") != "xxx" || StringField(built.Objects[1], "data", "run.sh") != script {
-		t.Errorf("got %v, %v", built.Objects, err)
+	if err != nil || len(built.Objects) != 2 {
+		t.Fatalf("got %v, %v", built.Objects, err)
+	}
+	withAliases, generated := built.Objects[0], built.Objects[1]
+	if StringField(withAliases, "data", "k99") != "xxx" || StringField(generated, "data", "run.sh") != script {
+		t.Errorf("got %v", built.Objects)
 	}
 }
 
 func TestAnOutputIsNeverRead(t *testing.T) {
-	dir := directoryOf(t, map[string]string{"kustomization.yaml": "resources: [c.yaml]", "c.yaml": aliased(1, 1), "report.xml": "earlier"})
+	dir := directoryOf(t, map[string]string{
+		"kustomization.yaml": "resources: [c.yaml]",
+		"c.yaml":             aliased(1, 1),
+		"report.xml":         "earlier",
+	})
 	link := filepath.Join(t.TempDir(), "link")
 	if err := os.Symlink(filepath.Join(dir, "c.yaml"), link); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := new(Reader).Kustomize(WithOutputs(t.Context(), link), dir); err == nil || !strings.Contains(err.Error(), "c.yaml is an input") {
+	_, err := new(Reader).Kustomize(WithOutputs(t.Context(), link), dir)
+	if err == nil || !strings.Contains(err.Error(), "c.yaml is an input") {
 		t.Errorf("got %v", err)
 	}
 	if _, err := new(Reader).Kustomize(WithOutputs(t.Context(), filepath.Join(dir, "report.xml")), dir); err != nil {

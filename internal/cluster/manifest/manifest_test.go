@@ -40,7 +40,7 @@ func TestEveryFormReadsTheSame(t *testing.T) {
 		file, err := Decode(name, []byte(text))
 		if err != nil || len(file.Objects) != 1 {
 			t.Errorf("%s: %d objects, %v", name, len(file.Objects), err)
-		} else if dish, _, _ := unstructured.NestedString(file.Objects[0].Object, "data", "dish"); dish != "crème\nbrûlée\n" {
+		} else if dish := StringField(file.Objects[0], "data", "dish"); dish != "crème\nbrûlée\n" {
 			t.Errorf("%s: read %q", name, dish)
 		}
 	}
@@ -57,7 +57,8 @@ func TestErrorsNameTheFileAndNoValue(t *testing.T) {
 		"a separator":   "--- swordfish\n" + head + "x\n",
 		"not an object": "swordfish\n",
 	} {
-		if _, err := Decode("vault.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), "vault.yaml") || strings.Contains(err.Error(), "swordfish") {
+		_, err := Decode("vault.yaml", []byte(text))
+		if err == nil || !strings.Contains(err.Error(), "vault.yaml") || strings.Contains(err.Error(), "swordfish") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -73,7 +74,12 @@ func TestSizeLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, location := range []string{big, filepath.Dir(big), "-"} {
-		if _, err := (&Reader{Stdin: endless}).Read(t.Context(), location, false); err == nil || !strings.Contains(err.Error(), "size limit") {
+		if location == "-" && testing.Short() {
+			continue // a stream has to be read up to the limit
+		}
+		reader := Reader{Stdin: endless}
+		_, err := reader.Read(t.Context(), location, false)
+		if err == nil || !strings.Contains(err.Error(), "size limit") {
 			t.Errorf("%s: got %v", location, err)
 		}
 	}
@@ -84,10 +90,12 @@ func TestURL(t *testing.T) {
 	mux.HandleFunc("/menu.yaml", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, plain) })
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	if files, err := new(Reader).Read(t.Context(), server.URL+"/menu.yaml", false); err != nil || files[0].Objects[0].GetName() != "menu" {
+	files, err := new(Reader).Read(t.Context(), server.URL+"/menu.yaml", false)
+	if err != nil || files[0].Objects[0].GetName() != "menu" {
 		t.Errorf("got %v, %v", files, err)
 	}
-	if _, err := new(Reader).Read(t.Context(), server.URL+"/other.yaml", false); err == nil || !strings.Contains(err.Error(), "404") {
+	_, err = new(Reader).Read(t.Context(), server.URL+"/other.yaml", false)
+	if err == nil || !strings.Contains(err.Error(), "404") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -101,7 +109,11 @@ func TestEncodeRoundTrips(t *testing.T) {
 		file := File{Name: "in"}
 		for range rapid.IntRange(1, 4).Draw(t, "objects") {
 			file.Objects = append(file.Objects, &unstructured.Unstructured{Object: map[string]any{
-				"apiVersion": "v1", "kind": "Thing", "text": rapid.String().Draw(t, "text"), "number": rapid.Int64().Draw(t, "number"), "nothing": nil,
+				"apiVersion": "v1",
+				"kind":       "Thing",
+				"text":       rapid.String().Draw(t, "text"),
+				"number":     rapid.Int64().Draw(t, "number"),
+				"nothing":    nil,
 			}})
 		}
 		data, err := file.Encode()

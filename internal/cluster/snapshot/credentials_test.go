@@ -13,10 +13,12 @@ import (
 func TestSaveGivesEachCredentialOnePlaceholder(t *testing.T) {
 	const password = "canary-42"
 	meta := metav1.ObjectMeta{Name: "db"}
+	data := map[string]string{"url": "postgres://app:" + password + "@db"}
+	container := corev1.Container{Env: []corev1.EnvVar{{Name: "PASSWORD", Value: password}}}
 	s := &Snapshot{Taken: time.Unix(1, 0), Lists: []List{
 		listOf(t, &corev1.Event{ObjectMeta: meta, Message: "the server refuses " + password}),
-		listOf(t, &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"url": "postgres://app:" + password + "@db"}}),
-		listOf(t, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Env: []corev1.EnvVar{{Name: "PASSWORD", Value: password}}}}}}),
+		listOf(t, &corev1.ConfigMap{ObjectMeta: meta, Data: data}),
+		listOf(t, &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}),
 	}}
 	read, err := Parse(saved(t, s, t.TempDir()))
 	if err != nil {
@@ -27,7 +29,8 @@ func TestSaveGivesEachCredentialOnePlaceholder(t *testing.T) {
 		t.Fatal(err)
 	}
 	placeholder := read.Placeholders().Recognise(password)
-	variable, url := All[*corev1.Pod](objects)[0].Spec.Containers[0].Env[0].Value, All[*corev1.ConfigMap](objects)[0].Data["url"]
+	variable := All[*corev1.Pod](objects)[0].Spec.Containers[0].Env[0].Value
+	url := All[*corev1.ConfigMap](objects)[0].Data["url"]
 	if placeholder == password || variable != placeholder || url != "postgres://app:"+placeholder+"@db" {
 		t.Errorf("the placeholder is %s, the variable %s and the URL %s", placeholder, variable, url)
 	}

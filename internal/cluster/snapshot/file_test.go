@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -22,20 +23,25 @@ func gzipped(t testing.TB, text string) []byte {
 }
 
 const (
-	beforeItems = `{"apiVersion":"kubedry/v1","kind":"Snapshot","format":1,"taken":"2026-01-01T00:00:00Z","lists":[{"version":"v1","kind":"ConfigMap","items":[`
-	afterItems  = `]}]}`
+	beforeItems = `{"apiVersion":"kubedry/v1","kind":"Snapshot","format":1,"taken":"2026-01-01T00:00:00Z",` +
+		`"lists":[{"version":"v1","kind":"ConfigMap","items":[`
+	afterItems = `]}]}`
 )
 
 // repeated returns a snapshot that has some text many times among its items. Gzip files that are joined unpack as one.
 func repeated(t testing.TB, text string, times int) []byte {
-	return bytes.Join([][]byte{gzipped(t, beforeItems), bytes.Repeat(gzipped(t, text), times), gzipped(t, "{}"+afterItems)}, nil)
+	return slices.Concat(gzipped(t, beforeItems), bytes.Repeat(gzipped(t, text), times), gzipped(t, "{}"+afterItems))
 }
 
 func TestParseRefusesWhatIsPastALimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it unpacks hundreds of megabytes")
+	}
+	hugeItem := `"` + strings.Repeat("a", 17<<20) + `"`
 	largeItem := `{"data":{"a":"` + strings.Repeat("a", 1<<20) + `"}},`
 	for want, packed := range map[string][]byte{
 		"unpacks to more than 256 MiB, the limit":   repeated(t, largeItem, 300),
-		"larger than the limit of 16 MiB":           gzipped(t, beforeItems+`"`+strings.Repeat("a", 17<<20)+`"`+afterItems),
+		"larger than the limit of 16 MiB":           gzipped(t, beforeItems+hugeItem+afterItems),
 		"objects, the limit for a file of its size": repeated(t, strings.Repeat("{},", 100_000), 10),
 	} {
 		if _, err := Parse(packed); err == nil || !strings.Contains(err.Error(), want) {
@@ -54,7 +60,8 @@ func TestParseTakesFieldsInAnyOrder(t *testing.T) {
 	if err != nil || len(s.Lists) != 2 || s.Lists[1].Kind != "Node" || string(s.Lists[1].Items[0]) != `{"a": 1}` {
 		t.Errorf("got %+v, %v", s, err)
 	}
-	if _, err := Parse(gzipped(t, beforeItems+afterItems+"{}")); err == nil || !strings.Contains(err.Error(), "damaged") {
+	_, err = Parse(gzipped(t, beforeItems+afterItems+"{}"))
+	if err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("a second document gave %v", err)
 	}
 }

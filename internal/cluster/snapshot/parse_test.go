@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
-// replicas returns a snapshot file of pods that differ only in their names and UIDs, which packs better than any real cluster's.
+// replicas returns a snapshot file of pods that differ only in their names and UIDs.
+// It packs better than any real cluster's.
 func replicas(tb testing.TB, count int) (packed []byte, unpackedSize int) {
 	old, err := os.ReadFile("testdata/format-1.snapshot")
 	if err != nil {
@@ -31,13 +32,17 @@ func replicas(tb testing.TB, count int) (packed []byte, unpackedSize int) {
 	pods.Items = nil
 	for i := range count {
 		pod := bytes.ReplaceAll(largest, []byte(model.UID), []byte(uuid.NewUUID()))
-		pods.Items = append(pods.Items, bytes.ReplaceAll(pod, []byte(model.Name), fmt.Appendf(nil, "%s-%d", model.Name, i)))
+		name := fmt.Appendf(nil, "%s-%d", model.Name, i)
+		pods.Items = append(pods.Items, bytes.ReplaceAll(pod, []byte(model.Name), name))
 	}
 	s.Lists = []List{pods}
 	return saved(tb, s, tb.TempDir()), count * len(largest)
 }
 
 func TestReplicasAreWellWithinTheLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it saves a thousand pods")
+	}
 	const count = 1000
 	packed, unpackedSize := replicas(t, count)
 	if ratio := unpackedSize / len(packed); ratio > maxRatio/2 || len(packed)/count < 2*bytesPerObject {

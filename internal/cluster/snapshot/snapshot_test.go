@@ -56,17 +56,20 @@ func TestRoundTripAndTruncation(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		s := &Snapshot{
-			Context: rapid.String().Draw(t, "context"), Taken: time.Unix(rapid.Int64Range(1, 1<<32).Draw(t, "taken"), 0).UTC(),
-			Gaps: Gaps{{Type: Type{Version: "v1", Resource: "nodes"}, Cause: Forbidden, ReadIn: []string{"a"}}},
+			Context: rapid.String().Draw(t, "context"),
+			Taken:   time.Unix(rapid.Int64Range(1, 1<<32).Draw(t, "taken"), 0).UTC(),
+			Gaps:    Gaps{{Type: Type{Version: "v1", Resource: "nodes"}, Cause: Forbidden, ReadIn: []string{"a"}}},
 			Lists: []List{listOf(t, &corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Name: "c"}, Data: rapid.MapOf(rapid.String(), rapid.String()).Draw(t, "data"),
+				ObjectMeta: metav1.ObjectMeta{Name: "c"},
+				Data:       rapid.MapOf(rapid.String(), rapid.String()).Draw(t, "data"),
 			})},
 		}
 		data := saved(t, s, dir)
 		if got, err := Parse(data); err != nil || !reflect.DeepEqual(got, s) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
-		if _, err := Parse(data[:rapid.IntRange(2, len(data)-1).Draw(t, "cut")]); err == nil || !strings.Contains(err.Error(), "truncated") {
+		cut := rapid.IntRange(2, len(data)-1).Draw(t, "cut")
+		if _, err := Parse(data[:cut]); err == nil || !strings.Contains(err.Error(), "truncated") {
 			t.Fatalf("a truncated file gave %v", err)
 		}
 	})
@@ -75,18 +78,26 @@ func TestRoundTripAndTruncation(t *testing.T) {
 func TestRedactLeavesNoValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := "secret-" + rapid.StringMatching(`[a-z]{8,20}`).Draw(t, "value")
-		key := rapid.SampledFrom([]string{"password", corev1.TLSPrivateKeyKey, corev1.DockerConfigJsonKey}).Draw(t, "key")
+		keys := []string{"password", corev1.TLSPrivateKeyKey, corev1.DockerConfigJsonKey}
+		key := rapid.SampledFrom(keys).Draw(t, "key")
 		secret := &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: "s"}, Data: map[string][]byte{key: []byte(value)}, StringData: map[string]string{"plain": value},
-			Type: rapid.SampledFrom([]corev1.SecretType{corev1.SecretTypeOpaque, HelmRelease}).Draw(t, "type"),
+			ObjectMeta: metav1.ObjectMeta{Name: "s"},
+			Data:       map[string][]byte{key: []byte(value)},
+			StringData: map[string]string{"plain": value},
 		}
-		secret.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: string(listOf(t, secret).Items[0]), "acme.test/original": value}
-		s, keepHelm := &Snapshot{HelmReleases: true, Lists: []List{listOf(t, secret)}}, rapid.Bool().Draw(t, "keepHelm")
+		secret.Type = rapid.SampledFrom([]corev1.SecretType{corev1.SecretTypeOpaque, HelmRelease}).Draw(t, "type")
+		secret.Annotations = map[string]string{
+			corev1.LastAppliedConfigAnnotation: string(listOf(t, secret).Items[0]),
+			"acme.test/original":               value,
+		}
+		s := &Snapshot{HelmReleases: true, Lists: []List{listOf(t, secret)}}
+		keepHelm := rapid.Bool().Draw(t, "keepHelm")
 		if err := s.Redact(keepHelm); err != nil {
 			t.Fatal(err)
 		}
 		text := string(s.Lists[0].Items[0])
-		shows := strings.Contains(text, value) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(value)))
+		encoded := base64.StdEncoding.EncodeToString([]byte(value))
+		shows := strings.Contains(text, value) || strings.Contains(text, encoded)
 		if shows != (keepHelm && secret.Type == HelmRelease) || strings.Count(text, key) < 2 {
 			t.Fatalf("got %s", text)
 		}
@@ -134,8 +145,11 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(objects) != 543 || len(All[*corev1.Node](objects)) != 4 || len(All[*metrics.PodMetrics](objects)) == 0 || s.Version != "v1.36.2-cloud.1" || s.Context != "kubedry" {
-		t.Errorf("got %d objects of %s, %s", len(objects), s.Context, s.Version)
+	if len(objects) != 543 || len(All[*corev1.Node](objects)) != 4 || len(All[*metrics.PodMetrics](objects)) == 0 {
+		t.Errorf("got %d objects, or not the Nodes and PodMetrics among them", len(objects))
+	}
+	if s.Version != "v1.36.2-cloud.1" || s.Context != "kubedry" {
+		t.Errorf("got the context %s at %s", s.Context, s.Version)
 	}
 }
 

@@ -5,6 +5,7 @@
 //   - shell runs processes as goroutines, and interprets shell scripts.
 //   - busybox has the programs that scripts call, such as grep, sleep and wget.
 //   - host is a node: its disk, sysctls, systemd services and journal.
+//   - runtimetest helps the tests of these packages to run scripts.
 //
 // Their connections and DNS queries go through the sibling package network.
 //
@@ -16,7 +17,7 @@
 //
 // Scripts come from users' manifests, so they are not trusted. Nothing here opens a real file or socket, starts a
 // real process, or reads the real environment, and the memory and the work of a script are limited. The tests in
-// host/isolation_test.go and host/limits_test.go check both.
+// host/isolation_test.go and shell/limits_test.go check both.
 //
 // The runtime is not meant to become a complete Linux. Add a program or an option only when a rehearsal or a drill
 // cannot do without it. Everything else must say that it is not simulated, and never pretend to succeed:

@@ -1,151 +1,141 @@
-package host
+package host_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/rogpeppe/go-internal/txtar"
-	"k8s.io/client-go/informers"
-
-	"github.com/kubedry/kubedry/internal/twin/internal/network"
-	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
-	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/host"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/runtimetest"
 )
 
-// onMachine runs test on a virtual clock, with a machine whose network has nothing else on it.
-func onMachine(t *testing.T, test func(*testing.T, *Machine)) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		fabric := network.NewFabric(informers.NewSharedInformerFactory(nil, 0), network.Server{}, false)
-		test(t, New(t.Context(), Options{Name: "box", IPs: []string{"192.0.2.10"}, Fabric: fabric, Resources: func() busybox.Resources {
-			return busybox.Resources{Cores: 2, Memory: 1 << 30, Disk: 1 << 30}
-		}}))
-	})
-}
-
-func (m *Machine) startScript(t *testing.T, script string) (*shell.Process, *Log) {
-	output := &Log{}
-	return m.System.Start(t.Context(), shell.Job{
-		Args: []string{"sh", "-c", script}, Env: DefaultEnv(m.Name), Stdio: shell.Stdio{Out: output, Err: output}, Init: true,
-	}), output
-}
-
-// runScript returns what a script prints, and its exit status unless that is 0.
-func (m *Machine) runScript(t *testing.T, script string) string {
-	p, output := m.startScript(t, script)
-	if status, _ := p.Wait(); status != 0 {
-		fmt.Fprintf(output, "status %d\n", status)
-	}
-	output.Close()
-	return output.Text(-1)
-}
-
-// Each case in testdata is a script, a line "=>", and what runScript gives for it.
-func TestScripts(t *testing.T) {
-	archive, err := txtar.ParseFile("testdata/scripts.txtar")
+// install adds a service that fails for as long as the file /NAME.broken exists. It returns the number of its starts.
+func install(t *testing.T, m *host.Machine, name string) *atomic.Int32 {
+	var starts atomic.Int32
+	err := m.Install(host.SystemdService{Name: name, Description: "A test", Start: func(context.Context) error {
+		if m.System.FileExists("/" + name + ".broken") {
+			return errors.New("bad configuration")
+		}
+		starts.Add(1)
+		return nil
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, file := range archive.Files {
-		script, want, _ := strings.Cut(string(file.Data), "=>\n")
-		t.Run(file.Name, func(t *testing.T) {
-			onMachine(t, func(t *testing.T, m *Machine) {
-				if got := m.runScript(t, script); got != want {
-					t.Errorf("got:\n%s\nwant:\n%s", got, want)
-				}
-			})
-		})
+	return &starts
+}
+
+func wantOutput(t *testing.T, m *host.Machine, script, want string) {
+	t.Helper()
+	if got := runtimetest.Run(t, m, script); got != want {
+		t.Errorf("%s\ngot:\n%s\nwant:\n%s", script, got, want)
 	}
 }
 
-func TestBusyAndForeseen(t *testing.T) {
-	for _, c := range []struct {
-		script   string
-		cores    int64
-		foreseen bool
-	}{
-		{"while :; do :; done", 1, false},
-		{"while true; do i=$((i+1)); done", 1, false},
-		{"yes >/dev/null & md5sum /dev/zero", 2, false},
-		{"dd if=/dev/zero of=/dev/null", 1, false},
-		{"stress --cpu 3", 3, false},
-		{"while true; do date; sleep 7; done", 0, false},
-		{"until [ -f /tmp/go ]; do sleep 7; done", 0, false},
-		{"tail -f /dev/null", 0, false},
-		{"sleep infinity", 0, false},
-		{"sleep 1h", 0, true},
-		{"for i in 1 1 1 1 1 1 1 1 1 1 1; do sleep 7; done", 0, true},
-		{"while true; do [ $((i+=1)) = 50 ] && exit; sleep 7; done", 0, true},
-		{"end=$(($(date +%s)+600)); while [ $(date +%s) -lt $end ]; do sleep 7; done", 0, true},
-	} {
-		onMachine(t, func(t *testing.T, m *Machine) {
-			m.startScript(t, c.script)
-			time.Sleep(time.Minute + time.Millisecond)
-			if cores, _ := m.System.Usage(); cores != c.cores || m.System.NextWakeUp().IsZero() == c.foreseen {
-				t.Errorf("%s: %d cores, next at %v", c.script, cores, m.System.NextWakeUp())
-			}
-		})
-	}
-}
-
-func TestProcessOneGetsOnlyWhatItTraps(t *testing.T) {
-	for script, want := range map[string]time.Duration{
-		"sleep 100":                                    100 * time.Second,
-		"exec sleep 100":                               100 * time.Second,
-		"trap 'exit' TERM; sleep 100":                  100 * time.Second,
-		"trap 'exit' TERM; sleep 100 & wait":           5 * time.Second,
-		"trap 'exit' TERM; while :; do sleep 4; done":  8 * time.Second,
-		"trap 'sleep 2; exit' 15; sleep 100 & wait $!": 7 * time.Second,
-	} {
-		onMachine(t, func(t *testing.T, m *Machine) {
-			began := time.Now()
-			p, _ := m.startScript(t, script)
-			time.Sleep(5 * time.Second)
-			p.Signal(shell.SIGTERM)
-			if _, _ = p.Wait(); time.Since(began) != want {
-				t.Errorf("%s: ended after %s, want %s", script, time.Since(began), want)
-			}
-		})
-	}
-}
-
-// Whatever runs away is bounded, and leaves the clock free.
-func TestRunaways(t *testing.T) {
-	for _, script := range []string{
-		"f() { f; }; f", "f() { f | f & }; f", "x=x; while :; do x=$x$x; done", "sort /dev/zero", "x=$(yes)", "echo {1..99999999}",
-		"echo 'sh $0' >/tmp/s; sh /tmp/s", "echo '#!/tmp/s' >/tmp/s; chmod +x /tmp/s; /tmp/s", "x='eval $x'; eval $x",
-		"awk 'BEGIN { while (1) {} }'", "awk 'BEGIN { if (1) for (;;) x++ }'", "mkdir -p /a/b; cp -r /a /a/b", "yes >/tmp/f; cat /tmp/f >>/tmp/f",
-		"yes | tr y n | sed s/n/m/", "trap 'kill -USR1 $$' USR1; kill -USR1 $$",
-	} {
-		t.Run(script, func(t *testing.T) {
-			onMachine(t, func(t *testing.T, m *Machine) {
-				m.startScript(t, script)
-				time.Sleep(30 * time.Second)
-				if n := len(m.System.Processes()); n > 1000 {
-					t.Errorf("%d processes", n)
-				}
-			})
-		})
-	}
-}
-
-func TestTerminal(t *testing.T) {
-	onMachine(t, func(t *testing.T, m *Machine) {
-		screen := &Log{}
-		terminal := shell.NewTerminal(screen)
-		p := m.System.Start(t.Context(), shell.Job{Args: []string{"sh"}, Stdio: shell.Stdio{In: terminal, Out: terminal, Err: terminal}})
-		for _, keys := range []string{"cd /tmx\x7fp\r", "sleep 1d\r", "\x03", "echo $?\r", "half\x03", "if true\r", "then cat >f; fi\r", "typed\r\x04", "fi\r", "cat f\r", "exit 5\r"} {
-			_, _ = terminal.Type([]byte(keys))
-			time.Sleep(time.Second)
+func TestSystemctl(t *testing.T) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		starts := install(t, m, "web")
+		wantOutput(t, m, "systemctl start web; systemctl is-active web.service", "active\n")
+		wantOutput(t, m, "systemctl stop web; systemctl is-active web", "inactive\nstatus 3\n")
+		wantOutput(t, m, "systemctl start web; systemctl restart web; systemctl status web | head -3",
+			"web.service - A test\n"+
+				"     Loaded: loaded (/usr/lib/systemd/system/web.service; enabled)\n"+
+				"     Active: active (running) since Sat 2000-01-01 00:00:00 UTC; 0s ago\n")
+		wantOutput(t, m, "systemctl disable --now web; systemctl is-active web; systemctl is-enabled web",
+			"inactive\ndisabled\nstatus 1\n")
+		wantOutput(t, m, "systemctl start db", "Failed to start db.service: Unit db.service not found.\nstatus 5\n")
+		if got := starts.Load(); got != 3 {
+			t.Errorf("the service started %d times, want 3: to start one that is running does nothing", got)
 		}
-		status, _ := p.Wait()
-		for _, want := range []string{"box:/tmp # sleep 1d\r\n^C\r\n", "\n130\r\n", "> then", "syntax error", "# cat f\r\ntyped\r\n"} {
-			if got := screen.Text(-1); !strings.Contains(got, want) || strings.Contains(got, "not found") || status != 5 {
-				t.Errorf("status %d, and no %q in:\n%s", status, want, got)
+	})
+}
+
+func TestAServiceThatFailsIsRetried(t *testing.T) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		install(t, m, "web")
+		wantOutput(t, m, "touch /web.broken; systemctl restart web; systemctl --failed",
+			"UNIT         ACTIVE      DESCRIPTION\nweb.service  activating  A test\n")
+		wantOutput(t, m, "sleep 25; journalctl -u web -g 'bad configuration' | wc -l", "3\n")
+		wantOutput(t, m, "rm /web.broken; sleep 10; systemctl is-active web", "active\n")
+	})
+}
+
+func TestJournalctlSelectsLines(t *testing.T) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		m.Logf("web", "first")
+		time.Sleep(time.Hour)
+		m.Logf("db", "second")
+		m.Logf("web", "third")
+		for options, want := range map[string]string{
+			"":                      "first second third\n",
+			"-u web.service":        "first third\n",
+			"-n 1":                  "third\n",
+			"-r":                    "third second first\n",
+			"--since '10 min ago'":  "second third\n",
+			"-u web -g 'f|d' -n 10": "first third\n",
+		} {
+			wantOutput(t, m, "journalctl "+options+" | awk '{ print $NF }' | xargs", want)
+		}
+	})
+}
+
+func TestRebootKeepsOnlyWhatIsOnDisk(t *testing.T) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		install(t, m, "web")
+		install(t, m, "db")
+		wantOutput(t, m, `touch /root/kept /tmp/lost; systemctl disable db
+			sysctl -qw vm.swappiness=1; echo kernel.panic=7 >/etc/sysctl.conf`, "")
+		before := m.Boot()
+		m.Reboot()
+		if before.Context.Err() == nil || m.Boot().ID == before.ID {
+			t.Error("the first boot has not ended")
+		}
+		wantOutput(t, m, "find /root /tmp -type f", "/root/kept\n")
+		wantOutput(t, m, "sysctl -n vm.swappiness kernel.panic net.ipv4.ip_forward", "60\n7\n1\n")
+		wantOutput(t, m, "systemctl is-active web db", "active\ninactive\nstatus 3\n")
+	})
+}
+
+func TestAMachineThatIsOffStaysDown(t *testing.T) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		starts := install(t, m, "web")
+		m.Power(false)
+		time.Sleep(time.Hour)
+		if !m.IsOff() || m.Boot().Context.Err() == nil {
+			t.Error("the machine is up while it is switched off")
+		}
+		m.Power(true)
+		m.Power(true)
+		time.Sleep(2 * time.Minute)
+		if m.Boot().Context.Err() != nil || starts.Load() != 2 {
+			t.Errorf("the boot has the error %v, and the service started %d times", m.Boot().Context.Err(), starts.Load())
+		}
+	})
+}
+
+func TestCrictl(t *testing.T) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		install(t, m, host.RuntimeUnit)
+		log := &host.Log{}
+		fmt.Fprint(log, "one\ntwo\n")
+		killed := false
+		m.Containers = func() []host.Container {
+			return []host.Container{
+				{ID: "aaa", Name: "init", Created: time.Now().Add(-time.Hour)},
+				{ID: "bbb", Name: "app", Created: time.Now(), Running: true, Log: log, Kill: func() { killed = true }},
 			}
 		}
+		wantOutput(t, m, "crictl ps -q", "bbb\n")
+		wantOutput(t, m, "crictl ps -aq", "bbb\naaa\n")
+		wantOutput(t, m, "crictl ps -aq --name ini", "aaa\n")
+		wantOutput(t, m, "crictl logs --tail 1 b", "two\n")
+		wantOutput(t, m, "crictl stop bb; crictl stop c", "bb\ncrictl: container \"c\" not found\nstatus 1\n")
+		if !killed {
+			t.Error("crictl stop did not kill the container")
+		}
+		wantOutput(t, m, "systemctl stop containerd; crictl ps 2>&1 | grep -o containerd.sock", "containerd.sock\n")
 	})
 }

@@ -22,7 +22,8 @@ func TestRenameKeepsEveryByte(t *testing.T) {
 		root := NewDir(0o755)
 		files := New(Mount{Node: root}, Mount{Path: "/alias", Node: root.Ensure("a")})
 		name := rapid.Custom(func(t *rapid.T) string {
-			return strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "alias", "..", "."}), 1, 3).Draw(t, "steps"), "/")
+			step := rapid.SampledFrom([]string{"a", "b", "alias", "..", "."})
+			return strings.Join(rapid.SliceOfN(step, 1, 3).Draw(t, "steps"), "/")
 		})
 		for range 5 {
 			_ = files.MkdirAll(name.Draw(t, "dir"))
@@ -31,11 +32,15 @@ func TestRenameKeepsEveryByte(t *testing.T) {
 		before := root.Size()
 		for range 10 {
 			from, to := name.Draw(t, "from"), name.Draw(t, "to")
-			if _, err := files.Stat(to); err != nil && files.Rename(from, to) == nil && root.Size() != before {
+			if _, err := files.Stat(to); err == nil {
+				continue // the move would replace a file
+			}
+			_ = files.Rename(from, to) // many of the drawn moves are not possible
+			if root.Size() != before {
 				t.Fatalf("moving %s to %s made %d bytes of %d", from, to, root.Size(), before)
 			}
 			if root.Ensure("a") != files.mounts[1].Node {
-				return // what is mounted is no longer where it was
+				return // the mounted directory has moved
 			}
 		}
 	})
@@ -58,22 +63,36 @@ func TestZerosFillTheDiskAndNoMemory(t *testing.T) {
 }
 
 func TestOnlyWhatMayBeInTheImageIsAGuess(t *testing.T) {
-	files := New(Mount{Node: NewDir(0o755), Partial: func() string { return "the image" }}, Mount{Path: "/known", Node: NewDir(0o755)})
-	for name, want := range map[string]string{"/absent": "the image", "/known/absent": "", "/known/../absent": "the image", "/known": ""} {
+	root := Mount{Node: NewDir(0o755), Partial: func() string { return "the image" }}
+	files := New(root, Mount{Path: "/known", Node: NewDir(0o755)})
+	for name, want := range map[string]string{
+		"/absent":          "the image",
+		"/known/absent":    "",
+		"/known/../absent": "the image",
+		"/known":           "",
+	} {
 		got := ""
 		files.OnGuess = func(what string) { got = what }
-		if _, _ = files.Stat(name); got != want {
-			t.Errorf("%s: in doubt about %q, want %q", name, got, want)
+		_, _ = files.Stat(name)
+		if got != want {
+			t.Errorf("%s: the guess is %q, want %q", name, got, want)
 		}
 	}
 }
 
 func TestWritableFollowsTheMountAndTheUser(t *testing.T) {
 	root := NewDir(0o755)
-	files := New(Mount{Node: root}, Mount{Path: "/config", Node: NewDir(0o777), ReadOnly: true}, Mount{Path: "/data", Node: NewDir(0o777)})
+	files := New(Mount{Node: root},
+		Mount{Path: "/config", Node: NewDir(0o777), ReadOnly: true},
+		Mount{Path: "/data", Node: NewDir(0o777)})
 	root.Ensure("/etc")
 	files.Unprivileged = true
-	for name, want := range map[string]error{"/data": nil, "/config": syscall.EROFS, "/etc": syscall.EACCES, "/none": syscall.ENOENT} {
+	for name, want := range map[string]error{
+		"/data":   nil,
+		"/config": syscall.EROFS,
+		"/etc":    syscall.EACCES,
+		"/none":   syscall.ENOENT,
+	} {
 		if err := files.Writable(name); !errors.Is(err, want) {
 			t.Errorf("%s gives %v", name, err)
 		}

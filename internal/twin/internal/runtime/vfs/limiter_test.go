@@ -4,7 +4,8 @@ import "testing"
 
 func TestLimitersShareOnlyWhatIsBeyondTheirOwn(t *testing.T) {
 	shared := &MemoryLimiter{Limit: 100}
-	a, b := &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}, &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}
+	a := &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}
+	b := &MemoryLimiter{Limit: 120, Shared: shared, Unshared: 10}
 	for i, step := range []struct {
 		limiter *MemoryLimiter
 		bytes   int64
@@ -18,7 +19,8 @@ func TestLimitersShareOnlyWhatIsBeyondTheirOwn(t *testing.T) {
 		{a, -105, true, 0},
 		{b, 1, true, 1},
 	} {
-		if taken := step.limiter.Take(step.bytes); taken != step.taken || shared.Held() != step.shared {
+		taken := step.limiter.Take(step.bytes)
+		if taken != step.taken || shared.Held() != step.shared {
 			t.Errorf("step %d: taken is %t, and %d bytes are shared", i, taken, shared.Held())
 		}
 	}

@@ -1,31 +1,46 @@
-package host
+package shell_test
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/host"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/runtimetest"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// megabyte is a script's way to put that much in $x.
+// megabyte is a script that puts a megabyte in $x.
 const megabyte = `x=a; for i in $(seq 20); do x=$x$x; done; `
 
-// giveUpCause runs a script as a container's command, and returns why it was given up, if it was.
-func giveUpCause(t *testing.T, system *shell.System, strictness shell.Strictness, script string) error {
-	output := &Log{}
-	p := system.Start(t.Context(), shell.Job{Args: []string{"sh", "-c", script}, Stdio: shell.Stdio{Out: output, Err: output}, Strictness: strictness})
-	defer time.AfterFunc(time.Hour, func() { p.Signal(shell.SIGKILL) }).Stop()
+// runJob runs a script for at most an hour. It returns why the job was abandoned, or else its status unless that is 0.
+func runJob(t *testing.T, system *shell.System, strictness shell.Strictness, script string) error {
+	p := system.Start(t.Context(), shell.Job{
+		Args:       []string{"sh", "-c", script},
+		Stdio:      shell.Stdio{Out: io.Discard, Err: io.Discard},
+		Strictness: strictness,
+	})
+	timer := time.AfterFunc(time.Hour, func() { p.Signal(shell.SIGKILL) })
+	defer timer.Stop()
 	status, err := p.Wait()
-	if err == nil && status != 0 {
-		return shell.ExitStatus(status)
+	if err != nil {
+		return err
 	}
-	return err
+	return shell.StatusError(status)
 }
 
-func TestScriptsThatGrowAreGivenUp(t *testing.T) {
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it fills the shell's memory many times over")
+	}
+}
+
+func TestScriptsThatGrowAreAbandoned(t *testing.T) {
+	skipIfShort(t)
 	for name, script := range map[string]string{
 		"one variable":        `x=x; while :; do x=$x$x; done`,
 		"many variables":      megabyte + `while :; do i=$((i+1)); eval "v$i=\${x}$i"; done`,
@@ -59,8 +74,9 @@ func TestScriptsThatGrowAreGivenUp(t *testing.T) {
 		"awk split":           `seq 99 | awk '{ split(sprintf("%999999s", ""), a, "") }'`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			onMachine(t, func(t *testing.T, m *Machine) {
-				if err := giveUpCause(t, m.System, shell.StrictPrograms, script); !errors.Is(err, shell.ErrMemoryLimit) {
+			runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+				err := runJob(t, m.System, shell.StrictPrograms, script)
+				if !errors.Is(err, shell.ErrMemoryLimit) {
 					t.Errorf("got %v", err)
 				}
 			})
@@ -69,12 +85,13 @@ func TestScriptsThatGrowAreGivenUp(t *testing.T) {
 }
 
 func TestALongLoopIsToldFromOneThatGrows(t *testing.T) {
+	tooLong := shell.NotSimulatedError{What: "a long computation"}
 	for script, want := range map[string]error{
 		`y=$(seq 999); while [ "$y" ]; do eval "v$((i+=1))=\$y"; done`: shell.ErrMemoryLimit,
-		`y=$(seq 999); while [ "$y" ]; do eval "v=$((i+=1))\$y"; done`: shell.NotSimulatedError{What: "a long computation"},
+		`y=$(seq 999); while [ "$y" ]; do eval "v=$((i+=1))\$y"; done`: tooLong,
 	} {
-		onMachine(t, func(t *testing.T, m *Machine) {
-			if err := giveUpCause(t, m.System, shell.Strict, script); !errors.Is(err, want) {
+		runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+			if err := runJob(t, m.System, shell.Strict, script); !errors.Is(err, want) {
 				t.Errorf("%s: got %v", script, err)
 			}
 		})
@@ -82,13 +99,15 @@ func TestALongLoopIsToldFromOneThatGrows(t *testing.T) {
 }
 
 func TestMemoryIsGivenBack(t *testing.T) {
+	skipIfShort(t)
 	for _, round := range []string{
-		`y=$x$i`, `eval "v$i=\$x"; unset v$i`, `f() { local x=$x$i; }; f`, `y=$x true`, `(:)`, `y=$(echo "$x")`, `sh -c : "$x"`,
+		`y=$x$i`, `eval "v$i=\$x"; unset v$i`, `f() { local x=$x$i; }; f`, `y=$x true`, `(:)`,
+		`y=$(echo "$x")`, `sh -c : "$x"`,
 		`echo "$x" >/tmp/f`, `echo "$x" >/tmp/$i; rm /tmp/$i`, `echo "$x" >/tmp/new; mv /tmp/new /tmp/f`,
 	} {
-		onMachine(t, func(t *testing.T, m *Machine) {
+		runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
 			script := megabyte + `for i in $(seq 80); do ` + round + `; sleep 3; done`
-			if err := giveUpCause(t, m.System, shell.StrictPrograms, script); err != nil {
+			if err := runJob(t, m.System, shell.StrictPrograms, script); err != nil {
 				t.Errorf("%s: %v", round, err)
 			}
 		})
@@ -96,11 +115,12 @@ func TestMemoryIsGivenBack(t *testing.T) {
 }
 
 func TestSystemsShareALimit(t *testing.T) {
-	onMachine(t, func(t *testing.T, m *Machine) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
 		pool := shell.NewPool()
 		run := func(script string) (*vfs.Node, error) {
 			root := vfs.NewDir(0o777)
-			return root, giveUpCause(t, &shell.System{Files: vfs.New(vfs.Mount{Node: root}), Lookup: m.System.Lookup, Pool: pool}, shell.StrictPrograms, script)
+			system := &shell.System{Files: vfs.New(vfs.Mount{Node: root}), Lookup: m.System.Lookup, Pool: pool}
+			return root, runJob(t, system, shell.StrictPrograms, script)
 		}
 		const fiftyMegabytes = `for i in $(seq 5); do truncate -s 10M $i; echo a >>$i; done`
 		first, firstErr := run(fiftyMegabytes)
@@ -121,40 +141,20 @@ func TestSystemsShareALimit(t *testing.T) {
 }
 
 func TestACommandThatGrowsIsKilled(t *testing.T) {
-	onMachine(t, func(t *testing.T, m *Machine) {
-		got := m.runScript(t, `(x=x; while :; do x=$x$x; done); echo $?`)
-		if want := "Killed: the simulated shell holds at most " + shell.MemoryLimits + "\n137\n"; got != want {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		got := runtimetest.Run(t, m, `(x=x; while :; do x=$x$x; done); echo $?`)
+		want := "Killed: the simulated shell holds at most " + shell.MemoryLimits + "\n137\n"
+		if got != want {
 			t.Errorf("got %q", got)
 		}
 	})
 }
 
 func TestDeepNestingIsASyntaxError(t *testing.T) {
-	onMachine(t, func(t *testing.T, m *Machine) {
-		if got := m.runScript(t, strings.Repeat("( ", 1_000_000)); !strings.Contains(got, "too deeply nested") {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		got := runtimetest.Run(t, m, strings.Repeat("( ", 1_000_000))
+		if !strings.Contains(got, "too deeply nested") {
 			t.Errorf("got %.200q", got)
 		}
 	})
-}
-
-// The guards against growth must not change what a program does.
-func TestGuardedAwk(t *testing.T) {
-	for program, want := range map[string]string{
-		`{ s = s "," $1 } END { print s }`:                                             ",a,c",
-		`END { printf "%.9f %s\n", 3.141592653, 1 " " 2 + 3 }`:                         "3.141592653 1 5",
-		`{ n[$1 "x"]++; n[NR] = 1 } END { print n["ax"], 2 in n }`:                     "1 1",
-		`NR == 1 { $3 = "z"; OFS = "-"; $1 = $1; print }`:                              "a-10-z",
-		`NR == 1 { NF = 1; print }`:                                                    "a",
-		`NR == 1 { $2++; $2 += 2; print }`:                                             "a 13",
-		`NR == 2 { gsub(/[a-z]/, "<&>"); sub("9", "\\&", $2); print }`:                 "<c> &",
-		`END { print split("10:9", p, ":"), (p[1] > p[2]), toupper("a\t/") }`:          "2 1 A\t/",
-		`$2 > 9 && $1 ~ /^[a\/]/ { print $1 "!" }`:                                     "a!",
-		`NR == 1 {} NR == 2 { if (!x) print -NR " " (NR > 1 ? "y" : "n"); else next }`: "-2 y",
-	} {
-		onMachine(t, func(t *testing.T, m *Machine) {
-			if got := m.runScript(t, `printf 'a 10\nc 9\n' | awk '`+program+`'`); got != want+"\n" {
-				t.Errorf("%s: got %q, want %q", program, got, want)
-			}
-		})
-	}
 }
