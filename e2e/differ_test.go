@@ -78,9 +78,9 @@ type scenario struct {
 
 // recording is the real side of a scenario.
 type recording struct {
-	Copy *snapshot.Snapshot
-	Plan rehearse.Plan
-	Real report.Report
+	Copy    *snapshot.Snapshot
+	Request rehearse.Request
+	Real    report.Report
 }
 
 // differ FILE all|quick plays scenarios for real, side by side, and then each in a twin of the cluster as it was just before.
@@ -89,7 +89,7 @@ func differ() {
 	if twin.IsChild() {
 		watched := rehearse.Job
 		watched.Do = playWatched
-		server.Main(watched)
+		server.Main(watched, rehearse.ControlJob)
 	}
 	ctx, policy := context.Background(), report.Policy{FailOn: report.Error}
 	var all suite
@@ -108,7 +108,7 @@ func differ() {
 			cmdutil.CheckErr(json.Unmarshal(must(os.ReadFile(s.Name+".json")), &r))
 			config := twin.Config{Assumptions: all.Assume}
 			config.StartFrom(source.Source{Copy: r.Copy})
-			outcome, err := rehearse.Run(ctx, twin.Options{Config: config, Home: "."}, r.Plan, policy)
+			outcome, err := rehearse.Run(ctx, twin.Options{Config: config, Home: "."}, r.Request, policy)
 			pairs[i] = pair{s, r.Real, outcome.Report}
 			return err
 		})
@@ -125,10 +125,10 @@ func (all suite) record(ctx context.Context, policy report.Policy) {
 	var playing sync.WaitGroup
 	for _, s := range all.Scenarios {
 		cluster := all.viewOf(s)
-		r := recording{Plan: s.plan(ctx), Copy: must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))}
+		r := recording{Request: s.request(ctx), Copy: must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))}
 		playing.Go(func() {
 			ctx, stop := context.WithCancel(ctx)
-			r.Real = must(playWatched(ctx, cluster, r.Plan)).Report
+			r.Real = must(playWatched(ctx, cluster, r.Request)).Report
 			stop()
 			policy.Decide(&r.Real)
 			cmdutil.CheckErr(statedir.WriteJSON(s.Name+".json", r))
@@ -138,23 +138,23 @@ func (all suite) record(ctx context.Context, policy report.Policy) {
 	playing.Wait()
 }
 
-func (s scenario) plan(ctx context.Context) rehearse.Plan {
-	plan := rehearse.Plan{Horizon: cmp.Or(time.Duration(s.Horizon), 5*time.Minute)}
+func (s scenario) request(ctx context.Context) rehearse.Request {
+	request := rehearse.Request{Horizon: cmp.Or(time.Duration(s.Horizon), 5*time.Minute)}
 	if s.Container != nil {
 		s.Pod = fmt.Appendf(nil, `{"containers":[{"name":"app",%s]}`, s.Container[1:])
 	}
 	args := strings.Fields(strings.ReplaceAll(s.Run, "NODE", s.node))
 	switch {
 	case s.Fault != "":
-		plan.WhatIf = &rehearse.WhatIf{Fault: must(must(fault.Load(ctx)).Named(s.Fault)), Aim: fault.Selection{Target: s.node}}
-		return plan
+		request.Change.Fault = &fault.WhatIf{Fault: must(must(fault.Load(ctx)).Named(s.Fault)), Selection: fault.Selection{Target: s.node}}
+		return request
 	case s.Pod != nil:
 		args = []string{"patch", "deployment", "web", "-p", fmt.Sprintf(`{"spec":{"template":{"spec":%s}}}`, s.Pod)}
 	case s.Apply != nil:
 		args = []string{"apply", "-f", "-"}
 	}
-	plan.Command = must(parseKubectl(ctx, s.Name, s.stream(s.Apply), args))
-	return plan
+	request.Change.Kubectl = new(must(parseKubectl(ctx, s.Name, s.stream(s.Apply), args)))
+	return request
 }
 
 func (s scenario) stream(objects []json.RawMessage) (all []byte) {
@@ -180,7 +180,7 @@ func parseKubectl(ctx context.Context, namespace string, stdin []byte, args []st
 const statusesReason = "Statuses"
 
 // playWatched is rehearse.Play, with such a moment for each pod that changes.
-func playWatched(ctx context.Context, cluster twin.Cluster, plan rehearse.Plan) (rehearse.Outcome, error) {
+func playWatched(ctx context.Context, cluster twin.Cluster, request rehearse.Request) (rehearse.Outcome, error) {
 	var mu sync.Mutex
 	shown := map[kube.Ref][]string{}
 	table := printers.NewTableGenerator().With(printersinternal.AddHandlers)
@@ -199,7 +199,7 @@ func playWatched(ctx context.Context, cluster twin.Cluster, plan rehearse.Plan) 
 		}
 	}
 	must(cluster.Informers().Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, now any) { see(now) }}))
-	outcome, err := rehearse.Play(ctx, cluster, plan)
+	outcome, err := rehearse.Play(ctx, cluster, request)
 	mu.Lock()
 	defer mu.Unlock()
 	for pod, statuses := range shown {

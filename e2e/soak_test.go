@@ -123,8 +123,9 @@ func throwTrouble(ctx context.Context, cluster twin.Cluster, seed uint64) (log [
 			log = append(log, "what-if "+f.Name)
 			go func() {
 				for _, target := range append(targets, "") {
-					plan := rehearse.Plan{WhatIf: &rehearse.WhatIf{Fault: f, Aim: fault.Selection{Target: target}}, Horizon: 30 * time.Second}
-					if _, err := rehearse.Play(ctx, settled{cluster}, plan); err == nil {
+					whatIf := fault.WhatIf{Fault: f, Selection: fault.Selection{Target: target}}
+					request := rehearse.Request{Change: rehearse.ChangeSpec{Fault: &whatIf}, Horizon: 30 * time.Second}
+					if _, err := rehearse.Play(ctx, settled{cluster}, request); err == nil {
 						return
 					}
 				}

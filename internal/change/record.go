@@ -1,5 +1,3 @@
-// Package change records what a command asked of the API server. Judging
-// fairly needs that: what was asked for is no finding.
 package change
 
 import (
@@ -205,13 +203,4 @@ func sortedUnion(a, b []string) []string {
 	all := slices.Concat(a, b)
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-// Blocker is one reason why a drain does not finish: either kubectl's refusal,
-// which has a Flag that overrides it, or a Pod that does not leave.
-type Blocker struct {
-	// Message is kubectl's or the API server's. A pod that was evicted and lingers has none.
-	Message string
-	Flag    string
-	Pod     kube.Ref
 }

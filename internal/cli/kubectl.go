@@ -55,7 +55,7 @@ func rehearseKubectl(c *cobra.Command, r *rehearsal, line kubectl.Line) error {
 			Groups:   *connection.ImpersonateGroup,
 		}
 	}
-	return r.run(ctx, options, rehearse.Plan{Command: command})
+	return r.run(ctx, options, rehearse.ChangeSpec{Kubectl: &command})
 }
 
 // loadKubectlInput reads the files that a kubectl command line names, and standard input if the line names it.

@@ -77,19 +77,21 @@ func (r *rehearsal) twinOptions(ctx context.Context, reading live.Options) (twin
 	return options, nil
 }
 
-// run rehearses a plan, and writes the report.
-func (r *rehearsal) run(ctx context.Context, options twin.Options, plan rehearse.Plan) error {
-	progress := r.con.progressLineUnless(r.twin.verbosity != 0 || plan.Program != nil)
+// run rehearses a change, and writes the report.
+func (r *rehearsal) run(ctx context.Context, options twin.Options, change rehearse.ChangeSpec) error {
+	progress := r.con.progressLineUnless(r.twin.verbosity != 0 || change.Program != nil)
 	options.OnProgress = progress.showTwin
-	plan.Horizon = r.horizon.limit
-	outcome, err := rehearse.Repeat(ctx, options, plan, r.policy(), r.runs, progress.showBar)
+	request := rehearse.Request{Change: change, Horizon: r.horizon.limit}
+	outcome, err := rehearse.Repeat(ctx, options, request, r.policy(), r.runs, progress.showBar)
 	progress.clear()
 	if err != nil {
 		return err
 	}
 	_, _ = io.WriteString(r.con.ErrOut, textfmt.Printable(outcome.Output))
-	result, command := outcome.Report, plan.Command
-	namespace := cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault)
-	manifest.Locate(command.Manifests, namespace, result.Findings, result.Changes)
+	result := outcome.Report
+	if command := change.Kubectl; command != nil {
+		namespace := cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault)
+		manifest.Locate(command.Manifests, namespace, result.Findings, result.Changes)
+	}
 	return r.report.publish(r.con, result.Verdict, render.Rehearsal(result))
 }

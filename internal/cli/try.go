@@ -54,5 +54,5 @@ func rehearseProgram(c *cobra.Command, r *rehearsal, args []string) error {
 	child.Stdin = r.con.In
 	child.Output = r.con.ErrOut
 	options.Program = child
-	return r.run(c.Context(), options, rehearse.Plan{Program: args})
+	return r.run(c.Context(), options, rehearse.ChangeSpec{Program: &program.Command{Args: args}})
 }

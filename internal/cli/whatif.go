@@ -66,7 +66,7 @@ func (w *whatIfCommand) run(c *cobra.Command, args []string) error {
 	if len(args) == 2 {
 		aim.Target = args[1]
 	}
-	return r.run(ctx, options, rehearse.Plan{WhatIf: &rehearse.WhatIf{Fault: named, Aim: aim}})
+	return r.run(ctx, options, rehearse.ChangeSpec{Fault: &fault.WhatIf{Fault: named, Selection: aim}})
 }
 
 // targetNames lists the possible targets of the fault that is the first argument.

@@ -56,7 +56,8 @@ func (s *shipment) runInTwin(ctx context.Context, copied clusterCopy, p plan.Pla
 			s.Terminal.SetStatus(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played)))
 		}
 	}
-	outcome, err := rehearse.Run(ctx, options, rehearse.Plan{Requests: &p, Horizon: s.Horizon}, s.Policy)
+	request := rehearse.Request{Change: rehearse.ChangeSpec{Plan: &p}, Horizon: s.Horizon}
+	outcome, err := rehearse.Run(ctx, options, request, s.Policy)
 	return outcome.Report, err
 }
 

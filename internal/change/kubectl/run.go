@@ -3,6 +3,7 @@ package kubectl
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -20,17 +21,15 @@ import (
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // Run is a command that has been started.
 type Run struct {
+	*change.Task
 	invocation     Invocation
 	recorder       *change.Recorder
 	names          *strings.Replacer
 	stdout, stderr capture.Buffer
-	done           chan struct{}
-	failure        string // set before done is closed
 }
 
 // exit is how kubectl's fatal errors leave its goroutine instead of the process.
@@ -47,7 +46,7 @@ func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{invocation: inv, names: names, done: make(chan struct{})}
+	r := &Run{invocation: inv, names: names}
 	if r.recorder, err = change.NewRecorder(config); err != nil {
 		return nil, err
 	}
@@ -65,13 +64,16 @@ func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
 	root.AddCommand(changingCommands(cluster, genericiooptions.IOStreams{In: bytes.NewReader(inv.Stdin), Out: &r.stdout, ErrOut: &r.stderr})...)
 	root.SetArgs(args)
 	root.SetOut(&r.stderr)
-	go func() {
-		defer close(r.done)
-		r.failure = execute(root)
-		if n := warnings.WarningCount(); r.failure == "" && n > 0 && inv.WarningsAsErrors {
-			r.failure = fmt.Sprintf("error: --warnings-as-errors is set, and the server sent %d", n)
+	// kubectl's commands take no context. Abandon stops one by refusing its requests.
+	r.Task = change.Go(context.Background(), func(context.Context) error {
+		if failure := execute(root); failure != "" {
+			return errors.New(failure)
 		}
-	}()
+		if count := warnings.WarningCount(); count > 0 && inv.WarningsAsErrors {
+			return fmt.Errorf("error: --warnings-as-errors is set, and the server sent %d", count)
+		}
+		return nil
+	})
 	return r, nil
 }
 
@@ -89,32 +91,20 @@ func execute(root *cobra.Command) (failure string) {
 	return ""
 }
 
-// Done is closed when the command has ended.
-func (r *Run) Done() <-chan struct{} { return r.done }
-
-// Running reports whether the command has yet to end.
-func (r *Run) Running() bool { return wake.Pending(r.done) }
-
 // Record returns what the command has asked for so far. It holds no Secret's value.
 func (r *Run) Record() change.Record {
-	clean := r.cleaner()
 	running := r.Running()
+	clean := r.cleaner()
 	record := change.NewRecord(r.invocation.Intent(), r.recorder.Requests(clean)...)
 	record.Running = running
-	if !record.Running {
-		record.Failure = clean(r.failure)
+	if err := r.Err(); !running && err != nil {
+		record.Failure = clean(err.Error())
 	}
 	return record
 }
 
 // Abandon cuts a command off from the cluster.
 func (r *Run) Abandon() { r.recorder.Close() }
-
-// Removed reports whether the command has deleted or evicted anything.
-func (r *Run) Removed() bool { return r.recorder.Removed() }
-
-// Display returns the line as typed, with its credentials masked.
-func (r *Run) Display() string { return r.recorder.ValueMasker()(r.invocation.Display) }
 
 // Output returns what the command printed, with each line once and no credential.
 func (r *Run) Output() string {

@@ -16,6 +16,8 @@ import (
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/change/upgrade"
 	"github.com/kubedry/kubedry/internal/cluster/infer"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -113,12 +115,9 @@ func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]rep
 	o.Twin.OnProgress = nil
 	trials := make([]report.Trial, len(targets))
 	if err := twin.ForEach(ctx, len(targets), jobs, func(done int) { o.OnProgress(done, len(targets)) }, func(ctx context.Context, i int) error {
-		plan := rehearse.Plan{Horizon: o.Horizon, Command: rehearse.DrainOf(targets[i])}
-		if o.Kind != Drain {
-			plan.WhatIf = &rehearse.WhatIf{Fault: o.Fault, Aim: fault.Selection{Target: targets[i]}}
-		}
+		request := rehearse.Request{Change: o.changeAt(targets[i]), Horizon: o.Horizon}
 		trials[i].Target = targets[i]
-		if outcome, err := rehearse.Run(ctx, o.Twin, plan, o.Policy); err != nil {
+		if outcome, err := rehearse.Run(ctx, o.Twin, request, o.Policy); err != nil {
 			trials[i].Error = err.Error()
 		} else {
 			trials[i].Report = &outcome.Report
@@ -131,6 +130,14 @@ func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]rep
 		return nil, errors.New(trials[0].Error)
 	}
 	return trials, nil
+}
+
+// changeAt returns the change that the sweep makes to one node or zone.
+func (o Options) changeAt(target string) rehearse.ChangeSpec {
+	if o.Kind == Drain {
+		return rehearse.ChangeSpec{Kubectl: new(kubectl.DrainOf(target))}
+	}
+	return rehearse.ChangeSpec{Fault: &fault.WhatIf{Fault: o.Fault, Selection: fault.Selection{Target: target}}}
 }
 
 // batches has the control plane's nodes first and one at a time, so that etcd keeps its quorum.
@@ -153,8 +160,8 @@ func (o Options) upgrade(ctx context.Context, nodes []*corev1.Node, result *repo
 	if err != nil {
 		return err
 	}
-	upgrade := rehearse.Upgrade{Batches: batches(nodes, result.Targets, size), Command: "sweep " + Upgrade}
-	outcome, err := rehearse.Run(ctx, o.Twin, rehearse.Plan{Horizon: o.Horizon, Upgrade: &upgrade}, o.Policy)
+	spec := upgrade.Upgrade{Batches: batches(nodes, result.Targets, size), Command: "sweep " + Upgrade}
+	outcome, err := rehearse.Run(ctx, o.Twin, rehearse.Request{Change: rehearse.ChangeSpec{Upgrade: &spec}, Horizon: o.Horizon}, o.Policy)
 	result.Trials, result.Turns = []report.Trial{{Target: Upgrade, Report: &outcome.Report}}, outcome.Turns
 	return err
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// describe says what was rehearsed against, and what that rests on.
-func describe(src source.Source, gaps snapshot.Gaps, before *observe.State, twinVersion string) (report.Source, []report.Assumption) {
+// describeSource says what was rehearsed against, and what that rests on.
+func describeSource(src source.Source, gaps snapshot.Gaps, before *observe.State, twinVersion string) (report.Source, []report.Assumption) {
 	about := src.Describe()
 	about.Nodes, about.Pods = len(before.Nodes), len(before.Pods)
 	var notes []report.Assumption

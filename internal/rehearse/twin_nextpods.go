@@ -32,18 +32,18 @@ type trial struct {
 
 // tryNextPods finds Latent faults: it replaces one pod of each healthy workload
 // that the change could reach, and runs each such CronJob once.
-func (s *stage) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnose.Result, control *Control) (diagnose.Result, error) {
-	s.SetPhase("trying the next pods")
-	backends, err := s.webhookBackends(ctx, c.Before, c.After)
+func (t *observedTwin) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnose.Result, control *Control) (diagnose.Result, error) {
+	t.SetPhase("trying the next pods")
+	backends, err := t.webhookBackends(ctx, c.Before, c.After)
 	if err != nil {
 		return diagnose.Result{}, err
 	}
 	reach := reachOf(c, backends)
-	trials := slices.DeleteFunc(possibleTrials(c.After, reach), func(t trial) bool {
+	trials := slices.DeleteFunc(possibleTrials(c.After, reach), func(try trial) bool {
 		if control != nil {
-			return !slices.Contains(control.Try, t.object)
+			return !slices.Contains(control.Try, try.object)
 		}
-		return !reach.includes(t) || known.Faults(t.object)
+		return !reach.includes(try) || known.Faults(try.object)
 	})
 
 	var result diagnose.Result
@@ -54,32 +54,32 @@ func (s *stage) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnos
 	}
 	// Webhooks' own pods go last, or the others would fail for their absence.
 	for _, last := range []bool{false, true} {
-		if wave := slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return backends[t.object] != last }); len(wave) > 0 {
-			scene := s.aside(time.Minute)
-			tried := s.begin(ctx, wave)
-			result = result.With(c.Latent(s.play(ctx, scene), tried))
+		if wave := slices.DeleteFunc(slices.Clone(trials), func(try trial) bool { return backends[try.object] != last }); len(wave) > 0 {
+			period := t.shortPeriod(time.Minute)
+			tried := t.begin(ctx, wave)
+			result = result.With(c.Latent(t.watch(ctx, period, noChange{}), tried))
 		}
 	}
 	return result, nil
 }
 
 // begin returns the workloads to watch. A pod or Job that the cluster protects from this is not tried.
-func (s *stage) begin(ctx context.Context, trials []trial) []kube.Ref {
+func (t *observedTwin) begin(ctx context.Context, trials []trial) []kube.Ref {
 	var tried []kube.Ref
-	for _, t := range trials {
-		if t.pod != nil {
+	for _, try := range trials {
+		if try.pod != nil {
 			// With no grace the pod's place is free at once, and its replacement preempts nobody.
-			if s.client.CoreV1().Pods(t.pod.Namespace).Delete(ctx, t.pod.Name, *metav1.NewDeleteOptions(0)) == nil {
-				tried = append(tried, t.object)
+			if t.client.CoreV1().Pods(try.pod.Namespace).Delete(ctx, try.pod.Name, *metav1.NewDeleteOptions(0)) == nil {
+				tried = append(tried, try.object)
 			}
 			continue
 		}
-		template := t.cronJob.Spec.JobTemplate.DeepCopy()
+		template := try.cronJob.Spec.JobTemplate.DeepCopy()
 		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		job.Name, job.Spec.TTLSecondsAfterFinished = t.cronJob.Name+trialSuffix, nil
-		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(t.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
+		job.Name, job.Spec.TTLSecondsAfterFinished = try.cronJob.Name+trialSuffix, nil
+		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(try.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, diagnose.ManualRun, "manual")
-		if job, err := s.client.BatchV1().Jobs(t.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {
+		if job, err := t.client.BatchV1().Jobs(try.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {
 			tried = append(tried, kube.KindJob.Of(job))
 		}
 	}
@@ -131,18 +131,18 @@ func reachOf(c *diagnose.Case, webhookBackends map[kube.Ref]bool) reach {
 	return r
 }
 
-func (r reach) includes(t trial) bool { return r.everywhere || r.distance(t) == 0 }
+func (r reach) includes(try trial) bool { return r.everywhere || r.distance(try) == 0 }
 
-func (r reach) distance(t trial) int {
-	if r.namespaces[t.object.Namespace] || t.pod != nil && r.nodes[t.pod.Spec.NodeName] || t.cronJob != nil && len(r.nodes) > 0 {
+func (r reach) distance(try trial) int {
+	if r.namespaces[try.object.Namespace] || try.pod != nil && r.nodes[try.pod.Spec.NodeName] || try.cronJob != nil && len(r.nodes) > 0 {
 		return 0
 	}
 	return 1
 }
 
 // webhookBackends returns the workloads that admission webhooks call, in any of states.
-func (s *stage) webhookBackends(ctx context.Context, states ...*observe.State) (map[kube.Ref]bool, error) {
-	api := s.client.AdmissionregistrationV1()
+func (t *observedTwin) webhookBackends(ctx context.Context, states ...*observe.State) (map[kube.Ref]bool, error) {
+	api := t.client.AdmissionregistrationV1()
 	mutating, err := api.MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err

@@ -1,88 +1,13 @@
-// Package rehearse makes a change in a twin and reports what came of it.
-// Run is the user's side; Play is the job that it gives the twin.
 package rehearse
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/analysis/diagnose"
-	"github.com/kubedry/kubedry/internal/change/kubectl"
-	"github.com/kubedry/kubedry/internal/change/plan"
-	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/twin"
 )
-
-// Plan is a rehearsal, as sent to a twin.
-type Plan struct {
-	// Command makes the change, unless there is a Program, whose arguments these are.
-	Command kubectl.Invocation
-	Program []string
-	// One of these, if set, makes it instead.
-	Requests *plan.Plan
-	WhatIf   *WhatIf
-	Upgrade  *Upgrade
-	// Save asks for no change, but for the cluster as it is after Horizon.
-	Save bool
-	// Horizon is how much cluster time to play at most. Zero stretches while there is progress.
-	Horizon time.Duration
-	// Control, if set, makes this a run without the command, to compare another with.
-	Control *Control
-}
-
-// Control is what an unchanged twin must repeat of a rehearsal.
-type Control struct {
-	Played time.Duration
-	// Try has the workloads whose next pod is to be tried.
-	Try []kube.Ref
-}
-
-// Outcome is a twin's answer.
-type Outcome struct {
-	// Report has no verdict yet.
-	Report report.Report
-	// Output is what the command printed.
-	Output string
-	// Restless is set if things were going on in the source by themselves.
-	Restless bool
-	// Tried has the objects of the blind spots that were met after the timeline was closed.
-	Tried []kube.Ref
-	Saved *snapshot.Snapshot
-	// Turns has the batches of an upgrade that were begun.
-	Turns []report.Turn
-}
-
-// Job is a rehearsal, as a twin's process knows it.
-var Job = twin.Job[Plan, Outcome]{Name: "rehearsal", Do: Play}
-
-// Jobs returns all that this package has twins do.
-func Jobs() []twin.JobHandler { return []twin.JobHandler{Job} }
-
-// Run rehearses p and decides the verdict by policy.
-func Run(ctx context.Context, o twin.Options, p Plan, policy report.Policy) (Outcome, error) {
-	if p.WhatIf != nil {
-		o = p.WhatIf.prepare(o)
-	}
-	outcome, err := twin.Run(ctx, o, Job, p)
-	if err != nil {
-		return Outcome{}, err
-	}
-	if control := outcome.control(); control != nil {
-		p.Control, o.Program = control, nil
-		unchanged, err := twin.Run(ctx, o, Job, p)
-		if err != nil {
-			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
-		}
-		outcome.discount(slices.Concat(unchanged.Report.Findings, unchanged.Report.Preexisting))
-		outcome.discountBlindSpots(unchanged.Report.BlindSpots)
-	}
-	policy.Decide(&outcome.Report)
-	return outcome, nil
-}
 
 // doubtful reports whether f might have happened without the change. A next
 // pod may have been doomed all along, however calm the source looked.

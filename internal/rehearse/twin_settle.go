@@ -10,12 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes"
 	kubectlutil "k8s.io/kubectl/pkg/util"
 
 	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/rbac"
+	"github.com/kubedry/kubedry/internal/twin"
 )
 
 // catchUp is how long controllers get to take a copy in: a round of metrics and one of autoscaling.
@@ -24,25 +28,54 @@ const catchUp = 20 * time.Second
 
 var errPodLimit = errors.New("it needs more pods than kubedry's limit")
 
-// prepare applies the source's manifests and lets the cluster settle.
-func (s *stage) prepare(ctx context.Context) error {
-	src := s.Source()
-	s.SetPhase("loading " + src.Name)
+// observedTwin is a twin whose objects are being watched.
+type observedTwin struct {
+	twin.Cluster
+	client      kubernetes.Interface
+	observer    *observe.Observer
+	permissions rbac.Permissions
+}
+
+// Settle applies the source's manifests and lets the cluster come to rest. It returns the observer that watched that.
+func Settle(ctx context.Context, cluster twin.Cluster) (*observe.Observer, error) {
+	t, err := settle(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return t.observer, nil
+}
+
+func settle(ctx context.Context, cluster twin.Cluster) (*observedTwin, error) {
+	client, err := kubernetes.NewForConfig(cluster.Config())
+	if err != nil {
+		return nil, err
+	}
+	t := &observedTwin{Cluster: cluster, client: client, permissions: rbac.NewPermissions(cluster.Informers())}
+	if t.observer, err = observe.Start(ctx, cluster.Config(), cluster.Informers()); err != nil {
+		return nil, err
+	}
+	return t, t.loadSource(ctx)
+}
+
+// loadSource applies the source's manifests, stage by stage, and lets the cluster come to rest after each.
+func (t *observedTwin) loadSource(ctx context.Context) error {
+	src := t.Source()
+	t.SetPhase("loading " + src.Name)
 	if src.Copy != nil {
 		time.Sleep(catchUp)
 	}
 	// Without the source's pods, the controllers must first make their own.
-	if gap, hidden := s.Gaps().ForKind(kube.KindPod, ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
-		s.play(ctx, s.aside(diagnose.Linger))
+	if gap, hidden := t.Gaps().ForKind(kube.KindPod, ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
+		t.watch(ctx, t.shortPeriod(diagnose.Linger), noChange{})
 	}
 	onto := "the built-in cluster"
 	if src.Copy != nil {
 		onto = "its own nodes"
 	}
 	for _, files := range src.Stages() {
-		err := s.apply(ctx, files)
+		err := t.apply(ctx, files)
 		if err != nil && !errors.Is(err, errPodLimit) { // an object may need one that comes later in the files
-			err = s.apply(ctx, files)
+			err = t.apply(ctx, files)
 		}
 		if err != nil {
 			return fmt.Errorf("--against %s cannot be applied to %s:\n%w", src.Name, onto, err)
@@ -52,15 +85,15 @@ func (s *stage) prepare(ctx context.Context) error {
 }
 
 // apply applies files and lets the cluster settle.
-func (s *stage) apply(ctx context.Context, files []manifest.File) error {
+func (t *observedTwin) apply(ctx context.Context, files []manifest.File) error {
 	invocations, err := applyInvocations(files)
 	if err != nil {
 		return err
 	}
-	scene := s.aside(diagnose.Linger)
+	period := t.shortPeriod(diagnose.Linger)
 	var failures []error
 	for _, invocation := range invocations {
-		run, err := kubectl.Start(invocation, s.Config(), s.Dir())
+		run, err := kubectl.Start(invocation, t.Config(), t.Dir())
 		if err != nil {
 			return err
 		}
@@ -69,8 +102,8 @@ func (s *stage) apply(ctx context.Context, files []manifest.File) error {
 			failures = append(failures, errors.New(failure))
 		}
 	}
-	scene.patience.LookAhead = time.Now().Add(time.Minute)
-	if limit := s.play(ctx, scene).Limits.Pods; limit > 0 {
+	period.patience.LookAhead = time.Now().Add(time.Minute)
+	if limit := t.watch(ctx, period, noChange{}).Limits.Pods; limit > 0 {
 		return fmt.Errorf("%w of %d; --max-pods raises that", errPodLimit, limit)
 	}
 	return errors.Join(failures...)

@@ -1,0 +1,82 @@
+package rehearse
+
+import (
+	"time"
+
+	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/change/program"
+	"github.com/kubedry/kubedry/internal/change/upgrade"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// The jobs that this package has twins do.
+var (
+	// Job is a rehearsal.
+	Job = twin.Job[Request, Outcome]{Name: "rehearsal", Do: Play}
+	// ControlJob repeats a rehearsal without its change.
+	ControlJob = twin.Job[Control, Outcome]{Name: "control", Do: playControl}
+	// saveJob plays a cluster for a time, and takes a snapshot of it.
+	saveJob = twin.Job[time.Duration, *snapshot.Snapshot]{Name: "save", Do: playAndSave}
+)
+
+// Jobs returns the jobs that a twin's process must serve for this package to work.
+func Jobs() []twin.JobHandler { return []twin.JobHandler{Job, ControlJob, saveJob} }
+
+// Request asks a twin for a rehearsal.
+type Request struct {
+	Change ChangeSpec
+	// Horizon is how much cluster time to play at most. If it is zero, the twin plays on while there is progress.
+	Horizon time.Duration
+}
+
+// ChangeSpec describes a change in a form that can cross to the twin's process. Exactly one field is set.
+// The twin makes a change.Change of it in twin_changes.go, and nothing after that knows which kind it is.
+type ChangeSpec struct {
+	Kubectl *kubectl.Invocation `json:",omitempty"`
+	// Program needs twin.Options.Program, so a sequence can have only one.
+	Program *program.Command `json:",omitempty"`
+	Plan    *plan.Plan       `json:",omitempty"`
+	Fault   *fault.WhatIf    `json:",omitempty"`
+	Upgrade *upgrade.Upgrade `json:",omitempty"`
+	// Sequence has changes that are made one after another, up to the first that fails.
+	Sequence []ChangeSpec `json:",omitempty"`
+}
+
+// configure makes config that of a twin in which the change can show.
+func (s ChangeSpec) configure(config *twin.Config) {
+	if s.Fault != nil {
+		s.Fault.Configure(config)
+	}
+	for _, part := range s.Sequence {
+		part.configure(config)
+	}
+}
+
+// Control is what an unchanged twin must repeat of a rehearsal.
+type Control struct {
+	// Horizon is that of the rehearsal's Request.
+	Horizon time.Duration
+	// Played is how much cluster time to play.
+	Played time.Duration
+	// Try has the workloads whose next pod is to be tried.
+	Try []kube.Ref
+}
+
+// Outcome is a twin's answer.
+type Outcome struct {
+	// Report has no verdict until Run has decided it.
+	Report report.Report
+	// Output is what the change printed.
+	Output string
+	// Restless is set if things were going on in the source by themselves.
+	Restless bool
+	// Tried has the objects of the blind spots that were met after the timeline was closed.
+	Tried []kube.Ref
+	// Turns has the batches of an upgrade that were begun.
+	Turns []report.Turn
+}

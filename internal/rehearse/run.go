@@ -1,0 +1,92 @@
+package rehearse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin"
+)
+
+// Run rehearses a request in a new twin, and decides the verdict by policy.
+// What might have happened without the change too is put to a second, unchanged twin.
+func Run(ctx context.Context, options twin.Options, request Request, policy report.Policy) (Outcome, error) {
+	request.Change.configure(&options.Config)
+	outcome, err := twin.Run(ctx, options, Job, request)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if control := outcome.control(); control != nil {
+		control.Horizon = request.Horizon
+		options.Program = nil
+		unchanged, err := twin.Run(ctx, options, ControlJob, *control)
+		if err != nil {
+			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
+		}
+		outcome.discount(slices.Concat(unchanged.Report.Findings, unchanged.Report.Preexisting))
+		outcome.discountBlindSpots(unchanged.Report.BlindSpots)
+	}
+	policy.Decide(&outcome.Report)
+	return outcome, nil
+}
+
+// Repeat calls Run so many times, for a change whose outcome hangs on the scheduler's free choice.
+// Its report says in how many runs each finding appeared. onProgress is told how many runs have ended.
+func Repeat(
+	ctx context.Context, options twin.Options, request Request, policy report.Policy,
+	runs int, onProgress func(done, total int),
+) (Outcome, error) {
+	return repeat(ctx, runs, onProgress, func(ctx context.Context, first bool) (Outcome, error) {
+		options := options
+		if !first { // the others run side by side, and have one progress bar
+			options.OnProgress = nil
+		}
+		return Run(ctx, options, request, policy)
+	})
+}
+
+// repeat makes the first run alone, since that shows how big a twin is and so how many fit side by side.
+func repeat(
+	ctx context.Context, runs int, onProgress func(done, total int),
+	run func(ctx context.Context, first bool) (Outcome, error),
+) (Outcome, error) {
+	outcome, err := run(ctx, true)
+	if err != nil || runs == 1 {
+		return outcome, err
+	}
+	reports := make([]report.Report, runs)
+	reports[0] = outcome.Report
+	runAgain := func(ctx context.Context, i int) error {
+		again, err := run(ctx, false)
+		reports[1+i] = again.Report
+		return err
+	}
+	onDone := func(done int) { onProgress(1+done, runs) }
+	if err := twin.ForEach(ctx, runs-1, twin.MaxParallel(outcome.Report.Source.Pods), onDone, runAgain); err != nil {
+		return Outcome{}, err
+	}
+	outcome.Report = report.OfRuns(reports)
+	diagnose.Sort(outcome.Report.Findings)
+	return outcome, nil
+}
+
+// Save returns a snapshot of what the source of options becomes in a twin: settled, and then played for a time.
+func Save(ctx context.Context, options twin.Options, played time.Duration) (*snapshot.Snapshot, error) {
+	options.Saved = true
+	saved, err := twin.Run(ctx, options, saveJob, played)
+	if err != nil {
+		return nil, err
+	}
+	if copied := options.Source.Copy; copied != nil { // the twin does not know where its source was
+		saved.Context = copied.Context
+		saved.Server = copied.Server
+		saved.Namespace = copied.Namespace
+		saved.Kubelets = copied.Kubelets
+		saved.HelmReleases = copied.HelmReleases
+	}
+	return saved, nil
+}
