@@ -89,7 +89,7 @@ func differ() {
 	if twin.IsChild() {
 		watched := rehearse.Job
 		watched.Do = playWatched
-		server.Main(watched, rehearse.ControlJob)
+		server.Main(server.Work{Jobs: []twin.JobHandler{watched, rehearse.ControlJob}})
 	}
 	ctx, policy := context.Background(), report.Policy{FailOn: report.Error}
 	var all suite

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	_ "time/tzdata" // CronJobs name time zones, and the machine may have no database
 
 	"github.com/kubedry/kubedry/internal/cli"
 	"github.com/kubedry/kubedry/internal/lab"
@@ -11,12 +10,13 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/server"
 )
 
+// kubedry is the main function of cmd/kubedry. With it the test binary is the program, and is linked only once.
 func kubedry() {
 	switch {
 	case twin.IsChild():
-		server.Main(append(rehearse.Jobs(), lab.TwinJob)...)
+		server.Main(server.Work{Jobs: rehearse.Jobs(), PrepareLab: lab.Prepare(rehearse.Settle)})
 	case lab.IsDaemon():
-		lab.DaemonMain()
+		os.Exit(lab.DaemonMain())
 	default:
 		os.Exit(cli.Main())
 	}

@@ -32,7 +32,9 @@ func TestNothingOutlivesTheParent(t *testing.T) {
 			}
 			cmd := exec.Command("kubedry", "cordon", "worker-1", "--against=lab", "--real-time")
 			cmd.Env = append(os.Environ(), "TMPDIR="+temp, "KUBEDRY_HOME="+temp, "KUBEDRY_OFFLINE=1")
-			cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{held}, &syscall.SysProcAttr{Setpgid: true}
+			// Its descriptor is far above those that a twin gets its sockets on.
+			cmd.ExtraFiles = append(make([]*os.File, 60), held)
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			if err := cmd.Start(); err != nil {
 				t.Fatal(err)
 			}

@@ -50,7 +50,7 @@ func TestSoak(t *testing.T) {
 func soak() {
 	job := twin.Job[uint64, []string]{Name: "soak", Do: throwTrouble}
 	if twin.IsChild() {
-		server.Main(job)
+		server.Main(server.Work{Jobs: []twin.JobHandler{job}})
 	}
 	seed := must(strconv.ParseUint(os.Args[1], 10, 64))
 	config := twin.Config{Start: time.Now(), Source: source.Source{Name: source.LabName, Workers: 2 + int(seed*7%12)}, StaticControlPlane: seed%2 == 0}

@@ -1,9 +1,14 @@
 // Command kubedry is a dry run for Kubernetes that runs the controllers.
+//
+// The one binary runs as three kinds of process:
+//
+//	kubedry COMMAND   the user's command. It reads the cluster and the input, starts twins, and prints the result.
+//	kubedry __twin    a twin: the control plane and the nodes, on a virtual clock. A rehearsal is played in it.
+//	kubedry __lab     a lab's daemon. It outlives "kubedry lab up", and is the parent of the lab's twin.
 package main
 
 import (
 	"os"
-	_ "time/tzdata" // CronJobs name time zones, and the machine may have no database
 
 	"github.com/kubedry/kubedry/internal/cli"
 	"github.com/kubedry/kubedry/internal/lab"
@@ -15,9 +20,9 @@ import (
 func main() {
 	switch {
 	case twin.IsChild():
-		server.Main(append(rehearse.Jobs(), lab.TwinJob)...)
+		server.Main(server.Work{Jobs: rehearse.Jobs(), PrepareLab: lab.Prepare(rehearse.Settle)})
 	case lab.IsDaemon():
-		lab.DaemonMain()
+		os.Exit(lab.DaemonMain())
 	default:
 		os.Exit(cli.Main())
 	}

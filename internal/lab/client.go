@@ -1,160 +1,118 @@
 package lab
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
-	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/remotecommand"
-	clientexec "k8s.io/client-go/util/exec"
 
 	"github.com/kubedry/kubedry/internal/statedir"
-	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/wake"
+	"github.com/kubedry/kubedry/internal/twin/control"
 )
 
-// statusTimeout is how long a lab may take to say how it is.
-const statusTimeout = 20 * time.Second
+// endTimeout is how long a daemon may take to write down why its twin has ended.
+const endTimeout = time.Second
 
-// side returns what reaches the side door of a lab that is running, which stays open when its API is down.
-func (l Lab) side() (*rest.Config, record, error) {
+// address returns how to reach the lab, or an error that says why it is not running.
+func (l Lab) address() (address, error) {
 	if err := l.Check(); err != nil {
-		return nil, record{}, err
+		return address{}, err
 	}
-	at, err := statedir.ReadJSON[record](l.file(recordFile))
-	return &rest.Config{Host: at.Side, BearerToken: at.Token, TLSClientConfig: rest.TLSClientConfig{CAData: at.CA}}, at, err
+	return statedir.ReadJSON[address](l.file(addressFile))
 }
 
-// explain returns why the lab has ended, if it is seen to in a moment, and otherwise err.
-func (l Lab) explain(ctx context.Context, err error) error {
-	for range time.Second / pollPeriod {
-		if ended := l.Check(); ended != nil || wake.After(ctx, pollPeriod) != nil {
-			return cmp.Or(ended, err)
-		}
-	}
-	return fmt.Errorf("lab %[1]q does not answer: %[2]w\nEnd it with: kubedry lab down %[1]s", l.Name, err)
+// controlConfig returns the client configuration for the control port, which stays open while the API is down.
+func (a address) controlConfig() *rest.Config {
+	return &rest.Config{Host: a.Control, BearerToken: a.Token, TLSClientConfig: rest.TLSClientConfig{CAData: a.CA}}
 }
 
-// call has read take the answer to a request.
-func (l Lab) call(ctx context.Context, method, route string, query url.Values, read func(*json.Decoder) error) error {
-	config, _, err := l.side()
+// call calls a route of the lab's control port. Its error is ready to be shown to the user.
+func call[Input, Result any](
+	ctx context.Context, l Lab, route control.Route[Input, Result], input Input, onProgress func(twin.Progress),
+) (Result, error) {
+	var none Result
+	at, err := l.address()
 	if err != nil {
-		return err
+		return none, err
 	}
-	client, err := rest.HTTPClientFor(config)
+	transport, err := rest.TransportFor(at.controlConfig())
 	if err != nil {
-		return err
+		return none, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, config.Host+route+"?"+query.Encode(), nil)
-	if err != nil {
-		return err
+	result, err := route.Call(ctx, control.Client{URL: at.Control, Transport: transport}, input, onProgress)
+	if _, answered := errors.AsType[*control.Error](err); answered || err == nil {
+		return result, err
 	}
-	response, err := client.Do(request)
-	if err != nil {
-		return l.explain(ctx, err)
+	if errors.Is(err, control.ErrUnknownRoute) {
+		return none, fmt.Errorf("lab %[1]q was started by another release of kubedry. Its Kubernetes API still works, "+
+			"and kubedry snapshot can save it.\nEnd it with: kubedry lab down %[1]s", l.Name)
 	}
-	defer response.Body.Close() //nolint:errcheck // it was only read
-	if response.StatusCode != http.StatusOK {
-		refusal, _ := io.ReadAll(response.Body)
-		return errors.New(strings.TrimSpace(string(refusal)))
-	}
-	if err := read(json.NewDecoder(response.Body)); err != nil {
-		return l.explain(ctx, err)
-	}
-	return nil
+	return none, l.explainSilence(ctx, err)
 }
 
-// Status has a Problem if the lab cannot be used.
-func (l Lab) Status(ctx context.Context) (status Status) {
-	ctx, cancel := context.WithTimeoutCause(ctx, statusTimeout, fmt.Errorf("lab %q does not answer", l.Name))
-	defer cancel()
-	if err := l.call(ctx, http.MethodGet, statusPath, nil, func(d *json.Decoder) error { return d.Decode(&status) }); err != nil {
-		return Status{Name: l.Name, State: l.State(), Problem: err.Error()}
+// explainSilence returns the error for a call that got no answer. If the lab is seen to end within a moment, the error
+// says why it ended.
+func (l Lab) explainSilence(ctx context.Context, callErr error) error {
+	var ended error
+	_ = wait.PollUntilContextTimeout(ctx, pollPeriod, endTimeout, true, func(context.Context) (bool, error) {
+		ended = l.Check()
+		return ended != nil, nil
+	})
+	switch {
+	case ended != nil:
+		return ended
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	default:
+		return fmt.Errorf("lab %[1]q does not answer: %[2]w\nEnd it with: kubedry lab down %[1]s", l.Name, callErr)
 	}
-	_, at, _ := l.side() // it has just been read
-	status.Name, status.State, status.Server, status.Kubeconfig, status.AuditLog = l.Name, Running, at.Server, l.Kubeconfig(), l.file(auditFile)
-	status.PID, _ = l.keeper()
-	return status
 }
 
-// SetSpeed sets how many times as fast as the wall clock the lab's runs.
+// ParseSpeed parses a speed that a lab takes: a number, with or without an x after it.
+func ParseSpeed(text string) (float64, error) {
+	speed, err := strconv.ParseFloat(strings.TrimSuffix(text, "x"), 64)
+	if err != nil || !(twin.SpeedRequest{Speed: speed}).Valid() {
+		return 0, fmt.Errorf("a speed is a number from %v to %v, where 1 is real time, not %q",
+			twin.MinSpeed, twin.MaxSpeed, text)
+	}
+	return speed, nil
+}
+
+// SetSpeed sets how many times as fast as the wall clock the lab's clock runs.
 func (l Lab) SetSpeed(ctx context.Context, speed float64) error {
-	return l.call(ctx, http.MethodPost, speedPath, url.Values{"speed": {fmt.Sprint(speed)}}, func(*json.Decoder) error { return nil })
+	_, err := call(ctx, l, twin.SpeedRoute, twin.SpeedRequest{Speed: speed}, nil)
+	return err
 }
 
 // Power switches a node's machine on or off.
 func (l Lab) Power(ctx context.Context, node string, on bool) error {
-	return l.call(ctx, http.MethodPost, powerPath, url.Values{"node": {node}, "on": {fmt.Sprint(on)}}, func(*json.Decoder) error { return nil })
+	_, err := call(ctx, l, twin.PowerRoute, twin.PowerRequest{Node: node, On: on}, nil)
+	return err
 }
 
-// Warp runs the lab's clock ahead. If ctx ends first, the clock stays where it has got to.
+// ParseWarp parses a length of time that a lab can warp by.
+func ParseWarp(text string) (time.Duration, error) {
+	by, err := time.ParseDuration(text)
+	if err != nil || !(twin.WarpRequest{By: by}).Valid() {
+		return 0, fmt.Errorf("a warp goes forward by a time such as 90s, 10m or 2h, up to a year, not %q", text)
+	}
+	return by, nil
+}
+
+// Warp is what happened while a lab's clock ran ahead.
+type Warp twin.Warp
+
+// Warp runs the lab's clock ahead. If ctx ends first, the clock stays where it has got to. onProgress may be nil.
 func (l Lab) Warp(ctx context.Context, by time.Duration, onProgress func(twin.Progress)) (*Warp, error) {
-	var last warpNews
-	err := l.call(ctx, http.MethodPost, warpPath, url.Values{"by": {by.String()}}, func(d *json.Decoder) (err error) {
-		for ; err == nil && last.Result == nil; err = d.Decode(&last) {
-			onProgress(twin.Progress{Phase: "warping", Played: last.Played})
-		}
-		return err
-	})
-	return last.Result, err
-}
-
-// plainWord is one that the node's shell may be left to expand, or an operator.
-var plainWord = regexp.MustCompile(`^([\w@%+=:,./*?~-]+|&&|\|\|?|;|2?>>?|2>&1|<)$`)
-
-// script joins a command for a node's shell. One word is a script as it stands. Of several, each
-// stays one word, unlike with ssh, and yet patterns, pipes and redirections work as they do there.
-func script(command []string) string {
-	words := slices.Clone(command)
-	for i, word := range words {
-		if len(words) > 1 && !plainWord.MatchString(word) {
-			words[i] = textfmt.ShellWord(word)
-		}
-	}
-	return strings.Join(words, " ")
-}
-
-// Login runs a command, or without one a shell, on a node. It returns the exit status.
-func (l Lab) Login(ctx context.Context, node string, command []string, streams remotecommand.StreamOptions) (int, error) {
-	config, _, err := l.side()
+	warp, err := call(ctx, l, twin.WarpRoute, twin.WarpRequest{By: by}, onProgress)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	address, err := url.Parse(config.Host + loginPath)
-	if err != nil {
-		return 0, err
-	}
-	query := url.Values{"node": {node}, "script": {script(command)}, corev1.ExecStdinParam: {"1"}, corev1.ExecStdoutParam: {"1"}}
-	if streams.Tty {
-		query.Set(corev1.ExecTTYParam, "1")
-	} else {
-		query.Set(corev1.ExecStderrParam, "1")
-	}
-	address.RawQuery = query.Encode()
-	session, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, address)
-	if err != nil {
-		return 0, err
-	}
-	if err = session.StreamWithContext(ctx, streams); err == nil {
-		return 0, nil
-	}
-	if exit, ok := errors.AsType[clientexec.CodeExitError](err); ok {
-		return exit.Code, nil
-	}
-	if _, refusal, ok := strings.Cut(err.Error(), "unable to upgrade connection: "); ok {
-		return 0, errors.New(refusal)
-	}
-	return 0, l.explain(ctx, err)
+	return (*Warp)(&warp), nil
 }

@@ -1,12 +1,13 @@
 // Package lab keeps twins running for people to use with kubectl.
 //
-// A lab is three processes. The command that starts it leaves a keeper behind, which holds the
-// lab's lock, answers questions about images, and is the parent of the twin. Later commands
-// find the twin through the lab's directory, and talk to it through a side door of its own.
+// A lab is two processes that outlive the command that started them. Up leaves a daemon behind (kubedry __lab), which
+// holds the lab's lock, looks images up, and is the parent of the twin (kubedry __twin). Later commands find the
+// twin's control port in the lab's directory, and call the routes that package twin declares.
+//
+// daemon.go runs in the daemon, prepare.go in the twin, and the other files in the user's command.
 package lab
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -18,125 +19,92 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// DefaultName is that of a lab that is given none.
+// DefaultName is the name of a lab that is given none.
 const DefaultName = "default"
+
+// contextPrefix begins the name of each lab's context in a kubeconfig.
+const contextPrefix = "kubedry-"
 
 // The files in a lab's directory.
 const (
-	lockFile       = "lock"
-	recordFile     = "lab.json"
+	// lockFile is locked by the daemon for as long as that lives.
+	lockFile = "lock"
+	// addressFile has the lab's address. It is written once the lab can be used.
+	addressFile = "lab.json"
+	// failureFile says why the twin has ended, if the daemon lived to see that.
 	failureFile    = "failure"
 	kubeconfigFile = "kubeconfig"
-	mergeFile      = "merged.json"
-	auditFile      = "audit.log"
-	logFile        = "kubernetes.log"
+	// mergeFile records what Merge did to a user's kubeconfig.
+	mergeFile = "merged.json"
+	auditFile = "audit.log"
+	// logFile has upstream's logs, if they were asked for.
+	logFile = "kubernetes.log"
 )
 
-// Lab is a name, and the directory for a lab of that name. There need not be one.
+// Lab is the name of a lab, and kubedry's home directory, below which the lab has its own. The lab need not exist.
 type Lab struct{ Name, Home string }
 
-// record is what a keeper writes down once its lab can be used.
-type record struct {
-	Server, Side string
-	CA           []byte
-	Token        string
+// address is the content of addressFile: how to reach a lab's two ports.
+type address struct {
+	// Server is the URL of the Kubernetes API, and Control the URL of the control port.
+	Server  string
+	Control string `json:"Side"`
+	CA      []byte
+	Token   string
 }
 
-// Named returns the lab of that name under home.
+// Named returns the lab of that name under home, or an error if no lab can have the name.
 func Named(home, name string) (Lab, error) {
 	if len(validation.IsDNS1123Label(name)) > 0 {
 		return Lab{}, fmt.Errorf("a lab's name is up to 63 lower-case letters, digits and inner hyphens, not %q", name)
 	}
 	home, err := filepath.Abs(home)
-	return Lab{name, home}, err
+	return Lab{Name: name, Home: home}, err
 }
 
-// All returns the labs under home, whatever their state.
-func All(home string) (labs []Lab) {
-	entries, _ := os.ReadDir(filepath.Join(home, "labs")) // without the directory there are none
+// All returns the labs under home that are starting, running or lost, by name.
+func All(home string) []Lab {
+	entries, _ := os.ReadDir(filepath.Join(home, "labs")) // without the directory there are no labs
+	var labs []Lab
 	for _, entry := range entries {
-		if l, err := Named(home, entry.Name()); err == nil && l.State() != Absent {
+		l, err := Named(home, entry.Name())
+		if err == nil && l.State() != Absent {
 			labs = append(labs, l)
 		}
 	}
 	return labs
 }
 
-// Choose returns the lab that a command with no name means: the one whose
-// kubeconfig is among those in use, or else the default one, or else the only one.
+// Choose returns the lab that a command with no name means: the one whose kubeconfig is among those in use, or else
+// the default lab, or else the only one.
 func Choose(home string, kubeconfigs []string) (Lab, error) {
 	labs := All(home)
-	for _, meant := range []func(Lab) bool{
-		func(l Lab) bool { return slices.Contains(kubeconfigs, l.Kubeconfig()) },
-		func(l Lab) bool { return l.Name == DefaultName || len(labs) == 1 },
-	} {
-		if i := slices.IndexFunc(labs, meant); i >= 0 {
-			return labs[i], nil
-		}
-	}
 	if len(labs) == 0 {
 		return Lab{}, errors.New("there is no lab; start one with: kubedry lab up")
+	}
+	for _, l := range labs {
+		if slices.Contains(kubeconfigs, l.Kubeconfig()) {
+			return l, nil
+		}
+	}
+	for _, l := range labs {
+		if l.Name == DefaultName || len(labs) == 1 {
+			return l, nil
+		}
 	}
 	return Lab{}, fmt.Errorf("there are several labs; choose one with --name: %s", Names(labs))
 }
 
-// Names lists labs for a message.
+// Names lists the names of labs for a message.
 func Names(labs []Lab) string {
-	var names []string
-	for _, l := range labs {
-		names = append(names, l.Name)
-	}
-	return textfmt.Some(names, 8)
+	return textfmt.Some(textfmt.Each(labs, func(l Lab) string { return l.Name }), 8)
 }
 
 func (l Lab) dir() string             { return filepath.Join(l.Home, "labs", l.Name) }
 func (l Lab) file(name string) string { return filepath.Join(l.dir(), name) }
 
-// Kubeconfig is the path of the lab's own.
+// Kubeconfig returns the path of the lab's own kubeconfig.
 func (l Lab) Kubeconfig() string { return l.file(kubeconfigFile) }
 
-// Context is the name of its context, cluster and user in a kubeconfig.
-func (l Lab) Context() string { return "kubedry-" + l.Name }
-
-// State is where a lab is in its life.
-type State string
-
-// The states.
-const (
-	Absent   State = "absent"
-	Starting State = "starting"
-	Running  State = "running"
-	// Lost is a lab that has ended without being taken down.
-	Lost State = "lost"
-)
-
-// State asks the kernel, so that no file left behind by a crash can mislead it.
-func (l Lab) State() State {
-	_, kept := l.keeper()
-	_, unrecorded := os.Stat(l.file(recordFile))
-	_, unfailed := os.Stat(l.file(failureFile))
-	switch {
-	case unfailed == nil, !kept && unrecorded == nil:
-		return Lost
-	case !kept:
-		return Absent
-	case unrecorded != nil:
-		return Starting
-	}
-	return Running
-}
-
-// Check returns why the lab cannot be used, or nil.
-func (l Lab) Check() error {
-	switch l.State() {
-	case Absent:
-		return fmt.Errorf("there is no lab %q; start it with: kubedry lab up %s", l.Name, l.Name)
-	case Starting:
-		return fmt.Errorf("lab %q is still starting", l.Name)
-	case Lost:
-		failure, _ := os.ReadFile(l.file(failureFile)) // a keeper that was killed leaves none
-		return fmt.Errorf("lab %[1]q is not running: %[2]s\nIt lived in memory, so its cluster is gone. Start a new one with: kubedry lab up %[1]s",
-			l.Name, cmp.Or(string(failure), "its process was killed, or the machine was restarted."))
-	}
-	return nil
-}
+// Context returns the name of the lab's context, cluster and user in a kubeconfig.
+func (l Lab) Context() string { return contextPrefix + l.Name }

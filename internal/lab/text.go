@@ -9,6 +9,7 @@ import (
 
 const clockLayout = "2006-01-02 15:04:05 MST"
 
+// String returns the status as kubedry lab status prints it.
 func (s Status) String() string {
 	if s.Problem != "" {
 		return textfmt.Printable(s.Problem) + "\n"
@@ -17,8 +18,10 @@ func (s Status) String() string {
 	if !s.Serving {
 		api += " (down)"
 	}
+	nodes := textfmt.Count(s.Nodes, "node")
+	pods := textfmt.Count(s.Pods, "pod")
 	return fmt.Sprintf("Lab %q is running.\n", s.Name) + textfmt.Columns("  ", [][]string{
-		{"Cluster", fmt.Sprintf("%s from %s: %d of %s ready, %s", s.Version, s.Source, s.ReadyNodes, textfmt.Count(s.Nodes, "node"), textfmt.Count(s.Pods, "pod"))},
+		{"Cluster", fmt.Sprintf("%s from %s: %d of %s ready, %s", s.Version, s.Source, s.ReadyNodes, nodes, pods)},
 		{"Clock", fmt.Sprintf("%s, at speed %v", s.Clock.Format(clockLayout), s.Speed)},
 		{"API", api},
 		{"Kubeconfig", s.Kubeconfig},
@@ -26,10 +29,13 @@ func (s Status) String() string {
 	})
 }
 
+// String returns the report as kubedry lab warp prints it.
 func (w Warp) String() string {
 	text := fmt.Sprintf("Warped %s, to %s.\n", w.Played, w.Clock.Format(clockLayout))
 	if w.NewPods+w.GonePods+w.Restarts > 0 {
-		text += fmt.Sprintf("%s created, %d removed, %s.\n", textfmt.Count(w.NewPods, "pod"), w.GonePods, textfmt.Count(w.Restarts, "restart"))
+		created := textfmt.Count(w.NewPods, "pod")
+		restarts := textfmt.Count(w.Restarts, "restart")
+		text += fmt.Sprintf("%s created, %d removed, %s.\n", created, w.GonePods, restarts)
 	} else if len(w.Timeline) == 0 {
 		text += "Nothing happened.\n"
 	}
@@ -40,15 +46,14 @@ func (w Warp) String() string {
 	for _, f := range w.Problems {
 		problems = append(problems, []string{string(f.Code), f.Object.String() + ": " + f.Summary})
 	}
-	if text += textfmt.Columns("  ", moments); len(problems) > 0 {
+	text += textfmt.Columns("  ", moments)
+	if len(problems) > 0 {
 		text += "Wrong now (kubedry why says more):\n" + textfmt.Columns("  ", problems)
 	}
 	return text
 }
 
-// Requests is a part of the audit log.
-type Requests []Request
-
+// String returns the requests as the table that kubedry lab audit prints.
 func (all Requests) String() string {
 	rows := [][]string{{"TIME", "USER", "VERB", "OBJECT", "CODE"}}
 	for _, r := range all {

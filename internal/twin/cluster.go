@@ -14,7 +14,6 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/twin/bridge"
 )
 
 // Cluster is a running twin, as a rehearsal inside the twin's process sees it. Its methods must be called on the
@@ -113,13 +112,4 @@ type Programs interface {
 type PhaseReporter interface {
 	// SetPhase names what the twin is doing from this moment on, such as "playing".
 	SetPhase(phase string)
-}
-
-// LabCluster is a twin that can be opened to a lab's users.
-type LabCluster interface {
-	Cluster
-	// Open lets a lab's users in for good, and paces the clock from then on. side gets the requests for doorway.SidePath.
-	Open(ctx context.Context, side http.Handler) *bridge.Residence
-	// Login serves a shell on a node, as a kubelet serves exec.
-	Login(w http.ResponseWriter, r *http.Request, node, script string)
 }

@@ -10,47 +10,81 @@ import (
 	"syscall"
 )
 
-// Errors cross from the child as text, so these go by the system's messages.
+// Errors cross from the twin's process as text, so they are recognized by the messages of the system and of Go.
 var (
-	noRoom   = regexp.MustCompile(`no space left on device|dis[ck] quota exceeded|file too large`)
-	noMemory = regexp.MustCompile(`(?m)^(fatal error|runtime): .*(out of memory|cannot allocate memory|failed to reserve|failed to create new OS thread)`)
-)
-
-// lackOfRoom returns an error that says what to do if a message tells of a full disk, and otherwise nil.
-func lackOfRoom(message string) error {
-	cause := noRoom.FindString(message)
-	if cause == "" {
-		return nil
-	}
-	return fmt.Errorf("the twin cannot write to the temporary directory %s: %s. Free some space there, or set TMPDIR to a directory that has more", os.TempDir(), cause)
-}
-
-// lackOfMemory returns an error that says what to do if that is what a twin died of, and otherwise nil.
-func lackOfMemory(ended error, stderr string) error {
-	const advice = "Give the machine or the container more memory, or run fewer twins at once: one needs about 700 MiB, and 300 KiB for each pod"
-	if noMemory.MatchString(stderr) {
-		return errors.New("the twin crashed: it ran out of memory. " + advice)
-	}
-	if exit, ok := errors.AsType[*exec.ExitError](ended); ok {
-		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGKILL {
-			return errors.New("the twin crashed: it was killed (SIGKILL), which is what the system does when memory runs out. " + advice)
-		}
-	}
-	return nil
-}
-
-var (
-	// runtimeFailure is a message of Go's own. That of any other panic may quote an object, and so a credential.
+	diskFull    = regexp.MustCompile(`no space left on device|dis[ck] quota exceeded|file too large`)
+	outOfMemory = regexp.MustCompile(`(?m)^(fatal error|runtime): .*` +
+		`(out of memory|cannot allocate memory|failed to reserve|failed to create new OS thread)`)
+	// runtimeFailure matches a message of Go's own. Any other panic's message may quote an object, and so a credential.
 	runtimeFailure = regexp.MustCompile(`(?m)^(?:fatal error|panic: runtime error): .*`)
-	// stackFrame is a function that is not of Go's own library.
+	// stackFrame matches a function in a stack trace that is not in Go's own library.
 	stackFrame = regexp.MustCompile(`(?m)^[\w-]+\.[\w.-]+/\S+\(`)
 )
 
-// crashReason says in a line what a twin died of, which is a bug.
-func crashReason(ended error, stderr string) string {
-	cause := fmt.Sprint(ended)
-	_, trace, panicked := strings.Cut("\n"+stderr, "\npanic: ")
-	if failure := runtimeFailure.FindString(stderr); failure != "" {
+// crashError explains a twin that ended with exitErr and gave no answer. If the machine lacked memory or disk space,
+// the error says what to do. Any other crash is a bug, and an *InternalError.
+func crashError(o Options, exitErr error, output string) error {
+	message := crashMessage(output)
+	if err := outOfMemoryError(exitErr, message); err != nil {
+		return err
+	}
+	if err := diskFullError(message); err != nil {
+		return err
+	}
+	return newInternalError(crashReason(exitErr, message), o, output)
+}
+
+// crashMessage returns what a twin printed as it crashed, without the logs that came before.
+func crashMessage(output string) string {
+	lines := strings.Split(output, "\n")
+	for i, line := range lines {
+		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+			return strings.Join(lines[max(0, i-1):], "\n")
+		}
+	}
+	return strings.Join(lines[max(0, len(lines)-5):], "\n")
+}
+
+// diskFullError returns an error that says what to do if message tells of a full disk, and otherwise nil.
+func diskFullError(message string) error {
+	cause := diskFull.FindString(message)
+	if cause == "" {
+		return nil
+	}
+	const advice = "Free some space there, or set TMPDIR to a directory that has more"
+	return fmt.Errorf("the twin cannot write to the temporary directory %s: %s. %s", os.TempDir(), cause, advice)
+}
+
+// outOfMemoryError returns an error that says what to do if a twin crashed for lack of memory, and otherwise nil.
+func outOfMemoryError(exitErr error, message string) error {
+	var cause string
+	switch {
+	case outOfMemory.MatchString(message):
+		cause = "it ran out of memory"
+	case wasKilled(exitErr):
+		cause = "it was killed (SIGKILL), which is what the system does when memory runs out"
+	default:
+		return nil
+	}
+	const advice = "Give the machine or the container more memory, or run fewer twins at once"
+	return fmt.Errorf("the twin crashed: %s. %s: one needs about %d MiB, and %d KiB for each pod",
+		cause, advice, twinMemory>>20, podMemory>>10)
+}
+
+func wasKilled(exitErr error) bool {
+	exit, ok := errors.AsType[*exec.ExitError](exitErr)
+	if !ok {
+		return false
+	}
+	status, ok := exit.Sys().(syscall.WaitStatus)
+	return ok && status.Signal() == syscall.SIGKILL
+}
+
+// crashReason says in one line what a twin crashed of, and quotes nothing that could hold a credential.
+func crashReason(exitErr error, message string) string {
+	cause := fmt.Sprint(exitErr)
+	_, trace, panicked := strings.Cut("\n"+message, "\npanic: ")
+	if failure := runtimeFailure.FindString(message); failure != "" {
 		cause = failure
 	} else if panicked {
 		cause = "a panic"
@@ -59,15 +93,4 @@ func crashReason(ended error, stderr string) string {
 		cause += " in " + strings.TrimSuffix(frame, "(")
 	}
 	return "the twin crashed (" + cause + ")"
-}
-
-// lastWords returns what a twin that died wrote to say why, without the logs that came before.
-func lastWords(stderr string) string {
-	lines := strings.Split(stderr, "\n")
-	for i, line := range lines {
-		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
-			return strings.Join(lines[max(0, i-1):], "\n")
-		}
-	}
-	return strings.Join(lines[max(0, len(lines)-5):], "\n")
 }

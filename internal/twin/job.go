@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/kubedry/kubedry/internal/twin/control"
 )
 
 // Job is a kind of work that is done inside a twin's process, such as a rehearsal. The parent asks for it with Run,
@@ -13,6 +15,28 @@ type Job[Input, Result any] struct {
 	Name string
 	// Do runs in the twin's process, on the twin's clock. Its error reaches the parent as text.
 	Do func(ctx context.Context, cluster Cluster, input Input) (Result, error)
+}
+
+// Run starts a twin, has it do a job, and returns the result. When Run returns, for whatever reason, the twin's
+// process and its files are gone. Its errors are those of Twin's methods.
+func Run[Input, Result any](ctx context.Context, o Options, job Job[Input, Result], input Input) (Result, error) {
+	t, err := Start(ctx, o)
+	if err != nil {
+		return *new(Result), err
+	}
+	defer t.Close()
+	return job.RunIn(t, input)
+}
+
+// RunIn has a twin that is running do the job. The twin can take another job afterwards, even if this one has
+// returned an error of its own.
+func (j Job[Input, Result]) RunIn(t *Twin, input Input) (Result, error) {
+	route := control.Route[Input, Result](JobRoute(j.Name))
+	result, err := route.Call(t.ctx, t.client, input, t.options.OnProgress)
+	if err != nil {
+		return result, t.explain(err)
+	}
+	return result, nil
 }
 
 // JobHandler is a Job of any input and result, as the twin's process serves it.

@@ -1,96 +1,117 @@
-// Package twin starts a twin in a child process and gives it a job. It links
-// none of the control plane; that is in twin/server, the child's side.
-//
-// The child gets one Request and then Replies on its standard input, writes Messages
-// to its standard output, and ends when it has answered or its input is closed.
-// So it cannot outlive its parent, however the parent dies.
 package twin
 
 import (
-	"cmp"
-	"os"
-	"time"
+	"context"
+	"errors"
+	"sync"
 
 	"github.com/kubedry/kubedry/internal/cluster/source"
-	"github.com/kubedry/kubedry/internal/kube/release"
-	"github.com/kubedry/kubedry/internal/twin/assumptions"
-	"github.com/kubedry/kubedry/internal/twin/registry"
+	"github.com/kubedry/kubedry/internal/twin/control"
 )
 
-// childArgument is the only argument of a process that is to be a twin.
-const childArgument = "__twin"
+// Twin is a twin's process, as its parent sees it. Its methods must be called one at a time.
+//
+// If the twin itself has failed, a method's error is an *InternalError, or says what the machine lacks.
+// If the context of Start has ended, the error is that context's cause.
+type Twin struct {
+	// options has no source, so that a lab's daemon does not hold on to the copy.
+	options Options
+	// ctx is the twin's lifetime. Ending it kills the process and the program.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
 
-// IsChild reports whether this process was started to be a twin. It must then call server.Main.
-func IsChild() bool { return len(os.Args) == 2 && os.Args[1] == childArgument }
+	dir     *workDir
+	ports   *ports
+	process *process
+	client  control.Client
+	// callbacks counts the goroutine that answers the twin's calls.
+	callbacks sync.WaitGroup
 
-// Config describes a twin.
-type Config struct {
-	Source source.Source
-	// Version is the Kubernetes version to be, from package release. Empty is the newest.
-	Version string
-	// Start is what the twin's clock shows at first, unless it is in RealTime.
-	Start    time.Time
-	RealTime bool
-	// Verbosity is that of upstream's logs. At zero there are none.
-	Verbosity   int
-	Assumptions assumptions.File
-	// MaxPods, if set, takes the place of the limit on pods that follows from the cluster's size.
-	MaxPods int
-	// Lab is set if people will use the twin. It then keeps an AuditLog in that file.
-	Lab      bool
-	AuditLog string
-	// Saved is set if a snapshot will be taken of the twin.
-	Saved bool
-	// StaticControlPlane has the control plane's parts run only while their static pods do, as they always do in a lab.
-	StaticControlPlane bool
-	// WithoutStandIns has the names of the stand-ins that are switched off, from package standins.
-	WithoutStandIns []string
+	closeOnce sync.Once
+	// exitErr is how the process ended. It is set by Close.
+	exitErr error
 }
 
-// StartFrom sets the source. The twin of a copy begins at the copy's time, and unless it has a version, with the nearest to the copy's.
-func (c *Config) StartFrom(src source.Source) {
-	if c.Source, c.Start = src, time.Now(); src.Copy != nil {
-		nearest, _ := release.Nearest(src.Copy.Version)
-		c.Start, c.Version = src.Copy.Taken, cmp.Or(c.Version, nearest)
+// Start starts a twin, and returns when its nodes take pods. The twin's clock then stands still until it is given a
+// job. The twin is killed if ctx ends. The caller must call Close, unless Start fails.
+func Start(ctx context.Context, o Options) (*Twin, error) {
+	t, err := launch(ctx, o)
+	if err != nil {
+		return nil, err
 	}
+	request := LoadRequest{Config: o.Config, Dir: t.dir.path, LookUpImages: o.LookUp != nil, Ports: t.ports.credentials}
+	t.client, err = control.NewClient(t.process.controlSocket)
+	if err == nil {
+		_, err = LoadRoute.Call(t.ctx, t.client, request, o.OnProgress)
+	}
+	if err != nil {
+		defer t.Close()
+		return nil, t.explain(err)
+	}
+	return t, nil
 }
 
-// EntranceFD is the child's descriptor for the first socket of an entrance.
-const EntranceFD = 3
-
-// Call asks the parent a Question, or to start or stop its Program, or says that the lab is Open.
-type Call struct {
-	// Line comes back in the reply.
-	Line              int
-	Question          *registry.Query
-	Start, Stop, Open bool
-	// Hide has values to mask in the Program's output. They are bytes, since JSON would alter a string that is not UTF-8.
-	Hide [][]byte `json:",omitempty"`
+// launch starts a twin's process, and begins to answer its calls.
+func launch(ctx context.Context, o Options) (*Twin, error) {
+	ports, err := openPorts(o)
+	if err != nil {
+		return nil, err
+	}
+	defer ports.close()
+	dir, err := newWorkDir()
+	if err != nil {
+		if diskFull := diskFullError(err.Error()); diskFull != nil {
+			return nil, diskFull
+		}
+		return nil, err
+	}
+	t := &Twin{options: o, dir: dir, ports: ports}
+	t.options.Source = source.Source{}
+	t.ctx, t.cancel = context.WithCancelCause(ctx)
+	t.process, err = startProcess(t.ctx, o, dir.path, ports.files)
+	if err != nil {
+		t.cancel(nil)
+		dir.remove()
+		return nil, err
+	}
+	t.callbacks.Go(t.serveCallbacks)
+	return t, nil
 }
 
-// Reply answers a call.
-type Reply struct {
-	Line  int
-	Image registry.Image
-	Exit  *ProgramExit
-	// Hidden says that the values of the last call to Hide are masked.
-	Hidden bool
+// Close ends the twin. When it returns, the process, the program and the twin's files are gone.
+// It may be called more than once.
+func (t *Twin) Close() {
+	t.closeOnce.Do(func() {
+		t.exitErr = t.process.stop()
+		t.cancel(errors.New("the twin has ended"))
+		t.callbacks.Wait()
+		t.dir.remove()
+	})
 }
 
-// Message is what the child tells. Exactly one field is set, and all but Progress and Call are its last word.
-type Message[Result any] struct {
-	Progress *Progress `json:",omitempty"`
-	Call     *Call     `json:",omitempty"`
-	Result   *Result   `json:",omitempty"`
-	// Error is the job's own, such as bad input.
-	Error string `json:",omitempty"`
-	// Fault is the twin's: it could not start, or its clock froze.
-	Fault string `json:",omitempty"`
-}
-
-// Progress is where a job is.
-type Progress struct {
-	Phase string
-	// Played is the cluster time since the phase began.
-	Played time.Duration
+// explain turns the error of a call into one for the user. Unless it is only a job's own error, it closes the twin,
+// since how the process ended and what it printed are a part of the explanation.
+func (t *Twin) explain(callErr error) error {
+	if t.ctx.Err() != nil {
+		return context.Cause(t.ctx)
+	}
+	answer, answered := errors.AsType[*control.Error](callErr)
+	if answered {
+		if diskFull := diskFullError(answer.Message); diskFull != nil {
+			return diskFull
+		}
+		if !answer.Internal {
+			return errors.New(answer.Message)
+		}
+	}
+	t.Close()
+	output := t.process.output.String()
+	switch {
+	case answered:
+		return newInternalError(answer.Message, t.options, output)
+	case t.exitErr == nil:
+		return newInternalError("the twin gave no answer ("+callErr.Error()+")", t.options, output)
+	default:
+		return crashError(t.options, t.exitErr, output)
+	}
 }

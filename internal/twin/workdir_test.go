@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestSweepTakesOnlyAbandonedDirectories(t *testing.T) {
+func TestOnlyAbandonedDirectoriesAreRemoved(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	old := func() *workDir {
 		dir, err := newWorkDir()
@@ -21,9 +21,9 @@ func TestSweepTakesOnlyAbandonedDirectories(t *testing.T) {
 	inUse, abandoned := old(), old()
 	defer inUse.remove()
 	_ = abandoned.lock.Close()
-	sweep()
+	removeAbandonedDirs()
 	if _, err := os.Stat(inUse.path); err != nil {
-		t.Error("a directory in use was swept")
+		t.Error("a directory in use was removed")
 	}
 	if _, err := os.Stat(abandoned.path); err == nil {
 		t.Error("an abandoned directory was left")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"regexp"
@@ -295,7 +294,7 @@ var crash = define("crash", func(context.Context, *cluster, func(string, ...any)
 	select {}
 })
 
-func TestAFaultIsNeverAResult(t *testing.T) {
+func TestAFreezeOrACrashIsNeverAResult(t *testing.T) {
 	t.Parallel()
 	for name, want := range map[string][2]string{
 		lockHeldAsleep: {"clock froze", "sync.(*Mutex).Lock"},
@@ -304,11 +303,11 @@ func TestAFaultIsNeverAResult(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, err := tryScenario(t, name, twin.Config{})
-			fault, ok := errors.AsType[*twin.Fault](err)
+			failure, ok := errors.AsType[*twin.InternalError](err)
 			if !ok || !strings.Contains(err.Error(), want[0]) || !strings.Contains(err.Error(), "--real-time") {
-				t.Fatalf("got %v, want a fault that says %q and points to --real-time", err, want[0])
+				t.Fatalf("got %v, want an internal error that says %q and points to --real-time", err, want[0])
 			}
-			if diagnostic, err := os.ReadFile(fault.File); err != nil || !strings.Contains(string(diagnostic), want[1]) {
+			if diagnostic, err := os.ReadFile(failure.File); err != nil || !strings.Contains(string(diagnostic), want[1]) {
 				t.Errorf("the diagnostic file lacks %q: %v", want[1], err)
 			}
 		})
@@ -318,14 +317,6 @@ func TestAFaultIsNeverAResult(t *testing.T) {
 func TestRealTimeGetsPastAFreeze(t *testing.T) {
 	t.Parallel()
 	runScenario(t, lockHeldAsleep, twin.Config{RealTime: true})
-}
-
-func TestWatchdogCatchesASpin(t *testing.T) {
-	var reason string
-	watch(&pulse{}, limits{tick: time.Millisecond, idle: 1000, busy: 20}, io.Discard, nil, func(r string) { reason = r })
-	if !strings.Contains(reason, "froze") {
-		t.Errorf("got %q", reason)
-	}
 }
 
 var taintConflict = define("taint conflict", func(ctx context.Context, c *cluster, log func(string, ...any)) error {

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -19,9 +18,9 @@ import (
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
-	"github.com/kubedry/kubedry/internal/twin/bridge"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
+	"github.com/kubedry/kubedry/internal/twin/internal/bridge"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 	"github.com/kubedry/kubedry/internal/twin/internal/standin"
@@ -29,8 +28,9 @@ import (
 
 // cluster implements twin.Cluster.
 type cluster struct {
+	twin.Programs
 	config    twin.Config
-	outside   *outside
+	process   *process
 	plane     *controlplane.ControlPlane
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
@@ -43,14 +43,14 @@ type cluster struct {
 	standIns *standin.Set
 	dir      string
 	podLimit int
-	// residence is set once a lab is open.
-	residence atomic.Pointer[bridge.Residence]
+	// labClock is set once a lab is open.
+	labClock atomic.Pointer[bridge.LabClock]
 }
 
-// start puts a twin together, and returns when its nodes take pods.
-func start(ctx context.Context, config twin.Config, dir string, outside *outside) (*cluster, error) {
+// startCluster puts a twin together, and returns when its nodes take pods.
+func startCluster(ctx context.Context, config twin.Config, dir string, p *process) (*cluster, error) {
 	config.Version = cmp.Or(config.Version, release.Embedded)
-	c := &cluster{config: config, dir: dir, outside: outside}
+	c := &cluster{config: config, dir: dir, process: p, Programs: newPrograms(p, config)}
 	c.SetPhase("starting the twin")
 	c.behaviour = behaviour.NewModel(config.Assumptions, &c.assumed)
 	placeholders := cmp.Or(config.Source.Copy, &snapshot.Snapshot{}).Placeholders()
@@ -60,16 +60,16 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 	}
 	c.podLimit = podLimit(config, copied.Objects)
 	if err := checkCopiedReplicas(copied.Objects, c.podLimit); err != nil {
-		outside.refuse(err)
+		p.abort(err)
 	}
 	if !config.Lab {
-		outside.memoryLimit.Store(memoryLimit(config.Source, c.podLimit))
+		p.memoryLimit.Store(memoryLimit(config.Source, c.podLimit))
 	}
 	loaded := time.Now()
 	gateway := &standin.Gateway{}
 	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
 		Dir: dir, Egress: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(), Placeholders: placeholders,
-		AdminToken: outside.token, AuditLog: config.AuditLog, TrimManagedFields: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
+		AdminToken: p.adminToken, AuditLog: config.AuditLog, TrimManagedFields: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
 	}); err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func start(ctx context.Context, config twin.Config, dir string, outside *outside
 		return nil, err
 	}
 	c.awaitAggregatedAPIs(ctx)
-	if err := c.plane.StartControllers(ctx, c.followAPI); err != nil {
+	if err := c.plane.StartControllers(ctx, c.followAPIServer); err != nil {
 		return nil, err
 	}
 	if config.Source.Copy == nil {
@@ -104,13 +104,14 @@ func (c *cluster) syncInformers(ctx context.Context) {
 
 func (c *cluster) Config() *rest.Config                       { return c.plane.Admin() }
 func (c *cluster) Informers() informers.SharedInformerFactory { return c.informers }
+func (c *cluster) Serving() bool { return c.plane.Serving() }
 func (c *cluster) Dir() string                                { return c.dir }
 func (c *cluster) Source() source.Source                      { return c.config.Source }
 func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }
 func (c *cluster) PodsCreated() int                           { return c.plane.PodsCreated() }
 func (c *cluster) PodLimit() int                              { return c.podLimit }
 func (c *cluster) TakePodsOverMemoryLimit() []*corev1.Pod     { return c.fleet.TakeOverMemoryBudget() }
-func (c *cluster) SetPhase(phase string)                      { c.outside.pulse.announce(phase) }
+func (c *cluster) SetPhase(phase string)                      { c.process.heartbeat.setPhase(phase) }
 
 func (c *cluster) TakeAssumptions() []report.Assumption {
 	c.behaviour.NoteUnused()
@@ -121,18 +122,10 @@ func (c *cluster) TakeAssumptions() []report.Assumption {
 }
 
 func (c *cluster) EnableImageLookups() {
-	if c.outside.lines != nil {
-		c.behaviour.UseRegistry(c.outside.lookUp)
+	if c.process.lookUpImages {
+		c.behaviour.UseRegistry(c.process.lookUpImage)
 	}
 }
-
-func (c *cluster) StartProgram(ctx context.Context, through http.RoundTripper) (twin.RunningProgram, error) {
-	go c.outside.Serve(ctx, through, !c.config.RealTime)
-	c.outside.send(twin.Call{Start: true})
-	return c.outside, nil
-}
-
-func (c *cluster) MaskInProgramOutput(values []string) { c.outside.hide(values) }
 
 func (c *cluster) Machine(node string) (twin.Machine, error) { return c.fleet.Host(node) }
 

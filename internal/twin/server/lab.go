@@ -2,56 +2,153 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
-	"github.com/kubedry/kubedry/internal/cluster/builtin"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/internal/bridge"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
-// buildLab makes an empty twin the built-in cluster.
-func (c *cluster) buildLab(ctx context.Context) error {
-	machines := builtin.Nodes(c.config.Version, c.config.Source.Workers)
-	for _, m := range machines {
-		if err := c.fleet.Register(ctx, kubelet.NodeConfig{Node: m.Node, StaticPods: m.StaticPods, CNIDaemonSet: builtin.NetworkAgent}); err != nil {
-			return err
-		}
-		if _, err := c.client.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{
-			ObjectMeta: metav1.ObjectMeta{Name: m.Node.Name},
-			Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: builtin.CSIDriver, NodeID: m.Node.Name}}},
-		}, metav1.CreateOptions{}); err != nil {
-			return err
-		}
-	}
-	// Work takes no time here, so pods would all go to the first node to lose its taint.
-	if err := wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, false, func(context.Context) (bool, error) {
-		nodes, err := c.informers.Core().V1().Nodes().Lister().List(labels.Everything())
-		return len(nodes) == len(machines) && !slices.ContainsFunc(nodes, func(n *corev1.Node) bool {
-			return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
-		}), err
-	}); err != nil {
-		return fmt.Errorf("waiting for the nodes to be ready: %w", err)
-	}
+var errRealTime = errors.New("the lab was started with --real-time, so it keeps to the wall clock")
 
-	system, err := builtin.SystemObjects()
+// labAPI has the handlers of a lab's control port. They run on the twin's clock.
+type labAPI struct {
+	cluster    *cluster
+	clock      *bridge.LabClock
+	reportWarp twin.WarpReporter
+	// version is what the API server says that it is. It is kept since that server may be down.
+	version string
+	// warping is full while a warp is under way. It is no mutex, since its holder sleeps.
+	warping chan struct{}
+}
+
+// openLab prepares the cluster for a lab's users, and lets them in for good.
+func (c *cluster) openLab(ctx context.Context, prepare twin.PrepareLab) error {
+	if !c.config.Lab {
+		return errors.New("the twin was not started as a lab")
+	}
+	reportWarp, err := prepare(ctx, c)
 	if err != nil {
 		return err
 	}
-	client := dynamic.NewForConfigOrDie(c.Config())
-	for _, object := range system.Objects {
-		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		if _, err := client.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: "kubeadm"}); err != nil {
-			return fmt.Errorf("creating %s %s: %w", object.GetKind(), object.GetName(), err)
+	version, err := c.client.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	c.EnableImageLookups()
+	c.fleet.ResetRejections()
+	c.process.heartbeat.clearPhase()
+
+	api := &labAPI{
+		cluster: c, clock: c.process.bridge.NewLabClock(), reportWarp: reportWarp,
+		version: version.GitVersion, warping: make(chan struct{}, 1),
+	}
+	c.labClock.Store(api.clock)
+	c.process.bridge.ServeLab(api.clock, bridge.Lab{
+		API:     c.plane.Handler(),
+		Control: api.routes(),
+		Virtual: !c.config.RealTime,
+		OnStep:  c.process.heartbeat.beat, // at a low speed a second of cluster time would look like a freeze
+	})
+	return nil
+}
+
+// leasesUnseen reports whether no user can see a node's Lease before its next renewal but one.
+func (c *cluster) leasesUnseen() bool {
+	if !c.config.Lab {
+		return true
+	}
+	clock := c.labClock.Load()
+	return clock != nil && clock.WarpLeft() > 2*kubelet.LeasePeriod
+}
+
+// followAPIServer keeps a lab's API port closed while the API server's static pod is down.
+func (c *cluster) followAPIServer() {
+	if c.config.Lab {
+		c.process.bridge.SetAPIDown(!c.Serving())
+	}
+}
+
+func (a *labAPI) routes() http.Handler {
+	mux := http.NewServeMux()
+	twin.StatusRoute.Handle(mux, a.status)
+	twin.SpeedRoute.Handle(mux, a.setSpeed)
+	twin.WarpRoute.Handle(mux, a.warp)
+	twin.PowerRoute.Handle(mux, a.power)
+	mux.HandleFunc(http.MethodPost+" "+twin.ShellPath, func(w http.ResponseWriter, r *http.Request) {
+		query := r.URL.Query()
+		a.cluster.fleet.Login(w, r, query.Get(twin.ShellNodeParam), query.Get(twin.ShellScriptParam))
+	})
+	return mux
+}
+
+func (a *labAPI) status(context.Context, twin.Nothing, func(twin.Progress)) (twin.LabStatus, error) {
+	core := a.cluster.informers.Core().V1()
+	nodes, _ := core.Nodes().Lister().List(labels.Everything()) // listing a cache cannot fail
+	status := twin.LabStatus{
+		Source:  a.cluster.Source().Name,
+		Version: a.version,
+		Clock:   time.Now().Truncate(time.Second),
+		Speed:   a.clock.Speed(),
+		Serving: a.cluster.Serving(),
+		Nodes:   len(nodes),
+		Pods:    len(core.Pods().Informer().GetStore().List()),
+	}
+	for _, node := range nodes {
+		if kube.IsControlPlaneNode(node) {
+			status.ControlPlane = append(status.ControlPlane, node.Name)
+		}
+		if nodeutil.IsNodeReady(node) {
+			status.ReadyNodes++
 		}
 	}
-	return nil
+	slices.Sort(status.ControlPlane)
+	return status, nil
+}
+
+func (a *labAPI) setSpeed(_ context.Context, request twin.SpeedRequest, _ func(twin.Progress)) (twin.Nothing, error) {
+	switch {
+	case !request.Valid():
+		return twin.Nothing{}, fmt.Errorf("a lab cannot run at the speed %v", request.Speed)
+	case a.cluster.config.RealTime:
+		return twin.Nothing{}, errRealTime
+	}
+	a.clock.SetSpeed(request.Speed)
+	return twin.Nothing{}, nil
+}
+
+func (a *labAPI) warp(ctx context.Context, request twin.WarpRequest, report func(twin.Progress)) (twin.Warp, error) {
+	switch {
+	case !request.Valid():
+		return twin.Warp{}, fmt.Errorf("a lab cannot warp by %v", request.By)
+	case a.cluster.config.RealTime:
+		return twin.Warp{}, errRealTime
+	}
+	// A second warp follows the first, so that each has a report of its own.
+	select {
+	case a.warping <- struct{}{}:
+		defer func() { <-a.warping }()
+	case <-ctx.Done():
+		return twin.Warp{}, ctx.Err()
+	}
+	onProgress := func(played time.Duration) { report(twin.Progress{Phase: "warping", Played: played}) }
+	onProgress(0)
+	return a.reportWarp(ctx, func() error { return a.clock.Warp(ctx, request.By, onProgress) })
+}
+
+func (a *labAPI) power(_ context.Context, request twin.PowerRequest, _ func(twin.Progress)) (twin.Nothing, error) {
+	machine, err := a.cluster.Machine(request.Node)
+	if err != nil {
+		return twin.Nothing{}, err
+	}
+	machine.Power(request.On)
+	return twin.Nothing{}, nil
 }

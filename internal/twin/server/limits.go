@@ -50,7 +50,7 @@ func (c *cluster) admissionLimits() plugins.Limits {
 	if c.config.Lab {
 		return plugins.Limits{Replicas: c.podLimit, PodsPerOwner: c.podLimit, Pods: labPodFactor * c.podLimit}
 	}
-	return plugins.Limits{Replicas: c.podLimit, OnRefusal: c.outside.refuse}
+	return plugins.Limits{Replicas: c.podLimit, OnRefusal: c.process.abort}
 }
 
 // checkCopiedReplicas refuses a copy that no real cluster can be the source of, since its own controller would not have survived.
@@ -82,14 +82,17 @@ func memoryLimit(src source.Source, podLimit int) uint64 {
 	return limit
 }
 
-// watchMemory calls refuse once the live heap is larger than the limit, which is 0 while there is none. It runs outside the twin's clock.
-func watchMemory(limit func() uint64, refuse func(error)) {
+// watchMemory returns an error once the live heap is larger than limit(), which is 0 while there is no limit.
+// It runs outside the twin's clock.
+func watchMemory(limit func() uint64) error {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for range time.Tick(250 * time.Millisecond) {
+	for {
+		time.Sleep(250 * time.Millisecond)
 		metrics.Read(live)
-		if allowed := limit(); allowed > 0 && live[0].Value.Uint64() > allowed {
-			refuse(fmt.Errorf("the twin needs more than %d MiB of memory, which is kubedry's limit for this cluster; --max-pods raises it", allowed>>20))
-			return
+		allowed := limit()
+		if allowed > 0 && live[0].Value.Uint64() > allowed {
+			return fmt.Errorf("the twin needs more than %d MiB of memory, which is kubedry's limit for this cluster; "+
+				"--max-pods raises it", allowed>>20)
 		}
 	}
 }

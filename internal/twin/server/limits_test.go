@@ -37,8 +37,7 @@ func TestPodLimitFollowsTheCluster(t *testing.T) {
 
 func TestMemoryWatchNamesTheLimit(t *testing.T) {
 	runtime.GC() // the live heap is known only after a collection
-	var refusal error
-	watchMemory(func() uint64 { return 1 << 20 }, func(err error) { refusal = err })
+	refusal := watchMemory(func() uint64 { return 1 << 20 })
 	if !strings.Contains(refusal.Error(), "more than 1 MiB of memory") {
 		t.Errorf("got %v", refusal)
 	}

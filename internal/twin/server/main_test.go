@@ -39,7 +39,7 @@ var scenarioJob = twin.Job[string, []string]{
 
 func TestMain(m *testing.M) {
 	if twin.IsChild() {
-		Main(scenarioJob)
+		Main(Work{Jobs: []twin.JobHandler{scenarioJob}})
 	}
 	os.Exit(m.Run())
 }

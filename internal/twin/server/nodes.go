@@ -27,7 +27,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		Informers: c.informers, Behaviour: c.behaviour, Assumed: &c.assumed, Version: c.config.Version,
 		Certificate: *certificate, ClusterDNS: builtin.ClusterDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
 		SkipLeaseWrite: func(ctx context.Context, lease *coordinationv1.Lease) bool {
-			return c.unwatched() && c.plane.RenewLeaseInMemory(ctx, lease)
+			return c.leasesUnseen() && c.plane.RenewLeaseInMemory(ctx, lease)
 		},
 	}
 	// In a rehearsal no script gets to change the cluster: on a copy, more than RBAC may decide whether it could.
