@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubedry/kubedry/internal/analysis/rules"
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/cli"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -70,7 +71,7 @@ func customSchema(t reflect.Type) *generator.Schema {
 	case reflect.TypeFor[resource.Quantity]():
 		return &generator.Schema{OneOf: []*generator.Schema{{Type: "string"}, {Type: "number"}}}
 	case reflect.TypeFor[report.Code]():
-		return enum(report.Codes...)
+		return enum(rules.Codes()...)
 	case reflect.TypeFor[report.Verdict]():
 		return enum(report.Safe, report.Unsafe, report.Unknown)
 	case reflect.TypeFor[report.Severity]():

@@ -52,6 +52,12 @@ type RefusalDetails struct {
 	Kind string `json:"kind,omitempty"`
 }
 
+// Replaced returns the object as it was before an update. After any other request it is empty.
+// Nothing in the object is masked, so it must not be shown.
+func (q Request) Replaced() *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: objectIn(q.before)}
+}
+
 // Written returns the object as a creation or an update left it. After any other request it is empty.
 // Nothing in the object is masked, so it must not be shown.
 func (q Request) Written() *unstructured.Unstructured {

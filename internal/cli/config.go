@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubedry/kubedry/internal/analysis/rules"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
@@ -42,7 +43,7 @@ func (a Acceptance) allowance() (report.Allowance, error) {
 	if a.Object != "" {
 		text += ":" + a.Object
 	}
-	allowance, err := report.ParseAllowance(text)
+	allowance, err := report.ParseAllowance(text, rules.Codes())
 	if err != nil {
 		return allowance, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubedry/kubedry/internal/analysis/rules"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -27,7 +28,7 @@ func (f *verdictFlags) addTo(c *cobra.Command) {
 			"Keep these findings out of the verdict, each as CODE[:NAMESPACE/NAME]")
 	})
 	completeFlag(c, "fail-on", completeOneOf(report.Error, report.Warning))
-	completeFlag(c, "allow", completeOneOf(report.Codes...))
+	completeFlag(c, "allow", completeOneOf(rules.Codes()...))
 }
 
 func (f *verdictFlags) parse(*cobra.Command) error {
@@ -35,7 +36,7 @@ func (f *verdictFlags) parse(*cobra.Command) error {
 		return fmt.Errorf("--fail-on is error or warning, not %q", f.failOn)
 	}
 	for _, text := range f.allow {
-		allowance, err := report.ParseAllowance(text)
+		allowance, err := report.ParseAllowance(text, rules.Codes())
 		if err != nil {
 			return fmt.Errorf("--allow: %w", err)
 		}

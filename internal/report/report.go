@@ -57,20 +57,22 @@ type Finding struct {
 	Object   kube.Ref `json:"object"`
 	Summary  string   `json:"summary"`
 	Cause    string   `json:"cause"`
-	Evidence []string `json:"evidence"`
-	Fix      string   `json:"fix"`
-	// Location is the place in the command's manifests that it points to.
+	// Chain has the objects that the cause leads through, from the symptom to the root.
+	Chain    []kube.Ref `json:"chain,omitempty"`
+	Evidence []string   `json:"evidence"`
+	Fix      string     `json:"fix"`
+	// Location is the place in the command's manifests that the finding points to.
 	Location Location `json:"location,omitzero"`
-	// Allowed is set if the finding is kept from deciding the verdict, and Because is the reason that was given for that.
+	// Allowed is set if the finding is kept from deciding the verdict. Because is the reason that was given for that.
 	Allowed bool   `json:"allowed,omitempty"`
 	Because string `json:"because,omitempty"`
-	// Mended is set on a problem from before that the change put right.
+	// Mended is set on a problem from before that the change fixed.
 	Mended bool `json:"mended,omitempty"`
 	// Runs is how many runs had it, if the rehearsal was repeated.
 	Runs int `json:"runs,omitempty"`
 }
 
-// IsSame reports whether two findings say one thing of one object, however gravely.
+// IsSame reports whether two findings have the same code and object, whatever their severity.
 func (f Finding) IsSame(other Finding) bool { return f.Code == other.Code && f.Object == other.Object }
 
 // Location is a line of a file, which has the name that the command gave it.
@@ -95,7 +97,7 @@ type BlindSpot struct {
 	Decisive bool `json:"decisive"`
 }
 
-// Assumption is one thing that the twin supposed, and of what.
+// Assumption is one thing that the twin assumed, with the objects or images that it assumed it of.
 type Assumption struct {
 	Summary  string   `json:"summary"`
 	Subjects []string `json:"subjects"`
@@ -148,7 +150,8 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
-	if *d = Duration(parsed); err != nil {
+	*d = Duration(parsed)
+	if err != nil {
 		// To an error of this type the decoder adds the field's name.
 		return &json.UnmarshalTypeError{Value: strconv.Quote(string(text)), Type: reflect.TypeOf(parsed)}
 	}

@@ -28,7 +28,7 @@ func TestDecide(t *testing.T) {
 		{Report{Findings: failure}, Error, "Outage:shop/web", Safe},
 		{Report{Findings: failure}, Error, "Outage:other/web", Unsafe},
 	} {
-		allowance, err := ParseAllowance(c.allow)
+		allowance, err := ParseAllowance(c.allow, causesFirst)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +10,8 @@ import (
 // Code is the kind of a finding.
 type Code string
 
-// The finding codes. docs/findings.md says when each is an error.
+// The codes that several rules or packages share. docs/findings.md says when each is an error.
+// A rule may define a code in its own file. rules.Codes lists them all.
 const (
 	Rejected         Code = "Rejected"
 	PodStorm         Code = "PodStorm"
@@ -26,10 +28,21 @@ const (
 	Latent           Code = "Latent"
 )
 
-// Codes lists every finding code.
-var Codes = []Code{
+// causesFirst orders the codes above, so that a report shows a cause before its effects.
+var causesFirst = []Code{
 	Rejected, PodStorm, RolloutStuck, CrashLoop, JobFailed, Outage, CapacityLoss,
 	DrainBlocked, DataLoss, Collateral, AutoscalerBroken, DeletionStuck, Latent,
+}
+
+// Compare orders codes as a report does. Those that a rule defines for itself come last, by name.
+func (c Code) Compare(other Code) int {
+	rank := func(code Code) int {
+		if i := slices.Index(causesFirst, code); i >= 0 {
+			return i
+		}
+		return len(causesFirst)
+	}
+	return cmp.Or(cmp.Compare(rank(c), rank(other)), cmp.Compare(c, other))
 }
 
 // Severity is how much a finding counts.
@@ -56,15 +69,15 @@ type Allowance struct {
 	Code Code
 	// Path is NAMESPACE/NAME, or NAME for a cluster-scoped object. Empty means any.
 	Path string
-	// Because is the reason for it, if one was given.
+	// Because is the reason for the allowance, if one was given.
 	Because string
 }
 
-// ParseAllowance reads CODE[:NAMESPACE/NAME].
-func ParseAllowance(text string) (Allowance, error) {
+// ParseAllowance reads CODE[:NAMESPACE/NAME], where CODE is one of codes.
+func ParseAllowance(text string, codes []Code) (Allowance, error) {
 	code, path, scoped := strings.Cut(text, ":")
-	if !slices.Contains(Codes, Code(code)) {
-		return Allowance{}, fmt.Errorf("%q is not a finding code; the codes are %v", code, Codes)
+	if !slices.Contains(codes, Code(code)) {
+		return Allowance{}, fmt.Errorf("%q is not a finding code; the codes are %v", code, codes)
 	}
 	path = strings.TrimPrefix(path, "/")
 	if scoped && (path == "" || strings.HasSuffix(path, "/") || strings.Count(path, "/") > 1) {
@@ -97,7 +110,8 @@ func (p Policy) Decide(r *Report) {
 	var decisive, others []BlindSpot
 	for _, b := range r.BlindSpots {
 		if b.Decisive {
-			r.Verdict, decisive = Unknown, append(decisive, b)
+			r.Verdict = Unknown
+			decisive = append(decisive, b)
 		} else {
 			others = append(others, b)
 		}

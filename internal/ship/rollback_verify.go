@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/undo"
@@ -16,7 +16,7 @@ import (
 )
 
 // maxRecovery is how long the cluster gets to recover. It is a Deployment's default progress deadline.
-const maxRecovery = diagnose.DefaultDeadline
+const maxRecovery = observe.DefaultDeadline
 
 // expectsRecovery reports whether there is any point in waiting. There is none if what went wrong is still in place.
 func (r *rollback) expectsRecovery() bool {

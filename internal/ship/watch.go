@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/plan"
@@ -31,7 +31,7 @@ const (
 type watch struct {
 	*shipment
 	observer *observe.Observer
-	judge    *diagnose.Live
+	judge    *analysis.Watch
 	// before is the cluster just before the first write.
 	before *observe.State
 	// pendingDeletions has the objects that the change deletes or takes along, and that are still there.
@@ -57,7 +57,7 @@ func (s *shipment) newWatch(observer *observe.Observer, d *draft) *watch {
 	return &watch{
 		shipment:         s,
 		observer:         observer,
-		judge:            diagnose.NewLive(before, items),
+		judge:            analysis.NewWatch(before, items),
 		before:           before,
 		pendingDeletions: deletions,
 	}

@@ -21,21 +21,16 @@ func (q Question) resolve(cluster *infer.Result, namespace string) (kube.Ref, er
 		}
 		q.Type, q.Name = "namespace", q.Namespace
 	}
-	typed := strings.ToLower(q.Type)
-	for _, crd := range snapshot.All[*apiextensionsv1.CustomResourceDefinition](cluster.Objects) {
-		if short, _, _ := strings.Cut(typed, "."); slices.Contains(crd.Spec.Names.ShortNames, short) && !snapshot.IsShortName(short) {
-			typed = crd.Spec.Names.Plural + strings.TrimPrefix(typed, short)
-		}
-	}
-	named := func(t snapshot.Type) bool { return t.MatchesName(typed) }
+	typeName := expandShortName(cluster, strings.ToLower(q.Type))
 	var found *snapshot.Object
 	var elsewhere []string
 	for _, o := range cluster.Objects {
-		switch {
-		case !named(o.Type) || o.Value.GetName() != q.Name:
-		case o.Value.GetNamespace() != "" && o.Value.GetNamespace() != namespace:
-			elsewhere = append(elsewhere, o.Value.GetNamespace())
-		case found == nil || found.Type.IsCustom():
+		if o.Value.GetName() != q.Name || !o.Type.MatchesName(typeName) {
+			continue
+		}
+		if in := o.Value.GetNamespace(); in != "" && in != namespace {
+			elsewhere = append(elsewhere, in)
+		} else if found == nil || found.Type.IsCustom() {
 			found = &o
 		}
 	}
@@ -43,12 +38,28 @@ func (q Question) resolve(cluster *infer.Result, namespace string) (kube.Ref, er
 		return found.Ref(), nil
 	}
 	if len(elsewhere) > 0 {
-		return kube.Ref{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s", q.Type, q.Name, namespace, textfmt.Some(elsewhere, 3))
+		return kube.Ref{}, fmt.Errorf("there is no %s %q in the namespace %s; -n finds one in %s",
+			q.Type, q.Name, namespace, textfmt.Some(elsewhere, 3))
 	}
 	for _, gap := range cluster.Gaps {
-		if named(gap.Type) && !slices.Contains(gap.ReadIn, namespace) {
+		if gap.MatchesName(typeName) && !slices.Contains(gap.ReadIn, namespace) {
 			return kube.Ref{}, fmt.Errorf("%s %q was not found. %s", q.Type, q.Name, gap)
 		}
 	}
 	return kube.Ref{}, fmt.Errorf("there is no %s %q", q.Type, q.Name)
+}
+
+// expandShortName replaces a CRD's short name at the start of a type's name with its plural.
+// Kubernetes' own short names come first.
+func expandShortName(cluster *infer.Result, typeName string) string {
+	short, _, _ := strings.Cut(typeName, ".")
+	if snapshot.IsShortName(short) {
+		return typeName
+	}
+	for _, crd := range snapshot.All[*apiextensionsv1.CustomResourceDefinition](cluster.Objects) {
+		if slices.Contains(crd.Spec.Names.ShortNames, short) {
+			return crd.Spec.Names.Plural + strings.TrimPrefix(typeName, short)
+		}
+	}
+	return typeName
 }

@@ -11,8 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/recording"
 	"github.com/kubedry/kubedry/internal/cluster/infer"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
@@ -22,67 +24,78 @@ import (
 
 // Question is what to explain.
 type Question struct {
-	// Type and Name are as kubectl takes them. With neither, it is all of Namespace, or of the cluster.
+	// Type and Name are as kubectl takes them. With neither, the question is about Namespace, or else the cluster.
 	Type, Name string
-	// Namespace is the one that was given, if any.
+	// Namespace is the namespace that the user gave, if any.
 	Namespace string
 }
 
-// Ask answers q about a source.
+// Ask answers q about a source, which must be a copy of a cluster that has pods.
 func Ask(src source.Source, q Question, policy report.Policy) (report.Report, error) {
 	if src.Copy == nil || len(src.Manifests) > 0 && src.Copy.Gaps.MayHide(kube.KindPod, "") {
-		return report.Report{}, fmt.Errorf("%s is not a running cluster, a snapshot or a dump, so nothing in it has a state to explain; kubedry snapshot --against makes one of it", src.Name)
+		return report.Report{}, fmt.Errorf("%s is not a running cluster, a snapshot or a dump, "+
+			"so nothing in it has a state to explain; kubedry snapshot --against makes one of it", src.Name)
 	}
 	cluster, err := infer.Complete(src.Copy)
 	if err != nil {
 		return report.Report{}, err
 	}
-	target, err := q.resolve(cluster, cmp.Or(q.Namespace, src.Namespace(), metav1.NamespaceDefault))
+	namespace := cmp.Or(q.Namespace, src.Namespace(), metav1.NamespaceDefault)
+	target, err := q.resolve(cluster, namespace)
 	if err != nil {
 		return report.Report{}, err
 	}
-	where := target.Namespace
-	if target.Is(kube.KindNamespace) {
-		where = target.Name
+	if err := checkPodsWereRead(cluster.Gaps, target); err != nil {
+		return report.Report{}, err
 	}
-	if gap, ok := cluster.Gaps.ForUnreadKind(kube.KindPod, where); ok && (where != "" || len(gap.ReadIn) == 0) {
-		return report.Report{}, fmt.Errorf("without pods nothing can be explained. %s", gap)
+	e := evidenceOf(cluster, src.Copy.Taken, target)
+	recording.Save(e)
+	result := analysis.Judge(e)
+	r := report.Report{
+		Command:    strings.TrimSpace("why " + target.String()),
+		Source:     src.Describe(),
+		Findings:   result.Findings,
+		BlindSpots: result.BlindSpots,
 	}
-	present := presentOf(src.Copy.Taken, cluster)
-	result := present.Explain(target)
-	r := report.Report{Command: strings.TrimSpace("why " + target.String()), Source: src.Describe(), Findings: result.Findings, BlindSpots: result.BlindSpots}
-	r.Source.Nodes, r.Source.Pods = len(present.Nodes), len(present.Pods)
-	for _, gap := range cluster.Gaps {
-		if !gap.IsCustom() && gap.Cause != snapshot.NoneInDump && slices.Contains(telling, gap.Kind) && !slices.Contains(gap.ReadIn, where) {
-			r.BlindSpots = append(r.BlindSpots, report.BlindSpot{Summary: gap.String()})
-		}
-	}
+	r.Source.Nodes, r.Source.Pods = len(e.After.Nodes), len(e.After.Pods)
 	policy.Decide(&r)
 	return r, nil
 }
 
-// telling has the kinds that a problem can hide in.
-var telling = []string{
-	"Pod", "Node", "Event", "Deployment", "StatefulSet", "DaemonSet", "Job", "Service", "HorizontalPodAutoscaler", "PersistentVolumeClaim", "Namespace", "Secret", "ConfigMap",
-}
-
-func presentOf(at time.Time, cluster *infer.Result) diagnose.Present {
-	present := diagnose.Present{Gaps: cluster.Gaps}
-	var values []metav1.Object
-	for _, o := range cluster.Objects {
-		custom, _ := o.Value.(*unstructured.Unstructured)
-		values = append(values, o.Value)
-		if !o.Type.IsEvent() && !o.Type.IsMetrics() {
-			present.Items = append(present.Items, observe.Item{Ref: o.Ref(), Resource: o.Type.GroupResource(), Object: o.Value, Custom: custom})
-		}
+// checkPodsWereRead returns an error if the pods of the target's namespace were not read.
+// For a target in no namespace, it is enough that those of some namespace were.
+func checkPodsWereRead(gaps snapshot.Gaps, target kube.Ref) error {
+	namespace := target.Namespace
+	if target.Is(kube.KindNamespace) {
+		namespace = target.Name
 	}
-	slices.SortFunc(present.Items, func(a, b observe.Item) int { return a.Ref.Compare(b.Ref) })
-	present.State = observe.NewState(at, slices.Values(values))
-	return present
+	gap, unread := gaps.ForUnreadKind(kube.KindPod, namespace)
+	if unread && (namespace != "" || len(gap.ReadIn) == 0) {
+		return fmt.Errorf("without pods nothing can be explained. %s", gap)
+	}
+	return nil
 }
 
-// Refused says where to look when nothing listens for the API, which then cannot say why.
+func evidenceOf(cluster *infer.Result, at time.Time, target kube.Ref) *evidence.Evidence {
+	e := &evidence.Evidence{Purpose: evidence.Why, Target: target, Gaps: cluster.Gaps}
+	var objects []metav1.Object
+	for _, o := range cluster.Objects {
+		objects = append(objects, o.Value)
+		if o.Type.IsEvent() || o.Type.IsMetrics() {
+			continue
+		}
+		item := observe.Item{Ref: o.Ref(), Resource: o.Type.GroupResource(), Object: o.Value}
+		item.Custom, _ = o.Value.(*unstructured.Unstructured)
+		e.ItemsAfter = append(e.ItemsAfter, item)
+	}
+	slices.SortFunc(e.ItemsAfter, func(a, b observe.Item) int { return a.Ref.Compare(b.Ref) })
+	e.After = observe.NewState(at, slices.Values(objects))
+	return e
+}
+
+// Refused says where to look when nothing listens at the API server's address. nodes names its machines.
 func Refused(nodes string) string {
-	return "Nothing listens there. If the address is right, look on " + nodes + ": crictl ps -a, and crictl logs of kube-apiserver and etcd. " +
-		"Then compare --etcd-servers and --secure-port in /etc/kubernetes/manifests/kube-apiserver.yaml with etcd's and the kubeconfig's."
+	return "Nothing listens there. If the address is right, look on " + nodes +
+		": crictl ps -a, and crictl logs of kube-apiserver and etcd. Then compare --etcd-servers and --secure-port " +
+		"in /etc/kubernetes/manifests/kube-apiserver.yaml with etcd's and the kubeconfig's."
 }

@@ -82,7 +82,7 @@ func (j *judge) effects() {
 func Sort(findings []report.Finding) {
 	slices.SortStableFunc(findings, func(a, b report.Finding) int {
 		return cmp.Or(cmp.Compare(a.Severity, b.Severity),
-			cmp.Compare(slices.Index(report.Codes, a.Code), slices.Index(report.Codes, b.Code)), a.Object.Compare(b.Object))
+			a.Code.Compare(b.Code), a.Object.Compare(b.Object))
 	})
 }
 

@@ -15,11 +15,11 @@ func (j *judge) unlistedKinds() {
 		return
 	}
 	for _, definition := range j.ItemsBefore {
-		if definition.Unlisted == nil {
+		if definition.Unlisted == "" {
 			continue
 		}
 		spot := report.BlindSpot{
-			Object: definition.Ref, Cause: definition.Unlisted.Error(),
+			Object: definition.Ref, Cause: definition.Unlisted,
 			Summary: fmt.Sprintf("No %s could be listed, so whether any go with what is deleted is not known.", definition.Ref.Name),
 		}
 		if j.Change.Did(report.Deleted, definition.Ref) {
@@ -34,7 +34,7 @@ func (j *judge) unlistedKinds() {
 func (c *Case) itemsLeft() []observe.Item {
 	left := slices.Clip(c.ItemsAfter)
 	for _, definition := range c.ItemsAfter {
-		if definition.Unlisted == nil || definition.GetDeletionTimestamp() != nil {
+		if definition.Unlisted == "" || definition.GetDeletionTimestamp() != nil {
 			continue
 		}
 		for _, item := range c.ItemsBefore {

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"errors"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +14,7 @@ import (
 func TestUnlistedKindDecidesOnlyWhenItsDefinitionIsDeleted(t *testing.T) {
 	definition := observe.Item{
 		Ref:    kube.KindCustomResourceDefinition.Named("", "caches.acme.test"),
-		Object: &metav1.ObjectMeta{}, Unlisted: errors.New("the conversion webhook failed"),
+		Object: &metav1.ObjectMeta{}, Unlisted: "the conversion webhook failed",
 	}
 	spotsAfter := func(action report.Action, object kube.Ref) []report.BlindSpot {
 		j := judge{Case: &Case{

@@ -13,15 +13,19 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// A chart has so many lanes at most. A workload with few of them also has those of its pods that did not change.
-const mostLanes, fewLanes = 5000, 10
+const (
+	// maxLanes is how many pods a chart draws at most.
+	maxLanes = 5000
+	// fewLanes is the number up to which a workload's lanes are filled with pods that did not change.
+	fewLanes = 10
+)
 
-// passage is a pod's move to another stage or node.
-type passage struct {
+// podTransition is a pod's move to another stage or node.
+type podTransition struct {
 	at         time.Time
 	uid        types.UID
 	name, node string
-	holder     kube.Ref
+	controller kube.Ref
 	span       report.Span
 }
 
@@ -31,13 +35,14 @@ type resize struct {
 	Point
 }
 
-func (j *journal) notePassage(at time.Time, old, pod *corev1.Pod, gone bool) {
+func (j *journal) notePodTransition(at time.Time, old, pod *corev1.Pod, gone bool) {
 	span := spanOf(pod)
 	if gone {
 		span = report.Span{Stage: report.Gone}
 	}
 	if old == nil || span != spanOf(old) {
-		j.passages = append(j.passages, passage{at, pod.UID, pod.Name, pod.Spec.NodeName, holderOf(pod), span})
+		transition := podTransition{at, pod.UID, pod.Name, pod.Spec.NodeName, controllerOrSelf(pod), span}
+		j.podTransitions = append(j.podTransitions, transition)
 	}
 }
 
@@ -84,9 +89,11 @@ func spanOf(pod *corev1.Pod) report.Span {
 func (h *History) Chart(before *State, workloads []report.Workload) (chart report.Chart) {
 	desired := map[kube.Ref]Series{}
 	for _, w := range workloads {
-		if desired[w.Object] = (Series{{At: h.Start}}); before.Workload(w.Object) != nil {
-			desired[w.Object][0].Value = before.Workload(w.Object).Desired
+		first := Point{At: h.Start}
+		if old := before.Workload(w.Object); old != nil {
+			first.Value = old.Desired
 		}
+		desired[w.Object] = Series{first}
 	}
 	for _, r := range h.resizes {
 		if series, ok := desired[r.workload]; ok {
@@ -95,8 +102,13 @@ func (h *History) Chart(before *State, workloads []report.Workload) (chart repor
 	}
 	lanes, more := h.lanes(before, desired)
 	for _, w := range workloads {
-		if !w.Object.Is(kube.KindJob) && !w.Object.Is(kube.KindPod) { // which are not meant to stay ready, or have only their lane
-			chart.Curves = append(chart.Curves, report.Curve{Object: w.Object, Ready: h.steps(h.Ready[w.Object]), Desired: h.steps(desired[w.Object])})
+		// A Job is not meant to stay ready, and a bare pod's lane says all that a curve would.
+		if !w.Object.Is(kube.KindJob, kube.KindPod) {
+			chart.Curves = append(chart.Curves, report.Curve{
+				Object:  w.Object,
+				Ready:   h.steps(h.Ready[w.Object]),
+				Desired: h.steps(desired[w.Object]),
+			})
 		}
 		chart.Lanes = append(chart.Lanes, lanes[w.Object]...)
 	}
@@ -104,36 +116,44 @@ func (h *History) Chart(before *State, workloads []report.Workload) (chart repor
 	return chart
 }
 
+// lanes returns the lanes of the wanted workloads, and the number of pods that were left out.
 func (h *History) lanes(before *State, wanted map[kube.Ref]Series) (lanes map[kube.Ref][]report.Lane, more int) {
 	lanes = map[kube.Ref][]report.Lane{}
 	// places has the index of each pod's lane among its workload's, or -1 if it is left out.
-	places, drawn := map[types.UID]int{}, 0
+	places := map[types.UID]int{}
+	drawn := 0
 	open := func(workload kube.Ref, uid types.UID, name string) {
-		if places[uid] = -1; drawn == mostLanes {
+		if drawn == maxLanes {
+			places[uid] = -1
 			return
 		}
 		lane := report.Lane{Pod: name, Workload: workload}
 		if pod := Find(before.Pods, workload.Namespace, name); pod != nil && pod.UID == uid {
-			lane.Node, lane.Spans = pod.Spec.NodeName, []report.Span{spanOf(pod)}
+			lane.Node = pod.Spec.NodeName
+			lane.Spans = []report.Span{spanOf(pod)}
 		}
-		places[uid], lanes[workload], drawn = len(lanes[workload]), append(lanes[workload], lane), drawn+1
+		places[uid] = len(lanes[workload])
+		lanes[workload] = append(lanes[workload], lane)
+		drawn++
 	}
 	workloads := map[types.UID]kube.Ref{} // a pod may be orphaned on the way
-	for _, p := range h.passages {
-		workload := cmp.Or(workloads[p.uid], h.owners.resolve(p.holder))
+	for _, p := range h.podTransitions {
+		workload := cmp.Or(workloads[p.uid], h.owners.resolve(p.controller))
 		if wanted[workload] == nil {
 			continue
 		}
 		if _, known := places[p.uid]; !known {
 			open(workload, p.uid, p.name)
-			if workloads[p.uid] = workload; places[p.uid] < 0 {
+			workloads[p.uid] = workload
+			if places[p.uid] < 0 {
 				more++
 			}
 		}
 		if i := places[p.uid]; i >= 0 {
 			lane := &lanes[workload][i]
 			p.span.From = h.seconds(p.at)
-			lane.Node, lane.Spans = cmp.Or(p.node, lane.Node), append(lane.Spans, p.span)
+			lane.Node = cmp.Or(p.node, lane.Node)
+			lane.Spans = append(lane.Spans, p.span)
 		}
 	}
 	for _, pod := range before.Pods {
@@ -152,11 +172,12 @@ func (h *History) seconds(t time.Time) float64 {
 	return float64(max(0, t.Sub(h.Start)).Round(10*time.Millisecond).Milliseconds()) / 1000
 }
 
-// steps leaves out the values that did not last.
+// steps returns a series as a chart draws it, without the values that did not last.
 func (h *History) steps(s Series) []report.Step {
 	steps := []report.Step{{}}
 	for i, p := range s {
-		switch lasted := i == len(s)-1 || s[i+1].At.Sub(p.At) >= blink; {
+		lasted := i == len(s)-1 || s[i+1].At.Sub(p.At) >= shortestDip
+		switch {
 		case i == 0:
 			steps[0].Pods = p.Value
 		case lasted && p.Value != steps[len(steps)-1].Pods:

@@ -1,13 +1,11 @@
 package observe
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/kube"
 )
@@ -16,33 +14,34 @@ import (
 type History struct {
 	Start time.Time
 	// Ready is each workload's ready pods.
-	Ready map[kube.Ref]Series
+	Ready Map[kube.Ref, Series] `json:",omitempty"`
 	// Serving is the ready endpoints of each port of each Service.
-	Serving map[ServicePort]Series
+	Serving Map[ServicePort, Series] `json:",omitempty"`
 	// Scaled is the replicas that each autoscaler wanted.
-	Scaled map[kube.Ref]Series
+	Scaled Map[kube.Ref, Series] `json:",omitempty"`
 	// Rejected has the pods that a kubelet refused or threw out, by workload.
-	Rejected map[kube.Ref][]PodEvent
+	Rejected Map[kube.Ref, []PodEvent] `json:",omitempty"`
 	// Restarts has each restart of a container, by workload.
-	Restarts map[kube.Ref][]PodEvent
+	Restarts Map[kube.Ref, []PodEvent] `json:",omitempty"`
 	// Failed has the pods that failed by themselves, by workload.
-	Failed map[kube.Ref][]PodEvent
+	Failed Map[kube.Ref, []PodEvent] `json:",omitempty"`
 	// Ended has the pods that were told to go, in their last state, by workload.
-	Ended map[kube.Ref][]PodEvent
+	Ended Map[kube.Ref, []PodEvent] `json:",omitempty"`
 	// Finished has each Job as it ended, since one may be deleted at once.
-	Finished []JobEvent
+	Finished []JobEvent `json:",omitempty"`
 	// Reclaims has the volumes that were handed over to be deleted or recycled.
-	Reclaims []Reclaim
+	Reclaims []Reclaim `json:",omitempty"`
 	// DeletedClaims has the PersistentVolumeClaims that have left the API, in their last state.
-	DeletedClaims map[types.UID]*corev1.PersistentVolumeClaim
+	DeletedClaims map[types.UID]*corev1.PersistentVolumeClaim `json:",omitempty"`
 	// AgentGaps has the times that a node was without its network agent or proxy.
-	AgentGaps []kube.AgentGap
+	AgentGaps []kube.AgentGap `json:",omitempty"`
 	// Events has each Kubernetes event when it first appeared.
-	Events []Event
+	Events []Event `json:",omitempty"`
 
-	owners   owners
-	passages []passage
-	resizes  []resize
+	// These are only for drawing a Chart, and have no JSON form.
+	owners         owners
+	podTransitions []podTransition
+	resizes        []resize
 }
 
 // Failures counts a task's failed pods and restarts.
@@ -73,14 +72,14 @@ type ServicePort struct {
 	Port    int32
 }
 
-// PodEvent is a pod, and when something befell it.
+// PodEvent is a pod, and when something happened to it.
 type PodEvent struct {
 	At  time.Time
 	Pod *corev1.Pod
 	// Gone is set in Ended once the pod has left the API.
-	Gone bool
+	Gone bool `json:",omitempty"`
 	// Container is set in Restarts, to the one that was restarted.
-	Container string
+	Container string `json:",omitempty"`
 }
 
 // JobEvent is a Job, and when it ended.
@@ -93,122 +92,4 @@ type JobEvent struct {
 type Event struct {
 	At time.Time
 	*corev1.Event
-}
-
-// journal is a history in the making. It files pods under their direct
-// controller: watches are not ordered with each other, so a pod may be heard
-// of before the ReplicaSet that ties it to its Deployment.
-type journal struct {
-	clock                      func() time.Time
-	start                      time.Time
-	readiness                  []readinessChange
-	serving                    map[ServicePort]Series
-	undeclared                 map[ServicePort]bool
-	scaled                     map[kube.Ref]Series
-	rejected, restarts, failed []PodEvent
-	ended                      map[types.UID]PodEvent
-	finished                   []JobEvent
-	events                     []Event
-	passages                   []passage
-	resizes                    []resize
-	reclaims                   []Reclaim
-	boundVolumes               sets.Set[types.UID]
-	deletedClaims              map[types.UID]*corev1.PersistentVolumeClaim
-}
-
-type readinessChange struct {
-	at     time.Time
-	holder kube.Ref
-	by     int
-}
-
-func newJournal(clock func() time.Time) *journal {
-	return &journal{
-		clock: clock, start: clock(), serving: map[ServicePort]Series{}, undeclared: map[ServicePort]bool{},
-		scaled: map[kube.Ref]Series{}, ended: map[types.UID]PodEvent{},
-		boundVolumes: sets.New[types.UID](), deletedClaims: map[types.UID]*corev1.PersistentVolumeClaim{},
-	}
-}
-
-// pod takes in a pod's change. old is nil for a new pod, and pod is its last state if gone.
-func (j *journal) pod(old, pod *corev1.Pod, gone bool) {
-	now := j.clock()
-	was, is := old != nil && kube.IsServing(old), !gone && kube.IsServing(pod)
-	moved := old != nil && holderOf(old) != holderOf(pod)
-	if was && (!is || moved) {
-		j.readiness = append(j.readiness, readinessChange{now, holderOf(old), -1})
-	}
-	if is && (!was || moved) {
-		j.readiness = append(j.readiness, readinessChange{now, holderOf(pod), +1})
-	}
-	j.notePassage(now, old, pod, gone)
-	if gone || pod.DeletionTimestamp != nil {
-		e := PodEvent{At: now, Pod: pod, Gone: gone}
-		if earlier, ok := j.ended[pod.UID]; ok {
-			e.At = earlier.At
-		}
-		j.ended[pod.UID] = e
-	}
-	if old == nil {
-		return
-	}
-	if pod.Status.Phase == corev1.PodFailed && old.Status.Phase != corev1.PodFailed {
-		if RejectedByKubelet(pod) {
-			j.rejected = append(j.rejected, PodEvent{At: now, Pod: pod})
-		} else if pod.DeletionTimestamp == nil {
-			j.failed = append(j.failed, PodEvent{At: now, Pod: pod})
-		}
-	}
-	for _, c := range kube.ContainerStatuses(pod) {
-		if c.RestartCount > kube.ContainerStatusOf(old, c.Name).RestartCount {
-			j.restarts = append(j.restarts, PodEvent{At: now, Pod: pod, Container: c.Name})
-		}
-	}
-}
-
-// RejectedByKubelet reports whether a kubelet refused pod at admission or evicted it.
-func RejectedByKubelet(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed &&
-		(pod.Status.Reason == "Evicted" || pod.Status.Reason != "" && len(pod.Status.ContainerStatuses) == 0)
-}
-
-// Restarts returns the restart count of pod's most restarted container.
-func Restarts(pod *corev1.Pod) int {
-	most := 0
-	for _, c := range kube.ContainerStatuses(pod) {
-		most = max(most, int(c.RestartCount))
-	}
-	return most
-}
-
-func (j *journal) history(o owners) *History {
-	byWorkload := func(events []PodEvent) map[kube.Ref][]PodEvent {
-		grouped := map[kube.Ref][]PodEvent{}
-		for _, e := range events {
-			grouped[o.workloadOf(e.Pod)] = append(grouped[o.workloadOf(e.Pod)], e)
-		}
-		return grouped
-	}
-	h := &History{
-		Start: j.start, Ready: map[kube.Ref]Series{}, Serving: maps.Clone(j.serving), Scaled: maps.Clone(j.scaled),
-		Rejected: byWorkload(j.rejected), Restarts: byWorkload(j.restarts), Failed: byWorkload(j.failed),
-		Ended:  byWorkload(slices.SortedFunc(maps.Values(j.ended), func(a, b PodEvent) int { return a.At.Compare(b.At) })),
-		Events: slices.Clip(j.events), Finished: slices.Clip(j.finished),
-		Reclaims: slices.Clip(j.reclaims), DeletedClaims: maps.Clone(j.deletedClaims),
-		owners: maps.Clone(o), passages: slices.Clip(j.passages), resizes: slices.Clip(j.resizes),
-	}
-	for _, c := range j.readiness {
-		workload := o.resolve(c.holder)
-		series := h.Ready[workload]
-		if series == nil {
-			series = Series{{At: j.start}}
-		}
-		if c.at.IsZero() { // it was ready at the mark
-			series[0].Value += c.by
-		} else {
-			series = series.with(c.at, series.Last()+c.by)
-		}
-		h.Ready[workload] = series
-	}
-	return h
 }

@@ -24,7 +24,7 @@ type Item struct {
 	// Custom is the whole object if it is a custom resource. Others have only their metadata.
 	Custom *unstructured.Unstructured
 	// Unlisted is set on a CustomResourceDefinition whose objects could not be listed, to the reason.
-	Unlisted error
+	Unlisted string
 }
 
 // Inventory lists every object but events, in order. A custom kind that cannot be listed is noted
@@ -39,7 +39,7 @@ func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
 		return nil, fmt.Errorf("discovering kinds: %w", err)
 	}
 	var items []Item
-	unlisted := map[string]error{} // by the name of the CRD
+	unlisted := map[string]string{} // the reason, by the name of the CRD
 	whole, partial := dynamic.NewForConfigOrDie(o.view.Config), metadata.NewForConfigOrDie(o.view.Config)
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
 		version, _ := schema.ParseGroupVersion(list.GroupVersion)
@@ -47,17 +47,18 @@ func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
 			resource := version.WithResource(r.Name)
 			kind := kube.Kind{Group: version.Group, Kind: r.Kind}
 			add := func(o metav1.Object, custom *unstructured.Unstructured) {
-				items = append(items, Item{Ref: kind.Of(o), Resource: resource.GroupResource(), Object: o, Custom: custom})
+				item := Item{Ref: kind.Of(o), Resource: resource.GroupResource(), Object: o, Custom: custom}
+				items = append(items, item)
 			}
-			switch {
-			case r.Kind == "Event" && !kind.IsCustom():
-			case kube.IsCustomGroup(version.Group):
+			if kind.IsCustom() {
 				all, err := listCustom(ctx, whole, resource)
-				unlisted[resource.GroupResource().String()] = err
+				if err != nil {
+					unlisted[resource.GroupResource().String()] = err.Error()
+				}
 				for i := range all {
 					add(&all[i], &all[i])
 				}
-			default:
+			} else if r.Kind != kube.KindEvent.Kind { // two of Kubernetes' own groups have events
 				all, err := partial.Resource(resource).List(ctx, metav1.ListOptions{})
 				if err != nil {
 					return nil, fmt.Errorf("listing %s: %w", resource.GroupResource(), err)
@@ -69,7 +70,7 @@ func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
 		}
 	}
 	for i, item := range items {
-		if item.Resource == definitions.GroupResource() {
+		if item.Ref.Is(kube.KindCustomResourceDefinition) {
 			items[i].Unlisted = unlisted[item.Ref.Name]
 		}
 	}
@@ -79,8 +80,11 @@ func (o *Observer) Inventory(ctx context.Context) ([]Item, error) {
 
 var definitions = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
-// listCustom lists a custom kind. While its conversion webhook is down, only the version that it is stored in can be read.
-func listCustom(ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource) ([]unstructured.Unstructured, error) {
+// listCustom lists a custom kind.
+// While its conversion webhook is down, only the version that it is stored in can be read.
+func listCustom(
+	ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource,
+) ([]unstructured.Unstructured, error) {
 	list, failure := client.Resource(resource).List(ctx, metav1.ListOptions{})
 	if failure == nil {
 		return list.Items, nil
@@ -94,7 +98,8 @@ func listCustom(ctx context.Context, client dynamic.Interface, resource schema.G
 		if version == resource.Version {
 			continue
 		}
-		if list, err := client.Resource(resource.GroupResource().WithVersion(version)).List(ctx, metav1.ListOptions{}); err == nil {
+		asStored := client.Resource(resource.GroupResource().WithVersion(version))
+		if list, err := asStored.List(ctx, metav1.ListOptions{}); err == nil {
 			return list.Items, nil
 		}
 	}

@@ -29,16 +29,23 @@ type Observer struct {
 
 	mu      sync.Mutex
 	objects map[types.UID]metav1.Object
-	// order has the objects of the last state. Until another comes, they need no sorting.
+	// order has the objects of the last state. They need no sorting until a new object comes.
 	order   []metav1.Object
 	owners  owners // never forgets, since pods outlive their ReplicaSets
 	journal *journal
 }
 
+func newObserver(v View) *Observer {
+	o := &Observer{view: v, objects: map[types.UID]metav1.Object{}, owners: owners{}, journal: newJournal(v.Clock)}
+	o.traffic.Clock = v.Clock
+	return o
+}
+
 // Start watches the cluster of config through factory until ctx ends. It
 // returns when it has caught up.
 func Start(ctx context.Context, config *rest.Config, factory informers.SharedInformerFactory) (*Observer, error) {
-	return View{Config: config, Clock: time.Now, Factories: map[string]informers.SharedInformerFactory{metav1.NamespaceAll: factory}}.Start(ctx)
+	factories := map[string]informers.SharedInformerFactory{metav1.NamespaceAll: factory}
+	return View{Config: config, Clock: time.Now, Factories: factories}.Start(ctx)
 }
 
 // take takes in an object that was added, updated or deleted.
@@ -47,7 +54,8 @@ func (o *Observer) take(object metav1.Object, how watch.EventType) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	old := o.objects[object.GetUID()]
-	if event, isEvent := object.(*corev1.Event); gone {
+	event, isEvent := object.(*corev1.Event)
+	if gone {
 		delete(o.objects, object.GetUID())
 	} else if !isEvent || explains(event) {
 		o.objects[object.GetUID()] = object
@@ -58,7 +66,7 @@ func (o *Observer) take(object metav1.Object, how watch.EventType) {
 		was, _ := old.(*corev1.Pod)
 		o.journal.pod(was, now, gone)
 		o.traffic.Observe(now, gone)
-		o.imagineNode(now.Spec.NodeName)
+		o.assumeNodeIsReady(now.Spec.NodeName)
 	case *corev1.PersistentVolume:
 		was, _ := old.(*corev1.PersistentVolume)
 		o.journal.volume(was, now)
@@ -88,25 +96,27 @@ func (o *Observer) take(object metav1.Object, how watch.EventType) {
 
 // sampleService counts the endpoints that would answer on each port.
 func (o *Observer) sampleService(namespace, name string, atMark bool) {
-	service, err := o.view.factory(namespace).Core().V1().Services().Lister().Services(namespace).Get(name)
+	factory := o.view.factory(namespace)
+	service, err := factory.Core().V1().Services().Lister().Services(namespace).Get(name)
 	if err != nil {
 		return
 	}
-	endpointSlices := kube.EndpointSlicesOf(o.view.factory(namespace).Discovery().V1().EndpointSlices().Lister(), namespace, name)
+	endpointSlices := kube.EndpointSlicesOf(factory.Discovery().V1().EndpointSlices().Lister(), namespace, name)
 	for _, port := range service.Spec.Ports {
-		key, backends := ServicePort{kube.KindService.Of(service), port.Port}, kube.Backends(port, endpointSlices)
+		key := ServicePort{kube.KindService.Of(service), port.Port}
+		backends := kube.Backends(port, endpointSlices)
 		// A port that is in use undeclared from the start shows that these pods' declarations prove nothing.
-		if atMark && slices.ContainsFunc(backends, o.isDeaf) {
+		if atMark && slices.ContainsFunc(backends, o.isNotListening) {
 			o.journal.undeclared[key] = true
 		}
 		if !o.journal.undeclared[key] {
-			backends = slices.DeleteFunc(backends, o.isDeaf)
+			backends = slices.DeleteFunc(backends, o.isNotListening)
 		}
 		o.journal.serving[key] = o.journal.serving[key].with(o.view.Clock(), len(backends))
 	}
 }
 
-func (o *Observer) isDeaf(b kube.Backend) bool {
+func (o *Observer) isNotListening(b kube.Backend) bool {
 	if b.TargetRef == nil {
 		return false
 	}
@@ -129,7 +139,8 @@ func (o *Observer) Mark() *State {
 	state := o.state()
 	for _, pod := range state.Pods {
 		if kube.IsServing(pod) {
-			o.journal.readiness = append(o.journal.readiness, readinessChange{holder: holderOf(pod), by: +1})
+			readyAtMark := readinessChange{controller: controllerOrSelf(pod), by: +1}
+			o.journal.readiness = append(o.journal.readiness, readyAtMark)
 		}
 	}
 	for _, service := range state.Services {
@@ -145,13 +156,14 @@ func (o *Observer) state() *State {
 	for i, old := range o.order {
 		o.order[i] = o.objects[old.GetUID()]
 	}
-	if o.order = slices.DeleteFunc(o.order, func(now metav1.Object) bool { return now == nil }); len(o.order) != len(o.objects) {
+	o.order = slices.DeleteFunc(o.order, func(now metav1.Object) bool { return now == nil })
+	if len(o.order) != len(o.objects) {
 		o.order = slices.SortedFunc(maps.Values(o.objects), byName)
 	}
 	return NewState(o.view.Clock(), slices.Values(o.order))
 }
 
-// State returns the present one.
+// State returns the present state.
 func (o *Observer) State() *State {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -163,6 +175,7 @@ func (o *Observer) Now() (*State, *History) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	history := o.journal.history(o.owners)
-	history.AgentGaps = slices.DeleteFunc(o.traffic.Gaps(), func(g kube.AgentGap) bool { return g.From.Before(history.Start) })
+	sinceMark := func(gap kube.AgentGap) bool { return !gap.From.Before(history.Start) }
+	history.AgentGaps = kube.Filter(o.traffic.Gaps(), sinceMark)
 	return o.state(), history
 }

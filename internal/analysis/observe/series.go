@@ -11,9 +11,9 @@ type Point struct {
 // Series is a count over time, oldest first. It is zero before its first point.
 type Series []Point
 
-// blink is the shortest dip that counts. One write often reaches a watcher as
+// shortestDip is the shortest dip that counts. One write often reaches a watcher as
 // several events, and the states between them never held.
-const blink = 50 * time.Millisecond
+const shortestDip = 50 * time.Millisecond
 
 func (s Series) with(at time.Time, value int) Series {
 	if len(s) > 0 && s[len(s)-1].Value == value {
@@ -34,7 +34,7 @@ func (s Series) Last() int {
 func (s Series) Lowest() int {
 	lowest := s.Last()
 	for i := range len(s) - 1 {
-		if s[i+1].At.Sub(s[i].At) >= blink || i == 0 {
+		if s[i+1].At.Sub(s[i].At) >= shortestDip || i == 0 {
 			lowest = min(lowest, s[i].Value)
 		}
 	}
@@ -53,11 +53,12 @@ type Dip struct {
 func (s Series) Below(level int, end time.Time) (Dip, bool) {
 	var dip Dip
 	for i, p := range s {
-		until, last := end, i == len(s)-1
+		last := i == len(s)-1
+		until := end
 		if !last {
 			until = s[i+1].At
 		}
-		if p.Value >= level || !last && until.Sub(p.At) < blink {
+		if p.Value >= level || !last && until.Sub(p.At) < shortestDip {
 			continue
 		}
 		if dip.From.IsZero() {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
+	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -46,8 +47,10 @@ type State struct {
 // NewState sorts objects into a state. Kinds that it has no use for are ignored.
 func NewState(at time.Time, objects iter.Seq[metav1.Object]) *State {
 	s := &State{
-		At: at, owners: owners{}, workloads: map[kube.Ref]*Workload{},
-		warnings: map[types.UID][]*corev1.Event{},
+		At:        at,
+		workloads: map[kube.Ref]*Workload{},
+		warnings:  map[types.UID][]*corev1.Event{},
+		owners:    owners{},
 	}
 	for _, object := range slices.SortedFunc(objects, byName) {
 		s.add(object)
@@ -108,12 +111,25 @@ func (s *State) add(object metav1.Object) {
 }
 
 func (s *State) addWorkload(w *Workload) {
-	s.Workloads, s.workloads[w.Object] = append(s.Workloads, w), w
+	s.Workloads = append(s.Workloads, w)
+	s.workloads[w.Object] = w
 }
 
-// explains picks the events that say why something is wrong.
+// tellingReasons has the reasons of the Normal events that say why something is wrong.
+var tellingReasons = []string{upstream.ReasonKilling, upstream.ReasonFailedBinding, upstream.ReasonPreempted}
+
+// explains reports whether an event says why something is wrong.
 func explains(e *corev1.Event) bool {
-	return e.Type == corev1.EventTypeWarning || slices.Contains([]string{"Killing", "FailedBinding", "Preempted"}, e.Reason)
+	return e.Type == corev1.EventTypeWarning || slices.Contains(tellingReasons, e.Reason)
+}
+
+// deletionPatience is how long past its grace period an object may stay.
+const deletionPatience = time.Minute
+
+// Overdue reports whether an object is Terminating, and should have gone by now.
+func (s *State) Overdue(object metav1.Object) bool {
+	deadline := object.GetDeletionTimestamp()
+	return deadline != nil && s.At.Sub(deadline.Time) >= deletionPatience
 }
 
 // Workload returns the workload of that name, or nil.
@@ -125,13 +141,13 @@ func (s *State) Node(name string) *corev1.Node { return Find(s.Nodes, "", name) 
 // WorkloadOf names the workload that pod belongs to, which is the pod itself if it has no controller.
 func (s *State) WorkloadOf(pod *corev1.Pod) kube.Ref { return s.owners.workloadOf(pod) }
 
-// Selected returns the pods that service selects. It may be nil.
+// Selected returns the pods that service selects. A nil service selects none.
 func (s *State) Selected(service *corev1.Service) []*corev1.Pod {
 	if service == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(InNamespace(s.Pods, service.Namespace)), func(pod *corev1.Pod) bool {
-		return !kube.ServiceSelects(service, pod.Labels)
+	return kube.Filter(InNamespace(s.Pods, service.Namespace), func(pod *corev1.Pod) bool {
+		return kube.ServiceSelects(service, pod.Labels)
 	})
 }
 
@@ -161,50 +177,18 @@ func Find[T any, P interface {
 	*T
 	metav1.Object
 }](list []P, namespace, name string) P {
-	if i, ok := slices.BinarySearchFunc(list, name, func(o P, name string) int {
+	i, found := slices.BinarySearchFunc(list, name, func(o P, name string) int {
 		return cmp.Or(cmp.Compare(o.GetNamespace(), namespace), cmp.Compare(o.GetName(), name))
-	}); ok {
-		return list[i]
+	})
+	if !found {
+		return nil
 	}
-	return nil
+	return list[i]
 }
 
-// InNamespace returns a part of one of a state's lists.
+// InNamespace returns the objects of one namespace in one of a state's lists.
 func InNamespace[P metav1.Object](list []P, namespace string) []P {
 	from := sort.Search(len(list), func(i int) bool { return list[i].GetNamespace() >= namespace })
 	to := sort.Search(len(list), func(i int) bool { return list[i].GetNamespace() > namespace })
 	return list[from:to:to]
-}
-
-// owners maps ReplicaSets to their Deployments.
-type owners map[kube.Ref]kube.Ref
-
-func (o owners) learn(rs *appsv1.ReplicaSet) {
-	if owner := kube.ControllerOf(rs); owner.Is(kube.KindDeployment) {
-		o[kube.KindReplicaSet.Of(rs)] = owner
-	}
-}
-
-func (o owners) resolve(controller kube.Ref) kube.Ref {
-	return cmp.Or(o[controller], controller)
-}
-
-func (o owners) workloadOf(pod *corev1.Pod) kube.Ref { return o.resolve(holderOf(pod)) }
-
-// holderOf names the controller of pod, or else the pod. A static pod stands for itself.
-func holderOf(pod *corev1.Pod) kube.Ref {
-	if owner := kube.ControllerOf(pod); owner.Kind != "" && !owner.Is(kube.KindNode) {
-		return owner
-	}
-	return kube.KindPod.Of(pod)
-}
-
-// Pressure returns the condition by which a node says that it is short of memory, disk or process IDs.
-func Pressure(node *corev1.Node) (corev1.NodeCondition, bool) {
-	for _, c := range node.Status.Conditions {
-		if c.Status == corev1.ConditionTrue && slices.Contains([]corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}, c.Type) {
-			return c, true
-		}
-	}
-	return corev1.NodeCondition{}, false
 }

@@ -18,7 +18,9 @@ func (h *History) Timeline(limit int) []report.Moment {
 	since := func(t time.Time) report.Duration { return report.Duration(t.Sub(h.Start)) }
 	for _, workload := range slices.SortedFunc(maps.Keys(h.Ready), kube.Ref.Compare) {
 		for _, p := range h.Ready[workload][1:] {
-			moments = append(moments, report.Moment{At: since(p.At), Object: workload, Reason: "Ready", Message: textfmt.Count(p.Value, "pod") + " ready"})
+			message := textfmt.Count(p.Value, "pod") + " ready"
+			moment := report.Moment{At: since(p.At), Object: workload, Reason: "Ready", Message: message}
+			moments = append(moments, moment)
 		}
 	}
 	for _, e := range h.Events {

@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,13 +26,13 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Kind is one that an observer watches.
+// Kind is a kind of object that an observer watches.
 type Kind struct {
 	schema.GroupVersionResource
 	Namespaced bool
 }
 
-// The kinds that are told apart from the rest.
+// The kinds that callers or this package refer to one by one.
 var (
 	Deployments = Kind{appsv1.SchemeGroupVersion.WithResource("deployments"), true}
 	ReplicaSets = Kind{appsv1.SchemeGroupVersion.WithResource("replicasets"), true}
@@ -41,7 +40,7 @@ var (
 	apiServices = Kind{apiregistrationv1.SchemeGroupVersion.WithResource("apiservices"), false}
 )
 
-// Kinds returns all that an observer watches.
+// Kinds returns every kind that an observer watches.
 func Kinds() []Kind {
 	kinds := []Kind{Deployments, ReplicaSets, nodes, apiServices}
 	add := func(namespaced bool, version schema.GroupVersion, resources ...string) {
@@ -50,7 +49,8 @@ func Kinds() []Kind {
 		}
 	}
 	add(false, corev1.SchemeGroupVersion, "namespaces", "persistentvolumes")
-	add(true, corev1.SchemeGroupVersion, "pods", "services", "persistentvolumeclaims", "events", "replicationcontrollers")
+	add(true, corev1.SchemeGroupVersion, "pods", "services", "persistentvolumeclaims", "events")
+	add(true, corev1.SchemeGroupVersion, "replicationcontrollers")
 	add(true, appsv1.SchemeGroupVersion, "statefulsets", "daemonsets")
 	add(true, batchv1.SchemeGroupVersion, "jobs", "cronjobs")
 	add(true, discoveryv1.SchemeGroupVersion, "endpointslices")
@@ -64,20 +64,22 @@ type View struct {
 	Config *rest.Config
 	// Clock tells the cluster's time.
 	Clock func() time.Time
-	// Factories has one for all namespaces, or else one for each that can be seen.
+	// Factories has one factory for all namespaces, or else one for each namespace that can be seen.
 	Factories map[string]informers.SharedInformerFactory
 	// Hidden has the kinds that may not be watched.
 	Hidden sets.Set[Kind]
 }
 
 func (v View) factory(namespace string) informers.SharedInformerFactory {
-	return cmp.Or(v.Factories[namespace], v.Factories[metav1.NamespaceAll])
+	if factory, ok := v.Factories[namespace]; ok {
+		return factory
+	}
+	return v.Factories[metav1.NamespaceAll]
 }
 
 // Start watches until ctx ends. It returns when it has caught up.
 func (v View) Start(ctx context.Context) (*Observer, error) {
-	o := &Observer{view: v, objects: map[types.UID]metav1.Object{}, owners: owners{}, journal: newJournal(v.Clock)}
-	o.traffic.Clock = v.Clock
+	o := newObserver(v)
 	apis, err := aggregator.NewForConfig(v.Config)
 	if err != nil {
 		return nil, err
@@ -94,7 +96,8 @@ func (v View) Start(ctx context.Context) (*Observer, error) {
 			if err != nil {
 				return nil, err
 			}
-			if watched = append(watched, informer.Informer()); !kind.Namespaced {
+			watched = append(watched, informer.Informer())
+			if !kind.Namespaced {
 				break
 			}
 		}
@@ -117,12 +120,15 @@ func (v View) Start(ctx context.Context) (*Observer, error) {
 	return o, nil
 }
 
-// imagineNode takes a pod's node to be there and ready, if nodes cannot be seen.
-func (o *Observer) imagineNode(name string) {
-	if uid := types.UID("node/" + name); name != "" && o.view.Hidden.Has(nodes) && o.objects[uid] == nil {
-		o.objects[uid] = &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, UID: uid},
-			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
-		}
+// assumeNodeIsReady takes a pod's node to be there and ready, if nodes cannot be seen.
+func (o *Observer) assumeNodeIsReady(name string) {
+	if name == "" || !o.view.Hidden.Has(nodes) {
+		return
+	}
+	uid := types.UID("node/" + name)
+	if o.objects[uid] == nil {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: uid}}
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		o.objects[uid] = node
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
@@ -35,7 +35,7 @@ func (r *Run) removeStuckPods(ctx context.Context) error {
 		}
 		earlier := len(removed)
 		for _, w := range r.options.Observer.State().Workloads {
-			if w.Task || w.Object.Is(kube.KindPod) || !record.Wrote(w.Object) && !diagnose.Reads(w, record.Wrote) {
+			if w.Task || w.Object.Is(kube.KindPod) || !record.Wrote(w.Object) && !graph.Uses(w, record.Wrote) {
 				continue
 			}
 			// Later rounds are for the last pods of a storm. Chasing pods that are only starting would never end.

@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +20,9 @@ type document struct {
 	node *yaml.Node
 }
 
-// Locate points each finding to its object in the files, or else to the last link of its cause that is there. Of an object that
-// was updated it points to what changed. namespace is that of objects that name none. Pipes, URLs and kustomizations have no lines.
+// Locate points each finding to its object in the files, or else to the last object of its chain that is there.
+// Of an object that was updated, it points to what changed. namespace is that of the objects that name none.
+// Pipes, URLs and kustomizations have no lines to point to.
 func Locate(files []File, namespace string, findings []report.Finding, changes []report.Change) {
 	if len(findings) == 0 {
 		return
@@ -32,55 +32,61 @@ func Locate(files []File, namespace string, findings []report.Finding, changes [
 		documents = append(documents, file.documents(namespace)...)
 	}
 	for i, f := range findings {
-		d, found := blamed(documents, f, changes)
-		if !found {
+		if d, found := documentOf(f, documents, changes); found {
+			change, _ := d.changeIn(changes)
+			findings[i].Location = report.Location{File: d.file, Line: lineOf(d.node, change.Fields)}
+		}
+	}
+}
+
+// describes reports whether d is the manifest of object.
+// A cluster-scoped object matches whatever the default namespace.
+func (d document) describes(object kube.Ref) bool {
+	inNamespace := object.Namespace == "" || d.Namespace == object.Namespace
+	return d.GroupKind() == object.GroupKind() && d.Name == object.Name && inNamespace
+}
+
+// changeIn returns the first change to d's object, if there is one.
+func (d document) changeIn(changes []report.Change) (report.Change, bool) {
+	for _, change := range changes {
+		if d.describes(change.Object) {
+			return change, true
+		}
+	}
+	return report.Change{}, false
+}
+
+// documentOf returns the document that a finding points to.
+// It prefers one that the command changed to one that it left.
+func documentOf(f report.Finding, documents []document, changes []report.Change) (document, bool) {
+	objects := []kube.Ref{f.Object}
+	for _, object := range slices.Backward(f.Chain) {
+		objects = append(objects, object)
+	}
+	var unchanged []document
+	for _, object := range objects {
+		i := slices.IndexFunc(documents, func(d document) bool { return d.describes(object) })
+		if i < 0 {
 			continue
 		}
-		var fields []string
-		if at := slices.IndexFunc(changes, func(c report.Change) bool { return d.is(c.Object) }); at >= 0 {
-			fields = changes[at].Fields
-		}
-		findings[i].Location = report.Location{File: d.file, Line: lineOf(d.node, fields)}
-	}
-}
-
-// is lets an object that is in no namespace be so, whatever the default.
-func (d document) is(o kube.Ref) bool {
-	return d.GroupKind() == o.GroupKind() && d.Name == o.Name && (o.Namespace == "" || d.Namespace == o.Namespace)
-}
-
-// link matches how a cause names an object.
-var link = regexp.MustCompile(`\b([A-Z]\w+) (?:([a-z0-9-]+)/)?([a-z0-9](?:[a-z0-9.-]*[a-z0-9])?)`)
-
-// blamed prefers what the command changed to what it only named.
-func blamed(documents []document, f report.Finding, changes []report.Change) (d document, found bool) {
-	suspects := []kube.Ref{f.Object}
-	for _, m := range slices.Backward(link.FindAllStringSubmatch(f.Cause, -1)) {
-		for _, d := range documents {
-			if d.Kind == m[1] && d.Name == m[3] {
-				suspects = append(suspects, d.GroupKind().Named(cmp.Or(m[2], f.Object.Namespace), m[3]))
-			}
-		}
-	}
-	for _, suspect := range suspects {
-		i := slices.IndexFunc(documents, func(d document) bool { return d.is(suspect) })
-		switch {
-		case i < 0:
-		case slices.ContainsFunc(changes, func(c report.Change) bool { return documents[i].is(c.Object) }):
+		if _, changed := documents[i].changeIn(changes); changed {
 			return documents[i], true
-		case !found:
-			d, found = documents[i], true
 		}
+		unchanged = append(unchanged, documents[i])
 	}
-	return d, found
+	if len(unchanged) == 0 {
+		return document{}, false
+	}
+	return unchanged[0], true
 }
 
-// documents stops at what is not YAML, such as JSON objects one after the other.
+// documents returns the objects of a file. It stops at what is not YAML, such as JSON objects one after the other.
 func (f File) documents(namespace string) (all []document) {
 	if info, err := os.Stat(f.Name); f.text == nil || err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	for decoder := yaml.NewDecoder(NewTextReader(f.text)); ; {
+	decoder := yaml.NewDecoder(NewTextReader(f.text))
+	for {
 		var root yaml.Node
 		if decoder.Decode(&root) != nil {
 			return all
@@ -98,7 +104,7 @@ func (f File) documents(namespace string) (all []document) {
 	}
 }
 
-// child returns an empty node if there is no such key.
+// child returns the value of a key, or an empty node if there is no such key.
 func child(mapping *yaml.Node, key string) *yaml.Node {
 	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
 		if mapping.Content[i].Value == key {
@@ -108,28 +114,36 @@ func child(mapping *yaml.Node, key string) *yaml.Node {
 	return &yaml.Node{}
 }
 
-// lineOf returns the line of the innermost node that holds all of some paths. Changed metadata counts only if there is nothing else.
-func lineOf(node *yaml.Node, paths []string) int {
-	if substance := slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return strings.HasPrefix(p, "metadata.") }); len(substance) > 0 {
-		paths = substance
+// lineOf returns the line of the innermost node that holds all the changed fields.
+// Changed metadata counts only if nothing else has changed.
+func lineOf(node *yaml.Node, fields []string) int {
+	outsideMetadata := kube.Filter(fields, func(field string) bool { return !strings.HasPrefix(field, "metadata.") })
+	if len(outsideMetadata) > 0 {
+		fields = outsideMetadata
 	}
-	return descend(node, node.Line, "", paths)
+	if len(fields) == 0 {
+		return node.Line
+	}
+	return descend(node, node.Line, "", fields)
 }
 
-func descend(node *yaml.Node, line int, at string, paths []string) int {
+// descend is lineOf for the node that stands on line and has that path.
+func descend(node *yaml.Node, line int, path string, fields []string) int {
 	for i, inner := range node.Content {
-		step, from := at+"["+strconv.Itoa(i)+"]", inner.Line
+		innerPath, innerLine := path+"["+strconv.Itoa(i)+"]", inner.Line
 		if node.Kind == yaml.MappingNode {
 			if i%2 == 0 {
 				continue
 			}
 			key := node.Content[i-1]
-			step, from = strings.TrimPrefix(at+"."+key.Value, "."), key.Line
+			innerPath, innerLine = strings.TrimPrefix(path+"."+key.Value, "."), key.Line
 		}
-		if len(paths) > 0 && !slices.ContainsFunc(paths, func(p string) bool {
-			return p != step && !strings.HasPrefix(p, step+".") && !strings.HasPrefix(p, step+"[")
-		}) {
-			return descend(inner, from, step, paths)
+		isOutside := func(field string) bool {
+			isBelow := strings.HasPrefix(field, innerPath+".") || strings.HasPrefix(field, innerPath+"[")
+			return field != innerPath && !isBelow
+		}
+		if !slices.ContainsFunc(fields, isOutside) {
+			return descend(inner, innerLine, innerPath, fields)
 		}
 	}
 	return line

@@ -37,10 +37,12 @@ items:
 func TestLocate(t *testing.T) {
 	web, settings := kube.KindDeployment.Named("shop", "web"), kube.KindConfigMap.Named("shop", "settings")
 	service := kube.KindService.Named("shop", "web")
+	pod := kube.KindPod.Named("shop", "web-1")
 	changed := func(o kube.Ref, fields ...string) []report.Change {
 		return []report.Change{{Object: o, Fields: fields}}
 	}
-	for name, text := range map[string]string{"plain": located, "CRLF and a BOM": "\ufeff" + strings.ReplaceAll(located, "\n", "\r\n")} {
+	fromWindows := "\ufeff" + strings.ReplaceAll(located, "\n", "\r\n")
+	for name, text := range map[string]string{"plain": located, "CRLF and a BOM": fromWindows} {
 		path := filepath.Join(t.TempDir(), "app.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -51,21 +53,21 @@ func TestLocate(t *testing.T) {
 		}
 		for _, c := range []struct {
 			object  kube.Ref
-			cause   string
+			chain   []kube.Ref
 			changes []report.Change
 			line    int
 		}{
-			{web, "", nil, 13},
-			{web, "", changed(web, "metadata.labels.a", "spec.containers[1].image"), 21},
-			{web, "", changed(web, "spec.containers[1].image", "spec.containers[1].absent"), 20},
-			{web, "", changed(web, "spec.containers[1].image", "spec.replicas"), 16},
-			{web, "Deployment shop/web → Pod web-1 → ConfigMap settings: it lacks a key", changed(settings, "data.b.conf"), 7},
-			{service, "Service shop/web → Deployment shop/web → Pod web-1", nil, 13},
-			{service, "Service shop/web → Deployment shop/web-old", nil, 0},
-			{kube.KindNamespace.Named("", "shop"), "", nil, 22},
-			{kube.KindConfigMap.Named("other", "settings"), "", nil, 0},
+			{web, nil, nil, 13},
+			{web, nil, changed(web, "metadata.labels.a", "spec.containers[1].image"), 21},
+			{web, nil, changed(web, "spec.containers[1].image", "spec.containers[1].absent"), 20},
+			{web, nil, changed(web, "spec.containers[1].image", "spec.replicas"), 16},
+			{web, []kube.Ref{web, pod, settings}, changed(settings, "data.b.conf"), 7},
+			{service, []kube.Ref{service, web, pod}, nil, 13},
+			{service, []kube.Ref{service, kube.KindDeployment.Named("shop", "web-old")}, nil, 0},
+			{kube.KindNamespace.Named("", "shop"), nil, nil, 22},
+			{kube.KindConfigMap.Named("other", "settings"), nil, nil, 0},
 		} {
-			findings := []report.Finding{{Object: c.object, Cause: c.cause}}
+			findings := []report.Finding{{Object: c.object, Chain: c.chain}}
 			Locate(files, "shop", findings, c.changes)
 			if got := findings[0].Location; got.Line != c.line || (got.File == path) != (c.line > 0) {
 				t.Errorf("%s, %+v: got %q", name, c, got)

@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/kubedry/kubedry/internal/analysis"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/recording"
+)
+
+var record = flag.Bool("record", false, "save the evidence of each story that runs in "+recordedStories)
+
+const (
+	// recordedStories is the directory, below the repository's root, whose evidence TestReplay judges.
+	recordedStories = "internal/analysis/testdata/stories"
+	// maxRecording leaves out the rehearsals with hundreds of pods, which would make the replay slow.
+	maxRecording = 1 << 20
+)
+
+// recordEvidence has the story of env record its evidence, if -record asks for that. dir is the story's directory.
+func recordEvidence(env *testscript.Env, repo, dir string) {
+	if !*record {
+		return
+	}
+	story := strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")
+	if group := filepath.Base(dir); group != "script" {
+		story = group + "-" + story
+	}
+	// Some stories search their own directory for credentials and for stray files.
+	recordings := env.WorkDir + "-recordings"
+	env.Setenv(recording.DirectoryVariable, recordings)
+	env.Defer(func() {
+		defer os.RemoveAll(recordings) //nolint:errcheck // the directory above it is removed too
+		paths := strings.NewReplacer(env.WorkDir, "$WORK", repo, "$REPO")
+		target := filepath.Join(repo, recordedStories, story+".jsonl.zst")
+		if err := packRecordings(recordings, target, paths); err != nil {
+			env.T().Fatal(err)
+		}
+	})
+}
+
+// packRecordings writes the recordings of dir to one compressed file, unless there are none.
+func packRecordings(dir, target string, paths *strings.Replacer) error {
+	files, _ := filepath.Glob(filepath.Join(dir, "*.json")) // the pattern is valid
+	judge := func(e *evidence.Evidence) analysis.Result {
+		return analysis.Judge(e).With(analysis.JudgeExperiments(e))
+	}
+	var lines bytes.Buffer
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		data, err = recording.Shrink([]byte(paths.Replace(string(data))), judge)
+		if err != nil {
+			return err
+		}
+		if len(data) <= maxRecording {
+			lines.Write(data)
+		}
+	}
+	if lines.Len() == 0 {
+		return nil
+	}
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(target, encoder.EncodeAll(lines.Bytes(), nil), 0o600)
+}

@@ -1,0 +1,58 @@
+package cause
+
+import (
+	"strings"
+
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/textfmt"
+)
+
+// Remedy is what to do about a cause.
+type Remedy struct {
+	// Advice is one sentence or more. It ends in a colon if a Command follows.
+	Advice string
+	// Command, unless it is zero, carries out the advice.
+	Command Command
+	// Alternative is a sentence about another way out.
+	Alternative string
+}
+
+// Advise returns a remedy that has no command.
+func Advise(advice string) Remedy { return Remedy{Advice: advice} }
+
+// Or returns the remedy with one more alternative.
+func (r Remedy) Or(alternative string) Remedy {
+	r.Alternative = joinWords(r.Alternative, alternative)
+	return r
+}
+
+// IsZero reports whether there is no remedy.
+func (r Remedy) IsZero() bool { return r == Remedy{} }
+
+// String returns the remedy as a report shows it.
+func (r Remedy) String() string { return joinWords(r.Advice, r.Command.String(), r.Alternative) }
+
+// Command is a kubectl command about one object.
+type Command struct {
+	Verb   string
+	Object kube.Ref
+	// Flags is the rest of the line, quoted for a shell.
+	Flags string
+}
+
+// String returns the command line, with the object's name quoted where a shell would need it.
+func (c Command) String() string {
+	if c.Verb == "" {
+		return ""
+	}
+	namespace := ""
+	if c.Object.Namespace != "" {
+		namespace = "-n " + c.Object.Namespace
+	}
+	kind := strings.ToLower(c.Object.GroupKind().String())
+	return joinWords("kubectl", namespace, c.Verb, kind, textfmt.ShellWord(c.Object.Name), c.Flags)
+}
+
+func joinWords(words ...string) string {
+	return strings.Join(kube.Filter(words, func(word string) bool { return word != "" }), " ")
+}

@@ -1,0 +1,105 @@
+// Package evidence defines what the rules judge: a change, and all that was observed of its effects.
+//
+// Evidence is plain data with a JSON form. Whoever watches a cluster collects it, and makes no finding.
+// Tests record it once and judge it again in milliseconds.
+package evidence
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/progress"
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/rbac"
+	"github.com/kubedry/kubedry/internal/kube/standins"
+)
+
+// Purpose is what evidence was collected for. Each rule lists the purposes that it serves.
+type Purpose string
+
+// The purposes. Health and Why have one state, After. The others also have a change, and a state before it.
+const (
+	// Rehearsal asks what a change did in a twin.
+	Rehearsal Purpose = "rehearsal"
+	// Experiment asks what the Experiments that followed a rehearsal have shown.
+	Experiment Purpose = "experiment"
+	// Ship asks what a change is doing to a real cluster.
+	Ship Purpose = "ship"
+	// Health asks what is broken in a cluster: before a change, after it, or after a lab's warp.
+	Health Purpose = "health"
+	// Why asks for all that is wrong with Target, traced to its roots. Every item is a whole object.
+	Why Purpose = "why"
+)
+
+// Evidence is all that is known of a cluster, and of a change to it if there is one.
+type Evidence struct {
+	Purpose Purpose
+	// Target is the object that kubedry why was asked about.
+	// A Namespace stands for all that is in it, and the zero Ref for the whole cluster.
+	Target kube.Ref `json:",omitzero"`
+	// Change is what was asked of the cluster.
+	Change change.Record `json:",omitzero"`
+
+	Observation
+	// ItemsBefore and ItemsAfter list the objects of every kind, in order.
+	// For Ship they have only the objects that the change deletes or takes along.
+	ItemsBefore []observe.Item `json:",omitempty"`
+	ItemsAfter  []observe.Item `json:",omitempty"`
+	// Gaps has the kinds that could not be read from the source cluster.
+	Gaps snapshot.Gaps `json:",omitempty"`
+	// Twin describes the twin of a Rehearsal. It is zero for any other purpose.
+	Twin Twin `json:",omitzero"`
+
+	Experiments
+}
+
+// OfHealth returns the evidence for what is broken in one state.
+func OfHealth(s *observe.State, items []observe.Item) *Evidence {
+	return &Evidence{Purpose: Health, Observation: Observation{After: s}, ItemsAfter: items}
+}
+
+// Observation is what was seen of a cluster over one stretch of time.
+type Observation struct {
+	// Before is nil if there is no change. History and Progress are then empty too.
+	Before   *observe.State `json:",omitempty"`
+	After    *observe.State
+	History  *observe.History `json:",omitempty"`
+	Progress progress.Outcome `json:",omitzero"`
+	// Thresholds is the table by which Progress was followed. Rules use the same one.
+	Thresholds progress.Thresholds `json:",omitzero"`
+	// CutOff is set if the observation ended before the cluster came to rest.
+	CutOff bool   `json:",omitempty"`
+	Limits Limits `json:",omitzero"`
+}
+
+// Limits has the limits of a twin that were reached.
+type Limits struct {
+	// Pods is the limit on the number of pods that are created, if that is what ended the observation.
+	Pods int `json:",omitempty"`
+	// OutOfMemory has one pod of each workload whose script needed more memory than the simulated shell allows.
+	OutOfMemory []*corev1.Pod `json:",omitempty"`
+}
+
+// Twin is what a twin has and lacks, compared with the cluster that it stands for.
+type Twin struct {
+	// Copied is set if the twin is a copy of a cluster. Its Secrets then hold placeholders.
+	Copied bool `json:",omitempty"`
+	// HelmReleases is set if a copy has the Secrets of Helm's releases whole.
+	HelmReleases bool `json:",omitempty"`
+	// StandIns says which stand-ins ran.
+	StandIns standins.Status `json:",omitzero"`
+	// RBAC is the twin's RBAC after the change. It shows what the programs that the twin cannot run may do.
+	RBAC rbac.Objects `json:",omitzero"`
+}
+
+// Elapsed returns the time from the start of the observation until t. It is zero for any time before the start.
+func (o *Observation) Elapsed(t time.Time) time.Duration {
+	if o.History == nil {
+		return 0
+	}
+	return max(0, t.Sub(o.History.Start))
+}

@@ -1,0 +1,69 @@
+package evidence
+
+import (
+	"time"
+
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Experiments has what was tried in a twin after the timeline of a change was closed.
+type Experiments struct {
+	NextPods    NextPods      `json:",omitzero"`
+	Drains      []ForcedDrain `json:",omitempty"`
+	FaultChecks FaultChecks   `json:",omitzero"`
+}
+
+// NextPods is the experiment that replaces one pod of each healthy workload, and runs each CronJob once.
+type NextPods struct {
+	// Reached counts the workloads and CronJobs that the change could reach. At most Limit of them are tried.
+	Reached int
+	Limit   int
+	Trials  []Trial `json:",omitempty"`
+}
+
+// Trial is one round of replacing pods and starting Jobs.
+type Trial struct {
+	// Tried has the workloads that had a pod deleted, and the Jobs that were started for CronJobs.
+	Tried []kube.Ref
+	Observation
+}
+
+// ForcedDrain is a node whose drain did not finish. kubectl stops at its first refusals,
+// so the drain was forced past them to meet the rest.
+type ForcedDrain struct {
+	Node string
+	// Began is when the drain began, counted from the start of the change.
+	Began time.Duration `json:",omitempty"`
+	// Blockers is empty if the forced drain met none.
+	Blockers []change.Blocker `json:",omitempty"`
+	// End is the state in which the blockers' pods would not leave.
+	End *observe.State
+}
+
+// FaultChecks has the results of the checks that an injected fault defines for itself.
+type FaultChecks struct {
+	// Fault is the fault's name.
+	Fault string
+	// Shown is when the fault's symptoms first showed. It is zero if they did not.
+	Shown time.Time `json:",omitzero"`
+	// FailedBefore has the checks that failed even without the fault.
+	FailedBefore []FailedCheck `json:",omitempty"`
+	// Failed has the checks that passed before the fault, and fail with it.
+	Failed []FailedCheck `json:",omitempty"`
+}
+
+// FailedCheck is a fault's check that an object does not pass.
+type FailedCheck struct {
+	// Test is the kind of check, as a fault's file names it.
+	Test string
+	// Code and Meaning say what a failure of this kind of check amounts to.
+	// Code is empty if a rehearsal sees as much without the check.
+	Code    report.Code `json:",omitempty"`
+	Meaning string      `json:",omitempty"`
+	Object  kube.Ref
+	// Message says how the object failed the check.
+	Message string
+}

@@ -1,0 +1,146 @@
+package recording
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/rbac"
+)
+
+// This file says what a recording leaves out. A rule that needs any of it takes it off these lists,
+// and its story is then recorded again.
+
+// withoutUnreadObjects returns a shallow copy of e,
+// without the objects that every cluster has and that the change left alone.
+func withoutUnreadObjects(e *evidence.Evidence) *evidence.Evidence {
+	trimmed := *e
+	trimmed.Twin.RBAC = withoutDefaultRBAC(e.Twin.RBAC)
+	trimmed.History = withoutEvents(e.History)
+
+	remaining := sets.New[kube.Ref]()
+	for _, item := range e.ItemsAfter {
+		if item.GetDeletionTimestamp() == nil {
+			remaining.Insert(item.Ref)
+		}
+	}
+	matters := func(item observe.Item) bool {
+		return !isBuiltIn(item) || !remaining.Has(item.Ref) || e.Change.Wrote(item.Ref)
+	}
+	trimmed.ItemsBefore = kube.Filter(e.ItemsBefore, matters)
+	trimmed.ItemsAfter = kube.Filter(e.ItemsAfter, matters)
+
+	trimmed.NextPods.Trials = slices.Clone(e.NextPods.Trials)
+	for i := range trimmed.NextPods.Trials {
+		trial := &trimmed.NextPods.Trials[i]
+		trial.Before = nil
+		trial.History = withoutEvents(trial.History)
+	}
+	return &trimmed
+}
+
+// withoutEvents drops the events of the timeline. Those that explain something are in the state.
+func withoutEvents(history *observe.History) *observe.History {
+	if history == nil {
+		return nil
+	}
+	trimmed := *history
+	trimmed.Events = nil
+	return &trimmed
+}
+
+// isBuiltIn reports whether the control plane makes an item for its own use.
+func isBuiltIn(item observe.Item) bool {
+	_, localAPI := item.GetLabels()["kube-aggregator.kubernetes.io/automanaged"]
+	bookkeeping := item.Ref.Is(
+		kube.KindLease, kube.KindIPAddress, kube.KindCSINode, kube.KindEndpoints, kube.KindEndpointSlice)
+	return localAPI || bookkeeping || isDefaultRBAC(item) || item.Ref.Group == "flowcontrol.apiserver.k8s.io"
+}
+
+func isDefaultRBAC(object metav1.Object) bool {
+	return object.GetLabels()["kubernetes.io/bootstrapping"] == "rbac-defaults"
+}
+
+// withoutDefaultRBAC drops the default bindings, which are for the control plane, and the roles that nothing binds.
+func withoutDefaultRBAC(all rbac.Objects) rbac.Objects {
+	var kept rbac.Objects
+	bound := sets.New[string]()
+	for _, binding := range all.RoleBindings {
+		if !isDefaultRBAC(binding) {
+			kept.RoleBindings = append(kept.RoleBindings, binding)
+			bound.Insert(binding.RoleRef.Name)
+		}
+	}
+	for _, binding := range all.ClusterRoleBindings {
+		if !isDefaultRBAC(binding) {
+			kept.ClusterRoleBindings = append(kept.ClusterRoleBindings, binding)
+			bound.Insert(binding.RoleRef.Name)
+		}
+	}
+	kept.Roles = kube.Filter(all.Roles, func(role *rbacv1.Role) bool { return bound.Has(role.Name) })
+	kept.ClusterRoles = kube.Filter(all.ClusterRoles, func(r *rbacv1.ClusterRole) bool { return bound.Has(r.Name) })
+	return kept
+}
+
+// unreadFields has the names of fields that no rule reads, in whatever object they stand.
+var unreadFields = sets.New(
+	// of metadata
+	"resourceVersion", "fieldsV1", "fieldsType", corev1.LastAppliedConfigAnnotation,
+	// of a node
+	"images", "nodeInfo", "daemonEndpoints", "runtimeHandlers", "declaredFeatures", "lastHeartbeatTime",
+	// of a pod
+	"terminationMessagePath", "terminationMessagePolicy", "volumeMounts", "imageID", "allocatedResources",
+	"serviceAccount", "enableServiceLinks", "qosClass", "startTime", "downwardAPI",
+	"hostIP", "hostIPs", "podIP", "podIPs", "lastProbeTime",
+	// of an event, a CRD and a webhook
+	"reportingComponent", "reportingInstance", "openAPIV3Schema", "caBundle",
+)
+
+// withoutUnreadFields trims a decoded JSON document in place.
+func withoutUnreadFields(document any) any {
+	switch value := document.(type) {
+	case []any:
+		for _, item := range value {
+			withoutUnreadFields(item)
+		}
+	case map[string]any:
+		shorten(value)
+		for key, item := range value {
+			if item == nil || unreadFields.Has(key) {
+				delete(value, key)
+			} else {
+				withoutUnreadFields(item)
+			}
+		}
+	}
+	return document
+}
+
+// shorten cuts down the fields of which rules read only a part.
+func shorten(object map[string]any) {
+	if _, started := object["containerID"]; started {
+		object["containerID"] = "started"
+	}
+	entries, _ := object["managedFields"].([]any)
+	for i, entry := range entries {
+		if fields, ok := entry.(map[string]any); ok {
+			entries[i] = map[string]any{"manager": fields["manager"]}
+		}
+	}
+	if object["kind"] != kube.KindSecret.Kind {
+		return
+	}
+	metadata, _ := object["metadata"].(map[string]any)
+	for _, field := range []any{object["data"], object["stringData"], metadata["annotations"]} {
+		values, _ := field.(map[string]any) // many tools keep a copy of a Secret's values in an annotation
+		for key := range values {
+			values[key] = ""
+		}
+	}
+}

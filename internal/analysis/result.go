@@ -1,0 +1,132 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kubedry/kubedry/internal/analysis/cause"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/rules"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Result is what the evidence shows.
+type Result struct {
+	Findings   []report.Finding
+	BlindSpots []report.BlindSpot
+	// Preexisting has the problems from before a rehearsed change.
+	Preexisting []report.Finding
+	// Unrelated has what happened in a real cluster during a change, and does not trace to it.
+	Unrelated []report.Finding
+}
+
+// With returns the result of a rehearsal together with that of its experiments.
+func (r Result) With(experiments Result) Result {
+	r.Findings = slices.Concat(r.Findings, experiments.Findings)
+	r.BlindSpots = slices.Concat(experiments.BlindSpots, r.BlindSpots)
+	Sort(r.Findings)
+	return r
+}
+
+// Faults reports whether the result has an error or a decisive blind spot about object.
+func (r Result) Faults(object kube.Ref) bool {
+	isError := func(f report.Finding) bool { return f.Object == object && f.Severity == report.Error }
+	isDecisive := func(spot report.BlindSpot) bool { return spot.Object == object && spot.Decisive }
+	return slices.ContainsFunc(r.Findings, isError) || slices.ContainsFunc(r.BlindSpots, isDecisive)
+}
+
+// Sort puts errors first, and causes before their effects.
+func Sort(findings []report.Finding) {
+	slices.SortStableFunc(findings, func(a, b report.Finding) int {
+		return cmp.Or(cmp.Compare(a.Severity, b.Severity), a.Code.Compare(b.Code), a.Object.Compare(b.Object))
+	})
+}
+
+// result turns a draft into text.
+func (d draft) result(c *evidence.Case) Result {
+	var spots []rules.BlindSpot
+	var findings []finding
+	hasSpot := map[kube.Ref]bool{}
+	for _, f := range d.findings {
+		if f.unknownBecause == "" {
+			findings = append(findings, f)
+			continue
+		}
+		if spot := f.asBlindSpot(); !hasSpot[spot.Object] { // one reason for an object is enough
+			hasSpot[spot.Object] = true
+			spots = append(spots, spot)
+		}
+	}
+	return Result{
+		Findings:   findingsAsText(c, dropRepeats(findings)),
+		BlindSpots: blindSpotsAsText(append(spots, d.blindSpots...)),
+	}
+}
+
+func findingsAsText(c *evidence.Case, findings []finding) []report.Finding {
+	var reported []report.Finding
+	for _, f := range findings {
+		reported = append(reported, f.asText(c))
+	}
+	Sort(reported)
+	return reported
+}
+
+// ifOnlySlow is the remedy for a cause that has none, since nothing is known to be wrong.
+var ifOnlySlow = cause.Advise(
+	"If it is only slow, raise progressDeadlineSeconds. The timeline in --report json shows what it did.")
+
+func (f finding) asText(c *evidence.Case) report.Finding {
+	var causes, remedies []string
+	var chain []kube.Ref
+	for _, each := range append([]cause.Cause{f.Cause}, f.MoreCauses...) {
+		causes = append(causes, each.String())
+		if remedy := each.Remedy.String(); remedy != "" && !slices.Contains(remedies, remedy) {
+			remedies = append(remedies, remedy)
+		}
+		chain = append(chain, each.Path()...)
+	}
+	if len(remedies) == 0 {
+		remedies = []string{ifOnlySlow.String()}
+	}
+	severity := report.Error
+	if f.Warning {
+		severity = report.Warning
+	}
+	return report.Finding{
+		Code:     f.Code,
+		Severity: severity,
+		At:       report.Duration(c.Elapsed(f.At)),
+		Object:   f.Object,
+		Summary:  f.Summary,
+		Cause:    strings.Join(causes, "\n"),
+		Chain:    chain,
+		Evidence: slices.Concat(f.Evidence, f.Cause.Evidence),
+		Fix:      strings.Join(remedies, "\n"),
+	}
+}
+
+// blindSpotsAsText drops the blind spots that repeat another, and the fallbacks that are not needed.
+func blindSpotsAsText(spots []rules.BlindSpot) []report.BlindSpot {
+	hasOther := map[kube.Ref]bool{}
+	for _, spot := range spots {
+		hasOther[spot.Object] = hasOther[spot.Object] || !spot.Fallback
+	}
+	var reported []report.BlindSpot
+	seen := map[rules.BlindSpot]bool{}
+	for _, spot := range spots {
+		if seen[spot] || spot.Fallback && hasOther[spot.Object] {
+			continue
+		}
+		seen[spot] = true
+		reported = append(reported, report.BlindSpot{
+			Object:   spot.Object,
+			Summary:  spot.Summary,
+			Cause:    spot.Detail,
+			Decisive: spot.Decisive,
+		})
+	}
+	return reported
+}

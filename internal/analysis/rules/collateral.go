@@ -1,0 +1,131 @@
+package rules
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/kubernetes/pkg/controller/certificates/rootcacertpublisher"
+
+	"github.com/kubedry/kubedry/internal/analysis/cause"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
+)
+
+func init() {
+	register(Rule{
+		Name:     "collateral",
+		Serves:   anyChange,
+		Codes:    []report.Code{report.Collateral},
+		Findings: collateral,
+	})
+}
+
+// bookkeeping has the kinds that controllers make and remove for others.
+var bookkeeping = []kube.Kind{
+	kube.KindControllerRevision, kube.KindEndpoints, kube.KindEndpointSlice, kube.KindIPAddress, kube.KindLease,
+	kube.KindCSINode, kube.KindVolumeAttachment, kube.KindResourceSlice, kube.KindResourceClaim, kube.KindAPIService,
+	kube.KindPersistentVolume, kube.KindCertificateSigningRequest,
+}
+
+// collateral finds what the change deleted without naming it: by a prune, or along with something else.
+func collateral(e *evidence.Case) []Finding {
+	if !deletesAnything(e) {
+		return nil
+	}
+	var pruned []kube.Ref
+	takenBy := map[kube.Ref][]kube.Ref{}
+	for _, item := range e.ItemsBefore {
+		now, exists := e.ItemAfter(item.Ref)
+		gone := item.GetDeletionTimestamp() == nil && (!exists || now.GetDeletionTimestamp() != nil)
+		if !gone || e.Change.AskedToDelete(item.Ref) {
+			continue
+		}
+		if e.Change.Pruned(item.Ref) {
+			pruned = append(pruned, item.Ref)
+		}
+		if e.Change.Did(report.Deleted, item.Ref) || isPartOfAnother(e, item) {
+			continue
+		}
+		if origin, took := e.Cascade().Took(item); took {
+			takenBy[origin] = append(takenBy[origin], item.Ref)
+		}
+	}
+	var findings []Finding
+	if len(pruned) > 0 {
+		findings = append(findings, prunedAway(pruned))
+	}
+	for _, origin := range slices.SortedFunc(maps.Keys(takenBy), kube.Ref.Compare) {
+		findings = append(findings, takenAlong(origin, takenBy[origin]))
+	}
+	return findings
+}
+
+func deletesAnything(e *evidence.Case) bool {
+	return slices.ContainsFunc(e.Changes(), func(c report.Change) bool { return c.Action == report.Deleted })
+}
+
+// isPartOfAnother reports whether an item is a piece of some other object, and no loss of its own.
+func isPartOfAnother(e *evidence.Case, item observe.Item) bool {
+	owner := kube.ControllerOf(item)
+	switch item.Ref.GroupKind() {
+	case kube.KindPod: // a pod with no controller is a DataLoss, unless its namespace was to go
+		return !owner.IsZero() || !e.Change.AskedToDelete(graph.NamespaceOf(item.Ref))
+	case kube.KindReplicaSet:
+		return owner.Is(kube.KindDeployment)
+	case kube.KindJob:
+		return owner.Is(kube.KindCronJob)
+	case kube.KindPersistentVolumeClaim:
+		return owner.Is(kube.KindPod, kube.KindStatefulSet) // what matters is its volume
+	case kube.KindServiceAccount:
+		return item.Ref.Name == "default"
+	case kube.KindConfigMap:
+		return item.Ref.Name == rootcacertpublisher.RootCACertConfigMapName
+	}
+	return item.Ref.Is(bookkeeping...)
+}
+
+func prunedAway(objects []kube.Ref) Finding {
+	names := sortedNames(objects, kube.Ref.String)
+	return Finding{
+		Code:   report.Collateral,
+		Object: objects[0],
+		Summary: fmt.Sprintf("--prune deletes %s that the manifests do not have: %s.",
+			textfmt.Count(len(names), "object"), textfmt.Some(names, 3)),
+		Evidence: names,
+		Cause: cause.Cause{
+			Message: "They were applied earlier and match the selection, so kubectl takes them for leftovers",
+			Remedy:  cause.Advise("Add them to the manifests, or narrow -l and --prune-allowlist."),
+		},
+	}
+}
+
+func takenAlong(origin kube.Ref, objects []kube.Ref) Finding {
+	names := sortedNames(objects, kube.Ref.String)
+	f := Finding{
+		Code:   report.Collateral,
+		Object: origin,
+		Summary: fmt.Sprintf("%s that the command did not name went with it: %s.",
+			textfmt.Count(len(names), "object"), textfmt.Some(names, 3)),
+		Evidence: names,
+		Cause:    cause.Cause{Chain: cause.Chain(origin)},
+	}
+	switch origin.GroupKind() {
+	case kube.KindNamespace:
+		f.Warning = true
+		f.Cause.Message = "deleting a namespace deletes all that is in it"
+		f.Cause.Remedy = cause.Advise("Move or save whatever is still needed first.")
+	case kube.KindCustomResourceDefinition:
+		f.Cause.Message = "deleting a CRD deletes every object of its kind, in all namespaces"
+		f.Cause.Remedy = cause.Advise(
+			"Keep the CRD, or save its objects first: kubectl get " + origin.Name + " -A -o yaml")
+	default:
+		f.Cause.Message = "the garbage collector deletes what names it in ownerReferences"
+		f.Cause.Remedy = cause.Advise("Delete it with --cascade=orphan to keep them.")
+	}
+	return f
+}

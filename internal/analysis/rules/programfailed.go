@@ -1,0 +1,57 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kubedry/kubedry/internal/analysis/cause"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+func init() {
+	register(Rule{
+		Name:       "programfailed",
+		Serves:     onlyRehearsal,
+		Codes:      []report.Code{report.Rejected},
+		Findings:   programFailure,
+		BlindSpots: programStopped,
+	})
+}
+
+// programFailure judges the user's program by its exit status, since it may well get over refusals.
+func programFailure(e *evidence.Case) []Finding {
+	failure := e.Change.Failure
+	if !e.Change.Intent().Program || failure == "" || whyHelmFindsNoRelease(e) != "" {
+		return nil
+	}
+	c := cause.Cause{Message: failure, Remedy: cause.RefusalRemedy(failure)}
+	preventable := &Preventable{ClientError: failure}
+	for _, q := range finalRefusals(e.Change) {
+		if q.Subresource != "eviction" && strings.Contains(failure, q.Refusal.Message) {
+			c.Evidence = append(c.Evidence, fmt.Sprintf("The API server refuses %s: %s", q.Object, q.Refusal.Message))
+			preventable.Refused = append(preventable.Refused, q)
+		}
+	}
+	return []Finding{{
+		Code:        report.Rejected,
+		At:          e.Change.Ended,
+		Object:      commandOf(e),
+		Summary:     "The program fails." + whatGoesThrough(e),
+		Cause:       c,
+		Preventable: preventable,
+	}}
+}
+
+// programStopped notes a program that was still waiting, with no blocked drain to explain that.
+func programStopped(e *evidence.Case) []BlindSpot {
+	if !e.Change.Intent().Program || !e.Change.Running || e.CutOff || len(drainsByProgram(e)) > 0 {
+		return nil
+	}
+	return []BlindSpot{{
+		Object: commandOf(e),
+		Summary: "It was stopped, since it was still waiting when the cluster had come to rest. " +
+			"What it would have done next was not seen.",
+		Decisive: true,
+	}}
+}

@@ -1,0 +1,170 @@
+package rules
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubedry/kubedry/internal/analysis/cause"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// This file has what the rules about outages and lost capacity share: which workloads lost ready pods, and why.
+
+// dippedWorkload is a workload that was serving and was meant to go on, and whose number of ready pods fell.
+type dippedWorkload struct {
+	*observe.Workload
+	old *observe.Workload
+	// wentDown is set if it had no ready pod at some time. outage says when.
+	wentDown bool
+	outage   observe.Dip
+}
+
+// dippedWorkloads leaves out the workloads that a wider outage speaks for: that of pod traffic, or that of DNS.
+func dippedWorkloads(e *evidence.Case) []dippedWorkload {
+	spokenFor := sets.New(slices.Collect(maps.Keys(lostAgents(e)))...)
+	for _, dns := range downDNSServices(e) {
+		if dns.lostItsWorkload(e) {
+			spokenFor.Insert(dns.backends...)
+		}
+	}
+	var dipped []dippedWorkload
+	for _, old := range e.Before.Workloads {
+		ready, w := e.History.Ready[old.Object], e.After.Workload(old.Object)
+		wasServing := old.Ready > 0 && !old.Task && !old.Object.Is(kube.KindPod)
+		remains := w != nil && w.Source.GetDeletionTimestamp() == nil
+		if !wasServing || !remains || ready.Lowest() >= old.Ready {
+			continue
+		}
+		if askedAway(e, old.Object) || goesWithNodes(e, w) || spokenFor.Has(old.Object) {
+			continue
+		}
+		outage, wentDown := ready.Below(1, e.After.At)
+		dipped = append(dipped, dippedWorkload{Workload: w, old: old, wentDown: wentDown, outage: outage})
+	}
+	return dipped
+}
+
+func downWorkloads(e *evidence.Case) []dippedWorkload {
+	return kube.Filter(dippedWorkloads(e), func(w dippedWorkload) bool { return w.wentDown })
+}
+
+// goesWithNodes reports whether w is a DaemonSet that lacks only the pods of nodes that the change took down.
+// Nothing needs those pods.
+func goesWithNodes(e *evidence.Case, w *observe.Workload) bool {
+	if !w.Object.Is(kube.KindDaemonSet) || !e.Change.TookDownNodes() {
+		return false
+	}
+	for _, pod := range w.Pods {
+		node := e.After.Node(pod.Spec.NodeName)
+		if node == nil {
+			return false
+		}
+		downOnPurpose := !observe.IsNodeReady(node) && e.Change.TookDown(node.Name)
+		if !kube.IsServing(pod) && !downOnPurpose {
+			return false
+		}
+	}
+	return true
+}
+
+// causeOfDip explains a loss of ready pods that has passed.
+func causeOfDip(e *evidence.Case, old, w *observe.Workload, dip observe.Dip) cause.Cause {
+	for _, pod := range old.Pods {
+		if kube.IsServing(pod) && e.Change.PoweredOff(pod.Spec.NodeName) {
+			return diedWithNode(old, pod)
+		}
+	}
+	if w.NewTemplateSince(old) {
+		return causeOfDipInUpdate(old, w)
+	}
+	var began *corev1.Pod // the pod whose going began the dip
+	for _, removed := range e.History.Ended[w.Object] {
+		if removed.At.Sub(dip.From) <= time.Second {
+			began = removed.Pod
+		}
+	}
+	if began == nil {
+		return causeAtEnd(&e.Observation, w)
+	}
+	c := cause.OfRemovedPod(w, began)
+	if c.Reason == "" && e.Change.Wrote(w.Object) {
+		return replicasFellToDefault(old)
+	}
+	if old.Desired == 1 {
+		c.Remedy = cause.Advise("Run two replicas or more, under a PodDisruptionBudget.")
+	}
+	return c
+}
+
+func diedWithNode(w *observe.Workload, pod *corev1.Pod) cause.Cause {
+	return cause.Cause{
+		Chain:   []cause.Link{{Object: w.Object}, cause.PodLink(pod), cause.NodeLink(pod.Spec.NodeName)},
+		Message: "the node is down, and its pods are replaced only when their toleration of that runs out",
+		Remedy: cause.Advise(
+			"Run two replicas or more, and spread them over nodes and zones with topologySpreadConstraints."),
+	}
+}
+
+func causeOfDipInUpdate(old, w *observe.Workload) cause.Cause {
+	c := cause.Cause{Chain: cause.Chain(w.Object)}
+	switch {
+	case old.Source.GetUID() != w.Source.GetUID():
+		c.Message = "it was deleted and created again, and its pods with it"
+		c.Remedy = cause.Advise("Update it in place. " +
+			"If a field cannot change, bring up a second one under a new name before deleting this one.")
+	case w.Recreates:
+		c.Message = "its Recreate strategy stops every pod before it starts a new one"
+		c.Remedy = cause.Advise("Set strategy.type to RollingUpdate, if two versions can run side by side.")
+	case old.Desired == 1:
+		c.Message = "its only pod is stopped before the new one is ready"
+		c.Remedy = cause.Advise("Run two replicas or more, or roll with maxSurge: 1 and maxUnavailable: 0.")
+	default:
+		c.Message = "its rolling update stops old pods before new ones are ready"
+		c.Remedy = cause.Advise("Lower rollingUpdate.maxUnavailable; 0 is safest, and needs room for the surge.")
+	}
+	return c
+}
+
+func replicasFellToDefault(old *observe.Workload) cause.Cause {
+	return cause.Cause{
+		Chain: cause.Chain(old.Object),
+		Message: fmt.Sprintf(
+			"the command gives no spec.replicas, so the field fell from %d to its default of 1", old.Desired),
+		Remedy: cause.Remedy{
+			Advice: fmt.Sprintf("Keep replicas: %d in the manifest.", old.Desired),
+			Alternative: "To hand the count to an autoscaler, first run kubectl apply set-last-applied " +
+				"with the new manifest, so that apply does not remove the field.",
+		},
+	}
+}
+
+// causeOfAbsence says why a workload that the cluster depends on is not doing its job.
+func causeOfAbsence(e *evidence.Case, workload kube.Ref) cause.Cause {
+	old, w := e.Before.Workload(workload), e.After.Workload(workload)
+	because := func(message, advice string) cause.Cause {
+		return cause.Cause{Chain: cause.Chain(workload), Message: message, Remedy: cause.Advise(advice)}
+	}
+	switch {
+	case w == nil:
+		return because("it was deleted", "Keep it, or bring up its replacement first.")
+	case w.Desired == 0 && workload.Is(kube.KindDaemonSet):
+		return cause.SelectsNoNode(w)
+	case w.Desired == 0:
+		return because("it was scaled to zero", "Keep at least one replica, and better two.")
+	case !w.RolledOut || old == nil:
+		return causeAtEnd(&e.Observation, w)
+	case workload.Is(kube.KindDaemonSet) && w.Desired < old.Desired:
+		return because(
+			"those nodes no longer match its nodeSelector, affinity and tolerations, so its pods there were deleted",
+			"Make it match every node again.")
+	}
+	dip, _ := e.History.Ready[workload].Below(1, e.After.At)
+	return causeOfDip(e, old, w, dip)
+}

@@ -1,0 +1,75 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/kubedry/kubedry/internal/analysis/cause"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/progress"
+	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
+)
+
+func init() {
+	register(Rule{
+		Name:     "workloaddown",
+		Serves:   anyChange,
+		Codes:    []report.Code{report.Outage},
+		Findings: workloadOutages,
+	})
+}
+
+// workloadOutages finds the workloads that were serving and had no ready pod, even for a moment.
+// Each speaks for the Services in front of it.
+func workloadOutages(e *evidence.Case) []Finding {
+	workloads := downWorkloads(e)
+	if len(workloads) == 0 {
+		return nil
+	}
+	var findings []Finding
+	services := downOrdinaryServices(e)
+	for _, w := range workloads {
+		var inFront []string
+		var others []downService
+		for _, service := range services {
+			if service.wentDownWith(w.Object) {
+				inFront = append(inFront, fmt.Sprintf("%s has no ready endpoint %s", service.ref, howLong(service.dip)))
+			} else {
+				others = append(others, service)
+			}
+		}
+		services = others
+		if f, found := workloadOutage(e, w); found {
+			f.Evidence = inFront
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func workloadOutage(e *evidence.Case, w dippedWorkload) (Finding, bool) {
+	if crashesAsBefore(e, w.old, w.Workload) {
+		return Finding{}, false
+	}
+	f := Finding{
+		Code:    report.Outage,
+		At:      w.outage.From,
+		Object:  w.Object,
+		Summary: fmt.Sprintf("It had %s ready, and has none %s.", textfmt.Count(w.old.Ready, "pod"), howLong(w.outage)),
+	}
+	status := e.Progress.Workloads[w.Object].Status
+	allowedBySpec := w.old.Desired == 1 || w.Recreates && w.NewTemplateSince(w.old)
+	switch {
+	case w.Desired == 0:
+		f.Cause = cause.SelectsNoNode(w.Workload)
+		return f, true
+	case status == progress.Progressing && allowedBySpec && w.outage.Ongoing:
+		return Finding{}, false // the work that was cut off is a blind spot
+	case status == progress.CrashLooping, status.Failing() && w.outage.Ongoing:
+		f.Cause = causeAtEnd(&e.Observation, w.Workload)
+		return f.preventable(), true
+	}
+	f.Warning = allowedBySpec
+	f.Cause = causeOfDip(e, w.old, w.Workload, w.outage)
+	return f, true
+}

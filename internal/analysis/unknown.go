@@ -1,0 +1,202 @@
+package analysis
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/kubedry/kubedry/internal/analysis/cause"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/rules"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/rbac"
+)
+
+// This pass excuses a failure in a twin if something is evidently there to prevent it in the real cluster, and either
+// cannot run in a twin or was not copied into it. Whether the failure would really happen is then unknown.
+// Each check returns the reason as a sentence, or "" if it has no such evidence. Mere doubt is not enough.
+
+// causeChecks look at why a pod does not start. The first that has a reason wins.
+var causeChecks = []func(*evidence.Case, cause.Cause) string{
+	otherScheduler, unreadCause, awaitedOperator, creatorOfMissing, operatorOfMissing,
+}
+
+// markUnknown gives each preventable finding the reason why its outcome is unknown, if there is one.
+func markUnknown(c *evidence.Case, findings []finding) {
+	for i, f := range findings {
+		if f.Preventable != nil {
+			findings[i].unknownBecause = whyUnknown(c, f.Preventable)
+		}
+	}
+}
+
+func whyUnknown(c *evidence.Case, failure *rules.Preventable) string {
+	if failure.UnknownBecause != "" {
+		return failure.UnknownBecause
+	}
+	if reason := unreadType(c, failure.ClientError); reason != "" {
+		return reason
+	}
+	for _, q := range failure.Refused {
+		if reason := unreadRefusal(c, q); reason != "" {
+			return reason
+		}
+	}
+	for _, check := range causeChecks {
+		if reason := check(c, failure.Cause); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
+// asBlindSpot returns what a finding with an unknown outcome is reported as.
+func (f finding) asBlindSpot() rules.BlindSpot {
+	failure := f.Preventable
+	spot := rules.BlindSpot{Object: failure.Object, Summary: f.unknownBecause, Detail: failure.Detail, Decisive: true}
+	if spot.Object.IsZero() {
+		spot.Object = f.Object
+	}
+	if spot.Detail == "" {
+		spot.Detail = f.Cause.String()
+	}
+	if failure.Preface != "" {
+		spot.Summary = failure.Preface + " " + f.unknownBecause
+	}
+	return spot
+}
+
+// otherScheduler checks for a pod that waits for a scheduler which evidently runs in the source.
+func otherScheduler(c *evidence.Case, failure cause.Cause) string {
+	pod := failure.Pod
+	if pod == nil || pod.Spec.NodeName != "" || pod.Spec.SchedulerName == corev1.DefaultSchedulerName {
+		return ""
+	}
+	name := pod.Spec.SchedulerName
+	placedByIt := func(other *corev1.Pod) bool { return other.Spec.SchedulerName == name && other.Spec.NodeName != "" }
+	if slices.ContainsFunc(c.Before.Pods, placedByIt) {
+		return fmt.Sprintf(
+			"Its pods wait for the scheduler %q, which has placed others and does not run in the twin.", name)
+	}
+	binder := c.Permissions().Among(c.After.Pods).Find(corev1.Resource("pods/binding"), pod.Namespace, "create")
+	if binder == nil {
+		return ""
+	}
+	return fmt.Sprintf("Its pods wait for the scheduler %q. %s may be that, and does not run in the twin.",
+		name, c.After.WorkloadOf(binder))
+}
+
+// awaitedOperator checks for an init container that waits for something named after a custom resource,
+// as an operator's Services are.
+func awaitedOperator(c *evidence.Case, failure cause.Cause) string {
+	pod := failure.Pod
+	if pod == nil || pod.Status.Phase != corev1.PodPending || !failure.Missing.IsZero() {
+		return ""
+	}
+	for _, container := range pod.Spec.InitContainers {
+		if kube.ContainerStatusOf(pod, container.Name).State.Running == nil {
+			continue
+		}
+		for _, item := range liveCustomResources(c) {
+			derivedName := regexp.QuoteMeta(item.Ref.Name) + `(-[\w-]+)?(\.[\w.-]+)?`
+			if item.Ref.Namespace != pod.Namespace || !mentions(container, derivedName) {
+				continue
+			}
+			if c.Permissions().Among(c.After.Pods).Find(item.Resource, pod.Namespace, "watch", "list") != nil {
+				return fmt.Sprintf("Its init container %s waits, and names %s, "+
+					"whose operator does not run in the twin.", container.Name, item.Ref)
+			}
+		}
+	}
+	return ""
+}
+
+// creatorOfMissing checks for the lack of an object that a Job or an init container names and is allowed to create.
+func creatorOfMissing(c *evidence.Case, failure cause.Cause) string {
+	missing := failure.Missing
+	if missing.IsZero() {
+		return ""
+	}
+	resource := corev1.Resource(strings.ToLower(missing.Kind) + "s")
+	namesIt := func(container corev1.Container) bool { return mentions(container, regexp.QuoteMeta(missing.Name)) }
+	_, existed := c.ItemBefore(missing)
+	for _, w := range c.Progress.EverSeen(c.After) {
+		spec := w.Spec()
+		creator := "An init container of " + w.Object.String()
+		containers := kube.Filter(spec.InitContainers, func(container corev1.Container) bool {
+			return !podutil.IsRestartableInitContainer(&container)
+		})
+		if w.Object.Is(kube.KindJob) {
+			// A Job that ran before the change does not run again to bring back what it made.
+			if w.Failure != "" || existed && c.Before.Workload(w.Object) != nil {
+				continue
+			}
+			creator = w.Object.String()
+			containers = append(containers, spec.Containers...)
+		}
+		if !slices.ContainsFunc(containers, namesIt) || mounts(w, missing) {
+			continue
+		}
+		if c.Permissions().Allows(rbac.AccountOf(w.Object.Namespace, spec), "create", resource, missing.Namespace) {
+			return fmt.Sprintf("It waits for %s. %s names that and may create it, "+
+				"but its program does not run in the twin.", missing, creator)
+		}
+	}
+	return ""
+}
+
+// operatorOfMissing checks for the lack of an object that a custom resource names.
+func operatorOfMissing(c *evidence.Case, failure cause.Cause) string {
+	missing := failure.Missing
+	if missing.IsZero() {
+		return ""
+	}
+	for _, item := range liveCustomResources(c) {
+		inScope := item.Ref.Namespace == "" || item.Ref.Namespace == missing.Namespace
+		if inScope && (item.Ref.Name == missing.Name || holdsString(item.Custom.Object["spec"], missing.Name)) {
+			return fmt.Sprintf("It waits for %s. %s names that, and its operator may create it, "+
+				"but does not run in the twin.", missing, item.Ref)
+		}
+	}
+	return ""
+}
+
+func liveCustomResources(c *evidence.Case) []observe.Item {
+	return kube.Filter(c.ItemsAfter, func(item observe.Item) bool {
+		return item.Custom != nil && item.GetDeletionTimestamp() == nil
+	})
+}
+
+// mentions reports whether a container's command or environment has a word that matches pattern.
+func mentions(container corev1.Container, pattern string) bool {
+	word := regexp.MustCompile(`(^|[^\w.-])` + pattern + `($|[^\w.-])`)
+	return slices.ContainsFunc(slices.Concat(container.Command, container.Args), word.MatchString) ||
+		slices.ContainsFunc(container.Env, func(env corev1.EnvVar) bool { return word.MatchString(env.Value) })
+}
+
+// holdsString reports whether a decoded JSON value has text anywhere in it.
+func holdsString(value any, text string) bool {
+	switch v := value.(type) {
+	case string:
+		return v == text
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool { return holdsString(item, text) })
+	case map[string]any:
+		return holdsString(slices.Collect(maps.Values(v)), text)
+	}
+	return false
+}
+
+// mounts reports whether w needs an object for a volume, so that none of its containers can start to create it.
+func mounts(w *observe.Workload, object kube.Ref) bool {
+	volumes := kube.PodReferences(&corev1.PodSpec{Volumes: w.Spec().Volumes})
+	return slices.ContainsFunc(volumes, func(r kube.PodReference) bool {
+		return !r.Optional && r.In(w.Object.Namespace) == object
+	})
+}
