@@ -20,8 +20,6 @@ import (
 	ociv1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	registrytransport "github.com/google/go-containerregistry/pkg/v1/remote/transport"
-
-	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // timeout is for all the requests about one image.
@@ -51,8 +49,7 @@ func (c *Client) ask(ctx context.Context, q Query) Image {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	// A credential helper is a program, which heeds no context.
-	image, err := wake.Unless(ctx, func() (Image, error) { return inspect(ctx, ref, q.Platform) })
+	image, err := inspectUntilDone(ctx, ref, q.Platform)
 	if err == nil {
 		return image
 	}
@@ -64,6 +61,26 @@ func (c *Client) ask(ctx context.Context, q Query) Image {
 		return Image{Unverified: unreachable}
 	}
 	return Image{Unverified: "asking its registry failed"} // the error may quote a credential helper
+}
+
+// inspectUntilDone calls inspect, and stops waiting for it when ctx ends. That is needed because inspect may run a
+// credential helper, which is a program that ignores the context.
+func inspectUntilDone(ctx context.Context, ref imagename.Reference, platform string) (Image, error) {
+	type result struct {
+		image Image
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		image, err := inspect(ctx, ref, platform)
+		done <- result{image, err}
+	}()
+	select {
+	case r := <-done:
+		return r.image, r.err
+	case <-ctx.Done():
+		return Image{}, ctx.Err()
+	}
 }
 
 func inspect(ctx context.Context, ref imagename.Reference, platform string) (Image, error) {

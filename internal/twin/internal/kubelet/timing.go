@@ -5,8 +5,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/kubedry/kubedry/internal/wake"
 )
 
 // signal wakes one goroutine. Raising it never blocks, and raises do not add up.
@@ -14,7 +12,12 @@ type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() { wake.Up(s) }
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
 
 // wait returns when s is raised or at the given time, unless that is zero.
 // It returns false if ctx ended.
@@ -35,7 +38,13 @@ func (s signal) wait(ctx context.Context, until time.Time) bool {
 
 // sleep returns false if ctx ended first.
 func sleep(ctx context.Context, d time.Duration) bool {
-	return wake.After(ctx, d) == nil
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 // earliest ignores zero times, which mean never.
