@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
@@ -37,13 +38,16 @@ type Confounders struct {
 func FindConfounders(e *evidence.Evidence, rehearsal, experiments Result, podsWereChanging bool) Confounders {
 	before := e.Before
 	rollingOut := slices.ContainsFunc(before.Workloads, func(w *observe.Workload) bool { return !w.RolledOut })
-	hasOwnRhythm := len(before.CronJobs) > 0 || len(before.HPAs) > 0
-	c := Confounders{Unsteady: podsWereChanging || rollingOut || hasOwnRhythm || len(rehearsal.Preexisting) > 0}
+	scalesByItself := len(before.CronJobs) > 0 || len(before.HPAs) > 0
+	c := Confounders{Unsteady: podsWereChanging || rollingOut || scalesByItself || len(rehearsal.Preexisting) > 0}
 
-	checks := slices.Concat(e.FaultChecks.FailedBefore, e.FaultChecks.Failed)
+	var checks []change.FailedCheck
+	for _, fault := range e.FaultChecks {
+		checks = slices.Concat(checks, fault.FailedBefore, fault.Failed)
+	}
 	for _, spot := range experiments.BlindSpots {
 		// A control twin makes no fault's checks, so it can say nothing about those.
-		isOfSpot := func(check evidence.FailedCheck) bool { return check.Object == spot.Object }
+		isOfSpot := func(check change.FailedCheck) bool { return check.Object == spot.Object }
 		if !slices.ContainsFunc(checks, isOfSpot) {
 			c.Tried = append(c.Tried, spot.Object)
 		}

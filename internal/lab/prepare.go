@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/recording"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -69,7 +71,9 @@ func (w *warpWatcher) report(ctx context.Context, warp func() error) (twin.Warp,
 	after, history := w.observer.Now()
 	result := summarizeWarp(before, after, history)
 	items, _ := w.observer.Inventory(ctx) // without it only deletions that are stuck go untold
-	result.Problems = append([]report.Finding{}, diagnose.Standing(after, items)...)
+	health := evidence.OfHealth(after, items)
+	recording.Save(health)
+	result.Problems = append([]report.Finding{}, analysis.Judge(health).Findings...)
 	return result, nil
 }
 

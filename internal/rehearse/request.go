@@ -3,13 +3,13 @@ package rehearse
 import (
 	"time"
 
+	"github.com/kubedry/kubedry/internal/analysis"
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/change/upgrade"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
-	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -61,10 +61,7 @@ func (s ChangeSpec) configure(config *twin.Config) {
 type Control struct {
 	// Horizon is that of the rehearsal's Request.
 	Horizon time.Duration
-	// Played is how much cluster time to play.
-	Played time.Duration
-	// Try has the workloads whose next pod is to be tried.
-	Try []kube.Ref
+	analysis.Control
 }
 
 // Outcome is a twin's answer.
@@ -73,10 +70,8 @@ type Outcome struct {
 	Report report.Report
 	// Output is what the change printed.
 	Output string
-	// Restless is set if things were going on in the source by themselves.
-	Restless bool
-	// Tried has the objects of the blind spots that were met after the timeline was closed.
-	Tried []kube.Ref
+	// Confounders has what, besides the change, may explain the report's findings.
+	Confounders analysis.Confounders
 	// Turns has the batches of an upgrade that were begun.
 	Turns []report.Turn
 }

@@ -3,10 +3,9 @@ package rehearse
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
@@ -20,15 +19,13 @@ func Run(ctx context.Context, options twin.Options, request Request, policy repo
 	if err != nil {
 		return Outcome{}, err
 	}
-	if control := outcome.control(); control != nil {
-		control.Horizon = request.Horizon
+	if control := outcome.Confounders.Control(&outcome.Report); control != nil {
 		options.Program = nil
-		unchanged, err := twin.Run(ctx, options, ControlJob, *control)
+		unchanged, err := twin.Run(ctx, options, ControlJob, Control{Horizon: request.Horizon, Control: *control})
 		if err != nil {
 			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
 		}
-		outcome.discount(slices.Concat(unchanged.Report.Findings, unchanged.Report.Preexisting))
-		outcome.discountBlindSpots(unchanged.Report.BlindSpots)
+		outcome.Confounders.Discount(&outcome.Report, unchanged.Report)
 	}
 	policy.Decide(&outcome.Report)
 	return outcome, nil
@@ -70,7 +67,7 @@ func repeat(
 		return Outcome{}, err
 	}
 	outcome.Report = report.OfRuns(reports)
-	diagnose.Sort(outcome.Report.Findings)
+	analysis.Sort(outcome.Report.Findings)
 	return outcome, nil
 }
 

@@ -4,52 +4,53 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
 )
 
 // drainFailed is false for a drain that the horizon cut short: that is not known to fail.
-func drainFailed(c *diagnose.Case) bool {
-	return c.Change.Intent().Drains() && (c.Change.Failure != "" || c.Change.Running && !c.CutOff)
+func drainFailed(e *evidence.Evidence) bool {
+	return e.Change.Intent().Drains() && (e.Change.Failure != "" || e.Change.Running && !e.CutOff)
 }
 
-// findBlockers names all that stands in a drain's way. kubectl stops at its
-// first refusals, so the drain is forced past them to meet the rest.
-func (t *observedTwin) findBlockers(ctx context.Context, failed change.Drain, c *diagnose.Case) (diagnose.Result, error) {
+// forceDrains meets all that stands in the way of a drain, which has ended in the state after.
+// kubectl stops at its first refusals, so the drain is forced past them to meet the rest.
+func (t *observedTwin) forceDrains(
+	ctx context.Context, failed change.Drain, after *observe.State,
+) ([]evidence.ForcedDrain, error) {
 	t.SetPhase("looking for more blockers")
-	var result diagnose.Result
 	drain, err := kubectl.DrainWith(ctx, failed, t.client)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	// A node that could not be cordoned is a Rejected finding already.
 	nodes := kube.Filter(drain.Nodes(), func(name string) bool {
-		node := c.After.Node(name)
+		node := after.Node(name)
 		return node != nil && node.Spec.Unschedulable
 	})
+	var blocked []evidence.ForcedDrain
 	for _, node := range nodes {
 		refusals := drain.Refusals(node)
 		end := t.forceDrain(ctx, drain, node)
-		if blockers := slices.Concat(refusals, drain.Remaining(node)); len(blockers) > 0 {
-			result = result.With(c.Drain(end, node, blockers))
+		blockers := slices.Concat(refusals, drain.Remaining(node))
+		if len(blockers) > 0 {
+			forced := evidence.ForcedDrain{Node: node, Began: failed.Began, Blockers: blockers, End: end}
+			blocked = append(blocked, forced)
 		}
 	}
-	if len(result.Findings)+len(result.BlindSpots) == 0 && len(nodes) > 0 {
-		result = c.Drain(c.After, nodes[0], nil)
+	if len(blocked) == 0 && len(nodes) > 0 { // nothing holds the drain for good, so it ran out of time
+		blocked = []evidence.ForcedDrain{{Node: nodes[0], Began: failed.Began, End: after}}
 	}
-	for i := range result.Findings {
-		result.Findings[i].At = max(result.Findings[i].At, report.Duration(failed.Began))
-	}
-	return result, nil
+	return blocked, nil
 }
 
 // forceDrain drains a node with every override, and returns the state in which that has ended or is stuck.
 func (t *observedTwin) forceDrain(ctx context.Context, drain *kubectl.Drain, node string) *observe.State {
-	period := t.shortPeriod(diagnose.Linger)
+	period := t.shortPeriod(progress.RetryWindow)
 	task := change.Go(ctx, func(ctx context.Context) error {
 		drain.Force(ctx, node)
 		return nil

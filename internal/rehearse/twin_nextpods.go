@@ -2,146 +2,145 @@ package rehearse
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
 )
 
-// mostTrials bounds the work when a change could reach every workload of a big cluster.
-const mostTrials = 200
+const (
+	// maxNextPods bounds the work when a change could reach every workload of a big cluster.
+	maxNextPods = 200
+	// nextJobSuffix follows a CronJob's name in that of the Job that tries its next run.
+	nextJobSuffix = "-next"
+)
 
-// trialSuffix follows a CronJob's name in that of the Job that tries its next run.
-const trialSuffix = "-next"
-
-// trial is a pod to replace, or a CronJob to run.
-type trial struct {
-	object  kube.Ref
+// nextPod is a way to make a healthy workload or a CronJob create a pod. It has either pod or cronJob.
+type nextPod struct {
+	owner kube.Ref
+	// pod is the pod to replace.
 	pod     *corev1.Pod
 	cronJob *batchv1.CronJob
+	// reached is set if the change could keep the pod from starting.
+	// near is set too if the change wrote in the pod's namespace, or to its node.
+	reached, near bool
 }
 
-// tryNextPods finds Latent faults: it replaces one pod of each healthy workload
-// that the change could reach, and runs each such CronJob once.
-func (t *observedTwin) tryNextPods(ctx context.Context, c *diagnose.Case, known diagnose.Result, control *Control) (diagnose.Result, error) {
+// tryNextPods looks for faults that show only when a pod is next created. Of the healthy workloads that are
+// wanted, it replaces one pod each. It runs each CronJob that is wanted once.
+func (t *observedTwin) tryNextPods(
+	ctx context.Context, e *evidence.Evidence, wanted func(nextPod) bool,
+) (evidence.NextPods, error) {
 	t.SetPhase("trying the next pods")
-	backends, err := t.webhookBackends(ctx, c.Before, c.After)
+	webhooks, err := t.listWebhooks(ctx)
 	if err != nil {
-		return diagnose.Result{}, err
+		return evidence.NextPods{}, err
 	}
-	reach := reachOf(c, backends)
-	trials := slices.DeleteFunc(possibleTrials(c.After, reach), func(try trial) bool {
-		if control != nil {
-			return !slices.Contains(control.Try, try.object)
-		}
-		return !reach.includes(try) || known.Faults(try.object)
-	})
+	reach := graph.NewReach(e.Change.Changes(), e.Before, e.After, e.History)
+	backends := reach.WebhookBackends(webhooks)
+	candidates := kube.Filter(nextPodsOf(e.After, reach, backends), wanted)
+	result := evidence.NextPods{Reached: len(candidates), Limit: maxNextPods}
 
-	var result diagnose.Result
-	if len(trials) > mostTrials {
-		slices.SortStableFunc(trials, func(a, b trial) int { return reach.distance(a) - reach.distance(b) })
-		result.BlindSpots = []report.BlindSpot{{Summary: fmt.Sprintf("The next pod was tried for %d of the %d workloads that the change could reach.", mostTrials, len(trials))}}
-		trials = trials[:mostTrials]
-	}
-	// Webhooks' own pods go last, or the others would fail for their absence.
-	for _, last := range []bool{false, true} {
-		if wave := slices.DeleteFunc(slices.Clone(trials), func(try trial) bool { return backends[try.object] != last }); len(wave) > 0 {
-			period := t.shortPeriod(time.Minute)
-			tried := t.begin(ctx, wave)
-			result = result.With(c.Latent(t.watch(ctx, period, noChange{}), tried))
-		}
+	for _, round := range inRounds(nearest(candidates, maxNextPods), backends) {
+		period := t.shortPeriod(time.Minute)
+		tried := t.startNextPods(ctx, round)
+		seen := t.watch(ctx, period, noChange{})
+		result.Trials = append(result.Trials, evidence.Trial{Tried: tried, Observation: seen})
 	}
 	return result, nil
 }
 
-// begin returns the workloads to watch. A pod or Job that the cluster protects from this is not tried.
-func (t *observedTwin) begin(ctx context.Context, trials []trial) []kube.Ref {
+// nextPodsOf returns every next pod that can be tried in a state.
+func nextPodsOf(s *observe.State, reach *graph.Reach, webhookBackends sets.Set[kube.Ref]) []nextPod {
+	var all []nextPod
+	for _, w := range s.Workloads {
+		serving := kube.Filter(w.Pods, kube.IsServing)
+		replacesPods := !w.Task && !w.Object.Is(kube.KindPod) && w.Source.GetDeletionTimestamp() == nil
+		if !replacesPods || !w.RolledOut || len(serving) == 0 {
+			continue
+		}
+		if serving[0].Spec.SchedulerName != corev1.DefaultSchedulerName { // no other scheduler runs in a twin
+			continue
+		}
+		onChangedNode := slices.IndexFunc(serving, reach.WroteNodeOf)
+		all = append(all, nextPod{owner: w.Object, pod: serving[max(0, onChangedNode)]})
+	}
+	for _, cronJob := range s.CronJobs {
+		if !ptr.Deref(cronJob.Spec.Suspend, false) && cronJob.DeletionTimestamp == nil {
+			all = append(all, nextPod{owner: kube.KindCronJob.Of(cronJob), cronJob: cronJob})
+		}
+	}
+	reachesAll := reach.MayBlockAll(webhookBackends)
+	for i := range all {
+		next := &all[i]
+		next.near = reach.MayBlock(next.owner, next.pod)
+		next.reached = next.near || reachesAll
+	}
+	return all
+}
+
+// nearest returns at most limit of the candidates. If some must be left out, it keeps those near the change.
+func nearest(candidates []nextPod, limit int) []nextPod {
+	if len(candidates) <= limit {
+		return candidates
+	}
+	near := kube.Filter(candidates, func(next nextPod) bool { return next.near })
+	far := kube.Filter(candidates, func(next nextPod) bool { return !next.near })
+	return slices.Concat(near, far)[:limit]
+}
+
+// inRounds has the pods behind admission webhooks go last, since the others would fail while those are away.
+func inRounds(candidates []nextPod, webhookBackends sets.Set[kube.Ref]) [][]nextPod {
+	first := kube.Filter(candidates, func(next nextPod) bool { return !webhookBackends.Has(next.owner) })
+	last := kube.Filter(candidates, func(next nextPod) bool { return webhookBackends.Has(next.owner) })
+	return kube.Filter([][]nextPod{first, last}, func(round []nextPod) bool { return len(round) > 0 })
+}
+
+// startNextPods returns the workloads to watch. A pod or Job that the cluster protects from this is not tried.
+func (t *observedTwin) startNextPods(ctx context.Context, round []nextPod) []kube.Ref {
 	var tried []kube.Ref
-	for _, try := range trials {
-		if try.pod != nil {
-			// With no grace the pod's place is free at once, and its replacement preempts nobody.
-			if t.client.CoreV1().Pods(try.pod.Namespace).Delete(ctx, try.pod.Name, *metav1.NewDeleteOptions(0)) == nil {
-				tried = append(tried, try.object)
+	for _, next := range round {
+		if next.pod != nil {
+			// With no grace period the pod's place is free at once, and its replacement preempts no other pod.
+			err := t.client.CoreV1().Pods(next.pod.Namespace).Delete(ctx, next.pod.Name, *metav1.NewDeleteOptions(0))
+			if err == nil {
+				tried = append(tried, next.owner)
 			}
 			continue
 		}
-		template := try.cronJob.Spec.JobTemplate.DeepCopy()
-		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		job.Name, job.Spec.TTLSecondsAfterFinished = try.cronJob.Name+trialSuffix, nil
-		job.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(try.cronJob, batchv1.SchemeGroupVersion.WithKind("CronJob"))}
-		metav1.SetMetaDataAnnotation(&job.ObjectMeta, diagnose.ManualRun, "manual")
-		if job, err := t.client.BatchV1().Jobs(try.cronJob.Namespace).Create(ctx, job, metav1.CreateOptions{}); err == nil {
+		jobs := t.client.BatchV1().Jobs(next.cronJob.Namespace)
+		job, err := jobs.Create(ctx, nextJobOf(next.cronJob), metav1.CreateOptions{})
+		if err == nil {
 			tried = append(tried, kube.KindJob.Of(job))
 		}
 	}
 	return tried
 }
 
-func possibleTrials(s *observe.State, r reach) []trial {
-	var trials []trial
-	for _, w := range s.Workloads {
-		pods := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !kube.IsServing(pod) })
-		if w.Task || w.Object.Is(kube.KindPod) || !w.RolledOut || len(pods) == 0 || w.Source.GetDeletionTimestamp() != nil ||
-			pods[0].Spec.SchedulerName != corev1.DefaultSchedulerName {
-			continue
-		}
-		onChangedNode := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return r.nodes[pod.Spec.NodeName] })
-		trials = append(trials, trial{object: w.Object, pod: pods[max(0, onChangedNode)]})
-	}
-	for _, job := range s.CronJobs {
-		if !ptr.Deref(job.Spec.Suspend, false) && job.DeletionTimestamp == nil {
-			trials = append(trials, trial{object: kube.KindCronJob.Of(job), cronJob: job})
-		}
-	}
-	return trials
+// nextJobOf returns a Job like that of "kubectl create job --from", which stays when it has finished.
+func nextJobOf(cronJob *batchv1.CronJob) *batchv1.Job {
+	template := cronJob.Spec.JobTemplate.DeepCopy()
+	job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	job.Name = cronJob.Name + nextJobSuffix
+	job.Spec.TTLSecondsAfterFinished = nil
+	owner := metav1.NewControllerRef(cronJob, batchv1.SchemeGroupVersion.WithKind(kube.KindCronJob.Kind))
+	job.OwnerReferences = []metav1.OwnerReference{*owner}
+	metav1.SetMetaDataAnnotation(&job.ObjectMeta, upstream.ManualRunAnnotation, "manual")
+	return job
 }
 
-// reach is where a change could keep a pod from starting.
-type reach struct {
-	namespaces, nodes map[string]bool
-	everywhere        bool
-}
-
-func reachOf(c *diagnose.Case, webhookBackends map[kube.Ref]bool) reach {
-	r := reach{namespaces: map[string]bool{}, nodes: map[string]bool{}}
-	for _, change := range c.Change.Changes() {
-		switch o := change.Object; {
-		case o.Is(kube.KindNode):
-			r.nodes[o.Name] = true
-		case o.Is(kube.KindNamespace):
-			r.namespaces[o.Name] = true
-		case o.Namespace == "":
-			r.everywhere = true
-		default:
-			r.namespaces[o.Namespace] = true
-		}
-	}
-	for backend := range webhookBackends {
-		r.everywhere = r.everywhere || r.namespaces[backend.Namespace] || len(c.History.Ended[backend]) > 0
-	}
-	return r
-}
-
-func (r reach) includes(try trial) bool { return r.everywhere || r.distance(try) == 0 }
-
-func (r reach) distance(try trial) int {
-	if r.namespaces[try.object.Namespace] || try.pod != nil && r.nodes[try.pod.Spec.NodeName] || try.cronJob != nil && len(r.nodes) > 0 {
-		return 0
-	}
-	return 1
-}
-
-// webhookBackends returns the workloads that admission webhooks call, in any of states.
-func (t *observedTwin) webhookBackends(ctx context.Context, states ...*observe.State) (map[kube.Ref]bool, error) {
+// listWebhooks returns the cluster's mutating and validating admission webhooks.
+func (t *observedTwin) listWebhooks(ctx context.Context) ([]kube.Webhook, error) {
 	api := t.client.AdmissionregistrationV1()
 	mutating, err := api.MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -151,20 +150,12 @@ func (t *observedTwin) webhookBackends(ctx context.Context, states ...*observe.S
 	if err != nil {
 		return nil, err
 	}
-	var hooks []kube.Webhook
+	var webhooks []kube.Webhook
 	for i := range mutating.Items {
-		hooks = append(hooks, kube.WebhooksIn(&mutating.Items[i])...)
+		webhooks = append(webhooks, kube.WebhooksIn(&mutating.Items[i])...)
 	}
 	for i := range validating.Items {
-		hooks = append(hooks, kube.WebhooksIn(&validating.Items[i])...)
+		webhooks = append(webhooks, kube.WebhooksIn(&validating.Items[i])...)
 	}
-	backends := map[kube.Ref]bool{}
-	for _, hook := range slices.DeleteFunc(hooks, func(h kube.Webhook) bool { return h.Client.Service == nil }) {
-		for _, state := range states {
-			for _, pod := range state.Selected(observe.Find(state.Services, hook.Client.Service.Namespace, hook.Client.Service.Name)) {
-				backends[state.WorkloadOf(pod)] = true
-			}
-		}
-	}
-	return backends, nil
+	return webhooks, nil
 }

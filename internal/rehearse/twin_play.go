@@ -6,8 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/progress"
+	"github.com/kubedry/kubedry/internal/analysis/recording"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
@@ -19,7 +22,7 @@ const (
 	defaultHorizon = 15 * time.Minute
 	longestPlay    = 3 * time.Hour
 	// stallTimeout leaves a Deployment time to say that its progress deadline has passed.
-	stallTimeout = diagnose.DefaultDeadline + 5*time.Second
+	stallTimeout = observe.DefaultDeadline + 5*time.Second
 	// quietAfterChange is how long nothing must have happened for a rehearsal to end.
 	quietAfterChange = 30 * time.Second
 
@@ -41,33 +44,47 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 	if err != nil {
 		return Outcome{}, err
 	}
-	c, result, err := t.makeChange(ctx, toMake, request.Horizon)
+	e, result, err := t.makeChange(ctx, toMake, request.Horizon)
 	if err != nil {
 		return Outcome{}, err
 	}
-	judged, outcome, err := t.closeTimeline(ctx, base, c)
-	if err != nil {
+	if err := t.completeEvidence(ctx, base, e); err != nil {
 		return Outcome{}, err
 	}
-	outcome.Output = result.Output
-	outcome.Turns = result.Turns
+	outcome := Outcome{Report: t.reportOfTimeline(base, e), Output: result.Output, Turns: result.Turns}
 	outcome.Report.Command = result.Command
 	outcome.Report.Changes = append(outcome.Report.Changes, result.NodeChanges...)
+	found := analysis.Judge(e)
 
-	// From here on the twin is only a place to experiment.
+	// The timeline is closed. From here on the twin is only a place to experiment.
+	if err := t.experiment(ctx, e, result, found); err != nil {
+		return Outcome{}, err
+	}
+	outcome.addFindings(base, e, found)
+	return outcome, nil
+}
+
+// experiment adds to the evidence what the timeline cannot show. found is what the timeline has shown.
+func (t *observedTwin) experiment(
+	ctx context.Context, e *evidence.Evidence, result change.Result, found analysis.Result,
+) error {
 	for _, checks := range result.Faults {
-		judged = judged.With(runFaultChecks(ctx, checks, c, judged.Findings))
+		known := found.With(analysis.JudgeExperiments(e))
+		e.FaultChecks = append(e.FaultChecks, runFaultChecks(ctx, checks, known.Findings))
 	}
-	var further diagnose.Result
+	found = found.With(analysis.JudgeExperiments(e))
+
+	var err error
 	switch {
-	case c.Limits.Pods > 0: // any experiment would make as many pods again
-	case result.Drain != nil && drainFailed(c):
-		further, err = t.findBlockers(ctx, *result.Drain, c)
+	case e.Limits.Pods > 0: // any experiment would create as many pods again
+	case result.Drain != nil && drainFailed(e):
+		e.Drains, err = t.forceDrains(ctx, *result.Drain, e.After)
 	default:
-		further, err = t.tryNextPods(ctx, c, judged, nil)
+		e.NextPods, err = t.tryNextPods(ctx, e, func(next nextPod) bool {
+			return next.reached && !found.Faults(next.owner)
+		})
 	}
-	outcome.addFindings(judged, further)
-	return outcome, err
+	return err
 }
 
 // playControl is a rehearsal without a change. It plays as long as the rehearsal did, and tries the same pods.
@@ -83,17 +100,22 @@ func playControl(ctx context.Context, cluster twin.Cluster, control Control) (Ou
 	t.SetPhase("comparing with an unchanged twin")
 	period := t.rehearsalPeriod(control.Horizon, control.Played)
 	period.minQuiet = control.Played
-	c := t.watch(ctx, period, noChange{})
-	judged, outcome, err := t.closeTimeline(ctx, base, c)
-	if err != nil {
+	e := &evidence.Evidence{Observation: t.watch(ctx, period, noChange{})}
+	if err := t.completeEvidence(ctx, base, e); err != nil {
 		return Outcome{}, err
 	}
-	var further diagnose.Result
-	if c.Limits.Pods == 0 {
-		further, err = t.tryNextPods(ctx, c, judged, &control)
+	outcome := Outcome{Report: t.reportOfTimeline(base, e)}
+	found := analysis.Judge(e)
+	if e.Limits.Pods == 0 {
+		e.NextPods, err = t.tryNextPods(ctx, e, func(next nextPod) bool {
+			return slices.Contains(control.Try, next.owner)
+		})
+		if err != nil {
+			return Outcome{}, err
+		}
 	}
-	outcome.addFindings(judged, further)
-	return outcome, err
+	outcome.addFindings(base, e, found)
+	return outcome, nil
 }
 
 // baseline is what is known of a twin just before its change.
@@ -122,7 +144,7 @@ func (t *observedTwin) takeBaseline(ctx context.Context) (baseline, error) {
 // makeChange starts a change, and watches until the outcome can no longer change.
 func (t *observedTwin) makeChange(
 	ctx context.Context, toMake change.Change, horizon time.Duration,
-) (*diagnose.Case, change.Result, error) {
+) (*evidence.Evidence, change.Result, error) {
 	t.SetPhase("playing")
 	period := t.rehearsalPeriod(horizon, cmp.Or(horizon, longestPlayOf(toMake.Intents())))
 	run, err := toMake.Start(ctx)
@@ -130,14 +152,14 @@ func (t *observedTwin) makeChange(
 		return nil, change.Result{}, err
 	}
 	defer run.Abandon()
-	c := t.watch(ctx, period, run)
-	c.Change = run.Record()
+	e := &evidence.Evidence{Observation: t.watch(ctx, period, run)}
+	e.Change = run.Record()
 	result := run.Result()
 	// The pods of a node that is off count as ready until the node is missed, though they stopped serving at once.
 	if !result.NodesMissed.IsZero() {
-		c.History.Backdate(result.NodesMissed)
+		e.History.Backdate(result.NodesMissed)
 	}
-	return c, result, result.Err
+	return e, result, result.Err
 }
 
 // longestPlayOf gives each batch of nodes that is rebooted as long as a whole change otherwise gets.
@@ -149,7 +171,7 @@ func longestPlayOf(intents []change.Intent) time.Duration {
 // rehearsalPeriod begins the period whose timeline is reported. It lasts no longer than limit.
 func (t *observedTwin) rehearsalPeriod(horizon, limit time.Duration) period {
 	before := t.observer.Mark()
-	return period{before: before, minQuiet: quietAfterChange, patience: diagnose.Patience{
+	return period{before: before, minQuiet: quietAfterChange, patience: progress.Patience{
 		Stall:     stallTimeout,
 		Thorough:  true,
 		LookAhead: before.At.Add(cmp.Or(horizon, defaultHorizon)),
@@ -157,49 +179,48 @@ func (t *observedTwin) rehearsalPeriod(horizon, limit time.Duration) period {
 	}}
 }
 
-// closeTimeline completes the evidence of the period that was watched, has it judged, and writes the report but for
-// its findings.
-func (t *observedTwin) closeTimeline(
-	ctx context.Context, base baseline, c *diagnose.Case,
-) (diagnose.Result, Outcome, error) {
+// completeEvidence adds what the rules need besides the change and what was watched.
+func (t *observedTwin) completeEvidence(ctx context.Context, base baseline, e *evidence.Evidence) error {
 	itemsAfter, err := t.observer.Inventory(ctx)
 	if err != nil {
-		return diagnose.Result{}, Outcome{}, err
+		return err
 	}
-	c.ItemsBefore, c.ItemsAfter = base.items, itemsAfter
-	judged := c.Judge()
-
-	about, assumptions := describeSource(t.Source(), t.Gaps(), c.Before, base.version)
-	workloads := c.Workloads()
-	outcome := Outcome{
-		Restless: base.podsWillChange || changesByItself(c.Before) || len(judged.Preexisting) > 0,
-		Report: report.Report{
-			Source:      about,
-			Played:      report.Duration(c.After.At.Sub(c.Before.At)),
-			Preexisting: judged.Preexisting,
-			Assumptions: append(assumptions, t.TakeAssumptions()...),
-			Changes:     c.Change.Changes(),
-			Diff:        c.Change.Differences(),
-			Workloads:   workloads,
-			Timeline:    c.History.Timeline(maxTimeline),
-			Chart:       c.History.Chart(c.Before, workloads),
-		},
+	e.Purpose = evidence.Rehearsal
+	e.ItemsBefore = base.items
+	e.ItemsAfter = itemsAfter
+	e.Gaps = t.Gaps()
+	e.Twin = evidence.Twin{StandIns: t.StandIns(), RBAC: t.listRBAC()}
+	if copied := t.Source().Copy; copied != nil {
+		e.Twin.Copied = true
+		e.Twin.HelmReleases = copied.HelmReleases
 	}
-	return judged, outcome, nil
+	return nil
 }
 
-// changesByItself reports whether a cluster has a rollout under way, a CronJob or a HorizontalPodAutoscaler.
-func changesByItself(s *observe.State) bool {
-	rollingOut := slices.ContainsFunc(s.Workloads, func(w *observe.Workload) bool { return !w.RolledOut })
-	return rollingOut || len(s.CronJobs) > 0 || len(s.HPAs) > 0
+// reportOfTimeline returns all of a report but its findings and its verdict.
+// It must be called before any experiment, so that what the experiments assume stays out of the report.
+func (t *observedTwin) reportOfTimeline(base baseline, e *evidence.Evidence) report.Report {
+	about, assumptions := describeSource(t.Source(), e.Gaps, e.Before, base.version)
+	workloads := analysis.Workloads(e)
+	return report.Report{
+		Source:      about,
+		Played:      report.Duration(e.After.At.Sub(e.Before.At)),
+		Assumptions: append(assumptions, t.TakeAssumptions()...),
+		Changes:     e.Change.Changes(),
+		Diff:        e.Change.Differences(),
+		Workloads:   workloads,
+		Timeline:    e.History.Timeline(maxTimeline),
+		Chart:       e.History.Chart(e.Before, workloads),
+	}
 }
 
-// addFindings puts into the report what was found in the timeline, and in the experiments after it.
-func (o *Outcome) addFindings(timeline, experiments diagnose.Result) {
-	o.Report.Findings = slices.Concat(timeline.Findings, experiments.Findings)
-	diagnose.Sort(o.Report.Findings)
-	o.Report.BlindSpots = slices.Concat(experiments.BlindSpots, timeline.BlindSpots)
-	for _, spot := range experiments.BlindSpots {
-		o.Tried = append(o.Tried, spot.Object)
-	}
+// addFindings puts into the report what was found in the timeline, and what the experiments after it have shown.
+func (o *Outcome) addFindings(base baseline, e *evidence.Evidence, inTimeline analysis.Result) {
+	recording.Save(e)
+	inExperiments := analysis.JudgeExperiments(e)
+	all := inTimeline.With(inExperiments)
+	o.Report.Findings = all.Findings
+	o.Report.BlindSpots = all.BlindSpots
+	o.Report.Preexisting = all.Preexisting
+	o.Confounders = analysis.FindConfounders(e, inTimeline, inExperiments, base.podsWillChange)
 }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	kubectlutil "k8s.io/kubectl/pkg/util"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -31,9 +31,10 @@ var errPodLimit = errors.New("it needs more pods than kubedry's limit")
 // observedTwin is a twin whose objects are being watched.
 type observedTwin struct {
 	twin.Cluster
-	client      kubernetes.Interface
-	observer    *observe.Observer
-	permissions rbac.Permissions
+	client   kubernetes.Interface
+	observer *observe.Observer
+	// listRBAC returns the twin's roles and bindings as they are at present.
+	listRBAC func() rbac.Objects
 }
 
 // Settle applies the source's manifests and lets the cluster come to rest. It returns the observer that watched that.
@@ -50,8 +51,9 @@ func settle(ctx context.Context, cluster twin.Cluster) (*observedTwin, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &observedTwin{Cluster: cluster, client: client, permissions: rbac.NewPermissions(cluster.Informers())}
-	if t.observer, err = observe.Start(ctx, cluster.Config(), cluster.Informers()); err != nil {
+	t := &observedTwin{Cluster: cluster, client: client, listRBAC: rbac.Watch(cluster.Informers())}
+	t.observer, err = observe.Start(ctx, cluster.Config(), cluster.Informers())
+	if err != nil {
 		return nil, err
 	}
 	return t, t.loadSource(ctx)
@@ -65,8 +67,9 @@ func (t *observedTwin) loadSource(ctx context.Context) error {
 		time.Sleep(catchUp)
 	}
 	// Without the source's pods, the controllers must first make their own.
-	if gap, hidden := t.Gaps().ForKind(kube.KindPod, ""); src.Copy == nil || hidden && len(gap.ReadIn) == 0 {
-		t.watch(ctx, t.shortPeriod(diagnose.Linger), noChange{})
+	gap, podsUnread := t.Gaps().ForKind(kube.KindPod, "")
+	if src.Copy == nil || podsUnread && len(gap.ReadIn) == 0 {
+		t.watch(ctx, t.shortPeriod(progress.RetryWindow), noChange{})
 	}
 	onto := "the built-in cluster"
 	if src.Copy != nil {
@@ -90,7 +93,7 @@ func (t *observedTwin) apply(ctx context.Context, files []manifest.File) error {
 	if err != nil {
 		return err
 	}
-	period := t.shortPeriod(diagnose.Linger)
+	period := t.shortPeriod(progress.RetryWindow)
 	var failures []error
 	for _, invocation := range invocations {
 		run, err := kubectl.Start(invocation, t.Config(), t.Dir())
@@ -141,7 +144,8 @@ func applyInvocations(files []manifest.File) ([]kubectl.Invocation, error) {
 		invocations = append(invocations, invocation)
 		return err
 	}
-	if err := add(large, kubectl.Flag{Name: "server-side", Value: "true"}, kubectl.Flag{Name: "force-conflicts", Value: "true"}); err != nil {
+	serverSide := []kubectl.Flag{{Name: "server-side", Value: "true"}, {Name: "force-conflicts", Value: "true"}}
+	if err := add(large, serverSide...); err != nil {
 		return nil, err
 	}
 	err := add(small)

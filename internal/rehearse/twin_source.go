@@ -5,44 +5,60 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
 // describeSource says what was rehearsed against, and what that rests on.
-func describeSource(src source.Source, gaps snapshot.Gaps, before *observe.State, twinVersion string) (report.Source, []report.Assumption) {
+func describeSource(
+	src source.Source, gaps snapshot.Gaps, before *observe.State, twinVersion string,
+) (report.Source, []report.Assumption) {
 	about := src.Describe()
-	about.Nodes, about.Pods = len(before.Nodes), len(before.Pods)
-	var notes []report.Assumption
+	about.Nodes = len(before.Nodes)
+	about.Pods = len(before.Pods)
 	if about.Version == "" {
 		about.Version = twinVersion
 	} else if strings.TrimPrefix(about.Version, "v") != strings.TrimPrefix(twinVersion, "v") {
 		about.PlayedOn = twinVersion
 	}
-	if nearest, exact := release.Nearest(ptr.Deref(src.Copy, snapshot.Snapshot{Version: twinVersion}).Version); !exact && nearest == twinVersion {
-		notes = append(notes, report.Assumption{
-			Summary:  fmt.Sprintf("A twin can be Kubernetes %s, so the nearest, %s, stands in for the source's version", release.Range(), release.Minor(nearest)),
-			Subjects: []string{cmp.Or(src.Copy.Version, "the dump does not tell it")},
-		})
+	return about, append(assumedOfVersion(src.Copy, twinVersion), assumedOfGaps(gaps)...)
+}
+
+// assumedOfVersion says so if no twin can have the version of a copy. copied is nil if the source is no copy.
+func assumedOfVersion(copied *snapshot.Snapshot, twinVersion string) []report.Assumption {
+	version := twinVersion
+	if copied != nil {
+		version = copied.Version
 	}
-	var unread, absent []string
+	nearest, exact := release.Nearest(version)
+	if exact || nearest != twinVersion {
+		return nil
+	}
+	return []report.Assumption{{
+		Summary: fmt.Sprintf("A twin can be Kubernetes %s, so the nearest, %s, stands in for the source's version",
+			release.Range(), release.Minor(nearest)),
+		Subjects: []string{cmp.Or(version, "the dump does not tell it")},
+	}}
+}
+
+// assumedOfGaps says what is assumed of the kinds that a copy lacks.
+func assumedOfGaps(gaps snapshot.Gaps) []report.Assumption {
+	unread := report.Assumption{
+		Summary: "These were not read, or not everywhere. What running pods use of them is taken to exist",
+	}
+	absent := report.Assumption{Summary: "The dump has none of these, and the cluster is taken to have none"}
 	for _, gap := range gaps {
 		if gap.Cause == snapshot.NoneInDump {
-			absent = append(absent, gap.Name())
+			absent.Subjects = append(absent.Subjects, gap.Name())
 		} else if gap.Cause != snapshot.Aggregated {
-			unread = append(unread, gap.Name())
+			unread.Subjects = append(unread.Subjects, gap.Name())
 		}
 	}
-	if len(unread) > 0 {
-		notes = append(notes, report.Assumption{Summary: "These were not read, or not everywhere. What running pods use of them is taken to exist", Subjects: unread})
-	}
-	if len(absent) > 0 {
-		notes = append(notes, report.Assumption{Summary: "The dump has none of these, and the cluster is taken to have none", Subjects: absent})
-	}
-	return about, notes
+	return kube.Filter([]report.Assumption{unread, absent}, func(a report.Assumption) bool {
+		return len(a.Subjects) > 0
+	})
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/change"
 )
 
@@ -37,7 +37,7 @@ func (d *restDetector) atRest(now look) bool {
 	if now.quiet < d.minQuiet {
 		return false
 	}
-	if now.quiet >= diagnose.Linger { // every controller has tried again by then, so whatever waits is stuck
+	if now.quiet >= progress.RetryWindow { // every controller has tried again by then, so whatever waits is stuck
 		return true
 	}
 	if now.awaitsRetry || now.change.Waiting {

@@ -5,18 +5,16 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
-
-	"github.com/kubedry/kubedry/internal/analysis/diagnose"
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 )
 
 // period is a stretch of cluster time to be watched.
 type period struct {
 	before   *observe.State
-	patience diagnose.Patience
+	patience progress.Patience
 	// minQuiet is how long nothing must have happened for the period to end.
 	minQuiet time.Duration
 }
@@ -25,7 +23,7 @@ type period struct {
 // A rollout that makes no progress for stall is given up.
 func (t *observedTwin) shortPeriod(stall time.Duration) period {
 	before := t.observer.Mark()
-	return period{before: before, minQuiet: 6 * time.Second, patience: diagnose.Patience{
+	return period{before: before, minQuiet: 6 * time.Second, patience: progress.Patience{
 		Stall:     stall,
 		LookAhead: before.At.Add(time.Minute),
 		Limit:     before.At.Add(time.Hour),
@@ -45,52 +43,47 @@ func (noChange) Poll() change.Activity                { return change.Activity{}
 func (noChange) KeepWaiting(change.ClusterState) bool { return false }
 
 // watch lets time pass until the cluster has come to rest, or the limit on time or on pods is reached.
-func (t *observedTwin) watch(ctx context.Context, p period, active activeChange) *diagnose.Case {
-	copied := t.Source().Copy
-	c := &diagnose.Case{
-		Before:       p.before,
-		Permissions:  t.permissions,
-		Progress:     diagnose.NewProgress(p.before, p.patience),
-		Gaps:         t.Gaps(),
-		Copied:       copied != nil,
-		HelmReleases: ptr.Deref(copied, snapshot.Snapshot{}).HelmReleases,
-	}
+func (t *observedTwin) watch(ctx context.Context, p period, active activeChange) evidence.Observation {
+	seen := evidence.Observation{Before: p.before, After: p.before, Thresholds: progress.Twin}
+	tracker := progress.NewTracker(p.before, p.patience, seen.Thresholds)
 	rest := restDetector{
 		minQuiet:       p.minQuiet,
 		anyTerminating: func() bool { return t.anyTerminating(ctx, p.before.At) },
 	}
 	podsBefore := t.PodsCreated()
 	t.TakePodsOverMemoryLimit() // those were of an earlier period
-	defer func() { c.Limits.Outgrown = t.TakePodsOverMemoryLimit() }()
 
-	for last := p.before; ; last = c.After {
-		time.Sleep(min(lookInterval(len(last.Pods)), time.Until(p.patience.Limit)))
-		c.After, c.History = t.observer.Now()
-		c.Progress.Update(c.After, c.History, t.NextPodChanges())
-		for _, pod := range c.Progress.Storms() {
+	for {
+		time.Sleep(min(lookInterval(len(seen.After.Pods)), time.Until(p.patience.Limit)))
+		seen.After, seen.History = t.observer.Now()
+		tracker.Update(seen.After, seen.History, t.NextPodChanges())
+		for _, pod := range tracker.StormPods() {
 			t.SlowPodRejections(pod)
 		}
 		activity := active.Poll()
 		if activity.Busy {
-			c.Progress.Stir()
+			tracker.MarkActive()
 		}
-		now := look{at: c.After.At, quiet: c.Progress.Quiet(), awaitsRetry: c.Progress.Waiting(), change: activity}
+		now := look{at: seen.After.At, quiet: tracker.QuietFor(), awaitsRetry: tracker.AwaitsRetry(), change: activity}
 
 		if !now.at.Before(p.patience.Limit) {
-			c.CutOff = now.isUnfinished()
-			return c
+			seen.CutOff = now.isUnfinished()
+			break
 		}
-		if passesPodLimit(c.Before, c.After, t.PodsCreated()-podsBefore, t.PodLimit()) {
-			c.CutOff = true
-			c.Limits.Pods = t.PodLimit()
-			return c
+		if passesPodLimit(seen.Before, seen.After, t.PodsCreated()-podsBefore, t.PodLimit()) {
+			seen.CutOff = true
+			seen.Limits.Pods = t.PodLimit()
+			break
 		}
 		atRest := rest.atRest(now)
-		keepWaiting := active.KeepWaiting(change.ClusterState{AtRest: atRest, Stuck: atRest && c.Progress.Stuck()})
+		keepWaiting := active.KeepWaiting(change.ClusterState{AtRest: atRest, Stuck: atRest && tracker.Stuck()})
 		if atRest && !keepWaiting {
-			return c
+			break
 		}
 	}
+	seen.Progress = tracker.Outcome()
+	seen.Limits.OutOfMemory = t.TakePodsOverMemoryLimit()
+	return seen
 }
 
 // lookInterval is longer for a bigger cluster, where a look costs more. The history misses nothing between looks.

@@ -6,14 +6,13 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/report"
 )
 
 // Experiments has what was tried in a twin after the timeline of a change was closed.
 type Experiments struct {
 	NextPods    NextPods      `json:",omitzero"`
 	Drains      []ForcedDrain `json:",omitempty"`
-	FaultChecks FaultChecks   `json:",omitzero"`
+	FaultChecks []FaultChecks `json:",omitempty"`
 }
 
 // NextPods is the experiment that replaces one pod of each healthy workload, and runs each CronJob once.
@@ -50,20 +49,7 @@ type FaultChecks struct {
 	// Shown is when the fault's symptoms first showed. It is zero if they did not.
 	Shown time.Time `json:",omitzero"`
 	// FailedBefore has the checks that failed even without the fault.
-	FailedBefore []FailedCheck `json:",omitempty"`
+	FailedBefore []change.FailedCheck `json:",omitempty"`
 	// Failed has the checks that passed before the fault, and fail with it.
-	Failed []FailedCheck `json:",omitempty"`
-}
-
-// FailedCheck is a fault's check that an object does not pass.
-type FailedCheck struct {
-	// Test is the kind of check, as a fault's file names it.
-	Test string
-	// Code and Meaning say what a failure of this kind of check amounts to.
-	// Code is empty if a rehearsal sees as much without the check.
-	Code    report.Code `json:",omitempty"`
-	Meaning string      `json:",omitempty"`
-	Object  kube.Ref
-	// Message says how the object failed the check.
-	Message string
+	Failed []change.FailedCheck `json:",omitempty"`
 }

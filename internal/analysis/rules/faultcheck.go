@@ -3,6 +3,8 @@ package rules
 import (
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -18,29 +20,31 @@ func init() {
 
 // failedFaultChecks has a finding for each of a fault's own checks that passed before the fault and fails with it.
 func failedFaultChecks(e *evidence.Case) []Finding {
-	at := e.FaultChecks.Shown
-	if at.IsZero() {
-		at = e.After.At
-	}
 	var findings []Finding
-	for i, check := range e.FaultChecks.Failed {
-		if isOfPermission(check) {
-			continue
+	for _, fault := range e.FaultChecks {
+		at := fault.Shown
+		if at.IsZero() {
+			at = e.After.At
 		}
-		advice := "It does not recover by itself. Practise finding it with: kubedry drill start " + e.FaultChecks.Fault
-		findings = append(findings, Finding{
-			Code:     check.Code,
-			At:       at,
-			Object:   check.Object,
-			Summary:  check.Meaning,
-			Evidence: []string{"Found by the fault's own check, which passed before it"},
-			Cause: cause.Cause{
-				Chain:   cause.Chain(check.Object),
-				Message: check.Message,
-				Remedy:  cause.Advise(advice),
-			},
-			Group: Group{Round: i}, // two checks of one object are two findings
-		})
+		advice := "It does not recover by itself. Practise finding it with: kubedry drill start " + fault.Fault
+		for _, check := range fault.Failed {
+			if isOfPermission(check) {
+				continue
+			}
+			findings = append(findings, Finding{
+				Code:     check.Code,
+				At:       at,
+				Object:   check.Object,
+				Summary:  check.Meaning,
+				Evidence: []string{"Found by the fault's own check, which passed before it"},
+				Cause: cause.Cause{
+					Chain:   cause.Chain(check.Object),
+					Message: check.Message,
+					Remedy:  cause.Advise(advice),
+				},
+				Group: Group{Round: len(findings)}, // two checks of one object are two findings
+			})
+		}
 	}
 	return findings
 }
@@ -48,15 +52,13 @@ func failedFaultChecks(e *evidence.Case) []Finding {
 // inconclusiveFaultChecks notes the checks that fail even without the fault, and the permissions that are lost.
 func inconclusiveFaultChecks(e *evidence.Case) []BlindSpot {
 	var spots []BlindSpot
-	for _, check := range e.FaultChecks.FailedBefore {
-		if check.Code != "" {
+	for _, fault := range e.FaultChecks {
+		for _, check := range fault.FailedBefore {
 			summary := "The fault's check " + check.Test + " fails without it too, so what it would show is not known."
 			spot := BlindSpot{Object: check.Object, Summary: summary, Detail: check.Message, Decisive: true}
 			spots = append(spots, spot)
 		}
-	}
-	for _, check := range e.FaultChecks.Failed {
-		if isOfPermission(check) {
+		for _, check := range kube.Filter(fault.Failed, isOfPermission) {
 			spots = append(spots, BlindSpot{
 				Object:   check.Object,
 				Summary:  "A permission is lost, and the programs that may need it do not run in the twin.",
@@ -69,4 +71,4 @@ func inconclusiveFaultChecks(e *evidence.Case) []BlindSpot {
 }
 
 // isOfPermission reports whether a check asks the API server's authorizer. No request was really rejected then.
-func isOfPermission(check evidence.FailedCheck) bool { return check.Code == report.Rejected }
+func isOfPermission(check change.FailedCheck) bool { return check.Code == report.Rejected }
