@@ -46,7 +46,7 @@ func wantLines(t *testing.T, lines []string, patterns ...string) {
 	}
 }
 
-var callsOut = define("calls out", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var callsOut = define("calls out", func(ctx context.Context, c *cluster, log logFunc) error {
 	if err := c.apply("callers.yaml"); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func TestCallsOutOfTheAPIServerStayInside(t *testing.T) {
 		`^OpenAPI v2: true true <nil>$`, `^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: <nil>`)
 }
 
-var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log logFunc) error {
 	const nodes = 100
 	var stops []context.CancelFunc
 	for i := range nodes {
@@ -133,7 +133,7 @@ func TestManyNodesFail(t *testing.T) {
 	wantLines(t, runScenario(t, massLoss, twin.Config{}), `^30 unreachable`, `^70 unreachable`, `^100 unreachable`)
 }
 
-var busyQuota = define("busy quota", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var busyQuota = define("busy quota", func(ctx context.Context, c *cluster, log logFunc) error {
 	if err := c.apply("quota.yaml"); err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func TestCRDAppearsWhileQuotaIsBusy(t *testing.T) {
 	wantLines(t, runScenario(t, busyQuota, twin.Config{}), `^gadgets counted: 0$`)
 }
 
-var manyTaintRules = define("many taint rules", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var manyTaintRules = define("many taint rules", func(ctx context.Context, c *cluster, log logFunc) error {
 	rules := c.client.ResourceV1().DeviceTaintRules()
 	for i := range 100 { // more than the controller's client may send in a burst
 		rule := &resourcev1.DeviceTaintRule{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("rule-", i)}}
@@ -181,7 +181,7 @@ func TestManyDeviceTaintRules(t *testing.T) {
 	wantLines(t, runScenario(t, manyTaintRules, twin.Config{}), `^0 have no status$`)
 }
 
-var migrations = define("migrations", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var migrations = define("migrations", func(ctx context.Context, c *cluster, log logFunc) error {
 	time.Sleep(10 * time.Second) // which is between two of the garbage collector's looks for new kinds
 	if err := c.apply("unlistable.yaml"); err != nil {
 		return err
@@ -221,7 +221,7 @@ func TestMigrationOfAKindThatCannotBeListed(t *testing.T) {
 	wantLines(t, runScenario(t, migrations, twin.Config{}), `^configmaps: Succeeded True$`, `^relics: Failed True$`)
 }
 
-var leakedAddress = define("leaked address", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var leakedAddress = define("leaked address", func(ctx context.Context, c *cluster, log logFunc) error {
 	addresses := c.client.NetworkingV1().IPAddresses()
 	if _, err := addresses.Create(ctx, addressOfNoService("10.96.0.78"), metav1.CreateOptions{}); err != nil {
 		return err
@@ -246,7 +246,7 @@ func TestLeakedAddressesAreRemoved(t *testing.T) {
 	wantLines(t, runScenario(t, leakedAddress, copyOf(t, addressOfNoService("10.96.0.77"))), `77" not found$`, `78" not found$`)
 }
 
-var longAgo = define("long ago", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var longAgo = define("long ago", func(ctx context.Context, c *cluster, log logFunc) error {
 	before := time.Now()
 	utilruntime.HandleErrorWithContext(ctx, errors.New("any"), "Logging an error")
 	log("an error took %s", time.Since(before))
@@ -275,7 +275,7 @@ func TestClockStartsInThePastAndIdles(t *testing.T) {
 		`^an error took 0s$`, `^etcd: <nil>$`, "^"+regexp.QuoteMeta(required)+" in 2021$")
 }
 
-var lockHeldAsleep = define("freeze", func(context.Context, *cluster, func(string, ...any)) error {
+var lockHeldAsleep = define("freeze", func(context.Context, *cluster, logFunc) error {
 	var mu sync.Mutex
 	var both sync.WaitGroup
 	for range 2 {
@@ -289,7 +289,7 @@ var lockHeldAsleep = define("freeze", func(context.Context, *cluster, func(strin
 	return nil
 })
 
-var crash = define("crash", func(context.Context, *cluster, func(string, ...any)) error {
+var crash = define("crash", func(context.Context, *cluster, logFunc) error {
 	go panic("a controller's bug")
 	select {}
 })
@@ -319,7 +319,7 @@ func TestRealTimeGetsPastAFreeze(t *testing.T) {
 	runScenario(t, lockHeldAsleep, twin.Config{RealTime: true})
 }
 
-var taintConflict = define("taint conflict", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var taintConflict = define("taint conflict", func(ctx context.Context, c *cluster, log logFunc) error {
 	config, conflicts := c.Config(), 3
 	next := config.Transport
 	config.Transport = kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {

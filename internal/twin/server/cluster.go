@@ -54,6 +54,7 @@ func startCluster(ctx context.Context, config twin.Config, dir string, p *proces
 	c.SetPhase("starting the twin")
 	c.behaviour = behaviour.NewModel(config.Assumptions, &c.assumed)
 	placeholders := cmp.Or(config.Source.Copy, &snapshot.Snapshot{}).Placeholders()
+	copiedBytes := sizeOfCopy(config.Source)
 	copied, err := c.readCopy()
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func startCluster(ctx context.Context, config twin.Config, dir string, p *proces
 		p.abort(err)
 	}
 	if !config.Lab {
-		p.memoryLimit.Store(memoryLimit(config.Source, c.podLimit))
+		p.memoryLimit.Store(memoryLimit(copiedBytes, c.podLimit))
 	}
 	loaded := time.Now()
 	gateway := &standin.Gateway{}
@@ -104,7 +105,7 @@ func (c *cluster) syncInformers(ctx context.Context) {
 
 func (c *cluster) Config() *rest.Config                       { return c.plane.Admin() }
 func (c *cluster) Informers() informers.SharedInformerFactory { return c.informers }
-func (c *cluster) Serving() bool { return c.plane.Serving() }
+func (c *cluster) Serving() bool                              { return c.plane.Serving() }
 func (c *cluster) Dir() string                                { return c.dir }
 func (c *cluster) Source() source.Source                      { return c.config.Source }
 func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }

@@ -22,7 +22,7 @@ import (
 
 const releaseValue = "a-value-that-only-memory-may-hold"
 
-var onDisk = define("on disk", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var onDisk = define("on disk", func(ctx context.Context, c *cluster, log logFunc) error {
 	secret, err := c.client.CoreV1().Secrets("default").Get(ctx, "release", metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func TestSecretsNeverReachTheDisk(t *testing.T) {
 	wantLines(t, runScenario(t, onDisk, config), "^served: "+releaseValue+"$", "^on disk: key true, value false$")
 }
 
-var skewedNode = define("skewed node", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var skewedNode = define("skewed node", func(ctx context.Context, c *cluster, log logFunc) error {
 	log("sysctls: %v", c.behaviour.AllowedUnsafeSysctls("a"))
 	time.Sleep(4 * time.Minute)
 	events, err := c.client.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "reason=NodeNotReady"})

@@ -16,7 +16,7 @@ import (
 )
 
 // An event that repeats becomes a series. The scheduler writes each series again every half hour, under a lock.
-var halfHourlyRefresh = define("half-hourly refresh", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var halfHourlyRefresh = define("half-hourly refresh", func(ctx context.Context, c *cluster, log logFunc) error {
 	const manyPods = 200 // twice what the scheduler's client may send in a burst
 	refresh := c.config.Start.Add(30 * time.Minute)
 	time.Sleep(time.Until(refresh.Add(-3 * time.Minute)))
@@ -85,7 +85,7 @@ func TestSchedulerRefreshesItsEventSeries(t *testing.T) {
 }
 
 // The API server's own controllers write their series under the same kind of lock.
-var seriesInNoNamespace = define("series in no namespace", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var seriesInNoNamespace = define("series in no namespace", func(ctx context.Context, c *cluster, log logFunc) error {
 	for _, namespace := range []string{"default", "gone"} {
 		event := &eventsv1.Event{
 			ObjectMeta: metav1.ObjectMeta{Name: "repeated"},

@@ -30,7 +30,7 @@ func (c *cluster) untilMissed(ctx context.Context, name string) time.Duration {
 	return time.Since(began).Round(time.Second)
 }
 
-var sparedHeartbeats = define("spared heartbeats", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var sparedHeartbeats = define("spared heartbeats", func(ctx context.Context, c *cluster, log logFunc) error {
 	time.Sleep(time.Minute)
 	log("a live node stays for %s", c.untilMissed(ctx, "worker-1"))
 	lease, err := c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, "worker-1", metav1.GetOptions{})

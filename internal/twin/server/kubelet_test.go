@@ -37,7 +37,7 @@ images:
 
 // podLives logs "POD SECONDS READY STATUS RESTARTS" whenever kubectl get would
 // show something new, and at the end "POD REASON: MESSAGE" for each event.
-var podLives = define("pod lives", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var podLives = define("pod lives", func(ctx context.Context, c *cluster, log logFunc) error {
 	time.Sleep(20 * time.Second)
 	pods := c.client.CoreV1().Pods("default")
 	changes, err := pods.Watch(ctx, metav1.ListOptions{})
@@ -76,7 +76,7 @@ var podLives = define("pod lives", func(ctx context.Context, c *cluster, log fun
 	return err
 })
 
-func logStatuses(changes apiwatch.Interface, log func(string, ...any)) {
+func logStatuses(changes apiwatch.Interface, log logFunc) {
 	table := printers.NewTableGenerator().With(internalversion.AddHandlers)
 	start, shown := time.Now(), map[string]string{}
 	for change := range changes.ResultChan() {
@@ -159,7 +159,7 @@ func TestKubelet(t *testing.T) {
 		`^critical ResizeCompleted: `, `^critical has 1$`, `^mirror new=true same container=true$`)
 }
 
-var podsEnd = define("pods end", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var podsEnd = define("pods end", func(ctx context.Context, c *cluster, log logFunc) error {
 	time.Sleep(5 * time.Second) // for the default account
 	pods := c.client.CoreV1().Pods("default")
 	for i := range 200 {

@@ -72,14 +72,23 @@ const (
 	memoryPerCopiedByte = 30
 )
 
-func memoryLimit(src source.Source, podLimit int) uint64 {
-	limit := baseMemory + memoryPerPod*uint64(podLimit)
-	for _, list := range ptr.Deref(src.Copy, snapshot.Snapshot{}).Lists {
+// memoryLimit returns how many bytes a rehearsal's live heap may have.
+func memoryLimit(copiedBytes, podLimit int) uint64 {
+	return baseMemory + memoryPerPod*uint64(podLimit) + memoryPerCopiedByte*uint64(copiedBytes)
+}
+
+// sizeOfCopy returns the bytes of JSON in a source's copy. It must be called before readCopy drops them.
+func sizeOfCopy(src source.Source) int {
+	if src.Copy == nil {
+		return 0
+	}
+	size := 0
+	for _, list := range src.Copy.Lists {
 		for _, item := range list.Items {
-			limit += memoryPerCopiedByte * uint64(len(item))
+			size += len(item)
 		}
 	}
-	return limit
+	return size
 }
 
 // watchMemory returns an error once the live heap is larger than limit(), which is 0 while there is no limit.

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"context"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -8,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
@@ -41,4 +44,16 @@ func TestMemoryWatchNamesTheLimit(t *testing.T) {
 	if !strings.Contains(refusal.Error(), "more than 1 MiB of memory") {
 		t.Errorf("got %v", refusal)
 	}
+}
+
+var memoryForCopy = define("memory for the copy", func(_ context.Context, c *cluster, log logFunc) error {
+	log("%d", c.process.memoryLimit.Load()-memoryLimit(0, c.podLimit))
+	return nil
+})
+
+func TestMemoryLimitGrowsWithTheCopy(t *testing.T) {
+	t.Parallel()
+	config := copyOf(t, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
+	want := memoryPerCopiedByte * len(config.Source.Copy.Lists[0].Items[0])
+	wantLines(t, runScenario(t, memoryForCopy, config), fmt.Sprintf("^%d$", want))
 }

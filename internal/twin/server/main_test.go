@@ -16,9 +16,11 @@ import (
 //go:embed testdata
 var testdata embed.FS
 
-// scenario runs inside a twin. A test cannot reach in there, so it names one
-// and gets back the lines that it wrote.
-type scenario func(ctx context.Context, c *cluster, log func(format string, args ...any)) error
+// scenario runs inside a twin's process. A test asks for a scenario by name, and gets back the lines that it logged.
+type scenario func(ctx context.Context, c *cluster, log logFunc) error
+
+// logFunc adds a line to the result of a scenario.
+type logFunc func(format string, args ...any)
 
 var scenarios = map[string]scenario{}
 

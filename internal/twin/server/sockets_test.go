@@ -18,7 +18,7 @@ import (
 )
 
 // Each attempt is at a socket that the scenario has opened itself, and that would take it.
-var reachOut = define("reach out", func(_ context.Context, _ *cluster, log func(string, ...any)) error {
+var reachOut = define("reach out", func(_ context.Context, _ *cluster, log logFunc) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func TestATwinCannotConnect(t *testing.T) {
 	}
 }
 
-var componentStatuses = define("component statuses", func(ctx context.Context, c *cluster, log func(string, ...any)) error {
+var componentStatuses = define("component statuses", func(ctx context.Context, c *cluster, log logFunc) error {
 	stopped, stop := context.WithCancel(ctx)
 	stop()
 	c.plane.CountStaticPod(stopped, kube.Scheduler)
