@@ -1,10 +1,3 @@
-// Package lab keeps twins running for people to use with kubectl.
-//
-// A lab is two processes that outlive the command that started them. Up leaves a daemon behind (kubedry __lab), which
-// holds the lab's lock, looks images up, and is the parent of the twin (kubedry __twin). Later commands find the
-// twin's control port in the lab's directory, and call the routes that package twin declares.
-//
-// daemon.go runs in the daemon, prepare.go in the twin, and the other files in the user's command.
 package lab
 
 import (

@@ -1,11 +1,3 @@
-// Package server is a twin's own process: it serves the control API that package twin declares, and runs the cluster
-// on the twin's clock. Only cmd/kubedry and the end-to-end tests import it, so that few binaries link the control
-// plane.
-//
-// The process has two sides. Outside the clock are the handlers of the parent's calls (api.go), the watchdog and the
-// watch on memory. On the clock are the cluster (cluster.go), the jobs and the handlers of a lab's users (lab.go).
-// A handler outside hands its work to the clock as a task. Calls to the parent (parent.go) go the other way, through
-// package bridge.
 package server
 
 import (
