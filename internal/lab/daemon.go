@@ -130,7 +130,8 @@ func (l Lab) startTwin(ctx context.Context, spec Spec, onProgress func(twin.Prog
 	}
 	t, err := twin.Start(ctx, options)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("port %d is taken; choose another, or leave out --port to get one that is free", spec.Port)
+		const advice = "choose another, or leave out --port to get one that is free"
+		return nil, fmt.Errorf("port %d is taken; %s", spec.Port, advice)
 	}
 	if err != nil {
 		return nil, err

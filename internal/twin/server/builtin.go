@@ -18,30 +18,46 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
-// buildLab makes an empty twin the built-in cluster.
-func (c *cluster) buildLab(ctx context.Context) error {
-	machines := builtin.Nodes(c.config.Version, c.config.Source.Workers)
-	for _, m := range machines {
-		if err := c.fleet.Register(ctx, kubelet.NodeConfig{Node: m.Node, StaticPods: m.StaticPods, CNIDaemonSet: builtin.NetworkAgent}); err != nil {
-			return err
-		}
-		if _, err := c.client.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{
-			ObjectMeta: metav1.ObjectMeta{Name: m.Node.Name},
-			Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: builtin.CSIDriver, NodeID: m.Node.Name}}},
-		}, metav1.CreateOptions{}); err != nil {
+// buildBuiltinCluster makes an empty twin the built-in cluster.
+func (c *cluster) buildBuiltinCluster(ctx context.Context) error {
+	nodes := builtin.Nodes(c.config.Version, c.config.Source.Workers)
+	for _, node := range nodes {
+		if err := c.registerBuiltinNode(ctx, node); err != nil {
 			return err
 		}
 	}
-	// Work takes no time here, so pods would all go to the first node to lose its taint.
-	if err := wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, false, func(context.Context) (bool, error) {
-		nodes, err := c.informers.Core().V1().Nodes().Lister().List(labels.Everything())
-		return len(nodes) == len(machines) && !slices.ContainsFunc(nodes, func(n *corev1.Node) bool {
-			return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
-		}), err
-	}); err != nil {
+	// Work takes no time on the virtual clock, so all pods would go to the first node to lose its taint.
+	allReady := func(context.Context) (bool, error) {
+		registered, err := c.informers.Core().V1().Nodes().Lister().List(labels.Everything())
+		return len(registered) == len(nodes) && !slices.ContainsFunc(registered, hasNotReadyTaint), err
+	}
+	if err := wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, false, allReady); err != nil {
 		return fmt.Errorf("waiting for the nodes to be ready: %w", err)
 	}
+	return c.createSystemObjects(ctx)
+}
 
+// registerBuiltinNode starts a node's kubelet, and registers the built-in CSI driver on that node.
+func (c *cluster) registerBuiltinNode(ctx context.Context, node builtin.Node) error {
+	config := kubelet.NodeConfig{Node: node.Node, StaticPods: node.StaticPods, CNIDaemonSet: builtin.NetworkAgent}
+	if err := c.fleet.Register(ctx, config); err != nil {
+		return err
+	}
+	driver := storagev1.CSINodeDriver{Name: builtin.CSIDriver, NodeID: node.Node.Name}
+	csiNode := &storagev1.CSINode{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Node.Name},
+		Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}},
+	}
+	_, err := c.client.StorageV1().CSINodes().Create(ctx, csiNode, metav1.CreateOptions{})
+	return err
+}
+
+func hasNotReadyTaint(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+}
+
+// createSystemObjects installs the built-in cluster's add-ons, as kubeadm would.
+func (c *cluster) createSystemObjects(ctx context.Context) error {
 	system, err := builtin.SystemObjects()
 	if err != nil {
 		return err
@@ -49,7 +65,8 @@ func (c *cluster) buildLab(ctx context.Context) error {
 	client := dynamic.NewForConfigOrDie(c.Config())
 	for _, object := range system.Objects {
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		if _, err := client.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: "kubeadm"}); err != nil {
+		objects := client.Resource(resource).Namespace(object.GetNamespace())
+		if _, err := objects.Create(ctx, object, metav1.CreateOptions{FieldManager: "kubeadm"}); err != nil {
 			return fmt.Errorf("creating %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}

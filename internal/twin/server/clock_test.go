@@ -9,8 +9,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,7 +17,6 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	migrationv1 "k8s.io/api/storagemigration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -34,81 +31,99 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 )
 
-// Each scenario here does what is known to freeze a virtual clock, and then
-// lets time pass. If the clock froze, the watchdog fails the test.
-
-func wantLines(t *testing.T, lines []string, patterns ...string) {
-	t.Helper()
-	for _, pattern := range patterns {
-		if !slices.ContainsFunc(lines, regexp.MustCompile(pattern).MatchString) {
-			t.Errorf("no line matches %q in:\n%s", pattern, strings.Join(lines, "\n"))
-		}
-	}
-}
+// Each scenario of this file does something that is known to freeze a virtual clock, and then lets time pass.
+// If the clock froze, the watchdog would fail the test. docs/architecture.md lists these hazards.
 
 var callsOut = define("calls out", func(ctx context.Context, c *cluster, log logFunc) error {
-	if err := c.apply("callers.yaml"); err != nil {
+	if err := c.apply(ctx, "callers.yaml"); err != nil {
 		return err
 	}
 	time.Sleep(time.Minute)
-	_, err := c.client.CoreV1().Secrets("default").Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
+	core := c.client.CoreV1()
+	_, err := core.Secrets("default").Create(ctx, &corev1.Secret{ObjectMeta: named("a")}, metav1.CreateOptions{})
 	log("dead webhook: %v", err)
-	_, err = c.client.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, metav1.CreateOptions{})
+	_, err = core.ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: named("a")}, metav1.CreateOptions{})
 	log("webhook by URL: %v", err)
-
-	gizmos := func(version string) dynamic.ResourceInterface {
-		return dynamic.NewForConfigOrDie(c.Config()).Resource(schema.GroupVersionResource{Group: "acme.test", Version: version, Resource: "gizmos"})
-	}
-	gizmo := &unstructured.Unstructured{}
-	gizmo.SetGroupVersionKind(schema.GroupVersionKind{Group: "acme.test", Version: "v2", Kind: "Gizmo"})
-	gizmo.SetName("a")
-	if _, err := gizmos("v2").Create(ctx, gizmo, metav1.CreateOptions{}); err != nil {
+	if err := c.logConversion(ctx, log); err != nil {
 		return err
 	}
-	if gizmo, err = gizmos("v1").Get(ctx, "a", metav1.GetOptions{}); err != nil {
-		return err
-	}
-	log("converted: %s", gizmo.GetAPIVersion())
-
-	schemas, err := c.client.Discovery().RESTClient().Get().AbsPath("/openapi/v2").SetHeader("Accept", "application/json").DoRaw(ctx)
-	log("OpenAPI v2: %t %t %v", bytes.Contains(schemas, []byte("apps.v1.Deployment")), bytes.Contains(schemas, []byte("v2.Gizmo")), err)
-	for group, kind := range map[string]string{"api/v1": "core.v1.Pod", "apis/apiregistration.k8s.io/v1": "v1.APIService", "apis/acme.test/v2": "v2.Gizmo"} {
-		var document []byte
-		paths, err := c.client.Discovery().OpenAPIV3().Paths()
-		if paths[group] != nil {
-			document, err = paths[group].Schema("application/json")
-		}
-		log("OpenAPI v3 of %s: %t %v", kind, bytes.Contains(document, []byte(kind)), err)
-	}
-	log("dead API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/dead.acme.test/v1").Do(ctx).Error())
-	log("live API: %v", c.client.Discovery().RESTClient().Get().AbsPath("/apis/live.acme.test/v1").Do(ctx).Error())
-	log("logs: %v", c.client.CoreV1().Pods("kube-system").GetLogs("etcd-cp-1", &corev1.PodLogOptions{}).Do(ctx).Error())
+	c.logOpenAPI(ctx, log)
+	log("dead API: %v", c.get(ctx, "/apis/dead.acme.test/v1"))
+	log("live API: %v", c.get(ctx, "/apis/live.acme.test/v1"))
+	log("logs: %v", core.Pods("kube-system").GetLogs("etcd-cp-1", &corev1.PodLogOptions{}).Do(ctx).Error())
 	time.Sleep(2 * time.Minute)
 	return nil
 })
 
+// logConversion creates a Gizmo in one version and reads it in another, which calls its conversion webhook.
+func (c *cluster) logConversion(ctx context.Context, log logFunc) error {
+	gizmos := schema.GroupVersionResource{Group: "acme.test", Version: "v2", Resource: "gizmos"}
+	if err := c.createCustomResource(ctx, gizmos, "Gizmo"); err != nil {
+		return err
+	}
+	gizmos.Version = "v1"
+	gizmo, err := dynamic.NewForConfigOrDie(c.Config()).Resource(gizmos).Get(ctx, "a", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	log("converted: %s", gizmo.GetAPIVersion())
+	return nil
+}
+
+// logOpenAPI logs whether the OpenAPI documents have built-in kinds and custom ones.
+func (c *cluster) logOpenAPI(ctx context.Context, log logFunc) {
+	discovery := c.client.Discovery()
+	v2, err := discovery.RESTClient().Get().AbsPath("/openapi/v2").SetHeader("Accept", "application/json").DoRaw(ctx)
+	hasBuiltIn := bytes.Contains(v2, []byte("apps.v1.Deployment"))
+	hasCustom := bytes.Contains(v2, []byte("v2.Gizmo"))
+	log("OpenAPI v2: %t %t %v", hasBuiltIn, hasCustom, err)
+
+	kindsByPath := map[string]string{
+		"api/v1":                         "core.v1.Pod",
+		"apis/apiregistration.k8s.io/v1": "v1.APIService",
+		"apis/acme.test/v2":              "v2.Gizmo",
+	}
+	for path, kind := range kindsByPath {
+		var document []byte
+		paths, err := discovery.OpenAPIV3().Paths()
+		if paths[path] != nil {
+			document, err = paths[path].Schema("application/json")
+		}
+		log("OpenAPI v3 of %s: %t %v", kind, bytes.Contains(document, []byte(kind)), err)
+	}
+}
+
 func TestCallsOutOfTheAPIServerStayInside(t *testing.T) {
 	t.Parallel()
 	wantLines(t, runScenario(t, callsOut, twin.Config{}),
-		`^dead webhook: .*failed calling webhook.*connection refused`, `^webhook by URL: <nil>`, `^converted: acme.test/v1$`,
-		`Pod: true <nil>$`, `APIService: true <nil>$`, `Gizmo: true <nil>$`,
-		`^OpenAPI v2: true true <nil>$`, `^dead API: .*unable to handle`, `^live API: <nil>`, `^logs: <nil>`)
+		`^dead webhook: .*failed calling webhook.*connection refused`,
+		`^webhook by URL: <nil>`,
+		`^converted: acme.test/v1$`,
+		`^OpenAPI v2: true true <nil>$`,
+		`Pod: true <nil>$`,
+		`APIService: true <nil>$`,
+		`Gizmo: true <nil>$`,
+		`^dead API: .*unable to handle`,
+		`^live API: <nil>`,
+		`^logs: <nil>`,
+	)
 }
 
 var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log logFunc) error {
 	const nodes = 100
 	var stops []context.CancelFunc
 	for i := range nodes {
-		machine := builtin.Nodes(release.Embedded, 0)[1].Node
-		machine.Name, machine.Spec = fmt.Sprint("extra-", i), corev1.NodeSpec{}
+		worker := builtin.Nodes(release.Embedded, 0)[1].Node
+		worker.Name = fmt.Sprint("extra-", i)
+		worker.Spec = corev1.NodeSpec{}
 		running, stop := context.WithCancel(ctx)
 		stops = append(stops, stop)
-		if err := c.fleet.Register(running, kubelet.NodeConfig{Node: machine}); err != nil {
+		if err := c.fleet.Register(running, kubelet.NodeConfig{Node: worker}); err != nil {
 			return err
 		}
 	}
 	// The node controller calls this webhook under its lock.
-	if err := c.apply("node-webhook.yaml"); err != nil {
+	if err := c.apply(ctx, "node-webhook.yaml"); err != nil {
 		return err
 	}
 	time.Sleep(30 * time.Second)
@@ -121,40 +136,53 @@ var massLoss = define("mass loss", func(ctx context.Context, c *cluster, log log
 		if err != nil {
 			return err
 		}
-		log("%d unreachable", len(slices.DeleteFunc(all.Items, func(n corev1.Node) bool {
-			return !slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
-		})))
+		log("%d unreachable", len(kube.Filter(all.Items, isUnreachable)))
 	}
 	return nil
 })
 
+func isUnreachable(node corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return taint.Key == corev1.TaintNodeUnreachable
+	})
+}
+
 func TestManyNodesFail(t *testing.T) {
 	t.Parallel()
-	wantLines(t, runScenario(t, massLoss, twin.Config{}), `^30 unreachable`, `^70 unreachable`, `^100 unreachable`)
+	lines := runScenario(t, massLoss, twin.Config{})
+	wantLines(t, lines, `^30 unreachable`, `^70 unreachable`, `^100 unreachable`)
 }
 
 var busyQuota = define("busy quota", func(ctx context.Context, c *cluster, log logFunc) error {
-	if err := c.apply("quota.yaml"); err != nil {
+	if err := c.apply(ctx, "quota.yaml"); err != nil {
 		return err
 	}
-	time.Sleep(6 * time.Minute) // by when discovery is at rest
-	go func() {
-		for maps := c.client.CoreV1().ConfigMaps("default"); ; time.Sleep(50 * time.Millisecond) {
-			_, _ = maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "churn"}}, metav1.CreateOptions{})
-			_ = maps.Delete(ctx, "churn", metav1.DeleteOptions{})
-		}
-	}()
+	time.Sleep(6 * time.Minute) // discovery is at rest by then
+	go c.churnConfigMap(ctx)
 	time.Sleep(time.Second)
-	if err := c.apply("counted.yaml"); err != nil {
+	if err := c.apply(ctx, "counted.yaml"); err != nil {
 		return err
 	}
 	time.Sleep(35 * time.Second)
 	quota, err := c.client.CoreV1().ResourceQuotas("default").Get(ctx, "counts", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
 	if used, ok := quota.Status.Used["count/gadgets.acme.test"]; ok {
 		log("gadgets counted: %s", &used)
 	}
-	return err
+	return nil
 })
+
+// churnConfigMap keeps the quota controller's workers busy, and never returns.
+func (c *cluster) churnConfigMap(ctx context.Context) {
+	configMaps := c.client.CoreV1().ConfigMaps("default")
+	for {
+		_, _ = configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("churn")}, metav1.CreateOptions{})
+		_ = configMaps.Delete(ctx, "churn", metav1.DeleteOptions{})
+		time.Sleep(50 * time.Millisecond)
+	}
+}
 
 func TestCRDAppearsWhileQuotaIsBusy(t *testing.T) {
 	t.Parallel()
@@ -164,7 +192,7 @@ func TestCRDAppearsWhileQuotaIsBusy(t *testing.T) {
 var manyTaintRules = define("many taint rules", func(ctx context.Context, c *cluster, log logFunc) error {
 	rules := c.client.ResourceV1().DeviceTaintRules()
 	for i := range 100 { // more than the controller's client may send in a burst
-		rule := &resourcev1.DeviceTaintRule{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("rule-", i)}}
+		rule := &resourcev1.DeviceTaintRule{ObjectMeta: named(fmt.Sprint("rule-", i))}
 		rule.Spec.Taint = resourcev1.DeviceTaint{Key: "acme.test/broken", Effect: resourcev1.DeviceTaintEffectNone}
 		if _, err := rules.Create(ctx, rule, metav1.CreateOptions{}); err != nil {
 			return err
@@ -172,8 +200,12 @@ var manyTaintRules = define("many taint rules", func(ctx context.Context, c *clu
 	}
 	time.Sleep(30 * time.Second)
 	all, err := rules.List(ctx, metav1.ListOptions{})
-	log("%d have no status", len(slices.DeleteFunc(all.Items, func(r resourcev1.DeviceTaintRule) bool { return len(r.Status.Conditions) > 0 })))
-	return err
+	if err != nil {
+		return err
+	}
+	hasNoStatus := func(rule resourcev1.DeviceTaintRule) bool { return len(rule.Status.Conditions) == 0 }
+	log("%d have no status", len(kube.Filter(all.Items, hasNoStatus)))
+	return nil
 })
 
 func TestManyDeviceTaintRules(t *testing.T) {
@@ -182,28 +214,28 @@ func TestManyDeviceTaintRules(t *testing.T) {
 }
 
 var migrations = define("migrations", func(ctx context.Context, c *cluster, log logFunc) error {
-	time.Sleep(10 * time.Second) // which is between two of the garbage collector's looks for new kinds
-	if err := c.apply("unlistable.yaml"); err != nil {
+	time.Sleep(10 * time.Second) // this is between two of the garbage collector's looks for new kinds
+	if err := c.apply(ctx, "unlistable.yaml"); err != nil {
 		return err
 	}
 	time.Sleep(time.Second)
-	relic := &unstructured.Unstructured{}
-	relic.SetGroupVersionKind(schema.GroupVersionKind{Group: "acme.test", Version: "v1", Kind: "Relic"})
-	relic.SetName("a")
-	relics := relic.GroupVersionKind().GroupVersion().WithResource("relics")
-	if _, err := dynamic.NewForConfigOrDie(c.Config()).Resource(relics).Create(ctx, relic, metav1.CreateOptions{}); err != nil {
+	relics := schema.GroupVersionResource{Group: "acme.test", Version: "v1", Resource: "relics"}
+	if err := c.createCustomResource(ctx, relics, "Relic"); err != nil {
 		return err
 	}
 	client := c.client.StoragemigrationV1().StorageVersionMigrations()
-	for _, resource := range []metav1.GroupResource{{Resource: "configmaps"}, {Group: relics.Group, Resource: relics.Resource}} {
-		migration := &migrationv1.StorageVersionMigration{ObjectMeta: metav1.ObjectMeta{Name: resource.Resource}}
+	resources := []metav1.GroupResource{{Resource: "configmaps"}, {Group: relics.Group, Resource: relics.Resource}}
+	for _, resource := range resources {
+		migration := &migrationv1.StorageVersionMigration{ObjectMeta: named(resource.Resource)}
 		migration.Spec.Resource = resource
 		if _, err := client.Create(ctx, migration, metav1.CreateOptions{}); err != nil {
 			return err
 		}
 	}
-	// It is as if that one had begun while its kind could still be listed.
-	if _, err := client.Patch(ctx, relics.Resource, types.MergePatchType, []byte(`{"status":{"resourceVersion":"1"}}`), metav1.PatchOptions{}, "status"); err != nil {
+	// With this status, the migration of relics looks as if it had begun while they could still be listed.
+	begun := []byte(`{"status":{"resourceVersion":"1"}}`)
+	_, err := client.Patch(ctx, relics.Resource, types.MergePatchType, begun, metav1.PatchOptions{}, "status")
+	if err != nil {
 		return err
 	}
 	time.Sleep(4 * time.Minute)
@@ -235,15 +267,17 @@ var leakedAddress = define("leaked address", func(ctx context.Context, c *cluste
 })
 
 func addressOfNoService(ip string) *networkingv1.IPAddress {
-	return &networkingv1.IPAddress{
-		ObjectMeta: metav1.ObjectMeta{Name: ip, CreationTimestamp: metav1.Now(), Labels: map[string]string{networkingv1.LabelManagedBy: "ipallocator.k8s.io"}},
-		Spec:       networkingv1.IPAddressSpec{ParentRef: &networkingv1.ParentReference{Resource: "services", Namespace: "default", Name: "unread"}},
-	}
+	address := &networkingv1.IPAddress{ObjectMeta: named(ip)}
+	address.CreationTimestamp = metav1.Now()
+	address.Labels = map[string]string{networkingv1.LabelManagedBy: "ipallocator.k8s.io"}
+	address.Spec.ParentRef = &networkingv1.ParentReference{Resource: "services", Namespace: "default", Name: "unread"}
+	return address
 }
 
 func TestLeakedAddressesAreRemoved(t *testing.T) {
 	t.Parallel()
-	wantLines(t, runScenario(t, leakedAddress, copyOf(t, addressOfNoService("10.96.0.77"))), `77" not found$`, `78" not found$`)
+	config := copyOf(t, addressOfNoService("10.96.0.77"))
+	wantLines(t, runScenario(t, leakedAddress, config), `77" not found$`, `78" not found$`)
 }
 
 var longAgo = define("long ago", func(ctx context.Context, c *cluster, log logFunc) error {
@@ -251,14 +285,14 @@ var longAgo = define("long ago", func(ctx context.Context, c *cluster, log logFu
 	utilruntime.HandleErrorWithContext(ctx, errors.New("any"), "Logging an error")
 	log("an error took %s", time.Since(before))
 
-	// Nobody reads this watch. An idle quarter of an hour also outlasts etcd's patience with keepalives.
+	// Nobody reads this watch. An idle quarter of an hour would also outlast the keepalives of a connection to etcd.
 	stalled, err := c.client.CoordinationV1().Leases("").Watch(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	defer stalled.Stop()
 	time.Sleep(15 * time.Minute)
-	log("etcd: %v", c.client.Discovery().RESTClient().Get().AbsPath("/readyz/etcd").Do(ctx).Error())
+	log("etcd: %v", c.get(ctx, "/readyz/etcd"))
 	version, err := c.client.Discovery().ServerVersion()
 	log("%s in %d", version, time.Now().Year())
 	return err
@@ -275,52 +309,9 @@ func TestClockStartsInThePastAndIdles(t *testing.T) {
 		`^an error took 0s$`, `^etcd: <nil>$`, "^"+regexp.QuoteMeta(required)+" in 2021$")
 }
 
-var lockHeldAsleep = define("freeze", func(context.Context, *cluster, logFunc) error {
-	var mu sync.Mutex
-	var both sync.WaitGroup
-	for range 2 {
-		both.Go(func() {
-			mu.Lock()
-			defer mu.Unlock()
-			time.Sleep(time.Second)
-		})
-	}
-	both.Wait()
-	return nil
-})
-
-var crash = define("crash", func(context.Context, *cluster, logFunc) error {
-	go panic("a controller's bug")
-	select {}
-})
-
-func TestAFreezeOrACrashIsNeverAResult(t *testing.T) {
-	t.Parallel()
-	for name, want := range map[string][2]string{
-		lockHeldAsleep: {"clock froze", "sync.(*Mutex).Lock"},
-		crash:          {"crashed", "a controller's bug"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			_, err := tryScenario(t, name, twin.Config{})
-			failure, ok := errors.AsType[*twin.InternalError](err)
-			if !ok || !strings.Contains(err.Error(), want[0]) || !strings.Contains(err.Error(), "--real-time") {
-				t.Fatalf("got %v, want an internal error that says %q and points to --real-time", err, want[0])
-			}
-			if diagnostic, err := os.ReadFile(failure.File); err != nil || !strings.Contains(string(diagnostic), want[1]) {
-				t.Errorf("the diagnostic file lacks %q: %v", want[1], err)
-			}
-		})
-	}
-}
-
-func TestRealTimeGetsPastAFreeze(t *testing.T) {
-	t.Parallel()
-	runScenario(t, lockHeldAsleep, twin.Config{RealTime: true})
-}
-
 var taintConflict = define("taint conflict", func(ctx context.Context, c *cluster, log logFunc) error {
-	config, conflicts := c.Config(), 3
+	conflicts := 3
+	config := c.Config()
 	next := config.Transport
 	config.Transport = kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		if r.Method == http.MethodPatch && conflicts > 0 {
@@ -329,13 +320,14 @@ var taintConflict = define("taint conflict", func(ctx context.Context, c *cluste
 		}
 		return next.RoundTrip(r)
 	})
+	taint := &corev1.Taint{Key: "k", Effect: corev1.TaintEffectNoSchedule}
 	start := time.Now()
-	err := controller.AddOrUpdateTaintOnNode(ctx, kubernetes.NewForConfigOrDie(config), "worker-1", &corev1.Taint{Key: "k", Effect: corev1.TaintEffectNoSchedule})
+	err := controller.AddOrUpdateTaintOnNode(ctx, kubernetes.NewForConfigOrDie(config), "worker-1", taint)
 	log("%d conflicts left after %s", conflicts, time.Since(start))
 	return err
 })
 
-// The node controller makes this call under a lock.
+// The node controller calls AddOrUpdateTaintOnNode under a lock.
 func TestTaintsAreRetriedWithoutSleeping(t *testing.T) {
 	t.Parallel()
 	wantLines(t, runScenario(t, taintConflict, twin.Config{}), `^0 conflicts left after 0s$`)

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"cmp"
-	"context"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
-	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
@@ -26,81 +23,28 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/standin"
 )
 
-// cluster implements twin.Cluster.
+// cluster implements twin.Cluster. It lives on the twin's clock, and startCluster puts it together.
 type cluster struct {
 	twin.Programs
-	config    twin.Config
-	process   *process
+	config  twin.Config
+	process *process
+	// dir is the twin's private directory.
+	dir string
+
 	plane     *controlplane.ControlPlane
 	client    kubernetes.Interface
 	informers informers.SharedInformerFactory
 	fleet     *kubelet.Fleet
 	behaviour *behaviour.Model
+	standIns  *standin.Set
 	assumed   assumed.Log
-	gaps      snapshot.Gaps
-	// unstored has the kinds of the copy that the API server cannot hold.
-	unstored []string
-	standIns *standin.Set
-	dir      string
-	podLimit int
+
+	gaps snapshot.Gaps
+	// unstoredKinds has the kinds of the copy that the API server cannot store.
+	unstoredKinds []string
+	podLimit      int
 	// labClock is set once a lab is open.
 	labClock atomic.Pointer[bridge.LabClock]
-}
-
-// startCluster puts a twin together, and returns when its nodes take pods.
-func startCluster(ctx context.Context, config twin.Config, dir string, p *process) (*cluster, error) {
-	config.Version = cmp.Or(config.Version, release.Embedded)
-	c := &cluster{config: config, dir: dir, process: p, Programs: newPrograms(p, config)}
-	c.SetPhase("starting the twin")
-	c.behaviour = behaviour.NewModel(config.Assumptions, &c.assumed)
-	placeholders := cmp.Or(config.Source.Copy, &snapshot.Snapshot{}).Placeholders()
-	copiedBytes := sizeOfCopy(config.Source)
-	copied, err := c.readCopy()
-	if err != nil {
-		return nil, err
-	}
-	c.podLimit = podLimit(config, copied.Objects)
-	if err := checkCopiedReplicas(copied.Objects, c.podLimit); err != nil {
-		p.abort(err)
-	}
-	if !config.Lab {
-		p.memoryLimit.Store(memoryLimit(copiedBytes, c.podLimit))
-	}
-	loaded := time.Now()
-	gateway := &standin.Gateway{}
-	if c.plane, err = controlplane.Start(ctx, controlplane.Options{
-		Dir: dir, Egress: gateway, Version: config.Version, Copy: copied.Objects, Orphans: copied.Orphans(), Placeholders: placeholders,
-		AdminToken: p.adminToken, AuditLog: config.AuditLog, TrimManagedFields: !config.Lab && !config.Saved, Limits: c.admissionLimits(),
-	}); err != nil {
-		return nil, err
-	}
-	dropKinds(copied, "Pod")
-	c.client = kubernetes.NewForConfigOrDie(c.Config())
-	c.informers = informers.NewSharedInformerFactory(c.client, 0)
-	if err := c.plane.SharePods(c.informers); err != nil {
-		return nil, err
-	}
-	if err := c.startNodes(ctx, copied.Objects); err != nil {
-		return nil, err
-	}
-	dropKinds(copied, "PodMetrics")
-	loadedCopy := standin.Source{Objects: copied.Objects, Loaded: loaded, Revision: c.plane.CopyRevision()}
-	if err := c.startStandIns(ctx, gateway, loadedCopy); err != nil {
-		return nil, err
-	}
-	c.awaitAggregatedAPIs(ctx)
-	if err := c.plane.StartControllers(ctx, c.followAPIServer); err != nil {
-		return nil, err
-	}
-	if config.Source.Copy == nil {
-		err = c.buildLab(ctx)
-	}
-	return c, err
-}
-
-func (c *cluster) syncInformers(ctx context.Context) {
-	c.informers.Start(ctx.Done())
-	c.informers.WaitForCacheSync(ctx.Done())
 }
 
 func (c *cluster) Config() *rest.Config                       { return c.plane.Admin() }
@@ -116,8 +60,10 @@ func (c *cluster) SetPhase(phase string)                      { c.process.heartb
 
 func (c *cluster) TakeAssumptions() []report.Assumption {
 	c.behaviour.NoteUnused()
-	for _, kind := range c.unstored {
-		c.assumed.Note("These kinds do not matter. The twin does not know them in the source's version, and left them out", kind)
+	const summary = "Nothing depends on these kinds. The twin does not know them in the source's version, " +
+		"and left them out"
+	for _, kind := range c.unstoredKinds {
+		c.assumed.Note(summary, kind)
 	}
 	return c.assumed.Take()
 }

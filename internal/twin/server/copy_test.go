@@ -35,14 +35,17 @@ var onDisk = define("on disk", func(ctx context.Context, c *cluster, log logFunc
 	time.Sleep(2 * time.Minute)
 	var disk []byte
 	err = filepath.WalkDir(c.Dir(), func(path string, _ fs.DirEntry, _ error) error {
-		data, _ := os.ReadFile(path) // a directory has none
+		data, _ := os.ReadFile(path) // a directory has no data
 		disk = append(disk, data...)
 		return nil
 	})
-	log("on disk: key %t, value %t", bytes.Contains(disk, []byte("/secrets/default/release")), bytes.Contains(disk, []byte(releaseValue)))
+	hasKey := bytes.Contains(disk, []byte("/secrets/default/release"))
+	hasValue := bytes.Contains(disk, []byte(releaseValue))
+	log("on disk: key %t, value %t", hasKey, hasValue)
 	return err
 })
 
+// copyOf returns the configuration of a twin whose source is a copy with these objects.
 func copyOf(t *testing.T, values ...snapshot.Value) twin.Config {
 	t.Helper()
 	copied := &snapshot.Snapshot{Taken: time.Now(), HelmReleases: true}
@@ -52,7 +55,8 @@ func copyOf(t *testing.T, values ...snapshot.Value) twin.Config {
 		if err != nil {
 			t.Fatal(err)
 		}
-		copied.Lists = append(copied.Lists, snapshot.List{Type: snapshot.NewObject(value).Type, Items: []json.RawMessage{item}})
+		list := snapshot.List{Type: snapshot.NewObject(value).Type, Items: []json.RawMessage{item}}
+		copied.Lists = append(copied.Lists, list)
 	}
 	return twin.Config{Source: source.Source{Copy: copied}}
 }
@@ -60,7 +64,9 @@ func copyOf(t *testing.T, values ...snapshot.Value) twin.Config {
 func TestSecretsNeverReachTheDisk(t *testing.T) {
 	t.Parallel()
 	config := copyOf(t, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "release"}, Type: snapshot.HelmRelease, Data: map[string][]byte{"release": []byte(releaseValue)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "release"},
+		Type:       snapshot.HelmRelease,
+		Data:       map[string][]byte{"release": []byte(releaseValue)},
 	})
 	wantLines(t, runScenario(t, onDisk, config), "^served: "+releaseValue+"$", "^on disk: key true, value false$")
 }
@@ -81,6 +87,7 @@ func TestCopiedNodeWithAFastClockStaysReady(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: "a"},
 		Spec:       coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: time.Now().Add(time.Hour)}},
 	})
-	config.Source.Copy.Kubelets = map[string]snapshot.KubeletConfig{"a": {AllowedUnsafeSysctls: []string{"net.core.*"}}}
+	kubeletConfig := snapshot.KubeletConfig{AllowedUnsafeSysctls: []string{"net.core.*"}}
+	config.Source.Copy.Kubelets = map[string]snapshot.KubeletConfig{"a": kubeletConfig}
 	wantLines(t, runScenario(t, skewedNode, config), `^sysctls: \[net.core.\*\]$`, "^lost 0 times$")
 }

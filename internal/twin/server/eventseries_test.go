@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -12,16 +11,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
 // An event that repeats becomes a series. The scheduler writes each series again every half hour, under a lock.
-var halfHourlyRefresh = define("half-hourly refresh", func(ctx context.Context, c *cluster, log logFunc) error {
+var seriesRefresh = define("series refresh", func(ctx context.Context, c *cluster, log logFunc) error {
 	const manyPods = 200 // twice what the scheduler's client may send in a burst
 	refresh := c.config.Start.Add(30 * time.Minute)
 	time.Sleep(time.Until(refresh.Add(-3 * time.Minute)))
 	namespaces := c.client.CoreV1().Namespaces()
-	if _, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "gone"}}, metav1.CreateOptions{}); err != nil {
+	gone := &corev1.Namespace{ObjectMeta: named("gone")}
+	if _, err := namespaces.Create(ctx, gone, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	time.Sleep(time.Second)
@@ -34,7 +35,8 @@ var halfHourlyRefresh = define("half-hourly refresh", func(ctx context.Context, 
 	for round := range 4 {
 		time.Sleep(15 * time.Second)
 		label := fmt.Appendf(nil, `{"metadata":{"labels":{"round":"%d"}}}`, round)
-		if _, err := c.client.CoreV1().Nodes().Patch(ctx, "worker-1", types.MergePatchType, label, metav1.PatchOptions{}); err != nil {
+		_, err := c.client.CoreV1().Nodes().Patch(ctx, "worker-1", types.MergePatchType, label, metav1.PatchOptions{})
+		if err != nil {
 			return err
 		}
 	}
@@ -57,21 +59,28 @@ var halfHourlyRefresh = define("half-hourly refresh", func(ctx context.Context, 
 	if err != nil {
 		return err
 	}
-	refreshed := slices.DeleteFunc(events.Items, func(e eventsv1.Event) bool { return e.Series == nil || e.Series.Count <= 2 })
+	refreshed := kube.Filter(events.Items, func(e eventsv1.Event) bool { return e.Series != nil && e.Series.Count > 2 })
 	log("%d series were refreshed", len(refreshed))
 	return nil
 })
 
+// createUnschedulablePods creates pods that the scheduler tries again whenever a node's label "round" changes.
 func (c *cluster) createUnschedulablePods(ctx context.Context, namespace string, count int) error {
-	for range count {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "pending-"}, Spec: corev1.PodSpec{
+	nearAbsentPod := corev1.PodAffinityTerm{
+		TopologyKey:   "round",
+		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "absent"}},
+	}
+	affinity := &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{nearAbsentPod},
+	}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "pending-"},
+		Spec: corev1.PodSpec{
 			Containers: []corev1.Container{{Name: "app", Image: "nginx"}},
-			Affinity: &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
-				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-					TopologyKey: "round", LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "absent"}},
-				}},
-			}},
-		}}
+			Affinity:   &corev1.Affinity{PodAffinity: affinity},
+		},
+	}
+	for range count {
 		if _, err := c.client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
 			return err
 		}
@@ -81,18 +90,22 @@ func (c *cluster) createUnschedulablePods(ctx context.Context, namespace string,
 
 func TestSchedulerRefreshesItsEventSeries(t *testing.T) {
 	t.Parallel()
-	wantLines(t, runScenario(t, halfHourlyRefresh, twin.Config{}), `^200 series were refreshed$`)
+	wantLines(t, runScenario(t, seriesRefresh, twin.Config{}), `^200 series were refreshed$`)
 }
 
 // The API server's own controllers write their series under the same kind of lock.
-var seriesInNoNamespace = define("series in no namespace", func(ctx context.Context, c *cluster, log logFunc) error {
+var missingNamespace = define("missing namespace", func(ctx context.Context, c *cluster, log logFunc) error {
 	for _, namespace := range []string{"default", "gone"} {
 		event := &eventsv1.Event{
-			ObjectMeta: metav1.ObjectMeta{Name: "repeated"},
-			Regarding:  corev1.ObjectReference{Kind: "Service", Namespace: namespace, Name: "web"},
-			EventTime:  metav1.NowMicro(), Series: &eventsv1.EventSeries{Count: 2, LastObservedTime: metav1.NowMicro()},
-			Type: corev1.EventTypeWarning, Reason: "PortOutOfRange", Action: "PortAllocation",
-			ReportingController: "acme.test/repair", ReportingInstance: "repair-1",
+			ObjectMeta:          named("repeated"),
+			Regarding:           corev1.ObjectReference{Kind: "Service", Namespace: namespace, Name: "web"},
+			EventTime:           metav1.NowMicro(),
+			Series:              &eventsv1.EventSeries{Count: 2, LastObservedTime: metav1.NowMicro()},
+			Type:                corev1.EventTypeWarning,
+			Reason:              "PortOutOfRange",
+			Action:              "PortAllocation",
+			ReportingController: "acme.test/repair",
+			ReportingInstance:   "repair-1",
 		}
 		before := time.Now()
 		_, err := c.client.EventsV1().Events(namespace).Create(ctx, event, metav1.CreateOptions{})
@@ -103,5 +116,6 @@ var seriesInNoNamespace = define("series in no namespace", func(ctx context.Cont
 
 func TestEventSeriesInAMissingNamespaceIsRefusedAtOnce(t *testing.T) {
 	t.Parallel()
-	wantLines(t, runScenario(t, seriesInNoNamespace, twin.Config{}), `^default took 0s: <nil>$`, `^gone took 0s: namespaces "gone" not found$`)
+	lines := runScenario(t, missingNamespace, twin.Config{})
+	wantLines(t, lines, `^default took 0s: <nil>$`, `^gone took 0s: namespaces "gone" not found$`)
 }

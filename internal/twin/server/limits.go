@@ -17,18 +17,30 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/plugins"
 )
 
-// docs/limits.md explains these.
+// docs/limits.md explains the limits on pods.
 const (
 	// largestCluster is how many pods Kubernetes supports.
 	largestCluster = 150_000
-	// By default a twin may make podsPerPlace pods for each that its nodes have room for, and at least minPodLimit.
-	podsPerPlace = 2
-	minPodLimit  = 1000
+	// By default a twin may create podsPerSlot pods for each pod that its nodes have room for, and at least
+	// minPodLimit.
+	podsPerSlot = 2
+	minPodLimit = 1000
 	// A lab may hold labPodFactor times the limit, so that one workload at the limit leaves room for the others.
 	labPodFactor = 3
 )
 
-// podLimit returns how many pods a change may make.
+// setLimits sets the limits on pods and on memory. It ends the twin if the copy is beyond them already.
+func (c *cluster) setLimits(copied []snapshot.Object, copiedBytes int) {
+	c.podLimit = podLimit(c.config, copied)
+	if err := checkCopiedReplicas(copied, c.podLimit); err != nil {
+		c.process.abort(err)
+	}
+	if !c.config.Lab {
+		c.process.memoryLimit.Store(memoryLimit(copiedBytes, c.podLimit))
+	}
+}
+
+// podLimit returns how many pods a change may create.
 func podLimit(config twin.Config, copied []snapshot.Object) int {
 	nodes := snapshot.All[*corev1.Node](copied)
 	if config.Source.Copy == nil {
@@ -40,12 +52,15 @@ func podLimit(config twin.Config, copied []snapshot.Object) int {
 	for _, node := range nodes {
 		room += int(min(node.Status.Allocatable.Pods().Value(), largestCluster))
 	}
-	places := max(min(room, largestCluster), len(snapshot.All[*corev1.Pod](copied)))
-	return cmp.Or(config.MaxPods, max(minPodLimit, podsPerPlace*places))
+	copiedPods := len(snapshot.All[*corev1.Pod](copied))
+	slots := max(min(room, largestCluster), copiedPods)
+	return cmp.Or(config.MaxPods, max(minPodLimit, podsPerSlot*slots))
 }
 
-// admissionLimits returns what the API server is to refuse. In a rehearsal a refusal would be taken for the cluster's
-// own, so it ends the twin instead. A rehearsal stops when it has made too many pods; a lab goes on, so it must refuse them.
+// admissionLimits returns what the API server is to refuse.
+//
+// A rehearsal stops by itself when it has created too many pods. A refusal there would be taken for the cluster's own,
+// so it ends the twin. A lab goes on for ever, so its API server must refuse the pods.
 func (c *cluster) admissionLimits() plugins.Limits {
 	if c.config.Lab {
 		return plugins.Limits{Replicas: c.podLimit, PodsPerOwner: c.podLimit, Pods: labPodFactor * c.podLimit}
@@ -53,19 +68,20 @@ func (c *cluster) admissionLimits() plugins.Limits {
 	return plugins.Limits{Replicas: c.podLimit, OnRefusal: c.process.abort}
 }
 
-// checkCopiedReplicas refuses a copy that no real cluster can be the source of, since its own controller would not have survived.
+// checkCopiedReplicas refuses a copy with a StatefulSet so large that no real cluster's controller could have run it.
 func checkCopiedReplicas(copied []snapshot.Object, podLimit int) error {
 	limit := max(podLimit, largestCluster)
 	for _, set := range snapshot.All[*appsv1.StatefulSet](copied) {
-		if replicas := int(ptr.Deref(set.Spec.Replicas, 1)); replicas > limit {
+		replicas := int(ptr.Deref(set.Spec.Replicas, 1))
+		if replicas > limit {
 			return plugins.TooManyReplicas(set.Namespace, set.Name, replicas, limit)
 		}
 	}
 	return nil
 }
 
-// A rehearsal's live heap may be baseMemory, and more for each pod that it may make and each byte of its copy.
-// That is several times what any measured cluster needs: it is for growth that no other limit foresaw.
+// A rehearsal's live heap may be baseMemory, and more for each pod that it may create and each byte of its copy.
+// That is several times what any measured cluster needs. The limit is for growth that no other limit foresees.
 const (
 	baseMemory          = 2 << 30
 	memoryPerPod        = 256 << 10

@@ -18,9 +18,10 @@ import (
 )
 
 func TestPodLimitFollowsTheCluster(t *testing.T) {
-	node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}}}
+	node := &corev1.Node{}
+	node.Status.Allocatable = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
 	copied := source.Source{Copy: &snapshot.Snapshot{}}
-	for _, c := range []struct {
+	tests := []struct {
 		config            twin.Config
 		nodes, pods, want int
 	}{
@@ -30,10 +31,12 @@ func TestPodLimitFollowsTheCluster(t *testing.T) {
 		{config: twin.Config{Source: copied}, nodes: 100, pods: 3000, want: 22_000},
 		{config: twin.Config{Source: copied}, nodes: 3, pods: 3000, want: 6000},
 		{config: twin.Config{Source: copied}, nodes: 5000, pods: 150_000, want: 300_000},
-	} {
-		objects := slices.Concat(slices.Repeat([]snapshot.Object{{Value: node}}, c.nodes), slices.Repeat([]snapshot.Object{{Value: &corev1.Pod{}}}, c.pods))
-		if got := podLimit(c.config, objects); got != c.want {
-			t.Errorf("%+v: got %d", c, got)
+	}
+	for _, test := range tests {
+		nodes := slices.Repeat([]snapshot.Object{{Value: node}}, test.nodes)
+		pods := slices.Repeat([]snapshot.Object{{Value: &corev1.Pod{}}}, test.pods)
+		if got := podLimit(test.config, slices.Concat(nodes, pods)); got != test.want {
+			t.Errorf("%+v: got %d", test, got)
 		}
 	}
 }

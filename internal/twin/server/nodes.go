@@ -15,40 +15,67 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/network"
 )
 
+// startNodes starts the fleet of kubelets. For a copy it also starts the kubelet of each copied node.
 func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) error {
 	certificate, err := c.plane.ServingCertificate("kubelet")
 	if err != nil {
 		return err
 	}
 	options := kubelet.Options{
-		Client: func(name string) kubernetes.Interface {
-			return kubernetes.NewForConfigOrDie(c.plane.Config(controlplane.NodeUser(name), "kubelet/"+c.config.Version))
-		},
-		Informers: c.informers, Behaviour: c.behaviour, Assumed: &c.assumed, Version: c.config.Version,
-		Certificate: *certificate, ClusterDNS: builtin.ClusterDNS, Copied: c.config.Source.Copy != nil, Lab: c.config.Lab,
-		SkipLeaseWrite: func(ctx context.Context, lease *coordinationv1.Lease) bool {
-			return c.leasesUnseen() && c.plane.RenewLeaseInMemory(ctx, lease)
-		},
+		Client:         c.kubeletClient,
+		Informers:      c.informers,
+		Behaviour:      c.behaviour,
+		Assumed:        &c.assumed,
+		Version:        c.config.Version,
+		Fabric:         network.NewFabric(c.informers, c.apiServerForPods(), c.isCopy()),
+		ClusterDNS:     c.clusterDNS(copied),
+		Certificate:    *certificate,
+		Copied:         c.isCopy(),
+		Lab:            c.config.Lab,
+		SkipLeaseWrite: c.skipLeaseWrite,
 	}
-	// In a rehearsal no script gets to change the cluster: on a copy, more than RBAC may decide whether it could.
-	api := network.Server{StandIn: !options.Lab, Serve: network.ServeHTTP(c.plane.Handler()), Accepts: func(network.Port) bool { return c.Serving() }}
-	options.Fabric = network.NewFabric(c.informers, api, options.Copied)
-	if options.Lab || c.config.StaticControlPlane {
+	if c.config.Lab || c.config.StaticControlPlane {
 		options.RunComponent = c.plane.CountStaticPod
 	}
-	if _, ok := c.gaps.ForUnreadKind(kube.KindService, ""); ok && !options.Lab {
-		options.ClusterDNS = "" // a name that it lacks may be in the source
-	} else if options.Copied {
-		options.ClusterDNS = clusterDNS(copied)
-	}
-	if c.fleet, err = kubelet.NewFleet(ctx, options); err != nil || !options.Copied {
+	c.fleet, err = kubelet.NewFleet(ctx, options)
+	if err != nil || !c.isCopy() {
 		return err
 	}
-	c.syncInformers(ctx)
 	return c.adoptNodes(ctx, copied)
 }
 
-func clusterDNS(copied []snapshot.Object) string {
+func (c *cluster) kubeletClient(node string) kubernetes.Interface {
+	config := c.plane.Config(controlplane.NodeUser(node), "kubelet/"+c.config.Version)
+	return kubernetes.NewForConfigOrDie(config)
+}
+
+// skipLeaseWrite renews a node's Lease without the API if no user could tell, and reports whether it has done so.
+func (c *cluster) skipLeaseWrite(ctx context.Context, lease *coordinationv1.Lease) bool {
+	if !c.leasesUnseen() {
+		return false
+	}
+	return c.plane.RenewLeaseInMemory(ctx, lease)
+}
+
+// apiServerForPods returns the API server as the scripts of simulated containers reach it. Only in a lab may a script
+// use it. In the source of a rehearsal, more than RBAC may decide whether that script could change the cluster.
+func (c *cluster) apiServerForPods() network.Server {
+	return network.Server{
+		StandIn: !c.config.Lab,
+		Serve:   network.ServeHTTP(c.plane.Handler()),
+		Accepts: func(network.Port) bool { return c.Serving() },
+	}
+}
+
+// clusterDNS returns the address at which pods resolve names, or "" if the twin cannot answer for the cluster's DNS.
+func (c *cluster) clusterDNS(copied []snapshot.Object) string {
+	if !c.isCopy() {
+		return builtin.ClusterDNS
+	}
+	_, servicesUnread := c.gaps.ForUnreadKind(kube.KindService, "")
+	if servicesUnread && !c.config.Lab {
+		return "" // a name that the twin lacks may exist in the source
+	}
 	for _, service := range snapshot.All[*corev1.Service](copied) {
 		if kube.IsClusterDNS(service) {
 			return service.Spec.ClusterIP

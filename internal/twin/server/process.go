@@ -57,7 +57,7 @@ type process struct {
 	failed   chan struct{}
 	failure  error
 	failOnce sync.Once
-	// never is never ready.
+	// never is a channel that nothing sends to or closes.
 	never    chan struct{}
 	exitOnce sync.Once
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
-// Each attempt is at a socket that the scenario has opened itself, and that would take it.
+// reachOut tries to reach sockets that it has opened itself, and that would accept each attempt.
 var reachOut = define("reach out", func(_ context.Context, _ *cluster, log logFunc) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -41,9 +41,9 @@ var reachOut = define("reach out", func(_ context.Context, _ *cluster, log logFu
 
 func TestATwinCannotConnect(t *testing.T) {
 	t.Parallel()
-	want := []string{"the default client is refused: true", "connecting is forbidden: true", "sending is forbidden: true"}
-	if runtime.GOOS != "linux" {
-		want = want[:1]
+	want := []string{"the default client is refused: true"}
+	if runtime.GOOS == "linux" {
+		want = append(want, "connecting is forbidden: true", "sending is forbidden: true")
 	}
 	if got := runScenario(t, reachOut, twin.Config{}); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -51,6 +51,7 @@ func TestATwinCannotConnect(t *testing.T) {
 }
 
 var componentStatuses = define("component statuses", func(ctx context.Context, c *cluster, log logFunc) error {
+	// The scheduler has had a static pod, which has ended.
 	stopped, stop := context.WithCancel(ctx)
 	stop()
 	c.plane.CountStaticPod(stopped, kube.Scheduler)
@@ -68,10 +69,12 @@ var componentStatuses = define("component statuses", func(ctx context.Context, c
 func TestComponentStatusesAreTheTwinsOwn(t *testing.T) {
 	t.Parallel()
 	got := slices.Sorted(slices.Values(runScenario(t, componentStatuses, twin.Config{})))
-	if !slices.Equal(got, []string{
-		"controller-manager True: ok", "etcd-0 True: ok",
+	want := []string{
+		"controller-manager True: ok",
+		"etcd-0 True: ok",
 		`scheduler False: Get "https://127.0.0.1:10259/healthz": dial tcp 127.0.0.1:10259: connect: connection refused`,
-	}) {
+	}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

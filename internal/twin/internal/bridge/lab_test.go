@@ -63,7 +63,8 @@ func TestAWarpReportsItsProgressAndEndsWithItsCaller(t *testing.T) {
 		defer f.stop()
 		clock := f.serveLab(reply("API"))
 		var reported []time.Duration
-		err := clock.Warp(t.Context(), 70*time.Second, func(played time.Duration) { reported = append(reported, played) })
+		onProgress := func(played time.Duration) { reported = append(reported, played) }
+		err := clock.Warp(t.Context(), 70*time.Second, onProgress)
 		want := []time.Duration{30 * time.Second, time.Minute, 70 * time.Second}
 		if err != nil || !slices.Equal(reported, want) {
 			t.Errorf("got %v, %v", reported, err)

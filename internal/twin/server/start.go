@@ -1,0 +1,90 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubedry/kubedry/internal/cluster/infer"
+	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/kube/release"
+	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
+	"github.com/kubedry/kubedry/internal/twin/internal/standin"
+)
+
+// startCluster puts a twin together, and returns when its nodes take pods.
+//
+// The controllers start last. They would otherwise act on nodes and aggregated APIs that do not answer yet.
+func startCluster(ctx context.Context, config twin.Config, dir string, p *process) (*cluster, error) {
+	config.Version = cmp.Or(config.Version, release.Embedded)
+	c := &cluster{config: config, dir: dir, process: p, Programs: newPrograms(p, config)}
+	c.SetPhase("starting the twin")
+	c.behaviour = behaviour.NewModel(config.Assumptions, &c.assumed)
+
+	// These two need the copy's lists, which readCopy drops.
+	copiedBytes := sizeOfCopy(config.Source)
+	placeholders := placeholdersOf(config.Source)
+	copied, err := c.readCopy()
+	if err != nil {
+		return nil, err
+	}
+	c.setLimits(copied.Objects, copiedBytes)
+
+	loaded := time.Now()
+	gateway := &standin.Gateway{}
+	if err := c.startAPIServer(ctx, gateway, copied, placeholders); err != nil {
+		return nil, err
+	}
+	dropKind(copied, "Pod")
+
+	if err := c.startNodes(ctx, copied.Objects); err != nil {
+		return nil, err
+	}
+	dropKind(copied, "PodMetrics")
+
+	loadedCopy := standin.Source{Objects: copied.Objects, Loaded: loaded, Revision: c.plane.CopyRevision()}
+	if err := c.startStandIns(ctx, gateway, loadedCopy); err != nil {
+		return nil, err
+	}
+	if c.isCopy() {
+		c.awaitAggregatedAPIs(ctx)
+	}
+
+	if err := c.plane.StartControllers(ctx, c.followAPIServer); err != nil {
+		return nil, err
+	}
+	if c.isCopy() {
+		return c, nil
+	}
+	return c, c.buildBuiltinCluster(ctx)
+}
+
+// startAPIServer starts etcd with the copy in it, and the API server. It then makes the cluster's client and informers.
+func (c *cluster) startAPIServer(
+	ctx context.Context, egress controlplane.Egress, copied *infer.Result, placeholders *credential.Placeholders,
+) error {
+	plane, err := controlplane.Start(ctx, controlplane.Options{
+		Dir:               c.dir,
+		Egress:            egress,
+		Version:           c.config.Version,
+		Copy:              copied.Objects,
+		Orphans:           copied.Orphans(),
+		Placeholders:      placeholders,
+		AdminToken:        c.process.adminToken,
+		AuditLog:          c.config.AuditLog,
+		TrimManagedFields: !c.config.Lab && !c.config.Saved,
+		Limits:            c.admissionLimits(),
+	})
+	if err != nil {
+		return err
+	}
+	c.plane = plane
+	c.client = kubernetes.NewForConfigOrDie(c.Config())
+	c.informers = informers.NewSharedInformerFactory(c.client, 0)
+	return c.plane.SharePods(c.informers)
+}
