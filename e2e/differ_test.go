@@ -67,7 +67,8 @@ type scenario struct {
 	Web   json.RawMessage
 	Given []json.RawMessage
 
-	// The change is one of these: a patch for the spec of web's pods or of its container, objects to apply, kubectl's arguments, or a fault for NODE.
+	// The change is one of these: a patch for the spec of web's pods or of its container, objects to apply,
+	// kubectl's arguments, or a fault for NODE.
 	Pod, Container json.RawMessage
 	Apply          []json.RawMessage
 	Run, Fault     string
@@ -76,15 +77,15 @@ type scenario struct {
 	node string
 }
 
-// recording is the real side of a scenario.
-type recording struct {
+// realSide is what a scenario did on real kubelets.
+type realSide struct {
 	Copy    *snapshot.Snapshot
 	Request rehearse.Request
 	Real    report.Report
 }
 
-// differ FILE all|quick plays scenarios for real, side by side, and then each in a twin of the cluster as it was just before.
-// It keeps recordings in the working directory, and where it finds them plays only the twins.
+// differ FILE all|quick plays scenarios for real, side by side, and then each in a twin of the cluster as it was
+// just before. It keeps the real sides in the working directory, and if it finds them there it plays only the twins.
 func differ() {
 	if twin.IsChild() {
 		watched := rehearse.Job
@@ -94,17 +95,17 @@ func differ() {
 	ctx, policy := context.Background(), report.Policy{FailOn: report.Error}
 	var all suite
 	cmdutil.CheckErr(yaml.UnmarshalStrict(must(os.ReadFile(os.Args[1])), &all))
-	all.Scenarios = slices.DeleteFunc(all.Scenarios, func(s scenario) bool { return !s.Quick && os.Args[2] == "quick" })
-	all.handOutNodes()
+	all.Scenarios = kube.Filter(all.Scenarios, func(s scenario) bool { return s.Quick || os.Args[2] != "quick" })
+	all.assignNodes()
 	if _, err := os.Stat(all.Scenarios[0].Name + ".json"); err != nil {
-		all.record(ctx, policy)
+		all.playForReal(ctx, policy)
 	}
 	pairs := make([]pair, len(all.Scenarios))
 	var twins errgroup.Group
 	twins.SetLimit(twin.MaxParallel(0))
 	for i, s := range all.Scenarios {
 		twins.Go(func() error {
-			var r recording
+			var r realSide
 			cmdutil.CheckErr(json.Unmarshal(must(os.ReadFile(s.Name+".json")), &r))
 			config := twin.Config{Assumptions: all.Assume}
 			config.StartFrom(source.Source{Copy: r.Copy})
@@ -120,19 +121,21 @@ func differ() {
 	}
 }
 
-func (all suite) record(ctx context.Context, policy report.Policy) {
+func (all suite) playForReal(ctx context.Context, policy report.Policy) {
 	all.setUp(ctx)
 	var playing sync.WaitGroup
 	for _, s := range all.Scenarios {
 		cluster := all.viewOf(s)
-		r := recording{Request: s.request(ctx), Copy: must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))}
+		r := realSide{Request: s.request(ctx)}
+		r.Copy = must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))
 		playing.Go(func() {
 			ctx, stop := context.WithCancel(ctx)
 			r.Real = must(playWatched(ctx, cluster, r.Request)).Report
 			stop()
 			policy.Decide(&r.Real)
 			cmdutil.CheckErr(statedir.WriteJSON(s.Name+".json", r))
-			kubectlReally(s.Name, nil, "delete", "deployments,jobs,cronjobs", "--all", "--wait=false") // a storm would go on
+			// A storm of rejected pods would otherwise go on.
+			realKubectl(s.Name, nil, "delete", "deployments,jobs,cronjobs", "--all", "--wait=false")
 		})
 	}
 	playing.Wait()
@@ -146,7 +149,8 @@ func (s scenario) request(ctx context.Context) rehearse.Request {
 	args := strings.Fields(strings.ReplaceAll(s.Run, "NODE", s.node))
 	switch {
 	case s.Fault != "":
-		request.Change.Fault = &fault.WhatIf{Fault: must(must(fault.Load(ctx)).Named(s.Fault)), Selection: fault.Selection{Target: s.node}}
+		named := must(must(fault.Load(ctx)).Named(s.Fault))
+		request.Change.Fault = &fault.WhatIf{Fault: named, Selection: fault.Selection{Target: s.node}}
 		return request
 	case s.Pod != nil:
 		args = []string{"patch", "deployment", "web", "-p", fmt.Sprintf(`{"spec":{"template":{"spec":%s}}}`, s.Pod)}
@@ -164,7 +168,8 @@ func (s scenario) stream(objects []json.RawMessage) (all []byte) {
 	return all
 }
 
-func parseKubectl(ctx context.Context, namespace string, stdin []byte, args []string) (command kubectl.Invocation, err error) {
+func parseKubectl(ctx context.Context, namespace string, stdin []byte, args []string) (kubectl.Invocation, error) {
+	var command kubectl.Invocation
 	root := &cobra.Command{}
 	root.AddCommand(kubectl.Commands("kubectl", func(_ *cobra.Command, line kubectl.Line) (err error) {
 		line.Namespace = namespace
@@ -172,11 +177,12 @@ func parseKubectl(ctx context.Context, namespace string, stdin []byte, args []st
 		return err
 	})...)
 	root.SetArgs(args)
-	err = root.Execute()
+	err := root.Execute()
 	return command, err
 }
 
-// statusesReason is that of a moment whose message has each status that kubectl would have shown for a pod, in the order of first showing.
+// statusesReason is the reason of a moment whose message has each status that kubectl would have shown for a pod,
+// in the order of first showing.
 const statusesReason = "Statuses"
 
 // playWatched is rehearse.Play, with such a moment for each pod that changes.
@@ -194,17 +200,20 @@ func playWatched(ctx context.Context, cluster twin.Cluster, request rehearse.Req
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if key.Name += "/" + string(pod.UID); !slices.Contains(shown[key], status) {
+		key.Name += "/" + string(pod.UID)
+		if !slices.Contains(shown[key], status) {
 			shown[key] = append(shown[key], status)
 		}
 	}
-	must(cluster.Informers().Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, now any) { see(now) }}))
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, now any) { see(now) }}
+	must(cluster.Informers().Core().V1().Pods().Informer().AddEventHandler(handler))
 	outcome, err := rehearse.Play(ctx, cluster, request)
 	mu.Lock()
 	defer mu.Unlock()
 	for pod, statuses := range shown {
 		if len(statuses) > 1 && pod.Namespace != metav1.NamespaceSystem {
-			outcome.Report.Timeline = append(outcome.Report.Timeline, report.Moment{Object: pod, Reason: statusesReason, Message: strings.Join(statuses, " > ")})
+			moment := report.Moment{Object: pod, Reason: statusesReason, Message: strings.Join(statuses, " > ")}
+			outcome.Report.Timeline = append(outcome.Report.Timeline, moment)
 		}
 	}
 	return outcome, err

@@ -43,10 +43,15 @@ const sharedNodes = 2
 
 func realConfig() *rest.Config {
 	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))
-	return &rest.Config{Host: config.Host, QPS: -1, WarningHandler: rest.NoWarnings{}, Transport: must(rest.TransportFor(config))}
+	transport := must(rest.TransportFor(config))
+	return &rest.Config{Host: config.Host, QPS: -1, WarningHandler: rest.NoWarnings{}, Transport: transport}
 }
 
-func kubectlReally(namespace string, stdin []byte, args ...string) {
+func newInformers(config *rest.Config) informers.SharedInformerFactory {
+	return informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)
+}
+
+func realKubectl(namespace string, stdin []byte, args ...string) {
 	cmd := exec.Command("kubectl", append(args, "--namespace", namespace)...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), os.Stderr
 	cmdutil.CheckErr(cmd.Run())
@@ -54,11 +59,15 @@ func kubectlReally(namespace string, stdin []byte, args ...string) {
 
 // prefersOwnNode is a patch for web.
 const prefersOwnNode = `{"spec": {"template": {"spec": {
-	"tolerations": [{"key": "owner", "value": %[1]q}, {"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "operator": "Exists", "tolerationSeconds": 20}],
+	"tolerations": [
+		{"key": "owner", "value": %[1]q},
+		{"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "operator": "Exists", "tolerationSeconds": 20}
+	],
 	"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [
-		{"weight": 100, "preference": {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [%[1]q]}]}}]}}}}}}`
+		{"weight": 100, "preference": {"matchExpressions": [
+			{"key": "kubernetes.io/hostname", "operator": "In", "values": [%[1]q]}]}}]}}}}}}`
 
-func (all suite) handOutNodes() {
+func (all suite) assignNodes() {
 	last := sharedNodes
 	for i, s := range all.Scenarios {
 		if s.OwnNode {
@@ -74,7 +83,7 @@ func (all suite) setUp(ctx context.Context) {
 		s, web := &all.Scenarios[i], all.Web
 		patches := [][]byte{s.Web}
 		if s.OwnNode {
-			kubectlReally(s.Name, nil, "taint", "node", s.node, "owner="+s.node+":NoSchedule")
+			realKubectl(s.Name, nil, "taint", "node", s.node, "owner="+s.node+":NoSchedule")
 			patches = append(patches, fmt.Appendf(nil, prefersOwnNode, s.node))
 		}
 		for _, patch := range patches {
@@ -85,25 +94,30 @@ func (all suite) setUp(ctx context.Context) {
 		s.Given = slices.Concat(all.Always, []json.RawMessage{web}, s.Given)
 	}
 	for _, s := range all.Scenarios {
-		const start = `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}`
-		kubectlReally(s.Name, append(fmt.Appendf(nil, start, s.Name), s.stream(s.Given)...), "apply", "--server-side", "-f", "-")
+		const start = `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": %q}}
+			{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}`
+		objects := append(fmt.Appendf(nil, start, s.Name), s.stream(s.Given)...)
+		realKubectl(s.Name, objects, "apply", "--server-side", "-f", "-")
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	config := realConfig()
-	observer := must(observe.Start(ctx, config, informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)))
-	cmdutil.CheckErr(wait.PollUntilContextTimeout(ctx, 3*time.Second, 4*time.Minute, false, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(observer.State().Workloads, func(w *observe.Workload) bool { return !w.RolledOut }), nil
-	}))
+	observer := must(observe.Start(ctx, config, newInformers(config)))
+	rollingOut := func(w *observe.Workload) bool { return !w.RolledOut }
+	allRolledOut := func(context.Context) (bool, error) {
+		return !slices.ContainsFunc(observer.State().Workloads, rollingOut), nil
+	}
+	cmdutil.CheckErr(wait.PollUntilContextTimeout(ctx, 3*time.Second, 4*time.Minute, false, allRolledOut))
 }
 
 // viewOf returns the real cluster without the namespaces and the nodes of the other scenarios.
-func (all suite) viewOf(own scenario) *reality {
+func (all suite) viewOf(own scenario) *realTwin {
 	config := realConfig()
-	view := blinkers{next: config.Transport, namespaced: sets.New[string]()}
+	view := listFilter{next: config.Transport, namespaced: sets.New[string]()}
 	for _, s := range all.Scenarios {
 		if s.Name != own.Name {
-			view.namespaces, view.nodes = append(view.namespaces, s.Name), append(view.nodes, cmp.Or(s.node, "none"))
+			view.namespaces = append(view.namespaces, s.Name)
+			view.nodes = append(view.nodes, cmp.Or(s.node, "none"))
 		}
 	}
 	for _, list := range must(kubernetes.NewForConfigOrDie(config).Discovery().ServerPreferredNamespacedResources()) {
@@ -112,17 +126,17 @@ func (all suite) viewOf(own scenario) *reality {
 		}
 	}
 	config.Transport = view
-	return &reality{config: config, informers: informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)}
+	return &realTwin{config: config, informers: newInformers(config)}
 }
 
-// blinkers takes some namespaces and nodes out of every list and watch.
-type blinkers struct {
+// listFilter takes some namespaces and nodes out of every list and watch.
+type listFilter struct {
 	next              http.RoundTripper
 	namespaced        sets.Set[string]
 	namespaces, nodes []string
 }
 
-func (b blinkers) RoundTrip(r *http.Request) (*http.Response, error) {
+func (b listFilter) RoundTrip(r *http.Request) (*http.Response, error) {
 	field, hidden := "metadata.name", b.namespaces
 	switch resource := path.Base(r.URL.Path); {
 	case r.Method != http.MethodGet, strings.Contains(r.URL.Path, "/namespaces/"):
@@ -145,30 +159,30 @@ func (b blinkers) RoundTrip(r *http.Request) (*http.Response, error) {
 	return b.next.RoundTrip(r)
 }
 
-// reality is a real cluster in a twin's place, so that the very same code makes the change and judges it.
-type reality struct {
+// realTwin puts a real cluster in a twin's place, so that the very same code makes the change and judges it.
+type realTwin struct {
 	config    *rest.Config
 	informers informers.SharedInformerFactory
 }
 
-func (r *reality) Config() *rest.Config                       { return r.config }
-func (r *reality) Informers() informers.SharedInformerFactory { return r.informers }
-func (*reality) Dir() string                                  { return must(os.MkdirTemp(".", "input")) }
-func (*reality) Source() source.Source                        { return settled{}.Source() }
-func (*reality) Gaps() snapshot.Gaps                          { return nil }
-func (*reality) Serving() bool                                { return true }
-func (*reality) StandIns() standins.Status                    { return standins.Status{} }
-func (*reality) TakeAssumptions() []report.Assumption         { return nil }
-func (*reality) EnableImageLookups()                          {}
-func (*reality) SlowPodRejections(*corev1.Pod)                {}
-func (*reality) PodsCreated() int                             { return 0 }
-func (*reality) PodLimit() int                                { return math.MaxInt }
-func (*reality) TakePodsOverMemoryLimit() []*corev1.Pod       { return nil }
-func (*reality) SetPhase(string)                              {}
-func (*reality) Machine(node string) (twin.Machine, error)    { return realKubelet(node), nil }
+func (r *realTwin) Config() *rest.Config                       { return r.config }
+func (r *realTwin) Informers() informers.SharedInformerFactory { return r.informers }
+func (*realTwin) Dir() string                                  { return must(os.MkdirTemp(".", "input")) }
+func (*realTwin) Source() source.Source                        { return settled{}.Source() }
+func (*realTwin) Gaps() snapshot.Gaps                          { return nil }
+func (*realTwin) Serving() bool                                { return true }
+func (*realTwin) StandIns() standins.Status                    { return standins.Status{} }
+func (*realTwin) TakeAssumptions() []report.Assumption         { return nil }
+func (*realTwin) EnableImageLookups()                          {}
+func (*realTwin) SlowPodRejections(*corev1.Pod)                {}
+func (*realTwin) PodsCreated() int                             { return 0 }
+func (*realTwin) PodLimit() int                                { return math.MaxInt }
+func (*realTwin) TakePodsOverMemoryLimit() []*corev1.Pod       { return nil }
+func (*realTwin) SetPhase(string)                              {}
+func (*realTwin) Machine(node string) (twin.Machine, error)    { return realKubelet(node), nil }
 
 // NextPodChanges expects only that a container that has just been restarted will be again.
-func (r *reality) NextPodChanges() map[types.UID]time.Time {
+func (r *realTwin) NextPodChanges() map[types.UID]time.Time {
 	next := map[types.UID]time.Time{}
 	for _, pod := range must(r.informers.Core().V1().Pods().Lister().List(labels.Everything())) {
 		if observe.Restarts(pod) > 0 {
@@ -178,22 +192,23 @@ func (r *reality) NextPodChanges() map[types.UID]time.Time {
 	return next
 }
 
-func (*reality) RunOnNode(node, script string) (string, int, error) {
-	output, err := exec.Command("sh", "-c", strings.ReplaceAll(script, fault.DefaultCNIDir, "/run/cluster/"+node+"/cni")).CombinedOutput()
+func (*realTwin) RunOnNode(node, script string) (string, int, error) {
+	script = strings.ReplaceAll(script, fault.DefaultCNIDir, "/run/cluster/"+node+"/cni")
+	output, err := exec.Command("sh", "-c", script).CombinedOutput()
 	return string(output), 0, err
 }
 
-func (*reality) RunInPod(*corev1.Pod, string) (string, int, error) {
+func (*realTwin) RunInPod(*corev1.Pod, string) (string, int, error) {
 	return "", 0, errors.New("no scenario may run a script in a real pod")
 }
 
-func (*reality) StartProgram(context.Context, http.RoundTripper) (twin.RunningProgram, error) {
+func (*realTwin) StartProgram(context.Context, http.RoundTripper) (twin.RunningProgram, error) {
 	return nil, errors.New("no scenario may run a program against the real cluster")
 }
 
-func (*reality) MaskInProgramOutput([]string) {}
+func (*realTwin) MaskInProgramOutput([]string) {}
 
-// realKubelet is a node's. To the API a stopped one is a machine that is off.
+// realKubelet is the kubelet of the node of that name. To the API, a stopped kubelet is a machine that is off.
 type realKubelet string
 
 func (k realKubelet) Power(on bool) {

@@ -45,6 +45,15 @@ func builtKubectl() {
 // repository), $FIXTURES, and $MANAGED, a snapshot of the cluster of managed-generate.txtar.
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
 
+// TestRules runs the stories in testdata/rules, which are about what the rules find. An ordinary run leaves them
+// to TestReplay in internal/analysis, which judges their recorded evidence without a twin.
+func TestRules(t *testing.T) {
+	if !*record && os.Getenv(thoroughVariable) == "" {
+		t.Skip("it needs -record or " + thoroughVariable)
+	}
+	runScripts(t, "testdata/rules")
+}
+
 // TestRealCluster runs the stories in testdata/real, which start a cluster with
 // real kubelets through the script that $KUBEDRY_TEST_CLUSTER names.
 func TestRealCluster(t *testing.T) {
@@ -99,6 +108,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			env.Setenv("FIXTURES", filepath.Join(repo, "e2e/testdata/fixtures"))
 			env.Setenv("MANAGED", filepath.Join(repo, managedSnapshot))
 			env.Defer(func() { takeLabsDown(filepath.Join(env.WorkDir, "home")) })
+			recordEvidence(env, repo, dir)
 			return useStockKubectl(env)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
