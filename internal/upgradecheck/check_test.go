@@ -129,6 +129,20 @@ func TestChangesOfOurFiles(t *testing.T) {
 	}
 }
 
+func TestAMessageIsTracedToTheFileThatDeclaresIt(t *testing.T) {
+	ours := NewSource(fstest.MapFS{
+		"messages/a.go":      {Data: []byte(`package messages; const a = "FailedMount"`)},
+		"messages/a_test.go": {Data: []byte(`package messages; const test = "Failed"`)},
+		"messages/b.go":      {Data: []byte(`package messages; const b = "Failed"`)},
+	})
+	if got, err := ours.FileWithString("messages", "Failed"); got != "messages/b.go" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if got, err := ours.FileWithString("messages", "Mount"); err == nil {
+		t.Errorf("a part of a string was found in %s", got)
+	}
+}
+
 func TestAMalformedListIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"A heading":                            "line 1: expected the path",

@@ -60,6 +60,24 @@ func (s *Source) Quotes(path, message string) (bool, error) {
 	return slices.ContainsFunc(file.strings, func(text string) bool { return strings.Contains(text, message) }), nil
 }
 
+// FileWithString returns the first Go file in dir, other than a test, that has text as a whole string.
+func (s *Source) FileWithString(dir, text string) (string, error) {
+	paths, err := fs.Glob(s.files, dir+"/*.go")
+	if err != nil {
+		return "", err
+	}
+	for _, path := range paths {
+		file, err := s.parse(path)
+		if err != nil {
+			return "", err
+		}
+		if !strings.HasSuffix(path, "_test.go") && slices.Contains(file.strings, text) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("no file in %s has the string %q", dir, text)
+}
+
 // stringsIn returns the strings of a file. Literals that are joined by + count as one string.
 func stringsIn(file *ast.File) []string {
 	var found []string
