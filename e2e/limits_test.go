@@ -78,7 +78,7 @@ func fiveGigabytesPacked(b *testing.B) []byte {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, err := w.Write(bytes.Repeat([]byte(" "), 10_000_000))
-	if err = errors.Join(err, w.Close()); err != nil {
+	if err := errors.Join(err, w.Close()); err != nil {
 		b.Fatal(err)
 	}
 	return bytes.Repeat(packed.Bytes(), 500)

@@ -9,7 +9,8 @@ import (
 
 func TestRetainingAVolumeAgainComesTooLate(t *testing.T) {
 	retained := &corev1.PersistentVolume{Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeReleased}}
-	retained.Spec.CSI, retained.Spec.PersistentVolumeReclaimPolicy = &corev1.CSIPersistentVolumeSource{}, corev1.PersistentVolumeReclaimRetain
+	retained.Spec.CSI = &corev1.CSIPersistentVolumeSource{}
+	retained.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
 	deleted := retained.DeepCopy()
 	deleted.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimDelete
 

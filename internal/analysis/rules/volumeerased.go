@@ -134,7 +134,7 @@ func heldData(e *evidence.Case, reclaim observe.Reclaim) bool {
 		// a claim that is gone, as a saved manifest does, stands for storage that was in use elsewhere.
 		return !reclaim.WasBound && e.Change.Did(report.Created, kube.KindPersistentVolume.Of(reclaim.Volume))
 	}
-	if observe.BeingErased(old) {
+	if kube.VolumeIsBeingErased(old) {
 		return false
 	}
 	return !isBoundToBeErased(e.Before, old) || isClaimHeld(e.Before, graph.ClaimOf(e.Before, old))
@@ -180,7 +180,7 @@ func volumesToBeErased(e *evidence.Case) []volumeLoss {
 // isBoundToBeErased reports whether pv's claim is Terminating, and will take the data along.
 func isBoundToBeErased(s *observe.State, pv *corev1.PersistentVolume) bool {
 	claim := graph.ClaimOf(s, pv)
-	return claim != nil && claim.DeletionTimestamp != nil && observe.ErasedOnRelease(pv)
+	return claim != nil && claim.DeletionTimestamp != nil && kube.VolumeIsErasedOnRelease(pv)
 }
 
 // isClaimHeld reports whether a Terminating claim would stay if nobody did anything.
