@@ -15,8 +15,8 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// sight is what testdata/harness.html saw.
-type sight struct {
+// observation is what testdata/harness.html saw.
+type observation struct {
 	Lanes, Groups, Nodes, Colours []string
 	LastLane, FlagLeadsTo         string
 	Curves, Elements, NearEvents  int
@@ -24,7 +24,7 @@ type sight struct {
 }
 
 // browse shows a report to Chromium, which can reach only the test's own server, and must ask that for nothing else.
-func browse(t *testing.T, r report.Report, flags ...string) (seen sight) {
+func browse(t *testing.T, r report.Report, flags ...string) (seen observation) {
 	t.Helper()
 	if _, err := exec.LookPath("chromium"); err != nil {
 		t.Skip("chromium is not on the path")

@@ -13,8 +13,8 @@ import (
 
 // document is any result, in the one shape that the formats for reading start from.
 type document struct {
-	// Word says how it ended, and Verdict how good that is.
-	Word    string
+	// Label says how it ended, and Verdict how good that is.
+	Label   string
 	Verdict report.Verdict
 	Title   string
 	Summary string
@@ -30,15 +30,15 @@ type section struct {
 	Title   string
 	Verdict report.Verdict
 	Played  report.Duration
-	// Timeless is set if nothing was played.
-	Timeless  bool
-	Findings  []report.Finding
-	Unseen    []report.BlindSpot
-	Runs      int
-	Workloads []report.Workload
-	Chart     report.Chart
-	Timeline  []report.Moment
-	Lists     []list
+	// NoTimeline is set if nothing was played.
+	NoTimeline bool
+	Findings   []report.Finding
+	BlindSpots []report.BlindSpot
+	Runs       int
+	Workloads  []report.Workload
+	Chart      report.Chart
+	Timeline   []report.Moment
+	Lists      []list
 }
 
 type list struct {
@@ -46,16 +46,16 @@ type list struct {
 	Items []string
 }
 
-// filled leaves out the lists that have no items.
-func filled(lists ...list) []list {
+// nonEmpty leaves out the lists that have no items.
+func nonEmpty(lists ...list) []list {
 	return slices.DeleteFunc(lists, func(l list) bool { return len(l.Items) == 0 })
 }
 
 func sectionOf(title string, r report.Report) section {
 	return section{
-		Title: title, Verdict: r.Verdict, Played: r.Played, Findings: r.Findings, Unseen: r.BlindSpots, Runs: r.Runs.Total(),
+		Title: title, Verdict: r.Verdict, Played: r.Played, Findings: r.Findings, BlindSpots: r.BlindSpots, Runs: r.Runs.Total(),
 		Workloads: r.Workloads, Chart: r.Chart, Timeline: r.Timeline,
-		Lists: filled(
+		Lists: nonEmpty(
 			list{"Not seen", textfmt.Each(r.BlindSpots, blindSpotLine)},
 			list{preexistingTitle, textfmt.Each(r.Preexisting, findingLine)},
 			list{"Assumed", textfmt.Each(r.Assumptions, assumptionLine)},
@@ -73,7 +73,7 @@ func isDecisiveError(f report.Finding) bool { return f.Severity == report.Error 
 // when is the rest of a finding's heading.
 func (s section) when(f report.Finding) string {
 	var parts []string
-	if !s.Timeless {
+	if !s.NoTimeline {
 		parts = append(parts, "at "+f.At.String())
 	}
 	if s.Runs > 0 {
@@ -83,7 +83,7 @@ func (s section) when(f report.Finding) string {
 }
 
 func rehearsalDocument(r report.Report) document {
-	d := document{Word: string(r.Verdict), Verdict: r.Verdict, Title: r.Command, Summary: rehearsalSummary(r), Diff: r.Diff, Sections: []section{sectionOf("", r)}}
+	d := document{Label: string(r.Verdict), Verdict: r.Verdict, Title: r.Command, Summary: rehearsalSummary(r), Diff: r.Diff, Sections: []section{sectionOf("", r)}}
 	if r.Runs.Total() > 0 {
 		d.Summary += " " + runsSummary(r.Runs)
 	}
@@ -94,8 +94,8 @@ func rehearsalDocument(r report.Report) document {
 }
 
 func sweepDocument(s report.Sweep) document {
-	d := document{Word: string(s.Verdict), Verdict: s.Verdict, Title: sweepTitle(s), Summary: sweepSummary(s)}
-	d.Lists = filled(list{untriedTitle, s.Untried()})
+	d := document{Label: string(s.Verdict), Verdict: s.Verdict, Title: sweepTitle(s), Summary: sweepSummary(s)}
+	d.Lists = nonEmpty(list{untriedTitle, s.Untried()})
 	if len(s.Turns) > 0 {
 		d.Table = turnRows(s)
 	} else if rows, _ := trialRows(s); len(rows) > 1 {
@@ -118,12 +118,12 @@ var stateVerdicts = map[report.State]report.Verdict{
 
 func shipmentDocument(s report.Shipment) document {
 	d := document{
-		Word: StateLabel(s.State), Verdict: report.Unsafe, Title: s.Command, Summary: strings.TrimSpace(s.Reason + " " + s.Advice), Diff: s.Diff,
+		Label: StateLabel(s.State), Verdict: report.Unsafe, Title: s.Command, Summary: strings.TrimSpace(s.Reason + " " + s.Advice), Diff: s.Diff,
 		Table: [][]string{
 			{"CHANGE", "STARTED", "CLUSTER", "USER"},
 			{s.ID, s.Started.UTC().Format(time.DateTime + " MST"), textfmt.Place(s.Where.Context, s.Where.Server), s.Who.User},
 		},
-		Lists: filled(
+		Lists: nonEmpty(
 			list{"Not as rehearsed", s.Surprises},
 			list{"Rolled back", textfmt.Each(s.RolledBack, func(c report.Change) string { return string(c.Action) + " " + changeLine(c) })},
 			list{"What cannot come back", s.Losses},
@@ -136,7 +136,7 @@ func shipmentDocument(s report.Shipment) document {
 	if o := s.Outcome; o != nil {
 		happened := section{
 			Title: "What happened", Verdict: d.Verdict, Played: o.Watched, Findings: o.Findings, Workloads: o.Workloads, Chart: o.Chart, Timeline: o.Timeline,
-			Lists: filled(list{unrelatedTitle, textfmt.Each(o.Unrelated, findingLine)}),
+			Lists: nonEmpty(list{unrelatedTitle, textfmt.Each(o.Unrelated, findingLine)}),
 		}
 		if !slices.ContainsFunc(o.Findings, isDecisiveError) && d.Verdict == report.Unsafe {
 			happened.Verdict = report.Unknown // it ended badly for another reason
@@ -158,8 +158,8 @@ func details(f report.Finding) (rows [][2]string) {
 	return slices.DeleteFunc(append(rows, [2]string{"fix", f.Fix}), func(row [2]string) bool { return row[1] == "" })
 }
 
-// besides has what else goes with a difference.
-func besides(d report.Difference) (notes []string) {
+// sideEffects has what else goes with a difference.
+func sideEffects(d report.Difference) (notes []string) {
 	if len(d.GoesWith) > 0 {
 		notes = append(notes, "With it go "+strings.Join(textfmt.Each(d.GoesWith, kube.Ref.String), ", "))
 	}

@@ -27,7 +27,7 @@ var (
 var page = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"text": func(value any) string { return textfmt.Printable(fmt.Sprint(value)) },
-		"when": section.when, "details": details, "besides": besides, "workloadRows": workloadRows, "diffLines": diffLines, "drawing": drawingOf,
+		"when": section.when, "details": details, "sideEffects": sideEffects, "workloadRows": workloadRows, "diffLines": diffLines, "chartData": chartDataOf,
 		"chain":         func(cause string) []string { return strings.Split(cause, " → ") },
 		"seconds":       seconds,
 		"severityLabel": severityLabel, "changeLine": changeLine,
@@ -51,16 +51,16 @@ func policy() string {
 
 func seconds(d report.Duration) float64 { return time.Duration(d).Seconds() }
 
-// drawing is what the script gets of a section.
-type drawing struct {
+// chartData is what the script gets of a section.
+type chartData struct {
 	report.Chart
 	Played float64 `json:"played"`
 	// Marks has when each finding began.
 	Marks []float64 `json:"marks"`
 }
 
-func drawingOf(s section) drawing {
-	d := drawing{Chart: s.Chart, Played: seconds(s.Played), Marks: []float64{}}
+func chartDataOf(s section) chartData {
+	d := chartData{Chart: s.Chart, Played: seconds(s.Played), Marks: []float64{}}
 	for _, f := range s.Findings {
 		d.Marks = append(d.Marks, seconds(f.At))
 	}

@@ -70,7 +70,7 @@ func writeJUnit(w io.Writer, d document) error {
 		}
 		all.Suites = append(all.Suites, suite)
 	}
-	add(d.Title, []junitCase{verdictCase(d.Verdict, strings.ToUpper(d.Word)+": "+d.Summary, d.Lists)})
+	add(d.Title, []junitCase{verdictCase(d.Verdict, strings.ToUpper(d.Label)+": "+d.Summary, d.Lists)})
 	for _, s := range d.Sections {
 		add(cmp.Or(s.Title, "findings"), sectionCases(s, d.Verdict != report.Safe))
 	}
@@ -82,7 +82,7 @@ func writeJUnit(w io.Writer, d document) error {
 }
 
 func verdictCase(verdict report.Verdict, message string, lists []list) junitCase {
-	c, result := junitCase{Name: "verdict", Output: listed(lists)}, &junitResult{Message: textfmt.Printable(message)}
+	c, result := junitCase{Name: "verdict", Output: listsAsText(lists)}, &junitResult{Message: textfmt.Printable(message)}
 	switch verdict {
 	case report.Safe:
 	case report.Unsafe:
@@ -108,15 +108,15 @@ func sectionCases(s section, counts bool) (cases []junitCase) {
 		}
 		cases = append(cases, c)
 	}
-	for _, b := range s.Unseen {
+	for _, b := range s.BlindSpots {
 		if b.Decisive && counts {
 			cases = append(cases, junitCase{Name: strings.TrimSpace("not seen " + b.Object.String()), Error: &junitResult{Message: textfmt.Printable(blindSpotLine(b))}})
 		}
 	}
-	return append(cases, junitCase{Name: "notes", Output: listed(s.Lists)})
+	return append(cases, junitCase{Name: "notes", Output: listsAsText(s.Lists)})
 }
 
-func listed(lists []list) string {
+func listsAsText(lists []list) string {
 	var text strings.Builder
 	for _, l := range lists {
 		text.WriteString(l.Title + "\n- " + strings.Join(l.Items, "\n- ") + "\n")

@@ -14,7 +14,7 @@ const (
 	// commentLimit is under GitHub's 65,536 characters by enough for a pipeline's own marker and the last line.
 	commentLimit = 64000
 	// So much of one text, one diff, one list and one table is shown.
-	mostText, mostDiff, mostItems, mostRows = 2000, 8000, 20, 40
+	maxTextBytes, maxDiffBytes, maxListItems, maxTableRows = 2000, 8000, 20, 40
 )
 
 // comment is Markdown that is cut off between blocks when it gets too long.
@@ -33,8 +33,8 @@ func (c *comment) block(format string, args ...any) {
 // writeMarkdown goes from what matters most to what matters least, since the end may be cut.
 func writeMarkdown(w io.Writer, d document) error {
 	var c comment
-	c.block("### %s: %s", plain(strings.ToUpper(d.Word)), code(d.Title))
-	c.block("%s", code(d.Summary))
+	c.block("### %s: %s", lettersOnly(strings.ToUpper(d.Label)), codeSpan(d.Title))
+	c.block("%s", codeSpan(d.Summary))
 	c.table(d.Table)
 	var harmless []string
 	for _, s := range d.Sections {
@@ -44,7 +44,7 @@ func writeMarkdown(w io.Writer, d document) error {
 			c.section(s)
 		}
 	}
-	c.lists(append(filled(list{"No harm", harmless}), d.Lists...))
+	c.lists(append(nonEmpty(list{"No harm", harmless}), d.Lists...))
 	if len(d.Diff) > 0 {
 		c.block("**Changes**")
 	}
@@ -60,13 +60,13 @@ func writeMarkdown(w io.Writer, d document) error {
 
 func (c *comment) section(s section) {
 	if s.Title != "" {
-		c.block("#### %s: %s", code(s.Title), plain(string(s.Verdict)))
+		c.block("#### %s: %s", codeSpan(s.Title), lettersOnly(string(s.Verdict)))
 	}
 	for _, f := range s.Findings {
-		text := fmt.Sprintf("**%s %s** %s %s\n\n- %s", plain(severityLabel(f)), plain(string(f.Code)), code(f.Object.String()), s.when(f), code(f.Summary))
+		text := fmt.Sprintf("**%s %s** %s %s\n\n- %s", lettersOnly(severityLabel(f)), lettersOnly(string(f.Code)), codeSpan(f.Object.String()), s.when(f), codeSpan(f.Summary))
 		f.Evidence = firstN(f.Evidence, 5)
 		for _, row := range details(f) {
-			text += fmt.Sprintf("\n- %s: %s", row[0], code(row[1]))
+			text += fmt.Sprintf("\n- %s: %s", row[0], codeSpan(row[1]))
 		}
 		c.block("%s", text)
 	}
@@ -81,18 +81,18 @@ func (c *comment) table(rows [][]string) {
 		return
 	}
 	text := "| " + strings.Join(rows[0], " | ") + " |\n|" + strings.Repeat("---|", len(rows[0]))
-	for _, row := range firstN(rows[1:], mostRows) {
+	for _, row := range firstN(rows[1:], maxTableRows) {
 		// A table is split into cells before code spans are looked for, and the escape is taken out again.
-		text += "\n| " + strings.Join(textfmt.Each(row, func(cell string) string { return strings.ReplaceAll(code(cell), "|", `\|`) }), " | ") + " |"
+		text += "\n| " + strings.Join(textfmt.Each(row, func(cell string) string { return strings.ReplaceAll(codeSpan(cell), "|", `\|`) }), " | ") + " |"
 	}
 	c.block("%s", text)
-	c.more(len(rows)-1, mostRows)
+	c.more(len(rows)-1, maxTableRows)
 }
 
 func (c *comment) lists(lists []list) {
 	for _, l := range lists {
-		c.block("**%s**\n\n- %s", l.Title, strings.Join(textfmt.Each(firstN(l.Items, mostItems), code), "\n- "))
-		c.more(len(l.Items), mostItems)
+		c.block("**%s**\n\n- %s", l.Title, strings.Join(textfmt.Each(firstN(l.Items, maxListItems), codeSpan), "\n- "))
+		c.more(len(l.Items), maxListItems)
 	}
 }
 
@@ -103,10 +103,10 @@ func (c *comment) more(total, shown int) {
 }
 
 func (c *comment) difference(d report.Difference) {
-	text := strings.Join(append([]string{plain(string(d.Action)) + " " + code(changeLine(d.Change))}, textfmt.Each(besides(d), code)...), " ")
+	text := strings.Join(append([]string{lettersOnly(string(d.Action)) + " " + codeSpan(changeLine(d.Change))}, textfmt.Each(sideEffects(d), codeSpan)...), " ")
 	if d.Text != "" {
-		diff := strings.TrimSuffix(shortened(textfmt.Printable(d.Text), mostDiff), "\n")
-		fence := "``" + ticksFor(diff)
+		diff := strings.TrimSuffix(shortened(textfmt.Printable(d.Text), maxDiffBytes), "\n")
+		fence := "``" + backticksAround(diff)
 		text += fmt.Sprintf("\n\n<details><summary>diff</summary>\n\n%sdiff\n%s\n%s\n\n</details>", fence, diff, fence)
 	}
 	c.block("%s", text)
@@ -118,19 +118,19 @@ var (
 )
 
 // code shows any text as it is. Only in a code span does GitHub also leave @mentions, #references, :emoji: and addresses alone.
-func code(text string) string {
-	if text = shortened(textfmt.OneLine(text), mostText); text == "" {
+func codeSpan(text string) string {
+	if text = shortened(textfmt.OneLine(text), maxTextBytes); text == "" {
 		return ""
 	}
-	fence := ticksFor(text)
+	fence := backticksAround(text)
 	if len(fence) > 1 {
 		text = " " + text + " "
 	}
 	return fence + text + fence
 }
 
-// ticksFor returns a longer run of backticks than text has.
-func ticksFor(text string) string {
+// backticksAround returns a longer run of backticks than text has.
+func backticksAround(text string) string {
 	longest := ""
 	for _, run := range ticks.FindAllString(text, -1) {
 		longest = max(longest, run)
@@ -139,7 +139,7 @@ func ticksFor(text string) string {
 }
 
 // plain is for one of kubedry's own words, which a saved report may have had altered.
-func plain(word string) string { return notAWord.ReplaceAllString(shortened(word, 40), "") }
+func lettersOnly(word string) string { return notAWord.ReplaceAllString(shortened(word, 40), "") }
 
 func shortened(text string, bytes int) string {
 	if len(text) <= bytes {

@@ -62,8 +62,8 @@ func Diagnosis(r report.Report) Result {
 	r = credential.MaskFields(r, credential.MaskText)
 	result := Rehearsal(r)
 	result.text = func(w io.Writer, t Terminal) error { return writeDiagnosis(w, r, t) }
-	result.document.Word, result.document.Summary = healthLabel(r.Verdict), diagnosisSummary(r)
-	result.document.Sections[0].Timeless = true
+	result.document.Label, result.document.Summary = healthLabel(r.Verdict), diagnosisSummary(r)
+	result.document.Sections[0].NoTimeline = true
 	return result
 }
 

@@ -69,8 +69,8 @@ const preexistingTitle = "Already there, whatever the change"
 type screen struct {
 	strings.Builder
 	Terminal
-	// timeless is set for a diagnosis, which has no timeline and is all findings.
-	timeless bool
+	// diagnosis is set for a diagnosis, which has no timeline and is all findings.
+	diagnosis bool
 	// runs is how many there were, if a rehearsal was repeated.
 	runs int
 }
@@ -116,7 +116,7 @@ func (p *screen) verdict(r report.Report) {
 
 // writeDiagnosis writes a report of what is wrong now, in which nothing was changed or played.
 func writeDiagnosis(w io.Writer, r report.Report, t Terminal) error {
-	p := &screen{Terminal: t, timeless: true}
+	p := &screen{Terminal: t, diagnosis: true}
 	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(healthLabel(r.Verdict)))+"  ", r.Command)
 	p.item("", diagnosisSummary(r))
 	p.findings(r.Findings)
@@ -131,7 +131,7 @@ func (p *screen) blindSpots(spots []report.BlindSpot) {
 
 func (p *screen) findings(findings []report.Finding) {
 	shown := maxFindings
-	if p.timeless {
+	if p.diagnosis {
 		shown = maxProblems
 	}
 	for i, f := range firstN(findings, shown) {
@@ -143,7 +143,7 @@ func (p *screen) findings(findings []report.Finding) {
 		}
 		fmt.Fprintln(p)
 		title := f.Object.String()
-		if !p.timeless {
+		if !p.diagnosis {
 			title += ", at " + f.At.String()
 		}
 		if p.runs > 0 {

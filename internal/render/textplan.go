@@ -34,7 +34,7 @@ func (p *screen) briefDiff(diffs []report.Difference) {
 		claims := slices.DeleteFunc(slices.Clone(d.GoesWith), func(o kube.Ref) bool { return !o.Is(kube.KindPersistentVolumeClaim) })
 		return max(maxDependents, len(claims)) // claims come first
 	}
-	if linesOf(diffs...) <= maxDiffLines {
+	if lineCount(diffs...) <= maxDiffLines {
 		p.differences(diffs, shownDependents)
 		return
 	}
@@ -45,10 +45,10 @@ func (p *screen) briefDiff(diffs []report.Difference) {
 		case d.Action == report.Created, d.Action == report.Evicted:
 			grouped = append(grouped, d)
 			continue
-		case linesOf(d) > room:
+		case lineCount(d) > room:
 			d.Text = ""
 		default:
-			room -= linesOf(d)
+			room -= lineCount(d)
 		}
 		listed = append(listed, d)
 	}
@@ -57,7 +57,7 @@ func (p *screen) briefDiff(diffs []report.Difference) {
 	fmt.Fprintf(p, "\n%s\n", p.styled(faint, "This is the plan in short. --diff shows all of it, and so does kubedry history with the change's ID."))
 }
 
-func linesOf(diffs ...report.Difference) int {
+func lineCount(diffs ...report.Difference) int {
 	lines := 0
 	for _, d := range diffs {
 		lines += 1 + strings.Count(d.Text, "\n")
