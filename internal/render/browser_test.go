@@ -15,7 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// observation is what testdata/harness.html saw.
+// observation is what testdata/harness.html found in the page.
 type observation struct {
 	Lanes, Groups, Nodes, Colours []string
 	LastLane, FlagLeadsTo         string
@@ -23,9 +23,13 @@ type observation struct {
 	Marked                        bool
 }
 
-// browse shows a report to Chromium, which can reach only the test's own server, and must ask that for nothing else.
+// browse opens a report in Chromium, which can reach only the test's own server.
+// The test fails if the page asks that server for anything else.
 func browse(t *testing.T, r report.Report, flags ...string) (seen observation) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts a browser")
+	}
 	if _, err := exec.LookPath("chromium"); err != nil {
 		t.Skip("chromium is not on the path")
 	}
@@ -41,10 +45,12 @@ func browse(t *testing.T, r report.Report, flags ...string) (seen observation) {
 		}
 	}))
 	defer server.Close()
-	dom, err := exec.CommandContext(t.Context(), "chromium", slices.Concat(flags, []string{
-		"--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking", "--user-data-dir=" + t.TempDir(),
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--dump-dom", server.URL,
-	})...).Output()
+	args := slices.Concat(flags, []string{
+		"--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking",
+		"--user-data-dir=" + t.TempDir(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--no-proxy-server", "--dump-dom", server.URL,
+	})
+	dom, err := exec.CommandContext(t.Context(), "chromium", args...).Output()
 	result := regexp.MustCompile(`<pre id="result">(.+)</pre>`).FindSubmatch(dom)
 	if err != nil || result == nil || json.Unmarshal([]byte(html.UnescapeString(string(result[1]))), &seen) != nil {
 		t.Fatalf("%v: %s", err, dom)
@@ -55,19 +61,21 @@ func browse(t *testing.T, r report.Report, flags ...string) (seen observation) {
 func TestPageInABrowser(t *testing.T) {
 	const text = `</script><img src="/fetched" onerror="document.write(1)">`
 	light := browse(t, reportWith(text))
-	if !slices.Equal(light.Lanes, []string{text}) || !slices.Equal(light.Nodes, []string{"Node " + text}) || len(light.Groups) != 1 || light.Curves != 3 {
+	namesAreText := slices.Equal(light.Lanes, []string{text}) && slices.Equal(light.Nodes, []string{"Node " + text})
+	if !namesAreText || len(light.Groups) != 1 || light.Curves != 3 {
 		t.Errorf("the chart is wrong: %+v", light)
 	}
 	if light.NearEvents != 1 || !light.Marked || light.FlagLeadsTo != "finding error" {
 		t.Errorf("the finding and its moment are not linked: %+v", light)
 	}
 	dark := browse(t, reportWith(text), "--blink-settings=preferredColorScheme=0")
-	if light.Colours[0] != "rgb(255, 255, 255)" || dark.Colours[0] == light.Colours[0] || dark.Colours[1] == light.Colours[1] {
+	bothDiffer := dark.Colours[0] != light.Colours[0] && dark.Colours[1] != light.Colours[1]
+	if light.Colours[0] != "rgb(255, 255, 255)" || !bothDiffer {
 		t.Errorf("the colours are %v when light and %v when dark", light.Colours, dark.Colours)
 	}
 }
 
-func TestOnlyThePodsInSightAreDrawn(t *testing.T) {
+func TestOnlyTheVisiblePodsAreDrawn(t *testing.T) {
 	r := reportWith("web")
 	r.Chart.Lanes = slices.Repeat(r.Chart.Lanes, 5000)
 	for i := range r.Chart.Lanes {

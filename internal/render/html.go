@@ -24,24 +24,33 @@ var (
 	pageScript string
 )
 
+// pageFunctions has the functions that page/page.html calls.
+var pageFunctions = template.FuncMap{
+	"text":          func(value any) string { return textfmt.Printable(fmt.Sprint(value)) },
+	"chain":         func(cause string) []string { return strings.Split(cause, " → ") },
+	"style":         func() template.CSS { return template.CSS(pageStyle) },
+	"script":        func() template.JS { return template.JS(pageScript) },
+	"changeLine":    changeLine,
+	"chartData":     chartDataOf,
+	"details":       details,
+	"diffLines":     diffLines,
+	"policy":        contentSecurityPolicy,
+	"seconds":       seconds,
+	"severityLabel": severityLabel,
+	"sideEffects":   sideEffects,
+	"when":          section.when,
+	"workloadRows":  workloadRows,
+}
+
 var page = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text": func(value any) string { return textfmt.Printable(fmt.Sprint(value)) },
-		"when": section.when, "details": details, "sideEffects": sideEffects, "workloadRows": workloadRows, "diffLines": diffLines, "chartData": chartDataOf,
-		"chain":         func(cause string) []string { return strings.Split(cause, " → ") },
-		"seconds":       seconds,
-		"severityLabel": severityLabel, "changeLine": changeLine,
-		"style":  func() template.CSS { return template.CSS(pageStyle) },
-		"script": func() template.JS { return template.JS(pageScript) },
-		"policy": policy,
-	}).Parse(pageTemplate))
+	return template.Must(template.New("page").Funcs(pageFunctions).Parse(pageTemplate))
 })
 
 // writeHTML writes one file that needs no other. Its script only draws the charts.
 func writeHTML(w io.Writer, d document) error { return page().Execute(w, d) }
 
-// policy has the browser load nothing, and run nothing but the page's own script.
-func policy() string {
+// contentSecurityPolicy lets the browser load nothing, and run nothing but the page's own script.
+func contentSecurityPolicy() string {
 	hash := func(text string) string {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
@@ -51,11 +60,11 @@ func policy() string {
 
 func seconds(d report.Duration) float64 { return time.Duration(d).Seconds() }
 
-// chartData is what the script gets of a section.
+// chartData is what page/chart.js draws for a section. Its times are in seconds.
 type chartData struct {
 	report.Chart
 	Played float64 `json:"played"`
-	// Marks has when each finding began.
+	// Marks has the time at which each finding began.
 	Marks []float64 `json:"marks"`
 }
 
@@ -67,11 +76,16 @@ func chartDataOf(s section) chartData {
 	return d
 }
 
+// diffLine is a line of a unified diff, with its CSS class.
 type diffLine struct{ Class, Text string }
 
-func diffLines(diff string) (lines []diffLine) {
+// diffClasses has the CSS class for the first character of a line.
+var diffClasses = map[byte]string{'+': "added", '-': "removed", '@': "faint"}
+
+func diffLines(diff string) []diffLine {
+	var lines []diffLine
 	for line := range strings.Lines(diff) {
-		lines = append(lines, diffLine{map[byte]string{'+': "added", '-': "removed", '@': "faint"}[line[0]], strings.TrimSuffix(line, "\n")})
+		lines = append(lines, diffLine{Class: diffClasses[line[0]], Text: strings.TrimSuffix(line, "\n")})
 	}
 	return lines
 }

@@ -47,7 +47,8 @@ type junitResult struct {
 }
 
 func (c *junitCounts) count(test junitCase) {
-	switch c.Tests++; {
+	c.Tests++
+	switch {
 	case test.Failure != nil:
 		c.Failures++
 	case test.Error != nil:
@@ -57,63 +58,83 @@ func (c *junitCounts) count(test junitCase) {
 	}
 }
 
-// writeJUnit has a test for the verdict, one for each finding, and one for each blind spot that decides. Unsafe is a failure, unknown is an error,
-// and a finding that does not count is skipped. So the tests pass just when the exit status is 0.
+// addSuite adds a suite of test cases to the report, and counts them.
+func (r *junitReport) addSuite(name string, cases ...junitCase) {
+	suite := junitSuite{Name: textfmt.Printable(name)}
+	for _, test := range cases {
+		test.Name = textfmt.Printable(test.Name)
+		test.Class = suite.Name
+		suite.Cases = append(suite.Cases, test)
+		suite.count(test)
+		r.count(test)
+	}
+	r.Suites = append(r.Suites, suite)
+}
+
+// writeJUnit writes a test case for the verdict, one for each finding, and one for each decisive blind spot.
+// Unsafe is a failure, unknown is an error, and a finding that does not decide the verdict is skipped.
+// So the tests pass exactly when the exit status is 0.
 func writeJUnit(w io.Writer, d document) error {
 	all := junitReport{Name: textfmt.Printable("kubedry " + d.Title)}
-	add := func(name string, cases []junitCase) {
-		suite := junitSuite{Name: textfmt.Printable(name), Cases: cases}
-		for i := range cases {
-			cases[i].Name, cases[i].Class = textfmt.Printable(cases[i].Name), suite.Name
-			suite.count(cases[i])
-			all.count(cases[i])
-		}
-		all.Suites = append(all.Suites, suite)
-	}
-	add(d.Title, []junitCase{verdictCase(d.Verdict, strings.ToUpper(d.Label)+": "+d.Summary, d.Lists)})
+	all.addSuite(d.Title, verdictCase(d))
+	// A change may be shipped in spite of its rehearsal, so a section fails only if the whole document does.
+	mayFail := d.Verdict != report.Safe
 	for _, s := range d.Sections {
-		add(cmp.Or(s.Title, "findings"), sectionCases(s, d.Verdict != report.Safe))
+		all.addSuite(cmp.Or(s.Title, "findings"), sectionCases(s, mayFail)...)
 	}
 	text, err := xml.MarshalIndent(all, "", "  ")
-	if err == nil {
-		_, err = io.WriteString(w, xml.Header+string(text)+"\n")
+	if err != nil {
+		return err
 	}
+	_, err = io.WriteString(w, xml.Header+string(text)+"\n")
 	return err
 }
 
-func verdictCase(verdict report.Verdict, message string, lists []list) junitCase {
-	c, result := junitCase{Name: "verdict", Output: listsAsText(lists)}, &junitResult{Message: textfmt.Printable(message)}
-	switch verdict {
-	case report.Safe:
-	case report.Unsafe:
-		c.Failure = result
-	default:
-		c.Error = result
+func verdictCase(d document) junitCase {
+	test := junitCase{Name: "verdict", Output: listsAsText(d.Lists)}
+	result := &junitResult{Message: textfmt.Printable(strings.ToUpper(d.Label) + ": " + d.Summary)}
+	if d.Verdict == report.Unsafe {
+		test.Failure = result
+	} else if d.Verdict != report.Safe {
+		test.Error = result
 	}
-	return c
+	return test
 }
 
-// sectionCases lets nothing fail unless the whole has. A change may be shipped in spite of its rehearsal.
-func sectionCases(s section, counts bool) (cases []junitCase) {
+// sectionCases returns the test cases of a section. Unless mayFail is set, none of them fails.
+func sectionCases(s section, mayFail bool) []junitCase {
+	var cases []junitCase
 	for _, f := range s.Findings {
-		c := junitCase{Name: string(f.Code) + " " + f.Object.String(), File: textfmt.Printable(f.Location.File), Line: f.Location.Line}
-		result := &junitResult{Message: textfmt.Printable(severityLabel(f) + ": " + f.Summary)}
-		for _, row := range details(f) {
-			result.Text += textfmt.Printable(row[0] + ": " + row[1] + "\n")
-		}
-		if counts && s.fails(f) {
-			c.Failure = result
-		} else {
-			c.Skipped = result
-		}
-		cases = append(cases, c)
+		cases = append(cases, findingCase(f, mayFail && s.fails(f)))
 	}
 	for _, b := range s.BlindSpots {
-		if b.Decisive && counts {
-			cases = append(cases, junitCase{Name: strings.TrimSpace("not seen " + b.Object.String()), Error: &junitResult{Message: textfmt.Printable(blindSpotLine(b))}})
+		if b.Decisive && mayFail {
+			cases = append(cases, junitCase{
+				Name:  strings.TrimSpace("not seen " + b.Object.String()),
+				Error: &junitResult{Message: textfmt.Printable(blindSpotLine(b))},
+			})
 		}
 	}
 	return append(cases, junitCase{Name: "notes", Output: listsAsText(s.Lists)})
+}
+
+// findingCase returns a test case that has failed, or else one that was skipped.
+func findingCase(f report.Finding, failed bool) junitCase {
+	test := junitCase{
+		Name: string(f.Code) + " " + f.Object.String(),
+		File: textfmt.Printable(f.Location.File),
+		Line: f.Location.Line,
+	}
+	result := &junitResult{Message: textfmt.Printable(severityLabel(f) + ": " + f.Summary)}
+	for _, d := range details(f) {
+		result.Text += textfmt.Printable(d.Label + ": " + d.Text + "\n")
+	}
+	if failed {
+		test.Failure = result
+	} else {
+		test.Skipped = result
+	}
+	return test
 }
 
 func listsAsText(lists []list) string {

@@ -10,35 +10,47 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
+// maxCommentBytes is below GitHub's limit of 65,536 characters. That leaves room for a pipeline's own marker, and
+// for the line that says that the comment was cut off.
+const maxCommentBytes = 64000
+
+// These limits keep one text, diff, list or table from filling the whole comment.
 const (
-	// commentLimit is under GitHub's 65,536 characters by enough for a pipeline's own marker and the last line.
-	commentLimit = 64000
-	// So much of one text, one diff, one list and one table is shown.
-	maxTextBytes, maxDiffBytes, maxListItems, maxTableRows = 2000, 8000, 20, 40
+	maxTextBytes       = 2000
+	maxDiffBytes       = 8000
+	maxLabelBytes      = 40
+	maxListItems       = 20
+	maxTableRows       = 40
+	maxCommentEvidence = 5
 )
 
-// comment is Markdown that is cut off between blocks when it gets too long.
+// comment is Markdown for a pull request. It is cut off between blocks when it gets too long.
 type comment struct {
 	strings.Builder
-	full bool
+	cutOff bool
 }
 
+// block adds a paragraph, a list or a table. Once one block has not fitted, no more are added.
 func (c *comment) block(format string, args ...any) {
 	text := fmt.Sprintf(format, args...) + "\n\n"
-	if c.full = c.full || c.Len()+len(text) > commentLimit; !c.full {
+	if c.Len()+len(text) > maxCommentBytes {
+		c.cutOff = true
+	}
+	if !c.cutOff {
 		c.WriteString(text)
 	}
 }
 
-// writeMarkdown goes from what matters most to what matters least, since the end may be cut.
+// writeMarkdown puts what matters most first, since the end may be cut off.
 func writeMarkdown(w io.Writer, d document) error {
 	var c comment
 	c.block("### %s: %s", lettersOnly(strings.ToUpper(d.Label)), codeSpan(d.Title))
 	c.block("%s", codeSpan(d.Summary))
 	c.table(d.Table)
 	var harmless []string
+	manySections := len(d.Sections) > 2 // a shipment has at most two, and a sweep one for each target
 	for _, s := range d.Sections {
-		if s.Title != "" && s.Verdict == report.Safe && len(s.Findings) == 0 && len(d.Sections) > 2 {
+		if manySections && s.Title != "" && s.Verdict == report.Safe && len(s.Findings) == 0 {
 			harmless = append(harmless, s.Title)
 		} else {
 			c.section(s)
@@ -51,7 +63,7 @@ func writeMarkdown(w io.Writer, d document) error {
 	for _, change := range d.Diff {
 		c.difference(change)
 	}
-	if c.full {
+	if c.cutOff {
 		c.WriteString("*The rest does not fit a comment. The HTML and JSON reports have it.*\n")
 	}
 	_, err := io.WriteString(w, c.String())
@@ -63,12 +75,7 @@ func (c *comment) section(s section) {
 		c.block("#### %s: %s", codeSpan(s.Title), lettersOnly(string(s.Verdict)))
 	}
 	for _, f := range s.Findings {
-		text := fmt.Sprintf("**%s %s** %s %s\n\n- %s", lettersOnly(severityLabel(f)), lettersOnly(string(f.Code)), codeSpan(f.Object.String()), s.when(f), codeSpan(f.Summary))
-		f.Evidence = firstN(f.Evidence, 5)
-		for _, row := range details(f) {
-			text += fmt.Sprintf("\n- %s: %s", row[0], codeSpan(row[1]))
-		}
-		c.block("%s", text)
+		c.finding(f, s.when(f))
 	}
 	if len(s.Workloads) > 0 {
 		c.table(workloadRows(s.Workloads))
@@ -76,26 +83,42 @@ func (c *comment) section(s section) {
 	c.lists(s.Lists)
 }
 
+func (c *comment) finding(f report.Finding, when string) {
+	kind := lettersOnly(severityLabel(f)) + " " + lettersOnly(string(f.Code))
+	text := fmt.Sprintf("**%s** %s %s\n\n- %s", kind, codeSpan(f.Object.String()), when, codeSpan(f.Summary))
+	f.Evidence = firstN(f.Evidence, maxCommentEvidence)
+	for _, d := range details(f) {
+		text += fmt.Sprintf("\n- %s: %s", d.Label, codeSpan(d.Text))
+	}
+	c.block("%s", text)
+}
+
+// table adds a table whose first row is its header.
 func (c *comment) table(rows [][]string) {
 	if len(rows) == 0 {
 		return
 	}
-	text := "| " + strings.Join(rows[0], " | ") + " |\n|" + strings.Repeat("---|", len(rows[0]))
-	for _, row := range firstN(rows[1:], maxTableRows) {
-		// A table is split into cells before code spans are looked for, and the escape is taken out again.
-		text += "\n| " + strings.Join(textfmt.Each(row, func(cell string) string { return strings.ReplaceAll(codeSpan(cell), "|", `\|`) }), " | ") + " |"
+	header, body := rows[0], rows[1:]
+	text := "| " + strings.Join(header, " | ") + " |\n|" + strings.Repeat("---|", len(header))
+	for _, row := range firstN(body, maxTableRows) {
+		text += "\n| " + strings.Join(textfmt.Each(row, tableCell), " | ") + " |"
 	}
 	c.block("%s", text)
-	c.more(len(rows)-1, maxTableRows)
+	c.more(len(body), maxTableRows)
 }
+
+// tableCell escapes pipes even in a code span, because GitHub splits a row into cells before it looks for spans.
+func tableCell(text string) string { return strings.ReplaceAll(codeSpan(text), "|", `\|`) }
 
 func (c *comment) lists(lists []list) {
 	for _, l := range lists {
-		c.block("**%s**\n\n- %s", l.Title, strings.Join(textfmt.Each(firstN(l.Items, maxListItems), codeSpan), "\n- "))
+		items := textfmt.Each(firstN(l.Items, maxListItems), codeSpan)
+		c.block("**%s**\n\n- %s", l.Title, strings.Join(items, "\n- "))
 		c.more(len(l.Items), maxListItems)
 	}
 }
 
+// more says how many items were left out, if any were.
 func (c *comment) more(total, shown int) {
 	if total > shown {
 		c.block("*and %d more*", total-shown)
@@ -103,7 +126,10 @@ func (c *comment) more(total, shown int) {
 }
 
 func (c *comment) difference(d report.Difference) {
-	text := strings.Join(append([]string{lettersOnly(string(d.Action)) + " " + codeSpan(changeLine(d.Change))}, textfmt.Each(sideEffects(d), codeSpan)...), " ")
+	text := lettersOnly(string(d.Action)) + " " + codeSpan(changeLine(d.Change))
+	for _, note := range sideEffects(d) {
+		text += " " + codeSpan(note)
+	}
 	if d.Text != "" {
 		diff := strings.TrimSuffix(shortened(textfmt.Printable(d.Text), maxDiffBytes), "\n")
 		fence := "``" + backticksAround(diff)
@@ -113,13 +139,15 @@ func (c *comment) difference(d report.Difference) {
 }
 
 var (
-	ticks    = regexp.MustCompile("`+")
-	notAWord = regexp.MustCompile(`[^A-Za-z ]`)
+	backticks  = regexp.MustCompile("`+")
+	notALetter = regexp.MustCompile(`[^A-Za-z ]`)
 )
 
-// code shows any text as it is. Only in a code span does GitHub also leave @mentions, #references, :emoji: and addresses alone.
+// codeSpan returns Markdown that shows any text as it is.
+// Only in a code span does GitHub also leave @mentions, #references, :emoji: and addresses alone.
 func codeSpan(text string) string {
-	if text = shortened(textfmt.OneLine(text), maxTextBytes); text == "" {
+	text = shortened(textfmt.OneLine(text), maxTextBytes)
+	if text == "" {
 		return ""
 	}
 	fence := backticksAround(text)
@@ -132,15 +160,19 @@ func codeSpan(text string) string {
 // backticksAround returns a longer run of backticks than text has.
 func backticksAround(text string) string {
 	longest := ""
-	for _, run := range ticks.FindAllString(text, -1) {
+	for _, run := range backticks.FindAllString(text, -1) {
 		longest = max(longest, run)
 	}
 	return longest + "`"
 }
 
-// plain is for one of kubedry's own words, which a saved report may have had altered.
-func lettersOnly(word string) string { return notAWord.ReplaceAllString(shortened(word, 40), "") }
+// lettersOnly makes a label such as a verdict safe outside a code span.
+// Labels are kubedry's own words, but someone may have edited a saved report.
+func lettersOnly(label string) string {
+	return notALetter.ReplaceAllString(shortened(label, maxLabelBytes), "")
+}
 
+// shortened cuts text to a number of bytes, and marks the cut.
 func shortened(text string, bytes int) string {
 	if len(text) <= bytes {
 		return text

@@ -14,7 +14,7 @@ import (
 // findingLine describes a finding in one line.
 func findingLine(f report.Finding) string {
 	if f.Mended {
-		return fmt.Sprintf("%s %s: the change mends this.", f.Code, f.Object)
+		return fmt.Sprintf("%s %s: the change fixes this.", f.Code, f.Object)
 	}
 	return fmt.Sprintf("%s %s: %s", f.Code, f.Object, f.Summary)
 }
@@ -99,7 +99,8 @@ func sweepTitle(s report.Sweep) string {
 func sweepSummary(s report.Sweep) string {
 	source := sourceName(s.Source)
 	if len(s.Turns) == 0 {
-		return fmt.Sprintf("Tried %d of %d, each from the same state, against %s.", len(s.Trials), len(s.Targets), source)
+		return fmt.Sprintf("Tried %d of %d, each from the same state, against %s.",
+			len(s.Trials), len(s.Targets), source)
 	}
 	done := 0
 	for _, turn := range s.Turns {

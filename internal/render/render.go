@@ -1,5 +1,3 @@
-// Package render writes a result for where it will be read: a terminal, a program, a browser, a pull request or a pipeline's test report.
-// Each function that makes a Result masks the credentials in it first, so no format can show one.
 package render
 
 import (
@@ -12,7 +10,7 @@ import (
 // Format is a way to write a result.
 type Format string
 
-// The formats.
+// These are the values of --report.
 const (
 	Text     Format = "text"
 	JSON     Format = "json"
@@ -21,17 +19,17 @@ const (
 	JUnit    Format = "junit"
 )
 
-// Formats lists them all.
+// Formats lists every format.
 var Formats = []Format{Text, JSON, Markdown, HTML, JUnit}
 
-// Result is what a command came to.
+// Result is a command's result, ready to be written in any format.
 type Result struct {
 	text     func(io.Writer, Terminal) error
 	json     func(io.Writer) error
 	document document
 }
 
-// Write writes r in one of Formats. Only text has a use for the terminal.
+// Write writes r in one of Formats. Only the text format depends on t.
 func (r Result) Write(w io.Writer, format Format, t Terminal) error {
 	switch format {
 	case JSON:
@@ -47,7 +45,7 @@ func (r Result) Write(w io.Writer, format Format, t Terminal) error {
 	}
 }
 
-// Rehearsal is the result of one.
+// Rehearsal returns the result for a rehearsal's report.
 func Rehearsal(r report.Report) Result {
 	r = credential.MaskFields(r, credential.MaskText)
 	return Result{
@@ -57,17 +55,18 @@ func Rehearsal(r report.Report) Result {
 	}
 }
 
-// Diagnosis is the result of why.
+// Diagnosis returns the result for a report of `kubedry why`.
 func Diagnosis(r report.Report) Result {
 	r = credential.MaskFields(r, credential.MaskText)
 	result := Rehearsal(r)
 	result.text = func(w io.Writer, t Terminal) error { return writeDiagnosis(w, r, t) }
-	result.document.Label, result.document.Summary = healthLabel(r.Verdict), diagnosisSummary(r)
+	result.document.Label = healthLabel(r.Verdict)
+	result.document.Summary = diagnosisSummary(r)
 	result.document.Sections[0].NoTimeline = true
 	return result
 }
 
-// Sweep is the result of one.
+// Sweep returns the result for a sweep's report.
 func Sweep(s report.Sweep) Result {
 	s = credential.MaskFields(s, credential.MaskText)
 	return Result{
@@ -77,7 +76,8 @@ func Sweep(s report.Sweep) Result {
 	}
 }
 
-// Shipment is the record of a real change. Its text has only those parts, or with none all of them.
+// Shipment returns the result for the record of a real change.
+// If parts are given, the text format has only those. The other formats are always whole.
 func Shipment(s report.Shipment, parts ...Part) Result {
 	s = credential.MaskFields(s, credential.MaskText)
 	if len(parts) == 0 {

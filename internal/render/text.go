@@ -4,15 +4,16 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
+	"strconv"
 
 	"charm.land/lipgloss/v2"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// How much of each list fits a screen. The JSON report has the rest.
+// These limits keep a text report to about a screen. The JSON report has the rest.
 const (
 	maxFindings = 6
 	maxProblems = 30
@@ -22,32 +23,33 @@ const (
 	maxSubjects = 3
 )
 
-// Terminal describes where a text report goes.
-type Terminal struct {
-	// Width is where lines are wrapped. Zero leaves them whole, for files and pipes.
-	Width  int
-	Colour bool
-}
+// preexistingTitle heads the problems that the cluster had before the change.
+const preexistingTitle = "Already there, whatever the change"
 
-var (
-	bold   = lipgloss.NewStyle().Bold(true)
-	faint  = lipgloss.NewStyle().Faint(true)
-	red    = bold.Foreground(lipgloss.Red)
-	yellow = bold.Foreground(lipgloss.Yellow)
-	green  = bold.Foreground(lipgloss.Green)
-)
+var verdictStyles = map[report.Verdict]lipgloss.Style{report.Safe: green, report.Unsafe: red, report.Unknown: yellow}
 
 // writeText writes the verdict, the findings, what changed, and what was assumed or not seen.
 func writeText(w io.Writer, r report.Report, t Terminal) error {
 	p := &screen{Terminal: t}
 	p.rehearsal(r)
-	_, err := io.WriteString(w, p.String())
-	return err
+	return p.writeTo(w)
+}
+
+// writeDiagnosis writes a report of what is wrong now, in which nothing was changed or played.
+func writeDiagnosis(w io.Writer, r report.Report, t Terminal) error {
+	p := &screen{Terminal: t, diagnosis: true}
+	p.banner(verdictStyles[r.Verdict], healthLabel(r.Verdict), r.Command)
+	p.item("", diagnosisSummary(r))
+	p.findings(r.Findings)
+	p.blindSpots(r.BlindSpots)
+	return p.writeTo(w)
 }
 
 func (p *screen) rehearsal(r report.Report) {
-	p.verdict(r)
-	if p.runs = r.Runs.Total(); p.runs > 0 {
+	p.banner(verdictStyles[r.Verdict], string(r.Verdict), r.Command)
+	p.item("", rehearsalSummary(r))
+	p.runs = r.Runs.Total()
+	if p.runs > 0 {
 		p.item("", runsSummary(r.Runs))
 	}
 	p.findings(r.Findings)
@@ -56,77 +58,15 @@ func (p *screen) rehearsal(r report.Report) {
 	p.caveats(r)
 }
 
+// caveats writes what the twin could not see, what was wrong before the change, and what the twin assumed.
 func (p *screen) caveats(r report.Report) {
 	p.blindSpots(r.BlindSpots)
-	p.notes(preexistingTitle, textfmt.Each(r.Preexisting, findingLine))
-	p.notes("Assumed", textfmt.Each(r.Assumptions, assumptionLine))
-}
-
-// preexistingTitle heads the problems from before.
-const preexistingTitle = "Already there, whatever the change"
-
-// screen is a text that is being laid out.
-type screen struct {
-	strings.Builder
-	Terminal
-	// diagnosis is set for a diagnosis, which has no timeline and is all findings.
-	diagnosis bool
-	// runs is how many there were, if a rehearsal was repeated.
-	runs int
-}
-
-func (p *screen) styled(style lipgloss.Style, text string) string {
-	if !p.Colour {
-		return text
-	}
-	return style.Render(text)
-}
-
-// item writes text after label, with its further lines hanging below the first.
-// All that comes from a cluster or a manifest goes through here.
-func (p *screen) item(label, text string) {
-	indent := lipgloss.Width(label)
-	if text = textfmt.Printable(text); p.Width > indent+20 {
-		text = lipgloss.Wrap(text, p.Width-indent, "")
-	}
-	fmt.Fprintln(p, label+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
-}
-
-// field is an item that is left out if it has no text.
-func (p *screen) field(label, text string) {
-	if text != "" {
-		p.item(p.styled(faint, label), text)
-	}
-}
-
-func (p *screen) heading(text string) { fmt.Fprintf(p, "\n%s\n", p.styled(bold, text)) }
-
-func (p *screen) more(indent string, total, shown int) {
-	if total > shown {
-		fmt.Fprintln(p, indent+p.styled(faint, fmt.Sprintf("and %d more in --report json", total-shown)))
-	}
-}
-
-var verdictStyle = map[report.Verdict]lipgloss.Style{report.Safe: green, report.Unsafe: red, report.Unknown: yellow}
-
-func (p *screen) verdict(r report.Report) {
-	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(string(r.Verdict)))+"  ", r.Command)
-	p.item("", rehearsalSummary(r))
-}
-
-// writeDiagnosis writes a report of what is wrong now, in which nothing was changed or played.
-func writeDiagnosis(w io.Writer, r report.Report, t Terminal) error {
-	p := &screen{Terminal: t, diagnosis: true}
-	p.item(p.styled(verdictStyle[r.Verdict], strings.ToUpper(healthLabel(r.Verdict)))+"  ", r.Command)
-	p.item("", diagnosisSummary(r))
-	p.findings(r.Findings)
-	p.blindSpots(r.BlindSpots)
-	_, err := io.WriteString(w, p.String())
-	return err
+	p.shortList(preexistingTitle, textfmt.Each(r.Preexisting, findingLine))
+	p.shortList("Assumed", textfmt.Each(r.Assumptions, assumptionLine))
 }
 
 func (p *screen) blindSpots(spots []report.BlindSpot) {
-	p.notes("Not seen", textfmt.Each(spots, blindSpotLine))
+	p.shortList("Not seen", textfmt.Each(spots, blindSpotLine))
 }
 
 func (p *screen) findings(findings []report.Finding) {
@@ -135,79 +75,80 @@ func (p *screen) findings(findings []report.Finding) {
 		shown = maxProblems
 	}
 	for i, f := range firstN(findings, shown) {
-		style := red
-		if f.Allowed {
-			style = faint
-		} else if f.Severity == report.Warning {
-			style = yellow
-		}
-		fmt.Fprintln(p)
-		title := f.Object.String()
-		if !p.diagnosis {
-			title += ", at " + f.At.String()
-		}
-		if p.runs > 0 {
-			title += fmt.Sprintf(", in %d of %d runs", f.Runs, p.runs)
-		}
-		p.item(p.styled(style, severityLabel(f)+" "+string(f.Code))+"  ", title)
-		p.item("  ", f.Summary)
-		p.field("  in     ", f.Location.String())
-		p.field("  reason ", f.Because)
-		if same := slices.IndexFunc(findings[:i], func(other report.Finding) bool { return other.Cause == f.Cause }); same >= 0 {
-			p.item(p.styled(faint, "  cause  "), fmt.Sprintf("As for %s above.", findings[same].Code))
-			continue
-		}
-		p.item(p.styled(faint, "  cause  "), f.Cause)
-		for _, evidence := range firstN(f.Evidence, maxEvidence) {
-			p.item(p.styled(faint, "  seen   "), evidence)
-		}
-		p.more("         ", len(f.Evidence), maxEvidence)
-		p.item(p.styled(faint, "  fix    "), f.Fix)
+		p.finding(f, findings[:i])
 	}
 	p.more("", len(findings), shown)
 }
 
+// finding writes one finding. If an earlier one has the same cause, it refers to that for the cause and the fix.
+func (p *screen) finding(f report.Finding, earlier []report.Finding) {
+	title := f.Object.String()
+	if !p.diagnosis {
+		title += ", at " + f.At.String()
+	}
+	if p.runs > 0 {
+		title += fmt.Sprintf(", in %d of %d runs", f.Runs, p.runs)
+	}
+	fmt.Fprintln(p)
+	p.item(p.styled(findingStyle(f), severityLabel(f)+" "+string(f.Code))+"  ", title)
+	p.item("  ", f.Summary)
+	p.field("  in     ", f.Location.String())
+	p.field("  reason ", f.Because)
+
+	sameCause := slices.IndexFunc(earlier, func(other report.Finding) bool { return other.Cause == f.Cause })
+	if sameCause >= 0 {
+		p.item(p.styled(faint, "  cause  "), fmt.Sprintf("As for %s above.", earlier[sameCause].Code))
+		return
+	}
+	p.item(p.styled(faint, "  cause  "), f.Cause)
+	for _, evidence := range firstN(f.Evidence, maxEvidence) {
+		p.item(p.styled(faint, "  seen   "), evidence)
+	}
+	p.more("         ", len(f.Evidence), maxEvidence)
+	p.item(p.styled(faint, "  fix    "), f.Fix)
+}
+
+func findingStyle(f report.Finding) lipgloss.Style {
+	switch {
+	case f.Allowed:
+		return faint
+	case f.Severity == report.Warning:
+		return yellow
+	default:
+		return red
+	}
+}
+
+// changes writes a line for each action, with the first objects that it was done to.
 func (p *screen) changes(title string, all []report.Change) {
 	p.heading(title)
 	if len(all) == 0 {
 		p.item("  ", "Nothing.")
 	}
 	for _, action := range []report.Action{report.Created, report.Updated, report.Deleted, report.Evicted} {
-		changes := slices.DeleteFunc(slices.Clone(all), func(c report.Change) bool { return c.Action != action })
-		if len(changes) == 0 {
-			continue
+		changes := kube.Filter(all, func(c report.Change) bool { return c.Action == action })
+		if len(changes) > 0 {
+			p.item(fmt.Sprintf("  %s ", action), textfmt.Some(textfmt.Each(changes, changeLine), maxSubjects))
 		}
-		p.item(fmt.Sprintf("  %s ", action), textfmt.Some(textfmt.Each(changes, changeLine), maxSubjects))
 	}
 }
 
-func (p *screen) workloads(rows []report.Workload) {
-	if len(rows) == 0 {
+func (p *screen) workloads(workloads []report.Workload) {
+	if len(workloads) == 0 {
 		return
 	}
-	fmt.Fprint(p, "\n", textfmt.Columns("  ", workloadRows(firstN(rows, maxRows))))
-	p.more("  ", len(rows), maxRows)
+	p.table("  ", workloadRows(firstN(workloads, maxRows)))
+	p.more("  ", len(workloads), maxRows)
 }
 
-// workloadRows is their table, with its header.
+// workloadRows returns the table of how many pods each workload had ready. Its first row is the header.
 func workloadRows(workloads []report.Workload) [][]string {
 	rows := [][]string{{"READY", "BEFORE", "LOWEST", "AFTER"}}
 	for _, w := range workloads {
-		rows = append(rows, []string{w.Object.String(), fmt.Sprint(w.ReadyBefore), fmt.Sprint(w.ReadyLowest), fmt.Sprintf("%d of %d", w.ReadyAfter, w.Desired)})
+		before := strconv.Itoa(w.ReadyBefore)
+		lowest := strconv.Itoa(w.ReadyLowest)
+		after := fmt.Sprintf("%d of %d", w.ReadyAfter, w.Desired)
+		rows = append(rows, []string{w.Object.String(), before, lowest, after})
 	}
 	return rows
 }
-
-func (p *screen) notes(title string, notes []string) {
-	if len(notes) == 0 {
-		return
-	}
-	p.heading(title)
-	for _, note := range firstN(notes, maxNotes) {
-		p.item("  - ", note)
-	}
-	p.more("  ", len(notes), maxNotes)
-}
-
-// firstN returns up to n items from the start of a list.
-func firstN[T any](items []T, n int) []T { return items[:min(n, len(items))] }

@@ -2,7 +2,6 @@ package render
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -12,7 +11,7 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// How much of a plan is shown unless all of it is asked for.
+// These limits say how much of a plan is shown without --diff.
 const (
 	maxDiffLines  = 60
 	maxDependents = 40
@@ -20,22 +19,28 @@ const (
 	maxNames      = 6
 )
 
-var verbs = map[report.Action]string{report.Created: "create", report.Updated: "update", report.Deleted: "delete", report.Evicted: "evict"}
+const briefDiffNote = "This is the plan in short. " +
+	"--diff shows all of it, and so does kubedry history with the change's ID."
+
+// verbs has the word for an action that is still to come.
+var verbs = map[report.Action]string{
+	report.Created: "create",
+	report.Updated: "update",
+	report.Deleted: "delete",
+	report.Evicted: "evict",
+}
 
 // wholeDiff writes every line of a plan.
 func (p *screen) wholeDiff(diffs []report.Difference) {
 	p.differences(diffs, func(d report.Difference) int { return len(d.GoesWith) })
 }
 
-// briefDiff writes a plan that fits a screen or two. It names every object that is updated or deleted, and every claim.
-// Updates keep their diff while there is room, and what is created or evicted is listed by kind.
+// briefDiff writes a plan that fits a screen or two. It names every object that is updated or deleted, and every
+// PersistentVolumeClaim that goes with one. Updates keep their diff while there is room. Objects that are created
+// or evicted are listed by kind.
 func (p *screen) briefDiff(diffs []report.Difference) {
-	shownDependents := func(d report.Difference) int {
-		claims := slices.DeleteFunc(slices.Clone(d.GoesWith), func(o kube.Ref) bool { return !o.Is(kube.KindPersistentVolumeClaim) })
-		return max(maxDependents, len(claims)) // claims come first
-	}
 	if lineCount(diffs...) <= maxDiffLines {
-		p.differences(diffs, shownDependents)
+		p.differences(diffs, briefDependents)
 		return
 	}
 	var listed, grouped []report.Difference
@@ -53,8 +58,15 @@ func (p *screen) briefDiff(diffs []report.Difference) {
 		listed = append(listed, d)
 	}
 	p.byKind(grouped)
-	p.differences(listed, shownDependents)
-	fmt.Fprintf(p, "\n%s\n", p.styled(faint, "This is the plan in short. --diff shows all of it, and so does kubedry history with the change's ID."))
+	p.differences(listed, briefDependents)
+	fmt.Fprintf(p, "\n%s\n", p.styled(faint, briefDiffNote))
+}
+
+// briefDependents returns how many of the objects that go with a write are named in a brief plan.
+// PersistentVolumeClaims come first in that list, and none of them is left out.
+func briefDependents(d report.Difference) int {
+	claims := kube.Filter(d.GoesWith, func(o kube.Ref) bool { return o.Is(kube.KindPersistentVolumeClaim) })
+	return max(maxDependents, len(claims))
 }
 
 func lineCount(diffs ...report.Difference) int {
@@ -65,25 +77,30 @@ func lineCount(diffs ...report.Difference) int {
 	return lines
 }
 
-// byKind writes a line for each action and kind.
+// byKind writes a line for each action and kind, in the order in which they first occur.
 func (p *screen) byKind(diffs []report.Difference) {
-	if len(diffs) > 0 {
+	type group struct {
+		action report.Action
+		kind   kube.Kind
+	}
+	var groups []group
+	names := map[group][]string{}
+	for _, d := range diffs {
+		g := group{d.Action, d.Object.GroupKind()}
+		if names[g] == nil {
+			groups = append(groups, g)
+		}
+		names[g] = append(names[g], d.Object.Path())
+	}
+	if len(groups) > 0 {
 		fmt.Fprintln(p)
 	}
-	for len(diffs) > 0 {
-		first := diffs[0]
-		var names []string
-		diffs = slices.DeleteFunc(diffs, func(d report.Difference) bool {
-			same := d.Action == first.Action && d.Object.GroupKind() == first.Object.GroupKind()
-			if same {
-				names = append(names, d.Object.Path())
-			}
-			return same
-		})
-		p.item(p.styled(bold, verbs[first.Action])+" ", first.Object.GroupKind().String()+" "+textfmt.Some(names, maxNames))
+	for _, g := range groups {
+		p.item(p.styled(bold, verbs[g.action])+" ", g.kind.String()+" "+textfmt.Some(names[g], maxNames))
 	}
 }
 
+// differences writes each object with its diff. shownDependents limits the list of what goes with an object.
 func (p *screen) differences(diffs []report.Difference, shownDependents func(report.Difference) int) {
 	for i, d := range diffs {
 		if i == 0 || d.Text != "" || diffs[i-1].Text != "" {
@@ -99,7 +116,8 @@ func (p *screen) differences(diffs []report.Difference, shownDependents func(rep
 		p.item(p.styled(bold, verbs[d.Action])+" ", title)
 		p.diffText(d.Text)
 		if len(d.GoesWith) > 0 {
-			p.item(p.styled(yellow, "  with it go "), textfmt.Some(textfmt.Each(d.GoesWith, kube.Ref.String), shownDependents(d)))
+			dependents := textfmt.Each(d.GoesWith, kube.Ref.String)
+			p.item(p.styled(yellow, "  with it go "), textfmt.Some(dependents, shownDependents(d)))
 		}
 		for _, takeover := range d.TakesOver {
 			p.item(p.styled(yellow, "  takes "), takeover)
@@ -107,6 +125,7 @@ func (p *screen) differences(diffs []report.Difference, shownDependents func(rep
 	}
 }
 
+// diffStyles has the style for the first character of a line of a unified diff.
 var diffStyles = map[string]lipgloss.Style{"+": green, "-": red, "@": faint}
 
 func (p *screen) diffText(text string) {

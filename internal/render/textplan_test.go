@@ -12,7 +12,8 @@ import (
 func TestBriefPlanFitsTwoScreensAndHidesNoLoss(t *testing.T) {
 	object := func(kind string, i int) kube.Ref { return kube.Ref{Kind: kind, Name: fmt.Sprint("n", i)} }
 	difference := func(action report.Action, o kube.Ref, lines int) report.Difference {
-		return report.Difference{Change: report.Change{Object: o, Action: action, Fields: []string{"spec.versions"}}, Text: strings.Repeat("+"+o.Kind+"\n", lines)}
+		change := report.Change{Object: o, Action: action, Fields: []string{"spec.versions"}}
+		return report.Difference{Change: change, Text: strings.Repeat("+"+o.Kind+"\n", lines)}
 	}
 	var s report.Shipment
 	deletion := difference(report.Deleted, object("Namespace", 0), 0)
@@ -20,7 +21,9 @@ func TestBriefPlanFitsTwoScreensAndHidesNoLoss(t *testing.T) {
 		s.Diff = append(s.Diff, difference(report.Created, object("ConfigMap", i), 100))
 		deletion.GoesWith = append(deletion.GoesWith, object("PersistentVolumeClaim", i))
 	}
-	s.Diff = append(s.Diff, difference(report.Updated, object("Big", 0), 500), difference(report.Updated, object("Small", 0), 8), deletion)
+	big := difference(report.Updated, object("Big", 0), 500)
+	small := difference(report.Updated, object("Small", 0), 8)
+	s.Diff = append(s.Diff, big, small, deletion)
 
 	text := func(part Part) string {
 		var out strings.Builder
@@ -30,7 +33,10 @@ func TestBriefPlanFitsTwoScreensAndHidesNoLoss(t *testing.T) {
 		return out.String()
 	}
 	brief := text(BriefDiffPart)
-	for _, want := range []string{"create ConfigMap n0, n1", "and 44 more", "update Big n0, at spec.versions", "+Small", "PersistentVolumeClaim n49", "--diff"} {
+	for _, want := range []string{
+		"create ConfigMap n0, n1", "and 44 more", "update Big n0, at spec.versions", "+Small",
+		"PersistentVolumeClaim n49", "--diff",
+	} {
 		if !strings.Contains(brief, want) {
 			t.Errorf("the plan lacks %q:\n%s", want, brief)
 		}

@@ -15,7 +15,7 @@ import (
 // Part is a section of the text about a shipped change.
 type Part int
 
-// The parts, in the order in which they become known. BriefDiffPart is DiffPart, shortened to fit a screen or two.
+// These are the parts. BriefDiffPart is DiffPart shortened to fit a screen or two, and ChainPart lists the steps.
 const (
 	TargetPart Part = iota
 	DiffPart
@@ -25,10 +25,10 @@ const (
 	ChainPart
 )
 
-// unrelatedTitle heads the findings that came during a change, and not from it.
+// unrelatedTitle heads the findings that appeared during a change, and were not caused by it.
 const unrelatedTitle = "Meanwhile, and not traced to the change"
 
-// writeShipment writes those parts of s.
+// writeShipment writes the given parts of a change's record, in that order.
 func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...Part) error {
 	p := &screen{Terminal: t}
 	for _, part := range parts {
@@ -47,16 +47,21 @@ func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...Part) er
 		case part == OutcomePart:
 			p.outcome(s)
 		case part == ChainPart:
-			p.heading("Steps")
-			for _, link := range s.Chain {
-				p.item("  "+link.At.UTC().Format(time.TimeOnly)+"  ", strings.TrimSuffix(link.Step+": "+link.Note, ": "))
-			}
+			p.steps(s.Chain)
 		}
 	}
-	_, err := io.WriteString(w, p.String())
-	return err
+	return p.writeTo(w)
 }
 
+func (p *screen) steps(chain []report.Link) {
+	p.heading("Steps")
+	for _, link := range chain {
+		at := link.At.UTC().Format(time.TimeOnly)
+		p.item("  "+at+"  ", strings.TrimSuffix(link.Step+": "+link.Note, ": "))
+	}
+}
+
+// target writes which change this is, who made it, and in which cluster.
 func (p *screen) target(s report.Shipment) {
 	p.item(p.styled(bold, "Change "+textfmt.Printable(s.ID))+"  ", s.Command)
 	field := func(name, value string) { p.field(fmt.Sprintf("  %-9s", name), value) }
@@ -71,36 +76,35 @@ func (p *screen) target(s report.Shipment) {
 	}
 }
 
+// planNotes writes every note and loss of a plan. None is left out, since the user is asked to confirm them.
 func (p *screen) planNotes(s report.Shipment) {
 	p.list("Note", s.Notes)
 	p.list("What cannot come back", s.Losses)
 }
 
-// list is notes with none left out, since someone is to agree to them.
-func (p *screen) list(title string, items []string) {
-	if len(items) > 0 {
-		p.heading(title)
-	}
-	for _, item := range items {
-		p.item("  - ", item)
-	}
-}
-
+// outcome writes what happened in the cluster, and the state in which the change ended.
 func (p *screen) outcome(s report.Shipment) {
 	if o := s.Outcome; o != nil {
 		p.changes(fmt.Sprintf("Done, and watched for %s", o.Watched), o.Changes)
 		p.workloads(o.Workloads)
 		p.findings(o.Findings)
-		p.notes(unrelatedTitle, textfmt.Each(o.Unrelated, findingLine))
+		p.shortList(unrelatedTitle, textfmt.Each(o.Unrelated, findingLine))
 	}
-	if p.notes("Not as rehearsed", s.Surprises); len(s.RolledBack) > 0 {
+	p.shortList("Not as rehearsed", s.Surprises)
+	if len(s.RolledBack) > 0 {
 		p.changes("Rolled back", s.RolledBack)
 	}
-	style := map[report.State]lipgloss.Style{report.Shipped: green, report.Undone: green, report.NeedsPerson: red, report.Unfinished: red}
-	chosen, ok := style[s.State]
-	if !ok {
-		chosen = yellow
-	}
 	fmt.Fprintln(p)
-	p.item(p.styled(chosen, strings.ToUpper(textfmt.Printable(StateLabel(s.State))))+"  ", strings.TrimSpace(s.Reason+"\n"+s.Advice))
+	p.banner(stateStyle(s.State), StateLabel(s.State), strings.TrimSpace(s.Reason+"\n"+s.Advice))
+}
+
+func stateStyle(state report.State) lipgloss.Style {
+	switch state {
+	case report.Shipped, report.Undone:
+		return green
+	case report.NeedsPerson, report.Unfinished:
+		return red
+	default:
+		return yellow
+	}
 }

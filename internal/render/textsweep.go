@@ -1,22 +1,19 @@
 package render
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strings"
-
-	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// untriedTitle heads the targets that a sweep lacks.
+// untriedTitle heads the targets whose shards were not among those that were merged.
 const untriedTitle = "Not tried, for lack of their shards"
 
-// turnRows is an upgrade's table, with its header.
+// turnRows returns the table of an upgrade's batches. Its first row is the header.
 func turnRows(s report.Sweep) [][]string {
 	rows := [][]string{{"NODES", "STARTS", "TAKES"}}
 	for _, turn := range s.Turns {
@@ -29,64 +26,64 @@ func turnRows(s report.Sweep) [][]string {
 	return rows
 }
 
-// writeSweep writes one table of what each target takes down, or of an upgrade's turns and then its findings.
+// writeSweep writes a table of what each target takes down. For an upgrade it writes the batches and the findings.
 func writeSweep(w io.Writer, s report.Sweep, t Terminal) error {
 	p := &screen{Terminal: t}
-	if p.item(p.styled(verdictStyle[s.Verdict], strings.ToUpper(textfmt.Printable(string(s.Verdict))))+"  ", sweepTitle(s)); len(s.Turns) > 0 {
+	p.banner(verdictStyles[s.Verdict], string(s.Verdict), sweepTitle(s))
+	p.item("", sweepSummary(s))
+	if len(s.Turns) > 0 {
 		p.upgrade(s)
 	} else {
 		p.trials(s)
 	}
-	_, err := io.WriteString(w, p.String())
-	return err
+	return p.writeTo(w)
 }
 
-func (p *screen) table(rows [][]string) { fmt.Fprint(p, "\n", textfmt.Columns("", rows)) }
-
-// trialRows is the table of what each target takes down, with its header. The targets that have no row are harmless.
+// trialRows returns the table of what each target takes down, whose first row is the header.
+// It also returns the harmless targets, which have no row.
 func trialRows(s report.Sweep) (rows [][]string, harmless []string) {
 	rows = [][]string{{"TARGET", "VERDICT", "FINDING", "OBJECT", "WHAT HAPPENS"}}
 	for _, t := range s.Trials {
-		had := len(rows)
-		row := func(finding string, object kube.Ref, what string) {
-			cells := []string{t.Target, string(t.Verdict()), finding, object.String(), what}
-			if len(rows) > had {
-				cells[0], cells[1] = "", ""
-			}
-			rows = append(rows, cells)
-		}
-		if t.Report == nil {
-			row("not played", kube.Ref{}, t.Error)
-			continue
-		}
-		for _, f := range t.Report.Findings {
-			row(severityLabel(f)+" "+string(f.Code), f.Object, f.Summary)
-		}
-		for _, b := range t.Report.BlindSpots {
-			if b.Decisive {
-				row("not seen", b.Object, b.Summary)
-			}
-		}
-		if len(rows) == had {
+		problems := problemsOf(t)
+		if len(problems) == 0 {
 			harmless = append(harmless, t.Target)
+		}
+		target, verdict := t.Target, string(t.Verdict())
+		for _, problem := range problems {
+			rows = append(rows, []string{target, verdict, problem.label, problem.object.String(), problem.summary})
+			target, verdict = "", "" // only a target's first row names it
 		}
 	}
 	return rows, harmless
 }
 
-func (p *screen) trials(s report.Sweep) {
-	p.item("", sweepSummary(s))
-	rows, harmless := trialRows(s)
-	var assumed []string
-	for _, t := range s.Trials {
-		for _, a := range ptr.Deref(t.Report, report.Report{}).Assumptions {
-			if !slices.Contains(assumed, a.Summary) {
-				assumed = append(assumed, a.Summary)
-			}
+// trialProblem is a finding of a trial, a decisive blind spot, or the failure of the trial's twin.
+type trialProblem struct {
+	label   string
+	object  kube.Ref
+	summary string
+}
+
+func problemsOf(t report.Trial) []trialProblem {
+	if t.Report == nil {
+		return []trialProblem{{label: "not played", summary: t.Error}}
+	}
+	var problems []trialProblem
+	for _, f := range t.Report.Findings {
+		problems = append(problems, trialProblem{severityLabel(f) + " " + string(f.Code), f.Object, f.Summary})
+	}
+	for _, b := range t.Report.BlindSpots {
+		if b.Decisive {
+			problems = append(problems, trialProblem{"not seen", b.Object, b.Summary})
 		}
 	}
+	return problems
+}
+
+func (p *screen) trials(s report.Sweep) {
+	rows, harmless := trialRows(s)
 	if len(rows) > 1 {
-		p.table(rows)
+		p.table("", rows)
 		p.item("", "--report json has each cause and fix.")
 	}
 	if len(harmless) > 0 {
@@ -97,12 +94,27 @@ func (p *screen) trials(s report.Sweep) {
 		p.heading(untriedTitle)
 		p.item("  ", textfmt.Some(untried, maxRows))
 	}
-	p.notes("Assumed", assumed)
+	p.shortList("Assumed", assumedInAnyTrial(s))
+}
+
+// assumedInAnyTrial returns the summary of each assumption once.
+func assumedInAnyTrial(s report.Sweep) []string {
+	var assumed []string
+	for _, t := range s.Trials {
+		if t.Report == nil {
+			continue
+		}
+		for _, a := range t.Report.Assumptions {
+			if !slices.Contains(assumed, a.Summary) {
+				assumed = append(assumed, a.Summary)
+			}
+		}
+	}
+	return assumed
 }
 
 func (p *screen) upgrade(s report.Sweep) {
-	p.item("", sweepSummary(s))
-	p.table(turnRows(s))
+	p.table("", turnRows(s))
 	for _, t := range s.Trials {
 		if r := t.Report; r != nil {
 			p.findings(r.Findings)
