@@ -2,11 +2,11 @@ package report
 
 import "github.com/kubedry/kubedry/internal/kube"
 
-// Chart is what workloads and their pods went through. Its times are seconds from the start.
+// Chart shows how workloads and their pods changed over time. Its times are seconds from the start.
 type Chart struct {
 	Curves []Curve `json:"curves,omitempty"`
 	Lanes  []Lane  `json:"lanes,omitempty"`
-	// MoreLanes counts the pods that changed and were left out for their number.
+	// MoreLanes counts the pods that changed, but have no lane because there were too many.
 	MoreLanes int `json:"moreLanes,omitempty"`
 }
 
@@ -17,13 +17,13 @@ type Curve struct {
 	Desired []Step   `json:"desired"`
 }
 
-// Step is a number of pods, and from when it held.
+// Step is a number of pods, and the time from which that number held.
 type Step struct {
 	From float64 `json:"from"`
 	Pods int     `json:"pods"`
 }
 
-// Lane is one pod's life. It is in its workload's namespace.
+// Lane has the stages that one pod went through. The pod is in its workload's namespace.
 type Lane struct {
 	Pod      string   `json:"pod"`
 	Workload kube.Ref `json:"workload"`
@@ -31,7 +31,8 @@ type Lane struct {
 	Spans    []Span   `json:"spans"`
 }
 
-// Span is a pod's stage, and from when it held. Reason is Kubernetes' own word for it, if there is one.
+// Span is a pod's stage, and the time at which the pod entered it.
+// Reason is Kubernetes' own word for the stage, such as CrashLoopBackOff, if there is one.
 type Span struct {
 	From   float64 `json:"from"`
 	Stage  Stage   `json:"stage"`
@@ -41,7 +42,7 @@ type Span struct {
 // Stage is where a pod is in its life.
 type Stage string
 
-// The stages.
+// These are the stages. An Unplaced pod has no node yet.
 const (
 	Unplaced    Stage = "unplaced"
 	Starting    Stage = "starting"
@@ -53,5 +54,5 @@ const (
 	Gone        Stage = "gone"
 )
 
-// Stages lists them all.
+// Stages lists every stage.
 var Stages = []Stage{Unplaced, Starting, Ready, Unready, Failing, Succeeded, Terminating, Gone}

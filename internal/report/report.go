@@ -1,5 +1,3 @@
-// Package report defines the results of rehearsals, sweeps and shipped changes. The JSON
-// form of these types is a public contract: fields may be added, never changed.
 package report
 
 import (
@@ -28,7 +26,7 @@ type Report struct {
 	Changes     []Change     `json:"changes"`
 	Workloads   []Workload   `json:"workloads"`
 	Timeline    []Moment     `json:"timeline"`
-	// Diff has the changes again, each with its text.
+	// Diff has the changes that were made through the API, each with its unified diff.
 	Diff  []Difference `json:"diff,omitempty"`
 	Chart Chart        `json:"chart,omitzero"`
 	// Runs is set if the rehearsal was repeated.
@@ -43,7 +41,7 @@ type Source struct {
 	Server  string    `json:"server,omitempty"`
 	Taken   time.Time `json:"taken,omitzero"`
 	Version string    `json:"version"`
-	// PlayedOn is the twin's version, if that is another.
+	// PlayedOn is the twin's version of Kubernetes, if that differs from Version.
 	PlayedOn string `json:"playedOn,omitempty"`
 	Nodes    int    `json:"nodes"`
 	Pods     int    `json:"pods"`
@@ -63,19 +61,20 @@ type Finding struct {
 	Fix      string     `json:"fix"`
 	// Location is the place in the command's manifests that the finding points to.
 	Location Location `json:"location,omitzero"`
-	// Allowed is set if the finding is kept from deciding the verdict. Because is the reason that was given for that.
-	Allowed bool   `json:"allowed,omitempty"`
+	// Allowed is set if the user has accepted the finding, so that it does not decide the verdict.
+	Allowed bool `json:"allowed,omitempty"`
+	// Because is the reason that the user gave for accepting the finding.
 	Because string `json:"because,omitempty"`
-	// Mended is set on a problem from before that the change fixed.
+	// Mended is set on a preexisting problem that the change fixed.
 	Mended bool `json:"mended,omitempty"`
-	// Runs is how many runs had it, if the rehearsal was repeated.
+	// Runs is how many runs had the finding, if the rehearsal was repeated.
 	Runs int `json:"runs,omitempty"`
 }
 
 // IsSame reports whether two findings have the same code and object, whatever their severity.
 func (f Finding) IsSame(other Finding) bool { return f.Code == other.Code && f.Object == other.Object }
 
-// Location is a line of a file, which has the name that the command gave it.
+// Location is a line of a file. The file is named as it was on the command line.
 type Location struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
@@ -93,7 +92,7 @@ type BlindSpot struct {
 	Object  kube.Ref `json:"object,omitzero"`
 	Summary string   `json:"summary"`
 	Cause   string   `json:"cause,omitempty"`
-	// Decisive is set if the outcome hangs on it, which makes the verdict unknown.
+	// Decisive is set if the outcome depends on the blind spot, which makes the verdict unknown.
 	Decisive bool `json:"decisive"`
 }
 
@@ -106,7 +105,7 @@ type Assumption struct {
 // Action is what a command did to an object.
 type Action string
 
-// The actions.
+// These are the actions.
 const (
 	Created Action = "created"
 	Updated Action = "updated"
@@ -122,7 +121,7 @@ type Change struct {
 	Fields []string `json:"fields,omitempty"`
 }
 
-// Workload is how many of a workload's pods were ready. A Job counts those that succeeded.
+// Workload says how many of a workload's pods were ready. A Job counts those that succeeded.
 type Workload struct {
 	Object      kube.Ref `json:"object"`
 	Desired     int      `json:"desired"`
@@ -152,30 +151,37 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
 	*d = Duration(parsed)
 	if err != nil {
-		// To an error of this type the decoder adds the field's name.
+		// The JSON decoder adds the field's name to an error of this type.
 		return &json.UnmarshalTypeError{Value: strconv.Quote(string(text)), Type: reflect.TypeOf(parsed)}
 	}
 	return nil
 }
 
-// APIVersion is that of every file that kubedry reads or writes.
+// APIVersion is the apiVersion of every file that kubedry reads or writes.
 const APIVersion = "kubedry/v1"
 
-// Complete returns r with every list present, even if empty.
+// Complete returns r as it is written in JSON: with its apiVersion and kind, and with [] for each empty list.
 func (r Report) Complete() Report {
-	r.APIVersion, r.Kind = APIVersion, "Report"
-	r.Findings, r.Preexisting = withEvidence(r.Findings), withEvidence(r.Preexisting)
-	r.BlindSpots, r.Assumptions = present(r.BlindSpots), present(r.Assumptions)
-	r.Changes, r.Workloads, r.Timeline = present(r.Changes), present(r.Workloads), present(r.Timeline)
+	r.APIVersion = APIVersion
+	r.Kind = "Report"
+	r.Findings = completeFindings(r.Findings)
+	r.Preexisting = completeFindings(r.Preexisting)
+	r.BlindSpots = nonNil(r.BlindSpots)
+	r.Assumptions = nonNil(r.Assumptions)
+	r.Changes = nonNil(r.Changes)
+	r.Workloads = nonNil(r.Workloads)
+	r.Timeline = nonNil(r.Timeline)
 	return r
 }
 
-func present[T any](list []T) []T { return append([]T{}, list...) }
+// nonNil returns a copy of a list that is never nil, so that JSON has [] and not null.
+func nonNil[T any](list []T) []T { return append([]T{}, list...) }
 
-func withEvidence(findings []Finding) []Finding {
-	findings = present(findings)
+// completeFindings returns a copy of findings in which no list is nil.
+func completeFindings(findings []Finding) []Finding {
+	findings = nonNil(findings)
 	for i := range findings {
-		findings[i].Evidence = present(findings[i].Evidence)
+		findings[i].Evidence = nonNil(findings[i].Evidence)
 	}
 	return findings
 }

@@ -1,43 +1,56 @@
 package report
 
-import (
-	"slices"
-)
+import "slices"
 
-// Runs is how many runs of one rehearsal came to each verdict.
+// Runs counts the runs of a repeated rehearsal by their verdict.
 type Runs struct {
 	Safe    int `json:"safe"`
 	Unsafe  int `json:"unsafe"`
 	Unknown int `json:"unknown"`
 }
 
-// Total is how many there were.
+// Total returns the number of runs.
 func (r Runs) Total() int { return r.Safe + r.Unsafe + r.Unknown }
 
-// Badness orders verdicts from safe to unsafe. It is -1 for what is none.
+// Badness orders verdicts: 0 for safe, 1 for unknown and 2 for unsafe. It returns -1 for any other value.
 func (v Verdict) Badness() int { return slices.Index([]Verdict{Safe, Unknown, Unsafe}, v) }
 
 // OfRuns returns the report of the worst run, with the findings of them all and the number of runs that had each.
+// There must be at least one run.
 func OfRuns(runs []Report) Report {
-	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b Report) int { return b.Verdict.Badness() - a.Verdict.Badness() })
-	whole := runs[0]
-	whole.Findings = nil
+	runs = slices.Clone(runs)
+	slices.SortStableFunc(runs, func(a, b Report) int { return b.Verdict.Badness() - a.Verdict.Badness() })
+	worst := runs[0]
+	worst.Findings = nil
 	verdicts := map[Verdict]int{}
 	for _, run := range runs {
 		verdicts[run.Verdict]++
-		counted := map[int]bool{} // a run may have several that are alike, such as one for each port
-		for _, f := range run.Findings {
-			i := 0
-			for i < len(whole.Findings) && (counted[i] || !f.IsSame(whole.Findings[i]) || f.Severity != whole.Findings[i].Severity) {
-				i++
-			}
-			if i == len(whole.Findings) {
-				whole.Findings = append(whole.Findings, f)
-			}
-			whole.Findings[i].Runs++
-			counted[i] = true
-		}
+		worst.Findings = countRun(worst.Findings, run.Findings)
 	}
-	whole.Runs = Runs{Safe: verdicts[Safe], Unsafe: verdicts[Unsafe], Unknown: verdicts[Unknown]}
-	return whole
+	worst.Runs = Runs{Safe: verdicts[Safe], Unsafe: verdicts[Unsafe], Unknown: verdicts[Unknown]}
+	return worst
+}
+
+// countRun adds the findings of one more run to those of the runs before it.
+// A run may have several findings that are alike, such as one for each port. They stay apart.
+func countRun(all, findings []Finding) []Finding {
+	counted := map[int]bool{}
+	indexOf := func(f Finding) int {
+		for i, other := range all {
+			if !counted[i] && f.IsSame(other) && f.Severity == other.Severity {
+				return i
+			}
+		}
+		return -1
+	}
+	for _, f := range findings {
+		i := indexOf(f)
+		if i < 0 {
+			i = len(all)
+			all = append(all, f)
+		}
+		all[i].Runs++
+		counted[i] = true
+	}
+	return all
 }

@@ -17,7 +17,10 @@ func TestOfRunsKeepsTheWorstAndCountsEachFinding(t *testing.T) {
 		{Verdict: Unsafe, Played: 3, Findings: []Finding{outage, outage}},
 		{Verdict: Unsafe, Played: 4, Findings: []Finding{outage, dip}},
 	})
-	want := Report{Verdict: Unsafe, Played: 3, Runs: Runs{Safe: 1, Unsafe: 2, Unknown: 1}, Findings: []Finding{in(outage, 2), in(outage, 1), in(dip, 2)}}
+	want := Report{
+		Verdict: Unsafe, Played: 3, Runs: Runs{Safe: 1, Unsafe: 2, Unknown: 1},
+		Findings: []Finding{in(outage, 2), in(outage, 1), in(dip, 2)},
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}

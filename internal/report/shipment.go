@@ -16,18 +16,19 @@ type Shipment struct {
 	Format     int    `json:"format"`
 	ID         string `json:"id"`
 	State      State  `json:"state"`
-	// Reason says why the change is in that state, and Advice what a person should do about it.
+	// Reason says why the change is in that state, and Advice what the user should do about it.
 	Reason string `json:"reason,omitempty"`
 	Advice string `json:"advice,omitempty"`
-	// Undoes and UndoneBy are the IDs of other changes.
-	Undoes   string `json:"undoes,omitempty"`
+	// Undoes is the ID of the change that this one undoes.
+	Undoes string `json:"undoes,omitempty"`
+	// UndoneBy is the ID of the change that undid this one.
 	UndoneBy string `json:"undoneBy,omitempty"`
 
 	Command string    `json:"command"`
 	Started time.Time `json:"started"`
 	Who     Who       `json:"who"`
 	Where   Where     `json:"where"`
-	// Chain has each step as it was begun.
+	// Chain has the steps that were begun, in order.
 	Chain []Link `json:"chain"`
 
 	Diff []Difference `json:"diff"`
@@ -37,9 +38,9 @@ type Shipment struct {
 	Losses     []string `json:"losses,omitempty"`
 	Prediction *Report  `json:"prediction,omitempty"`
 	Outcome    *Outcome `json:"outcome,omitempty"`
-	// Surprises says where the two differed.
+	// Surprises says where the outcome differed from the prediction.
 	Surprises []string `json:"surprises,omitempty"`
-	// RolledBack has what was written to take the change back unaided.
+	// RolledBack has what the automatic rollback wrote.
 	RolledBack []Change `json:"rolledBack,omitempty"`
 	// Left has what a rollback or an undo could not take back.
 	Left []Leftover `json:"left,omitempty"`
@@ -48,7 +49,7 @@ type Shipment struct {
 // Leftover is a piece of a change that is still in place.
 type Leftover struct {
 	Object kube.Ref `json:"object"`
-	// Field is set if only that much of the object is left, such as spec.replicas.
+	// Field is set if only the change to one field is left, such as spec.replicas.
 	Field  string `json:"field,omitempty"`
 	Reason string `json:"reason"`
 }
@@ -56,7 +57,7 @@ type Leftover struct {
 // State is how far a change has come.
 type State string
 
-// The states. Running is never stored: it is an unfinished change whose process is still there.
+// These are the states. Running is never stored: it is shown for an unfinished change whose process is still alive.
 const (
 	Running     State = "running"
 	Unfinished  State = "unfinished"
@@ -75,36 +76,37 @@ type Who struct {
 	Account string   `json:"account,omitempty"`
 }
 
-// Where is a cluster.
+// Where identifies the cluster that a change was made in.
 type Where struct {
 	Context string `json:"context"`
 	Server  string `json:"server"`
-	// UID is that of Namespace: kube-system, or for a user who may not read that, one that the change is in.
+	// Namespace is kube-system. For a user who may not read that, it is a namespace that the change writes to.
 	Namespace string `json:"namespace,omitempty"`
-	UID       string `json:"uid,omitempty"`
-	// Version is the server's, and Client that of the kubectl in kubedry.
+	// UID is the UID of Namespace. It tells the cluster from another one at the same address.
+	UID string `json:"uid,omitempty"`
+	// Version is the server's version, and Client is the version of the kubectl in kubedry.
 	Version string   `json:"version,omitempty"`
 	Client  string   `json:"client"`
 	Skew    []string `json:"skew,omitempty"`
 }
 
-// Link is a step of the chain: target, check, rehearse, confirm, write, watch, roll-back or verify.
+// Link is one step of shipping a change: target, check, rehearse, confirm, write, watch, roll-back or verify.
 type Link struct {
 	Step string    `json:"step"`
 	At   time.Time `json:"at"`
 	Note string    `json:"note,omitempty"`
 }
 
-// Difference is what is to become of one object.
+// Difference says what a change does to one object.
 type Difference struct {
 	Change
-	// UID is the object's, if it exists.
+	// UID is the object's UID, if the object exists already.
 	UID string `json:"uid,omitempty"`
 	// Text is a unified diff.
 	Text string `json:"text,omitempty"`
-	// GoesWith has what a deletion, or the scale-down of a StatefulSet, takes along.
+	// GoesWith has the other objects that a deletion, or the scale-down of a StatefulSet, deletes.
 	GoesWith []kube.Ref `json:"goesWith,omitempty"`
-	// TakesOver says which fields pass from which other field managers.
+	// TakesOver says which fields the change takes from other field managers.
 	TakesOver []string `json:"takesOver,omitempty"`
 }
 
@@ -112,25 +114,36 @@ type Difference struct {
 type Outcome struct {
 	Watched Duration `json:"watched"`
 	Changes []Change `json:"changes"`
-	// Findings trace to the change. Unrelated ones came meanwhile, and do not.
-	Findings  []Finding  `json:"findings"`
+	// Findings has the findings that were traced to the change.
+	Findings []Finding `json:"findings"`
+	// Unrelated has the findings that appeared meanwhile, and were not traced to the change.
 	Unrelated []Finding  `json:"unrelated,omitempty"`
 	Workloads []Workload `json:"workloads"`
 	Timeline  []Moment   `json:"timeline"`
 	Chart     Chart      `json:"chart,omitzero"`
 }
 
-// Complete returns s as it is stored and shown, with every list present.
+// Complete returns s as it is written in JSON: with its apiVersion, kind and format, and with [] for each empty list.
 func (s Shipment) Complete() Shipment {
-	s.APIVersion, s.Kind, s.Format = APIVersion, "Change", ShipmentFormat
-	if s.Chain, s.Diff = present(s.Chain), present(s.Diff); s.Prediction != nil {
+	s.APIVersion = APIVersion
+	s.Kind = "Change"
+	s.Format = ShipmentFormat
+	s.Chain = nonNil(s.Chain)
+	s.Diff = nonNil(s.Diff)
+	if s.Prediction != nil {
 		s.Prediction = new(s.Prediction.Complete())
 	}
 	if s.Outcome != nil {
-		o := *s.Outcome
-		o.Changes, o.Workloads, o.Timeline = present(o.Changes), present(o.Workloads), present(o.Timeline)
-		o.Findings, o.Unrelated = withEvidence(o.Findings), withEvidence(o.Unrelated)
-		s.Outcome = &o
+		s.Outcome = new(s.Outcome.complete())
 	}
 	return s
+}
+
+func (o Outcome) complete() Outcome {
+	o.Changes = nonNil(o.Changes)
+	o.Findings = completeFindings(o.Findings)
+	o.Unrelated = completeFindings(o.Unrelated)
+	o.Workloads = nonNil(o.Workloads)
+	o.Timeline = nonNil(o.Timeline)
+	return o
 }

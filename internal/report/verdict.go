@@ -10,7 +10,7 @@ import (
 // Code is the kind of a finding.
 type Code string
 
-// The codes that several rules or packages share. docs/findings.md says when each is an error.
+// These are the codes that several rules or packages share. docs/findings.md says when each is an error.
 // A rule may define a code in its own file. rules.Codes lists them all.
 const (
 	Rejected         Code = "Rejected"
@@ -34,7 +34,7 @@ var causesFirst = []Code{
 	DrainBlocked, DataLoss, Collateral, AutoscalerBroken, DeletionStuck, Latent,
 }
 
-// Compare orders codes as a report does. Those that a rule defines for itself come last, by name.
+// Compare orders codes as a report does. Codes that a rule defines for itself come last, by name.
 func (c Code) Compare(other Code) int {
 	rank := func(code Code) int {
 		if i := slices.Index(causesFirst, code); i >= 0 {
@@ -48,7 +48,7 @@ func (c Code) Compare(other Code) int {
 // Severity is how much a finding counts.
 type Severity string
 
-// The severities.
+// These are the severities.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"
@@ -57,7 +57,7 @@ const (
 // Verdict is the answer to a rehearsal.
 type Verdict string
 
-// The verdicts.
+// These are the verdicts.
 const (
 	Safe    Verdict = "safe"
 	Unsafe  Verdict = "unsafe"
@@ -86,7 +86,7 @@ func ParseAllowance(text string, codes []Code) (Allowance, error) {
 	return Allowance{Code: Code(code), Path: path}, nil
 }
 
-// Policy is what decides a verdict.
+// Policy has the user's choices that decide a verdict.
 type Policy struct {
 	// FailOn is the least severity that makes a change unsafe.
 	FailOn Severity
