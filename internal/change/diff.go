@@ -75,8 +75,8 @@ func maskContents(before, after map[string]any, secret bool) Masker {
 	return known.MaskValues
 }
 
-// mostDiffed is how much text the diffs of one report have in all.
-const mostDiffed = 1 << 20
+// maxDiffBytes is how much text the diffs of one report have in all.
+const maxDiffBytes = 1 << 20
 
 // Differences returns each change with its diff: from before the command's first write to the object, to after its last.
 func (r Record) Differences() []report.Difference {
@@ -89,7 +89,7 @@ func (r Record) Differences() []report.Difference {
 		}
 	}
 	var all []report.Difference
-	room := mostDiffed
+	room := maxDiffBytes
 	for _, c := range r.Changes() {
 		d := report.Difference{Change: c}
 		if q, ok := first[c.Object]; ok && room > 0 && q.Action == c.Action {

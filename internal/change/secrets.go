@@ -56,11 +56,11 @@ func (r *Recorder) learn(resource schema.GroupResource, bodies ...[]byte) {
 	}
 }
 
-// Cleaner returns a function that makes a command's and the server's messages fit to show.
+// MessageMasker returns a function that makes a command's and the server's messages fit to show.
 // It is Masker if any request was about Secrets, and otherwise ValueMasker.
-func (r *Recorder) Cleaner() Masker {
+func (r *Recorder) MessageMasker() Masker {
 	if r.TouchedSecrets() {
-		return r.Masker()
+		return r.StrictMasker()
 	}
 	return r.ValueMasker()
 }
@@ -70,7 +70,7 @@ func (r *Recorder) Cleaner() Masker {
 func (r *Recorder) ValueMasker() func(string) string { return r.known.MaskValues }
 
 // Masker is ValueMasker, and also masks each object that a message repeats, since that may be a Secret.
-func (r *Recorder) Masker() func(string) string { return withEchoes(r.ValueMasker()) }
+func (r *Recorder) StrictMasker() func(string) string { return withEchoes(r.ValueMasker()) }
 
 // MaskerOf is Masker for the values of those Secrets, decoded from JSON.
 func MaskerOf(secrets ...any) func(string) string {

@@ -84,7 +84,7 @@ func (s *shipment) dryRunCommand(ctx context.Context, command kubectl.Invocation
 		return nil, s.whyDryRunFailed(ctx, run)
 	}
 	for _, warning := range s.cluster.takeWarnings() {
-		note := "The server warns: " + run.Clean(warning)
+		note := "The server warns: " + run.MaskMessage(warning)
 		s.Notes = append(s.Notes, note)
 		if s.WarningsAsErrors {
 			return nil, stopError{reason: note + ", and --warnings-as-errors is set."}
@@ -101,7 +101,7 @@ func (s *shipment) whyDryRunFailed(ctx context.Context, run *kubectl.Run) error 
 	if err := run.UsageError(); err != nil {
 		return err
 	}
-	return stopError{reason: "The dry run is refused:\n" + strings.TrimSpace(run.Complaints())}
+	return stopError{reason: "The dry run is refused:\n" + strings.TrimSpace(run.ErrorOutput())}
 }
 
 // draftDrain finds the pods that are to move, and asks the server about each eviction.

@@ -158,7 +158,7 @@ func (r *faultRun) Poll() change.Activity {
 
 func (r *faultRun) Record() change.Record {
 	running := r.Running()
-	record := change.NewRecord(r.intent, r.recorder.Requests(r.recorder.Masker())...)
+	record := change.NewRecord(r.intent, r.recorder.Requests(r.recorder.StrictMasker())...)
 	record.Running = running
 	return record
 }

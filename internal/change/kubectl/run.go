@@ -94,7 +94,7 @@ func execute(root *cobra.Command) (failure string) {
 // Record returns what the command has asked for so far. It holds no Secret's value.
 func (r *Run) Record() change.Record {
 	running := r.Running()
-	clean := r.cleaner()
+	clean := r.masker()
 	record := change.NewRecord(r.invocation.Intent(), r.recorder.Requests(clean)...)
 	record.Running = running
 	if err := r.Err(); !running && err != nil {
@@ -117,16 +117,16 @@ func (r *Run) Output() string {
 	} else if stdout != "" {
 		stdout = strings.TrimSuffix(stdout, "\n") + "\n"
 	}
-	return credential.MaskText(r.recorder.ValueMasker()(stdout)) + r.Complaints()
+	return credential.MaskText(r.recorder.ValueMasker()(stdout)) + r.ErrorOutput()
 }
 
-// Complaints returns the part of that which went to standard error.
-func (r *Run) Complaints() string {
-	return eachOnce(r.Clean(r.stderr.String()) + "\n" + credential.MaskText(r.Record().Failure))
+// ErrorOutput returns the part of that which went to standard error.
+func (r *Run) ErrorOutput() string {
+	return eachOnce(r.MaskMessage(r.stderr.String()) + "\n" + credential.MaskText(r.Record().Failure))
 }
 
 // Clean makes a message about the command fit to show.
-func (r *Run) Clean(message string) string { return credential.MaskText(r.cleaner()(message)) }
+func (r *Run) MaskMessage(message string) string { return credential.MaskText(r.masker()(message)) }
 
 func eachOnce(text string) string {
 	var out strings.Builder

@@ -21,8 +21,8 @@ func (r *Run) hideInput() {
 	r.recorder.Hide(credential.DistinctiveIn(words)...)
 }
 
-// cleaner returns a function that makes kubectl's and the server's messages fit to show.
-func (r *Run) cleaner() func(string) string {
+// masker returns a function that makes kubectl's and the server's messages fit to show.
+func (r *Run) masker() func(string) string {
 	masker := r.recorder.ValueMasker()
 	if r.touchesSecrets() {
 		for _, f := range r.invocation.Flags {
@@ -32,7 +32,7 @@ func (r *Run) cleaner() func(string) string {
 			}
 			r.recorder.Hide(value)
 		}
-		masker = r.recorder.Masker()
+		masker = r.recorder.StrictMasker()
 	}
 	return func(text string) string { return masker(r.names.Replace(text)) }
 }

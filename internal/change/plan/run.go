@@ -179,7 +179,7 @@ func (r *Run) Abandon() { r.cancel() }
 
 // Record returns the requests that the run has made so far, and its status.
 func (r *Run) Record() change.Record {
-	clean := r.recorder.Cleaner()
+	clean := r.recorder.MessageMasker()
 	status := change.Status{Running: r.Running(), Awaits: r.awaits()}
 	record := change.NewRecord(r.plan.Intent, r.recorder.Requests(clean)...)
 	record.Status = status

@@ -175,7 +175,7 @@ func (r *run) Abandon() { r.process.Stop() }
 
 func (r *run) Record() change.Record {
 	exit := r.process.Exit()
-	mask := r.recorder.Cleaner()
+	mask := r.recorder.MessageMasker()
 	requests := kube.Filter(r.recorder.Requests(mask), func(q change.Request) bool { return !isHelmBookkeeping(q) })
 	record := change.NewRecord(r.intent(), requests...)
 	record.Running = exit == nil

@@ -76,7 +76,7 @@ func (p *Program) Run(ctx context.Context, api twin.Endpoint, dir string) (twin.
 	if err != nil {
 		return twin.ProgramExit{}, err
 	}
-	path, release, err := unwritable(dir, config)
+	path, release, err := readOnlyFile(dir, config)
 	if err != nil {
 		return twin.ProgramExit{}, fmt.Errorf("making the kubeconfig: %w", err)
 	}

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unwritable returns the path of a file with data that not even root can change
+// readOnlyFile returns the path of a file with data that not even root can change
 // or replace: a sealed file in memory. Tools such as aws eks update-kubeconfig
 // would otherwise put a real cluster in the twin's place.
-func unwritable(_ string, data []byte) (path string, release func(), err error) {
+func readOnlyFile(_ string, data []byte) (path string, release func(), err error) {
 	fd, err := unix.MemfdCreate("kubeconfig", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return "", nil, err

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// unwritable returns the path of a read-only file with data, in a read-only directory below dir.
-func unwritable(dir string, data []byte) (path string, release func(), err error) {
+// readOnlyFile returns the path of a read-only file with data, in a read-only directory below dir.
+func readOnlyFile(dir string, data []byte) (path string, release func(), err error) {
 	if dir, err = os.MkdirTemp(dir, "kubeconfig"); err != nil {
 		return "", nil, err
 	}
