@@ -18,55 +18,62 @@ import (
 	"github.com/kubedry/kubedry/internal/report"
 )
 
-// Content returns a copy of what people set in o: all but its status and the metadata that the server and controllers keep.
+// serverMetadata has the fields of an object's metadata that the API server sets.
+var serverMetadata = []string{
+	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	"managedFields", "selfLink",
+}
+
+// Content returns a copy of what users set in an object, or nil for a nil object. It leaves out the metadata that
+// the server and the controllers keep, and the status unless that is the subresource.
 func Content(o *unstructured.Unstructured, subresource string) map[string]any {
 	if o == nil {
 		return nil
 	}
 	content := o.DeepCopy().Object
-	for _, field := range []string{
-		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
-	} {
+	for _, field := range serverMetadata {
 		unstructured.RemoveNestedField(content, "metadata", field)
 	}
-	for _, counter := range []string{appsv1.DeprecatedTemplateGeneration, deploymentutil.RevisionAnnotation} {
-		unstructured.RemoveNestedField(content, "metadata", "annotations", counter)
-	}
-	if len(ValuesAt(content, "metadata", "annotations")) == 0 {
-		unstructured.RemoveNestedField(content, "metadata", "annotations")
-	}
+	removeAnnotations(content, appsv1.DeprecatedTemplateGeneration, deploymentutil.RevisionAnnotation)
 	if subresource != "status" {
 		delete(content, "status")
 	}
-	if subresource == "scale" { // a Scale leaves out a zero
+	if subresource == "scale" { // the JSON of a Scale omits zero replicas
 		replicas, _, _ := unstructured.NestedInt64(content, "spec", "replicas")
 		content["spec"] = map[string]any{"replicas": replicas}
 	}
 	return content
 }
 
+// removeAnnotations removes annotations, and their map too if it is then empty.
+func removeAnnotations(content map[string]any, keys ...string) {
+	annotations := ValuesAt(content, "metadata", "annotations")
+	for _, key := range keys {
+		delete(annotations, key)
+	}
+	if len(annotations) == 0 {
+		unstructured.RemoveNestedField(content, "metadata", "annotations")
+	}
+}
+
 // Diff returns a unified diff of two contents as YAML, in which a Secret has no values and other credentials
 // are masked. It alters both contents.
 func Diff(before, after map[string]any, secret bool) string {
 	maskRepeats := maskContents(before, after, secret)
-	diff := difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}
+	diff := difflib.UnifiedDiff{A: yamlLines(before), B: yamlLines(after), Context: 3}
 	text, _ := difflib.GetUnifiedDiffString(diff) // writing to memory cannot fail
 	return maskRepeats(text)
 }
 
-// maskContents replaces the credentials in two contents of one object, and leaves it to be seen which have changed.
+// maskContents replaces the credentials in two contents of one object with masks that show which have changed.
 // A password may be repeated where nothing says that it is one. The Masker that is returned hides those repeats.
 func maskContents(before, after map[string]any, secret bool) Masker {
-	for _, content := range []map[string]any{before, after} {
-		unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-		if len(ValuesAt(content, "metadata", "annotations")) == 0 {
-			unstructured.RemoveNestedField(content, "metadata", "annotations")
-		}
-	}
+	removeAnnotations(before, corev1.LastAppliedConfigAnnotation)
+	removeAnnotations(after, corev1.LastAppliedConfigAnnotation)
 	if secret {
 		// Many tools keep a copy of the values in an annotation.
 		for _, field := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
-			mask(ValuesAt(before, field...), ValuesAt(after, field...))
+			maskAllValues(ValuesAt(before, field...), ValuesAt(after, field...))
 		}
 	}
 	var known credential.Known
@@ -75,26 +82,22 @@ func maskContents(before, after map[string]any, secret bool) Masker {
 	return known.MaskValues
 }
 
-// maxDiffBytes is how much text the diffs of one report have in all.
+// maxDiffBytes is how much text the diffs of one report may have in all.
 const maxDiffBytes = 1 << 20
 
-// Differences returns each change with its diff: from before the command's first write to the object, to after its last.
+// Differences returns each change with its diff, which goes from before the first write to the object to after the
+// last. Once the diffs have reached maxDiffBytes, the remaining changes have none.
 func (r Record) Differences() []report.Difference {
-	first, last := map[kube.Ref]Request{}, map[kube.Ref]Request{}
-	for _, q := range r.requests {
-		if began, ok := first[q.Object]; q.after != nil && (!ok || began.Subresource == q.Subresource) {
-			if last[q.Object] = q; !ok {
-				first[q.Object] = q
-			}
-		}
-	}
+	writes := r.netWrites()
 	var all []report.Difference
 	room := maxDiffBytes
 	for _, c := range r.Changes() {
 		d := report.Difference{Change: c}
-		if q, ok := first[c.Object]; ok && room > 0 && q.Action == c.Action {
-			text := q.masked(Diff(q.content(q.before), q.content(last[c.Object].after), q.Resource == secrets))
-			if room -= len(text); room >= 0 {
+		q, found := writes[c.Object]
+		if found && q.Action == c.Action && room > 0 {
+			text := q.masked(Diff(q.content(q.before), q.content(q.after), q.Resource == secrets))
+			room -= len(text)
+			if room >= 0 {
 				d.Text = text
 			}
 		}
@@ -103,9 +106,29 @@ func (r Record) Differences() []report.Difference {
 	return all
 }
 
+// netWrites returns the first creation or update of each object, with the object as the last one left it.
+// It passes over later writes to another subresource, whose objects cannot be compared with the first.
+func (r Record) netWrites() map[kube.Ref]Request {
+	writes := map[kube.Ref]Request{}
+	for _, q := range r.requests {
+		if q.after == nil {
+			continue
+		}
+		first, found := writes[q.Object]
+		if !found {
+			writes[q.Object] = q
+		} else if first.Subresource == q.Subresource {
+			first.after = q.after
+			writes[q.Object] = first
+		}
+	}
+	return writes
+}
+
+// content returns the Content of q.before or q.after, or nil if the request has no such object.
 func (q Request) content(body []byte) map[string]any {
 	var object map[string]any
-	if utiljson.Unmarshal(body, &object) != nil || object == nil { // there was none
+	if utiljson.Unmarshal(body, &object) != nil || object == nil {
 		return nil
 	}
 	return Content(&unstructured.Unstructured{Object: object}, q.Subresource)
@@ -118,8 +141,8 @@ func ValuesAt(content map[string]any, field ...string) map[string]any {
 	return values
 }
 
-// mask replaces all values, and leaves it to be seen which have changed.
-func mask(before, after map[string]any) {
+// maskAllValues replaces every value of two maps with a mask that shows whether it has changed.
+func maskAllValues(before, after map[string]any) {
 	for key, value := range after {
 		if old, had := before[key]; had && !reflect.DeepEqual(old, value) {
 			after[key] = credential.ChangedMask
@@ -132,16 +155,20 @@ func mask(before, after map[string]any) {
 	}
 }
 
-// maskCredentials replaces those outside Secrets, and leaves it to be seen which have changed.
+// maskCredentials replaces each credential that is recognizable as one with a mask that shows whether it has changed.
 func maskCredentials(before, after map[string]any) {
-	old, now := credentialsByPath(before), credentialsByPath(after)
+	oldValues := credentialsByPath(before)
+	newValues := credentialsByPath(after)
 	credential.Replace(before, func(credential.Found) string { return credential.Mask })
-	passed := map[string]int{}
+	// One field may hold several credentials, as a configuration file does. Two of them may even change places.
+	nextIndex := map[string]int{}
 	credential.Replace(after, func(found credential.Found) string {
-		was, i := old[found.Path], passed[found.Path]
-		passed[found.Path]++
-		// One field may hold several, as a configuration file does. Two of them may even change places.
-		if len(was) == len(now[found.Path]) && was[i] != found.Value || len(was) > 0 && !slices.Contains(was, found.Value) {
+		old := oldValues[found.Path]
+		i := nextIndex[found.Path]
+		nextIndex[found.Path]++
+		differsInPlace := len(old) == len(newValues[found.Path]) && old[i] != found.Value
+		isNewValue := len(old) > 0 && !slices.Contains(old, found.Value)
+		if differsInPlace || isNewValue {
 			return credential.ChangedMask
 		}
 		return credential.Mask
@@ -156,7 +183,7 @@ func credentialsByPath(content map[string]any) map[string][]string {
 	return values
 }
 
-func lines(content map[string]any) []string {
+func yamlLines(content map[string]any) []string {
 	if content == nil {
 		return nil
 	}

@@ -9,11 +9,17 @@ import (
 
 func TestADiffShowsThatACredentialChangedAndNotWhatItIs(t *testing.T) {
 	for _, c := range []struct{ before, after, want string }{
-		{`{url: "redis://:old@a"}`, `{url: "redis://:new@a"}`, "-url: redis://:MASKED@a\n+url: redis://:MASKED (changed)@a\n"},
+		{
+			`{url: "redis://:old@a"}`, `{url: "redis://:new@a"}`,
+			"-url: redis://:MASKED@a\n+url: redis://:MASKED (changed)@a\n",
+		},
 		{`{url: "redis://:same@a"}`, `{url: "redis://:same@b"}`, "-url: redis://:MASKED@a\n+url: redis://:MASKED@b\n"},
 		{`{password: same}`, `{password: same}`, ""},
 		{`{env: [{name: TOKEN, value: same}]}`, `{env: [{name: A}, {name: TOKEN, value: same}]}`, "+- name: A\n"},
-		{`{args: [--token=a, --password=b]}`, `{args: [--token=b, --password=a]}`, "-- --token=MASKED\n-- --password=MASKED\n+- --token=MASKED (changed)\n+- --password=MASKED (changed)\n"},
+		{
+			`{args: [--token=a, --password=b]}`, `{args: [--token=b, --password=a]}`,
+			"-- --token=MASKED\n-- --password=MASKED\n+- --token=MASKED (changed)\n+- --password=MASKED (changed)\n",
+		},
 		{`{password: canary-42}`, `{password: canary-42, args: [canary-42]}`, "+args:\n+- MASKED\n"},
 	} {
 		var before, after map[string]any

@@ -17,9 +17,12 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-var requestInfo = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+var requestInfo = request.RequestInfoFactory{
+	APIPrefixes:          sets.NewString("api", "apis"),
+	GrouplessAPIPrefixes: sets.NewString("api"),
+}
 
-// Describe reads a request as the API server does.
+// Describe returns a request's verb, resource, namespace and name, as the API server reads them.
 func Describe(req *http.Request) (*request.RequestInfo, error) {
 	return requestInfo.NewRequestInfo(req)
 }
@@ -27,7 +30,7 @@ func Describe(req *http.Request) (*request.RequestInfo, error) {
 // Kinds knows the kind of each of a cluster's resources.
 type Kinds struct{ mapper meta.ResettableRESTMapper }
 
-// NewKinds returns those of the cluster of config, which is asked when they are first needed.
+// NewKinds returns the Kinds of the cluster of config. It reads the cluster's discovery only when that is first needed.
 func NewKinds(config *rest.Config) (Kinds, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
@@ -36,7 +39,9 @@ func NewKinds(config *rest.Config) (Kinds, error) {
 	return Kinds{restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client))}, nil
 }
 
-// ObjectOf names what a request is about. If its resource is known to be served, one that is new is looked up.
+// ObjectOf returns the object that a request is about. If the kind is not known, the resource's name stands in for it.
+// served says that the server has accepted the request. Discovery is then read again for an unknown resource,
+// since its CustomResourceDefinition may be new.
 func (k Kinds) ObjectOf(info *request.RequestInfo, served bool) kube.Ref {
 	resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
 	kind, err := k.mapper.KindFor(resource)
@@ -44,9 +49,9 @@ func (k Kinds) ObjectOf(info *request.RequestInfo, served bool) kube.Ref {
 		k.mapper.Reset()
 		kind, _ = k.mapper.KindFor(resource)
 	}
-	object := kube.Ref{Group: info.APIGroup, Kind: cmp.Or(kind.Kind, info.Resource), Namespace: info.Namespace, Name: info.Name}
+	object := kube.Kind{Group: info.APIGroup, Kind: cmp.Or(kind.Kind, info.Resource)}.Named(info.Namespace, info.Name)
 	if resource.GroupResource() == corev1.Resource("namespaces") {
-		object.Namespace = ""
+		object.Namespace = "" // RequestInfo gives a Namespace its own name as its namespace
 	}
 	return object
 }

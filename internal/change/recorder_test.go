@@ -28,22 +28,25 @@ func serveConfigMaps(w http.ResponseWriter, r *http.Request) {
 	case "/api/v1":
 		fmt.Fprint(w, `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true}]}`)
 	default:
-		fmt.Fprint(w, `{"items":[{"metadata":{"namespace":"shop","name":"a"}},{"metadata":{"namespace":"shop","name":"b"}}]}`)
+		fmt.Fprint(w, `{"items":[{"metadata":{"namespace":"shop","name":"a"}},`+
+			`{"metadata":{"namespace":"shop","name":"b"}}]}`)
 	}
 }
 
 func TestDeleteCollectionIsADeletionOfEachObject(t *testing.T) {
-	config := &rest.Config{Host: "https://twin.invalid", Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+	transport := kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		response := httptest.NewRecorder()
 		serveConfigMaps(response, r)
 		return response.Result(), nil
-	})}
+	})
+	config := &rest.Config{Host: "https://twin.invalid", Transport: transport}
 	recorder, err := NewRecorder(config)
 	if err != nil {
 		t.Fatal(err)
 	}
 	config = rest.CopyConfig(config)
-	config.Transport, config.ContentType = recorder, runtime.ContentTypeProtobuf
+	config.Transport = recorder
+	config.ContentType = runtime.ContentTypeProtobuf
 	client := kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps("shop")
 	changesAfter := func(options metav1.DeleteOptions) []report.Change {
 		if err := client.DeleteCollection(t.Context(), options, metav1.ListOptions{}); err != nil {

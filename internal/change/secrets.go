@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // Masker returns a text with credentials hidden.
@@ -19,30 +19,33 @@ type Masker func(text string) string
 
 var secrets = corev1.Resource("secrets")
 
-// echo matches where kubectl and the API server repeat a whole object or
-// patch, or a value of the wrong type.
-var echo = regexp.MustCompile(`(\{\\*"|\[\{|map\[).*[}\]]|\{Value:[^}]*\}`)
+// quotedObject matches where a message of kubectl or the API server repeats a whole object, a patch, or a value of
+// the wrong type.
+var quotedObject = regexp.MustCompile(`(\{\\*"|\[\{|map\[).*[}\]]|\{Value:[^}]*\}`)
 
 // TouchedSecrets reports whether any request was about Secrets.
 func (r *Recorder) TouchedSecrets() bool {
 	return r.saw(func(q Request) bool { return q.Resource == secrets })
 }
 
-// Hide has values masked as if they had gone by in a request.
+// Hide adds values to those that the recorder's maskers hide, as if they had been in a request.
 func (r *Recorder) Hide(values ...string) {
-	values = slices.DeleteFunc(slices.Clone(values), isPlaceholder)
-	if r.known.Add(values...); r.OnHide != nil && len(values) > 0 {
+	values = withoutPlaceholders(values)
+	r.known.Add(values...)
+	if r.OnHide != nil && len(values) > 0 {
 		r.OnHide(values)
 	}
 }
 
-func isPlaceholder(value string) bool {
+// withoutPlaceholders leaves out the value that a snapshot has in place of each Secret's own. That is no secret.
+func withoutPlaceholders(values []string) []string {
 	plain := snapshot.Placeholder("")
-	return value == string(plain) || value == base64.StdEncoding.EncodeToString(plain)
+	encoded := base64.StdEncoding.EncodeToString(plain)
+	return kube.Filter(values, func(value string) bool { return value != string(plain) && value != encoded })
 }
 
-// learn hides the credentials in the bodies of a request, and all values if it is about Secrets.
-func (r *Recorder) learn(resource schema.GroupResource, bodies ...[]byte) {
+// learnCredentials hides the credentials in the bodies of a request. If it is about Secrets, it hides all values.
+func (r *Recorder) learnCredentials(resource schema.GroupResource, bodies ...[]byte) {
 	for _, body := range bodies {
 		var document any
 		if json.Unmarshal(body, &document) != nil {
@@ -56,8 +59,15 @@ func (r *Recorder) learn(resource schema.GroupResource, bodies ...[]byte) {
 	}
 }
 
-// MessageMasker returns a function that makes a command's and the server's messages fit to show.
-// It is Masker if any request was about Secrets, and otherwise ValueMasker.
+// ValueMasker returns a Masker for the credentials and the values of Secrets that the recorder has seen.
+// It hides no other credential. Package render does that, for a whole report.
+func (r *Recorder) ValueMasker() Masker { return r.known.MaskValues }
+
+// StrictMasker is like ValueMasker, but also hides each object that a message quotes, since that may be a Secret.
+func (r *Recorder) StrictMasker() Masker { return alsoMaskingObjects(r.ValueMasker()) }
+
+// MessageMasker returns the Masker for the messages of a command and of the server.
+// That is StrictMasker if any request so far was about Secrets, and otherwise ValueMasker.
 func (r *Recorder) MessageMasker() Masker {
 	if r.TouchedSecrets() {
 		return r.StrictMasker()
@@ -65,25 +75,19 @@ func (r *Recorder) MessageMasker() Masker {
 	return r.ValueMasker()
 }
 
-// ValueMasker returns a function that masks the credentials and the values of Secrets that have gone by, and no others.
-// Those are left to package publish, which masks a whole report.
-func (r *Recorder) ValueMasker() func(string) string { return r.known.MaskValues }
-
-// Masker is ValueMasker, and also masks each object that a message repeats, since that may be a Secret.
-func (r *Recorder) StrictMasker() func(string) string { return withEchoes(r.ValueMasker()) }
-
-// MaskerOf is Masker for the values of those Secrets, decoded from JSON.
-func MaskerOf(secrets ...any) func(string) string {
+// MaskerOf is like Recorder.StrictMasker, for the values of the given Secrets, each decoded from JSON.
+func MaskerOf(secrets ...any) Masker {
 	var known credential.Known
-	known.Add(slices.DeleteFunc(secretValuesIn(secrets, false), isPlaceholder)...)
-	return withEchoes(known.MaskValues)
+	known.Add(withoutPlaceholders(secretValuesIn(secrets, false))...)
+	return alsoMaskingObjects(known.MaskValues)
 }
 
-func withEchoes(values func(string) string) func(string) string {
-	return func(text string) string { return values(echo.ReplaceAllString(text, credential.Mask)) }
+func alsoMaskingObjects(maskValues Masker) Masker {
+	return func(text string) string { return maskValues(quotedObject.ReplaceAllString(text, credential.Mask)) }
 }
 
-// secretValuesIn returns the values in a Secret, a list of them or a patch to one, decoded from JSON.
+// secretValuesIn returns the values in a Secret, a list of Secrets or a patch to one, decoded from JSON.
+// It returns a value in base64 both as it is and decoded. isValue is set below a field that holds values.
 func secretValuesIn(document any, isValue bool) []string {
 	var values []string
 	switch d := document.(type) {
@@ -94,7 +98,7 @@ func secretValuesIn(document any, isValue bool) []string {
 				values = append(values, string(plain))
 			}
 		}
-	case float64: // someone left the quotes off
+	case float64: // the manifest has a number where a string belongs
 		if isValue {
 			values = append(values, strconv.FormatFloat(d, 'f', -1, 64))
 		}
@@ -104,7 +108,8 @@ func secretValuesIn(document any, isValue bool) []string {
 		}
 	case map[string]any:
 		for key, item := range d {
-			values = append(values, secretValuesIn(item, isValue || key == "data" || key == "stringData" || key == "value")...)
+			holdsValues := key == "data" || key == "stringData" || key == "value" // the last is in a JSON patch
+			values = append(values, secretValuesIn(item, isValue || holdsValues)...)
 		}
 	}
 	return values

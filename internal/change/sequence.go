@@ -89,10 +89,11 @@ func (r *SequenceRun) proceed(ctx context.Context, first Run) error {
 		if !r.finish(ctx, current) {
 			return nil
 		}
-		var err error
-		if current, err = r.begin(ctx, next); err != nil {
+		run, err := r.begin(ctx, next)
+		if err != nil {
 			return err
 		}
+		current = run
 	}
 	r.finish(ctx, current)
 	return nil

@@ -41,8 +41,9 @@ func (r *Run) Poll() change.Activity {
 
 // Result implements change.Run.
 func (r *Run) Result() change.Result {
+	maskValues := r.recorder.ValueMasker()
 	return change.Result{
-		Command: r.recorder.ValueMasker()(r.invocation.Display),
+		Command: maskValues(r.invocation.Display),
 		Output:  r.Output(),
 		Err:     r.UsageError(),
 		Drain:   r.invocation.Drain(),

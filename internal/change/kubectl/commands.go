@@ -31,6 +31,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 )
 
+// changingCommands returns kubectl's own commands that change a cluster.
 func changingCommands(getter genericclioptions.RESTClientGetter, streams genericiooptions.IOStreams) []*cobra.Command {
 	f := cmdutil.NewFactory(cmdutil.NewMatchVersionFlags(getter))
 	return []*cobra.Command{
@@ -57,29 +58,34 @@ func changingCommands(getter genericclioptions.RESTClientGetter, streams generic
 // notChanges has the subcommands that only read, or that need an editor.
 var notChanges = []string{"view-last-applied", "edit-last-applied", "history", "status", "token"}
 
-// Commands returns kubectl's changing commands, with their flags and help, for
-// a program called name. Running one does nothing but hand what was typed to do.
-// Their completions read the current context, and are for the caller to replace.
-func Commands(name string, do func(*cobra.Command, Line) error) []*cobra.Command {
+// Handler is called in place of a kubectl command, with the line that was typed.
+type Handler func(*cobra.Command, Line) error
+
+// Commands returns kubectl's changing commands, with their flags and help, for a program with that name.
+// Running one only checks the line and calls handle.
+// Their shell completions read the current context, so the caller must replace them.
+func Commands(name string, handle Handler) []*cobra.Command {
 	commands := changingCommands(genericclioptions.NewConfigFlags(false), genericiooptions.IOStreams{})
 	for _, c := range commands {
-		intercept(c, nil, name, do)
+		intercept(c, nil, name, handle)
 	}
 	return commands
 }
 
-func intercept(c *cobra.Command, parents []string, name string, do func(*cobra.Command, Line) error) {
+// intercept makes a command and its subcommands call handle in place of kubectl's code.
+func intercept(c *cobra.Command, parents []string, name string, handle Handler) {
 	line := Line{Path: append(slices.Clone(parents), c.Name())}
 	for _, sub := range c.Commands() {
-		intercept(sub, line.Path, name, do)
+		intercept(sub, line.Path, name, handle)
 	}
-	c.Flags().VisitAll(func(f *pflag.Flag) { f.Value = noted{f.Value, f.Name, &line.Flags} })
+	c.Flags().VisitAll(func(f *pflag.Flag) { f.Value = recordedFlag{f.Value, f.Name, &line.Flags} })
 	c.Hidden = slices.Contains(notChanges, c.Name())
 	c.Example = strings.ReplaceAll(c.Example, "kubectl ", name+" ")
 	if c.Example == "" && c.HasSubCommands() {
 		c.Example = c.Commands()[0].Example
 	}
-	c.Run, c.RunE = nil, func(c *cobra.Command, args []string) error {
+	c.Run = nil
+	c.RunE = func(c *cobra.Command, args []string) error {
 		line.Args = args
 		if dash := c.ArgsLenAtDash(); dash >= 0 {
 			line.Args = slices.Insert(slices.Clone(args), dash, "--")
@@ -87,18 +93,18 @@ func intercept(c *cobra.Command, parents []string, name string, do func(*cobra.C
 		if err := line.check(c); err != nil {
 			return err
 		}
-		return do(c, line)
+		return handle(c, line)
 	}
 }
 
-// noted is a flag that keeps each value as typed, so that it can be given again.
-type noted struct {
+// recordedFlag is a flag that keeps each value as it was typed, so that kubectl can be given it again in the twin.
+type recordedFlag struct {
 	pflag.Value
 	name  string
 	flags *[]Flag
 }
 
-func (n noted) Set(value string) error {
-	*n.flags = append(*n.flags, Flag{Name: n.name, Value: value})
-	return n.Value.Set(value)
+func (f recordedFlag) Set(value string) error {
+	*f.flags = append(*f.flags, Flag{Name: f.name, Value: value})
+	return f.Value.Set(value)
 }

@@ -69,7 +69,7 @@ func (l Line) Drain() *change.Drain {
 	return options
 }
 
-// Drain offers kubectl's own drain logic in pieces.
+// Drain offers the steps of kubectl's own drain one by one: for ship, and to explain a drain that does not finish.
 type Drain struct {
 	// asTyped has the user's flags, and forced has every override as well.
 	asTyped, forced drain.Helper
@@ -202,7 +202,7 @@ func (w lineWriter) Write(line []byte) (int, error) {
 func (d *Drain) Force(ctx context.Context, node string) {
 	helper := d.forced
 	helper.Ctx = ctx
-	_ = helper.DeleteOrEvictPods(d.forcedPods(node)) // Remaining tells how it went
+	_ = helper.DeleteOrEvictPods(d.forcedPods(node)) // the caller asks Remaining what is left
 }
 
 // forcedPods returns the pods that a drain with every override takes from node.

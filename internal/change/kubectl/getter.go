@@ -10,38 +10,48 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// getter gives kubectl one cluster. It reads no kubeconfig and keeps no cache on disk.
-type getter struct {
+// clientGetter is a genericclioptions.RESTClientGetter for one cluster.
+// It reads no kubeconfig and keeps no cache on disk.
+type clientGetter struct {
 	config *rest.Config
-	// namespace was given with the command, and fallback is the context's.
-	namespace, fallback string
-	discovery           discovery.CachedDiscoveryInterface
-	mapper              meta.RESTMapper
+	// namespace is the value of -n, and defaultNamespace stands for the namespace of a kubeconfig's context.
+	namespace, defaultNamespace string
+	discovery                   discovery.CachedDiscoveryInterface
+	mapper                      meta.RESTMapper
 }
 
-func newGetter(config *rest.Config, namespace, fallback string) (*getter, error) {
+func newClientGetter(config *rest.Config, namespace, defaultNamespace string) (*clientGetter, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	cached := memory.NewMemCacheClient(client)
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, func(string) {})
-	return &getter{config: config, namespace: namespace, fallback: fallback, discovery: cached, mapper: mapper}, nil
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(cached)
+	return &clientGetter{
+		config:           config,
+		namespace:        namespace,
+		defaultNamespace: defaultNamespace,
+		discovery:        cached,
+		mapper:           restmapper.NewShortcutExpander(mapper, cached, func(string) {}),
+	}, nil
 }
 
-func (g *getter) ToRESTConfig() (*rest.Config, error)    { return rest.CopyConfig(g.config), nil }
-func (g *getter) ToRESTMapper() (meta.RESTMapper, error) { return g.mapper, nil }
+func (g *clientGetter) ToRESTConfig() (*rest.Config, error)    { return rest.CopyConfig(g.config), nil }
+func (g *clientGetter) ToRESTMapper() (meta.RESTMapper, error) { return g.mapper, nil }
 
-func (g *getter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+func (g *clientGetter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
 	return g.discovery, nil
 }
 
 // ToRawKubeConfigLoader is how kubectl learns the namespace, and whether it was given.
-func (g *getter) ToRawKubeConfigLoader() clientcmd.ClientConfig {
-	return clientcmd.NewDefaultClientConfig(clientcmdapi.Config{
-		CurrentContext: "twin", Contexts: map[string]*clientcmdapi.Context{"twin": {Namespace: g.fallback}},
-	}, &clientcmd.ConfigOverrides{
+func (g *clientGetter) ToRawKubeConfigLoader() clientcmd.ClientConfig {
+	kubeconfig := clientcmdapi.Config{
+		CurrentContext: "twin",
+		Contexts:       map[string]*clientcmdapi.Context{"twin": {Namespace: g.defaultNamespace}},
+	}
+	overrides := &clientcmd.ConfigOverrides{
 		ClusterInfo: clientcmdapi.Cluster{Server: g.config.Host},
 		Context:     clientcmdapi.Context{Namespace: g.namespace},
-	})
+	}
+	return clientcmd.NewDefaultClientConfig(kubeconfig, overrides)
 }

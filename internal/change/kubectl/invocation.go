@@ -14,23 +14,25 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // Invocation is a Line together with all the input that it names, so that it
 // can run in another process, and more than once.
 type Invocation struct {
-	// Line has each file that was read in place of the flag that named it.
+	// Line has the content of each input file in the flag that named the file.
 	Line
 	// Display is the line as typed, with the values of Secrets masked.
 	Display string
-	Stdin   []byte
-	// Manifests has its files as they were read. They stay in this process.
+	// Stdin is the standard input of a command that reads variables from it.
+	Stdin []byte
+	// Manifests has the files of -f and -k as they were read. They are not sent to the twin's process.
 	Manifests []manifest.File `json:"-"`
-	// DefaultNamespace is for what names none, if that is not "default".
+	// DefaultNamespace is the namespace of objects that name none. If it is empty, that is "default".
 	DefaultNamespace string
-	// Namespaces has those that the input names.
+	// Namespaces has the namespace of each object in the manifests.
 	Namespaces []string
-	// As is who the command runs as, if not the administrator.
+	// As is the user that the command impersonates, if any.
 	As               rest.ImpersonationConfig
 	WarningsAsErrors bool
 }
@@ -38,7 +40,7 @@ type Invocation struct {
 // fileFlags has the flags, besides -f and -k, whose value is a path or KEY=path.
 var fileFlags = []string{"patch-file", "from-file", "from-env-file", "cert", "key"}
 
-// Load reads the line's input. It fails on what kubectl could not parse.
+// Load reads the line's input. It fails on input that kubectl could not parse.
 func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
 	reader := &manifest.Reader{Stdin: stdin}
 	files, err := l.manifests(ctx, reader)
@@ -57,22 +59,29 @@ func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
 		}
 	}
 	for i, f := range inv.Flags {
-		if slices.Contains(fileFlags, f.Name) {
-			if inv.Flags[i], err = readAhead(ctx, reader, f); err != nil {
-				return Invocation{}, fmt.Errorf("--%s: %w", f.Name, err)
-			}
+		if !slices.Contains(fileFlags, f.Name) {
+			continue
+		}
+		inv.Flags[i], err = readFileOf(ctx, reader, f)
+		if err != nil {
+			return Invocation{}, fmt.Errorf("--%s: %w", f.Name, err)
 		}
 	}
 	if err := checkPatches(inv.Flags); err != nil {
 		return Invocation{}, err
 	}
-	if slices.Contains(l.Args, "-") && l.verb() == "set" || l.value("env") == "-" {
+	if l.readsVariablesFromStdin() {
 		inv.Stdin, err = reader.Bytes(ctx, "-")
 	}
 	return inv, err
 }
 
-// checkPatches refuses a patch, which kubectl takes as YAML, whose aliases are past the limit.
+// readsVariablesFromStdin reports whether the line is like `set env deploy/web -`, or has --env=-.
+func (l Line) readsVariablesFromStdin() bool {
+	return (l.verb() == "set" && slices.Contains(l.Args, "-")) || l.value("env") == "-"
+}
+
+// checkPatches refuses a patch whose YAML aliases would expand beyond the limit. kubectl reads any patch as YAML.
 func checkPatches(flags []Flag) error {
 	for _, f := range flags {
 		var patch []byte
@@ -93,6 +102,7 @@ func Apply(files []manifest.File) (Invocation, error) {
 	return withManifests(Line{Path: []string{"apply"}}, files)
 }
 
+// manifests reads the files of -f, or builds the kustomization of -k.
 func (l Line) manifests(ctx context.Context, reader *manifest.Reader) ([]manifest.File, error) {
 	var files []manifest.File
 	for _, f := range l.Flags {
@@ -117,14 +127,16 @@ func (l Line) manifests(ctx context.Context, reader *manifest.Reader) ([]manifes
 		}
 		files = append(files, file)
 	}
-	if len(files) > 0 && !slices.ContainsFunc(files, func(f manifest.File) bool { return len(f.Objects) > 0 }) {
+	hasObjects := slices.ContainsFunc(files, func(f manifest.File) bool { return len(f.Objects) > 0 })
+	if len(files) > 0 && !hasObjects {
 		return nil, fmt.Errorf("no objects in %s", files[0].Name)
 	}
 	return files, nil
 }
 
+// withManifests returns an invocation in which one --filename for each file replaces the -f and -k of the line.
 func withManifests(l Line, files []manifest.File) (Invocation, error) {
-	l.Flags = slices.DeleteFunc(slices.Clone(l.Flags), func(f Flag) bool { return f.Name == "filename" || f.Name == "kustomize" })
+	l.Flags = kube.Filter(l.Flags, func(f Flag) bool { return f.Name != "filename" && f.Name != "kustomize" })
 	for _, file := range files {
 		data, err := file.Encode()
 		if err != nil {
@@ -139,35 +151,30 @@ func holdsSecret(file manifest.File) bool {
 	return slices.ContainsFunc(file.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Secret" })
 }
 
-// readAhead reads the file of a flag. It may be a pipe, which only this process has.
-func readAhead(ctx context.Context, reader *manifest.Reader, f Flag) (Flag, error) {
+// readFileOf returns a flag with the content of the file that it names.
+// The file may be a pipe, which the twin's process could not open.
+func readFileOf(ctx context.Context, reader *manifest.Reader, f Flag) (Flag, error) {
 	prefix, path := "", f.Value
 	if key, rest, ok := strings.Cut(f.Value, "="); ok && f.Name == "from-file" {
 		prefix, path = key+"=", rest
 	}
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		return f, nil // kubectl has the better message, and splits lists at commas
+		// This is left to kubectl, which reads directories, splits lists at commas and has the better message.
+		return f, nil
 	}
 	data, err := reader.Bytes(ctx, path)
 	return Flag{Name: f.Name, Value: prefix, File: &File{Name: path, Data: data}}, err
 }
 
-// arguments writes the invocation's files below dir, and returns kubectl's
-// arguments and a replacer that gives the files their own names back.
+// arguments writes the invocation's files below dir, and returns kubectl's arguments.
+// It also returns a replacer that turns the paths of those copies, in a message, into the names that the user gave.
 func (inv Invocation) arguments(dir string) ([]string, *strings.Replacer, error) {
-	args, names := slices.Clone(inv.Path), []string{}
+	args := slices.Clone(inv.Path)
+	var names []string
 	for _, f := range inv.Flags {
 		if f.File != nil {
-			folder, err := os.MkdirTemp(dir, "input")
+			path, err := f.writeFile(dir)
 			if err != nil {
-				return nil, nil, err
-			}
-			base := "manifest"
-			if f.Name != "filename" {
-				base = filepath.Base(f.File.Name) // --from-file makes a key of it
-			}
-			path := filepath.Join(folder, base)
-			if err := os.WriteFile(path, f.File.Data, 0o600); err != nil {
 				return nil, nil, err
 			}
 			f.Value += path
@@ -176,4 +183,18 @@ func (inv Invocation) arguments(dir string) ([]string, *strings.Replacer, error)
 		args = append(args, "--"+f.Name+"="+f.Value)
 	}
 	return append(args, inv.Args...), strings.NewReplacer(names...), nil
+}
+
+// writeFile writes the flag's file into a new directory below dir, and returns its path.
+func (f Flag) writeFile(dir string) (string, error) {
+	dir, err := os.MkdirTemp(dir, "input")
+	if err != nil {
+		return "", err
+	}
+	name := "manifest"
+	if f.Name != "filename" {
+		name = filepath.Base(f.File.Name) // --from-file takes the file's name as the key
+	}
+	path := filepath.Join(dir, name)
+	return path, os.WriteFile(path, f.File.Data, 0o600)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// Line is a kubectl command line, less the flags that choose a cluster.
+// Line is a kubectl command line, without the flags that choose a cluster.
 type Line struct {
 	// Path is the command, such as ["set", "image"].
 	Path  []string
@@ -25,11 +25,11 @@ type Line struct {
 // Flag is one use of one of the command's own flags.
 type Flag struct {
 	Name, Value string
-	// File, if set, is written out and its path appended to Value.
+	// File is set if the flag names a file. Before kubectl runs, the file is written out and its path added to Value.
 	File *File `json:",omitempty"`
 }
 
-// File is input that was read ahead.
+// File is an input file that was read in the user's process.
 type File struct {
 	Name string
 	Data []byte
@@ -38,7 +38,7 @@ type File struct {
 // verb returns the first word of the command.
 func (l Line) verb() string { return l.Path[0] }
 
-// value returns the last value of a flag.
+// value returns the last value that was given for a flag, or "".
 func (l Line) value(name string) string {
 	for _, f := range slices.Backward(l.Flags) {
 		if f.Name == name {
@@ -48,12 +48,13 @@ func (l Line) value(name string) string {
 	return ""
 }
 
+// isSet reports whether a boolean flag is true.
 func (l Line) isSet(name string) bool {
 	set, _ := strconv.ParseBool(l.value(name))
 	return set
 }
 
-// check refuses a line that would change nothing, and so always look safe, or that needs a person.
+// check refuses a line that would change nothing, and so always look safe, or that needs a terminal.
 func (l Line) check(c *cobra.Command) error {
 	command := strings.Join(l.Path, " ")
 	if c.Hidden {
@@ -66,7 +67,8 @@ func (l Line) check(c *cobra.Command) error {
 		return fmt.Errorf("%s needs more to go on; see %s --help", command, c.CommandPath())
 	}
 	if mode := l.value("dry-run"); mode != "" && mode != "none" && mode != "false" {
-		return fmt.Errorf("--dry-run would rehearse nothing; without it, and without ship, %s changes only the twin", command)
+		return fmt.Errorf("--dry-run would rehearse nothing; "+
+			"without it, and without ship, %s changes only the twin", command)
 	}
 	for _, name := range []string{"local", "list"} {
 		if l.isSet(name) {
@@ -82,7 +84,7 @@ func (l Line) check(c *cobra.Command) error {
 }
 
 // Display returns the line as it could be typed into a shell, with its credentials masked.
-// If maskSecrets is set the line is about Secrets, and all values that it gives are masked.
+// maskSecrets says that the line is about Secrets. All values that it gives are then masked.
 func (l Line) Display(maskSecrets bool) string {
 	var words []string
 	if l.Namespace != "" {
@@ -94,7 +96,8 @@ func (l Line) Display(maskSecrets bool) string {
 	}
 	words = slices.Concat(words, l.Path, l.Args[:dash])
 	for _, f := range l.Flags {
-		if shown, value := f.secretValue(); maskSecrets && value != "" {
+		shown, value := f.secretValue()
+		if maskSecrets && value != "" {
 			f.Value = shown + credential.Mask
 		}
 		switch {

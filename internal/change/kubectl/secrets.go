@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/credential"
 )
 
@@ -12,7 +13,7 @@ func (r *Run) touchesSecrets() bool {
 	return r.invocation.namesSecrets() || r.recorder.TouchedSecrets()
 }
 
-// hideInput has the recorder mask the credentials that the line gives, since kubectl may quote them before it has sent any.
+// hideInput tells the recorder the credentials in the line, since kubectl may quote one before it sends a request.
 func (r *Run) hideInput() {
 	words := slices.Clone(r.invocation.Args)
 	for _, f := range r.invocation.Flags {
@@ -21,20 +22,25 @@ func (r *Run) hideInput() {
 	r.recorder.Hide(credential.DistinctiveIn(words)...)
 }
 
-// masker returns a function that makes kubectl's and the server's messages fit to show.
-func (r *Run) masker() func(string) string {
-	masker := r.recorder.ValueMasker()
+// masker returns the Masker for kubectl's and the server's messages. It also gives input files their own names back.
+func (r *Run) masker() change.Masker {
+	mask := r.recorder.ValueMasker()
 	if r.touchesSecrets() {
-		for _, f := range r.invocation.Flags {
-			_, value := f.secretValue()
-			if f.Name == "patch-file" && f.File != nil {
-				value = string(f.File.Data)
-			}
-			r.recorder.Hide(value)
-		}
-		masker = r.recorder.StrictMasker()
+		r.hideSecretFlags()
+		mask = r.recorder.StrictMasker()
 	}
-	return func(text string) string { return masker(r.names.Replace(text)) }
+	return func(text string) string { return mask(r.fileNames.Replace(text)) }
+}
+
+// hideSecretFlags tells the recorder the flags' values that may be those of a Secret.
+func (r *Run) hideSecretFlags() {
+	for _, f := range r.invocation.Flags {
+		_, value := f.secretValue()
+		if f.Name == "patch-file" && f.File != nil {
+			value = string(f.File.Data)
+		}
+		r.recorder.Hide(value)
+	}
 }
 
 // namesSecrets reports whether the line itself is about Secrets.
@@ -42,6 +48,7 @@ func (l Line) namesSecrets() bool {
 	return slices.ContainsFunc(slices.Concat(l.Path, l.Args), secretType.MatchString)
 }
 
+// secretType matches the resource in arguments such as secret, secrets.v1, secret/db and configmap,secret.
 var secretType = regexp.MustCompile(`(?i)(^|,)secrets?($|[,./])`)
 
 // secretValue splits a flag that may hold a Secret's value into what can be shown and what cannot.

@@ -3,30 +3,41 @@ package kubectl
 import (
 	"slices"
 	"strings"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// DeletesAll reports whether the line deletes whatever it finds: with --all, or by a selector that says nothing.
+// DeletesAll reports whether the line deletes or drains whatever it finds, by --all or by an empty selector.
 func (l Line) DeletesAll() bool {
-	return (l.verb() == "delete" || l.Intent().Prunes()) && (l.isSet("all") || l.hasEmptySelector()) || l.verb() == "drain" && l.hasEmptySelector()
+	switch {
+	case l.verb() == "delete", l.Intent().Prunes():
+		return l.isSet("all") || l.hasEmptySelector()
+	case l.verb() == "drain":
+		return l.hasEmptySelector()
+	default:
+		return false
+	}
 }
 
+// hasEmptySelector reports whether a selector was given that matches everything, as an unset shell variable does.
 func (l Line) hasEmptySelector() bool {
-	given := slices.ContainsFunc(l.Flags, func(f Flag) bool { return f.Name == "selector" || f.Name == "field-selector" })
-	return given && strings.Trim(l.value("selector")+l.value("field-selector"), ", \t\n") == ""
+	isSelector := func(f Flag) bool { return f.Name == "selector" || f.Name == "field-selector" }
+	selectors := l.value("selector") + l.value("field-selector")
+	return slices.ContainsFunc(l.Flags, isSelector) && strings.Trim(selectors, ", \t\n") == ""
 }
 
 // ForcesConflicts reports whether the line has --force-conflicts.
 func (l Line) ForcesConflicts() bool { return l.isSet("force-conflicts") }
 
-// Writes returns the part of inv that makes its plain writes. Of a drain that is the cordon.
-// kubectl knows --force-conflicts only with --server-side, so elsewhere that is left to the caller.
+// Writes returns the invocation whose dry run gives the writes of inv. For a drain that is the cordon of its nodes.
+// kubectl takes --force-conflicts only with --server-side. Without that, the flag is dropped and left to the caller.
 func (inv Invocation) Writes() Invocation {
-	drains, serverSide := inv.verb() == "drain", inv.isSet("server-side")
-	if drains {
+	if inv.verb() == "drain" {
 		inv.Path = []string{"cordon"}
+		inv.Flags = kube.Filter(inv.Flags, func(f Flag) bool { return f.Name == "selector" })
 	}
-	inv.Flags = slices.DeleteFunc(slices.Clone(inv.Flags), func(f Flag) bool {
-		return drains && f.Name != "selector" || f.Name == "force-conflicts" && !serverSide
-	})
+	if !inv.isSet("server-side") {
+		inv.Flags = kube.Filter(inv.Flags, func(f Flag) bool { return f.Name != "force-conflicts" })
+	}
 	return inv
 }

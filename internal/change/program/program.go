@@ -1,5 +1,7 @@
-// Package program runs the user's own program with a twin as its cluster. It
-// makes reaching another cluster by mistake hard. It is no sandbox.
+// Package program runs the user's own program, such as Helm or a script, with a twin as its cluster.
+//
+// The Program runs in the user's process (program.go), and its requests are recorded in the twin's (change.go).
+// The package makes it hard for the program to reach another cluster by mistake, but it is not a sandbox.
 package program
 
 import (
@@ -14,13 +16,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/term"
 
-	"github.com/kubedry/kubedry/internal/capture"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -31,21 +31,27 @@ const tailSize = 8 << 10
 // Program is a command line that has been checked.
 type Program struct {
 	args []string
-	// Namespace is the default of its kubeconfig.
+	// Namespace is the default namespace in the program's kubeconfig.
 	Namespace string
 	Stdin     io.Reader
-	// Output gets all that it prints, with credentials masked.
+	// Output gets all that the program prints, with credentials masked.
 	Output io.Writer
-	known  credential.Known
+
+	known credential.Known
 }
 
-// connection matches the flags and assignments that choose a cluster, also inside a script that is given as an argument.
-var connection = regexp.MustCompile(`(?:^|[\s;&|("'])(?:(--(?:kubeconfig|context|cluster|server|kube-context|kube-apiserver))(?:$|[\s="'])|(-s)[ =]?https?:|(KUBECONFIG|HELM_KUBE\w+)=)`)
+// connectionArgument matches the flags and assignments that choose a cluster, also inside a script that is given as
+// an argument. Exactly one of its groups matches, and has the name of the flag or the variable.
+var connectionArgument = regexp.MustCompile(`(?:^|[\s;&|("'])(?:` +
+	`(--(?:kubeconfig|context|cluster|server|kube-context|kube-apiserver))(?:$|[\s="'])|` +
+	`(-s)[ =]?https?:|` +
+	`(KUBECONFIG|HELM_KUBE\w+)=)`)
 
-// New refuses a program that cannot be found, or whose arguments would send it to another cluster.
+// New checks a command line. It refuses a program that cannot be found, or whose arguments choose a cluster.
 func New(args []string) (*Program, error) {
-	if m := connection.FindStringSubmatch(strings.Join(args, " ")); m != nil {
-		return nil, fmt.Errorf("%s in the program's arguments could send it to a real cluster; to choose the cluster that is copied, put --context or --kubeconfig before the --", cmp.Or(m[1:]...))
+	if match := connectionArgument.FindStringSubmatch(strings.Join(args, " ")); match != nil {
+		return nil, fmt.Errorf("%s in the program's arguments could send it to a real cluster; "+
+			"to choose the cluster that is copied, put --context or --kubeconfig before the --", cmp.Or(match[1:]...))
 	}
 	if _, err := exec.LookPath(args[0]); err != nil {
 		return nil, err
@@ -55,7 +61,7 @@ func New(args []string) (*Program, error) {
 
 var namespaceFlag = regexp.MustCompile(`(?:^|\s)(?:-n|--namespace)[\s=]+["']?([a-z0-9][a-z0-9-]*)`)
 
-// Namespaces returns those that the arguments name as kubectl's and Helm's would.
+// Namespaces returns the namespaces that the arguments name with -n or --namespace, as kubectl and Helm take them.
 func (p *Program) Namespaces() []string {
 	var names []string
 	for _, m := range namespaceFlag.FindAllStringSubmatch(strings.Join(p.args, " "), -1) {
@@ -64,53 +70,64 @@ func (p *Program) Namespaces() []string {
 	return names
 }
 
-// elsewhere matches the variables by which clients find a cluster, or Helm a store, without a kubeconfig.
-var elsewhere = regexp.MustCompile(`^(HELM_KUBE|HELM_DRIVER_SQL|KUBERNETES_(SERVICE|PORT|MASTER)|KUBE_(HOST|CONFIG|CTX|TOKEN|USER|PASSWORD|CLIENT|CLUSTER|INSECURE|PROXY|TLS))`)
+// connectionVariable matches the environment variables by which a client finds a cluster without a kubeconfig,
+// or by which Helm finds a database for its releases.
+var connectionVariable = regexp.MustCompile(`^(HELM_KUBE|HELM_DRIVER_SQL|KUBERNETES_(SERVICE|PORT|MASTER)|` +
+	`KUBE_(HOST|CONFIG|CTX|TOKEN|USER|PASSWORD|CLIENT|CLUSTER|INSECURE|PROXY|TLS))`)
 
-// Hide has values masked in what the program prints from now on. It may be called while the program runs.
+// Hide masks values in what the program prints from now on. It may be called while the program runs.
 func (p *Program) Hide(values ...string) { p.known.Add(values...) }
 
-// Run runs the program against a twin's API until it ends or ctx does.
+// Run runs the program against a twin's API until it ends or ctx does. dir is a private directory for its files.
+// A program that fails is no error: the ProgramExit then has its status and the end of its error output.
 func (p *Program) Run(ctx context.Context, api twin.Endpoint, dir string) (twin.ProgramExit, error) {
 	config, err := api.Kubeconfig("kubedry", p.Namespace)
 	if err != nil {
 		return twin.ProgramExit{}, err
 	}
-	path, release, err := readOnlyFile(dir, config)
+	kubeconfig, release, err := readOnlyFile(dir, config)
 	if err != nil {
 		return twin.ProgramExit{}, fmt.Errorf("making the kubeconfig: %w", err)
 	}
 	defer release()
 
-	tail := &capture.Buffer{Limit: tailSize}
-	output := &lockedWriter{next: p.Output}
 	p.Hide(credential.DistinctiveIn(os.Environ())...)
-	stdout, stderr := credential.NewWriter(output, &p.known), credential.NewWriter(io.MultiWriter(output, tail), &p.known)
+	output := &lockedWriter{next: p.Output}
+	errorTail := &tail{limit: tailSize}
+	stdout := credential.NewWriter(output, &p.known)
+	stderr := credential.NewWriter(io.MultiWriter(output, errorTail), &p.known)
+
+	cmd := p.command(ctx, kubeconfig, filepath.Join(dir, "cache"))
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
+	err = cmd.Run()
+	flushErr := errors.Join(stdout.Flush(), stderr.Flush())
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		return twin.ProgramExit{Status: failed.String(), Errors: errorTail.String()}, nil
+	}
+	// ErrWaitDelay means that the program succeeded, and left a process behind that keeps its output open.
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return twin.ProgramExit{}, err
+	}
+	return twin.ProgramExit{}, flushErr
+}
+
+// command returns the program's command, with an environment in which kubeconfig is the only way to a cluster.
+func (p *Program) command(ctx context.Context, kubeconfig, cacheDir string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), elsewhere.MatchString), "KUBECONFIG="+path, "KUBECACHEDIR="+filepath.Join(dir, "cache"))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.Stdin, stdout, stderr, time.Second
-	// In a group of its own a script can be stopped whole, but cannot read a terminal.
-	if in, ok := p.Stdin.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {
+	cmd.Env = slices.DeleteFunc(os.Environ(), connectionVariable.MatchString)
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+cacheDir)
+	cmd.Stdin = p.Stdin
+	cmd.WaitDelay = time.Second
+	// In a process group of its own, a script can be stopped with all its children. But it cannot read a terminal.
+	if !isTerminal(p.Stdin) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	}
-	err = cmp.Or(cmd.Run(), stdout.Flush(), stderr.Flush())
-	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		return twin.ProgramExit{Status: failed.String(), Errors: tail.String()}, nil
-	}
-	if errors.Is(err, exec.ErrWaitDelay) { // it succeeded, and left something running
-		err = nil
-	}
-	return twin.ProgramExit{}, err
+	return cmd
 }
 
-type lockedWriter struct {
-	mu   sync.Mutex
-	next io.Writer
-}
-
-func (w *lockedWriter) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.next.Write(p)
+func isTerminal(input io.Reader) bool {
+	file, ok := input.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

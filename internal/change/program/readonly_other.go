@@ -3,16 +3,22 @@
 package program
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 )
 
-// readOnlyFile returns the path of a read-only file with data, in a read-only directory below dir.
+// readOnlyFile returns the path of a read-only file that holds data, in a read-only directory below dir.
 func readOnlyFile(dir string, data []byte) (path string, release func(), err error) {
-	if dir, err = os.MkdirTemp(dir, "kubeconfig"); err != nil {
+	dir, err = os.MkdirTemp(dir, "kubeconfig")
+	if err != nil {
 		return "", nil, err
 	}
 	path = filepath.Join(dir, "config")
-	return path, func() { _ = os.Chmod(dir, 0o700) }, errors.Join(os.WriteFile(path, data, 0o400), os.Chmod(dir, 0o500))
+	if err := os.WriteFile(path, data, 0o400); err != nil {
+		return "", nil, err
+	}
+	if err := os.Chmod(dir, 0o500); err != nil {
+		return "", nil, err
+	}
+	return path, func() { _ = os.Chmod(dir, 0o700) }, nil
 }
