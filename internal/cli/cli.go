@@ -1,8 +1,3 @@
-// Package cli is the command line. A command parses its flags, calls a package, and prints the result.
-//
-// Flags that several commands share come in groups, one to a file: connectionFlags, sourceFlags, twinFlags,
-// verdictFlags, configFlag and reportFlags. A command adds only the groups that it uses. Each group has an addTo
-// method that defines its flags, and most have a parse method that checks their values.
 package cli
 
 import (

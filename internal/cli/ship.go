@@ -122,7 +122,8 @@ func (s *shipCommand) run(c *cobra.Command, line kubectl.Line) error {
 		return errors.New("ship needs --context: the kubeconfig's current one does not count")
 	}
 	if line.DeletesAll() && !s.allowAll {
-		return errors.New("--all, or an empty selector, takes everything that there is. If that is meant, add --allow-all")
+		return errors.New("--all, or an empty selector, takes everything that there is. " +
+			"If that is meant, add --allow-all")
 	}
 	ctx := c.Context()
 	line.Namespace = s.source.namespace()

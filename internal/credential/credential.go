@@ -1,8 +1,3 @@
-// Package credential finds passwords, tokens and keys in objects and in text, and masks them.
-//
-// It knows a credential by the name that it is given (names.go, assignments.go), by
-// its place in a URL or a command (urls.go, patterns.go), by its shape (patterns.go),
-// or because the same value has been seen before (known.go). docs/credentials.md has the rules for users.
 package credential
 
 import (

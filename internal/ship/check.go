@@ -21,7 +21,8 @@ import (
 func (s *shipment) check(ctx context.Context, d *draft) (clusterCopy, error) {
 	var err error
 	candidates := append([]string{metav1.NamespaceSystem}, d.Namespaces()...)
-	if s.Where.Namespace, s.Where.UID, err = s.cluster.fingerprint(ctx, candidates...); err != nil {
+	s.Where.Namespace, s.Where.UID, err = s.cluster.fingerprint(ctx, candidates...)
+	if err != nil {
 		return clusterCopy{}, err
 	}
 	copied, err := s.copyCluster(ctx, d.Namespaces())

@@ -85,7 +85,8 @@ func connect(given *rest.Config, changeID string) (*cluster, error) {
 		WarningHandler: c,
 		Transport:      transport,
 	}
-	if c.typed, err = kubernetes.NewForConfig(c.config); err != nil {
+	c.typed, err = kubernetes.NewForConfig(c.config)
+	if err != nil {
 		return nil, err
 	}
 	c.client, err = plan.NewClient(c.config)
@@ -150,7 +151,8 @@ func (c *cluster) whileReachable(ctx context.Context) (context.Context, context.
 // identify records the server's version, who the server takes the user for, and any unsupported version skew.
 func (c *cluster) identify(ctx context.Context, record *report.Shipment) (err error) {
 	where := &record.Where
-	if where.Version, err = c.version(ctx); err != nil {
+	where.Version, err = c.version(ctx)
+	if err != nil {
 		return fmt.Errorf("%s cannot be reached: %w", textfmt.Place(where.Context, where.Server), err)
 	}
 	reviews := c.typed.AuthenticationV1().SelfSubjectReviews()

@@ -64,11 +64,13 @@ func (c *cluster) dryRunParts(ctx context.Context, parts []undo.Part) (checkedPa
 		}
 		if refusal != "" && len(group) > 1 {
 			var refused []refusedPart
-			if group, refused, err = c.dryRunSections(ctx, group); err != nil {
+			group, refused, err = c.dryRunSections(ctx, group)
+			if err != nil {
 				return checkedParts{}, err
 			}
 			checked.refused = append(checked.refused, refused...)
-			if steps, refusal, err = draftObject(ctx, dryRuns, group); err != nil {
+			steps, refusal, err = draftObject(ctx, dryRuns, group)
+			if err != nil {
 				return checkedParts{}, err
 			}
 		}

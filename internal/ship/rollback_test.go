@@ -50,7 +50,10 @@ func TestWhatARollbackReverts(t *testing.T) {
 	})
 	scenario(t, "not a claim or a namespace", func(f *fixture) {
 		f.shipWithBadImage(
-			[]string{"{kind: PersistentVolumeClaim, metadata: {name: data}}", "{kind: Namespace, metadata: {name: fresh}}"},
+			[]string{
+				"{kind: PersistentVolumeClaim, metadata: {name: data}}",
+				"{kind: Namespace, metadata: {name: fresh}}",
+			},
 			"PersistentVolumeClaim shop/data is left as it is: deleting it could lose data, so that needs confirmation",
 			"Namespace fresh is left as it is")
 	})

@@ -124,7 +124,8 @@ func (s *shipment) findTarget(ctx context.Context) (err error) {
 	if err := s.begin(StepTarget); err != nil {
 		return err
 	}
-	if s.cluster, err = connect(s.Target.Config, s.ID); err != nil {
+	s.cluster, err = connect(s.Target.Config, s.ID)
+	if err != nil {
 		return err
 	}
 	if err := s.cluster.identify(ctx, &s.Shipment); err != nil {

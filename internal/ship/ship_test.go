@@ -85,7 +85,8 @@ func TestGuards(t *testing.T) {
 			StepCheck, "delete configmaps in the namespace shop, to undo the change", nil,
 		},
 		"no permission to watch": {
-			patchSettings, deny("watch", "pods"), StepCheck, "watch pods in the namespace shop, to watch the change", nil,
+			patchSettings, deny("watch", "pods"), StepCheck,
+			"watch pods in the namespace shop, to watch the change", nil,
 		},
 		"no permission to evict": {
 			"drain a", deny("create", "pods"), StepCheck, "create pods/eviction in the namespace shop, to drain", nil,
@@ -101,7 +102,8 @@ func TestGuards(t *testing.T) {
 			StepCheck, `data.a from "argocd"`, func(f *fixture) { f.ForceConflicts = true },
 		},
 		"a drain that kubectl refuses": {
-			"drain a", func(f *fixture) { f.Set("kubectl", "{kind: Pod, metadata: {name: bare}, spec: {nodeName: a}}") },
+			"drain a",
+			func(f *fixture) { f.Set("kubectl", "{kind: Pod, metadata: {name: bare}, spec: {nodeName: a}}") },
 			StepCheck, "kubectl refuses the drain", nil,
 		},
 		"unsafe": {patchSettings, unsafe, StepRehearse, "it is unsafe", func(f *fixture) { f.AllowUnsafe = true }},
@@ -127,12 +129,15 @@ func TestGuards(t *testing.T) {
 		"an edit since the plan": {
 			patchSettings,
 			func(f *fixture) {
-				f.whileConfirming(func() { f.Set("kubectl", "{kind: ConfigMap, metadata: {name: settings}, data: {b: x}}") })
+				f.whileConfirming(func() {
+					f.Set("kubectl", "{kind: ConfigMap, metadata: {name: settings}, data: {b: x}}")
+				})
 			},
 			StepWatch, runAgain, nil,
 		},
 		"a refusal of the first write": {
-			patchSettings, func(f *fixture) { f.refuse(fakeapi.Request.IsWrite) }, StepWatch, "the webhook says no", nil,
+			patchSettings, func(f *fixture) { f.refuse(fakeapi.Request.IsWrite) },
+			StepWatch, "the webhook says no", nil,
 		},
 	} {
 		scenario(t, name, func(f *fixture) {

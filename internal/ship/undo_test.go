@@ -69,7 +69,8 @@ func TestUndo(t *testing.T) {
 		f.wantField(settings, "data.a", "old")
 	})
 	scenario(t, "it leaves what the server refuses", func(f *fixture) {
-		past := f.ship(f.apply(extraYAML, "{kind: ConfigMap, metadata: {name: settings}, data: {a: new}}"), report.Shipped)
+		const settings = "{kind: ConfigMap, metadata: {name: settings}, data: {a: new}}"
+		past := f.ship(f.apply(extraYAML, settings), report.Shipped)
 		f.refuse(func(r fakeapi.Request) bool { return r.Verb == "delete" })
 		f.undo(past.ID, report.NeedsPerson, "ConfigMap shop/extra is left as it is")
 		f.wantWrites("patch ConfigMap shop/settings")

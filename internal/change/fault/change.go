@@ -53,13 +53,16 @@ func NewChange(ctx context.Context, w WhatIf, cluster Twin) (change.Change, erro
 		return nil, err
 	}
 	c := &faultChange{whatIf: w, recorder: recorder}
-	if c.recorded, err = newTwinClient(cluster, recorder); err != nil {
+	c.recorded, err = newTwinClient(cluster, recorder)
+	if err != nil {
 		return nil, err
 	}
-	if c.unrecorded, err = newTwinClient(cluster, cluster.Config().Transport); err != nil {
+	c.unrecorded, err = newTwinClient(cluster, cluster.Config().Transport)
+	if err != nil {
 		return nil, err
 	}
-	if c.injection, err = c.unrecorded.Find(ctx, w.Fault, w.Selection, nil); err != nil {
+	c.injection, err = c.unrecorded.Find(ctx, w.Fault, w.Selection, nil)
+	if err != nil {
 		return nil, err
 	}
 	c.failedBefore = failedChecks(c.unrecorded.DropFailingChecks(ctx, c.injection, 0))

@@ -51,7 +51,8 @@ func (d drafting) patch(name, body string) error {
 
 // apply sets data.a of a ConfigMap by server-side apply.
 func (d drafting) apply(name, value string) error {
-	body := fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"data":{"a":%q}}`, name, value)
+	const configMap = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"data":{"a":%q}}`
+	body := fmt.Appendf(nil, configMap, name, value)
 	options := metav1.PatchOptions{FieldManager: "kubectl", Force: new(true)}
 	_, err := d.core.ConfigMaps("shop").Patch(d.t.Context(), name, types.ApplyPatchType, body, options)
 	return err
@@ -117,7 +118,8 @@ func TestDraftKeepsEachWriteAndMakesNone(t *testing.T) {
 func TestDraftHidesWhatItHasDeleted(t *testing.T) {
 	d := newDrafting(t, fakeapi.New(t, settingsYAML))
 	d.plan(d.delete("settings"))
-	if _, err := d.core.ConfigMaps("shop").Get(t.Context(), "settings", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	_, err := d.core.ConfigMaps("shop").Get(t.Context(), "settings", metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
 		t.Errorf("got %v, so kubectl would wait for ever", err)
 	}
 }
@@ -142,7 +144,9 @@ func TestDraftRefusals(t *testing.T) {
 			refused: true,
 		},
 		"a namespace that no step creates": {
-			command: func(d drafting) error { return errors.Join(d.createNamespace("other"), d.create("missing", named)) },
+			command: func(d drafting) error {
+				return errors.Join(d.createNamespace("other"), d.create("missing", named))
+			},
 			refused: true,
 		},
 		"deleting what is not there": {command: func(d drafting) error { return d.delete("missing") }},
@@ -152,7 +156,8 @@ func TestDraftRefusals(t *testing.T) {
 		},
 		"deleting a collection": {
 			command: func(d drafting) error {
-				return d.core.ConfigMaps("shop").DeleteCollection(d.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{})
+				configMaps := d.core.ConfigMaps("shop")
+				return configMaps.DeleteCollection(d.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{})
 			},
 			unsupported: "cannot be shipped",
 		},

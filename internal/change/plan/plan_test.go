@@ -32,7 +32,8 @@ func target(kind kube.Kind, name string) Target {
 
 func TestEditsAreWhatTheUserIsShown(t *testing.T) {
 	step := func(name, before, after string) Step {
-		return Step{Edit: Edit{Target: target(kube.KindConfigMap, name), Before: parse(t, before), After: parse(t, after)}}
+		configMap := target(kube.KindConfigMap, name)
+		return Step{Edit: Edit{Target: configMap, Before: parse(t, before), After: parse(t, after)}}
 	}
 	p := Plan{Steps: []Step{
 		step("twice", "data: {a: x}", "data: {a: z}"),
@@ -41,7 +42,9 @@ func TestEditsAreWhatTheUserIsShown(t *testing.T) {
 		step("replaced", "data: {a: x}", ""),
 		step("replaced", "", "data: {a: z}"),
 	}}
-	got := textfmt.Each(p.Edits(), func(e Edit) string { return fmt.Sprint(e.Action(), " ", e.Object.Name, e.Fields()) })
+	got := textfmt.Each(p.Edits(), func(e Edit) string {
+		return fmt.Sprint(e.Action(), " ", e.Object.Name, e.Fields())
+	})
 	wantEqual(t, got, "updated twice[data.a]", "deleted replaced[]", "created replaced[]")
 	wantEqual(t, textfmt.Each(p.UpdatedTwice(), kube.Ref.String), "ConfigMap shop/twice")
 }

@@ -85,17 +85,20 @@ func Start(ctx context.Context, p Plan, options RunOptions) (*Run, error) {
 }
 
 func (r *Run) connect() (err error) {
-	if r.recorder, err = change.NewRecorder(r.options.Config); err != nil {
+	r.recorder, err = change.NewRecorder(r.options.Config)
+	if err != nil {
 		return err
 	}
 	config := rest.CopyConfig(r.options.Config)
 	config.UserAgent = kube.KubectlAgent
 	config.ContentType = runtime.ContentTypeJSON
-	if r.unrecorded, err = NewClient(config); err != nil {
+	r.unrecorded, err = NewClient(config)
+	if err != nil {
 		return err
 	}
 	config.Transport = r.recorder
-	if r.client, err = NewClient(config); err != nil {
+	r.client, err = NewClient(config)
+	if err != nil {
 		return err
 	}
 	r.typed, err = kubernetes.NewForConfig(config)

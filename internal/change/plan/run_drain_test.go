@@ -56,8 +56,10 @@ func TestDrainKeepsAWorkloadServing(t *testing.T) {
 		"a replacement that is never ready": {
 			nodes: []string{"a", "a"}, err: "waits for the replacement of web-0", evicted: []string{"web-0"},
 		},
-		"the last ready pod of two": {nodes: []string{"a", "b"}, lastUnready: true, err: "waits for a second ready pod"},
-		"the only pod":              {nodes: []string{"a"}, replacementsGetUp: true, evicted: []string{"web-0"}},
+		"the last ready pod of two": {
+			nodes: []string{"a", "b"}, lastUnready: true, err: "waits for a second ready pod",
+		},
+		"the only pod": {nodes: []string{"a"}, replacementsGetUp: true, evicted: []string{"web-0"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -71,7 +73,8 @@ func TestDrainKeepsAWorkloadServing(t *testing.T) {
 					evicted = append(evicted, r.Object.Name)
 					ordinal, _ := strconv.Atoi(strings.TrimPrefix(r.Object.Name, "web-"))
 					if c.replacementsGetUp {
-						time.AfterFunc(10*time.Second, func() { server.SetPod("web", ordinal, "b", corev1.ConditionTrue) })
+						becomeReady := func() { server.SetPod("web", ordinal, "b", corev1.ConditionTrue) }
+						time.AfterFunc(10*time.Second, becomeReady)
 					}
 				})
 				start := time.Now()
@@ -93,10 +96,12 @@ func TestOnlyTheStuckPodsOfRevertedWorkloadsAreRemoved(t *testing.T) {
 			server.AddStatefulSet(name, "a", "a", "a")
 			server.SetPod(name, 1, "a", corev1.ConditionFalse) // it is only starting
 			server.SetPod(name, 2, "a", corev1.ConditionFalse)
-			server.Set("kubelet", fmt.Sprintf(
-				"{kind: Pod, metadata: {name: %s-2}, status: {containerStatuses: [{name: app, restartCount: 3}]}}", name))
+			const status = "{containerStatuses: [{name: app, restartCount: 3}]}"
+			server.Set("kubelet", fmt.Sprintf("{kind: Pod, metadata: {name: %s-2}, status: %s}", name, status))
 		}
-		web := Target{Object: kube.KindStatefulSet.Named("shop", "web"), Group: "apps", Version: "v1", Resource: "statefulsets"}
+		web := Target{
+			Object: kube.KindStatefulSet.Named("shop", "web"), Group: "apps", Version: "v1", Resource: "statefulsets",
+		}
 		now := server.Get(web.Object)
 		reverted := now.DeepCopy()
 		reverted.SetLabels(map[string]string{"version": "old"})

@@ -75,7 +75,8 @@ func (r *Run) write(ctx context.Context, i int, s Step) (Edit, error) {
 	}
 	pinned := s
 	if !r.appliesOverAnything(s) {
-		if pinned, err = s.pinnedTo(edit.Before); err != nil {
+		pinned, err = s.pinnedTo(edit.Before)
+		if err != nil {
 			return Edit{}, err
 		}
 	}
@@ -91,7 +92,8 @@ func (r *Run) write(ctx context.Context, i int, s Step) (Edit, error) {
 		return Edit{}, err
 	}
 	if s.After != nil {
-		if edit.After, err = r.unrecorded.unpinLastApplied(ctx, s, answer.object); err != nil {
+		edit.After, err = r.unrecorded.unpinLastApplied(ctx, s, answer.object)
+		if err != nil {
 			return Edit{}, err
 		}
 	}

@@ -193,7 +193,8 @@ func TestThePinDoesNotStayInTheLastAppliedAnnotation(t *testing.T) {
 	d := newDrafting(t, server)
 	wantError(t, runToEnd(t, server, d.plan(d.apply("settings", "new")), RunOptions{}), "")
 	lastApplied := server.Get(settings).GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	if !strings.Contains(lastApplied, `"a":"new"`) || regexp.MustCompile("resourceVersion|uid").MatchString(lastApplied) {
+	isPinned := regexp.MustCompile("resourceVersion|uid").MatchString(lastApplied)
+	if !strings.Contains(lastApplied, `"a":"new"`) || isPinned {
 		t.Errorf("got %s", lastApplied)
 	}
 }

@@ -21,7 +21,8 @@ func TestCheckNames(t *testing.T) {
 	}
 	for _, wrong := range []string{"", "Cert-Manager", "storage"} {
 		err := CheckNames([]string{Finalizers.Name, wrong})
-		if err == nil || !strings.Contains(err.Error(), `"`+wrong+`"`) || !strings.Contains(err.Error(), "csi-drivers") {
+		says := func(text string) bool { return strings.Contains(err.Error(), text) }
+		if err == nil || !says(`"`+wrong+`"`) || !says("csi-drivers") {
 			t.Errorf("the error for %q must quote it and list the right names, and is: %v", wrong, err)
 		}
 	}

@@ -21,6 +21,7 @@ func encoded(t *testing.T, s report.Sweep) []byte {
 	return out.Bytes()
 }
 
+// played returns the report of a shard whose trials all have one verdict.
 func played(shard Shard, verdict report.Verdict, targets ...string) report.Sweep {
 	s := report.Sweep{Sweep: Drain, Targets: targets, Shard: shard.String()}
 	for _, target := range shard.pick(targets) {
@@ -30,24 +31,27 @@ func played(shard Shard, verdict report.Verdict, targets ...string) report.Sweep
 }
 
 func TestShardsInAnyOrderMergeToTheWhole(t *testing.T) {
-	dice := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
 		var targets []string
-		for i := range 1 + dice.IntN(12) {
+		for i := range 1 + random.IntN(12) {
 			targets = append(targets, fmt.Sprint("node-", i+10))
 		}
 		var m Merger
-		count, seen := 1+dice.IntN(6), 0
-		for _, index := range dice.Perm(count) {
+		count, seen := 1+random.IntN(6), 0
+		for _, index := range random.Perm(count) {
 			part := played(Shard{index, count}, report.Safe, targets...)
 			if err := m.Add(encoded(t, part)); err != nil {
 				t.Fatal(err)
 			}
-			if seen += len(part.Trials); (m.Whole().Verdict == report.Safe) != (seen == len(targets)) {
+			seen += len(part.Trials)
+			if (m.Whole().Verdict == report.Safe) != (seen == len(targets)) {
 				t.Fatalf("%s with %d of %d targets", m.Whole().Verdict, seen, len(targets))
 			}
 		}
-		if got, want := encoded(t, m.Whole()), encoded(t, played(Shard{}, report.Safe, targets...)); !bytes.Equal(got, want) {
+		got := encoded(t, m.Whole())
+		want := encoded(t, played(Shard{}, report.Safe, targets...))
+		if !bytes.Equal(got, want) {
 			t.Fatalf("got %s\nwant %s", got, want)
 		}
 	}
@@ -65,7 +69,7 @@ func TestMergeKeepsTheWorseTrial(t *testing.T) {
 	}
 }
 
-func TestMergeRefusesStrangers(t *testing.T) {
+func TestMergeRefusesAShardOfAnotherSweep(t *testing.T) {
 	for want, spoil := range map[string]func(*report.Sweep){
 		"another snapshot": func(s *report.Sweep) { s.Source.Taken = time.Unix(1, 0) },
 		"other nodes":      func(s *report.Sweep) { s.Targets = []string{"b"} },
@@ -74,7 +78,8 @@ func TestMergeRefusesStrangers(t *testing.T) {
 	} {
 		first, second := played(Shard{}, report.Safe, "a"), played(Shard{}, report.Safe, "a")
 		spoil(&second)
-		if err := new(Merger).Add(append(encoded(t, first), encoded(t, second)...)); err == nil || !strings.Contains(err.Error(), want) {
+		err := new(Merger).Add(append(encoded(t, first), encoded(t, second)...))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -1,8 +1,8 @@
-// Package sweep rehearses one mishap for every node or zone of a cluster, or an upgrade of all its nodes.
+// Package sweep rehearses a drain or a failure of each node or zone of a cluster, or an upgrade of all its nodes.
+// Each target gets a twin of its own, and all twins start from the same state. A sweep can be split into shards.
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +26,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
-// The sweeps.
+// These are the kinds of sweep.
 const (
 	Drain    = "drain"
 	NodeDown = "node-down"
@@ -34,21 +34,23 @@ const (
 	Upgrade  = "upgrade"
 )
 
-// Kinds lists them.
+// Kinds lists every kind of sweep.
 var Kinds = []string{Drain, NodeDown, ZoneDown, Upgrade}
 
-// Options is a sweep.
+// Options describes a sweep.
 type Options struct {
+	// Kind is one of Kinds.
 	Kind string
-	// Fault is the catalogue's of that name, for node-down and zone-down.
+	// Fault is the catalogue's fault that has the name of Kind. It is set for NodeDown and ZoneDown.
 	Fault fault.Fault
 	Twin  twin.Options
-	// Nodes picks those that take part. Of them, only the ready ones do.
+	// Nodes selects the nodes that take part. A node that is not ready never does.
 	Nodes   labels.Selector
 	Shard   Shard
 	Policy  report.Policy
 	Horizon time.Duration
-	// MaxUnavailable is how many nodes an upgrade takes at once: a number, or a share that is rounded down to no less than one.
+	// MaxUnavailable is how many nodes an upgrade takes at once.
+	// A percentage is rounded down, but to no less than one node.
 	MaxUnavailable intstr.IntOrString
 	// Jobs is how many twins run at once. At zero it is as many as cores and memory allow.
 	Jobs int
@@ -56,16 +58,19 @@ type Options struct {
 	OnProgress func(done, total int)
 }
 
-// Run makes the sweep. A twin that fails spoils only its own trial.
+// Run makes the sweep. A twin that fails is reported in its own trial, and is an error only if all twins fail.
 func Run(ctx context.Context, o Options) (report.Sweep, error) {
 	result := report.Sweep{Sweep: o.Kind, Source: o.Twin.Source.Describe(), Shard: o.Shard.String()}
-	// Manifests would be placed differently in each twin, so they are placed once.
-	if src := &o.Twin.Source; src.Copy == nil || len(src.Manifests) > 0 {
+	// Each twin would schedule the pods of manifests differently. So one twin applies them, and the others copy it.
+	if o.Twin.Source.Copy == nil || len(o.Twin.Source.Manifests) > 0 {
 		settled, err := rehearse.Save(ctx, o.Twin, 0)
 		if err != nil {
 			return result, err
 		}
-		src.Copy, src.Manifests, o.Twin.Start, result.Source.Version = settled, nil, settled.Taken, settled.Version
+		o.Twin.Source.Copy = settled
+		o.Twin.Source.Manifests = nil
+		o.Twin.Start = settled.Taken
+		result.Source.Version = settled.Version
 	}
 	cluster, err := infer.Complete(o.Twin.Source.Copy)
 	if err != nil {
@@ -75,19 +80,24 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 		return result, fmt.Errorf("a sweep needs the cluster's nodes. %s", gap)
 	}
 	nodes := snapshot.All[*corev1.Node](cluster.Objects)
-	result.Source.Nodes, result.Source.Pods = len(nodes), len(snapshot.All[*corev1.Pod](cluster.Objects))
-	if result.Targets, err = o.targets(nodes); err != nil {
+	result.Source.Nodes = len(nodes)
+	result.Source.Pods = len(snapshot.All[*corev1.Pod](cluster.Objects))
+	result.Targets, err = o.targets(nodes)
+	if err != nil {
 		return result, err
 	}
 	if o.Kind == Upgrade {
-		err = o.upgrade(ctx, nodes, &result)
-	} else {
-		result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets), cmp.Or(o.Jobs, twin.MaxParallel(result.Source.Pods)))
+		result.Trials, result.Turns, err = o.upgrade(ctx, nodes, result.Targets)
+		return result.Complete(), err
 	}
+	if o.Jobs == 0 {
+		o.Jobs = twin.MaxParallel(result.Source.Pods)
+	}
+	result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets))
 	return result.Complete(), err
 }
 
-// targets returns the nodes or zones by name.
+// targets returns the names of the nodes or zones to try, sorted. It fails if there is none.
 func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
 	names := sets.New[string]()
 	for _, node := range nodes {
@@ -95,8 +105,9 @@ func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
 		if o.Kind == ZoneDown {
 			name = node.Labels[corev1.LabelTopologyZone]
 		}
-		// A node that a dump gives no state will start ready.
-		if name != "" && o.Nodes.Matches(labels.Set(node.Labels)) && (nodeutil.IsNodeReady(node) || len(node.Status.Conditions) == 0) {
+		// A node from a dump may have no status. It starts ready in the twin.
+		ready := nodeutil.IsNodeReady(node) || len(node.Status.Conditions) == 0
+		if name != "" && ready && o.Nodes.Matches(labels.Set(node.Labels)) {
 			names.Insert(name)
 		}
 	}
@@ -104,32 +115,40 @@ func (o Options) targets(nodes []*corev1.Node) ([]string, error) {
 	case names.Len() > 0:
 		return sets.List(names), nil
 	case !o.Nodes.Empty():
-		return nil, fmt.Errorf("there is nothing to try: no ready node matches %s, or none that does has a zone", o.Nodes)
+		return nil, fmt.Errorf(
+			"there is nothing to try: no ready node matches %s, or none that does has a zone", o.Nodes)
 	case o.Kind == ZoneDown:
 		return nil, fmt.Errorf("there is nothing to try: no ready node has the label %s", corev1.LabelTopologyZone)
 	}
 	return nil, errors.New("there is nothing to try: no node is ready")
 }
 
-func (o Options) tryEach(ctx context.Context, targets []string, jobs int) ([]report.Trial, error) {
-	o.Twin.OnProgress = nil
+// tryEach rehearses the sweep's change for each target, in up to o.Jobs twins at once.
+func (o Options) tryEach(ctx context.Context, targets []string) ([]report.Trial, error) {
+	o.Twin.OnProgress = nil // progress is counted in trials, and not in the steps of one twin
 	trials := make([]report.Trial, len(targets))
-	if err := twin.ForEach(ctx, len(targets), jobs, func(done int) { o.OnProgress(done, len(targets)) }, func(ctx context.Context, i int) error {
-		request := rehearse.Request{Change: o.changeAt(targets[i]), Horizon: o.Horizon}
-		trials[i].Target = targets[i]
-		if outcome, err := rehearse.Run(ctx, o.Twin, request, o.Policy); err != nil {
-			trials[i].Error = err.Error()
-		} else {
-			trials[i].Report = &outcome.Report
-		}
+	onDone := func(done int) { o.OnProgress(done, len(targets)) }
+	tryOne := func(ctx context.Context, i int) error {
+		trials[i] = o.try(ctx, targets[i])
 		return ctx.Err()
-	}); err != nil {
+	}
+	if err := twin.ForEach(ctx, len(targets), o.Jobs, onDone, tryOne); err != nil {
 		return nil, err
 	}
-	if len(trials) > 0 && !slices.ContainsFunc(trials, func(t report.Trial) bool { return t.Report != nil }) {
+	anyPlayed := slices.ContainsFunc(trials, func(t report.Trial) bool { return t.Report != nil })
+	if len(trials) > 0 && !anyPlayed {
 		return nil, errors.New(trials[0].Error)
 	}
 	return trials, nil
+}
+
+func (o Options) try(ctx context.Context, target string) report.Trial {
+	request := rehearse.Request{Change: o.changeAt(target), Horizon: o.Horizon}
+	outcome, err := rehearse.Run(ctx, o.Twin, request, o.Policy)
+	if err != nil {
+		return report.Trial{Target: target, Error: err.Error()}
+	}
+	return report.Trial{Target: target, Report: &outcome.Report}
 }
 
 // changeAt returns the change that the sweep makes to one node or zone.
@@ -140,13 +159,19 @@ func (o Options) changeAt(target string) rehearse.ChangeSpec {
 	return rehearse.ChangeSpec{Fault: &fault.WhatIf{Fault: o.Fault, Selection: fault.Selection{Target: target}}}
 }
 
-// batches has the control plane's nodes first and one at a time, so that etcd keeps its quorum.
-func batches(nodes []*corev1.Node, targets []string, size int) (all [][]string) {
+// batches splits the targets into the groups of up to size nodes that an upgrade takes at once.
+// The control plane's nodes come first and one at a time, so that etcd keeps its quorum.
+func batches(nodes []*corev1.Node, targets []string, size int) [][]string {
+	controlPlane := sets.New[string]()
+	for _, node := range nodes {
+		if kube.IsControlPlaneNode(node) {
+			controlPlane.Insert(node.Name)
+		}
+	}
+	var all [][]string
 	var workers []string
 	for _, name := range targets {
-		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-			return node.Name == name && kube.IsControlPlaneNode(node)
-		}) {
+		if controlPlane.Has(name) {
 			all = append(all, []string{name})
 		} else {
 			workers = append(workers, name)
@@ -155,13 +180,16 @@ func batches(nodes []*corev1.Node, targets []string, size int) (all [][]string) 
 	return slices.AppendSeq(all, slices.Chunk(workers, max(1, size)))
 }
 
-func (o Options) upgrade(ctx context.Context, nodes []*corev1.Node, result *report.Sweep) error {
-	size, err := intstr.GetScaledValueFromIntOrPercent(&o.MaxUnavailable, len(result.Targets), false)
+// upgrade rehearses the upgrade of all targets in one twin. It returns that one trial, and the batches that it began.
+func (o Options) upgrade(
+	ctx context.Context, nodes []*corev1.Node, targets []string,
+) ([]report.Trial, []report.Turn, error) {
+	size, err := intstr.GetScaledValueFromIntOrPercent(&o.MaxUnavailable, len(targets), false)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	spec := upgrade.Upgrade{Batches: batches(nodes, result.Targets, size), Command: "sweep " + Upgrade}
-	outcome, err := rehearse.Run(ctx, o.Twin, rehearse.Request{Change: rehearse.ChangeSpec{Upgrade: &spec}, Horizon: o.Horizon}, o.Policy)
-	result.Trials, result.Turns = []report.Trial{{Target: Upgrade, Report: &outcome.Report}}, outcome.Turns
-	return err
+	spec := upgrade.Upgrade{Batches: batches(nodes, targets, size), Command: "sweep " + Upgrade}
+	request := rehearse.Request{Change: rehearse.ChangeSpec{Upgrade: &spec}, Horizon: o.Horizon}
+	outcome, err := rehearse.Run(ctx, o.Twin, request, o.Policy)
+	return []report.Trial{{Target: Upgrade, Report: &outcome.Report}}, outcome.Turns, err
 }

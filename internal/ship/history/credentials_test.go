@@ -22,14 +22,15 @@ func TestARecordIsStoredWithoutCredentials(t *testing.T) {
 	}
 }
 
-// The first release wrote this record, of a change to the manifests of the stories about credentials.
+// The first release wrote this record. It has credentials outside Secrets, each with the word CANARY in it.
 func TestAnOldRecordIsShownWithoutItsCredentials(t *testing.T) {
 	all, err := At("testdata/format-1-credentials").All()
 	if err != nil || len(all) == 0 {
 		t.Fatalf("got %d records: %v", len(all), err)
 	}
 	shown, _ := json.Marshal(all)
-	if strings.Contains(string(shown), "CANARY") || !strings.Contains(string(shown), "POSTGRES_PASSWORD=MASKED") || !strings.Contains(string(shown), "@db.example.test/shop") {
+	shows := func(text string) bool { return strings.Contains(string(shown), text) }
+	if shows("CANARY") || !shows("POSTGRES_PASSWORD=MASKED") || !shows("@db.example.test/shop") {
 		t.Errorf("got %s", shown)
 	}
 }

@@ -4,7 +4,7 @@ package history
 
 import (
 	"bytes"
-	cryptorand "crypto/rand"
+	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -19,25 +19,32 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/statedir"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
+// These are the names in a change's directory.
 const (
 	recordFile = "record.json"
 	undoFile   = "undo.jsonl"
 	scratchDir = "scratch"
 )
 
-// Store is the records in kubedry's home directory.
+const (
+	lockAttempts   = 10
+	lockRetryDelay = 20 * time.Millisecond
+)
+
+// Store holds the records in kubedry's home directory.
 type Store struct{ dir string }
 
-// At returns the store in that home directory. It creates nothing.
+// At returns the store in a home directory of kubedry. It creates nothing.
 func At(home string) Store { return Store{filepath.Join(home, "changes")} }
 
-// Entry is a record that this process alone may write, until it closes it or ends.
+// Entry is a locked record. Only this process may write it, until the entry is closed or the process ends.
 type Entry struct {
 	report.Shipment
 	dir *os.File
@@ -46,7 +53,7 @@ type Entry struct {
 // Begin gives s an ID, and stores it as unfinished.
 func (store Store) Begin(s report.Shipment) (*Entry, error) {
 	id := make([]byte, 4)
-	_, _ = cryptorand.Read(id) // it never fails
+	_, _ = rand.Read(id) // it never fails
 	s.ID = hex.EncodeToString(id)
 	s.State = report.Unfinished
 	s.Started = time.Now().UTC()
@@ -54,7 +61,7 @@ func (store Store) Begin(s report.Shipment) (*Entry, error) {
 	if err != nil {
 		return nil, cannotRecord(err)
 	}
-	e := &Entry{s, locked}
+	e := &Entry{Shipment: s, dir: locked}
 	if err := e.Save(); err != nil {
 		e.Close()
 		return nil, err
@@ -75,14 +82,15 @@ func (store Store) createLocked(id string) (*os.File, error) {
 
 func cannotRecord(err error) error { return fmt.Errorf("the change cannot be recorded: %w", err) }
 
-// lock takes the lock of a change that no other process is shipping or undoing.
+// lock takes a change's lock. It fails if another process is shipping or undoing that change.
 func (store Store) lock(id string) (*os.File, error) {
-	for range 10 { // a reader holds the lock for a moment
+	// A process that only reads the record holds the lock for a moment, so it is worth trying again.
+	for range lockAttempts {
 		locked, err := statedir.Lock(filepath.Join(store.dir, id), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return locked, err
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(lockRetryDelay)
 	}
 	return nil, fmt.Errorf(
 		"change %s is being shipped or undone by another process; wait for that, or interrupt it", id)
@@ -99,7 +107,8 @@ func (store Store) Open(id string) (*Entry, error) {
 		return nil, err
 	}
 	e := &Entry{dir: locked}
-	if e.Shipment, err = store.read(id); err != nil {
+	e.Shipment, err = store.read(id)
+	if err != nil {
 		e.Close()
 		return nil, err
 	}
@@ -125,7 +134,7 @@ func (e *Entry) Save() error {
 // UndoFile returns the path of the file that keeps what an undo needs, the values of Secrets included.
 func (e *Entry) UndoFile() string { return filepath.Join(e.dir.Name(), undoFile) }
 
-// Scratch returns a private directory, which lasts until the record is next closed.
+// Scratch returns a private directory for temporary files. Close removes it.
 func (e *Entry) Scratch() (string, error) {
 	dir := filepath.Join(e.dir.Name(), scratchDir)
 	return dir, os.MkdirAll(dir, 0o700)
@@ -156,10 +165,11 @@ func (store Store) ids() ([]string, error) {
 // resolve returns the one ID that starts with prefix.
 func (store Store) resolve(prefix string) (string, error) {
 	ids, err := store.ids()
-	ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) })
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
+	}
+	ids = kube.Filter(ids, func(id string) bool { return prefix != "" && strings.HasPrefix(id, prefix) })
+	switch {
 	case len(ids) == 0:
 		return "", fmt.Errorf("there is no change %q in %s; kubedry history lists them", prefix, store.dir)
 	case len(ids) > 1:
@@ -189,7 +199,8 @@ func (store Store) read(id string) (report.Shipment, error) {
 	return credential.MaskFields(s, maskStored), nil
 }
 
-// unnamedValue matches a variable's value at the very start of a hunk of a diff, where its name is out of sight.
+// unnamedValue matches a variable's value at the very start of a hunk of a diff. The variable's name is
+// not in the hunk, so nothing says whether the value is a credential.
 var unnamedValue = regexp.MustCompile(`(?m)^(@@ .* @@\n +value: ).+`)
 
 // maskStored masks a text of a record. The first release stored credentials outside Secrets as they were.

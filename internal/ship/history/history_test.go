@@ -30,7 +30,8 @@ func TestFormat1(t *testing.T) {
 	}{
 		"54040c64": {report.RolledBack, `takes data.a from "argocd"`, []string{
 			"updated ConfigMap shop/settings [data.mode]", "updated Secret shop/db [data.password]",
-			"updated Deployment shop/web [spec.template.spec.containers[0].image]", "updated ConfigMap shop/moved [data.a]", "created ConfigMap shop/extra []",
+			"updated Deployment shop/web [spec.template.spec.containers[0].image]",
+			"updated ConfigMap shop/moved [data.a]", "created ConfigMap shop/extra []",
 		}},
 		"39c60507": {report.Shipped, "with it go ConfigMap shop/moved", []string{
 			"deleted Namespace shop []", "deleted ConfigMap shop/moved []", "deleted ConfigMap shop/settings []",
@@ -45,7 +46,8 @@ func TestFormat1(t *testing.T) {
 		stored, _ := os.ReadFile(filepath.Join(store.dir, id, recordFile))
 		again, _ := json.Marshal(entry.Shipment)
 		var was, is map[string]any
-		if err := errors.Join(json.Unmarshal(stored, &was), json.Unmarshal(again, &is)); err != nil || !equality.Semantic.DeepDerivative(was, is) {
+		err = errors.Join(json.Unmarshal(stored, &was), json.Unmarshal(again, &is))
+		if err != nil || !equality.Semantic.DeepDerivative(was, is) {
 			t.Errorf("%s does not open whole (%v): %v", id, err, change.ChangedFields(was, is))
 		}
 		var text strings.Builder
@@ -55,10 +57,11 @@ func TestFormat1(t *testing.T) {
 		}
 
 		effects, err := undo.Read(entry.UndoFile())
+		secretData := map[string]any{"password": "aHVudGVyMi1maXJzdA=="}
 		var got []string
 		for _, e := range effects {
 			got = append(got, fmt.Sprint(e.Action(), " ", e.Object, " ", e.Fields()))
-			if e.Is(kube.KindSecret) && !reflect.DeepEqual(e.Before.Object["data"], map[string]any{"password": "aHVudGVyMi1maXJzdA=="}) {
+			if e.Is(kube.KindSecret) && !reflect.DeepEqual(e.Before.Object["data"], secretData) {
 				t.Errorf("%s has lost the Secret's value", id)
 			}
 		}
@@ -78,7 +81,8 @@ func TestAChangeIsRunningOnlyWhileItIsHeld(t *testing.T) {
 		t.Errorf("a held change is %s (%v)", s.State, err)
 	}
 	entry.Close()
-	if s, err := store.Get(entry.ID); err != nil || s.State != report.Unfinished || !strings.Contains(s.Reason, `"write"`) {
+	s, err := store.Get(entry.ID)
+	if err != nil || s.State != report.Unfinished || !strings.Contains(s.Reason, `"write"`) {
 		t.Errorf("an abandoned change is %s: %s (%v)", s.State, s.Reason, err)
 	}
 }
@@ -92,10 +96,17 @@ func TestOneBadRecordHidesNoOther(t *testing.T) {
 	} {
 		store := At(t.TempDir())
 		entry, err := store.Begin(report.Shipment{})
-		if err := errors.Join(err, os.Mkdir(filepath.Join(store.dir, "bad"), 0o700), os.WriteFile(filepath.Join(store.dir, "bad", recordFile), []byte(content), 0o600)); err != nil {
+		if err != nil {
 			t.Fatal(err)
 		}
 		entry.Close()
+		bad := filepath.Join(store.dir, "bad")
+		if err := os.Mkdir(bad, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(bad, recordFile), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		if all, err := store.All(); len(all) != 1 || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %d records and %v, want %q", content, len(all), err, want)
 		}

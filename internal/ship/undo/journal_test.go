@@ -16,14 +16,23 @@ import (
 )
 
 func configMap(name, value string) *unstructured.Unstructured {
-	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": name}, "data": map[string]any{"a": value}}}
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1",
+		"kind":       "ConfigMap",
+		"metadata":   map[string]any{"name": name},
+		"data":       map[string]any{"a": value},
+	}}
 }
 
 // Wherever a crash cuts the file, every write that was announced is an effect, and is in doubt until it is confirmed.
 func TestJournalCutAnywhere(t *testing.T) {
 	var p plan.Plan
 	for _, name := range []string{"a", "b", "c"} {
-		p.Steps = append(p.Steps, plan.Step{Edit: plan.Edit{Target: plan.Target{Object: kube.Ref{Name: name}}, Before: configMap(name, "old"), After: configMap(name, "foretold")}})
+		p.Steps = append(p.Steps, plan.Step{Edit: plan.Edit{
+			Target: plan.Target{Object: kube.Ref{Name: name}},
+			Before: configMap(name, "old"),
+			After:  configMap(name, "planned"),
+		}})
 	}
 	file := filepath.Join(t.TempDir(), "undo")
 	journal, err := NewJournal(file, p, nil)
@@ -48,7 +57,9 @@ func TestJournalCutAnywhere(t *testing.T) {
 			t.Fatalf("%d lines give %d effects and %v", lines, len(effects), err)
 		}
 		for i, e := range effects {
-			if doubtful := lines == 2*i+2; e.Unconfirmed != doubtful || (stringAt(e.After, "data", "a") == "foretold") != doubtful {
+			inDoubt := lines == 2*i+2
+			isAsPlanned := stringAt(e.After, "data", "a") == "planned"
+			if e.Unconfirmed != inDoubt || isAsPlanned != inDoubt {
 				t.Fatalf("with %d lines, effect %d is %+v", lines, i, e)
 			}
 		}
@@ -66,7 +77,8 @@ func TestJournalRefusesWhatItCannotRead(t *testing.T) {
 		if err := os.WriteFile(file, []byte(content+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Read(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := Read(file)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v, want %q", content, err, want)
 		}
 	}
@@ -79,8 +91,12 @@ func TestAnEditBetweenTwoWritesIsNoPartOfTheChange(t *testing.T) {
 		return o
 	}
 	first := plan.Edit{Before: object(nil), After: object(map[string]string{"ours": "1"})}
-	second := plan.Edit{Before: object(map[string]string{"ours": "1", "theirs": "1"}), After: object(map[string]string{"ours": "2", "theirs": "1"})}
-	effects := header{Steps: []plan.Edit{first, second}}.effects(map[int]mark{0: {State: sent, Edit: &first}, 1: {State: sent, Edit: &second}})
+	second := plan.Edit{
+		Before: object(map[string]string{"ours": "1", "theirs": "1"}),
+		After:  object(map[string]string{"ours": "2", "theirs": "1"}),
+	}
+	marks := map[int]mark{0: {State: sent, Edit: &first}, 1: {State: sent, Edit: &second}}
+	effects := header{Steps: []plan.Edit{first, second}}.effects(marks)
 	if got := effects[0].Fields(); len(effects) != 1 || !slices.Equal(got, []string{"metadata.labels.ours"}) {
 		t.Errorf("got %d effects, the first at %v", len(effects), got)
 	}

@@ -21,7 +21,10 @@ func parse(t *testing.T, text string) (value any) {
 
 func TestRevert(t *testing.T) {
 	for _, c := range []struct{ name, before, after, now, want, edited string }{
-		{"a later edit elsewhere stays", `{a: 1, b: 1}`, `{a: 2, b: 1}`, `{a: 2, b: 3, c: 3}`, `{a: 1, b: 3, c: 3}`, ""},
+		{
+			"a later edit elsewhere stays", `{a: 1, b: 1}`, `{a: 2, b: 1}`,
+			`{a: 2, b: 3, c: 3}`, `{a: 1, b: 3, c: 3}`, "",
+		},
 		{"a third value is a conflict", `{a: 1}`, `{a: 2}`, `{a: 3}`, `{a: 3}`, "a"},
 		{"so is a removal", `{a: 1, b: 1}`, `{a: 2, b: 1}`, `{b: 1}`, `{b: 1}`, "a"},
 		{"a new map keeps what others put in it", `{}`, `{m: {a: 1}}`, `{m: {a: 1, b: 2}}`, `{m: {b: 2}}`, ""},
@@ -29,10 +32,14 @@ func TestRevert(t *testing.T) {
 			"named items go one by one", `{env: [{name: a, v: 1}, {name: b}]}`, `{env: [{name: a, v: 2}]}`,
 			`{env: [{name: a, v: 2, w: 1}, {name: c}]}`, `{env: [{name: a, v: 1, w: 1}, {name: b}, {name: c}]}`, "",
 		},
-		{"taints are a set", `{}`, `{taints: [{key: a}]}`, `{taints: [{key: b}, {key: a}]}`, `{taints: [{key: b}]}`, ""},
+		{
+			"taints are a set", `{}`, `{taints: [{key: a}]}`,
+			`{taints: [{key: b}, {key: a}]}`, `{taints: [{key: b}]}`, "",
+		},
 		{"arguments are one value", `{args: [a]}`, `{args: [a, b]}`, `{args: [a, b, c]}`, `{args: [a, b, c]}`, "args"},
 		{
-			"an item that has gone since does not come back in part", `{env: [{name: a, v: 1}]}`, `{env: [{name: a, v: 2}]}`,
+			"an item that has gone since does not come back in part",
+			`{env: [{name: a, v: 1}]}`, `{env: [{name: a, v: 2}]}`,
 			`{env: [{name: b}]}`, `{env: [{name: b}]}`, "env[a]",
 		},
 		{
@@ -64,14 +71,22 @@ func TestRevertTakesBackOnlyItsOwn(t *testing.T) {
 			for _, field := range []string{"image", "workingDir", "args"} {
 				values := rapid.SampledFrom([]any{nil, "x", "y", []any{"x"}, []any{"x", "y"}})
 				old, other := values.Draw(t, "old"), values.Draw(t, "other")
-				story := rapid.SampledFrom([][4]any{{old, other, other, old}, {old, old, other, other}, {old, old, old, old}}).Draw(t, "story")
-				for v, value := range story {
+				// Each row has the field's value before the change, after it, now, and after the revert.
+				history := rapid.SampledFrom([][4]any{
+					{old, other, other, old}, // the change set it
+					{old, old, other, other}, // someone set it later
+					{old, old, old, old},
+				}).Draw(t, "history")
+				for v, value := range history {
 					if value != nil {
 						versions[v][field] = value
 					}
 				}
 			}
-			before, after, now, want = append(before, versions[0]), append(after, versions[1]), append(now, versions[2]), append(want, versions[3])
+			before = append(before, versions[0])
+			after = append(after, versions[1])
+			now = append(now, versions[2])
+			want = append(want, versions[3])
 		}
 		for range 2 { // a second time changes nothing
 			got, edited := revert("containers", before, after, now)
