@@ -3,7 +3,6 @@ package cause
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,8 +73,7 @@ func containerEvent(
 	s *observe.State, pod *corev1.Pod, container, reason string, match func(string) bool,
 ) *corev1.Event {
 	return s.Warning(pod.UID, func(e *corev1.Event) bool {
-		aboutContainer := strings.HasSuffix(e.InvolvedObject.FieldPath, "{"+container+"}")
-		return e.Reason == reason && aboutContainer && match(e.Message)
+		return e.Reason == reason && upstream.IsAboutContainer(e, container) && match(e.Message)
 	})
 }
 

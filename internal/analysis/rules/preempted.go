@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -73,7 +72,7 @@ func causeOfPreemption(s *observe.State, w *observe.Workload, victim *corev1.Pod
 	}
 	c.Evidence = []string{cause.Quote(event)}
 	for _, pod := range s.Pods {
-		if strings.Contains(event.Message, string(pod.UID)) {
+		if upstream.NamesPreemptor(event.Message, pod) {
 			c.Evidence = append(c.Evidence, fmt.Sprintf("That pod belongs to %s", s.WorkloadOf(pod)))
 			c.Related = append(c.Related, s.WorkloadOf(pod))
 		}

@@ -4,7 +4,7 @@
 // not matter. Where findings bear on each other, a rule says so in the fields of Finding, and package analysis acts
 // on that in a later pass. A finding is always something that happened, never an opinion of a manifest.
 //
-// Each rule has a file of its own and registers itself there. docs/findings.md says how to add one.
+// Each rule has a file of its own and registers itself there. CONTRIBUTING.md says how to add one.
 package rules
 
 import (

@@ -73,6 +73,12 @@ var (
 // VolumeLackingKey returns the name of the volume that failed because its source lacks a key, or "".
 func VolumeLackingKey(text string) string { return submatch(volumeWithoutKey, text, 1) }
 
+// IsAboutContainer reports whether a kubelet's event is about the container of that name.
+// k8s.io/kubernetes/pkg/kubelet/container/ref.go puts the name in braces at the end of the field path.
+func IsAboutContainer(event *corev1.Event, name string) bool {
+	return strings.HasSuffix(event.InvolvedObject.FieldPath, "{"+name+"}")
+}
+
 // OfReadinessProbe reports whether the message of an Unhealthy event is about a readiness probe.
 func OfReadinessProbe(text string) bool { return strings.HasPrefix(text, readinessProbe.Text) }
 

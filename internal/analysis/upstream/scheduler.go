@@ -24,8 +24,7 @@ var (
 	preemptionPrefix   = message("preemption: ", schedulerPlugins+"defaultpreemption/default_preemption.go")
 
 	ReasonFailedScheduling = reason("FailedScheduling", scheduler+"schedule_one.go")
-	// ReasonPreempted is that of an event whose message has the UID of the pod that took the victim's place.
-	ReasonPreempted = reason("Preempted", scheduler+"framework/preemption/executor.go")
+	ReasonPreempted        = reason("Preempted", scheduler+"framework/preemption/executor.go")
 )
 
 // noClaimsToDeallocate is from the dynamicresources plugin of Kubernetes 1.34, which a real cluster may run.
@@ -41,6 +40,12 @@ func InsufficientResource(text string) corev1.ResourceName {
 
 // NamesClaim reports whether the scheduler blames a PersistentVolumeClaim by name.
 func NamesClaim(text string) bool { return strings.Contains(text, namesClaim.Text+`"`) }
+
+// NamesPreemptor reports whether the message of a Preempted event says that pod took the victim's place.
+// The scheduler names that pod only by its UID.
+func NamesPreemptor(text string, pod *corev1.Pod) bool {
+	return pod.UID != "" && strings.Contains(text, string(pod.UID))
+}
 
 // WithoutPreemption cuts off the part of the scheduler's message that says why evicting other pods would not help.
 // That part buries the reason.
