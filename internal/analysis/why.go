@@ -147,9 +147,20 @@ func resolveEffect(f finding, known []finding) (finding, bool) {
 	return finding{Finding: *f.Effect.Otherwise, rule: f.rule}, true
 }
 
-// mergeUnderRoot files a group under the finding that is its root, or else under its first.
+// headOf returns the index of the finding that is the root of a group, or else 0. An object that stays Terminating
+// is reported as that, whatever else is wrong with it. A node is not, since its state is what bears on its pods.
+func headOf(group []finding) int {
+	for i, f := range group {
+		if f.isRoot() && f.Code == report.DeletionStuck && !f.Object.Is(kube.KindNode) {
+			return i
+		}
+	}
+	return max(0, slices.IndexFunc(group, finding.isRoot))
+}
+
+// mergeUnderRoot files a group under its head.
 func mergeUnderRoot(group []finding) finding {
-	head := max(0, slices.IndexFunc(group, finding.isRoot))
+	head := headOf(group)
 	merged := group[head]
 	var effects []string
 	for i, other := range group {
