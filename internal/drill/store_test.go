@@ -1,12 +1,16 @@
 package drill
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/change/fault/faulttest"
@@ -77,6 +81,47 @@ func TestObjectsOfTheFirstFormatGetTheirGroup(t *testing.T) {
 	check(t, err)
 	err = client.Check(t.Context(), stored.Application, []fault.Check{{Test: "ready"}}).Err()
 	wantError(t, err, "it has 0 of 3 pods available")
+}
+
+// notingEnvironment notes what is done to nodes. Its other methods must not be called.
+type notingEnvironment struct {
+	fault.Environment
+	done []string
+}
+
+func (e *notingEnvironment) Shell(_ context.Context, node, _, _ string) (string, error) {
+	e.done = append(e.done, "a script on "+node)
+	return "", nil
+}
+
+func (e *notingEnvironment) Power(_ context.Context, node string, on bool) error {
+	e.done = append(e.done, fmt.Sprintf("the power of %s is %t", node, on))
+	return nil
+}
+
+func TestADrillOfTheFirstFormatCanBeRestored(t *testing.T) {
+	stored := readWhole[storedDrill](t, drillFile)
+	// This is the cluster as the faults left it: the RoleBinding is gone, and the Service has a wrong selector.
+	api := faulttest.NewAPIServer(t, `{apiVersion: v1, kind: Namespace, metadata: {name: kubedry-drill}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web, namespace: kubedry-drill}, spec: {selector: {app: webs}}}`)
+	environment := &notingEnvironment{}
+	client, err := fault.NewClient(api.Config(), environment)
+	check(t, err)
+	check(t, client.Restore(t.Context(), stored.Faults...))
+
+	objects := api.Objects()
+	if objects["RoleBinding kubedry-drill/web"] == nil {
+		t.Error("the RoleBinding is not back")
+	}
+	app, _, _ := unstructured.NestedString(objects["Service kubedry-drill/web"].Object, "spec", "selector", "app")
+	if app != "web" {
+		t.Errorf("the Service selects the app %q", app)
+	}
+	want := []string{"the power of worker-3 is true", "a script on worker-1"}
+	if !slices.Equal(environment.done, want) {
+		t.Errorf("got %q, want %q", environment.done, want)
+	}
 }
 
 func TestAnUnreadableDrillIsNotQuoted(t *testing.T) {
