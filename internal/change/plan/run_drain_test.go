@@ -78,7 +78,8 @@ func TestDrainKeepsAWorkloadServing(t *testing.T) {
 					}
 				})
 				start := time.Now()
-				line := &kubectl.Line{Args: []string{"a"}, Flags: []kubectl.Flag{{Name: "timeout", Value: "1m"}}}
+				flags := []kubectl.Flag{{Name: "timeout", Value: "1m"}}
+				line := &kubectl.Line{Path: []string{"drain"}, Args: []string{"a"}, Flags: flags}
 				wantError(t, runToEnd(t, server, Plan{Drain: line}, observed(t, server)), c.err)
 				wantEqual(t, evicted, c.evicted...)
 				if took := time.Since(start); took < time.Duration(c.atLeastSecondsLong)*time.Second {
