@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -98,7 +99,9 @@ func (j *journal) history(o owners) *History {
 		}
 		return grouped
 	}
-	ended := slices.SortedFunc(maps.Values(j.ended), func(a, b PodEvent) int { return a.At.Compare(b.At) })
+	ended := slices.SortedFunc(maps.Values(j.ended), func(a, b PodEvent) int {
+		return cmp.Or(a.At.Compare(b.At), byName(a.Pod, b.Pod)) // on a virtual clock many pods end at one instant
+	})
 	h := &History{
 		Start:          j.start,
 		Ready:          map[kube.Ref]Series{},
