@@ -103,7 +103,7 @@ func must(t *testing.T, err error) {
 
 func TestSchemasAreUpToDate(t *testing.T) {
 	t.Chdir("..")
-	reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: customSchema}
+	reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: customSchema, Namer: publishedName}
 	// The comments of these packages become the schemas' descriptions.
 	for _, dir := range []string{"kube", "report", "twin/assumptions", "cli", "change/fault"} {
 		must(t, reflector.AddGoComments("github.com/kubedry/kubedry", "internal/"+dir))
