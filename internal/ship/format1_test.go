@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"strconv"
 	"testing"
 	"time"
 
@@ -44,10 +45,26 @@ func (f *fixture) useOldRecords() {
 	f.Remove(kube.KindNamespace.Named("", "shop"))
 	f.Remove(kube.KindNamespace.Named("", metav1.NamespaceSystem))
 	f.Set("kubectl", "{kind: Namespace, metadata: {name: kube-system, uid: "+update.Where.UID+"}}")
-	f.afterWrite(oldWeb, func() {
-		f.Set("controller", fmt.Sprintf(`{kind: Deployment, metadata: {name: web}, status: {observedGeneration: 99,
-			replicas: %[1]s, updatedReplicas: %[1]s, availableReplicas: %[1]s}}`, f.Field(oldWeb, "spec", "replicas")))
-	})
+	f.afterWrite(oldWeb, f.rollOutOldWeb)
+}
+
+// rollOutOldWeb plays the controllers and the kubelets of the Deployment, whose pods all become ready at once.
+func (f *fixture) rollOutOldWeb() {
+	const owner = "{apiVersion: apps/v1, kind: %s, name: %s, uid: %s, controller: true}"
+	deployment := fmt.Sprintf(owner, "Deployment", "web", f.Field(oldWeb, "metadata", "uid"))
+	replicaSet := fmt.Sprintf(owner, "ReplicaSet", "web-a", "web-a")
+	replicas, err := strconv.Atoi(f.Field(oldWeb, "spec", "replicas"))
+	if err != nil {
+		f.t.Error(err)
+	}
+	f.Set("controller", "{kind: ReplicaSet, metadata: {name: web-a, uid: web-a, ownerReferences: ["+deployment+"]}}")
+	for i := range replicas {
+		f.Set("kubelet", fmt.Sprintf(`{kind: Pod, metadata: {name: web-a-%d, ownerReferences: [%s]},
+			spec: {nodeName: a}, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`,
+			i, replicaSet))
+	}
+	f.Set("controller", fmt.Sprintf(`{kind: Deployment, metadata: {name: web}, status: {observedGeneration: 99,
+		replicas: %[1]d, updatedReplicas: %[1]d, availableReplicas: %[1]d}}`, replicas))
 }
 
 func (f *fixture) effectsOf(id string) []undo.Effect {
@@ -81,9 +98,7 @@ func TestUndoOfFormat1(t *testing.T) {
 			f.Set("kubectl", string(object))
 		}
 		record, err := f.tryUndo(oldUpdate)
-		if err != nil {
-			f.t.Fatal(err)
-		}
+		f.wantEnd(record, err, report.Shipped)
 		f.wantUndone(oldUpdate)
 		// The workload is reverted after what it reads only if its reference has gained its group.
 		updated := kube.Filter(record.Diff, func(d report.Difference) bool { return d.Action == report.Updated })
