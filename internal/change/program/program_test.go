@@ -3,6 +3,8 @@ package program
 import (
 	"strings"
 	"testing"
+
+	"github.com/kubedry/kubedry/internal/twin"
 )
 
 func TestConnectionFlagsAreRefused(t *testing.T) {
@@ -22,6 +24,29 @@ func TestConnectionFlagsAreRefused(t *testing.T) {
 			if _, err := New(args); (err != nil) != refused {
 				t.Errorf("%q gives %v", args, err)
 			}
+		}
+	}
+}
+
+func TestRunGivesTheProgramOnlyTheTwinAndMasksItsOutput(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "other.invalid")
+	const script = `grep server: "$KUBECONFIG"; echo "host=[$KUBERNETES_SERVICE_HOST]"
+		printf "bad value canary-4711" >&2; exit 3`
+	p, err := New([]string{"sh", "-c", script})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var output strings.Builder
+	p.Output = &output
+	p.Hide("canary-4711")
+
+	exit, err := p.Run(t.Context(), twin.Endpoint{URL: "https://twin.invalid"}, t.TempDir())
+	if err != nil || exit.Status != "exit status 3" || exit.Errors != "bad value MASKED" {
+		t.Errorf("got %+v and the error %v", exit, err)
+	}
+	for _, want := range []string{"server: https://twin.invalid", "host=[]", "MASKED"} {
+		if !strings.Contains(output.String(), want) {
+			t.Errorf("the output lacks %q:\n%s", want, &output)
 		}
 	}
 }
