@@ -23,10 +23,10 @@ import (
 )
 
 // longestPreparation is how long a pod may take to mount and initialise before it is taken to be stuck.
-const longestPreparation = 2 * time.Minute
+const maxPreparation = 2 * time.Minute
 
 // fault is how a container was seen to fail. It lasts for as long as what may have caused it.
-type fault struct {
+type failure struct {
 	pod          *corev1.Pod
 	spec, config string
 	// shared is set if no pod like this one was well, so that a new one fails too.
@@ -39,12 +39,12 @@ type fault struct {
 	hangs   bool
 }
 
-func (s *seen) learnFaults() map[Part][]*fault {
+func (s *observations) learnFailures() map[WorkloadContainer][]*failure {
 	type sample struct {
 		pod       *corev1.Pod
 		container *corev1.Container
 	}
-	faults, well, complaints := map[Part][]*fault{}, map[Part][]sample{}, readinessComplaints(s.Objects)
+	failures, healthy, outputs := map[WorkloadContainer][]*failure{}, map[WorkloadContainer][]sample{}, readinessOutputs(s.Objects)
 	succeeded := map[kube.Ref]*metav1.Time{} // the pods of a CronJob's successes may not have been kept
 	for _, job := range snapshot.All[*batchv1.CronJob](s.Objects) {
 		succeeded[kube.KindCronJob.Named(job.Namespace, job.Name)] = job.Status.LastSuccessfulTime
@@ -55,42 +55,42 @@ func (s *seen) learnFaults() map[Part][]*fault {
 			continue
 		}
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-			status, part := kube.ContainerStatusOf(pod, c.Name), s.partOf(pod, c.Name)
-			f := s.faultIn(pod, c, status)
+			status, key := kube.ContainerStatusOf(pod, c.Name), s.keyOf(pod, c.Name)
+			f := s.failureIn(pod, c, status)
 			if f == nil {
-				if didWell(status) {
-					well[part] = append(well[part], sample{pod, c})
+				if isHealthy(status) {
+					healthy[key] = append(healthy[key], sample{pod, c})
 				}
 				continue
 			}
 			if f.unready != "" {
-				f.unready = cmp.Or(complaints[string(pod.UID)+"{"+c.Name+"}"], f.unready)
+				f.unready = cmp.Or(outputs[string(pod.UID)+"{"+c.Name+"}"], f.unready)
 			}
-			f.pod, f.spec, f.config = pod, fingerprint(pod, c, f.isPull()), s.config(pod, f.isPull())
-			f.shared = f.shared && !pod.CreationTimestamp.Before(succeeded[part.Lineage])
-			faults[part] = append(faults[part], f)
+			f.pod, f.spec, f.config = pod, fingerprint(pod, c, f.isPull()), s.configDigest(pod, f.isPull())
+			f.shared = f.shared && !pod.CreationTimestamp.Before(succeeded[key.Lineage])
+			failures[key] = append(failures[key], f)
 		}
 	}
-	for part, all := range faults {
-		sound := sets.New[string]()
-		for _, w := range well[part] {
-			sound.Insert(fingerprint(w.pod, w.container, false), fingerprint(w.pod, w.container, true))
+	for key, all := range failures {
+		healthySpecs := sets.New[string]()
+		for _, w := range healthy[key] {
+			healthySpecs.Insert(fingerprint(w.pod, w.container, false), fingerprint(w.pod, w.container, true))
 		}
 		for _, f := range all {
-			f.shared = f.shared && !sound.Has(f.spec)
+			f.shared = f.shared && !healthySpecs.Has(f.spec)
 		}
 	}
-	return faults
+	return failures
 }
 
-func didWell(status corev1.ContainerStatus) bool {
+func isHealthy(status corev1.ContainerStatus) bool {
 	return status.Ready || status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 }
 
 // faultIn returns nil for a container that is well, or still on its way.
-func (s *seen) faultIn(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus) *fault {
+func (s *observations) failureIn(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus) *failure {
 	waiting, end := ptr.Deref(status.State.Waiting, corev1.ContainerStateWaiting{}), kube.LastEnd(status)
-	habit := ptr.Deref(s.habits[s.partOf(pod, c.Name)], habit{})
+	profile := ptr.Deref(s.profiles[s.keyOf(pod, c.Name)], profile{})
 	_, ends := runsToCompletion(pod, c)
 	var age, ran time.Duration
 	if running := status.State.Running; running != nil {
@@ -101,17 +101,17 @@ func (s *seen) faultIn(pod *corev1.Pod, c *corev1.Container, status corev1.Conta
 	}
 	switch probe := c.ReadinessProbe; {
 	case end != nil && crashes(pod, c, status, age, ran):
-		return &fault{exit: &assumptions.Exit{Code: end.ExitCode, After: metav1.Duration{Duration: ran}}, reason: end.Reason, shared: true}
+		return &failure{exit: &assumptions.Exit{Code: end.ExitCode, After: metav1.Duration{Duration: ran}}, reason: end.Reason, shared: true}
 	case !kube.IsStarting(waiting.Reason):
-		return &fault{blocked: &waiting, shared: true}
+		return &failure{blocked: &waiting, shared: true}
 	case status.State.Running == nil:
-	case isInit(pod, c) && age > max(longestPreparation, 2*habit.work):
-		return &fault{hangs: true, shared: true}
-	case ends && !isInit(pod, c) && age >= habit.work: // nothing says when it will end
-		return &fault{hangs: true}
+	case isInit(pod, c) && age > max(maxPreparation, 2*profile.work):
+		return &failure{hangs: true, shared: true}
+	case ends && !isInit(pod, c) && age >= profile.work: // nothing says when it will end
+		return &failure{hangs: true}
 	case !status.Ready && probe != nil && ptr.Deref(status.Started, true) &&
-		age > kube.ProbePatience(probe)+2*habit.warmUp:
-		return &fault{unready: "it fails in the source", shared: true}
+		age > kube.ProbePatience(probe)+2*profile.warmUp:
+		return &failure{unready: "it fails in the source", shared: true}
 	}
 	return nil
 }
@@ -134,18 +134,20 @@ func crashes(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus
 }
 
 // readinessComplaints returns what readiness probes said, by pod UID and {container}.
-func readinessComplaints(objects []snapshot.Object) map[string]string {
-	complaints := map[string]string{}
+func readinessOutputs(objects []snapshot.Object) map[string]string {
+	outputs := map[string]string{}
 	for _, e := range snapshot.All[*corev1.Event](objects) {
 		if said, ok := strings.CutPrefix(e.Message, "Readiness probe failed: "); ok {
 			_, container, _ := strings.Cut(e.InvolvedObject.FieldPath, "{")
-			complaints[string(e.InvolvedObject.UID)+"{"+container] = said
+			outputs[string(e.InvolvedObject.UID)+"{"+container] = said
 		}
 	}
-	return complaints
+	return outputs
 }
 
-func (f *fault) isPull() bool { return f.blocked != nil && strings.Contains(f.blocked.Reason, "Image") }
+func (f *failure) isPull() bool {
+	return f.blocked != nil && strings.Contains(f.blocked.Reason, "Image")
+}
 
 // fingerprint is the part of a pod's spec that decides whether c can be pulled, or else what it does.
 func fingerprint(pod *corev1.Pod, c *corev1.Container, pull bool) string {
@@ -161,7 +163,7 @@ func fingerprint(pod *corev1.Pod, c *corev1.Container, pull bool) string {
 }
 
 // config is a digest of what pod's ConfigMaps and Secrets hold now. Only its pull secrets bear on a pull.
-func (s *seen) config(pod *corev1.Pod, pull bool) string {
+func (s *observations) configDigest(pod *corev1.Pod, pull bool) string {
 	digest, spec := sha256.New(), &pod.Spec
 	if pull {
 		spec = &corev1.PodSpec{ImagePullSecrets: spec.ImagePullSecrets}
@@ -190,29 +192,29 @@ func sameRevision(a, b *corev1.Pod) bool {
 }
 
 // faultOf returns the fault that c has, or nil. A copied pod has only its own.
-func (o *Model) faultOf(pod *corev1.Pod, c *corev1.Container) *fault {
-	copied, mended := o.seen.pods.Has(pod.UID), false
-	for _, f := range o.seen.faults[o.seen.partOf(pod, c.Name)] {
+func (m *Model) failureOf(pod *corev1.Pod, c *corev1.Container) *failure {
+	copied, fixed := m.seen.pods.Has(pod.UID), false
+	for _, f := range m.seen.failures[m.seen.keyOf(pod, c.Name)] {
 		if copied && f.pod.UID != pod.UID || !copied && !f.shared {
 			continue
 		}
-		if (f.spec == fingerprint(pod, c, f.isPull()) || !copied && sameRevision(pod, f.pod)) && f.config == o.seen.config(f.pod, f.isPull()) {
+		if (f.spec == fingerprint(pod, c, f.isPull()) || !copied && sameRevision(pod, f.pod)) && f.config == m.seen.configDigest(f.pod, f.isPull()) {
 			if !copied {
-				o.ledger.Note("New pods of these workloads fail as their present ones do, since nothing that they run or read has changed", o.seen.Jobs.Lineage(pod).String())
+				m.assumed.Note("New pods of these workloads fail as their present ones do, since nothing that they run or read has changed", m.seen.Jobs.Lineage(pod).String())
 			}
 			return f
 		}
-		mended = mended || f.shared
+		fixed = fixed || f.shared
 	}
-	if mended {
-		o.ledger.Note("These workloads have failing pods. What they run or read has changed, which is taken to mend them", o.seen.Jobs.Lineage(pod).String())
+	if fixed {
+		m.assumed.Note("These workloads have failing pods. What they run or read has changed, which is taken to mend them", m.seen.Jobs.Lineage(pod).String())
 	}
 	return nil
 }
 
 // StartFailure returns what kept c from starting in the source, if it still does.
-func (o *Model) StartFailure(pod *corev1.Pod, c *corev1.Container) *corev1.ContainerStateWaiting {
-	if f := o.faultOf(pod, c); f != nil {
+func (m *Model) StartFailure(pod *corev1.Pod, c *corev1.Container) *corev1.ContainerStateWaiting {
+	if f := m.failureOf(pod, c); f != nil {
 		return f.blocked
 	}
 	return nil
@@ -220,10 +222,10 @@ func (o *Model) StartFailure(pod *corev1.Pod, c *corev1.Container) *corev1.Conta
 
 // StuckBeforeStart returns a function that reports whether a copied pod is still stuck
 // as it was, before its first container: on a mount, say, or on its network.
-func (o *Model) StuckBeforeStart(pod *corev1.Pod) func() bool {
-	if pod.Status.StartTime == nil || o.seen.Taken.Sub(pod.Status.StartTime.Time) < longestPreparation {
+func (m *Model) StuckBeforeStart(pod *corev1.Pod) func() bool {
+	if pod.Status.StartTime == nil || m.seen.Taken.Sub(pod.Status.StartTime.Time) < maxPreparation {
 		return nil
 	}
-	config := o.seen.config(pod, false)
-	return func() bool { return o.seen.config(pod, false) == config }
+	config := m.seen.configDigest(pod, false)
+	return func() bool { return m.seen.configDigest(pod, false) == config }
 }

@@ -48,70 +48,70 @@ type Prediction struct {
 
 	// Open is set if nothing that is trusted more than its own script says how it ends. OpenShutdown
 	// and OpenCPU are set if nothing says so of those two.
-	Open, OpenShutdown, OpenCPU bool
+	ScriptDecides, ScriptDecidesShutdown, ScriptDecidesCPU bool
 	// Proven, if set, is a container of the same workload that did well in the source with the same command.
-	Proven *corev1.Container
+	Precedent *corev1.Container
 }
 
 // Part is a container of a workload, in whichever of its pods.
-type Part struct {
+type WorkloadContainer struct {
 	Lineage   kube.Ref
 	Container string
 }
 
-func (s *Source) partOf(pod *corev1.Pod, container string) Part {
-	return Part{s.Jobs.Lineage(pod), container}
+func (s *Source) keyOf(pod *corev1.Pod, container string) WorkloadContainer {
+	return WorkloadContainer{s.Jobs.Lineage(pod), container}
 }
 
 // Load is work that the ready pods of a workload share among them.
 type Load struct {
-	Part
+	WorkloadContainer
 	MilliCPU int64
 }
 
 // Model answers the simulated nodes' questions, and notes in its Ledger what
 // each answer rested on: the file, what was seen, the registry, or a default.
 type Model struct {
-	file   assumptions.File
-	ledger *assumed.Log
-	used   sync.Map // the patterns that have matched
-	seen   seen
-	images images
-	likes  sync.Map // for each added node, the one that it is like
+	file      assumptions.File
+	assumed   *assumed.Log
+	used      sync.Map // the patterns that have matched
+	seen      observations
+	images    images
+	templates sync.Map // for each added node, the one that it is like
 }
 
 // NewModel returns an oracle that trusts file first.
-func NewModel(file assumptions.File, ledger *assumed.Log) *Model {
-	return &Model{file: file, ledger: ledger}
+func NewModel(file assumptions.File, log *assumed.Log) *Model {
+	return &Model{file: file, assumed: log}
 }
 
-func (o *Model) uses(pattern, name string) bool {
+func (m *Model) uses(pattern, name string) bool {
 	ok := assumptions.Matches(pattern, name)
 	if ok {
-		o.used.Store(pattern, true)
+		m.used.Store(pattern, true)
 	}
 	return ok
 }
 
 // NoteUnused notes the file's patterns that have matched nothing so far. A
 // misspelt one would otherwise leave the default in force without a word.
-func (o *Model) NoteUnused() {
+func (m *Model) NoteUnused() {
 	note := func(pattern string) {
-		if _, used := o.used.Load(pattern); !used {
-			o.ledger.Note("These patterns in the assumptions file matched nothing", pattern)
+		if _, used := m.used.Load(pattern); !used {
+			m.assumed.Note("These patterns in the assumptions file matched nothing", pattern)
 		}
 	}
-	for _, rule := range o.file.Images {
+	for _, rule := range m.file.Images {
 		note(rule.Match)
 	}
-	for _, rule := range o.file.Nodes {
+	for _, rule := range m.file.Nodes {
 		note(rule.Match)
 	}
 }
 
-func (o *Model) rule(image string) (assumptions.ImageRule, bool) {
-	for _, rule := range o.file.Images {
-		if o.uses(rule.Match, image) {
+func (m *Model) rule(image string) (assumptions.ImageRule, bool) {
+	for _, rule := range m.file.Images {
+		if m.uses(rule.Match, image) {
 			return rule, true
 		}
 	}
@@ -119,28 +119,28 @@ func (o *Model) rule(image string) (assumptions.ImageRule, bool) {
 }
 
 // Predict says what c, one of pod's containers, will do when it is started on a platform.
-func (o *Model) Predict(pod *corev1.Pod, c *corev1.Container, platform string) Prediction {
-	b := Prediction{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, OpenShutdown: true, OpenCPU: true}
-	b.Proven, b.Open = o.seen.precedent(pod, c)
+func (m *Model) Predict(pod *corev1.Pod, c *corev1.Container, platform string) Prediction {
+	b := Prediction{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, ScriptDecidesShutdown: true, ScriptDecidesCPU: true}
+	b.Precedent, b.ScriptDecides = m.seen.findPrecedent(pod, c)
 	work, ends := runsToCompletion(pod, c)
-	if h, ok := o.seen.habits[o.seen.partOf(pod, c.Name)]; ok {
-		if !o.seen.pods.Has(pod.UID) {
-			o.ledger.Note("New pods of these workloads take the time and the resources that their present ones were seen to", o.seen.Jobs.Lineage(pod).String())
+	if h, ok := m.seen.profiles[m.seen.keyOf(pod, c.Name)]; ok {
+		if !m.seen.pods.Has(pod.UID) {
+			m.assumed.Note("New pods of these workloads take the time and the resources that their present ones were seen to", m.seen.Jobs.Lineage(pod).String())
 		}
 		h.applyTo(&b, pod)
 		work = cmp.Or(h.work, work)
 	}
-	if f := o.faultOf(pod, c); f != nil {
+	if f := m.failureOf(pod, c); f != nil {
 		b.Exit, b.ExitReason, b.Unready, ends = f.exit, f.reason, f.unready, ends && !f.hangs
-		b.Open = false
+		b.ScriptDecides = false
 	}
-	if rule, ok := o.rule(c.Image); ok {
+	if rule, ok := m.rule(c.Image); ok {
 		applyRule(rule, &b)
-		o.ledger.Note("These images behave as the assumptions file says", c.Image)
-	} else if o.describeRun(c.Image, platform).WrongArchitecture {
+		m.assumed.Note("These images behave as the assumptions file says", c.Image)
+	} else if m.describeRun(c.Image, platform).WrongArchitecture {
 		b.Exit, b.ExitReason = &assumptions.Exit{Code: 255}, ""
 	}
-	if b.Open = b.Open && b.Exit == nil; ends && b.Exit == nil {
+	if b.ScriptDecides = b.ScriptDecides && b.Exit == nil; ends && b.Exit == nil {
 		b.Exit = &assumptions.Exit{After: metav1.Duration{Duration: b.Startup + work}}
 	}
 	return b
@@ -151,10 +151,10 @@ func applyRule(r assumptions.ImageRule, b *Prediction) {
 		b.Startup, b.WarmUp, b.Unready = r.Startup.Duration, 0, ""
 	}
 	if r.Shutdown != nil {
-		b.Shutdown, b.OpenShutdown = r.Shutdown.Duration, false
+		b.Shutdown, b.ScriptDecidesShutdown = r.Shutdown.Duration, false
 	}
 	if r.CPU != nil {
-		b.MilliCPU, b.Load, b.OpenCPU = r.CPU.MilliValue(), Load{}, false
+		b.MilliCPU, b.Load, b.ScriptDecidesCPU = r.CPU.MilliValue(), Load{}, false
 	}
 	if r.Memory != nil {
 		b.Memory = r.Memory.Value()
@@ -176,26 +176,26 @@ func runsToCompletion(pod *corev1.Pod, c *corev1.Container) (time.Duration, bool
 }
 
 // CopyNodeSettings says that a node that is about to be added is configured as another is.
-func (o *Model) CopyNodeSettings(added, model string) { o.likes.Store(added, model) }
+func (m *Model) CopyNodeSettings(added, model string) { m.templates.Store(added, model) }
 
 // AllowedUnsafeSysctls returns that setting of a node's kubelet.
-func (o *Model) AllowedUnsafeSysctls(node string) []string {
-	if model, ok := o.likes.Load(node); ok {
+func (m *Model) AllowedUnsafeSysctls(node string) []string {
+	if model, ok := m.templates.Load(node); ok {
 		node = model.(string)
 	}
-	for _, rule := range o.file.Nodes {
-		if o.uses(rule.Match, node) {
+	for _, rule := range m.file.Nodes {
+		if m.uses(rule.Match, node) {
 			return rule.AllowedUnsafeSysctls
 		}
 	}
-	return o.seen.sysctls[node]
+	return m.seen.sysctls[node]
 }
 
 // NoteSysctl notes what the fate of a pod with an unsafe sysctl rests on.
-func (o *Model) NoteSysctl(name string) {
-	if o.seen.habits == nil {
-		o.ledger.Note("Kubelets allow an unsafe sysctl only where the assumptions file says so", name)
+func (m *Model) NoteSysctl(name string) {
+	if m.seen.profiles == nil {
+		m.assumed.Note("Kubelets allow an unsafe sysctl only where the assumptions file says so", name)
 		return
 	}
-	o.ledger.Note("A kubelet allows an unsafe sysctl only if its configz, a pod that runs there, or the assumptions file shows that", name)
+	m.assumed.Note("A kubelet allows an unsafe sysctl only if its configz, a pod that runs there, or the assumptions file shows that", name)
 }

@@ -14,24 +14,24 @@ import (
 )
 
 // proof is a container that did well in the source, which counts for more than a simulation of its script.
-type proof struct {
+type precedent struct {
 	pod          *corev1.Pod
 	container    *corev1.Container
 	spec, config string
 }
 
 // learnProofs keeps one for each revision of a workload.
-func (s *seen) learnProofs() map[Part][]proof {
-	proofs := map[Part][]proof{}
+func (s *observations) learnPrecedents() map[WorkloadContainer][]precedent {
+	precedents := map[WorkloadContainer][]precedent{}
 	for _, pod := range s.Pods {
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-			part := s.partOf(pod, c.Name)
-			if didWell(kube.ContainerStatusOf(pod, c.Name)) && !slices.ContainsFunc(proofs[part], func(p proof) bool { return sameRevision(pod, p.pod) }) {
-				proofs[part] = append(proofs[part], proof{pod, c, scriptFingerprint(pod, c), s.config(pod, false)})
+			key := s.keyOf(pod, c.Name)
+			if isHealthy(kube.ContainerStatusOf(pod, c.Name)) && !slices.ContainsFunc(precedents[key], func(p precedent) bool { return sameRevision(pod, p.pod) }) {
+				precedents[key] = append(precedents[key], precedent{pod, c, scriptFingerprint(pod, c), s.configDigest(pod, false)})
 			}
 		}
 	}
-	return proofs
+	return precedents
 }
 
 // scriptFingerprint is the part of a pod's spec that a simulation of c's script could see.
@@ -42,9 +42,9 @@ func scriptFingerprint(pod *corev1.Pod, c *corev1.Container) string {
 }
 
 // precedent returns a container that did well with c's command, if any, and whether c or its surroundings differ from all that did well.
-func (s *seen) precedent(pod *corev1.Pod, c *corev1.Container) (proven *corev1.Container, differs bool) {
-	for _, p := range s.proofs[s.partOf(pod, c.Name)] {
-		if (sameRevision(pod, p.pod) || p.spec == scriptFingerprint(pod, c)) && p.config == s.config(p.pod, false) {
+func (s *observations) findPrecedent(pod *corev1.Pod, c *corev1.Container) (proven *corev1.Container, differs bool) {
+	for _, p := range s.precedents[s.keyOf(pod, c.Name)] {
+		if (sameRevision(pod, p.pod) || p.spec == scriptFingerprint(pod, c)) && p.config == s.configDigest(p.pod, false) {
 			return p.container, s.lostService(pod, c)
 		}
 		if slices.Equal(p.container.Command, c.Command) && slices.Equal(p.container.Args, c.Args) {
@@ -67,7 +67,7 @@ func servedBy(endpointSlices []*discoveryv1.EndpointSlice) sets.Set[types.Namesp
 
 // lostService reports whether a Service that c's script may call was serving in the source and is not now:
 // any of its own namespace, since the name may come from anywhere, or one that it names.
-func (s *seen) lostService(pod *corev1.Pod, c *corev1.Container) bool {
+func (s *observations) lostService(pod *corev1.Pod, c *corev1.Container) bool {
 	words := slices.Concat(c.Command, c.Args)
 	if len(words) == 0 {
 		return false

@@ -20,10 +20,10 @@ import (
 )
 
 // longestWarmUp is the most that counts as a start. A pod that became ready later had lost readiness meanwhile.
-const longestWarmUp = 15 * time.Minute
+const maxWarmUp = 15 * time.Minute
 
 // habit is how a container of a workload goes about its work. It is taken to outlast a change of template.
-type habit struct {
+type profile struct {
 	startup, warmUp time.Duration
 	// work is how long it takes to end with 0, if it was seen to.
 	work  time.Duration
@@ -35,7 +35,7 @@ type habit struct {
 
 type usage struct{ milliCPU, memory int64 }
 
-func (h *habit) applyTo(b *Prediction, pod *corev1.Pod) {
+func (h *profile) applyTo(b *Prediction, pod *corev1.Pod) {
 	used := cmp.Or(h.own[pod.UID], h.usage)
 	b.Startup, b.WarmUp, b.Load = h.startup, h.warmUp, h.load
 	b.MilliCPU, b.Memory = cmp.Or(used.milliCPU, b.MilliCPU), cmp.Or(used.memory, b.Memory)
@@ -48,34 +48,34 @@ type samples struct {
 	ready                 int64
 }
 
-func learnHabits(sight Source) map[Part]*habit {
-	measure, all := measurements(sight.Objects), map[Part]*samples{}
-	for _, pod := range sight.Pods {
+func learnProfiles(source Source) map[WorkloadContainer]*profile {
+	measure, all := measurements(source.Objects), map[WorkloadContainer]*samples{}
+	for _, pod := range source.Pods {
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-			status, part := kube.ContainerStatusOf(pod, c.Name), sight.partOf(pod, c.Name)
+			status, key := kube.ContainerStatusOf(pod, c.Name), source.keyOf(pod, c.Name)
 			if !hasRun(status) {
 				continue
 			}
-			if all[part] == nil {
-				all[part] = &samples{own: map[types.UID]usage{}}
+			if all[key] == nil {
+				all[key] = &samples{own: map[types.UID]usage{}}
 			}
-			all[part].add(pod, c, status, measure(pod, c))
+			all[key].add(pod, c, status, measure(pod, c))
 		}
 	}
-	habits := map[Part]*habit{}
-	for part, s := range all {
-		h := &habit{startup: median(s.startup), warmUp: median(s.warmUp), work: median(s.work), usage: usage{median(s.milliCPU), median(s.memory)}, own: s.own}
+	profiles := map[WorkloadContainer]*profile{}
+	for key, s := range all {
+		h := &profile{startup: median(s.startup), warmUp: median(s.warmUp), work: median(s.work), usage: usage{median(s.milliCPU), median(s.memory)}, own: s.own}
 		// The others each have work of their own: a node's, a run's, or all there is.
-		if len(s.milliCPU) > 0 && !part.Lineage.Is(kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindPod) {
-			h.load.Part = part
+		if len(s.milliCPU) > 0 && !key.Lineage.Is(kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindPod) {
+			h.load.WorkloadContainer = key
 			for _, used := range s.milliCPU {
 				h.load.MilliCPU += used
 			}
 			h.load.MilliCPU = h.load.MilliCPU * s.ready / int64(len(s.milliCPU))
 		}
-		habits[part] = h
+		profiles[key] = h
 	}
-	return habits
+	return profiles
 }
 
 func (s *samples) add(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus, used usage) {
@@ -99,7 +99,7 @@ func (s *samples) add(pod *corev1.Pod, c *corev1.Container, status corev1.Contai
 	}
 	_, ready := podutil.GetPodCondition(&pod.Status, corev1.ContainersReady)
 	if ready = cmp.Or(ready, podutil.GetPodReadyCondition(pod.Status)); !ready.LastTransitionTime.IsZero() {
-		if took := ready.LastTransitionTime.Sub(status.State.Running.StartedAt.Time); took >= 0 && took <= longestWarmUp {
+		if took := ready.LastTransitionTime.Sub(status.State.Running.StartedAt.Time); took >= 0 && took <= maxWarmUp {
 			startup, warmUp := splitStart(c, took)
 			s.startup, s.warmUp = append(s.startup, startup), append(s.warmUp, warmUp)
 		}
@@ -134,18 +134,18 @@ func splitStart(c *corev1.Container, took time.Duration) (startup, warmUp time.D
 
 // measurements returns what a container used: by the metrics API, or else by its workload's autoscaler.
 func measurements(objects []snapshot.Object) func(*corev1.Pod, *corev1.Container) usage {
-	measured := map[Part]usage{}
+	measured := map[WorkloadContainer]usage{}
 	for _, m := range snapshot.All[*metrics.PodMetrics](objects) {
 		for _, c := range m.Containers {
-			measured[Part{kube.KindPod.Named(m.Namespace, m.Name), c.Name}] = usage{c.Usage.Cpu().MilliValue(), c.Usage.Memory().Value()}
+			measured[WorkloadContainer{kube.KindPod.Named(m.Namespace, m.Name), c.Name}] = usage{c.Usage.Cpu().MilliValue(), c.Usage.Memory().Value()}
 		}
 	}
-	averages := map[Part]corev1.ResourceList{} // a whole pod's has no Container
+	averages := map[WorkloadContainer]corev1.ResourceList{} // a whole pod's has no Container
 	for _, hpa := range snapshot.All[*autoscalingv2.HorizontalPodAutoscaler](objects) {
 		note := func(container string, name corev1.ResourceName, average *resource.Quantity) {
-			part := Part{kube.ScaleTarget(hpa), container}
+			key := WorkloadContainer{kube.ScaleTarget(hpa), container}
 			if average != nil {
-				averages[part] = quota.Add(averages[part], corev1.ResourceList{name: *average})
+				averages[key] = quota.Add(averages[key], corev1.ResourceList{name: *average})
 			}
 		}
 		for _, m := range hpa.Status.CurrentMetrics {
@@ -157,13 +157,13 @@ func measurements(objects []snapshot.Object) func(*corev1.Pod, *corev1.Container
 		}
 	}
 	return func(pod *corev1.Pod, c *corev1.Container) usage {
-		if used, ok := measured[Part{kube.KindPod.Named(pod.Namespace, pod.Name), c.Name}]; ok {
+		if used, ok := measured[WorkloadContainer{kube.KindPod.Named(pod.Namespace, pod.Name), c.Name}]; ok {
 			return used
 		}
-		if own, ok := averages[Part{kube.Lineage(pod), c.Name}]; ok {
+		if own, ok := averages[WorkloadContainer{kube.Lineage(pod), c.Name}]; ok {
 			return usage{own.Cpu().MilliValue(), own.Memory().Value()}
 		}
-		whole, requests := averages[Part{kube.Lineage(pod), ""}], resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		whole, requests := averages[WorkloadContainer{kube.Lineage(pod), ""}], resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		share := func(name corev1.ResourceName) float64 {
 			if own, all := c.Resources.Requests[name], requests[name]; !all.IsZero() {
 				return own.AsApproximateFloat64() / all.AsApproximateFloat64()

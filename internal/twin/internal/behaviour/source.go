@@ -34,42 +34,42 @@ type Source struct {
 }
 
 // seen is what was learnt from a sight. It does not change afterwards.
-type seen struct {
+type observations struct {
 	Source
-	habits  map[Part]*habit
-	faults  map[Part][]*fault
-	proofs  map[Part][]proof
-	served  sets.Set[types.NamespacedName]
-	pods    sets.Set[types.UID]
-	images  sets.Set[string]
-	sysctls map[string][]string
+	profiles   map[WorkloadContainer]*profile
+	failures   map[WorkloadContainer][]*failure
+	precedents map[WorkloadContainer][]precedent
+	served     sets.Set[types.NamespacedName]
+	pods       sets.Set[types.UID]
+	images     sets.Set[string]
+	sysctls    map[string][]string
 }
 
 // Learn takes in what the source's pods were seen to do. It must come before any question.
-func (o *Model) Learn(sight Source) {
-	s := seen{
-		Source: sight, habits: learnHabits(sight), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
+func (m *Model) Learn(source Source) {
+	s := observations{
+		Source: source, profiles: learnProfiles(source), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
 	}
-	s.faults, s.proofs = s.learnFaults(), s.learnProofs()
-	s.served = servedBy(snapshot.All[*discoveryv1.EndpointSlice](sight.Objects))
-	for node, kubelet := range sight.Kubelets {
+	s.failures, s.precedents = s.learnFailures(), s.learnPrecedents()
+	s.served = servedBy(snapshot.All[*discoveryv1.EndpointSlice](source.Objects))
+	for node, kubelet := range source.Kubelets {
 		s.sysctls[node] = slices.Clone(kubelet.AllowedUnsafeSysctls)
 	}
-	o.images.old = sets.New[string]()
-	for _, node := range snapshot.All[*corev1.Node](sight.Objects) {
+	m.images.old = sets.New[string]()
+	for _, node := range snapshot.All[*corev1.Node](source.Objects) {
 		for _, image := range node.Status.Images {
-			o.images.old.Insert(image.Names...)
+			m.images.old.Insert(image.Names...)
 		}
 	}
-	for _, pod := range sight.Pods {
+	for _, pod := range source.Pods {
 		s.pods.Insert(pod.UID)
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 			if hasRun(kube.ContainerStatusOf(pod, c.Name)) {
 				s.images.Insert(c.Image)
-				o.images.old.Insert(kube.QualifiedImage(c.Image))
+				m.images.old.Insert(kube.QualifiedImage(c.Image))
 			}
 		}
-		if _, told := sight.Kubelets[pod.Spec.NodeName]; !told && pod.Status.Phase == corev1.PodRunning && pod.Spec.SecurityContext != nil {
+		if _, told := source.Kubelets[pod.Spec.NodeName]; !told && pod.Status.Phase == corev1.PodRunning && pod.Spec.SecurityContext != nil {
 			for _, used := range pod.Spec.SecurityContext.Sysctls {
 				s.sysctls[pod.Spec.NodeName] = append(s.sysctls[pod.Spec.NodeName], used.Name)
 			}
@@ -81,7 +81,7 @@ func (o *Model) Learn(sight Source) {
 		})
 	}
 	s.Pods, s.Objects = nil, nil
-	o.seen = s
+	m.seen = s
 }
 
 func hasRun(c corev1.ContainerStatus) bool {

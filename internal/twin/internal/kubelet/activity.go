@@ -34,14 +34,14 @@ type ContainerUsage struct {
 	load     behaviour.Load
 	cpuLimit int64
 	// box is nil unless it has a shell, which then decides its use of CPU if scriptCPU is set.
-	box       *box
+	shell     *containerShell
 	scriptCPU bool
 }
 
-func (c *container) process() ContainerUsage {
+func (c *container) usage() ContainerUsage {
 	limits := c.run.resources.Limits
 	p := ContainerUsage{Container: c.spec.Name, Started: c.run.started, Memory: c.run.Memory, load: c.run.Load, cpuLimit: limits.Cpu().MilliValue()}
-	p.box, p.scriptCPU = c.run.box, c.run.OpenCPU
+	p.shell, p.scriptCPU = c.run.shell, c.run.ScriptDecidesCPU
 	if limit := limits.Memory(); !limit.IsZero() {
 		p.Memory = min(p.Memory, limit.Value())
 	}
@@ -54,7 +54,7 @@ func (p *ContainerUsage) use(milliCPU int64) {
 }
 
 func (a PodActivity) hasShell() bool {
-	return slices.ContainsFunc(a.Running, func(p ContainerUsage) bool { return p.box != nil })
+	return slices.ContainsFunc(a.Running, func(p ContainerUsage) bool { return p.shell != nil })
 }
 
 // live returns a with what its containers' shells are doing just now.
@@ -64,13 +64,13 @@ func (a PodActivity) live() PodActivity {
 	}
 	a.Running = slices.Clone(a.Running)
 	for i := range a.Running {
-		if p := &a.Running[i]; p.box != nil {
-			cores, memory := p.box.Usage()
+		if p := &a.Running[i]; p.shell != nil {
+			cores, memory := p.shell.Usage()
 			if p.Memory += memory; cores > 0 && p.scriptCPU {
 				p.load = behaviour.Load{}
 				p.use(cores * 1000)
 			}
-			a.Next = earliest(a.Next, p.box.NextWakeUp())
+			a.Next = earliest(a.Next, p.shell.NextWakeUp())
 		}
 	}
 	return a
@@ -101,20 +101,20 @@ func (a PodActivity) inEmptyDirs(inMemory bool) (bytes int64) {
 }
 
 func (p ContainerUsage) disk() int64 {
-	if p.box == nil {
+	if p.shell == nil {
 		return 0
 	}
-	return p.box.root.Size()
+	return p.shell.root.Size()
 }
 
 // activities yields every pod that a running kubelet has admitted and not finished with.
 func (f *Fleet) activities(yield func(PodActivity) bool) {
-	for _, k := range f.all() {
+	for _, k := range f.allKubelets() {
 		if !k.isRunning() {
 			continue
 		}
 		for _, w := range k.allWorkers() {
-			if a := w.shared.Load(); a != nil && !yield(a.live()) {
+			if a := w.activity.Load(); a != nil && !yield(a.live()) {
 				return
 			}
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 // spareRanges numbers the pod ranges made up for nodes that have none.
-var spareRanges atomic.Uint32
+var madeUpRanges atomic.Uint32
 
 // addressPool hands out a node's pod IPs in turn, as the host-local plugin does: one of each family.
 type addressPool struct {
@@ -32,7 +32,7 @@ func newAddressPool(node *corev1.Node, hostIPs []string) *addressPool {
 		}
 	}
 	if len(p.prefixes) == 0 {
-		n := spareRanges.Add(1)
+		n := madeUpRanges.Add(1)
 		for _, ip := range hostIPs {
 			if netutils.IsIPv6String(ip) {
 				p.prefixes = append(p.prefixes, netip.PrefixFrom(netip.AddrFrom16([16]byte{0: 0xfd, 6: byte(n >> 8), 7: byte(n)}), 64))
@@ -85,7 +85,7 @@ func (p *addressPool) release(ips []string) {
 
 // hostIPs returns the node's first internal address of each family.
 func (k *kubelet) hostIPs() []string {
-	found, _ := utilnode.GetNodeHostIPs(k.machine)
+	found, _ := utilnode.GetNodeHostIPs(k.initialNode)
 	ips := []string{"192.0.2.2"} // a node without an address still needs one for its pods
 	for i, ip := range found {
 		ips = append(ips[:i], ip.String())

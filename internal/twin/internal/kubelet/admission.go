@@ -37,27 +37,27 @@ var safeSysctls = []string{
 }
 
 const (
-	rejectionDelay       = 5 * time.Millisecond
-	calmedRejectionDelay = time.Minute
+	rejectionDelay     = 5 * time.Millisecond
+	slowRejectionDelay = time.Minute
 	// A real kubelet sometimes outruns the Node authorizer, and has to try again. So a storm comes in bursts.
 	burst      = 52
 	burstPause = 10 * time.Second
 )
 
 // buildAdmission lines the checks up in the kubelet's order. The first refusal wins.
-func (k *kubelet) buildAdmission(now *incarnation) error {
-	underPressure, err := k.buildEviction(now)
+func (k *kubelet) buildAdmission(process *kubeletProcess) error {
+	underPressure, err := k.buildEviction(process)
 	if err != nil {
 		return err
 	}
-	if now.sysctls, err = sysctl.NewAllowlist(slices.Concat(safeSysctls, now.settings.AllowedUnsafeSysctls)); err != nil {
+	if process.sysctls, err = sysctl.NewAllowlist(slices.Concat(safeSysctls, process.config.AllowedUnsafeSysctls)); err != nil {
 		return err
 	}
-	fits := fitCheck{k, preemption.NewCriticalPodAdmissionHandler(k.activePods, k.evict, k.recorder)}
-	now.admitters = []lifecycle.PodAdmitHandler{underPressure, now.sysctls, fits, lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Assumed})}
+	fits := predicateHandler{k, preemption.NewCriticalPodAdmissionHandler(k.activePods, k.evict, k.recorder)}
+	process.admitters = []lifecycle.PodAdmitHandler{underPressure, process.sysctls, fits, lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Assumed})}
 	if utilfeature.DefaultFeatureGate.Enabled(features.NodeDeclaredFeatures) {
 		known := nodedeclaredfeatures.DefaultFramework
-		now.admitters = append(now.admitters, lifecycle.NewDeclaredFeaturesAdmitHandler(
+		process.admitters = append(process.admitters, lifecycle.NewDeclaredFeaturesAdmitHandler(
 			known, known.MustMapSorted(k.declaredFeatures()), version.MustParse(k.fleet.Version)))
 	}
 	return nil
@@ -72,7 +72,7 @@ func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmit
 		}
 	}
 	attrs := &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: k.activePods(), Operation: lifecycle.AddOperation}
-	for _, check := range k.incarnation().admitters {
+	for _, check := range k.process().admitters {
 		if result := check.Admit(ctx, attrs); !result.Admit {
 			return result
 		}
@@ -83,8 +83,8 @@ func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmit
 // reject fails a pod that was not admitted. The pod stays until someone deletes it.
 func (w *worker) reject(ctx context.Context, why lifecycle.PodAdmitResult) {
 	delay := rejectionDelay
-	if w.kubelet.fleet.isCalmed(w.pod) {
-		delay = calmedRejectionDelay
+	if w.kubelet.fleet.rejectsSlowly(w.pod) {
+		delay = slowRejectionDelay
 	} else if w.kubelet.fleet.rejections.Add(1)%burst == 0 {
 		delay = burstPause
 	}
@@ -94,7 +94,7 @@ func (w *worker) reject(ctx context.Context, why lifecycle.PodAdmitResult) {
 	w.kubelet.recorder.Event(w.pod, corev1.EventTypeWarning, why.Reason, why.Message)
 	status := corev1.PodStatus{QOSClass: w.pod.Status.QOSClass, StartTime: new(apiTime(time.Now())), ObservedGeneration: w.pod.Generation}
 	markRejected(&status, why)
-	w.publishLast(ctx, status)
+	w.writeFinalStatus(ctx, status)
 	w.awaitDeletion(ctx)
 }
 
@@ -104,12 +104,12 @@ func markRejected(s *corev1.PodStatus, why lifecycle.PodAdmitResult) {
 
 // fitCheck is the kubelet's predicate admission. Upstream's handler puts the
 // host's operating system in the node's place, so on macOS it refuses Linux pods.
-type fitCheck struct {
-	kubelet  *kubelet
-	makeRoom lifecycle.AdmissionFailureHandler
+type predicateHandler struct {
+	kubelet    *kubelet
+	preemption lifecycle.AdmissionFailureHandler
 }
 
-func (c fitCheck) Admit(ctx context.Context, attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
+func (c predicateHandler) Admit(ctx context.Context, attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
 	pod, node := attrs.Pod, c.kubelet.node()
 	system := node.Status.NodeInfo.OperatingSystem
 	if label, ok := pod.Labels[corev1.LabelOSStable]; ok && label != system {
@@ -122,10 +122,10 @@ func (c fitCheck) Admit(ctx context.Context, attrs *lifecycle.PodAdmitAttributes
 		return lifecycle.PodAdmitResult{Reason: lifecycle.PodOSNotSupported, Message: "Failed to admit pod as the OS field doesn't match node OS"}
 	}
 
-	failures := misfits(ctx, pod, node, attrs.OtherPods)
+	failures := predicateFailures(ctx, pod, node, attrs.OtherPods)
 	if len(failures) > 0 {
 		var err error
-		if failures, err = c.makeRoom.HandleAdmissionFailure(ctx, pod, failures, attrs.Operation); err != nil {
+		if failures, err = c.preemption.HandleAdmissionFailure(ctx, pod, failures, attrs.Operation); err != nil {
 			return lifecycle.PodAdmitResult{
 				Reason:  lifecycle.UnexpectedAdmissionError,
 				Message: "Unexpected error while attempting to recover from admission failure: " + err.Error(),
@@ -145,7 +145,7 @@ func (c fitCheck) Admit(ctx context.Context, attrs *lifecycle.PodAdmitAttributes
 	}
 }
 
-func misfits(ctx context.Context, pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod) []lifecycle.PredicateFailureReason {
+func predicateFailures(ctx context.Context, pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod) []lifecycle.PredicateFailureReason {
 	info := framework.NewNodeInfo(others...)
 	info.SetNode(node)
 	var failures []lifecycle.PredicateFailureReason

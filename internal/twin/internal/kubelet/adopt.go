@@ -24,15 +24,15 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 	}
 	agent := ""
 	for _, pod := range pods {
-		agent = cmp.Or(agent, agentName(pod))
+		agent = cmp.Or(agent, cniDaemonSetOf(pod))
 	}
 	k := f.newKubelet(ctx, node, agent)
 	if k.adopted = true; ready != nil && ready.Status == corev1.ConditionFalse {
-		k.trouble = errors.New(ready.Message)
+		k.notReadyCause = errors.New(ready.Message)
 	}
 	for _, pod := range pods {
 		if isMirror(pod) {
-			k.seedManifest(pod)
+			k.writeCopiedManifest(pod)
 		}
 		if pod.Status.Phase == corev1.PodPending && len(kube.ContainerStatuses(pod)) == 0 || podutil.IsPodTerminal(pod) {
 			k.podChanged(pod)
@@ -41,14 +41,14 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 		w := newWorker(k, pod)
 		k.workers[podKey(pod)] = w
 		w.resume()
-		w.share()
+		w.storeActivity()
 	}
-	f.enlist(k)
+	f.addKubelet(k)
 	for _, pod := range pods {
 		switch w := k.worker(pod); {
-		case w.shared.Load() == nil: // it goes through admission
+		case w.activity.Load() == nil: // it goes through admission
 		case pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute && len(pod.Finalizers) == 0:
-			go w.linger(ctx)
+			go w.stayTerminating(ctx)
 		default:
 			go w.run(ctx)
 		}
@@ -64,18 +64,18 @@ func (w *worker) resume() {
 		w.resumeContainer(c)
 	}
 	if pod.Status.PodIP == "" && !slices.ContainsFunc(w.containers, func(c *container) bool { return c.run != nil }) {
-		w.unprepared = w.kubelet.fleet.Behaviour.StuckBeforeStart(pod)
+		w.stuckBeforeStart = w.kubelet.fleet.Behaviour.StuckBeforeStart(pod)
 	} else {
 		w.resumeSandbox()
 		for _, c := range w.containers {
 			if c.running() {
-				w.open(c)
+				w.openConsole(c)
 				w.standIn(c)
 			}
 		}
 	}
 	// The source's kubelet may word things otherwise, which is no reason to write.
-	w.agree(w.status())
+	w.markSynced(w.status())
 }
 
 func (w *worker) resumeSandbox() {
@@ -103,7 +103,7 @@ func (w *worker) resumeContainer(c *container) {
 	}
 	c.restarts, c.previous = status.RestartCount, status.LastTerminationState.Terminated
 	if waiting := status.State.Waiting; waiting != nil && !kube.IsStarting(waiting.Reason) {
-		c.failure, c.shown = waiting, waiting
+		c.failure, c.reportedFailure = waiting, waiting
 	}
 	switch end := kube.LastEnd(status); {
 	case status.State.Running != nil:
@@ -117,7 +117,7 @@ func (w *worker) resumeContainer(c *container) {
 		return
 	}
 	c.run.id, c.run.imageID = status.ContainerID, status.ImageID
-	w.kubelet.store.keep(c.spec.Image)
+	w.kubelet.imageStore.keep(c.spec.Image)
 	if c.previous != nil && time.Since(c.previous.FinishedAt.Time) < kube.CrashBackOffReset {
 		for range min(c.restarts, backOffSteps) {
 			w.kubelet.crashBackOff.Next(w.backOffKey(c), time.Now())
@@ -128,8 +128,8 @@ func (w *worker) resumeContainer(c *container) {
 // resumeRun returns a run that has been going since the time in status.
 func (w *worker) resumeRun(c *container, status corev1.ContainerStatus) *run {
 	r := w.newRun(c, "", cmp.Or(status.State.Running.StartedAt.Time, w.startTime))
-	r.Open = false                                              // its script is long under way
-	if w.foretell(r, r.started); r.Exit != nil && due(r.ends) { // it has outlived what it was meant to
+	r.ScriptDecides = false                                         // its script is long under way
+	if w.scheduleExit(r, r.started); r.Exit != nil && due(r.ends) { // it has outlived what it was meant to
 		r.ends = time.Now().Add(r.Exit.After.Duration)
 	}
 	if ptr.Deref(status.Started, true) {
@@ -140,14 +140,14 @@ func (w *worker) resumeRun(c *container, status corev1.ContainerStatus) *run {
 	}
 	for _, p := range []*prober{r.startup, r.readiness, r.liveness} {
 		if p != nil && p.next.Before(time.Now()) {
-			p.next = p.tickAfter(w.probeEpoch, time.Now())
+			p.next = p.nextTickAfter(w.probeEpoch, time.Now())
 		}
 	}
 	return r
 }
 
 // linger holds a pod that the source's kubelet has failed to stop, until it is deleted by force.
-func (w *worker) linger(ctx context.Context) {
+func (w *worker) stayTerminating(ctx context.Context) {
 	for !w.gone && w.wake.wait(ctx, time.Time{}) {
 		w.readInbox()
 	}

@@ -34,7 +34,7 @@ func (k *kubelet) writeCNIConfig(agent string) {
 
 // networkError is nil while the runtime can find a CNI configuration.
 func (k *kubelet) networkError() error {
-	if time.Now().Before(k.networked) {
+	if time.Now().Before(k.networkReadyAt) {
 		return errNoCNI
 	}
 	files := k.host.System.Files
@@ -57,7 +57,7 @@ func (w *worker) networkError() error {
 }
 
 // agentName returns the name of a pod's DaemonSet if the pod is a network agent, and otherwise nothing.
-func agentName(pod *corev1.Pod) string {
+func cniDaemonSetOf(pod *corev1.Pod) string {
 	if role, ok := kube.AgentRoleOf(pod); ok && role == kube.NetworkAgent {
 		return metav1.GetControllerOfNoCopy(pod).Name
 	}

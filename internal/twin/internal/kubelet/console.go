@@ -25,9 +25,9 @@ type console struct {
 	env *environment
 	log *host.Log
 	// about describes it, as of its start.
-	about host.Container
+	info host.Container
 	// shell is set in a lab.
-	shell *box
+	labShell *containerShell
 	// rehearseExec takes the place of shell, which is nil, outside a lab.
 	rehearseExec func(command []string) session
 	stack        *network.Stack
@@ -46,7 +46,7 @@ type attachment struct{ io.Writer }
 const rehearsalLogSize = 128 << 10
 
 // open gives c's new run its console.
-func (w *worker) open(c *container) {
+func (w *worker) openConsole(c *container) {
 	r := c.run
 	r.console = &console{log: &host.Log{}, stack: w.sandbox.stack, once: c.spec.StdinOnce}
 	if !w.kubelet.fleet.Lab {
@@ -56,9 +56,9 @@ func (w *worker) open(c *container) {
 	context.AfterFunc(r.ctx, r.log.Close)
 	r.env, _ = w.environment(c) // only a copied pod can be running without all of it
 	if r.env.expanded > maxExpanded {
-		w.kubelet.fleet.noteIfOutgrown(w.pod, shell.ErrMemoryLimit)
+		w.kubelet.fleet.noteIfOverMemoryBudget(w.pod, shell.ErrMemoryLimit)
 	}
-	r.about = host.Container{
+	r.info = host.Container{
 		ID: r.id[strings.LastIndex(r.id, "/")+1:], Name: c.spec.Name, Image: c.spec.Image, Attempt: c.restarts, Created: r.started, Log: r.log,
 		Pod: types.NamespacedName{Namespace: w.pod.Namespace, Name: w.pod.Name}, Kill: func() { w.exit(r, exitSIGKILL) },
 	}
@@ -68,12 +68,12 @@ func (w *worker) open(c *container) {
 		r.input = shell.NewPipe()
 	}
 	if w.kubelet.fleet.Lab {
-		r.shell = w.box(c)
+		r.labShell = w.shellOf(c)
 	} else {
 		r.rehearseExec = func(command []string) session { return w.rehearsedExec(c, r, command) }
 	}
 	kept := slices.DeleteFunc(slices.Clone(w.allConsoles()), func(old *console) bool {
-		return old.about.Name == c.spec.Name && old.about.Attempt < c.restarts-1
+		return old.info.Name == c.spec.Name && old.info.Attempt < c.restarts-1
 	})
 	w.consoles.Store(new(append(kept, r.console)))
 }
@@ -82,7 +82,7 @@ func (w *worker) open(c *container) {
 func (w *worker) exit(r *run, code int32) {
 	if at := time.Now(); r.ctx.Err() == nil {
 		r.end()
-		w.later(func() { r.endBy(at, code) })
+		w.enqueue(func() { r.endBy(at, code) })
 	}
 }
 
@@ -125,7 +125,7 @@ func (c *console) stdio() shell.Stdio {
 func (k *kubelet) containers() (all []host.Container) {
 	for _, w := range k.allWorkers() {
 		for _, c := range w.allConsoles() {
-			about := c.about
+			about := c.info
 			about.Running = c.ctx.Err() == nil
 			all = append(all, about)
 		}

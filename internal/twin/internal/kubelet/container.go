@@ -18,7 +18,7 @@ const (
 	initRole role = iota
 	sidecarRole
 	appRole
-	debugRole
+	ephemeralRole
 )
 
 // Exit codes of a process that was signalled.
@@ -36,7 +36,7 @@ type container struct {
 	restarts int32
 	// failure is why the last attempt to start did not. A sync publishes before
 	// it acts, so the API gets to see it one sync later, as shown.
-	failure, shown *corev1.ContainerStateWaiting
+	failure, reportedFailure *corev1.ContainerStateWaiting
 }
 
 // run is one execution of a container. Unless it has a script, its whole future
@@ -51,26 +51,26 @@ type run struct {
 	exitCode        int32
 	reason, message string
 	exited          bool // the kubelet has noticed the end
-	stopped         bool // it was told to stop
-	aborted         bool // its postStart hook failed, so it never counts as started
-	again           bool // it starts again whatever the restart policy says
+	stopRequested   bool // it was told to stop
+	postStartFailed bool // its postStart hook failed, so it never counts as started
+	mustRestart     bool // it starts again whatever the restart policy says
 
 	startup, readiness, liveness *prober // nil where there is no such probe
 
 	// console is nil for a run that ended before it was copied, and box until something needs its shell.
 	*console
-	box *box
+	shell *containerShell
 	// script is nil unless its command is being simulated.
 	script *shell.Process
 	// offDuty ends what it does for its node or the control plane.
-	offDuty context.CancelFunc
+	stopServing context.CancelFunc
 }
 
 func newContainer(spec *corev1.Container, kind podutil.ContainerType) *container {
 	c := &container{spec: spec, role: appRole}
 	switch kind {
 	case podutil.EphemeralContainers:
-		c.role = debugRole
+		c.role = ephemeralRole
 	case podutil.InitContainers:
 		if c.role = initRole; podutil.IsRestartableInitContainer(spec) {
 			c.role = sidecarRole
@@ -81,11 +81,13 @@ func newContainer(spec *corev1.Container, kind podutil.ContainerType) *container
 
 func (c *container) running() bool   { return c.run != nil && !c.run.exited }
 func (c *container) succeeded() bool { return c.run != nil && c.run.exited && c.run.exitCode == 0 }
-func (c *container) started() bool   { return c.running() && !c.run.aborted && c.run.startup.passed() }
+func (c *container) started() bool {
+	return c.running() && !c.run.postStartFailed && c.run.startup.passed()
+}
 
 func (c *container) ready() bool {
 	if c.role == initRole {
-		return c.succeeded() && !c.run.again
+		return c.succeeded() && !c.run.mustRestart
 	}
 	return c.started() && c.run.readiness.passed()
 }
@@ -99,9 +101,9 @@ func (c *container) shouldRun(pod *corev1.Pod) bool {
 	switch {
 	case c.run == nil:
 		return true
-	case !c.run.exited, c.role == debugRole:
+	case !c.run.exited, c.role == ephemeralRole:
 		return false
-	case c.run.again:
+	case c.run.mustRestart:
 		return true
 	case c.role == initRole && c.succeeded():
 		return false
@@ -125,26 +127,26 @@ func (r *run) endBy(t time.Time, code int32) bool {
 }
 
 // noticed is when the kubelet learns of the end: at once if it asked for it.
-func (r *run) noticed() time.Time {
-	if r.ends.IsZero() || r.stopped {
+func (r *run) exitNoticedAt() time.Time {
+	if r.ends.IsZero() || r.stopRequested {
 		return r.ends
 	}
 	return r.ends.Add(relistDelay)
 }
 
 // reap takes note that c's run has ended.
-func (w *worker) reap(c *container) {
+func (w *worker) handleExit(c *container) {
 	r := c.run
 	r.exited = true
 	r.end()
-	if r.box == nil {
+	if r.shell == nil {
 		return
 	}
-	defer r.box.root.Discard()
+	defer r.shell.root.Discard()
 	if r.message != "" || !w.kubelet.fleet.Lab { // a report would quote the message, which may hold anything
 		return
 	}
-	r.message, _ = r.box.Files.ReadFile(c.spec.TerminationMessagePath)
+	r.message, _ = r.shell.Files.ReadFile(c.spec.TerminationMessagePath)
 	if r.message == "" && r.exitCode != 0 && c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
 		r.message = r.log.Text(kubecontainer.MaxContainerTerminationMessageLogLines)
 	}

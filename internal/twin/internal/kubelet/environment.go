@@ -140,16 +140,16 @@ func (w *worker) setFrom(env *environment, name string, from *corev1.EnvVarSourc
 	case from.FileKeyRef != nil:
 		env.set(name, "", "a variable that is read from a file")
 	default:
-		env.set(name, w.downward(from.FieldRef, from.ResourceFieldRef, container), "")
+		env.set(name, w.downwardAPIValue(from.FieldRef, from.ResourceFieldRef, container), "")
 	}
 	return nil
 }
 
 // downward returns a field of the pod, or a resource of one of its containers. The API server has checked that there is such a thing.
-func (w *worker) downward(field *corev1.ObjectFieldSelector, amount *corev1.ResourceFieldSelector, container string) (value string) {
+func (w *worker) downwardAPIValue(field *corev1.ObjectFieldSelector, amount *corev1.ResourceFieldSelector, container string) (value string) {
 	pod, hostIPs := w.pod, w.kubelet.hostIPs()
 	if amount != nil {
-		value, _ = apiresource.ExtractResourceValueByContainerNameAndNodeAllocatable(amount, pod, cmp.Or(amount.ContainerName, container), w.kubelet.machine.Status.Allocatable)
+		value, _ = apiresource.ExtractResourceValueByContainerNameAndNodeAllocatable(amount, pod, cmp.Or(amount.ContainerName, container), w.kubelet.initialNode.Status.Allocatable)
 	} else if field != nil {
 		value, _ = fieldpath.ExtractFieldPathAsString(pod, field.FieldPath)
 		value = cmp.Or(value, map[string]string{

@@ -14,21 +14,21 @@ const evictionPeriod = 10 * time.Second
 
 // buildEviction sets upstream's eviction manager to watch the node's memory and disk,
 // and returns its admission check.
-func (k *kubelet) buildEviction(now *incarnation) (lifecycle.PodAdmitHandler, error) {
-	thresholds, err := eviction.ParseThresholdConfig(nil, now.settings.EvictionHard, nil, nil, nil)
+func (k *kubelet) buildEviction(process *kubeletProcess) (lifecycle.PodAdmitHandler, error) {
+	thresholds, err := eviction.ParseThresholdConfig(nil, process.config.EvictionHard, nil, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	config := eviction.Config{Thresholds: thresholds, PressureTransitionPeriod: 5 * time.Minute}
 	var check lifecycle.PodAdmitHandler
-	now.eviction, check = eviction.NewManager(&statistics{kubelet: k, now: now, disk: -1}, config, k.evict, sharedDisk{}, sharedDisk{}, k.recorder, k.ref(), clock.RealClock{}, true)
+	process.eviction, check = eviction.NewManager(&summaryProvider{kubelet: k, process: process, disk: -1}, config, k.evict, sharedDisk{}, sharedDisk{}, k.recorder, k.ref(), clock.RealClock{}, true)
 	return check, nil
 }
 
 // evict is an eviction.KillPodFunc: it stops a pod on the kubelet's own account and waits for that.
-func (k *kubelet) evict(pod *corev1.Pod, _ bool, grace *int64, explain func(*corev1.PodStatus)) error {
+func (k *kubelet) evict(pod *corev1.Pod, _ bool, grace *int64, setStatus func(*corev1.PodStatus)) error {
 	if w := k.worker(pod); w != nil {
-		w.order(&stopOrder{grace: grace, explain: explain})
+		w.requestStop(&stopRequest{grace: grace, setStatus: setStatus})
 		<-w.stopped
 	}
 	return nil

@@ -89,46 +89,46 @@ type Fleet struct {
 	drivers    storagelisters.CSIDriverLister
 	jobs       kube.Jobs
 
-	mu       sync.Mutex
-	kubelets map[string]*kubelet
-	calmed   map[types.UID]bool
+	mu             sync.Mutex
+	kubelets       map[string]*kubelet
+	slowRejections map[types.UID]bool
 	// disks has what each claim holds.
-	disks map[types.UID]*vfs.Node
+	claimFiles map[types.UID]*vfs.Node
 	// outgrown has the workloads whose scripts have passed a limit on memory, since TakeOverMemoryBudget was last called.
-	outgrown map[kube.Ref]*corev1.Pod
+	overMemoryBudget map[kube.Ref]*corev1.Pod
 }
 
 // NewFleet returns a fleet with no nodes. It works until ctx ends.
 func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 	core := o.Informers.Core().V1()
 	f := &Fleet{
-		Options:    o,
-		shells:     shell.NewPool(),
-		outgrown:   map[kube.Ref]*corev1.Pod{},
-		events:     record.NewBroadcaster(record.WithContext(ctx)),
-		nodes:      core.Nodes().Lister(),
-		pods:       core.Pods().Lister(),
-		services:   core.Services().Lister(),
-		configMaps: core.ConfigMaps().Lister(),
-		secrets:    core.Secrets().Lister(),
-		claims:     core.PersistentVolumeClaims().Lister(),
-		volumes:    core.PersistentVolumes().Lister(),
-		drivers:    o.Informers.Storage().V1().CSIDrivers().Lister(),
-		jobs:       kube.JobsIn(o.Informers.Batch().V1().Jobs().Lister()),
-		kubelets:   map[string]*kubelet{},
-		calmed:     map[types.UID]bool{},
-		disks:      map[types.UID]*vfs.Node{},
+		Options:          o,
+		shells:           shell.NewPool(),
+		overMemoryBudget: map[kube.Ref]*corev1.Pod{},
+		events:           record.NewBroadcaster(record.WithContext(ctx)),
+		nodes:            core.Nodes().Lister(),
+		pods:             core.Pods().Lister(),
+		services:         core.Services().Lister(),
+		configMaps:       core.ConfigMaps().Lister(),
+		secrets:          core.Secrets().Lister(),
+		claims:           core.PersistentVolumeClaims().Lister(),
+		volumes:          core.PersistentVolumes().Lister(),
+		drivers:          o.Informers.Storage().V1().CSIDrivers().Lister(),
+		jobs:             kube.JobsIn(o.Informers.Batch().V1().Jobs().Lister()),
+		kubelets:         map[string]*kubelet{},
+		slowRejections:   map[types.UID]bool{},
+		claimFiles:       map[types.UID]*vfs.Node{},
 	}
 	f.events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: o.Client("events").CoreV1().Events("")})
 	if o.Lab {
-		f.events.StartEventWatcher(f.journal)
+		f.events.StartEventWatcher(f.logWarning)
 	}
-	_, err := core.Pods().Informer().AddEventHandler(kube.EventHandler(f.route))
-	_, claimsErr := core.PersistentVolumeClaims().Informer().AddEventHandler(kube.EventHandler(f.dropDisk))
+	_, err := core.Pods().Informer().AddEventHandler(kube.EventHandler(f.dispatchPod))
+	_, claimsErr := core.PersistentVolumeClaims().Informer().AddEventHandler(kube.EventHandler(f.dropClaimFiles))
 	return f, errors.Join(err, claimsErr)
 }
 
-func (f *Fleet) route(pod *corev1.Pod, how watch.EventType) {
+func (f *Fleet) dispatchPod(pod *corev1.Pod, how watch.EventType) {
 	switch k := f.kubelet(pod.Spec.NodeName); {
 	case k == nil:
 	case how == watch.Deleted:
@@ -145,14 +145,14 @@ func (f *Fleet) kubelet(node string) *kubelet {
 	return f.kubelets[node]
 }
 
-func (f *Fleet) all() []*kubelet {
+func (f *Fleet) allKubelets() []*kubelet {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Collect(maps.Values(f.kubelets))
 }
 
 // journal copies a kubelet's warning into its node's journal.
-func (f *Fleet) journal(e *corev1.Event) {
+func (f *Fleet) logWarning(e *corev1.Event) {
 	if k := f.kubelet(e.Source.Host); k != nil && e.Type == corev1.EventTypeWarning {
 		about := e.InvolvedObject
 		k.logf("%q %s=%q err=%q", e.Reason, strings.ToLower(about.Kind), path.Join(about.Namespace, about.Name), e.Message)
@@ -164,17 +164,17 @@ func (f *Fleet) Register(ctx context.Context, m NodeConfig) error {
 	node := m.Node.DeepCopy()
 	SetNodeDefaults(node)
 	k := f.newKubelet(ctx, node, m.CNIDaemonSet)
-	if k.networked = time.Now().Add(m.NetworkDelay); m.NetworkDelay > 0 {
+	if k.networkReadyAt = time.Now().Add(m.NetworkDelay); m.NetworkDelay > 0 {
 		time.AfterFunc(m.NetworkDelay, k.statusStale.raise)
 	}
 	for _, pod := range m.StaticPods {
 		k.writeManifest(pod)
 	}
-	f.enlist(k)
+	f.addKubelet(k)
 	return k.boot(ctx)
 }
 
-func (f *Fleet) enlist(k *kubelet) {
+func (f *Fleet) addKubelet(k *kubelet) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.kubelets[k.name] = k
@@ -185,19 +185,19 @@ func (f *Fleet) enlist(k *kubelet) {
 func (f *Fleet) SlowRejections(owner types.UID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.calmed[owner] = true
+	f.slowRejections[owner] = true
 }
 
 // ResetRejections takes back every SlowRejections.
 func (f *Fleet) ResetRejections() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	clear(f.calmed)
+	clear(f.slowRejections)
 }
 
-func (f *Fleet) isCalmed(pod *corev1.Pod) bool {
+func (f *Fleet) rejectsSlowly(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return owner != nil && f.calmed[owner.UID]
+	return owner != nil && f.slowRejections[owner.UID]
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // longestHook bounds a postStart hook, which holds up all else in its pod.
-const longestHook = 2 * time.Minute
+const postStartTimeout = 2 * time.Minute
 
 // hookTime is how long a lifecycle hook without a command takes. A request succeeds at once.
 func hookTime(hook *corev1.LifecycleHandler) time.Duration {
@@ -22,17 +22,17 @@ func hookTime(hook *corev1.LifecycleHandler) time.Duration {
 
 func (w *worker) postStart(ctx context.Context, c *container) {
 	hook := ptr.Deref(c.spec.Lifecycle, corev1.Lifecycle{}).PostStart
-	if hook == nil || hook.Exec == nil || !c.run.Open || !c.running() {
+	if hook == nil || hook.Exec == nil || !c.run.ScriptDecides || !c.running() {
 		sleep(ctx, hookTime(hook))
 		return
 	}
-	if o := w.command(c, hook.Exec.Command)(longestHook); o.failed() && !o.timedOut {
+	if o := w.command(c, hook.Exec.Command)(postStartTimeout); o.failed() && !o.timedOut {
 		w.event(c, corev1.EventTypeWarning, events.FailedPostStartHook, "PostStartHook failed")
 		w.event(c, corev1.EventTypeNormal, events.KillingContainer, events.FailedPostStartHook)
 		w.stop(c, time.Now().Add(w.gracePeriod()))
 		// A real kubelet shows nothing until that is over. The hook's output is left out, since it may hold anything.
 		c.failure = &corev1.ContainerStateWaiting{Reason: "PostStartHookError", Message: "its postStart hook failed"}
-		c.shown, c.run.aborted = c.failure, true
+		c.reportedFailure, c.run.postStartFailed = c.failure, true
 	}
 }
 
@@ -41,7 +41,7 @@ func (w *worker) preStop(c *container, command []string, deadline time.Time) {
 	r, run := c.run, w.command(c, command)
 	go func() {
 		o := run(time.Until(deadline))
-		w.later(func() {
+		w.enqueue(func() {
 			if o.failed() && !o.timedOut {
 				w.event(c, corev1.EventTypeWarning, events.FailedPreStopHook, "PreStopHook failed")
 			}

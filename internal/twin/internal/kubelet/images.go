@@ -66,17 +66,17 @@ func (s *imageStore) keep(image string) {
 // with a goroutine that cannot be stopped.
 func (s *imageStore) manager(recorder record.EventRecorder) images.ImageManager {
 	return images.NewImageManager(recorder, &credentialprovider.BasicDockerKeyring{}, s, &pullmanager.NoopImagePullManager{},
-		flowcontrol.NewBackOff(initialBackOff, maxBackOff), false, new(int32(1)), 0, 0, untimed{})
+		flowcontrol.NewBackOff(initialBackOff, maxBackOff), false, new(int32(1)), 0, 0, noopPullTimeRecorder{})
 }
 
 // asWritten is the context key for an image's name as the pod gives it, which
 // is what assumptions match. The manager passes on only a completed name.
-type asWritten struct{}
+type imageAsWrittenKey struct{}
 
 // ensureImage returns the ID of c's image once it is on the node.
 func (w *worker) ensureImage(ctx context.Context, c *container) (string, *corev1.ContainerStateWaiting) {
 	sandbox := &runtimeapi.PodSandboxConfig{Metadata: &runtimeapi.PodSandboxMetadata{}}
-	id, message, err := w.kubelet.images.EnsureImageExists(context.WithValue(ctx, asWritten{}, c.spec.Image),
+	id, message, err := w.kubelet.imageManager.EnsureImageExists(context.WithValue(ctx, imageAsWrittenKey{}, c.spec.Image),
 		w.ref(c), w.pod, c.spec.Image, nil, sandbox, "", c.spec.ImagePullPolicy)
 	if err == nil {
 		return id, nil
@@ -110,7 +110,7 @@ func (s *imageStore) GetImageRef(_ context.Context, image kubecontainer.ImageSpe
 
 func (s *imageStore) PullImage(ctx context.Context, image kubecontainer.ImageSpec, _ []credentialprovider.TrackedAuthConfig, _ *runtimeapi.PodSandboxConfig) (string, *credentialprovider.TrackedAuthConfig, error) {
 	name := kube.QualifiedImage(image.Image)
-	written, _ := ctx.Value(asWritten{}).(string)
+	written, _ := ctx.Value(imageAsWrittenKey{}).(string)
 	sleep(ctx, registryLookup)
 	switch known := s.behaviour.Image(written, s.platform); {
 	case known.NoSuchPlatform:
@@ -143,7 +143,7 @@ func (s *imageStore) list() []corev1.ContainerImage {
 
 func imageID(name string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(name))) }
 
-type untimed struct{}
+type noopPullTimeRecorder struct{}
 
-func (untimed) RecordImageStartedPulling(types.UID)  {}
-func (untimed) RecordImageFinishedPulling(types.UID) {}
+func (noopPullTimeRecorder) RecordImageStartedPulling(types.UID)  {}
+func (noopPullTimeRecorder) RecordImageFinishedPulling(types.UID) {}

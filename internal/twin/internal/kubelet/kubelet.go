@@ -35,64 +35,64 @@ const (
 const noticeDelay = 20 * time.Millisecond
 
 type kubelet struct {
-	fleet    *Fleet
-	name     string
-	machine  *corev1.Node // the node as it was when the machine was made
-	client   kubernetes.Interface
-	recorder record.EventRecorder
+	fleet       *Fleet
+	name        string
+	initialNode *corev1.Node // the node as it was when the machine was made
+	client      kubernetes.Interface
+	recorder    record.EventRecorder
 	// trouble is why a copied node was not ready. It stays so.
-	trouble error
+	notReadyCause error
 	// networked is when a new machine first has its network.
-	networked time.Time
+	networkReadyAt time.Time
 	// adopted is set for the node of a copy, whose first start is no start to the API.
 	adopted       bool
-	firstSettings *kubeletconfig.KubeletConfiguration
+	initialConfig *kubeletconfig.KubeletConfiguration
 	// seeded has, for the text of each manifest that was made from a copied mirror pod, that pod.
-	seeded map[string]*corev1.Pod
+	copiedMirrors map[string]*corev1.Pod
 	// firstAPIFlags is nil until the node has run an API server.
 	firstAPIFlags atomic.Pointer[apiFlags]
 	// spared is set if the last renewal of its lease did not have to be written.
-	spared atomic.Bool
+	leaseWriteSkipped atomic.Bool
 	// stirred is set when a pod's activity may have changed.
-	stirred atomic.Bool
+	usageChanged atomic.Bool
 
 	host         *host.Machine
-	store        *imageStore
-	images       images.ImageManager
+	imageStore   *imageStore
+	imageManager images.ImageManager
 	crashBackOff *flowcontrol.Backoff
 	addresses    *addressPool
 
 	arrived, statusStale, manifestsChanged signal
 
-	mu       sync.Mutex
-	workers  map[types.UID]*worker
-	arrivals []*worker // not yet through admission
-	inUse    map[corev1.UniqueVolumeName]int
+	mu           sync.Mutex
+	workers      map[types.UID]*worker
+	arrivals     []*worker // not yet through admission
+	volumesInUse map[corev1.UniqueVolumeName]int
 	// latest is the last start of the kubelet's process, and runtime lasts while containerd runs.
-	latest  *incarnation
+	latest  *kubeletProcess
 	runtime context.Context
 	// resumed is closed and replaced when either starts.
-	resumed chan struct{}
+	serviceStarted chan struct{}
 }
 
 func (f *Fleet) newKubelet(ctx context.Context, node *corev1.Node, agent string) *kubelet {
 	recorder := f.events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "kubelet", Host: node.Name})
 	k := &kubelet{
-		fleet: f, name: node.Name, machine: node.DeepCopy(), client: f.Client(node.Name), recorder: recorder,
-		store:        newImageStore(f.Behaviour, node),
+		fleet: f, name: node.Name, initialNode: node.DeepCopy(), client: f.Client(node.Name), recorder: recorder,
+		imageStore:   newImageStore(f.Behaviour, node),
 		crashBackOff: flowcontrol.NewBackOff(initialBackOff, maxBackOff),
-		arrived:      newSignal(), statusStale: newSignal(), manifestsChanged: newSignal(), resumed: make(chan struct{}), seeded: map[string]*corev1.Pod{},
-		workers: map[types.UID]*worker{},
-		inUse:   map[corev1.UniqueVolumeName]int{},
+		arrived:      newSignal(), statusStale: newSignal(), manifestsChanged: newSignal(), serviceStarted: make(chan struct{}), copiedMirrors: map[string]*corev1.Pod{},
+		workers:      map[types.UID]*worker{},
+		volumesInUse: map[corev1.UniqueVolumeName]int{},
 	}
 	k.addresses = newAddressPool(node, k.hostIPs())
-	k.images = k.store.manager(recorder)
+	k.imageManager = k.imageStore.manager(recorder)
 	k.crashBackOff.HasExpiredFunc = func(event, last time.Time, _ time.Duration) bool {
 		return event.Sub(last) > kube.CrashBackOffReset
 	}
 	k.host = host.New(ctx, host.Options{Name: k.name, IPs: k.hostIPs(), Fabric: f.Fabric, Resources: k.resources, Containers: k.containers})
 	k.host.System.Pool = f.shells
-	k.writeSettings()
+	k.writeConfigFiles()
 	k.writeCNIConfig(agent)
 	return k
 }
@@ -127,7 +127,7 @@ func (k *kubelet) podRemoved(pod *corev1.Pod) {
 
 // admitArrivals takes new pods one at a time, oldest first, as the kubelet's main loop does.
 func (k *kubelet) admitArrivals(ctx context.Context) {
-	for k.arrived.wait(ctx, time.Time{}) && sleep(ctx, noticeDelay) && k.awake(ctx) {
+	for k.arrived.wait(ctx, time.Time{}) && sleep(ctx, noticeDelay) && k.waitUntilRunning(ctx) {
 		k.mu.Lock()
 		batch := k.arrivals
 		k.arrivals = nil
@@ -141,7 +141,7 @@ func (k *kubelet) admitArrivals(ctx context.Context) {
 			} else if result := k.admit(ctx, w.pod); !result.Admit {
 				go w.reject(ctx, result)
 			} else {
-				w.share()
+				w.storeActivity()
 				go w.run(ctx)
 			}
 		}
@@ -165,7 +165,7 @@ func (k *kubelet) allWorkers() []*worker {
 func (k *kubelet) activity() []PodActivity {
 	var active []PodActivity
 	for _, w := range k.allWorkers() {
-		if a := w.shared.Load(); a != nil {
+		if a := w.activity.Load(); a != nil {
 			active = append(active, a.live())
 		}
 	}
@@ -176,7 +176,7 @@ func (k *kubelet) activity() []PodActivity {
 func (k *kubelet) activePods() []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, w := range k.allWorkers() {
-		if a := w.shared.Load(); a != nil {
+		if a := w.activity.Load(); a != nil {
 			pods = append(pods, a.Pod)
 		}
 	}
@@ -191,7 +191,7 @@ func (k *kubelet) worker(pod *corev1.Pod) *worker {
 
 func (k *kubelet) isFinished(pod *corev1.Pod) bool {
 	w := k.worker(pod)
-	return w == nil || w.shared.Load() == nil
+	return w == nil || w.activity.Load() == nil
 }
 
 // node returns the Node as the API last showed it.
@@ -199,7 +199,7 @@ func (k *kubelet) node() *corev1.Node {
 	if node, err := k.fleet.nodes.Get(k.name); err == nil {
 		return node
 	}
-	return k.machine
+	return k.initialNode
 }
 
 func (k *kubelet) ref() *corev1.ObjectReference {

@@ -20,20 +20,20 @@ const leaseSeconds = 40
 const LeasePeriod = leaseSeconds * time.Second / 4
 
 func (k *kubelet) renewLease(ctx context.Context) {
-	leases := sparingLeases{k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease), k}
+	leases := skippingLeases{k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease), k}
 	lease.NewController(clock.RealClock{}, leaseClient{leases: leases}, k.name, leaseSeconds, nil, LeasePeriod,
 		k.name, corev1.NamespaceNodeLease, kubeletutil.SetNodeOwnerFunc(ctx, k.client, k.name)).Run(ctx)
 }
 
 // sparingLeases writes only the renewals that cannot be spared.
-type sparingLeases struct {
+type skippingLeases struct {
 	typedcoordination.LeaseInterface
 	kubelet *kubelet
 }
 
-func (l sparingLeases) Update(ctx context.Context, renewed *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+func (l skippingLeases) Update(ctx context.Context, renewed *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	spared := l.kubelet.fleet.SkipLeaseWrite(ctx, renewed)
-	if l.kubelet.spared.Store(spared); spared {
+	if l.kubelet.leaseWriteSkipped.Store(spared); spared {
 		return renewed, nil
 	}
 	return l.LeaseInterface.Update(ctx, renewed, o)
@@ -43,11 +43,11 @@ func (l sparingLeases) Update(ctx context.Context, renewed *coordinationv1.Lease
 type (
 	leaseClient struct {
 		kubernetes.Interface
-		leases sparingLeases
+		leases skippingLeases
 	}
 	leaseGroup struct {
 		typedcoordination.CoordinationV1Interface
-		leases sparingLeases
+		leases skippingLeases
 	}
 )
 

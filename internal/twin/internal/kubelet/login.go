@@ -23,7 +23,7 @@ func (f *Fleet) Host(node string) (*host.Machine, error) {
 		return nil, fmt.Errorf("node %s has no machine: it was silent in the source, or is only an object", node)
 	}
 	var names []string
-	for _, other := range f.all() {
+	for _, other := range f.allKubelets() {
 		names = append(names, other.name)
 	}
 	slices.Sort(names)
@@ -46,7 +46,7 @@ func (f *Fleet) login(node, script string) (session, error) {
 	if script != "" {
 		job.Args = append(job.Args, "-c", script)
 	}
-	return execute(boot.Context, machine.System, job), nil
+	return newSession(boot.Context, machine.System, job), nil
 }
 
 // Login serves exec, as the kubelet's route does, with a script for a node's own shell.
@@ -72,12 +72,12 @@ func (f *Fleet) RunInPod(pod *corev1.Pod, script string) (output string, status 
 	sessions := make(chan session, 1)
 	if k := f.kubelet(pod.Spec.NodeName); k != nil {
 		if w := k.worker(pod); w != nil {
-			w.later(func() {
+			w.enqueue(func() {
 				if i := slices.IndexFunc(w.containers, func(c *container) bool { return c.role == appRole }); w.containers[i].running() {
-					b := w.box(w.containers[i])
+					b := w.shellOf(w.containers[i])
 					job := b.job()
 					job.Args = []string{"sh", "-c", script}
-					sessions <- execute(w.containers[i].run.ctx, b.System, job)
+					sessions <- newSession(w.containers[i].run.ctx, b.System, job)
 				}
 			})
 		}

@@ -29,12 +29,12 @@ func serveLogs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, consoles
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	id, err := loggedRun(pod, r.PathValue("container"), options.Previous)
+	id, err := logContainerID(pod, r.PathValue("container"), options.Previous)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	i := slices.IndexFunc(consoles, func(c *console) bool { return strings.HasSuffix(id, c.about.ID) })
+	i := slices.IndexFunc(consoles, func(c *console) bool { return strings.HasSuffix(id, c.info.ID) })
 	if i < 0 {
 		fmt.Fprintf(w, "unable to retrieve container logs for %s\n", id)
 		return
@@ -60,7 +60,7 @@ func serveLogs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, consoles
 }
 
 // loggedRun returns the ID of the run whose log is meant, or the kubelet's reason why there is none.
-func loggedRun(pod *corev1.Pod, name string, previous bool) (string, error) {
+func logContainerID(pod *corev1.Pod, name string, previous bool) (string, error) {
 	status, found := podutil.GetContainerStatus(append(kube.ContainerStatuses(pod), pod.Status.EphemeralContainerStatuses...), name)
 	last := status.LastTerminationState.Terminated
 	switch {

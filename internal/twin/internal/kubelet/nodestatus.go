@@ -63,19 +63,19 @@ func SetNodeDefaults(node *corev1.Node) {
 }
 
 // register makes the Node, unless it is there.
-func (k *kubelet) register(now *incarnation) error {
+func (k *kubelet) register(process *kubeletProcess) error {
 	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.StartingKubelet, "Starting kubelet.")
 	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.SuccessfulNodeAllocatableEnforcement, "Updated Node Allocatable limit across pods")
-	if _, err := k.fleet.nodes.Get(k.name); err == nil && k.incarnation() != nil {
+	if _, err := k.fleet.nodes.Get(k.name); err == nil && k.process() != nil {
 		return nil
 	}
-	node := k.machine.DeepCopy()
+	node := k.initialNode.DeepCopy()
 	node.ResourceVersion, node.UID = "", ""
 	node.Status.NodeInfo.KubeletVersion = k.fleet.Version
 	node.Status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
 	node.Status.DeclaredFeatures = k.declaredFeatures()
-	k.setStatus(now, node)
-	_, err := k.client.CoreV1().Nodes().Create(now.ctx, node, metav1.CreateOptions{})
+	k.setStatus(process, node)
+	_, err := k.client.CoreV1().Nodes().Create(process.ctx, node, metav1.CreateOptions{})
 	if err == nil {
 		k.logf(`"Successfully registered node" node=%q`, k.name)
 	}
@@ -84,8 +84,8 @@ func (k *kubelet) register(now *incarnation) error {
 
 // reportStatus patches the Node when something changed, and every five minutes
 // unless its heartbeats are being spared. A kubelet registers as it starts, so until the next start a deleted Node stays deleted.
-func (k *kubelet) reportStatus(now *incarnation) {
-	ctx, reported, unschedulable := now.ctx, time.Now(), k.node().Spec.Unschedulable
+func (k *kubelet) reportStatus(process *kubeletProcess) {
+	ctx, reported, unschedulable := process.ctx, time.Now(), k.node().Spec.Unschedulable
 	for k.statusStale.wait(ctx, time.Now().Add(statusPeriod)) && sleep(ctx, noticeDelay) {
 		old, err := k.fleet.nodes.Get(k.name)
 		if err != nil {
@@ -109,8 +109,8 @@ func (k *kubelet) reportStatus(now *incarnation) {
 		}
 		node := *old
 		node.Status = *old.Status.DeepCopy()
-		k.setStatus(now, &node)
-		if (time.Since(reported) < statusReportPeriod || k.spared.Load()) && sameButForHeartbeats(old.Status, node.Status) {
+		k.setStatus(process, &node)
+		if (time.Since(reported) < statusReportPeriod || k.leaseWriteSkipped.Load()) && equalIgnoringHeartbeats(old.Status, node.Status) {
 			continue
 		}
 		if _, _, err := nodeutil.PatchNodeStatus(k.client.CoreV1(), types.NodeName(k.name), old, &node); err != nil {
@@ -121,36 +121,36 @@ func (k *kubelet) reportStatus(now *incarnation) {
 	}
 }
 
-func (k *kubelet) setStatus(now *incarnation, node *corev1.Node) {
-	healthy, trouble := func() error { return nil }, func() error { return cmp.Or(k.runtimeError(), k.trouble) }
+func (k *kubelet) setStatus(process *kubeletProcess, node *corev1.Node) {
+	healthy, trouble := func() error { return nil }, func() error { return cmp.Or(k.runtimeError(), k.notReadyCause) }
 	// The pressure that a copied node was under came from outside its pods, and lasts.
 	under := func(pressure corev1.NodeConditionType, is func() bool) func() bool {
-		_, was := nodeutil.GetNodeCondition(&k.machine.Status, pressure)
+		_, was := nodeutil.GetNodeCondition(&k.initialNode.Status, pressure)
 		return func() bool { return was != nil && was.Status == corev1.ConditionTrue || is() }
 	}
 	for _, set := range []nodestatus.Setter{
-		nodestatus.MemoryPressureCondition(time.Now, under(corev1.NodeMemoryPressure, now.eviction.IsUnderMemoryPressure), k.recordTransition),
-		nodestatus.DiskPressureCondition(time.Now, under(corev1.NodeDiskPressure, now.eviction.IsUnderDiskPressure), k.recordTransition),
-		nodestatus.PIDPressureCondition(time.Now, under(corev1.NodePIDPressure, now.eviction.IsUnderPIDPressure), k.recordTransition),
+		nodestatus.MemoryPressureCondition(time.Now, under(corev1.NodeMemoryPressure, process.eviction.IsUnderMemoryPressure), k.recordTransition),
+		nodestatus.DiskPressureCondition(time.Now, under(corev1.NodeDiskPressure, process.eviction.IsUnderDiskPressure), k.recordTransition),
+		nodestatus.PIDPressureCondition(time.Now, under(corev1.NodePIDPressure, process.eviction.IsUnderPIDPressure), k.recordTransition),
 		nodestatus.ReadyCondition(time.Now, trouble, k.networkError, healthy, func() cm.Status { return cm.Status{} }, healthy, k.recordTransition, false),
 	} {
-		_ = set(now.ctx, node) // these setters never fail
+		_ = set(process.ctx, node) // these setters never fail
 	}
-	node.Status.Images, node.Status.NodeInfo.BootID = k.store.list(), cmp.Or(now.bootID, node.Status.NodeInfo.BootID)
-	if most := now.settings.MaxPods; most > 0 {
+	node.Status.Images, node.Status.NodeInfo.BootID = k.imageStore.list(), cmp.Or(process.bootID, node.Status.NodeInfo.BootID)
+	if most := process.config.MaxPods; most > 0 {
 		pods := *resource.NewQuantity(int64(most), resource.DecimalSI)
 		node.Status.Capacity[corev1.ResourcePods], node.Status.Allocatable[corev1.ResourcePods] = pods, pods
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	node.Status.VolumesInUse = slices.Sorted(maps.Keys(k.inUse))
+	node.Status.VolumesInUse = slices.Sorted(maps.Keys(k.volumesInUse))
 }
 
 func (k *kubelet) recordTransition(_ klog.Logger, eventType, reason string) {
 	k.recorder.Eventf(k.ref(), eventType, reason, "Node %s status is now: %s", k.name, reason)
 }
 
-func sameButForHeartbeats(a, b corev1.NodeStatus) bool {
+func equalIgnoringHeartbeats(a, b corev1.NodeStatus) bool {
 	sameCondition := func(x, y corev1.NodeCondition) bool {
 		return x.Type == y.Type && x.Status == y.Status && x.Reason == y.Reason && x.Message == y.Message
 	}

@@ -20,8 +20,8 @@ import (
 )
 
 // publish writes the pod's status if the API shows another.
-func (w *worker) publish(ctx context.Context) {
-	if !w.write(ctx, w.status()) {
+func (w *worker) syncStatus(ctx context.Context) {
+	if !w.writeStatus(ctx, w.status()) {
 		w.syncBy(time.Now().Add(retryPeriod))
 	}
 }
@@ -37,47 +37,49 @@ func (w *worker) status() corev1.PodStatus {
 }
 
 // publishLast writes a terminal status, and keeps trying until the API has it.
-func (w *worker) publishLast(ctx context.Context, s corev1.PodStatus) {
-	for !w.write(ctx, s) && sleep(ctx, retryPeriod) {
+func (w *worker) writeFinalStatus(ctx context.Context, s corev1.PodStatus) {
+	for !w.writeStatus(ctx, s) && sleep(ctx, retryPeriod) {
 		w.readInbox()
 	}
 }
 
-func (w *worker) write(ctx context.Context, s corev1.PodStatus) bool {
-	if w.gone || w.agreedAt == w.pod.ResourceVersion && equality.Semantic.DeepEqual(w.agreed, s) || equality.Semantic.DeepEqual(w.pod.Status, s) {
-		w.agree(s)
+func (w *worker) writeStatus(ctx context.Context, s corev1.PodStatus) bool {
+	if w.gone || w.syncedVersion == w.pod.ResourceVersion && equality.Semantic.DeepEqual(w.syncedStatus, s) || equality.Semantic.DeepEqual(w.pod.Status, s) {
+		w.markSynced(s)
 		return true
 	}
-	if !w.kubelet.awake(ctx) {
+	if !w.kubelet.waitUntilRunning(ctx) {
 		return false
 	}
 	pod, _, unchanged, err := statusutil.PatchPodStatus(ctx, w.kubelet.client, w.pod.Namespace, w.pod.Name, w.pod.UID, w.pod.Status, s)
 	if err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Updating pod status")
-		w.agreedAt = ""
+		w.syncedVersion = ""
 		return false
 	}
 	if !unchanged {
-		w.see(pod)
+		w.observePod(pod)
 	}
-	w.agree(s) // a server that emulates an older version drops some fields
+	w.markSynced(s) // a server that emulates an older version drops some fields
 	return true
 }
 
-func (w *worker) agree(s corev1.PodStatus) { w.agreed, w.agreedAt = s, w.pod.ResourceVersion }
+func (w *worker) markSynced(s corev1.PodStatus) {
+	w.syncedStatus, w.syncedVersion = s, w.pod.ResourceVersion
+}
 
 // finalStatus describes a pod whose containers have all stopped for good.
 func (w *worker) finalStatus() corev1.PodStatus {
 	phase := corev1.PodSucceeded
 	for _, c := range w.containers {
-		c.shown = nil
+		c.reportedFailure = nil
 		if (c.role == initRole || c.role == appRole) && !c.succeeded() {
 			phase = corev1.PodFailed
 		}
 	}
 	s := w.baseStatus(phase)
-	if w.stopping.explain != nil {
-		w.stopping.explain(&s)
+	if w.stopping.setStatus != nil {
+		w.stopping.setStatus(&s)
 	}
 	initialized := !slices.ContainsFunc(w.containers, func(c *container) bool { return c.role == initRole && !c.succeeded() })
 	for i := range s.ContainerStatuses {
@@ -120,7 +122,7 @@ func (w *worker) baseStatus(phase corev1.PodPhase) corev1.PodStatus {
 		switch status := w.containerStatus(c); c.role {
 		case appRole:
 			s.ContainerStatuses = append(s.ContainerStatuses, status)
-		case debugRole:
+		case ephemeralRole:
 			status.Ready, status.Resources, status.AllocatedResources = false, nil, nil
 			s.EphemeralContainerStatuses = slices.DeleteFunc(s.EphemeralContainerStatuses, func(other corev1.ContainerStatus) bool { return other.Name == status.Name })
 			s.EphemeralContainerStatuses = append(s.EphemeralContainerStatuses, status)
@@ -150,10 +152,10 @@ func (w *worker) containerStatus(c *container) corev1.ContainerStatus {
 		s.Resources, s.AllocatedResources = &r.resources, r.resources.Requests
 	}
 	switch {
-	case c.running() && !r.aborted:
+	case c.running() && !r.postStartFailed:
 		s.State.Running = &corev1.ContainerStateRunning{StartedAt: apiTime(r.started)}
-	case c.shown != nil:
-		if s.State.Waiting = c.shown; r != nil {
+	case c.reportedFailure != nil:
+		if s.State.Waiting = c.reportedFailure; r != nil {
 			s.LastTerminationState.Terminated = r.terminated()
 		}
 	case r != nil:

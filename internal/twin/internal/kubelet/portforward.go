@@ -46,13 +46,13 @@ func servePortForward(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, c
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		portforward.ServePortForward(w, r, forwarder(consoles), pod.Name, string(pod.UID), asked, 0, streamSetUp, portforward.SupportedProtocols)
+		portforward.ServePortForward(w, r, forwarder(consoles), pod.Name, string(pod.UID), asked, 0, streamCreationTimeout, portforward.SupportedProtocols)
 	}
 	if !wsstream.IsWebSocketRequestWithTunnelingProtocol(r) {
 		serve(w, r)
 		return
 	}
-	transport, address := behind(serve, r)
+	transport, address := inMemoryBackend(serve, r)
 	translator.NewTunnelingHandler(apiproxy.NewUpgradeAwareHandler(address, transport, false, true, badGateway{})).ServeHTTP(w, r)
 }
 

@@ -27,7 +27,7 @@ type prober struct {
 	next                time.Time // zero once there is nothing left to learn
 	successes, failures int32
 	// awaited is set if it last failed only because the process needs more time.
-	awaited bool
+	stillStarting bool
 }
 
 // newProber puts the first tick on the pod's grid of periods, which does not
@@ -37,7 +37,7 @@ func (w *worker) newProber(r *run, kind string, spec *corev1.Probe) *prober {
 		return nil
 	}
 	p := &prober{kind: kind, spec: spec}
-	p.next = p.tickAfter(w.probeEpoch, p.notBefore(r))
+	p.next = p.nextTickAfter(w.probeEpoch, p.notBefore(r))
 	return p
 }
 
@@ -45,7 +45,7 @@ func (p *prober) notBefore(r *run) time.Time {
 	return r.started.Add(time.Duration(p.spec.InitialDelaySeconds) * time.Second)
 }
 
-func (p *prober) tickAfter(epoch, t time.Time) time.Time {
+func (p *prober) nextTickAfter(epoch, t time.Time) time.Time {
 	period := time.Duration(p.spec.PeriodSeconds) * time.Second
 	return epoch.Add((t.Sub(epoch)/period + 1) * period)
 }
@@ -53,17 +53,17 @@ func (p *prober) tickAfter(epoch, t time.Time) time.Time {
 func (p *prober) passed() bool { return p == nil || p.successes >= p.spec.SuccessThreshold }
 
 // mayTurn reports whether further ticks with the same result would change anything.
-func (p *prober) mayTurn() bool {
+func (p *prober) mayChange() bool {
 	if p.failures == 0 {
 		return !p.passed()
 	}
-	return p.failures < p.spec.FailureThreshold || p.awaited
+	return p.failures < p.spec.FailureThreshold || p.stillStarting
 }
 
 // active returns the probers that tick now. A startup probe holds back the others.
 func (r *run) active() []*prober {
 	switch {
-	case r.stopped:
+	case r.stopRequested:
 		return nil
 	case !r.startup.passed():
 		return []*prober{r.startup}
@@ -83,21 +83,21 @@ func (r *run) nextProbe(matters func(*prober) bool) time.Time {
 }
 
 // probe runs the probes of c that are due.
-func (w *worker) probe(c *container) {
+func (w *worker) runDueProbes(c *container) {
 	for _, p := range c.run.active() {
 		if p != nil && due(p.next) {
-			p.next = p.tickAfter(w.probeEpoch, time.Now())
-			w.tick(c, p)
+			p.next = p.nextTickAfter(w.probeEpoch, time.Now())
+			w.runProbe(c, p)
 		}
 	}
 }
 
-func (w *worker) tick(c *container, p *prober) {
+func (w *worker) runProbe(c *container, p *prober) {
 	r := c.run
-	if p == nil || r.stopped || due(r.ends) || !due(p.notBefore(r)) {
+	if p == nil || r.stopRequested || due(r.ends) || !due(p.notBefore(r)) {
 		return
 	}
-	refusal, err := w.refusal(c, p.spec)
+	refusal, err := w.refusedOutput(c, p.spec)
 	if p == r.readiness {
 		refusal = cmp.Or(r.Unready, refusal)
 	}
@@ -107,7 +107,7 @@ func (w *worker) tick(c *container, p *prober) {
 		return
 	}
 	passed, was := r.up() && (p != r.readiness || r.Unready == "" && due(r.started.Add(r.WarmUp))), p.passed()
-	if p.awaited = !passed; passed && r.Open {
+	if p.stillStarting = !passed; passed && r.ScriptDecides {
 		passed, refusal = w.tryProbe(c, p.spec, refusal)
 	}
 	if passed {
@@ -170,7 +170,7 @@ func (w *worker) tryProbe(c *container, spec *corev1.Probe, refused string) (pas
 
 // refusal returns a probe's output while nothing listens, or an error if the
 // probe cannot be made at all.
-func (w *worker) refusal(c *container, spec *corev1.Probe) (string, error) {
+func (w *worker) refusedOutput(c *container, spec *corev1.Probe) (string, error) {
 	refused := func(address string) string { return "dial tcp " + address + ": connect: connection refused" }
 	switch {
 	case spec.HTTPGet != nil:

@@ -12,19 +12,19 @@ import (
 // needs more than is simulated is taken to succeed, and the report says so.
 func (w *worker) rehearsedExec(c *container, r *run, command []string) session {
 	sessions := make(chan session, 1)
-	w.later(func() {
+	w.enqueue(func() {
 		if c.run != r {
 			sessions <- nil
 			return
 		}
-		b, fleet, pod, subject := w.box(c), w.kubelet.fleet, w.pod, w.describe(c)
+		b, fleet, pod, subject := w.shellOf(c), w.kubelet.fleet, w.pod, w.describe(c)
 		job := b.job()
 		job.Args, job.PublicText, job.Strictness = command, strings.Join(command, " "), shell.Strict
 		job.ImageMaySet = func(string) bool { return true }
 		sessions <- func(client streams) int {
-			status, err := runFor(r.ctx, client, b.System, job)
+			status, err := runForClient(r.ctx, client, b.System, job)
 			if err != nil {
-				fleet.noteIfOutgrown(pod, err)
+				fleet.noteIfOverMemoryBudget(pod, err)
 				fleet.Assumed.Note("Commands that were run in these containers with exec are not simulated, and are taken to succeed at once", subject)
 				fmt.Fprintf(client.err, "[kubedry] The command is taken to succeed: %v.\n", err)
 			}

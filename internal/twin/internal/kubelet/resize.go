@@ -23,7 +23,7 @@ func (w *worker) resize(ctx context.Context) {
 	}
 	k := w.kubelet
 	others := slices.DeleteFunc(k.activePods(), func(p *corev1.Pod) bool { return p.UID == w.pod.UID })
-	for _, failure := range misfits(ctx, w.pod, k.node(), others) {
+	for _, failure := range predicateFailures(ctx, w.pod, k.node(), others) {
 		if short, ok := failure.(*lifecycle.InsufficientResourceError); ok {
 			if w.resizePending = short.Error(); !wasPending {
 				k.recorder.Event(w.pod, corev1.EventTypeWarning, events.ResizeDeferred, "Pod resize Deferred: "+short.Error())

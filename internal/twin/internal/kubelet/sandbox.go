@@ -31,7 +31,7 @@ type sandbox struct {
 }
 
 func (w *worker) createSandbox(ctx context.Context) bool {
-	if trouble := w.kubelet.trouble; trouble != nil && !w.pod.Spec.HostNetwork {
+	if trouble := w.kubelet.notReadyCause; trouble != nil && !w.pod.Spec.HostNetwork {
 		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.NetworkNotReady, "network is not ready: %v", trouble)
 		return false
 	}
@@ -45,7 +45,7 @@ func (w *worker) createSandbox(ctx context.Context) bool {
 		return false
 	}
 	w.openSandbox()
-	w.syncBy(time.Now().Add(relistDelay + startTime))
+	w.syncBy(time.Now().Add(relistDelay + containerStartTime))
 	return true
 }
 
@@ -71,10 +71,10 @@ func (w *worker) loseSandbox() {
 		if c.running() {
 			c.run.endBy(time.Now(), exitUnknown)
 			c.run.exitCode, c.run.reason = exitUnknown, "Unknown"
-			w.reap(c)
+			w.handleExit(c)
 		}
 		if c.run != nil {
-			c.run.again = c.role == initRole || c.shouldRun(w.pod)
+			c.run.mustRestart = c.role == initRole || c.shouldRun(w.pod)
 		}
 	}
 	w.kubelet.recorder.Event(w.pod, corev1.EventTypeNormal, events.SandboxChanged, "Pod sandbox changed, it will be killed and re-created.")
@@ -99,16 +99,16 @@ func (w *worker) hostsFile() string {
 // resolvConf follows the pod's dnsPolicy and dnsConfig. Upstream's code for that reads the real machine's resolv.conf.
 func (w *worker) resolvConf() network.ResolvConf {
 	k, spec := w.kubelet, w.pod.Spec
-	settings := k.settings()
+	config := k.config()
 	var conf network.ResolvConf
 	if spec.DNSPolicy != corev1.DNSNone {
 		text, _ := k.host.System.Files.ReadFile("/etc/resolv.conf") // without it the node has no resolver
 		conf = network.ParseResolvConf(text)
 	}
-	if len(settings.ClusterDNS) > 0 && (spec.DNSPolicy == corev1.DNSClusterFirstWithHostNet || spec.DNSPolicy == corev1.DNSClusterFirst && !spec.HostNetwork) {
-		domain := settings.ClusterDomain
+	if len(config.ClusterDNS) > 0 && (spec.DNSPolicy == corev1.DNSClusterFirstWithHostNet || spec.DNSPolicy == corev1.DNSClusterFirst && !spec.HostNetwork) {
+		domain := config.ClusterDomain
 		conf = network.ResolvConf{
-			Servers: slices.Clone(settings.ClusterDNS), Options: []string{"ndots:5"},
+			Servers: slices.Clone(config.ClusterDNS), Options: []string{"ndots:5"},
 			Search: append([]string{w.pod.Namespace + ".svc." + domain, "svc." + domain, domain}, conf.Search...),
 		}
 	}

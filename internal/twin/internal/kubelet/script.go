@@ -22,22 +22,22 @@ const settleTime = 100 * time.Millisecond
 // launch sets c's new run going: its command in the simulated shell if that can be done, and otherwise a stand-in.
 func (w *worker) launch(ctx context.Context, c *container) {
 	r := c.run
-	w.open(c)
+	w.openConsole(c)
 	job, ok := w.scriptOf(c)
 	if !ok {
-		w.foretell(r, r.started)
-		w.install(c)
+		w.scheduleExit(r, r.started)
+		w.installCNI(c)
 		w.standIn(c)
 		return
 	}
-	r.box.simulated.Store(true)
-	script := r.box.Start(r.ctx, job)
+	r.shell.simulated.Store(true)
+	script := r.shell.Start(r.ctx, job)
 	r.script = script
 	w.enforceMemoryLimit(r)
 	go func() {
 		status, err := script.Wait()
 		if why, ok := errors.AsType[shell.NotSimulatedError](err); ok {
-			w.later(func() { w.fallBack(c, r, why) })
+			w.enqueue(func() { w.fallBack(c, r, why) })
 		} else {
 			w.exit(r, int32(status))
 		}
@@ -47,7 +47,7 @@ func (w *worker) launch(ctx context.Context, c *container) {
 		w.kubelet.fleet.Assumed.Note("These containers do what their scripts did in a simulated shell, which has none of their images' files or variables", w.describe(c))
 	}
 	if due(r.ends) {
-		w.reap(c)
+		w.handleExit(c)
 	}
 }
 
@@ -72,7 +72,7 @@ func commandOf(c *corev1.Container, lab bool) []string {
 // scriptOf returns c's command as a job, unless something else has the say about c.
 func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 	r, written := c.run, commandOf(c.spec, w.kubelet.fleet.Lab)
-	if !r.Open || len(written) == 0 || !w.box(c).HasProgram(written[0]) && (!strings.Contains(written[0], "/") || !r.box.FileExists(written[0])) {
+	if !r.ScriptDecides || len(written) == 0 || !w.shellOf(c).HasProgram(written[0]) && (!strings.Contains(written[0], "/") || !r.shell.FileExists(written[0])) {
 		return shell.Job{}, false
 	}
 	job := w.job(c, written)
@@ -80,7 +80,7 @@ func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 	for _, word := range written {
 		arg, standIn := r.env.expand(word)
 		if job.Args = append(job.Args, arg); standIn != "" {
-			w.noteUnmodelled(c, shell.NotSimulatedError{What: standIn})
+			w.noteNotSimulated(c, shell.NotSimulatedError{What: standIn})
 			return shell.Job{}, false
 		}
 	}
@@ -89,11 +89,11 @@ func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 
 // job returns one that runs a command of c's spec. Only a lab's own scripts are taken at their word.
 func (w *worker) job(c *container, command []string) shell.Job {
-	job, proven := w.box(c).job(), c.run.Proven
+	job, precedent := w.shellOf(c).job(), c.run.Precedent
 	job.Args, job.PublicText, job.Strictness = command, strings.Join(command, " "), shell.Strict
-	if proven != nil {
+	if precedent != nil {
 		job.ImageMaySet = func(name string) bool {
-			return !slices.ContainsFunc(proven.Env, func(v corev1.EnvVar) bool { return v.Name == name })
+			return !slices.ContainsFunc(precedent.Env, func(v corev1.EnvVar) bool { return v.Name == name })
 		}
 	} else if w.kubelet.fleet.Lab {
 		job.Strictness = shell.StrictPrograms
@@ -101,18 +101,18 @@ func (w *worker) job(c *container, command []string) shell.Job {
 	return job
 }
 
-func (w *worker) noteUnmodelled(c *container, why shell.NotSimulatedError) {
+func (w *worker) noteNotSimulated(c *container, why shell.NotSimulatedError) {
 	w.kubelet.fleet.Assumed.Note("The scripts of these containers need something that is not simulated. They are taken to run on and pass "+
 		"their probes, or to end with 0 as Job or init containers", fmt.Sprintf("%s (%s)", w.describe(c), why.What))
 	fmt.Fprintf(c.run.log, "[kubedry] The script stops here: %v.\n", why)
-	w.kubelet.fleet.noteIfOutgrown(w.pod, why)
+	w.kubelet.fleet.noteIfOverMemoryBudget(w.pod, why)
 }
 
-func (f *Fleet) noteIfOutgrown(pod *corev1.Pod, why error) {
+func (f *Fleet) noteIfOverMemoryBudget(pod *corev1.Pod, why error) {
 	if errors.Is(why, shell.ErrMemoryLimit) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.outgrown[f.jobs.Lineage(pod)] = pod
+		f.overMemoryBudget[f.jobs.Lineage(pod)] = pod
 	}
 }
 
@@ -121,10 +121,10 @@ func (f *Fleet) noteIfOutgrown(pod *corev1.Pod, why error) {
 func (f *Fleet) TakeOverMemoryBudget() (pods []*corev1.Pod) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, lineage := range slices.SortedFunc(maps.Keys(f.outgrown), kube.Ref.Compare) {
-		pods = append(pods, f.outgrown[lineage])
+	for _, lineage := range slices.SortedFunc(maps.Keys(f.overMemoryBudget), kube.Ref.Compare) {
+		pods = append(pods, f.overMemoryBudget[lineage])
 	}
-	clear(f.outgrown)
+	clear(f.overMemoryBudget)
 	return pods
 }
 
@@ -134,11 +134,11 @@ func (w *worker) fallBack(c *container, r *run, why shell.NotSimulatedError) {
 		return
 	}
 	r.script = nil
-	r.box.simulated.Store(false)
-	w.noteUnmodelled(c, why)
-	w.foretell(r, time.Now())
-	w.install(c)
-	if w.standIn(c); r.stopped {
+	r.shell.simulated.Store(false)
+	w.noteNotSimulated(c, why)
+	w.scheduleExit(r, time.Now())
+	w.installCNI(c)
+	if w.standIn(c); r.stopRequested {
 		r.terminate(time.Now())
 	}
 }
@@ -158,7 +158,7 @@ func (w *worker) command(c *container, command []string) func(limit time.Duratio
 	if r.script == nil { // its image is an application's
 		job.Strictness, job.ImageMaySet = shell.Strict, func(string) bool { return true }
 	}
-	b, fleet, pod, subject := r.box, w.kubelet.fleet, w.pod, w.describe(c)
+	b, fleet, pod, subject := r.shell, w.kubelet.fleet, w.pod, w.describe(c)
 	return func(limit time.Duration) (o outcome) {
 		if len(command) == 0 {
 			return o
@@ -169,7 +169,7 @@ func (w *worker) command(c *container, command []string) func(limit time.Duratio
 		timer := time.AfterFunc(limit, func() { p.Signal(shell.SIGKILL) })
 		status, err := p.Wait()
 		if o.timedOut, o.status, o.known = !timer.Stop(), status, err == nil && r.ctx.Err() == nil; err != nil {
-			fleet.noteIfOutgrown(pod, err)
+			fleet.noteIfOverMemoryBudget(pod, err)
 			fleet.Assumed.Note("Probes and hooks of these containers run commands that are not simulated, and are taken to succeed at once", subject)
 		}
 		// A report would quote the output, which may hold anything.

@@ -20,8 +20,8 @@ import (
 // Dial connects the API server to a running kubelet or to a pod. It returns nil if neither is at the address.
 func (f *Fleet) Dial(address string) net.Conn {
 	name, port, _ := net.SplitHostPort(address)
-	for _, k := range f.all() {
-		status := k.machine.Status
+	for _, k := range f.allKubelets() {
+		status := k.initialNode.Status
 		if port == fmt.Sprint(cmp.Or(status.DaemonEndpoints.KubeletEndpoint.Port, kubeletPort)) && k.isRunning() &&
 			slices.ContainsFunc(status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == name }) {
 			client, server := memnet.Pair(&net.TCPAddr{})
@@ -41,7 +41,7 @@ func (k *kubelet) routes() http.Handler {
 	mux.HandleFunc("GET /configz", func(w http.ResponseWriter, _ *http.Request) {
 		kube.ReplyJSON(w, http.StatusOK, struct {
 			Settings *kubeletconfig.KubeletConfiguration `json:"kubeletconfig"`
-		}{k.settings()})
+		}{k.config()})
 	})
 	mux.HandleFunc("GET /stats/summary", func(w http.ResponseWriter, _ *http.Request) {
 		kube.ReplyJSON(w, http.StatusOK, k.summary())

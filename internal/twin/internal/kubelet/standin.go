@@ -15,8 +15,8 @@ import (
 )
 
 // install does what a container that is not simulated is known to do to its node as it starts.
-func (w *worker) install(c *container) {
-	if agent := agentName(w.pod); agent != "" && installsCNI(w.pod, c.spec) {
+func (w *worker) installCNI(c *container) {
+	if agent := cniDaemonSetOf(w.pod); agent != "" && installsCNI(w.pod, c.spec) {
 		w.kubelet.writeCNIConfig(agent)
 	}
 }
@@ -25,7 +25,7 @@ func (w *worker) install(c *container) {
 func (w *worker) standIn(c *container) {
 	r, pod, k := c.run, w.pod, w.kubelet
 	fmt.Fprintf(r.log, "[kubedry] No program of %s is run. A stand-in takes its place.\n", c.spec.Image)
-	if w.cedeVolumes(c); c.role == initRole || c.role == debugRole {
+	if w.markEmptyDirsPartial(c); c.role == initRole || c.role == ephemeralRole {
 		return
 	}
 	up := r.started.Add(r.Startup)
@@ -35,7 +35,7 @@ func (w *worker) standIn(c *container) {
 	}}
 	if server.Answer = w.nameServer(c); c.spec.Name == pod.Spec.Containers[0].Name {
 		var duty context.Context
-		duty, r.offDuty = context.WithCancel(r.ctx)
+		duty, r.stopServing = context.WithCancel(r.ctx)
 		if _, ok := kube.AgentRoleOf(pod); ok {
 			k.host.Stack.SetPodWorking(pod, true)
 			context.AfterFunc(duty, func() { k.host.Stack.SetPodWorking(pod, false) })

@@ -24,7 +24,7 @@ import (
 )
 
 // A stream has no idle timeout, and all the time to be set up: a warp would use up any.
-const streamSetUp = 365 * 24 * time.Hour
+const streamCreationTimeout = 365 * 24 * time.Hour
 
 // streams is a client's end of exec or attach. What it did not ask for is nil.
 type streams struct {
@@ -48,7 +48,7 @@ func (s session) ExecInContainer(_ context.Context, _, _, _ string, _ []string, 
 }
 
 // behind returns the transport and the address of a handler that stands where a runtime's streaming server would.
-func behind(handler http.HandlerFunc, r *http.Request) (http.RoundTripper, *url.URL) {
+func inMemoryBackend(handler http.HandlerFunc, r *http.Request) (http.RoundTripper, *url.URL) {
 	server := network.Server{Serve: network.ServeHTTP(handler)}
 	return &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return server.Connect(netip.Addr{}), nil }},
 		&url.URL{Scheme: "http", Host: "runtime.invalid", Path: r.URL.Path}
@@ -62,18 +62,18 @@ func (s session) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		serverside.ServeExec(w, r, s, "", "", "", nil, asked, 0, streamSetUp, serverside.SupportedStreamingProtocols)
+		serverside.ServeExec(w, r, s, "", "", "", nil, asked, 0, streamCreationTimeout, serverside.SupportedStreamingProtocols)
 	}
 	if !wsstream.IsWebSocketRequestWithStreamCloseProtocol(r) {
 		serve(w, r)
 		return
 	}
-	transport, address := behind(serve, r)
+	transport, address := inMemoryBackend(serve, r)
 	translator.NewStreamTranslatorHandler(address, transport, 0, translator.Options{Stdin: asked.Stdin, Stdout: asked.Stdout, Stderr: asked.Stderr, Tty: asked.TTY}).ServeHTTP(w, r)
 }
 
 // feed copies a client's keys and sizes to a terminal, or else its input to a pipe, and then calls ended.
-func (s streams) feed(terminal *shell.Terminal, pipe *shell.Pipe, ended func()) {
+func (s streams) forwardInput(terminal *shell.Terminal, pipe *shell.Pipe, ended func()) {
 	var input io.Writer = pipe
 	if terminal != nil {
 		input = shell.WriteFunc(terminal.Type)
@@ -96,15 +96,15 @@ func (s streams) feed(terminal *shell.Terminal, pipe *shell.Pipe, ended func()) 
 }
 
 // execute runs a job that takes the simulation for all there is, and so is never given up.
-func execute(ctx context.Context, system *shell.System, job shell.Job) session {
+func newSession(ctx context.Context, system *shell.System, job shell.Job) session {
 	return func(client streams) int {
-		status, _ := runFor(ctx, client, system, job)
+		status, _ := runForClient(ctx, client, system, job)
 		return status
 	}
 }
 
 // runFor runs a job for a client, until it ends or its output finds the client gone. The error is set if it was given up.
-func runFor(ctx context.Context, client streams, system *shell.System, job shell.Job) (int, error) {
+func runForClient(ctx context.Context, client streams, system *shell.System, job shell.Job) (int, error) {
 	var running atomic.Pointer[shell.Process]
 	output := func(to io.Writer) io.Writer {
 		return shell.WriteFunc(func(data []byte) (int, error) {
@@ -120,21 +120,21 @@ func runFor(ctx context.Context, client streams, system *shell.System, job shell
 		terminal := shell.NewTerminal(job.Out)
 		defer terminal.Close()
 		job.Stdio, job.Env = shell.Stdio{In: terminal, Out: terminal, Err: terminal}, append([]string{"TERM=xterm"}, job.Env...)
-		client.feed(terminal, nil, terminal.Close)
+		client.forwardInput(terminal, nil, terminal.Close)
 	} else if client.in != nil {
 		pipe := shell.NewPipe()
 		defer pipe.Close()
 		job.In = pipe
-		client.feed(nil, pipe, pipe.Close)
+		client.forwardInput(nil, pipe, pipe.Close)
 	}
 	running.Store(system.Start(ctx, job))
 	return running.Load().Wait()
 }
 
 // running returns the console of the container that a request names, or else answers the request.
-func running(w http.ResponseWriter, r *http.Request, consoles []*console) *console {
+func runningConsole(w http.ResponseWriter, r *http.Request, consoles []*console) *console {
 	name := r.PathValue("container")
-	i := slices.IndexFunc(consoles, func(c *console) bool { return c.about.Name == name && c.ctx.Err() == nil })
+	i := slices.IndexFunc(consoles, func(c *console) bool { return c.info.Name == name && c.ctx.Err() == nil })
 	if i < 0 {
 		http.Error(w, fmt.Sprintf("container not found (%q)", name), http.StatusInternalServerError)
 		return nil
@@ -148,12 +148,12 @@ func serveExec(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles [
 		http.Error(w, "you must specify a command", http.StatusBadRequest)
 		return
 	}
-	switch c := running(w, r, consoles); {
+	switch c := runningConsole(w, r, consoles); {
 	case c == nil:
-	case c.shell != nil:
-		job := c.shell.job()
+	case c.labShell != nil:
+		job := c.labShell.job()
 		job.Args = command
-		execute(c.ctx, c.shell.System, job).serve(w, r)
+		newSession(c.ctx, c.labShell.System, job).serve(w, r)
 	default:
 		if s := c.rehearseExec(command); s != nil {
 			s.serve(w, r)
@@ -164,7 +164,7 @@ func serveExec(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles [
 }
 
 func serveAttach(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles []*console) {
-	c := running(w, r, consoles)
+	c := runningConsole(w, r, consoles)
 	if c == nil {
 		return
 	}
@@ -178,7 +178,7 @@ func serveAttach(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles
 			}
 			return n, err
 		}))()
-		client.feed(c.terminal, c.input, func() {
+		client.forwardInput(c.terminal, c.input, func() {
 			switch {
 			case !c.once:
 				time.Sleep(settleTime) // for the answer to its last line

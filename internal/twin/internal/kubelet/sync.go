@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	startTime = 100 * time.Millisecond
+	containerStartTime = 100 * time.Millisecond
 	// oomTime is how long a process takes to outgrow a limit that is too small for it.
 	oomTime = 2 * time.Second
 )
@@ -24,7 +24,7 @@ const (
 // sync moves the pod one step towards its spec, in the kubelet's order: status,
 // volumes, sandbox, containers. It returns when to sync next.
 func (w *worker) sync(ctx context.Context) time.Time {
-	if w.workIsDone() {
+	if w.hasRunToCompletion() {
 		w.beginStopping(w.gracePeriod(), nil)
 		w.wake.raise()
 		return time.Time{}
@@ -32,12 +32,12 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	w.resize(ctx)
 	w.applyRestartRules()
 	for _, c := range w.containers {
-		c.shown = c.failure
+		c.reportedFailure = c.failure
 		if c.started() && !c.ready() {
-			w.tick(c, c.run.readiness) // an unready container is probed on each sync
+			w.runProbe(c, c.run.readiness) // an unready container is probed on each sync
 		}
 	}
-	w.publish(ctx)
+	w.syncStatus(ctx)
 
 	if err := w.networkError(); err != nil {
 		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.NetworkNotReady, "network is not ready: %v", err)
@@ -46,18 +46,18 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	if retry := w.mountVolumes(); !retry.IsZero() {
 		return retry
 	}
-	if w.unprepared != nil && w.unprepared() {
-		return after(resyncPeriod)
+	if w.stuckBeforeStart != nil && w.stuckBeforeStart() {
+		return jitteredAfter(resyncPeriod)
 	}
 	if w.sandbox == nil && !w.createSandbox(ctx) {
-		return after(retryPeriod)
+		return jitteredAfter(retryPeriod)
 	}
-	w.routine = after(resyncPeriod)
-	next := w.routine
+	w.nextResync = jitteredAfter(resyncPeriod)
+	next := w.nextResync
 	if w.restartingAll {
 		return next
 	}
-	initialized := slices.ContainsFunc(w.containers, func(c *container) bool { return c.role == appRole && c.run != nil && !c.run.again })
+	initialized := slices.ContainsFunc(w.containers, func(c *container) bool { return c.role == appRole && c.run != nil && !c.run.mustRestart })
 	for _, c := range w.containers {
 		if c.role == initRole && initialized {
 			continue
@@ -77,7 +77,7 @@ func (w *worker) sync(ctx context.Context) time.Time {
 }
 
 // workIsDone reports whether nothing but sidecars will ever run again.
-func (w *worker) workIsDone() bool {
+func (w *worker) hasRunToCompletion() bool {
 	if w.restartingAll {
 		return false
 	}
@@ -97,7 +97,7 @@ func (w *worker) workIsDone() bool {
 // exit matches a RestartAllContainers rule.
 func (w *worker) applyRestartRules() {
 	for _, c := range w.containers {
-		if c.run == nil || !c.run.exited || c.run.again {
+		if c.run == nil || !c.run.exited || c.run.mustRestart {
 			continue
 		}
 		if rule, ok := podutil.FindMatchingContainerRestartRule(*c.spec, c.run.exitCode); ok && rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers {
@@ -112,7 +112,7 @@ func (w *worker) applyRestartRules() {
 		if c.run == nil {
 			continue
 		}
-		c.run.again = true
+		c.run.mustRestart = true
 		if c.running() {
 			w.restartingAll = true
 			if c.run.endBy(time.Now(), exitSIGKILL) {
@@ -125,30 +125,30 @@ func (w *worker) applyRestartRules() {
 // start tries to start c, and returns when the outcome calls for another sync.
 func (w *worker) start(ctx context.Context, c *container) time.Time {
 	if remaining := w.crashBackOff(c); remaining > 0 {
-		return after(min(remaining, resyncPeriod))
+		return jitteredAfter(min(remaining, resyncPeriod))
 	}
 	if obstacle := w.kubelet.fleet.Behaviour.StartFailure(w.pod, c.spec); obstacle != nil {
 		c.failure = obstacle
-		return after(retryPeriod)
+		return jitteredAfter(retryPeriod)
 	}
 	id, failure := w.ensureImage(ctx, c)
 	if c.failure = failure; failure != nil {
-		return after(retryPeriod)
+		return jitteredAfter(retryPeriod)
 	}
 	if err := w.checkConfig(c); err != nil {
 		w.event(c, corev1.EventTypeWarning, events.FailedToCreateContainer, "Error: %v", err)
 		c.failure = &corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: err.Error()}
-		return after(retryPeriod)
+		return jitteredAfter(retryPeriod)
 	}
 	w.event(c, corev1.EventTypeNormal, events.CreatedContainer, "Container created")
-	sleep(ctx, startTime)
+	sleep(ctx, containerStartTime)
 	w.event(c, corev1.EventTypeNormal, events.StartedContainer, "Container started")
 
 	if c.run != nil {
 		c.previous = c.run.terminated()
 		c.restarts++
 	}
-	c.shown, c.run = nil, w.newRun(c, id, time.Now())
+	c.reportedFailure, c.run = nil, w.newRun(c, id, time.Now())
 	w.launch(ctx, c)
 	w.postStart(ctx, c)
 	return time.Now().Add(relistDelay)
@@ -179,7 +179,7 @@ func (w *worker) backOffKey(c *container) string {
 
 func (w *worker) newRun(c *container, imageID string, started time.Time) *run {
 	r := &run{
-		Prediction: w.kubelet.fleet.Behaviour.Predict(w.pod, c.spec, w.kubelet.store.platform),
+		Prediction: w.kubelet.fleet.Behaviour.Predict(w.pod, c.spec, w.kubelet.imageStore.platform),
 		id:         fmt.Sprintf("containerd://%x", sha256.Sum256(fmt.Append(nil, w.pod.UID, c.spec.Name, c.restarts))),
 		image:      c.spec.Image, imageID: imageID, resources: c.spec.Resources, started: started,
 	}
@@ -190,7 +190,7 @@ func (w *worker) newRun(c *container, imageID string, started time.Time) *run {
 }
 
 // foretell sets the end of a run that has no script, and begins its work at a time.
-func (w *worker) foretell(r *run, begins time.Time) {
+func (w *worker) scheduleExit(r *run, begins time.Time) {
 	if r.Exit != nil && r.endBy(begins.Add(r.Exit.After.Duration), r.Exit.Code) {
 		r.reason = cmp.Or(r.ExitReason, r.reason)
 	}
@@ -200,8 +200,8 @@ func (w *worker) foretell(r *run, begins time.Time) {
 // enforceMemoryLimit dooms a run that needs more than its own limit or its pod's.
 func (w *worker) enforceMemoryLimit(r *run) {
 	needed := r.Memory
-	if r.box != nil {
-		_, held := r.box.Usage()
+	if r.shell != nil {
+		_, held := r.shell.Usage()
 		needed += held
 	}
 	exceeds := func(limits corev1.ResourceList) bool {

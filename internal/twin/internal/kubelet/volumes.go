@@ -142,8 +142,8 @@ func (w *worker) unmountVolumes() {
 func (k *kubelet) countUse(name corev1.UniqueVolumeName, pods int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.inUse[name] += pods; k.inUse[name] == 0 {
-		delete(k.inUse, name)
+	if k.volumesInUse[name] += pods; k.volumesInUse[name] == 0 {
+		delete(k.volumesInUse, name)
 	}
 	k.statusStale.raise()
 }

@@ -30,18 +30,18 @@ const relistDelay = 400 * time.Millisecond
 
 // worker takes one pod through its life. Its goroutine owns every field below inbox.
 type worker struct {
-	kubelet  *kubelet
-	first    *corev1.Pod                // the pod as it arrived
-	consoles atomic.Pointer[[]*console] // of each container's last two runs
-	wake     signal
-	stopped  chan struct{}               // closed when the containers have stopped for good
-	shared   atomic.Pointer[PodActivity] // nil unless the pod holds resources on the node
+	kubelet    *kubelet
+	initialPod *corev1.Pod                // the pod as it arrived
+	consoles   atomic.Pointer[[]*console] // of each container's last two runs
+	wake       signal
+	stopped    chan struct{}               // closed when the containers have stopped for good
+	activity   atomic.Pointer[PodActivity] // nil unless the pod holds resources on the node
 
 	inbox struct {
 		sync.Mutex
 		pod     *corev1.Pod
 		removed types.UID
-		order   *stopOrder
+		order   *stopRequest
 		tasks   []func()
 	}
 
@@ -52,23 +52,23 @@ type worker struct {
 	probeEpoch time.Time // probes tick from here
 	nextSync   time.Time
 	// routine is the time of a sync for which there is no reason but that time has passed.
-	routine time.Time
-	mounts  mounts
-	ips     []string // set while there is a sandbox
-	sandbox *sandbox
+	nextResync time.Time
+	mounts     mounts
+	ips        []string // set while there is a sandbox
+	sandbox    *sandbox
 	// unprepared, if set, reports whether a copied pod is still stuck before its sandbox.
-	unprepared func() bool
+	stuckBeforeStart func() bool
 	// agreed is the last status that the API was known to hold, in its own words, at agreedAt.
-	agreed   corev1.PodStatus
-	agreedAt string
-	stopping *stopping
+	syncedStatus  corev1.PodStatus
+	syncedVersion string
+	stopping      *stopping
 	// restartingAll is set while a restart rule takes every container down.
 	restartingAll bool
 	resizePending string // why the spec's resources are not allocated
 }
 
 func newWorker(k *kubelet, pod *corev1.Pod) *worker {
-	w := &worker{kubelet: k, first: pod, wake: newSignal(), stopped: make(chan struct{}), pod: pod, startTime: time.Now()}
+	w := &worker{kubelet: k, initialPod: pod, wake: newSignal(), stopped: make(chan struct{}), pod: pod, startTime: time.Now()}
 	for spec, kind := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 		w.containers = append(w.containers, newContainer(spec, kind))
 	}
@@ -82,21 +82,21 @@ func (w *worker) post(write func()) {
 	w.wake.raise()
 }
 
-func (w *worker) update(pod *corev1.Pod) { w.post(func() { w.inbox.pod = pod }) }
-func (w *worker) remove(uid types.UID)   { w.post(func() { w.inbox.removed = uid }) }
-func (w *worker) order(o *stopOrder)     { w.post(func() { w.inbox.order = o }) }
+func (w *worker) update(pod *corev1.Pod)     { w.post(func() { w.inbox.pod = pod }) }
+func (w *worker) remove(uid types.UID)       { w.post(func() { w.inbox.removed = uid }) }
+func (w *worker) requestStop(o *stopRequest) { w.post(func() { w.inbox.order = o }) }
 
 // later has the worker's own goroutine do something.
-func (w *worker) later(task func()) { w.post(func() { w.inbox.tasks = append(w.inbox.tasks, task) }) }
+func (w *worker) enqueue(task func()) { w.post(func() { w.inbox.tasks = append(w.inbox.tasks, task) }) }
 
 // readInbox takes in what happened in the API, and returns any order to stop.
-func (w *worker) readInbox() *stopOrder {
+func (w *worker) readInbox() *stopRequest {
 	w.inbox.Lock()
 	pod, removed, order, tasks := w.inbox.pod, w.inbox.removed, w.inbox.order, w.inbox.tasks
 	w.inbox.tasks = nil
 	w.inbox.Unlock()
 	if pod != nil {
-		w.see(pod)
+		w.observePod(pod)
 	}
 	w.gone = removed == w.pod.UID
 	for _, task := range tasks {
@@ -106,7 +106,7 @@ func (w *worker) readInbox() *stopOrder {
 }
 
 // see keeps pod unless it is older than the answer to the worker's own last write.
-func (w *worker) see(pod *corev1.Pod) {
+func (w *worker) observePod(pod *corev1.Pod) {
 	if order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, w.pod.ResourceVersion); err == nil && order <= 0 {
 		return
 	}
@@ -131,7 +131,7 @@ func (w *worker) syncBy(t time.Time) { w.nextSync = earliest(w.nextSync, t) }
 func (w *worker) run(ctx context.Context) {
 	w.syncBy(time.Now())
 	for {
-		if !w.kubelet.awake(ctx) {
+		if !w.kubelet.waitUntilRunning(ctx) {
 			return
 		}
 		w.considerStopping(w.readInbox())
@@ -147,19 +147,19 @@ func (w *worker) run(ctx context.Context) {
 			next := w.sync(ctx)
 			w.syncBy(next)
 		} else {
-			w.publish(ctx)
+			w.syncStatus(ctx)
 		}
-		w.share()
-		resting := w.mayRest()
-		if resting {
+		w.storeActivity()
+		skipsResync := w.canSkipResync()
+		if skipsResync {
 			w.nextSync = time.Time{}
 		}
 		if !w.wake.wait(ctx, w.nextWake()) {
 			return
 		}
-		if resting { // it is somewhere in its period
-			w.routine = time.Now().Add(rand.N(resyncPeriod))
-			w.nextSync = w.routine
+		if skipsResync { // it is somewhere in its period
+			w.nextResync = time.Now().Add(rand.N(resyncPeriod))
+			w.nextSync = w.nextResync
 		}
 	}
 	w.finish(ctx)
@@ -167,13 +167,13 @@ func (w *worker) run(ctx context.Context) {
 }
 
 // mayRest reports whether routine syncs would find nothing to do, so that until something wakes it the pod costs nothing.
-func (w *worker) mayRest() bool {
+func (w *worker) canSkipResync() bool {
 	for _, v := range w.mounts.contents {
 		if v.projected {
 			return false
 		}
 	}
-	return w.stopping == nil && w.nextSync.Equal(w.routine) && w.agreedAt == w.pod.ResourceVersion && w.resizePending == "" && !w.restartingAll &&
+	return w.stopping == nil && w.nextSync.Equal(w.nextResync) && w.syncedVersion == w.pod.ResourceVersion && w.resizePending == "" && !w.restartingAll &&
 		!slices.ContainsFunc(w.containers, func(c *container) bool { return !c.ready() || c.failure != nil }) && w.networkError() == nil
 }
 
@@ -186,11 +186,11 @@ func (w *worker) pollRuntime() {
 		if !c.running() {
 			continue
 		}
-		if due(c.run.noticed()) {
-			w.reap(c)
+		if due(c.run.exitNoticedAt()) {
+			w.handleExit(c)
 			w.syncBy(time.Now())
 		} else {
-			w.probe(c)
+			w.runDueProbes(c)
 		}
 	}
 }
@@ -202,32 +202,32 @@ func (w *worker) nextWake() time.Time {
 	}
 	for _, c := range w.containers {
 		if c.running() {
-			next = earliest(next, c.run.noticed(), c.run.nextProbe(nil))
+			next = earliest(next, c.run.exitNoticedAt(), c.run.nextProbe(nil))
 		}
 	}
 	return next
 }
 
 // share lets other goroutines see the pod's activity.
-func (w *worker) share() {
+func (w *worker) storeActivity() {
 	a := &PodActivity{Pod: w.pod, Next: w.activeDeadline(), emptyDirs: w.emptyDirs()}
 	if w.resizePending != "" {
-		a.Pod = w.shared.Load().Pod // the node holds what it last granted
+		a.Pod = w.activity.Load().Pod // the node holds what it last granted
 	}
 	for _, c := range w.containers {
 		switch {
 		case c.running():
-			a.Running = append(a.Running, c.process())
-			a.Next = earliest(a.Next, c.run.noticed(), c.run.nextProbe((*prober).mayTurn))
+			a.Running = append(a.Running, c.usage())
+			a.Next = earliest(a.Next, c.run.exitNoticedAt(), c.run.nextProbe((*prober).mayChange))
 		case c.failure == nil && c.run != nil && c.shouldRun(w.pod), c.inCrashLoop():
 			a.Next = earliest(a.Next, w.nextSync)
 		}
 	}
-	w.shared.Store(a)
-	w.kubelet.stirred.Store(true)
+	w.activity.Store(a)
+	w.kubelet.usageChanged.Store(true)
 }
 
-func after(d time.Duration) time.Time { return time.Now().Add(wait.Jitter(d, syncJitter)) }
+func jitteredAfter(d time.Duration) time.Time { return time.Now().Add(wait.Jitter(d, syncJitter)) }
 
 func (w *worker) ref(c *container) *corev1.ObjectReference {
 	ref, _ := kubecontainer.GenerateContainerRef(w.pod, c.spec) // fails only for a container of another pod

@@ -22,7 +22,7 @@ func (w *worker) corefilePath(c *container) string {
 		held, _ := w.configMap(v.ConfigMap.Name, nil) // one that is missing has no keys
 		i := slices.IndexFunc(c.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name })
 		if _, ok := held.Data["Corefile"]; ok && i >= 0 {
-			if file := path.Join(c.spec.VolumeMounts[i].MountPath, "Corefile"); w.box(c).FileExists(file) {
+			if file := path.Join(c.spec.VolumeMounts[i].MountPath, "Corefile"); w.shellOf(c).FileExists(file) {
 				return file
 			}
 		}
@@ -41,7 +41,7 @@ func (w *worker) nameServer(c *container) func(network.Query) network.Answer {
 	if file == "" {
 		return server.Answer
 	}
-	files, stock := r.box.Files, !w.kubelet.fleet.Copied // another build may have other plugins
+	files, stock := r.shell.Files, !w.kubelet.fleet.Copied // another build may have other plugins
 	load := func() (corefile.Corefile, error) {
 		text, _ := files.ReadFile(file) // without it there is nothing to serve
 		parsed, err := corefile.Parse(text)
@@ -51,7 +51,7 @@ func (w *worker) nameServer(c *container) func(network.Query) network.Answer {
 		return parsed, err
 	}
 	first, err := load()
-	if err != nil && r.Open {
+	if err != nil && r.ScriptDecides {
 		r.message = fmt.Sprintf("%s - Error during parsing: %v", file, err)
 		fmt.Fprintln(r.log, r.message)
 		r.endBy(time.Now(), 1)

@@ -21,17 +21,17 @@ const (
 )
 
 // stopOrder is the kubelet's own decision to end a pod.
-type stopOrder struct {
-	grace   *int64 // in seconds; nil for the pod's own
-	explain func(*corev1.PodStatus)
+type stopRequest struct {
+	grace     *int64 // in seconds; nil for the pod's own
+	setStatus func(*corev1.PodStatus)
 	// retire is for a static pod whose manifest has gone or changed. It takes the mirror away too.
-	retire bool
+	deleteMirror bool
 }
 
 // stopping is the state of a pod whose containers are being ended for good.
 type stopping struct {
-	deadline time.Time
-	explain  func(*corev1.PodStatus) // may be nil
+	deadline  time.Time
+	setStatus func(*corev1.PodStatus) // may be nil
 }
 
 func (w *worker) gracePeriod() time.Duration {
@@ -46,11 +46,11 @@ func (w *worker) activeDeadline() time.Time {
 	return time.Time{}
 }
 
-func (w *worker) considerStopping(order *stopOrder) {
+func (w *worker) considerStopping(order *stopRequest) {
 	switch {
 	case isMirror(w.pod):
 		if order != nil && w.stopping == nil {
-			w.beginStopping(w.gracePeriod(), order.explain)
+			w.beginStopping(w.gracePeriod(), order.setStatus)
 		}
 	case w.gone:
 		w.beginStopping(0, nil)
@@ -58,9 +58,9 @@ func (w *worker) considerStopping(order *stopOrder) {
 		w.beginStopping(w.gracePeriod(), nil)
 	case w.stopping != nil:
 	case order != nil && order.grace != nil:
-		w.beginStopping(time.Duration(*order.grace)*time.Second, order.explain)
+		w.beginStopping(time.Duration(*order.grace)*time.Second, order.setStatus)
 	case order != nil:
-		w.beginStopping(w.gracePeriod(), order.explain)
+		w.beginStopping(w.gracePeriod(), order.setStatus)
 	case due(w.activeDeadline()):
 		const reason, message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
 		w.kubelet.recorder.Event(w.pod, corev1.EventTypeNormal, reason, message)
@@ -71,9 +71,9 @@ func (w *worker) considerStopping(order *stopOrder) {
 }
 
 // beginStopping may be called again, which can only bring the deadline forward.
-func (w *worker) beginStopping(grace time.Duration, explain func(*corev1.PodStatus)) {
+func (w *worker) beginStopping(grace time.Duration, setStatus func(*corev1.PodStatus)) {
 	if w.stopping == nil {
-		w.stopping = &stopping{explain: explain}
+		w.stopping = &stopping{setStatus: setStatus}
 	}
 	w.stopping.deadline = earliest(w.stopping.deadline, time.Now().Add(grace))
 }
@@ -86,7 +86,7 @@ func (w *worker) stopContainers() bool {
 		if !c.running() || c.role == sidecarRole && !down {
 			continue
 		}
-		if !c.run.stopped {
+		if !c.run.stopRequested {
 			w.event(c, corev1.EventTypeNormal, events.KillingContainer, "Stopping container %s", c.spec.Name)
 		}
 		w.stop(c, w.stopping.deadline)
@@ -98,8 +98,8 @@ func (w *worker) stopContainers() bool {
 // stop runs preStop, then sends SIGTERM, then SIGKILL at the deadline.
 func (w *worker) stop(c *container, deadline time.Time) {
 	r, term := c.run, time.Now()
-	if !r.stopped {
-		r.stopped = true
+	if !r.stopRequested {
+		r.stopRequested = true
 		if hook := ptr.Deref(c.spec.Lifecycle, corev1.Lifecycle{}).PreStop; hook != nil && hook.Exec != nil {
 			w.preStop(c, hook.Exec.Command, deadline)
 		} else {
@@ -115,10 +115,10 @@ func (w *worker) stop(c *container, deadline time.Time) {
 
 // terminate has SIGTERM arrive at a time.
 func (r *run) terminate(at time.Time) {
-	if r.offDuty != nil {
-		time.AfterFunc(time.Until(at), r.offDuty)
+	if r.stopServing != nil {
+		time.AfterFunc(time.Until(at), r.stopServing)
 	}
-	if script := r.script; script != nil && r.OpenShutdown {
+	if script := r.script; script != nil && r.ScriptDecidesShutdown {
 		time.AfterFunc(time.Until(at), func() { script.Signal(shell.SIGTERM) })
 		return
 	}
@@ -132,10 +132,10 @@ func (r *run) terminate(at time.Time) {
 
 // restart stops c so that it starts again. why has a verb for its name.
 func (w *worker) restart(c *container, why string) {
-	if !c.run.stopped {
+	if !c.run.stopRequested {
 		w.event(c, corev1.EventTypeNormal, events.KillingContainer, why, c.spec.Name)
 		w.stop(c, time.Now().Add(w.gracePeriod()))
-		c.run.again = true
+		c.run.mustRestart = true
 	}
 }
 
@@ -143,7 +143,7 @@ func (w *worker) restart(c *container, why string) {
 func (w *worker) finish(ctx context.Context) {
 	sleep(ctx, teardownTime)
 	for w.readInbox(); w.sandbox != nil && !w.gone && w.networkError() != nil && sleep(ctx, retryPeriod); w.readInbox() {
-		w.publish(ctx)
+		w.syncStatus(ctx)
 		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.FailedToKillPod,
 			`error killing pod: failed to "KillPodSandbox" for %q: failed to destroy network for sandbox: cni plugin not initialized`, w.pod.UID)
 	}
@@ -153,9 +153,9 @@ func (w *worker) finish(ctx context.Context) {
 		w.kubelet.crashBackOff.DeleteEntry(w.backOffKey(c))
 	}
 	w.unmountVolumes()
-	w.shared.Store(nil)
+	w.activity.Store(nil)
 	close(w.stopped)
-	w.publishLast(ctx, status)
+	w.writeFinalStatus(ctx, status)
 }
 
 // awaitDeletion removes a finished pod from the API once someone has asked for that.
@@ -169,7 +169,7 @@ func (w *worker) awaitDeletion(ctx context.Context) {
 			}
 			return
 		}
-		if (w.pod.DeletionTimestamp != nil || order != nil && order.retire) && !w.deleteFromAPI(ctx) {
+		if (w.pod.DeletionTimestamp != nil || order != nil && order.deleteMirror) && !w.deleteFromAPI(ctx) {
 			retry = time.Now().Add(retryPeriod)
 		}
 		if !w.wake.wait(ctx, retry) {
@@ -179,7 +179,7 @@ func (w *worker) awaitDeletion(ctx context.Context) {
 }
 
 func (w *worker) deleteFromAPI(ctx context.Context) bool {
-	if !w.kubelet.awake(ctx) {
+	if !w.kubelet.waitUntilRunning(ctx) {
 		return false
 	}
 	err := w.kubelet.client.CoreV1().Pods(w.pod.Namespace).Delete(ctx, w.pod.Name, metav1.DeleteOptions{

@@ -39,15 +39,15 @@ func (k *kubelet) writeManifest(pod *corev1.Pod) string {
 }
 
 // seedManifest writes the file that a copied mirror pod must have come from.
-func (k *kubelet) seedManifest(mirror *corev1.Pod) {
+func (k *kubelet) writeCopiedManifest(mirror *corev1.Pod) {
 	pod := mirror.DeepCopy()
 	pod.Name, pod.Spec.NodeName = strings.TrimSuffix(pod.Name, "-"+k.name), ""
-	k.seeded[k.writeManifest(pod)] = mirror
+	k.copiedMirrors[k.writeManifest(pod)] = mirror
 }
 
 // followManifests keeps the static pods as their files have them.
-func (k *kubelet) followManifests(now *incarnation) {
-	for dir := now.settings.StaticPodPath; sleep(now.ctx, noticeDelay); {
+func (k *kubelet) watchManifests(process *kubeletProcess) {
+	for dir := process.config.StaticPodPath; sleep(process.ctx, noticeDelay); {
 		var wanted []*corev1.Pod
 		var unread error
 		if dir != "" {
@@ -58,11 +58,11 @@ func (k *kubelet) followManifests(now *incarnation) {
 			wanted, unread = k.readManifests(dir)
 		}
 		var retry time.Time
-		if err := errors.Join(unread, k.keepStaticPods(now.ctx, wanted)); err != nil {
+		if err := errors.Join(unread, k.syncStaticPods(process.ctx, wanted)); err != nil {
 			k.logf(`"Could not process manifest file" err=%q`, err)
 			retry = time.Now().Add(manifestPeriod)
 		}
-		k.manifestsChanged.wait(now.ctx, retry)
+		k.manifestsChanged.wait(process.ctx, retry)
 	}
 }
 
@@ -82,8 +82,8 @@ func (k *kubelet) readManifests(dir string) (pods []*corev1.Pod, problems error)
 		switch {
 		case err != nil:
 			problems = errors.Join(problems, fmt.Errorf("%s: couldn't parse as pod: %w", path.Join(dir, entry.Name()), err))
-		case k.seeded[text] != nil:
-			mirror := k.seeded[text].DeepCopy()
+		case k.copiedMirrors[text] != nil:
+			mirror := k.copiedMirrors[text].DeepCopy()
 			mirror.OwnerReferences = k.staticPod(&pod, "").OwnerReferences
 			pods = append(pods, mirror)
 		default:
@@ -96,12 +96,12 @@ func (k *kubelet) readManifests(dir string) (pods []*corev1.Pod, problems error)
 func staticHash(pod *corev1.Pod) string { return pod.Annotations[kubetypes.ConfigMirrorAnnotationKey] }
 
 // keepStaticPods ends those that are not wanted, and starts the others once their predecessors have gone.
-func (k *kubelet) keepStaticPods(ctx context.Context, wanted []*corev1.Pod) (problems error) {
+func (k *kubelet) syncStaticPods(ctx context.Context, wanted []*corev1.Pod) (problems error) {
 	for _, w := range k.allWorkers() {
-		if isMirror(w.first) && !slices.ContainsFunc(wanted, func(pod *corev1.Pod) bool {
-			return podKey(pod) == podKey(w.first) && staticHash(pod) == staticHash(w.first)
+		if isMirror(w.initialPod) && !slices.ContainsFunc(wanted, func(pod *corev1.Pod) bool {
+			return podKey(pod) == podKey(w.initialPod) && staticHash(pod) == staticHash(w.initialPod)
 		}) {
-			w.order(&stopOrder{retire: true})
+			w.requestStop(&stopRequest{deleteMirror: true})
 		}
 	}
 	for _, pod := range wanted {

@@ -54,7 +54,7 @@ func (w *worker) volume(v corev1.Volume) *volume {
 	case v.HostPath != nil:
 		made.Node, lacks = w.kubelet.host.Root.Ensure(v.HostPath.Path), "the files of a node"
 	case w.claimName(v) != "":
-		made.Node = w.kubelet.fleet.disk(w.pod.Namespace, w.claimName(v))
+		made.Node = w.kubelet.fleet.filesOfClaim(w.pod.Namespace, w.claimName(v))
 	}
 	if v.EmptyDir != nil || !w.kubelet.fleet.Lab || w.kubelet.fleet.Copied {
 		made.partial.Store(&lacks)
@@ -67,32 +67,32 @@ func (w *worker) volume(v corev1.Volume) *volume {
 }
 
 // disk returns what a claim holds, which outlasts its pods.
-func (f *Fleet) disk(namespace, claimName string) *vfs.Node {
+func (f *Fleet) filesOfClaim(namespace, claimName string) *vfs.Node {
 	var uid types.UID
 	if claim, err := f.claims.PersistentVolumeClaims(namespace).Get(claimName); err == nil {
 		uid = claim.UID
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.disks[uid] == nil {
-		f.disks[uid] = vfs.NewDir(0o777)
+	if f.claimFiles[uid] == nil {
+		f.claimFiles[uid] = vfs.NewDir(0o777)
 	}
-	return f.disks[uid]
+	return f.claimFiles[uid]
 }
 
-func (f *Fleet) dropDisk(claim *corev1.PersistentVolumeClaim, how watch.EventType) {
+func (f *Fleet) dropClaimFiles(claim *corev1.PersistentVolumeClaim, how watch.EventType) {
 	if how == watch.Deleted {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		if files := f.disks[claim.UID]; files != nil {
+		if files := f.claimFiles[claim.UID]; files != nil {
 			files.Discard()
 		}
-		delete(f.disks, claim.UID)
+		delete(f.claimFiles, claim.UID)
 	}
 }
 
 // cedeVolumes notes that a container which is not simulated may write to its emptyDirs.
-func (w *worker) cedeVolumes(c *container) {
+func (w *worker) markEmptyDirsPartial(c *container) {
 	for _, v := range w.pod.Spec.Volumes {
 		if v.EmptyDir != nil && mountsVolume(c.spec, v.Name) {
 			w.volume(v).partial.Store(new(applicationFiles))
@@ -175,7 +175,7 @@ func (w *worker) payload(source corev1.VolumeProjection, mode *int32) (files map
 	case source.DownwardAPI != nil:
 		files = map[string]volumeutil.FileProjection{}
 		for _, item := range source.DownwardAPI.Items {
-			files[item.Path] = volumeutil.FileProjection{Data: []byte(w.downward(item.FieldRef, item.ResourceFieldRef, "")), Mode: ptr.Deref(item.Mode, *mode)}
+			files[item.Path] = volumeutil.FileProjection{Data: []byte(w.downwardAPIValue(item.FieldRef, item.ResourceFieldRef, "")), Mode: ptr.Deref(item.Mode, *mode)}
 		}
 	}
 	return files, "", nil

@@ -15,8 +15,8 @@ import (
 
 // resources returns what the node has, and what its pods use.
 func (k *kubelet) resources() busybox.Resources {
-	has := k.machine.Status.Capacity
-	r := busybox.Resources{Cores: has.Cpu().Value(), Memory: has.Memory().Value(), Disk: cmp.Or(has.StorageEphemeral().Value(), usualDisk)}
+	has := k.initialNode.Status.Capacity
+	r := busybox.Resources{Cores: has.Cpu().Value(), Memory: has.Memory().Value(), Disk: cmp.Or(has.StorageEphemeral().Value(), defaultDiskSize)}
 	for _, a := range k.activity() {
 		r.MemoryUsed, r.DiskUsed = r.MemoryUsed+a.memory(), r.DiskUsed+a.disk()
 	}
@@ -24,12 +24,12 @@ func (k *kubelet) resources() busybox.Resources {
 }
 
 // usualDisk is that of a node that reports none.
-const usualDisk = 100 << 30
+const defaultDiskSize = 100 << 30
 
 // statistics is what one eviction manager is told.
-type statistics struct {
+type summaryProvider struct {
 	kubelet *kubelet
-	now     *incarnation
+	process *kubeletProcess
 	// At the last look: whether a pod had a shell, and what the machine's own processes and the files had come to.
 	shells       bool
 	memory, disk int64
@@ -38,10 +38,10 @@ type statistics struct {
 // errUnchanged has the manager skip a round, which with no pressure and the same figures would find nothing.
 var errUnchanged = errors.New("nothing has changed")
 
-func (s *statistics) Get(ctx context.Context, _ bool) (*statsapi.Summary, error) {
+func (s *summaryProvider) Get(ctx context.Context, _ bool) (*statsapi.Summary, error) {
 	_, memory := s.kubelet.host.System.Usage()
-	disk, pressed := vfs.Changes(), s.now.eviction.IsUnderMemoryPressure() || s.now.eviction.IsUnderDiskPressure()
-	if !s.kubelet.stirred.Swap(false) && !s.shells && !pressed && memory == s.memory && disk == s.disk {
+	disk, pressed := vfs.Changes(), s.process.eviction.IsUnderMemoryPressure() || s.process.eviction.IsUnderDiskPressure()
+	if !s.kubelet.usageChanged.Swap(false) && !s.shells && !pressed && memory == s.memory && disk == s.disk {
 		return nil, errUnchanged
 	}
 	s.memory, s.disk = memory, disk
@@ -49,7 +49,7 @@ func (s *statistics) Get(ctx context.Context, _ bool) (*statsapi.Summary, error)
 	return s.GetCPUAndMemoryStats(ctx)
 }
 
-func (s *statistics) GetCPUAndMemoryStats(context.Context) (*statsapi.Summary, error) {
+func (s *summaryProvider) GetCPUAndMemoryStats(context.Context) (*statsapi.Summary, error) {
 	return s.kubelet.summary(), nil
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // box is a running container's files and processes.
-type box struct {
+type containerShell struct {
 	*shell.System
 	root *vfs.Node
 	// job returns what each command in it starts from.
@@ -30,19 +30,19 @@ type box struct {
 }
 
 // box returns that of c's run, which is made when it is first needed.
-func (w *worker) box(c *container) *box {
+func (w *worker) shellOf(c *container) *containerShell {
 	r, k := c.run, w.kubelet
-	if r.box != nil {
-		return r.box
+	if r.shell != nil {
+		return r.shell
 	}
 	security := securitycontext.DetermineEffectiveSecurityContext(w.pod, c.spec)
 	privileged, hostname := ptr.Deref(security.Privileged, false), w.hostname()
 	programs := &busybox.Toolbox{Stack: w.sandbox.stack, Resources: k.host.Usage, Host: k.host.System, HostPID: privileged && w.pod.Spec.HostPID}
-	b := &box{root: vfs.NewDir(0o755), System: &shell.System{
+	b := &containerShell{root: vfs.NewDir(0o755), System: &shell.System{
 		Hostname: hostname, UID: int(ptr.Deref(security.RunAsUser, 0)), Lookup: programs.Lookup, Pool: k.fleet.shells,
-		OnMemoryChange: func() { w.later(func() { w.enforceMemoryLimit(r) }) },
+		OnMemoryChange: func() { w.enqueue(func() { w.enforceMemoryLimit(r) }) },
 	}}
-	w.furnish(b, c)
+	w.writeRuntimeFiles(b, c)
 
 	readOnly := ptr.Deref(security.ReadOnlyRootFilesystem, false)
 	mounts := append(w.kernelMounts(privileged),
@@ -69,12 +69,12 @@ func (w *worker) box(c *container) *box {
 	dir := c.spec.WorkingDir
 	b.root.Ensure(dir)
 	b.job = sync.OnceValue(func() shell.Job { return shell.Job{Env: r.env.list(hostname), StandIns: r.env.standIns, Dir: dir} })
-	r.box = b
+	r.shell = b
 	return b
 }
 
 // furnish gives a container the files that do not come from its image or its volumes.
-func (w *worker) furnish(b *box, c *container) {
+func (w *worker) writeRuntimeFiles(b *containerShell, c *container) {
 	host.PopulateRoot(b.root, b.Hostname)
 	resolvConf := vfs.NewFile(w.resolvConf().String(), 0o644)
 	if w.kubelet.fleet.ClusterDNS == "" {

@@ -16,7 +16,7 @@ func (w *worker) checkConfig(c *container) error {
 	if _, err := w.environment(c); err != nil {
 		return err
 	}
-	if problem := w.rootProblem(c); problem != "" {
+	if problem := w.verifyRunAsNonRoot(c); problem != "" {
 		return fmt.Errorf("%s (pod: %q, container: %s)", problem, format.Pod(w.pod), c.spec.Name)
 	}
 	return nil
@@ -46,7 +46,7 @@ func orEmpty[T any](get func(string) (*T, error), name string, optional *bool) (
 func required(optional *bool) bool { return !ptr.Deref(optional, false) }
 
 // rootProblem says how c breaks runAsNonRoot.
-func (w *worker) rootProblem(c *container) string {
+func (w *worker) verifyRunAsNonRoot(c *container) string {
 	security := securitycontext.DetermineEffectiveSecurityContext(w.pod, c.spec)
 	if !ptr.Deref(security.RunAsNonRoot, false) {
 		return ""
@@ -57,7 +57,7 @@ func (w *worker) rootProblem(c *container) string {
 		}
 		return ""
 	}
-	user, _, _ := strings.Cut(w.kubelet.fleet.Behaviour.Image(c.spec.Image, w.kubelet.store.platform).User, ":")
+	user, _, _ := strings.Cut(w.kubelet.fleet.Behaviour.Image(c.spec.Image, w.kubelet.imageStore.platform).User, ":")
 	uid, err := strconv.Atoi(user)
 	switch {
 	case user == "":

@@ -16,7 +16,7 @@ import (
 )
 
 // etcdPatience is how long an API server tries to reach etcd before it exits.
-const etcdPatience = 20 * time.Second
+const etcdDialTimeout = 20 * time.Second
 
 // apiFlags has the flags of an API server that are simulated.
 type apiFlags struct {
@@ -61,7 +61,7 @@ func (w *worker) startAPIServer(ctx context.Context, c *container) bool {
 		return false
 	case len(first.etcd) > 0 && !sets.New(first.etcd...).HasAny(flags.etcd...):
 		fmt.Fprintf(r.log, "grpc: addrConn.createTransport failed to connect to %q: connect: connection refused\n", flags.etcd)
-		r.endBy(time.Now().Add(etcdPatience), 1)
+		r.endBy(time.Now().Add(etcdDialTimeout), 1)
 		return false
 	}
 	fmt.Fprintf(r.log, "Serving securely on [::]:%d\n", flags.port)

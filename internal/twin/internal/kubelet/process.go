@@ -19,10 +19,10 @@ const kubeletUnit = "kubelet"
 
 // incarnation is the kubelet's process from one start until ctx ends. What it knows
 // of its pods outlasts it here, where a real one would read that back from the runtime.
-type incarnation struct {
+type kubeletProcess struct {
 	ctx       context.Context
 	boot      *host.Boot
-	settings  *kubeletconfig.KubeletConfiguration
+	config    *kubeletconfig.KubeletConfiguration
 	sysctls   lifecycle.PodAdmitHandler
 	admitters []lifecycle.PodAdmitHandler
 	eviction  eviction.Manager
@@ -43,81 +43,81 @@ func (k *kubelet) boot(ctx context.Context) error {
 }
 
 func (k *kubelet) startRuntime(ctx context.Context) error {
-	k.resume(func() { k.runtime = ctx })
+	k.markStarted(func() { k.runtime = ctx })
 	return nil
 }
 
 func (k *kubelet) start(ctx context.Context) error {
-	settings, err := k.readSettings()
+	config, err := k.readConfig()
 	if err != nil {
 		return err
 	}
-	last, now := k.incarnation(), &incarnation{ctx: ctx, boot: k.host.Boot(), settings: settings}
-	if err := k.buildAdmission(now); err != nil {
+	last, process := k.process(), &kubeletProcess{ctx: ctx, boot: k.host.Boot(), config: config}
+	if err := k.buildAdmission(process); err != nil {
 		return fmt.Errorf("failed to run Kubelet: %w", err)
 	}
 	k.logf(`"Kubelet version" kubeletVersion=%q`, k.fleet.Version)
 	if last != nil {
-		k.takeOver(last, now)
+		k.recoverFromRestart(last, process)
 	}
 	if last != nil || !k.adopted {
-		if err := k.register(now); err != nil {
+		if err := k.register(process); err != nil {
 			return fmt.Errorf("registering: %w", err)
 		}
 	}
-	k.resume(func() { k.latest = now })
-	now.eviction.Start(ctx, sharedDisk{}, k.activePods, k.isFinished, evictionPeriod)
+	k.markStarted(func() { k.latest = process })
+	process.eviction.Start(ctx, sharedDisk{}, k.activePods, k.isFinished, evictionPeriod)
 	go k.renewLease(ctx)
-	go k.reportStatus(now)
-	go k.followManifests(now)
+	go k.reportStatus(process)
+	go k.watchManifests(process)
 	return nil
 }
 
 // takeOver does what a kubelet does on finding that another ran before it.
-func (k *kubelet) takeOver(last, now *incarnation) {
-	if now.bootID = last.bootID; now.boot != last.boot {
-		now.bootID = now.boot.ID
-		k.recorder.Eventf(k.ref(), corev1.EventTypeWarning, events.NodeRebooted, "Node %s has been rebooted, boot id: %s", k.name, now.bootID)
+func (k *kubelet) recoverFromRestart(last, process *kubeletProcess) {
+	if process.bootID = last.bootID; process.boot != last.boot {
+		process.bootID = process.boot.ID
+		k.recorder.Eventf(k.ref(), corev1.EventTypeWarning, events.NodeRebooted, "Node %s has been rebooted, boot id: %s", k.name, process.bootID)
 	}
 	for _, pod := range k.activePods() {
 		w := k.worker(pod)
 		if w == nil {
 			continue
 		}
-		w.later(func() { w.syncBy(time.Now()) })
-		if why := now.sysctls.Admit(now.ctx, &lifecycle.PodAdmitAttributes{Pod: pod}); !why.Admit {
+		w.enqueue(func() { w.syncBy(time.Now()) })
+		if why := process.sysctls.Admit(process.ctx, &lifecycle.PodAdmitAttributes{Pod: pod}); !why.Admit {
 			k.recorder.Event(pod, corev1.EventTypeWarning, why.Reason, why.Message)
-			w.order(&stopOrder{explain: func(s *corev1.PodStatus) { markRejected(s, why) }})
+			w.requestStop(&stopRequest{setStatus: func(s *corev1.PodStatus) { markRejected(s, why) }})
 		}
 	}
 	k.statusStale.raise()
 }
 
-func (k *kubelet) resume(started func()) {
+func (k *kubelet) markStarted(started func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	started()
-	close(k.resumed)
-	k.resumed = make(chan struct{})
+	close(k.serviceStarted)
+	k.serviceStarted = make(chan struct{})
 }
 
 // incarnation is nil before the first start.
-func (k *kubelet) incarnation() *incarnation {
+func (k *kubelet) process() *kubeletProcess {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.latest
 }
 
 // settings are those of the last start. The pods of a copy are taken up before the first.
-func (k *kubelet) settings() *kubeletconfig.KubeletConfiguration {
-	if latest := k.incarnation(); latest != nil {
-		return latest.settings
+func (k *kubelet) config() *kubeletconfig.KubeletConfiguration {
+	if latest := k.process(); latest != nil {
+		return latest.config
 	}
-	return k.firstSettings
+	return k.initialConfig
 }
 
 func (k *kubelet) isRunning() bool {
-	latest := k.incarnation()
+	latest := k.process()
 	return latest != nil && latest.ctx.Err() == nil
 }
 
@@ -132,16 +132,16 @@ func (k *kubelet) runtimeError() error {
 
 // awake waits until the kubelet and its runtime are both running, and returns false if ctx ends first.
 // Containers go on meanwhile, and nothing is done about them.
-func (k *kubelet) awake(ctx context.Context) bool {
+func (k *kubelet) waitUntilRunning(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		k.mu.Lock()
-		resumed := k.resumed
+		serviceStarted := k.serviceStarted
 		k.mu.Unlock()
 		if k.isRunning() && k.runtimeError() == nil {
 			return true
 		}
 		select {
-		case <-resumed:
+		case <-serviceStarted:
 		case <-ctx.Done():
 		}
 	}
