@@ -27,55 +27,72 @@ type PodActivity struct {
 
 // ContainerUsage is a running container and what it uses.
 type ContainerUsage struct {
-	Container        string
-	Started          time.Time
-	MilliCPU, Memory int64
+	Container string
+	Started   time.Time
+	MilliCPU  int64
+	// Memory is in bytes.
+	Memory int64
 
-	load     behaviour.Load
+	load behaviour.Load
+	// cpuLimit is in thousandths of a core. It is zero if there is no limit.
 	cpuLimit int64
-	// box is nil unless it has a shell, which then decides its use of CPU if scriptCPU is set.
-	shell     *containerShell
+	// shell is nil unless the container has needed one.
+	shell *containerShell
+	// scriptCPU is set if the busy processes in shell decide how much CPU the container uses.
 	scriptCPU bool
 }
 
+// usage returns what a running container is predicted to use, within its limits.
 func (c *container) usage() ContainerUsage {
-	limits := c.run.resources.Limits
-	p := ContainerUsage{Container: c.spec.Name, Started: c.run.started, Memory: c.run.Memory, load: c.run.Load, cpuLimit: limits.Cpu().MilliValue()}
-	p.shell, p.scriptCPU = c.run.shell, c.run.ScriptDecidesCPU
-	if limit := limits.Memory(); !limit.IsZero() {
-		p.Memory = min(p.Memory, limit.Value())
+	r, limits := c.run, c.run.resources.Limits
+	usage := ContainerUsage{
+		Container: c.spec.Name,
+		Started:   r.started,
+		Memory:    r.Memory,
+		load:      r.Load,
+		cpuLimit:  limits.Cpu().MilliValue(),
+		shell:     r.shell,
+		scriptCPU: r.ScriptDecidesCPU,
 	}
-	p.use(c.run.MilliCPU)
-	return p
+	if limit := limits.Memory(); !limit.IsZero() {
+		usage.Memory = min(usage.Memory, limit.Value())
+	}
+	usage.setCPU(r.MilliCPU)
+	return usage
 }
 
-func (p *ContainerUsage) use(milliCPU int64) {
-	p.MilliCPU = min(milliCPU, cmp.Or(p.cpuLimit, milliCPU))
+// setCPU sets MilliCPU, but to no more than the container's limit.
+func (u *ContainerUsage) setCPU(milliCPU int64) {
+	u.MilliCPU = min(milliCPU, cmp.Or(u.cpuLimit, milliCPU))
 }
 
 func (a PodActivity) hasShell() bool {
-	return slices.ContainsFunc(a.Running, func(p ContainerUsage) bool { return p.shell != nil })
+	return slices.ContainsFunc(a.Running, func(u ContainerUsage) bool { return u.shell != nil })
 }
 
-// live returns a with what its containers' shells are doing just now.
+// live returns a copy of the activity that includes what the containers' shells are doing just now.
 func (a PodActivity) live() PodActivity {
 	if !a.hasShell() {
 		return a
 	}
 	a.Running = slices.Clone(a.Running)
 	for i := range a.Running {
-		if p := &a.Running[i]; p.shell != nil {
-			cores, memory := p.shell.Usage()
-			if p.Memory += memory; cores > 0 && p.scriptCPU {
-				p.load = behaviour.Load{}
-				p.use(cores * 1000)
-			}
-			a.Next = earliest(a.Next, p.shell.NextWakeUp())
+		usage := &a.Running[i]
+		if usage.shell == nil {
+			continue
 		}
+		cores, memory := usage.shell.Usage()
+		usage.Memory += memory
+		if cores > 0 && usage.scriptCPU {
+			usage.load = behaviour.Load{}
+			usage.setCPU(cores * 1000)
+		}
+		a.Next = earliest(a.Next, usage.shell.NextWakeUp())
 	}
 	return a
 }
 
+// memory returns the memory that the pod uses, including its emptyDirs in memory.
 func (a PodActivity) memory() (bytes int64) {
 	for _, p := range a.Running {
 		bytes += p.Memory
@@ -83,6 +100,7 @@ func (a PodActivity) memory() (bytes int64) {
 	return bytes + a.inEmptyDirs(true)
 }
 
+// disk returns the ephemeral storage that the pod uses.
 func (a PodActivity) disk() (bytes int64) {
 	for _, p := range a.Running {
 		bytes += p.disk()
@@ -90,21 +108,23 @@ func (a PodActivity) disk() (bytes int64) {
 	return bytes + a.inEmptyDirs(false)
 }
 
-// inEmptyDirs is the size of those that are in memory, or of those that are not.
+// inEmptyDirs returns the size of the pod's emptyDirs that are in memory, or else of those that are on disk.
 func (a PodActivity) inEmptyDirs(inMemory bool) (bytes int64) {
 	for _, v := range a.Pod.Spec.Volumes {
-		if dir := a.emptyDirs[v.Name]; dir != nil && (v.EmptyDir.Medium == corev1.StorageMediumMemory) == inMemory {
+		dir := a.emptyDirs[v.Name]
+		if dir != nil && (v.EmptyDir.Medium == corev1.StorageMediumMemory) == inMemory {
 			bytes += dir.Size()
 		}
 	}
 	return bytes
 }
 
-func (p ContainerUsage) disk() int64 {
-	if p.shell == nil {
+// disk returns the size of the files in the container's own file system.
+func (u ContainerUsage) disk() int64 {
+	if u.shell == nil {
 		return 0
 	}
-	return p.shell.root.Size()
+	return u.shell.root.Size()
 }
 
 // activities yields every pod that a running kubelet has admitted and not finished with.
@@ -121,7 +141,7 @@ func (f *Fleet) activities(yield func(PodActivity) bool) {
 	}
 }
 
-// AddNextTransitions adds when pods will next change by themselves.
+// AddNextTransitions adds to next, by the pod's UID, when each pod will next change by itself.
 func (f *Fleet) AddNextTransitions(next map[types.UID]time.Time) {
 	for a := range f.activities {
 		if !a.Next.IsZero() {
@@ -130,34 +150,37 @@ func (f *Fleet) AddNextTransitions(next map[types.UID]time.Time) {
 	}
 }
 
-// Usage describes the pods of running kubelets. Those of a workload share its load.
+// Usage returns what the pods of running kubelets use. The pods of a workload share its load.
 func (f *Fleet) Usage() []PodActivity {
 	all := slices.Collect(f.activities)
 	shareLoads(all)
 	return all
 }
 
-// shareLoads spreads each workload's load over its ready pods. If every pod used
-// what one did before, an autoscaler would add or remove pods without end.
+// shareLoads spreads each workload's load over its ready pods. If every new pod used as much as an old one did, a
+// HorizontalPodAutoscaler would add or remove pods without end.
 func shareLoads(all []PodActivity) {
 	sharers := map[behaviour.Load][]*ContainerUsage{}
 	for i := range all {
 		a := &all[i]
 		a.Running = slices.Clone(a.Running)
 		for j := range a.Running {
-			if p := &a.Running[j]; p.load.MilliCPU > 0 {
-				if p.use(behaviour.IdleMilliCPU); kube.IsServing(a.Pod) {
-					sharers[p.load] = append(sharers[p.load], p)
-				}
+			usage := &a.Running[j]
+			if usage.load.MilliCPU <= 0 {
+				continue
+			}
+			usage.setCPU(behaviour.IdleMilliCPU)
+			if kube.IsServing(a.Pod) {
+				sharers[usage.load] = append(sharers[usage.load], usage)
 			}
 		}
 	}
-	for load, processes := range sharers {
+	for load, containers := range sharers {
 		left := load.MilliCPU
-		for i, p := range processes {
-			share := left / int64(len(processes)-i)
+		for i, usage := range containers {
+			share := left / int64(len(containers)-i)
 			left -= share
-			p.use(share)
+			usage.setCPU(share)
 		}
 	}
 }

@@ -12,18 +12,19 @@ import (
 	netutils "k8s.io/utils/net"
 )
 
-// spareRanges numbers the pod ranges made up for nodes that have none.
+// madeUpRanges counts the pod CIDRs that were made up for nodes that have none.
 var madeUpRanges atomic.Uint32
 
-// addressPool hands out a node's pod IPs in turn, as the host-local plugin does: one of each family.
+// addressPool hands out a node's pod IPs in turn, as the CNI plugin host-local does. A pod gets one of each family.
 type addressPool struct {
 	mu       sync.Mutex
 	prefixes []netip.Prefix
-	last     []netip.Addr
-	taken    sets.Set[string]
+	// last has, for each prefix, the address that was last tried.
+	last  []netip.Addr
+	taken sets.Set[string]
 }
 
-// newAddressPool takes the node's own ranges, or makes one up for the family of each of its addresses.
+// newAddressPool uses the node's pod CIDRs. If it has none, one is made up for the family of each of its addresses.
 func newAddressPool(node *corev1.Node, hostIPs []string) *addressPool {
 	p := &addressPool{taken: sets.New[string]()}
 	for _, cidr := range slices.Compact(append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...)) {
@@ -34,11 +35,7 @@ func newAddressPool(node *corev1.Node, hostIPs []string) *addressPool {
 	if len(p.prefixes) == 0 {
 		n := madeUpRanges.Add(1)
 		for _, ip := range hostIPs {
-			if netutils.IsIPv6String(ip) {
-				p.prefixes = append(p.prefixes, netip.PrefixFrom(netip.AddrFrom16([16]byte{0: 0xfd, 6: byte(n >> 8), 7: byte(n)}), 64))
-			} else {
-				p.prefixes = append(p.prefixes, netip.PrefixFrom(netip.AddrFrom4([4]byte{100, byte(64 + n>>8), byte(n), 0}), 24))
-			}
+			p.prefixes = append(p.prefixes, madeUpRange(n, ip))
 		}
 	}
 	for _, prefix := range p.prefixes {
@@ -47,17 +44,22 @@ func newAddressPool(node *corev1.Node, hostIPs []string) *addressPool {
 	return p
 }
 
-// take returns free addresses, or nil if a range has none.
+// madeUpRange returns the nth range in the family of hostIP: a /64 after fd00::, or a /24 after 100.64.0.0.
+func madeUpRange(n uint32, hostIP string) netip.Prefix {
+	if netutils.IsIPv6String(hostIP) {
+		return netip.PrefixFrom(netip.AddrFrom16([16]byte{0: 0xfd, 6: byte(n >> 8), 7: byte(n)}), 64)
+	}
+	return netip.PrefixFrom(netip.AddrFrom4([4]byte{100, byte(64 + n>>8), byte(n), 0}), 24)
+}
+
+// take reserves and returns a free address of each range. It returns nil if any range is full.
 func (p *addressPool) take() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var ips []string
 	for i, prefix := range p.prefixes {
 		for range len(p.taken) + 1 {
-			// The first two addresses are the network and its gateway; the last is its broadcast.
-			if p.last[i] = p.last[i].Next(); !prefix.Contains(p.last[i].Next()) {
-				p.last[i] = prefix.Addr().Next().Next()
-			}
+			p.last[i] = nextPodIP(prefix, p.last[i])
 			if ip := p.last[i].String(); !p.taken.Has(ip) {
 				ips = append(ips, ip)
 				break
@@ -71,11 +73,25 @@ func (p *addressPool) take() []string {
 	return ips
 }
 
+// nextPodIP returns the address after last, and wraps round at the end of the range. It leaves out the range's first
+// two addresses, which are the network and its gateway, and the last, which is its broadcast address.
+func nextPodIP(prefix netip.Prefix, last netip.Addr) netip.Addr {
+	next := last.Next()
+	if !prefix.Contains(next.Next()) {
+		return prefix.Addr().Next().Next()
+	}
+	return next
+}
+
+// claim reserves the addresses that a copied pod already has.
 func (p *addressPool) claim(ips []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.taken.Insert(ips...)
 }
+
+// fallbackHostIP is for a node that has no address, since its pods still need a host IP.
+const fallbackHostIP = "192.0.2.2"
 
 func (p *addressPool) release(ips []string) {
 	p.mu.Lock()
@@ -83,12 +99,15 @@ func (p *addressPool) release(ips []string) {
 	p.taken.Delete(ips...)
 }
 
-// hostIPs returns the node's first internal address of each family.
+// hostIPs returns the node's primary address of each family. It returns at least one address.
 func (k *kubelet) hostIPs() []string {
-	found, _ := utilnode.GetNodeHostIPs(k.initialNode)
-	ips := []string{"192.0.2.2"} // a node without an address still needs one for its pods
-	for i, ip := range found {
-		ips = append(ips[:i], ip.String())
+	found, _ := utilnode.GetNodeHostIPs(k.initialNode) // it fails only if it finds none
+	if len(found) == 0 {
+		return []string{fallbackHostIP}
+	}
+	var ips []string
+	for _, ip := range found {
+		ips = append(ips, ip.String())
 	}
 	return ips
 }

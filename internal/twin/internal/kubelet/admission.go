@@ -26,8 +26,8 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 )
 
-// safeSysctls is upstream's list for a recent kernel. Upstream's own function
-// asks the host's kernel, and has no answer off Linux.
+// safeSysctls is the list in k8s.io/kubernetes/pkg/kubelet/sysctl/safe_sysctls.go, for a recent kernel. Upstream's own
+// function asks the real host for its kernel's version, and has no answer on any system but Linux.
 var safeSysctls = []string{
 	"kernel.shm_rmid_forced",
 	"net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports", "net.ipv4.ip_unprivileged_port_start",
@@ -37,24 +37,33 @@ var safeSysctls = []string{
 }
 
 const (
+	// rejectionDelay is how long a kubelet takes to reject a pod, and slowRejectionDelay how long it takes after
+	// Fleet.SlowRejections.
 	rejectionDelay     = 5 * time.Millisecond
 	slowRejectionDelay = time.Minute
-	// A real kubelet sometimes outruns the Node authorizer, and has to try again. So a storm comes in bursts.
-	burst      = 52
-	burstPause = 10 * time.Second
+	// A real kubelet sometimes outruns the Node authorizer, and has to try again. So a long series of rejections comes
+	// in bursts, with a pause after each.
+	rejectionsPerBurst = 52
+	pauseAfterBurst    = 10 * time.Second
 )
 
-// buildAdmission lines the checks up in the kubelet's order. The first refusal wins.
+// buildAdmission gives a process its eviction manager and its admission handlers. The handlers have the order that
+// NewMainKubelet gives them in k8s.io/kubernetes/pkg/kubelet/kubelet.go.
 func (k *kubelet) buildAdmission(process *kubeletProcess) error {
-	underPressure, err := k.buildEviction(process)
+	pressure, err := k.buildEviction(process)
 	if err != nil {
 		return err
 	}
-	if process.sysctls, err = sysctl.NewAllowlist(slices.Concat(safeSysctls, process.config.AllowedUnsafeSysctls)); err != nil {
+	process.sysctls, err = sysctl.NewAllowlist(slices.Concat(safeSysctls, process.config.AllowedUnsafeSysctls))
+	if err != nil {
 		return err
 	}
-	fits := predicateHandler{k, preemption.NewCriticalPodAdmissionHandler(k.activePods, k.evict, k.recorder)}
-	process.admitters = []lifecycle.PodAdmitHandler{underPressure, process.sysctls, fits, lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Assumed})}
+	predicates := predicateHandler{
+		kubelet:    k,
+		preemption: preemption.NewCriticalPodAdmissionHandler(k.activePods, k.evict, k.recorder),
+	}
+	appArmor := lifecycle.NewAppArmorAdmitHandler(appArmorHost{k.fleet.Assumed})
+	process.admitters = []lifecycle.PodAdmitHandler{pressure, process.sysctls, predicates, appArmor}
 	if utilfeature.DefaultFeatureGate.Enabled(features.NodeDeclaredFeatures) {
 		known := nodedeclaredfeatures.DefaultFramework
 		process.admitters = append(process.admitters, lifecycle.NewDeclaredFeaturesAdmitHandler(
@@ -63,6 +72,8 @@ func (k *kubelet) buildAdmission(process *kubeletProcess) error {
 	return nil
 }
 
+// admit asks each admission handler about a pod, and returns the first refusal.
+// It mirrors canAdmitPod in k8s.io/kubernetes/pkg/kubelet/allocation/allocation_manager.go.
 func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmitResult {
 	if sc := pod.Spec.SecurityContext; sc != nil {
 		for _, s := range sc.Sysctls {
@@ -80,93 +91,117 @@ func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmit
 	return lifecycle.PodAdmitResult{Admit: true}
 }
 
-// reject fails a pod that was not admitted. The pod stays until someone deletes it.
+// reject fails a pod that was not admitted. The pod stays in the API until someone deletes it.
+// It mirrors rejectPod in k8s.io/kubernetes/pkg/kubelet/kubelet.go.
 func (w *worker) reject(ctx context.Context, why lifecycle.PodAdmitResult) {
-	delay := rejectionDelay
-	if w.kubelet.fleet.rejectsSlowly(w.pod) {
-		delay = slowRejectionDelay
-	} else if w.kubelet.fleet.rejections.Add(1)%burst == 0 {
-		delay = burstPause
-	}
+	delay := w.kubelet.fleet.nextRejectionDelay(w.pod)
 	if !sleep(ctx, delay) {
 		return
 	}
 	w.kubelet.recorder.Event(w.pod, corev1.EventTypeWarning, why.Reason, why.Message)
-	status := corev1.PodStatus{QOSClass: w.pod.Status.QOSClass, StartTime: new(apiTime(time.Now())), ObservedGeneration: w.pod.Generation}
+	status := corev1.PodStatus{
+		QOSClass:           w.pod.Status.QOSClass,
+		StartTime:          new(apiTime(time.Now())),
+		ObservedGeneration: w.pod.Generation,
+	}
 	markRejected(&status, why)
 	w.writeFinalStatus(ctx, status)
 	w.awaitDeletion(ctx)
+}
+
+// nextRejectionDelay counts the rejection of a pod, and returns how long it takes.
+func (f *Fleet) nextRejectionDelay(pod *corev1.Pod) time.Duration {
+	if f.rejectsSlowly(pod) {
+		return slowRejectionDelay
+	}
+	count := f.rejections.Add(1)
+	if count%rejectionsPerBurst == 0 {
+		return pauseAfterBurst
+	}
+	return rejectionDelay
 }
 
 func markRejected(s *corev1.PodStatus, why lifecycle.PodAdmitResult) {
 	s.Phase, s.Reason, s.Message = corev1.PodFailed, why.Reason, "Pod was rejected: "+why.Message
 }
 
-// fitCheck is the kubelet's predicate admission. Upstream's handler puts the
-// host's operating system in the node's place, so on macOS it refuses Linux pods.
+// predicateHandler mirrors predicateAdmitHandler in k8s.io/kubernetes/pkg/kubelet/lifecycle/predicate.go. Upstream's
+// handler takes the real host's operating system for the node's, so on macOS it would refuse Linux pods.
 type predicateHandler struct {
 	kubelet    *kubelet
 	preemption lifecycle.AdmissionFailureHandler
 }
 
-func (c predicateHandler) Admit(ctx context.Context, attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
-	pod, node := attrs.Pod, c.kubelet.node()
+func (h predicateHandler) Admit(ctx context.Context, attrs *lifecycle.PodAdmitAttributes) lifecycle.PodAdmitResult {
+	refuse := func(reason, message string) lifecycle.PodAdmitResult {
+		return lifecycle.PodAdmitResult{Reason: reason, Message: message}
+	}
+	pod, node := attrs.Pod, h.kubelet.node()
 	system := node.Status.NodeInfo.OperatingSystem
 	if label, ok := pod.Labels[corev1.LabelOSStable]; ok && label != system {
-		return lifecycle.PodAdmitResult{
-			Reason:  lifecycle.PodOSSelectorNodeLabelDoesNotMatch,
-			Message: "Failed to admit pod as the `kubernetes.io/os` label doesn't match node label",
-		}
+		return refuse(lifecycle.PodOSSelectorNodeLabelDoesNotMatch,
+			"Failed to admit pod as the `kubernetes.io/os` label doesn't match node label")
 	}
 	if pod.Spec.OS != nil && string(pod.Spec.OS.Name) != system {
-		return lifecycle.PodAdmitResult{Reason: lifecycle.PodOSNotSupported, Message: "Failed to admit pod as the OS field doesn't match node OS"}
+		return refuse(lifecycle.PodOSNotSupported, "Failed to admit pod as the OS field doesn't match node OS")
 	}
 
 	failures := predicateFailures(ctx, pod, node, attrs.OtherPods)
 	if len(failures) > 0 {
 		var err error
-		if failures, err = c.preemption.HandleAdmissionFailure(ctx, pod, failures, attrs.Operation); err != nil {
-			return lifecycle.PodAdmitResult{
-				Reason:  lifecycle.UnexpectedAdmissionError,
-				Message: "Unexpected error while attempting to recover from admission failure: " + err.Error(),
-			}
+		failures, err = h.preemption.HandleAdmissionFailure(ctx, pod, failures, attrs.Operation)
+		if err != nil {
+			return refuse(lifecycle.UnexpectedAdmissionError,
+				"Unexpected error while attempting to recover from admission failure: "+err.Error())
 		}
 	}
 	if len(failures) == 0 {
 		return lifecycle.PodAdmitResult{Admit: true}
 	}
-	switch f := failures[0].(type) {
+	switch failure := failures[0].(type) {
 	case *lifecycle.InsufficientResourceError:
-		return lifecycle.PodAdmitResult{Reason: lifecycle.InsufficientResourcePrefix + string(f.ResourceName), Message: f.Error()}
+		return refuse(lifecycle.InsufficientResourcePrefix+string(failure.ResourceName), failure.Error())
 	case *lifecycle.PredicateFailureError:
-		return lifecycle.PodAdmitResult{Reason: f.PredicateName, Message: f.Error()}
+		return refuse(failure.PredicateName, failure.Error())
 	default:
-		return lifecycle.PodAdmitResult{Reason: lifecycle.UnexpectedPredicateFailureType, Message: f.GetReason()}
+		return refuse(lifecycle.UnexpectedPredicateFailureType, failure.GetReason())
 	}
 }
 
-func predicateFailures(ctx context.Context, pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod) []lifecycle.PredicateFailureReason {
+// predicateFailures returns the reasons why a pod does not fit on a node beside other pods.
+// It mirrors generalFilter in k8s.io/kubernetes/pkg/kubelet/lifecycle/predicate.go.
+func predicateFailures(
+	ctx context.Context, pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod,
+) []lifecycle.PredicateFailureReason {
 	info := framework.NewNodeInfo(others...)
 	info.SetNode(node)
 	var failures []lifecycle.PredicateFailureReason
-	for _, r := range scheduler.AdmissionCheck(pod, info, true) {
-		short := r.InsufficientResource
+	fail := func(predicate, reason string) {
+		failures = append(failures, &lifecycle.PredicateFailureError{PredicateName: predicate, PredicateDesc: reason})
+	}
+	for _, result := range scheduler.AdmissionCheck(pod, info, true) {
+		short := result.InsufficientResource
 		if short == nil {
-			failures = append(failures, &lifecycle.PredicateFailureError{PredicateName: r.Name, PredicateDesc: r.Reason})
+			fail(result.Name, result.Reason)
 			continue
 		}
-		// An extended resource that the node does not list is someone else's to hand out.
-		if _, listed := node.Status.Allocatable[short.ResourceName]; listed || !helper.IsExtendedResourceName(short.ResourceName) {
+		// An extended resource that the node does not list is managed for the whole cluster, and not by the kubelet.
+		_, listed := node.Status.Allocatable[short.ResourceName]
+		if listed || !helper.IsExtendedResourceName(short.ResourceName) {
 			failures = append(failures, &lifecycle.InsufficientResourceError{
-				ResourceName: short.ResourceName, Requested: short.Requested, Used: short.Used, Capacity: short.Capacity,
+				ResourceName: short.ResourceName,
+				Requested:    short.Requested,
+				Used:         short.Used,
+				Capacity:     short.Capacity,
 			})
 		}
 	}
-	_, tainted := schedulinghelpers.FindMatchingUntoleratedTaint(klog.FromContext(ctx), node.Spec.Taints, pod.Spec.Tolerations,
+	_, tainted := schedulinghelpers.FindMatchingUntoleratedTaint(
+		klog.FromContext(ctx), node.Spec.Taints, pod.Spec.Tolerations,
 		func(t *corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute },
 		utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators))
 	if tainted && !isMirror(pod) {
-		failures = append(failures, &lifecycle.PredicateFailureError{PredicateName: tainttoleration.Name, PredicateDesc: tainttoleration.ErrReasonNotMatch})
+		fail(tainttoleration.Name, tainttoleration.ErrReasonNotMatch)
 	}
 	return failures
 }
@@ -185,12 +220,14 @@ func (h appArmorHost) Validate(pod *corev1.Pod) error {
 	return nil
 }
 
+// featureGates adapts the process's feature gates to the interface of package nodedeclaredfeatures.
 type featureGates struct{}
 
 func (featureGates) Enabled(name string) bool {
 	return utilfeature.DefaultFeatureGate.Enabled(featuregate.Feature(name))
 }
 
+// declaredFeatures returns the Node's status.declaredFeatures.
 func (k *kubelet) declaredFeatures() []string {
 	return nodedeclaredfeatures.DefaultFramework.DiscoverNodeFeatures(&nodedeclaredfeatures.NodeConfiguration{
 		FeatureGates: featureGates{}, Version: version.MustParse(k.fleet.Version),

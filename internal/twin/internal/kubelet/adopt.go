@@ -15,26 +15,28 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// Adopt starts a kubelet for a node of a copy, which carries on from where the
-// statuses of the node and its pods leave off. A node that has stopped reporting gets none.
+// Adopt starts a kubelet for a copied node. The kubelet carries on from the statuses of the node and its pods.
+// A node that had stopped reporting its status gets no kubelet.
 func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod) error {
 	_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
 	if ready != nil && ready.Status == corev1.ConditionUnknown {
 		return nil
 	}
-	agent := ""
+	cniDaemonSet := ""
 	for _, pod := range pods {
-		agent = cmp.Or(agent, cniDaemonSetOf(pod))
+		cniDaemonSet = cmp.Or(cniDaemonSet, cniDaemonSetOf(pod))
 	}
-	k := f.newKubelet(ctx, node, agent)
-	if k.adopted = true; ready != nil && ready.Status == corev1.ConditionFalse {
+	k := f.newKubelet(ctx, node, cniDaemonSet)
+	k.adopted = true
+	if ready != nil && ready.Status == corev1.ConditionFalse {
 		k.notReadyCause = errors.New(ready.Message)
 	}
 	for _, pod := range pods {
 		if isMirror(pod) {
 			k.writeCopiedManifest(pod)
 		}
-		if pod.Status.Phase == corev1.PodPending && len(kube.ContainerStatuses(pod)) == 0 || podutil.IsPodTerminal(pod) {
+		isNew := pod.Status.Phase == corev1.PodPending && len(kube.ContainerStatuses(pod)) == 0
+		if isNew || podutil.IsPodTerminal(pod) {
 			k.podChanged(pod)
 			continue
 		}
@@ -45,9 +47,10 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 	}
 	f.addKubelet(k)
 	for _, pod := range pods {
-		switch w := k.worker(pod); {
-		case w.activity.Load() == nil: // it goes through admission
-		case pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute && len(pod.Finalizers) == 0:
+		w := k.worker(pod)
+		switch {
+		case w.activity.Load() == nil: // admitArrivals starts this worker
+		case isStuckTerminating(pod):
 			go w.stayTerminating(ctx)
 		default:
 			go w.run(ctx)
@@ -56,14 +59,22 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 	return k.boot(ctx)
 }
 
+// isStuckTerminating reports whether the source's kubelet should have removed a pod more than a minute ago.
+func isStuckTerminating(pod *corev1.Pod) bool {
+	deadline := pod.DeletionTimestamp
+	return deadline != nil && time.Since(deadline.Time) > time.Minute && len(pod.Finalizers) == 0
+}
+
 // resume sets a worker to the state that its pod's status describes.
 func (w *worker) resume() {
 	pod := w.pod
-	w.startTime, w.probeEpoch = ptr.Deref(pod.Status.StartTime, pod.CreationTimestamp).Time, time.Now()
+	w.startTime = ptr.Deref(pod.Status.StartTime, pod.CreationTimestamp).Time
+	w.probeEpoch = time.Now()
 	for _, c := range w.containers {
 		w.resumeContainer(c)
 	}
-	if pod.Status.PodIP == "" && !slices.ContainsFunc(w.containers, func(c *container) bool { return c.run != nil }) {
+	anyHasRun := slices.ContainsFunc(w.containers, func(c *container) bool { return c.run != nil })
+	if pod.Status.PodIP == "" && !anyHasRun {
 		w.stuckBeforeStart = w.kubelet.fleet.Behaviour.StuckBeforeStart(pod)
 	} else {
 		w.resumeSandbox()
@@ -74,13 +85,14 @@ func (w *worker) resume() {
 			}
 		}
 	}
-	// The source's kubelet may word things otherwise, which is no reason to write.
+	// The source's kubelet may have worded the same status differently, which is no reason to write it.
 	w.markSynced(w.status())
 }
 
+// resumeSandbox gives a copied pod its mounted volumes, its addresses and its sandbox.
 func (w *worker) resumeSandbox() {
 	for _, v := range w.pod.Spec.Volumes {
-		_ = w.useClaim(v) // it is mounted, whatever has become of the claim
+		_ = w.useClaim(v) // the volume is mounted, whatever has become of its claim
 	}
 	w.mounts.done = true
 	for _, ip := range w.pod.Status.PodIPs {
@@ -93,25 +105,26 @@ func (w *worker) resumeSandbox() {
 	w.openSandbox()
 }
 
+// resumeContainer sets a container to the state that its status describes, including its back-off.
 func (w *worker) resumeContainer(c *container) {
-	status := kube.ContainerStatusOf(w.pod, c.spec.Name)
-	if status.Name == "" && w.pod.Status.Phase == corev1.PodRunning { // a dump that was cut down
-		status = corev1.ContainerStatus{Ready: podutil.IsPodReady(w.pod), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
-		if c.role == initRole {
-			status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
-		}
-	}
+	status := w.copiedStatus(c)
 	c.restarts, c.previous = status.RestartCount, status.LastTerminationState.Terminated
 	if waiting := status.State.Waiting; waiting != nil && !kube.IsStarting(waiting.Reason) {
 		c.failure, c.reportedFailure = waiting, waiting
 	}
-	switch end := kube.LastEnd(status); {
+	end := kube.LastEnd(status)
+	switch {
 	case status.State.Running != nil:
 		c.run = w.resumeRun(c, status)
 	case end != nil:
 		c.run = &run{
-			image: c.spec.Image, resources: c.spec.Resources,
-			started: end.StartedAt.Time, ends: cmp.Or(end.FinishedAt.Time, w.startTime), exitCode: end.ExitCode, reason: end.Reason, exited: true,
+			image:     c.spec.Image,
+			resources: c.spec.Resources,
+			started:   end.StartedAt.Time,
+			ends:      cmp.Or(end.FinishedAt.Time, w.startTime),
+			exitCode:  end.ExitCode,
+			reason:    end.Reason,
+			exited:    true,
 		}
 	default:
 		return
@@ -125,11 +138,29 @@ func (w *worker) resumeContainer(c *container) {
 	}
 }
 
-// resumeRun returns a run that has been going since the time in status.
+// copiedStatus returns the status of a copied container. A dump may have been trimmed of its container statuses. Then
+// the init containers of a running pod are taken to have succeeded, and its other containers to be running.
+func (w *worker) copiedStatus(c *container) corev1.ContainerStatus {
+	status := kube.ContainerStatusOf(w.pod, c.spec.Name)
+	if status.Name != "" || w.pod.Status.Phase != corev1.PodRunning {
+		return status
+	}
+	status = corev1.ContainerStatus{Ready: podutil.IsPodReady(w.pod)}
+	if c.role == initRole {
+		status.State.Terminated = &corev1.ContainerStateTerminated{}
+	} else {
+		status.State.Running = &corev1.ContainerStateRunning{}
+	}
+	return status
+}
+
+// resumeRun returns a run that has been going since the time in status. The probes that it has passed are not run.
 func (w *worker) resumeRun(c *container, status corev1.ContainerStatus) *run {
 	r := w.newRun(c, "", cmp.Or(status.State.Running.StartedAt.Time, w.startTime))
-	r.ScriptDecides = false                                         // its script is long under way
-	if w.scheduleExit(r, r.started); r.Exit != nil && due(r.ends) { // it has outlived what it was meant to
+	r.ScriptDecides = false // a script cannot be taken up in the middle
+	w.scheduleExit(r, r.started)
+	if r.Exit != nil && due(r.ends) {
+		// The container has outlived its prediction, which therefore counts from now.
 		r.ends = time.Now().Add(r.Exit.After.Duration)
 	}
 	if ptr.Deref(status.Started, true) {
@@ -146,7 +177,7 @@ func (w *worker) resumeRun(c *container, status corev1.ContainerStatus) *run {
 	return r
 }
 
-// linger holds a pod that the source's kubelet has failed to stop, until it is deleted by force.
+// stayTerminating holds a pod that the source's kubelet has failed to stop, until the pod is deleted by force.
 func (w *worker) stayTerminating(ctx context.Context) {
 	for !w.gone && w.wake.wait(ctx, time.Time{}) {
 		w.readInbox()

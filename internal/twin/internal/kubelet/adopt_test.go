@@ -83,9 +83,10 @@ func TestAdoptedCrashLoopKeepsItsBackOff(t *testing.T) {
 		last := &corev1.ContainerStateTerminated{
 			ExitCode: 7, Reason: "Error", StartedAt: ago(62 * time.Second), FinishedAt: ago(time.Minute),
 		}
+		waiting := &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
 		c.adopt(readyNode, c.copiedPod("copied", corev1.ContainerStatus{
 			RestartCount:         9,
-			State:                corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+			State:                corev1.ContainerState{Waiting: waiting},
 			LastTerminationState: corev1.ContainerState{Terminated: last},
 		}))
 		c.waitFor("copied", "1/1 Running 10", 240, 271)

@@ -22,17 +22,26 @@ const cniDir = "/etc/cni/net.d"
 // networkRetry is how often a pod is synced while its node has no network.
 const networkRetry = 2 * time.Second
 
+// errNoCNI is what a kubelet on containerd reports while its node has no CNI configuration.
 var errNoCNI = errors.New("container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady " +
 	"message:Network plugin returns error: cni plugin not initialized")
 
-// writeCNIConfig does what a network agent does as it starts. agent is its DaemonSet's name, if that is known.
-func (k *kubelet) writeCNIConfig(agent string) {
-	plugin := cmp.Or(strings.TrimSuffix(agent, "-node"), "pod-network")
-	text := fmt.Sprintf(`{"name": "k8s-pod-network", "cniVersion": "1.0.0", "plugins": [{"type": %q}]}`+"\n", plugin)
-	k.host.Root.Put(path.Join(cniDir, "10-"+plugin+".conflist"), vfs.NewFile(text, 0o644))
+// writeCNIConfig writes the file that a network agent writes as it starts. daemonSet is the name of the agent's
+// DaemonSet, or "" if that is not known.
+func (k *kubelet) writeCNIConfig(daemonSet string) {
+	const format = `{"name": "k8s-pod-network", "cniVersion": "1.0.0", "plugins": [{"type": %q}]}` + "\n"
+	plugin := cmp.Or(strings.TrimSuffix(daemonSet, "-node"), "pod-network")
+	k.host.Root.Put(path.Join(cniDir, "10-"+plugin+".conflist"), vfs.NewFile(fmt.Sprintf(format, plugin), 0o644))
 }
 
-// networkError is nil while the runtime can find a CNI configuration.
+// installCNI writes the node's CNI configuration if the container is the one of a network agent that would.
+func (w *worker) installCNI(c *container) {
+	if daemonSet := cniDaemonSetOf(w.pod); daemonSet != "" && installsCNI(w.pod, c.spec) {
+		w.kubelet.writeCNIConfig(daemonSet)
+	}
+}
+
+// networkError returns an error unless the runtime can find a CNI configuration.
 func (k *kubelet) networkError() error {
 	if time.Now().Before(k.networkReadyAt) {
 		return errNoCNI
@@ -49,6 +58,7 @@ func (k *kubelet) networkError() error {
 	return errNoCNI
 }
 
+// networkError returns an error if the pod needs a network that its node does not have.
 func (w *worker) networkError() error {
 	if w.pod.Spec.HostNetwork {
 		return nil
@@ -56,7 +66,7 @@ func (w *worker) networkError() error {
 	return w.kubelet.networkError()
 }
 
-// agentName returns the name of a pod's DaemonSet if the pod is a network agent, and otherwise nothing.
+// cniDaemonSetOf returns the name of a pod's DaemonSet if the pod is a network agent, and otherwise "".
 func cniDaemonSetOf(pod *corev1.Pod) string {
 	if role, ok := kube.AgentRoleOf(pod); ok && role == kube.NetworkAgent {
 		return metav1.GetControllerOfNoCopy(pod).Name
@@ -64,12 +74,16 @@ func cniDaemonSetOf(pod *corev1.Pod) string {
 	return ""
 }
 
-// installsCNI reports whether c is the container of an agent that writes the configuration:
-// the first to mount its directory, or else the first of all.
+// installsCNI reports whether c is the container of a network agent that writes the configuration. That is the first
+// container to mount the configuration's directory, or else the first of all.
 func installsCNI(pod *corev1.Pod, c *corev1.Container) bool {
 	all := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	first := slices.IndexFunc(all, func(c corev1.Container) bool {
-		return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return kube.IsCNIConfig(v) && mountsVolume(&c, v.Name) })
-	})
-	return all[max(0, first)].Name == c.Name
+	for _, candidate := range all {
+		for _, v := range pod.Spec.Volumes {
+			if kube.IsCNIConfig(v) && mountsVolume(&candidate, v.Name) {
+				return candidate.Name == c.Name
+			}
+		}
+	}
+	return all[0].Name == c.Name
 }

@@ -16,84 +16,106 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// console is one run of a container as other goroutines may see it: the kubelet's server, and the node's shell.
-// Writing to it is the container's output.
+// console is the part of a container's run that other goroutines may use: those of the kubelet's server, and those of
+// the node's shell. What is written to it is the container's output.
 type console struct {
-	// ctx ends with the run, and end brings that about.
-	ctx context.Context
-	end context.CancelFunc
-	env *environment
-	log *host.Log
-	// about describes it, as of its start.
+	// ctx ends with the run, and end ends it.
+	ctx   context.Context
+	end   context.CancelFunc
+	env   *environment
+	log   *host.Log
+	stack *network.Stack
+	// info describes the container as it was when the run started.
 	info host.Container
-	// shell is set in a lab.
-	labShell *containerShell
-	// rehearseExec takes the place of shell, which is nil, outside a lab.
+
+	// kubectl exec uses labShell in a lab, and rehearseExec anywhere else. The other one is nil.
+	labShell     *containerShell
 	rehearseExec func(command []string) session
-	stack        *network.Stack
-	// input is nil unless its spec asks for that, and terminal unless it also asks for a TTY.
-	input    *shell.Pipe
-	terminal *shell.Terminal
-	once     bool
+
+	// A container whose spec sets stdin has a terminal if it also sets tty, and otherwise has input.
+	input     *shell.Pipe
+	terminal  *shell.Terminal
+	stdinOnce bool
 
 	mu       sync.Mutex
 	attached []*attachment
 }
 
+// attachment is a client of kubectl attach. Its address tells it from the others.
 type attachment struct{ io.Writer }
 
-// rehearsalLogSize is how much of a container's log a rehearsal keeps. It may make thousands, and seldom reads one.
+// rehearsalLogSize is how much of a container's log a rehearsal keeps. A rehearsal may run thousands of containers,
+// and seldom reads a log.
 const rehearsalLogSize = 128 << 10
 
-// open gives c's new run its console.
+// openConsole gives a container's new run its console.
 func (w *worker) openConsole(c *container) {
-	r := c.run
-	r.console = &console{log: &host.Log{}, stack: w.sandbox.stack, once: c.spec.StdinOnce}
-	if !w.kubelet.fleet.Lab {
+	r, fleet := c.run, w.kubelet.fleet
+	r.console = &console{log: &host.Log{}, stack: w.sandbox.stack, stdinOnce: c.spec.StdinOnce}
+	if !fleet.Lab {
 		r.log.Size = rehearsalLogSize
 	}
 	r.ctx, r.end = context.WithCancel(w.sandbox.ctx)
 	context.AfterFunc(r.ctx, r.log.Close)
-	r.env, _ = w.environment(c) // only a copied pod can be running without all of it
+	r.env, _ = w.environment(c) // only a copied pod can be running without all of its variables
 	if r.env.expanded > maxExpanded {
-		w.kubelet.fleet.noteIfOverMemoryBudget(w.pod, shell.ErrMemoryLimit)
+		fleet.noteIfOverMemoryBudget(w.pod, shell.ErrMemoryLimit)
 	}
 	r.info = host.Container{
-		ID: r.id[strings.LastIndex(r.id, "/")+1:], Name: c.spec.Name, Image: c.spec.Image, Attempt: c.restarts, Created: r.started, Log: r.log,
-		Pod: types.NamespacedName{Namespace: w.pod.Namespace, Name: w.pod.Name}, Kill: func() { w.exit(r, exitSIGKILL) },
+		ID:      r.id[strings.LastIndex(r.id, "/")+1:],
+		Name:    c.spec.Name,
+		Image:   c.spec.Image,
+		Attempt: c.restarts,
+		Created: r.started,
+		Log:     r.log,
+		Pod:     types.NamespacedName{Namespace: w.pod.Namespace, Name: w.pod.Name},
+		Kill:    func() { w.exit(r, exitSIGKILL) },
 	}
 	if c.spec.TTY && c.spec.Stdin {
 		r.terminal = shell.NewTerminal(r.console)
 	} else if c.spec.Stdin {
 		r.input = shell.NewPipe()
 	}
-	if w.kubelet.fleet.Lab {
+	if fleet.Lab {
 		r.labShell = w.shellOf(c)
 	} else {
 		r.rehearseExec = func(command []string) session { return w.rehearsedExec(c, r, command) }
 	}
-	kept := slices.DeleteFunc(slices.Clone(w.allConsoles()), func(old *console) bool {
-		return old.info.Name == c.spec.Name && old.info.Attempt < c.restarts-1
-	})
-	w.consoles.Store(new(append(kept, r.console)))
+	w.storeConsole(r.console)
 }
 
-// exit ends a run just now. Any goroutine may call it.
-func (w *worker) exit(r *run, code int32) {
-	if at := time.Now(); r.ctx.Err() == nil {
-		r.end()
-		w.enqueue(func() { r.endBy(at, code) })
+// storeConsole lets other goroutines see a new console. Of the container's older consoles it keeps only the last, for
+// kubectl logs --previous.
+func (w *worker) storeConsole(latest *console) {
+	var kept []*console
+	for _, old := range w.allConsoles() {
+		if old.info.Name != latest.info.Name || old.info.Attempt >= latest.info.Attempt-1 {
+			kept = append(kept, old)
+		}
 	}
+	kept = append(kept, latest)
+	w.consoles.Store(&kept)
+}
+
+// exit ends a run now, unless it has ended already. Any goroutine may call it.
+func (w *worker) exit(r *run, code int32) {
+	if r.ctx.Err() != nil {
+		return
+	}
+	now := time.Now()
+	r.end()
+	w.enqueue(func() { r.endBy(now, code) })
 }
 
 func (w *worker) allConsoles() []*console { return ptr.Deref(w.consoles.Load(), nil) }
 
+// Write sends output to the attached clients and to the log.
 func (c *console) Write(data []byte) (int, error) {
 	c.mu.Lock()
 	attached := slices.Clone(c.attached)
 	c.mu.Unlock()
 	for _, client := range attached {
-		_, _ = client.Write(data) // one that has gone is none of the container's concern
+		_, _ = client.Write(data) // a client that has gone must not disturb the container
 	}
 	return c.log.Write(data)
 }
@@ -111,6 +133,7 @@ func (c *console) attach(client io.Writer) (detach func()) {
 	}
 }
 
+// stdio returns the standard streams of the container's own command.
 func (c *console) stdio() shell.Stdio {
 	switch {
 	case c.terminal != nil:
@@ -121,13 +144,13 @@ func (c *console) stdio() shell.Stdio {
 	return shell.Stdio{Out: c, Err: c}
 }
 
-// containers returns what crictl lists.
+// containers returns the containers that crictl lists on the node.
 func (k *kubelet) containers() (all []host.Container) {
 	for _, w := range k.allWorkers() {
 		for _, c := range w.allConsoles() {
-			about := c.info
-			about.Running = c.ctx.Err() == nil
-			all = append(all, about)
+			info := c.info
+			info.Running = c.ctx.Err() == nil
+			all = append(all, info)
 		}
 	}
 	return all

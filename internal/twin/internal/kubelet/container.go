@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
+// role is the kind of a container. A sidecar is an init container with the restart policy Always.
 type role int
 
 const (
@@ -21,22 +22,26 @@ const (
 	ephemeralRole
 )
 
-// Exit codes of a process that was signalled.
+// These are the exit codes of a process that a signal has ended.
 const (
 	exitSIGKILL = 137
 	exitSIGTERM = 143
 )
 
-// container is one entry of a pod's spec, over all of its runs.
+// container is one container of a pod's spec, over all of its runs.
 type container struct {
-	spec     *corev1.Container
-	role     role
-	run      *run // the latest; nil if there was none
+	spec *corev1.Container
+	role role
+	// run is the latest run. It is nil if the container has never started.
+	run *run
+	// previous is how the run before the latest one ended.
 	previous *corev1.ContainerStateTerminated
 	restarts int32
-	// failure is why the last attempt to start did not. A sync publishes before
-	// it acts, so the API gets to see it one sync later, as shown.
-	failure, reportedFailure *corev1.ContainerStateWaiting
+	// failure is why the last attempt to start the container failed.
+	failure *corev1.ContainerStateWaiting
+	// reportedFailure is the failure that the pod's status shows. A sync writes the status before it acts, so this is
+	// one sync behind.
+	reportedFailure *corev1.ContainerStateWaiting
 }
 
 // run is one execution of a container. Unless it has a script, its whole future
@@ -47,40 +52,49 @@ type run struct {
 	resources          corev1.ResourceRequirements
 	started            time.Time
 
-	ends            time.Time // zero if it would run for ever
+	// ends is when the run ends, which may be in the future. It is zero if no end is in sight.
+	ends            time.Time
 	exitCode        int32
 	reason, message string
-	exited          bool // the kubelet has noticed the end
-	stopRequested   bool // it was told to stop
-	postStartFailed bool // its postStart hook failed, so it never counts as started
-	mustRestart     bool // it starts again whatever the restart policy says
+	// exited is set once the kubelet has noticed the end.
+	exited bool
+	// stopRequested is set once the kubelet has begun to stop the run.
+	stopRequested bool
+	// postStartFailed keeps the run from ever counting as started.
+	postStartFailed bool
+	// mustRestart has the container start again, whatever its restart policy says.
+	mustRestart bool
 
-	startup, readiness, liveness *prober // nil where there is no such probe
+	// A prober is nil if the container has no such probe.
+	startup, readiness, liveness *prober
 
-	// console is nil for a run that ended before it was copied, and box until something needs its shell.
+	// console is nil for a run that had ended before it was copied.
 	*console
+	// shell is nil until something needs it.
 	shell *containerShell
-	// script is nil unless its command is being simulated.
+	// script is nil unless the container's command is being simulated.
 	script *shell.Process
-	// offDuty ends what it does for its node or the control plane.
+	// stopServing, if set, ends the run's work as an agent of its node or as a component of the control plane.
 	stopServing context.CancelFunc
 }
 
 func newContainer(spec *corev1.Container, kind podutil.ContainerType) *container {
 	c := &container{spec: spec, role: appRole}
-	switch kind {
-	case podutil.EphemeralContainers:
+	switch {
+	case kind == podutil.EphemeralContainers:
 		c.role = ephemeralRole
-	case podutil.InitContainers:
-		if c.role = initRole; podutil.IsRestartableInitContainer(spec) {
-			c.role = sidecarRole
-		}
+	case kind == podutil.InitContainers && podutil.IsRestartableInitContainer(spec):
+		c.role = sidecarRole
+	case kind == podutil.InitContainers:
+		c.role = initRole
 	}
 	return c
 }
 
-func (c *container) running() bool   { return c.run != nil && !c.run.exited }
+func (c *container) running() bool { return c.run != nil && !c.run.exited }
+
 func (c *container) succeeded() bool { return c.run != nil && c.run.exited && c.run.exitCode == 0 }
+
 func (c *container) started() bool {
 	return c.running() && !c.run.postStartFailed && c.run.startup.passed()
 }
@@ -96,7 +110,8 @@ func (c *container) inCrashLoop() bool {
 	return c.failure != nil && c.failure.Reason == kubecontainer.ErrCrashLoopBackOff.Error()
 }
 
-// shouldRun reports whether c is down and is to be started.
+// shouldRun reports whether the container is down and is to be started.
+// It mirrors ShouldContainerBeRestarted in k8s.io/kubernetes/pkg/kubelet/container/helpers.go.
 func (c *container) shouldRun(pod *corev1.Pod) bool {
 	switch {
 	case c.run == nil:
@@ -114,7 +129,7 @@ func (c *container) shouldRun(pod *corev1.Pod) bool {
 // up reports whether the process answers on its ports.
 func (r *run) up() bool { return due(r.started.Add(r.Startup)) && !due(r.ends) }
 
-// endBy makes the run end at t, unless it ends sooner anyway.
+// endBy makes the run end at t with an exit code, unless it ends by then anyway. It reports whether it changed the end.
 func (r *run) endBy(t time.Time, code int32) bool {
 	if !r.ends.IsZero() && !t.Before(r.ends) {
 		return false
@@ -126,7 +141,7 @@ func (r *run) endBy(t time.Time, code int32) bool {
 	return true
 }
 
-// noticed is when the kubelet learns of the end: at once if it asked for it.
+// exitNoticedAt returns when the kubelet learns of the run's end. It learns at once of an end that it asked for.
 func (r *run) exitNoticedAt() time.Time {
 	if r.ends.IsZero() || r.stopRequested {
 		return r.ends
@@ -134,7 +149,7 @@ func (r *run) exitNoticedAt() time.Time {
 	return r.ends.Add(relistDelay)
 }
 
-// reap takes note that c's run has ended.
+// handleExit records that a container's run has ended, and frees its files.
 func (w *worker) handleExit(c *container) {
 	r := c.run
 	r.exited = true
@@ -143,16 +158,25 @@ func (w *worker) handleExit(c *container) {
 		return
 	}
 	defer r.shell.root.Discard()
-	if r.message != "" || !w.kubelet.fleet.Lab { // a report would quote the message, which may hold anything
-		return
+	// A termination message may hold anything, and a rehearsal's report would quote it. So only a lab reads it.
+	if r.message == "" && w.kubelet.fleet.Lab {
+		r.message = c.terminationMessage()
 	}
-	r.message, _ = r.shell.Files.ReadFile(c.spec.TerminationMessagePath)
-	if r.message == "" && r.exitCode != 0 && c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
-		r.message = r.log.Text(kubecontainer.MaxContainerTerminationMessageLogLines)
-	}
-	r.message = r.message[max(0, len(r.message)-kubecontainer.MaxContainerTerminationMessageLength):]
 }
 
+// terminationMessage reads the message of a run that has a shell, from its file or else from its log.
+// It mirrors getTerminationMessage in k8s.io/kubernetes/pkg/kubelet/kuberuntime/kuberuntime_container.go.
+func (c *container) terminationMessage() string {
+	r := c.run
+	message, _ := r.shell.Files.ReadFile(c.spec.TerminationMessagePath) // a missing file is an empty message
+	fallsBackToLogs := c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError
+	if message == "" && r.exitCode != 0 && fallsBackToLogs {
+		message = r.log.Text(kubecontainer.MaxContainerTerminationMessageLogLines)
+	}
+	return message[max(0, len(message)-kubecontainer.MaxContainerTerminationMessageLength):]
+}
+
+// terminated returns the state of the run once it has ended.
 func (r *run) terminated() *corev1.ContainerStateTerminated {
 	return &corev1.ContainerStateTerminated{
 		ExitCode: r.exitCode, Reason: r.reason, Message: r.message, ContainerID: r.id,

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// checkConfig returns the kubelet's CreateContainerConfigError for c, if any.
+// checkConfig returns the error that a kubelet reports for a container as CreateContainerConfigError, if there is one.
 func (w *worker) checkConfig(c *container) error {
 	if _, err := w.environment(c); err != nil {
 		return err
@@ -22,12 +22,13 @@ func (w *worker) checkConfig(c *container) error {
 	return nil
 }
 
-// configMap returns an empty one if there is none, which is an error unless it is optional.
+// configMap returns a ConfigMap of the pod's namespace. In place of a missing one it returns an empty one, together
+// with an error unless the ConfigMap is optional.
 func (w *worker) configMap(name string, optional *bool) (*corev1.ConfigMap, error) {
 	return orEmpty(w.kubelet.fleet.configMaps.ConfigMaps(w.pod.Namespace).Get, name, optional)
 }
 
-// secret is as configMap.
+// secret does for a Secret what configMap does for a ConfigMap.
 func (w *worker) secret(name string, optional *bool) (*corev1.Secret, error) {
 	return orEmpty(w.kubelet.fleet.secrets.Secrets(w.pod.Namespace).Get, name, optional)
 }
@@ -45,7 +46,8 @@ func orEmpty[T any](get func(string) (*T, error), name string, optional *bool) (
 
 func required(optional *bool) bool { return !ptr.Deref(optional, false) }
 
-// rootProblem says how c breaks runAsNonRoot.
+// verifyRunAsNonRoot says how a container breaks runAsNonRoot, or returns "" if it does not.
+// It mirrors the function of that name in k8s.io/kubernetes/pkg/kubelet/kuberuntime/security_context_others.go.
 func (w *worker) verifyRunAsNonRoot(c *container) string {
 	security := securitycontext.DetermineEffectiveSecurityContext(w.pod, c.spec)
 	if !ptr.Deref(security.RunAsNonRoot, false) {
@@ -57,13 +59,16 @@ func (w *worker) verifyRunAsNonRoot(c *container) string {
 		}
 		return ""
 	}
-	user, _, _ := strings.Cut(w.kubelet.fleet.Behaviour.Image(c.spec.Image, w.kubelet.imageStore.platform).User, ":")
+	fleet := w.kubelet.fleet
+	image := fleet.Behaviour.Image(c.spec.Image, w.kubelet.imageStore.platform)
+	user, _, _ := strings.Cut(image.User, ":")
 	uid, err := strconv.Atoi(user)
 	switch {
 	case user == "":
-		w.kubelet.fleet.Assumed.Note("These images name a numeric user other than root, as runAsNonRoot requires", c.spec.Image)
+		fleet.Assumed.Note("These images name a numeric user other than root, as runAsNonRoot requires", c.spec.Image)
 	case err != nil:
-		return fmt.Sprintf("container has runAsNonRoot and image has non-numeric user (%s), cannot verify user is non-root", user)
+		return fmt.Sprintf(
+			"container has runAsNonRoot and image has non-numeric user (%s), cannot verify user is non-root", user)
 	case uid == 0:
 		return "container has runAsNonRoot and image will run as root"
 	}

@@ -19,101 +19,142 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// box is a running container's files and processes.
+// containerShell holds the simulated files and processes of one run of a container.
 type containerShell struct {
 	*shell.System
 	root *vfs.Node
-	// job returns what each command in it starts from.
+	// job returns the environment and the working directory that each command in the container starts with.
 	job func() shell.Job
-	// simulated is set while all that runs in it is simulated.
+	// simulated is set while the container's own command is simulated, so that all that it writes is known.
 	simulated atomic.Bool
 }
 
-// box returns that of c's run, which is made when it is first needed.
+// shellOf returns the shell of a container's latest run. The shell is made when it is first needed.
 func (w *worker) shellOf(c *container) *containerShell {
-	r, k := c.run, w.kubelet
-	if r.shell != nil {
-		return r.shell
+	if c.run.shell == nil {
+		c.run.shell = w.newShell(c)
 	}
-	security := securitycontext.DetermineEffectiveSecurityContext(w.pod, c.spec)
-	privileged, hostname := ptr.Deref(security.Privileged, false), w.hostname()
-	programs := &busybox.Toolbox{Stack: w.sandbox.stack, Resources: k.host.Usage, Host: k.host.System, HostPID: privileged && w.pod.Spec.HostPID}
-	b := &containerShell{root: vfs.NewDir(0o755), System: &shell.System{
-		Hostname: hostname, UID: int(ptr.Deref(security.RunAsUser, 0)), Lookup: programs.Lookup, Pool: k.fleet.shells,
-		OnMemoryChange: func() { w.enqueue(func() { w.enforceMemoryLimit(r) }) },
-	}}
-	w.writeRuntimeFiles(b, c)
-
-	readOnly := ptr.Deref(security.ReadOnlyRootFilesystem, false)
-	mounts := append(w.kernelMounts(privileged),
-		vfs.Mount{Path: "/dev", Node: b.root.Ensure("/dev"), Partial: func() string { return "a device" }},
-		vfs.Mount{Path: "/tmp", Node: b.root.Ensure("/tmp"), ReadOnly: readOnly, Partial: func() string {
-			if b.simulated.Load() {
-				return ""
-			}
-			return applicationFiles
-		}})
-	for _, m := range c.spec.VolumeMounts {
-		if i := slices.IndexFunc(w.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name }); i >= 0 {
-			v := w.volume(w.pod.Spec.Volumes[i])
-			below, _ := r.env.expand(m.SubPathExpr)
-			mounts = append(mounts, vfs.Mount{Path: m.MountPath, Node: v.Ensure(cmp.Or(m.SubPath, below)), ReadOnly: m.ReadOnly || v.projected, Partial: v.lacks})
-			if v.Node == k.host.Root {
-				programs.HostRoot = path.Clean(m.MountPath)
-			}
-		}
-	}
-	b.Files = vfs.New(vfs.Mount{Node: b.root, ReadOnly: readOnly, Partial: func() string { return host.ImageFile }}, mounts...)
-	b.Files.Unprivileged, b.Files.Free = b.UID != 0, k.host.FreeDisk
-
-	dir := c.spec.WorkingDir
-	b.root.Ensure(dir)
-	b.job = sync.OnceValue(func() shell.Job { return shell.Job{Env: r.env.list(hostname), StandIns: r.env.standIns, Dir: dir} })
-	r.shell = b
-	return b
+	return c.run.shell
 }
 
-// furnish gives a container the files that do not come from its image or its volumes.
-func (w *worker) writeRuntimeFiles(b *containerShell, c *container) {
-	host.PopulateRoot(b.root, b.Hostname)
+func (w *worker) newShell(c *container) *containerShell {
+	r, k, hostname := c.run, w.kubelet, w.hostname()
+	security := securitycontext.DetermineEffectiveSecurityContext(w.pod, c.spec)
+	privileged := ptr.Deref(security.Privileged, false)
+	readOnly := ptr.Deref(security.ReadOnlyRootFilesystem, false)
+	programs := &busybox.Toolbox{
+		Stack:     w.sandbox.stack,
+		Resources: k.host.Usage,
+		Host:      k.host.System,
+		HostPID:   privileged && w.pod.Spec.HostPID,
+	}
+	sh := &containerShell{root: vfs.NewDir(0o755), System: &shell.System{
+		Hostname:       hostname,
+		UID:            int(ptr.Deref(security.RunAsUser, 0)),
+		Lookup:         programs.Lookup,
+		Pool:           k.fleet.shells,
+		OnMemoryChange: func() { w.enqueue(func() { w.enforceMemoryLimit(r) }) },
+	}}
+	w.writeRuntimeFiles(sh, c)
+
+	mounts := append(w.kernelMounts(privileged),
+		vfs.Mount{Path: "/dev", Node: sh.root.Ensure("/dev"), Partial: func() string { return "a device" }},
+		vfs.Mount{Path: "/tmp", Node: sh.root.Ensure("/tmp"), ReadOnly: readOnly, Partial: sh.tmpLacks})
+	volumeMounts, hostRoot := w.volumeMounts(c)
+	mounts = append(mounts, volumeMounts...)
+	programs.HostRoot = hostRoot
+	root := vfs.Mount{Node: sh.root, ReadOnly: readOnly, Partial: func() string { return host.ImageFile }}
+	sh.Files = vfs.New(root, mounts...)
+	sh.Files.Unprivileged = sh.UID != 0
+	sh.Files.Free = k.host.FreeDisk
+
+	dir := c.spec.WorkingDir
+	sh.root.Ensure(dir)
+	sh.job = sync.OnceValue(func() shell.Job {
+		return shell.Job{Env: r.env.list(hostname), StandIns: r.env.standIns, Dir: dir}
+	})
+	return sh
+}
+
+// tmpLacks says what the real container's /tmp might hold that this one does not.
+func (sh *containerShell) tmpLacks() string {
+	if sh.simulated.Load() {
+		return ""
+	}
+	return applicationFiles
+}
+
+// volumeMounts returns the mounts of a container's volumes. If one of them is the node's root directory, hostRoot is
+// the path at which it is mounted.
+func (w *worker) volumeMounts(c *container) (mounts []vfs.Mount, hostRoot string) {
+	for _, m := range c.spec.VolumeMounts {
+		i := slices.IndexFunc(w.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name })
+		if i < 0 {
+			continue
+		}
+		v := w.volume(w.pod.Spec.Volumes[i])
+		expandedSubPath, _ := c.run.env.expand(m.SubPathExpr)
+		mounts = append(mounts, vfs.Mount{
+			Path:     m.MountPath,
+			Node:     v.Ensure(cmp.Or(m.SubPath, expandedSubPath)),
+			ReadOnly: m.ReadOnly || v.projected,
+			Partial:  v.lacks,
+		})
+		if v.Node == w.kubelet.host.Root {
+			hostRoot = path.Clean(m.MountPath)
+		}
+	}
+	return mounts, hostRoot
+}
+
+// writeRuntimeFiles gives a container the files that come from the kubelet and the runtime, such as /etc/hosts.
+func (w *worker) writeRuntimeFiles(sh *containerShell, c *container) {
+	host.PopulateRoot(sh.root, sh.Hostname)
 	resolvConf := vfs.NewFile(w.resolvConf().String(), 0o644)
 	if w.kubelet.fleet.ClusterDNS == "" {
 		resolvConf.StandingInFor("the cluster's DNS")
 	}
-	b.root.Put("/etc/resolv.conf", resolvConf)
-	b.root.Put("/etc/hosts", vfs.NewFile(w.hostsFile(), 0o644))
-	b.root.Put("/dev/shm", vfs.NewDir(0o777))
-	b.root.Put(cmp.Or(c.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault), vfs.NewFile("", 0o666))
-	output := c.run.console
-	for _, name := range []string{"/proc/1/fd/1", "/proc/1/fd/2"} {
-		b.root.Put(name, vfs.NewDevice(vfs.Device{Open: func() io.Reader { return strings.NewReader("") }, Write: func(data []byte) error {
-			_, err := output.Write(data)
+	sh.root.Put("/etc/resolv.conf", resolvConf)
+	sh.root.Put("/etc/hosts", vfs.NewFile(w.hostsFile(), 0o644))
+	sh.root.Put("/dev/shm", vfs.NewDir(0o777))
+	sh.root.Put(cmp.Or(c.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault), vfs.NewFile("", 0o666))
+
+	console := c.run.console
+	output := vfs.Device{
+		Open: func() io.Reader { return strings.NewReader("") },
+		Write: func(data []byte) error {
+			_, err := console.Write(data)
 			return err
-		}}))
+		},
 	}
+	sh.root.Put("/proc/1/fd/1", vfs.NewDevice(output))
+	sh.root.Put("/proc/1/fd/2", vfs.NewDevice(output))
 }
 
-// kernelMounts returns /proc/sys: the node's, but for the network's part and what the pod's spec sets.
+// kernelMounts returns the mounts of /proc/sys. A container sees the node's sysctls, except for those of its own
+// network namespace and those that the pod's spec sets.
 func (w *worker) kernelMounts(privileged bool) []vfs.Mount {
-	own := ptr.Deref(w.pod.Spec.SecurityContext, corev1.PodSecurityContext{}).Sysctls
-	if w.sandbox.kernel == nil {
-		w.sandbox.kernel = host.NewSysctlTree()
-		for _, s := range own {
-			w.sandbox.kernel.Put(busybox.SysctlPath(s.Name), host.NewSysctlFile(s.Value))
+	podSysctls := ptr.Deref(w.pod.Spec.SecurityContext, corev1.PodSecurityContext{}).Sysctls
+	if w.sandbox.sysctls == nil {
+		w.sandbox.sysctls = host.NewSysctlTree()
+		for _, s := range podSysctls {
+			w.sandbox.sysctls.Put(busybox.SysctlPath(s.Name), host.NewSysctlFile(s.Value))
 		}
 	}
 	mounts := []vfs.Mount{{Path: busybox.SysctlRoot, Node: w.kubelet.host.Sysctls}}
-	mount := func(below string) {
-		mounts = append(mounts, vfs.Mount{Path: path.Join(busybox.SysctlRoot, below), Node: w.sandbox.kernel.Ensure(below)})
+	mountOwn := func(name string) {
+		own := vfs.Mount{Path: path.Join(busybox.SysctlRoot, name), Node: w.sandbox.sysctls.Ensure(name)}
+		mounts = append(mounts, own)
 	}
 	if !w.pod.Spec.HostNetwork {
-		mount("net")
+		mountOwn("net")
 	}
-	for _, s := range own {
-		mount(busybox.SysctlPath(s.Name))
+	for _, s := range podSysctls {
+		mountOwn(busybox.SysctlPath(s.Name))
 	}
 	for i := range mounts {
-		mounts[i].ReadOnly, mounts[i].Partial = !privileged, func() string { return "a setting of the node's kernel" }
+		mounts[i].ReadOnly = !privileged
+		mounts[i].Partial = func() string { return "a setting of the node's kernel" }
 	}
 	return mounts
 }

@@ -10,22 +10,31 @@ import (
 	"k8s.io/utils/clock"
 )
 
-const evictionPeriod = 10 * time.Second
+const (
+	// evictionPeriod is evictionMonitoringPeriod in k8s.io/kubernetes/pkg/kubelet/kubelet.go.
+	evictionPeriod = 10 * time.Second
+	// pressureTransitionPeriod is the default of a kubelet's evictionPressureTransitionPeriod.
+	pressureTransitionPeriod = 5 * time.Minute
+)
 
-// buildEviction sets upstream's eviction manager to watch the node's memory and disk,
-// and returns its admission check.
+// buildEviction gives a process upstream's eviction manager, which watches the node's memory and disk. It returns the
+// manager's admission handler.
 func (k *kubelet) buildEviction(process *kubeletProcess) (lifecycle.PodAdmitHandler, error) {
 	thresholds, err := eviction.ParseThresholdConfig(nil, process.config.EvictionHard, nil, nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	config := eviction.Config{Thresholds: thresholds, PressureTransitionPeriod: 5 * time.Minute}
-	var check lifecycle.PodAdmitHandler
-	process.eviction, check = eviction.NewManager(&summaryProvider{kubelet: k, process: process, disk: -1}, config, k.evict, sharedDisk{}, sharedDisk{}, k.recorder, k.ref(), clock.RealClock{}, true)
-	return check, nil
+	config := eviction.Config{Thresholds: thresholds, PressureTransitionPeriod: pressureTransitionPeriod}
+	stats := &summaryProvider{kubelet: k, process: process, disk: -1}
+	const localStorageCapacityIsolation = true
+	manager, handler := eviction.NewManager(stats, config, k.evict, sharedDisk{}, sharedDisk{},
+		k.recorder, k.ref(), clock.RealClock{}, localStorageCapacityIsolation)
+	process.eviction = manager
+	return handler, nil
 }
 
-// evict is an eviction.KillPodFunc: it stops a pod on the kubelet's own account and waits for that.
+// evict is an eviction.KillPodFunc. It asks a pod's worker to stop the pod, and waits until it has.
+// It mirrors killPodNow in k8s.io/kubernetes/pkg/kubelet/pod_workers.go.
 func (k *kubelet) evict(pod *corev1.Pod, _ bool, grace *int64, setStatus func(*corev1.PodStatus)) error {
 	if w := k.worker(pod); w != nil {
 		w.requestStop(&stopRequest{grace: grace, setStatus: setStatus})
@@ -34,10 +43,14 @@ func (k *kubelet) evict(pod *corev1.Pod, _ bool, grace *int64, setStatus func(*c
 	return nil
 }
 
-// sharedDisk is one file system for everything, on which nothing can be reclaimed.
+// sharedDisk tells the eviction manager that images and containers share the node's one file system, and that nothing
+// on it can be reclaimed.
 type sharedDisk struct{}
 
-func (sharedDisk) HasDedicatedImageFs(context.Context) (bool, error)     { return false, nil }
+func (sharedDisk) HasDedicatedImageFs(context.Context) (bool, error) { return false, nil }
+
 func (sharedDisk) HasDedicatedContainerFs(context.Context) (bool, error) { return false, nil }
-func (sharedDisk) DeleteUnusedImages(context.Context) error              { return nil }
-func (sharedDisk) DeleteAllUnusedContainers(context.Context) error       { return nil }
+
+func (sharedDisk) DeleteUnusedImages(context.Context) error { return nil }
+
+func (sharedDisk) DeleteAllUnusedContainers(context.Context) error { return nil }

@@ -37,6 +37,7 @@ func TestEmptyDirOverItsLimit(t *testing.T) {
 			containers: [{name: c, image: "app:1", volumeMounts: [{name: v, mountPath: /v}]}]`)
 		c.inPod("web", "dd if=/dev/zero of=/v/big bs=1M count=2")
 		c.sleep(15 * time.Second)
-		wantEqual(c, "the message", c.pod("web").Status.Message, `Usage of EmptyDir volume "v" exceeds the limit "1Mi". `)
+		wantEqual(c, "the message", c.pod("web").Status.Message,
+			`Usage of EmptyDir volume "v" exceeds the limit "1Mi". `)
 	})
 }

@@ -1,9 +1,3 @@
-// Package kubelet simulates kubelets. Each shows through the API what a v1.37
-// kubelet on Linux with containerd would: the same statuses, events and timings.
-// No program runs: a container has its script simulated, or package behaviour says what it would have done.
-//
-// Upstream's kubelet packages are used where they touch nothing on the host.
-// No lock here is held across a sleep or an API call, so the clock stays free.
 package kubelet
 
 import (
@@ -38,45 +32,53 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// Options is what a fleet needs.
+// Options configures a Fleet.
 type Options struct {
 	// Client returns the client of a node's kubelet.
 	Client func(node string) kubernetes.Interface
 	// Informers must be started by the caller after NewFleet returns.
 	Informers informers.SharedInformerFactory
+	// Behaviour predicts what containers do.
 	Behaviour *behaviour.Model
-	Assumed   *assumed.Log
+	// Assumed collects the assumptions that the kubelets make.
+	Assumed *assumed.Log
 	// Version is the kubelets' release, such as v1.37.2.
 	Version string
-	Fabric  *network.Fabric
-	// ClusterDNS is the address that pods resolve names at, if the cluster has one.
+	// Fabric is the network that joins the nodes and their pods.
+	Fabric *network.Fabric
+	// ClusterDNS is the address of the cluster's name server. It is empty if there is none.
 	ClusterDNS string
-	// Certificate is what kubelets serve the API server with.
+	// Certificate is the kubelets' serving certificate.
 	Certificate tls.Certificate
-	// Copied is set if Secrets hold placeholders, and Lab if people will use the containers.
-	Copied, Lab bool
-	// SkipLeaseWrite is offered each renewal of a lease, and reports whether that is as good as written.
+	// Copied is set if the twin is a copy of a real cluster, so that its Secrets hold placeholders.
+	Copied bool
+	// Lab is set if people will log in to the containers and the nodes.
+	Lab bool
+	// SkipLeaseWrite is called with each renewal of a Lease. If it returns true, the renewal is not written to the API.
 	SkipLeaseWrite func(context.Context, *coordinationv1.Lease) bool
-	// RunComponent, if set, keeps a part of the control plane, such as kube-scheduler, running until ctx ends. It does not wait.
+	// RunComponent, if set, keeps a component of the control plane, such as kube-scheduler, running until ctx ends.
+	// It must not block.
 	RunComponent func(ctx context.Context, component string)
 }
 
-// NodeConfig is a node before its kubelet has registered it.
+// NodeConfig describes a node before its kubelet has registered it.
 type NodeConfig struct {
+	// Node gives the name, labels, taints, addresses and resources.
 	Node       *corev1.Node
 	StaticPods []*corev1.Pod
-	// CNIDaemonSet names the DaemonSet that has set up its network, if that is known.
+	// CNIDaemonSet names the DaemonSet that has set up the node's network, if that is known.
 	CNIDaemonSet string
-	// NetworkDelay is how long it takes to get its network.
+	// NetworkDelay is how long the node takes to get its network.
 	NetworkDelay time.Duration
 }
 
-// Fleet is all of a twin's kubelets. They share one set of watches.
+// Fleet is all of a twin's kubelets. They share one set of informers.
 type Fleet struct {
 	Options
-	events     record.EventBroadcaster
+	events record.EventBroadcaster
+	// rejections counts the pods that were rejected at the usual speed.
 	rejections atomic.Int64
-	// shells is what the scripts of all containers and nodes share.
+	// shells holds the limits that the scripts of all containers and nodes share.
 	shells *shell.Pool
 
 	nodes      corelisters.NodeLister
@@ -89,12 +91,13 @@ type Fleet struct {
 	drivers    storagelisters.CSIDriverLister
 	jobs       kube.Jobs
 
-	mu             sync.Mutex
-	kubelets       map[string]*kubelet
+	mu       sync.Mutex
+	kubelets map[string]*kubelet
+	// slowRejections has the owners that were passed to SlowRejections.
 	slowRejections map[types.UID]bool
-	// disks has what each claim holds.
+	// claimFiles has the files of each PersistentVolumeClaim, by its UID.
 	claimFiles map[types.UID]*vfs.Node
-	// outgrown has the workloads whose scripts have passed a limit on memory, since TakeOverMemoryBudget was last called.
+	// overMemoryBudget has, by workload, the pods that TakeOverMemoryBudget will return.
 	overMemoryBudget map[kube.Ref]*corev1.Pod
 }
 
@@ -128,17 +131,20 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 	return f, errors.Join(err, claimsErr)
 }
 
-func (f *Fleet) dispatchPod(pod *corev1.Pod, how watch.EventType) {
-	switch k := f.kubelet(pod.Spec.NodeName); {
-	case k == nil:
-	case how == watch.Deleted:
+// dispatchPod passes an event of the pod informer to the kubelet of the pod's node, if there is one.
+func (f *Fleet) dispatchPod(pod *corev1.Pod, event watch.EventType) {
+	k := f.kubelet(pod.Spec.NodeName)
+	if k == nil {
+		return
+	}
+	if event == watch.Deleted {
 		k.podRemoved(pod)
-	default:
+	} else {
 		k.podChanged(pod)
 	}
 }
 
-// kubelet returns nil for a node that has none.
+// kubelet returns the kubelet of a node, or nil if the node has none.
 func (f *Fleet) kubelet(node string) *kubelet {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -151,23 +157,27 @@ func (f *Fleet) allKubelets() []*kubelet {
 	return slices.Collect(maps.Values(f.kubelets))
 }
 
-// journal copies a kubelet's warning into its node's journal.
-func (f *Fleet) logWarning(e *corev1.Event) {
-	if k := f.kubelet(e.Source.Host); k != nil && e.Type == corev1.EventTypeWarning {
-		about := e.InvolvedObject
-		k.logf("%q %s=%q err=%q", e.Reason, strings.ToLower(about.Kind), path.Join(about.Namespace, about.Name), e.Message)
+// logWarning copies a kubelet's warning event into its node's journal.
+func (f *Fleet) logWarning(event *corev1.Event) {
+	k := f.kubelet(event.Source.Host)
+	if k == nil || event.Type != corev1.EventTypeWarning {
+		return
 	}
+	object := event.InvolvedObject
+	name := path.Join(object.Namespace, object.Name)
+	k.logf("%q %s=%q err=%q", event.Reason, strings.ToLower(object.Kind), name, event.Message)
 }
 
-// Register starts a kubelet on a new machine, which has the name, labels, taints, addresses and resources of its Node.
-func (f *Fleet) Register(ctx context.Context, m NodeConfig) error {
-	node := m.Node.DeepCopy()
+// Register boots a new node. Its kubelet creates the Node in the API.
+func (f *Fleet) Register(ctx context.Context, config NodeConfig) error {
+	node := config.Node.DeepCopy()
 	SetNodeDefaults(node)
-	k := f.newKubelet(ctx, node, m.CNIDaemonSet)
-	if k.networkReadyAt = time.Now().Add(m.NetworkDelay); m.NetworkDelay > 0 {
-		time.AfterFunc(m.NetworkDelay, k.statusStale.raise)
+	k := f.newKubelet(ctx, node, config.CNIDaemonSet)
+	k.networkReadyAt = time.Now().Add(config.NetworkDelay)
+	if config.NetworkDelay > 0 {
+		time.AfterFunc(config.NetworkDelay, k.statusStale.raise)
 	}
-	for _, pod := range m.StaticPods {
+	for _, pod := range config.StaticPods {
 		k.writeManifest(pod)
 	}
 	f.addKubelet(k)
@@ -180,15 +190,15 @@ func (f *Fleet) addKubelet(k *kubelet) {
 	f.kubelets[k.name] = k
 }
 
-// SlowRejections makes kubelets slow to reject the pods of owner. A storm that has been
-// seen for what it is would otherwise cost most of a rehearsal's real time.
+// SlowRejections makes kubelets slow to reject the pods of owner. It is for a controller that is already known to
+// replace rejected pods without end, which would otherwise cost most of a rehearsal's real time.
 func (f *Fleet) SlowRejections(owner types.UID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.slowRejections[owner] = true
 }
 
-// ResetRejections takes back every SlowRejections.
+// ResetRejections undoes every call of SlowRejections.
 func (f *Fleet) ResetRejections() {
 	f.mu.Lock()
 	defer f.mu.Unlock()

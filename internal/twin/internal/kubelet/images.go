@@ -27,26 +27,40 @@ import (
 )
 
 const (
+	// pullTime is how long a pull takes, and registryLookup how long it takes if it downloads nothing.
 	pullTime       = 1200 * time.Millisecond
-	registryLookup = 300 * time.Millisecond // a pull that downloads nothing
-	imageSize      = 50 << 20
+	registryLookup = 300 * time.Millisecond
+	// imageSize is the size in bytes of every image that is pulled.
+	imageSize = 50 << 20
+	// imagesReported is the default of a kubelet's nodeStatusMaxImages.
 	imagesReported = 50
 )
 
-// imageStore is the runtime's images, under upstream's image manager.
+// imageStore holds the images of a node's runtime. It is the image service of upstream's image manager.
 type imageStore struct {
-	kubecontainer.ImageService // the manager calls only the methods below
+	// ImageService is nil. The manager in k8s.io/kubernetes/pkg/kubelet/images/image_manager.go calls only the methods
+	// that imageStore has itself.
+	kubecontainer.ImageService
 
 	behaviour *behaviour.Model
-	platform  string
-	mu        sync.Mutex
-	present   map[string]bool
-	listed    []corev1.ContainerImage
+	// platform is the node's, such as linux/amd64.
+	platform string
+
+	mu sync.Mutex
+	// present has the qualified names of the images on the node.
+	present map[string]bool
+	// listed has the images that the Node's status shows.
+	listed []corev1.ContainerImage
 }
 
 func newImageStore(model *behaviour.Model, node *corev1.Node) *imageStore {
 	info := node.Status.NodeInfo
-	s := &imageStore{behaviour: model, present: map[string]bool{}, listed: node.Status.Images, platform: info.OperatingSystem + "/" + info.Architecture}
+	s := &imageStore{
+		behaviour: model,
+		platform:  info.OperatingSystem + "/" + info.Architecture,
+		present:   map[string]bool{},
+		listed:    node.Status.Images,
+	}
 	for _, image := range s.listed {
 		for _, name := range image.Names {
 			s.present[name] = true
@@ -55,29 +69,33 @@ func newImageStore(model *behaviour.Model, node *corev1.Node) *imageStore {
 	return s
 }
 
-// keep notes an image that a copied pod has run. A node lists only its largest.
+// keep records that an image is on the node because a copied pod has run it. A Node lists only its largest images.
 func (s *imageStore) keep(image string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.present[kube.QualifiedImage(image)] = true
 }
 
-// manager pulls one image at a time. Upstream's serial mode would do the same
-// with a goroutine that cannot be stopped.
+// manager returns an image manager that pulls one image at a time. It is a parallel one with a limit of one, because
+// the serial puller in k8s.io/kubernetes/pkg/kubelet/images/puller.go starts a goroutine that cannot be stopped.
 func (s *imageStore) manager(recorder record.EventRecorder) images.ImageManager {
-	return images.NewImageManager(recorder, &credentialprovider.BasicDockerKeyring{}, s, &pullmanager.NoopImagePullManager{},
-		flowcontrol.NewBackOff(initialBackOff, maxBackOff), false, new(int32(1)), 0, 0, noopPullTimeRecorder{})
+	const serialized, qps, burst = false, 0, 0
+	maxParallelPulls := new(int32(1))
+	backOff := flowcontrol.NewBackOff(initialBackOff, maxBackOff)
+	return images.NewImageManager(recorder, &credentialprovider.BasicDockerKeyring{}, s,
+		&pullmanager.NoopImagePullManager{}, backOff, serialized, maxParallelPulls, qps, burst, noopPullTimeRecorder{})
 }
 
-// asWritten is the context key for an image's name as the pod gives it, which
-// is what assumptions match. The manager passes on only a completed name.
+// imageAsWrittenKey is the context key for an image's name as the pod's spec has it, which is the name that assumptions
+// match. The manager passes on only the name with its default tag added.
 type imageAsWrittenKey struct{}
 
-// ensureImage returns the ID of c's image once it is on the node.
+// ensureImage pulls a container's image if need be, and returns its ID. If that fails it returns the container's state.
 func (w *worker) ensureImage(ctx context.Context, c *container) (string, *corev1.ContainerStateWaiting) {
+	ctx = context.WithValue(ctx, imageAsWrittenKey{}, c.spec.Image)
 	sandbox := &runtimeapi.PodSandboxConfig{Metadata: &runtimeapi.PodSandboxMetadata{}}
-	id, message, err := w.kubelet.imageManager.EnsureImageExists(context.WithValue(ctx, imageAsWrittenKey{}, c.spec.Image),
-		w.ref(c), w.pod, c.spec.Image, nil, sandbox, "", c.spec.ImagePullPolicy)
+	id, message, err := w.kubelet.imageManager.EnsureImageExists(
+		ctx, w.ref(c), w.pod, c.spec.Image, nil, sandbox, "", c.spec.ImagePullPolicy)
 	if err == nil {
 		return id, nil
 	}
@@ -86,6 +104,8 @@ func (w *worker) ensureImage(ctx context.Context, c *container) (string, *corev1
 	return "", &corev1.ContainerStateWaiting{Reason: err.Error(), Message: message}
 }
 
+// noteMissingPullSecrets records a warning if any of the pod's imagePullSecrets does not exist.
+// The event is the one in k8s.io/kubernetes/pkg/kubelet/kubelet.go.
 func (w *worker) noteMissingPullSecrets() {
 	var missing []string
 	for _, ref := range w.pod.Spec.ImagePullSecrets {
@@ -94,11 +114,13 @@ func (w *worker) noteMissingPullSecrets() {
 		}
 	}
 	if len(missing) > 0 {
-		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, "FailedToRetrieveImagePullSecret",
-			"Unable to retrieve some image pull secrets (%s); attempting to pull the image may not succeed.", strings.Join(missing, ", "))
+		w.warn("FailedToRetrieveImagePullSecret",
+			"Unable to retrieve some image pull secrets (%s); attempting to pull the image may not succeed.",
+			strings.Join(missing, ", "))
 	}
 }
 
+// GetImageRef returns the ID of an image, or "" if the image is not on the node.
 func (s *imageStore) GetImageRef(_ context.Context, image kubecontainer.ImageSpec) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,15 +130,22 @@ func (s *imageStore) GetImageRef(_ context.Context, image kubecontainer.ImageSpe
 	return "", nil
 }
 
-func (s *imageStore) PullImage(ctx context.Context, image kubecontainer.ImageSpec, _ []credentialprovider.TrackedAuthConfig, _ *runtimeapi.PodSandboxConfig) (string, *credentialprovider.TrackedAuthConfig, error) {
+// PullImage takes the time of a pull, and fails in containerd's words if the image does not exist for the node.
+func (s *imageStore) PullImage(
+	ctx context.Context, image kubecontainer.ImageSpec,
+	_ []credentialprovider.TrackedAuthConfig, _ *runtimeapi.PodSandboxConfig,
+) (string, *credentialprovider.TrackedAuthConfig, error) {
 	name := kube.QualifiedImage(image.Image)
-	written, _ := ctx.Value(imageAsWrittenKey{}).(string)
+	asWritten, _ := ctx.Value(imageAsWrittenKey{}).(string)
 	sleep(ctx, registryLookup)
-	switch known := s.behaviour.Image(written, s.platform); {
+	known := s.behaviour.Image(asWritten, s.platform)
+	switch {
 	case known.NoSuchPlatform:
-		return "", nil, status.Errorf(codes.NotFound, "failed to pull and unpack image %q: no match for platform in manifest: not found", name)
+		return "", nil, status.Errorf(codes.NotFound,
+			"failed to pull and unpack image %q: no match for platform in manifest: not found", name)
 	case known.Missing:
-		return "", nil, status.Errorf(codes.NotFound, "failed to pull and unpack image %q: failed to resolve reference %q: %s: not found", name, name, name)
+		return "", nil, status.Errorf(codes.NotFound,
+			"failed to pull and unpack image %q: failed to resolve reference %q: %s: not found", name, name, name)
 	}
 	if id, _ := s.GetImageRef(ctx, image); id != "" {
 		return id, nil, nil
@@ -135,6 +164,7 @@ func (s *imageStore) GetImageSize(context.Context, kubecontainer.ImageSpec) (uin
 	return imageSize, nil
 }
 
+// list returns the images for the Node's status. The caller must not change them.
 func (s *imageStore) list() []corev1.ContainerImage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -145,5 +175,6 @@ func imageID(name string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256
 
 type noopPullTimeRecorder struct{}
 
-func (noopPullTimeRecorder) RecordImageStartedPulling(types.UID)  {}
+func (noopPullTimeRecorder) RecordImageStartedPulling(types.UID) {}
+
 func (noopPullTimeRecorder) RecordImageFinishedPulling(types.UID) {}

@@ -11,38 +11,47 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// Where kubeadm keeps a kubelet's files.
+// These are the paths at which kubeadm keeps a kubelet's files.
 const (
 	configFile      = "/var/lib/kubelet/config.yaml"
 	credentialsFile = "/etc/kubernetes/kubelet.conf"
 	manifestsDir    = "/etc/kubernetes/manifests"
 )
 
-// writeSettings gives the machine a kubelet's configuration, with only the fields that are simulated and are not at their defaults.
+// writeConfigFiles writes the kubelet's configuration and credentials on its node. The configuration has only the
+// fields that are simulated and are not at their defaults.
 func (k *kubelet) writeConfigFiles() {
-	k.initialConfig = &kubeletconfig.KubeletConfiguration{ClusterDomain: "cluster.local", ClusterDNS: strings.Fields(k.fleet.ClusterDNS)}
+	k.initialConfig = &kubeletconfig.KubeletConfiguration{
+		ClusterDomain: "cluster.local",
+		ClusterDNS:    strings.Fields(k.fleet.ClusterDNS),
+	}
 	text := fmt.Sprintf("apiVersion: %s\nkind: KubeletConfiguration\nclusterDomain: %s\nstaticPodPath: %s\n",
 		kubeletconfig.SchemeGroupVersion, k.initialConfig.ClusterDomain, manifestsDir)
-	list := func(field string, items []string) {
-		if listed, _ := yaml.Marshal(items); len(items) > 0 { // strings always can be
-			text += field + ":\n" + string(listed)
-		}
-	}
-	list("clusterDNS", k.initialConfig.ClusterDNS)
-	list("allowedUnsafeSysctls", k.fleet.Behaviour.AllowedUnsafeSysctls(k.name))
+	text += yamlList("clusterDNS", k.initialConfig.ClusterDNS)
+	text += yamlList("allowedUnsafeSysctls", k.fleet.Behaviour.AllowedUnsafeSysctls(k.name))
 	k.host.Root.Put(configFile, vfs.NewFile(text, 0o644))
 	k.host.Root.Put(credentialsFile, vfs.NewFile("# This stands in for the kubelet's credentials.\n", 0o600))
 	k.host.Root.Ensure(manifestsDir)
 }
 
-// readSettings fails where a kubelet would exit. Like that, it only warns of a field that it does not know.
+// yamlList returns a field that holds a list, as YAML. It returns "" for an empty list.
+func yamlList(field string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	list, _ := yaml.Marshal(items) // marshalling strings cannot fail
+	return field + ":\n" + string(list)
+}
+
+// readConfig reads the kubelet's configuration from its node. It returns an error where a real kubelet would exit, and
+// only logs a field that it does not know. It mirrors loadConfigFile in k8s.io/kubernetes/cmd/kubelet/app/server.go.
 func (k *kubelet) readConfig() (*kubeletconfig.KubeletConfiguration, error) {
 	files, config := k.host.System.Files, &kubeletconfig.KubeletConfiguration{}
 	text, err := files.ReadFile(configFile)
 	if err == nil {
 		err = decodeYAML(text, config)
 	}
-	if want := kubeletconfig.SchemeGroupVersion.WithKind("KubeletConfiguration"); err == nil && config.GroupVersionKind() != want {
+	if err == nil && config.GroupVersionKind() != kubeletconfig.SchemeGroupVersion.WithKind("KubeletConfiguration") {
 		err = fmt.Errorf("no kind %q is registered for version %q", config.Kind, config.APIVersion)
 	}
 	if err != nil {
@@ -54,13 +63,19 @@ func (k *kubelet) readConfig() (*kubeletconfig.KubeletConfiguration, error) {
 	if _, err := files.Stat(credentialsFile); err != nil {
 		return nil, fmt.Errorf("failed to run Kubelet: unable to load kubeconfig: stat %s: %w", credentialsFile, err)
 	}
-	if config.EvictionHard == nil { // upstream's own default depends on the system that it was built for
-		config.EvictionHard = map[string]string{"memory.available": "100Mi", "nodefs.available": "10%", "imagefs.available": "15%"}
+	if config.EvictionHard == nil {
+		// These are the defaults for memory and disk space in k8s.io/kubernetes/pkg/kubelet/eviction/defaults_linux.go.
+		// Upstream's variable has them only in a build for Linux.
+		config.EvictionHard = map[string]string{
+			"memory.available":  "100Mi",
+			"nodefs.available":  "10%",
+			"imagefs.available": "15%",
+		}
 	}
 	return config, nil
 }
 
-// decodeYAML reads a file that a script or a user may have written on the node.
+// decodeYAML decodes a file that a script or a user may have written on the node, and that is therefore not trusted.
 func decodeYAML(text string, into any) error {
 	if err := manifest.CheckAliases([]byte(text)); err != nil {
 		return err

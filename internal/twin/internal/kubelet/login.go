@@ -14,7 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// Host returns a node's, or says why it has none.
+// Host returns the simulated machine of a node, or an error that says why the node has none.
 func (f *Fleet) Host(node string) (*host.Machine, error) {
 	if k := f.kubelet(node); k != nil {
 		return k.host, nil
@@ -30,7 +30,7 @@ func (f *Fleet) Host(node string) (*host.Machine, error) {
 	return nil, fmt.Errorf("there is no node %q; the lab has %s", node, textfmt.Some(names, 8))
 }
 
-// login returns the session of a script on a node. Without one the shell reads its input.
+// login returns a session that runs a script on a node. With no script, the shell reads commands from its input.
 func (f *Fleet) login(node, script string) (session, error) {
 	machine, err := f.Host(node)
 	if err != nil {
@@ -39,7 +39,8 @@ func (f *Fleet) login(node, script string) (session, error) {
 	boot := machine.Boot()
 	if machine.IsOff() {
 		return nil, fmt.Errorf("node %[1]s is switched off; start it with: kubedry lab power on %[1]s", node)
-	} else if boot.Context.Err() != nil {
+	}
+	if boot.Context.Err() != nil {
 		return nil, fmt.Errorf("node %s is rebooting, which takes a minute; skip that with: kubedry lab warp 1m", node)
 	}
 	job := shell.Job{Args: []string{"sh"}, Env: host.DefaultEnv(node), Dir: "/root"}
@@ -49,48 +50,64 @@ func (f *Fleet) login(node, script string) (session, error) {
 	return newSession(boot.Context, machine.System, job), nil
 }
 
-// Login serves exec, as the kubelet's route does, with a script for a node's own shell.
+// Login runs a script in a node's own shell, for a client that speaks the protocol of kubectl exec. If the script is
+// empty, the shell reads commands from the client.
 func (f *Fleet) Login(w http.ResponseWriter, r *http.Request, node, script string) {
-	if s, err := f.login(node, script); err != nil {
+	s, err := f.login(node, script)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusNotFound)
-	} else {
-		s.serve(w, r)
+		return
 	}
+	s.serve(w, r)
 }
 
-// RunOnNode returns a script's output and exit status.
+// RunOnNode runs a script in a node's own shell, and returns its output and its exit status.
 func (f *Fleet) RunOnNode(node, script string) (output string, status int, err error) {
 	s, err := f.login(node, script)
-	if err == nil {
-		output, status = s.collect()
+	if err != nil {
+		return "", 0, err
 	}
-	return output, status, err
+	output, status = s.collect()
+	return output, status, nil
 }
 
-// RunInPod is RunOnNode for a pod's first container.
+// runInPodTimeout is how long RunInPod waits for the pod's worker to find the container running.
+const runInPodTimeout = 5 * time.Second
+
+// RunInPod runs a script in a pod's first container, and returns its output and its exit status.
 func (f *Fleet) RunInPod(pod *corev1.Pod, script string) (output string, status int, err error) {
 	sessions := make(chan session, 1)
-	if k := f.kubelet(pod.Spec.NodeName); k != nil {
-		if w := k.worker(pod); w != nil {
-			w.enqueue(func() {
-				if i := slices.IndexFunc(w.containers, func(c *container) bool { return c.role == appRole }); w.containers[i].running() {
-					b := w.shellOf(w.containers[i])
-					job := b.job()
-					job.Args = []string{"sh", "-c", script}
-					sessions <- newSession(w.containers[i].run.ctx, b.System, job)
-				}
-			})
-		}
+	if w := f.worker(pod); w != nil {
+		w.enqueue(func() {
+			first := slices.IndexFunc(w.containers, func(c *container) bool { return c.role == appRole })
+			c := w.containers[first]
+			if !c.running() {
+				return
+			}
+			sh := w.shellOf(c)
+			job := sh.job()
+			job.Args = []string{"sh", "-c", script}
+			sessions <- newSession(c.run.ctx, sh.System, job)
+		})
 	}
 	select {
 	case s := <-sessions:
 		output, status = s.collect()
 		return output, status, nil
-	case <-time.After(5 * time.Second):
+	case <-time.After(runInPodTimeout):
 		return "", 0, errors.New("its container is not running")
 	}
 }
 
+// worker returns the worker of a pod, or nil if no kubelet has the pod.
+func (f *Fleet) worker(pod *corev1.Pod) *worker {
+	if k := f.kubelet(pod.Spec.NodeName); k != nil {
+		return k.worker(pod)
+	}
+	return nil
+}
+
+// collect runs the session with no input, and returns its output and its exit status.
 func (s session) collect() (output string, status int) {
 	log := &host.Log{}
 	status = s(streams{out: log, err: log})

@@ -1,7 +1,7 @@
 package kubelet
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -21,11 +21,14 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/host"
 )
 
+// timestampLayout is that of kubectl logs --timestamps.
 const timestampLayout = "2006-01-02T15:04:05.000000000Z07:00"
 
+// serveLogs serves kubectl logs. It mirrors getContainerLogs in k8s.io/kubernetes/pkg/kubelet/server/server.go.
 func serveLogs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, consoles []*console) {
 	var options corev1.PodLogOptions
-	if err := legacyscheme.ParameterCodec.DecodeParameters(r.URL.Query(), corev1.SchemeGroupVersion, &options); err != nil {
+	err := legacyscheme.ParameterCodec.DecodeParameters(r.URL.Query(), corev1.SchemeGroupVersion, &options)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -39,19 +42,30 @@ func serveLogs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, consoles
 		fmt.Fprintf(w, "unable to retrieve container logs for %s\n", id)
 		return
 	}
-	since, room := ptr.Deref(options.SinceTime, metav1.Time{}).Time, ptr.Deref(options.LimitBytes, math.MaxInt64)
+	w.Header().Set("Content-Type", "text/plain")
+	_ = writeLog(r.Context(), w, consoles[i].log, options) // however the log ends, the response ends with it
+}
+
+// writeLog writes the part of a log that options ask for.
+func writeLog(ctx context.Context, w http.ResponseWriter, log *host.Log, options corev1.PodLogOptions) error {
+	since := ptr.Deref(options.SinceTime, metav1.Time{}).Time
 	if options.SinceSeconds != nil {
 		since = time.Now().Add(-time.Duration(*options.SinceSeconds) * time.Second)
 	}
-	reading := host.ReadOptions{Tail: int(ptr.Deref(options.TailLines, -1)), Follow: options.Follow, Filter: func(l host.Line) bool { return !l.At.Before(since) }}
-	w.Header().Set("Content-Type", "text/plain")
-	_ = consoles[i].log.Read(r.Context(), reading, func(lines []host.Line) error { // however it ends, so does the response
+	readOptions := host.ReadOptions{
+		Tail:   int(ptr.Deref(options.TailLines, -1)),
+		Follow: options.Follow,
+		Filter: func(line host.Line) bool { return !line.At.Before(since) },
+	}
+	bytesLeft := ptr.Deref(options.LimitBytes, math.MaxInt64)
+	return log.Read(ctx, readOptions, func(lines []host.Line) error {
 		for _, line := range lines {
 			if options.Timestamps {
 				line.Text = line.At.Format(timestampLayout) + " " + line.Text
 			}
-			n, _ := io.WriteString(w, line.Text[:min(room, int64(len(line.Text)))])
-			if room -= int64(n); room == 0 {
+			n, _ := io.WriteString(w, line.Text[:min(bytesLeft, int64(len(line.Text)))]) // Flush reports a failure
+			bytesLeft -= int64(n)
+			if bytesLeft == 0 {
 				return io.EOF
 			}
 		}
@@ -59,9 +73,11 @@ func serveLogs(w http.ResponseWriter, r *http.Request, pod *corev1.Pod, consoles
 	})
 }
 
-// loggedRun returns the ID of the run whose log is meant, or the kubelet's reason why there is none.
+// logContainerID returns the ID of the run whose log is asked for, or the kubelet's reason why there is none.
+// It mirrors validateContainerLogStatus in k8s.io/kubernetes/pkg/kubelet/kubelet_pods.go.
 func logContainerID(pod *corev1.Pod, name string, previous bool) (string, error) {
-	status, found := podutil.GetContainerStatus(append(kube.ContainerStatuses(pod), pod.Status.EphemeralContainerStatuses...), name)
+	statuses := slices.Concat(kube.ContainerStatuses(pod), pod.Status.EphemeralContainerStatuses)
+	status, found := podutil.GetContainerStatus(statuses, name)
 	last := status.LastTerminationState.Terminated
 	switch {
 	case !found:
@@ -74,7 +90,11 @@ func logContainerID(pod *corev1.Pod, name string, previous bool) (string, error)
 		return status.ContainerID, nil
 	}
 	reason := status.State.Waiting.Reason
-	return "", fmt.Errorf("container %q in pod %q is waiting to start: %s", name, pod.Name, cmp.Or(map[string]string{
-		images.ErrImagePull.Error(): "image can't be pulled", images.ErrImagePullBackOff.Error(): "trying and failing to pull image",
-	}[reason], reason))
+	switch reason {
+	case images.ErrImagePull.Error():
+		reason = "image can't be pulled"
+	case images.ErrImagePullBackOff.Error():
+		reason = "trying and failing to pull image"
+	}
+	return "", fmt.Errorf("container %q in pod %q is waiting to start: %s", name, pod.Name, reason)
 }

@@ -13,7 +13,7 @@ import (
 
 func isMirror(pod *corev1.Pod) bool { return kubetypes.IsMirrorPod(pod) }
 
-// podKey identifies a pod on its node. A static pod outlives its mirrors.
+// podKey identifies a pod on its node. A static pod outlives its mirror pods, so it is known by its name.
 func podKey(pod *corev1.Pod) types.UID {
 	if isMirror(pod) {
 		return types.UID(pod.Namespace + "/" + pod.Name)
@@ -21,19 +21,32 @@ func podKey(pod *corev1.Pod) types.UID {
 	return pod.UID
 }
 
-// staticPod returns the mirror pod for a manifest on this node.
-func (k *kubelet) staticPod(manifest *corev1.Pod, hash string) *corev1.Pod {
+// mirrorPod returns the mirror pod of a manifest on this node.
+// It mirrors applyDefaults in k8s.io/kubernetes/pkg/kubelet/config/common.go.
+func (k *kubelet) mirrorPod(manifest *corev1.Pod, hash string) *corev1.Pod {
 	pod := manifest.DeepCopy()
-	pod.Name, pod.Namespace = pod.Name+"-"+k.name, cmp.Or(pod.Namespace, metav1.NamespaceDefault)
+	pod.Name += "-" + k.name
+	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	pod.Spec.NodeName = k.name
-	pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
+	pod.Spec.Tolerations = append(pod.Spec.Tolerations,
+		corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigSourceAnnotationKey, kubetypes.FileSource)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigHashAnnotationKey, hash)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubetypes.ConfigMirrorAnnotationKey, hash)
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: k.name, UID: k.node().UID, Controller: new(true)}}
+	pod.OwnerReferences = k.mirrorOwners()
 	return pod
 }
 
+// mirrorOwners returns the owner references of a mirror pod, which CreateMirrorPod points at the Node in
+// k8s.io/kubernetes/pkg/kubelet/pod/mirror_client.go.
+func (k *kubelet) mirrorOwners() []metav1.OwnerReference {
+	owner := metav1.OwnerReference{
+		APIVersion: "v1", Kind: "Node", Name: k.name, UID: k.node().UID, Controller: new(true),
+	}
+	return []metav1.OwnerReference{owner}
+}
+
+// createMirror creates a mirror pod with the metadata and the spec of another.
 func (k *kubelet) createMirror(ctx context.Context, like *corev1.Pod) (*corev1.Pod, error) {
 	return k.client.CoreV1().Pods(like.Namespace).Create(ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -43,11 +56,14 @@ func (k *kubelet) createMirror(ctx context.Context, like *corev1.Pod) (*corev1.P
 	}, metav1.CreateOptions{})
 }
 
-// replaceMirror answers the deletion of a mirror pod with a new one, for as
-// long as the Node exists. The containers are not touched.
+// replaceMirror answers the deletion of a mirror pod with a new one, for as long as the Node exists. The containers are
+// not touched. It follows tryReconcileMirrorPods in k8s.io/kubernetes/pkg/kubelet/kubelet.go.
 func (w *worker) replaceMirror(ctx context.Context) {
 	k := w.kubelet
-	if _, err := k.fleet.nodes.Get(k.name); err != nil || !w.deleteFromAPI(ctx) {
+	if _, err := k.fleet.nodes.Get(k.name); err != nil {
+		return
+	}
+	if deleted := w.deleteFromAPI(ctx); !deleted {
 		return
 	}
 	pod, err := k.createMirror(ctx, w.pod)

@@ -22,13 +22,15 @@ import (
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 )
 
+// These are the defaults of a kubelet's nodeStatusUpdateFrequency, nodeStatusReportFrequency and port.
 const (
 	statusPeriod       = 10 * time.Second
 	statusReportPeriod = 5 * time.Minute
 	kubeletPort        = 10250
 )
 
-// SetNodeDefaults gives a Node whatever it lacks of what every kubelet reports.
+// SetNodeDefaults fills in whatever a Node lacks of the labels, annotations and resources that every kubelet reports.
+// It mirrors initialNode in k8s.io/kubernetes/pkg/kubelet/kubelet_node_status.go.
 func SetNodeDefaults(node *corev1.Node) {
 	info := &node.Status.NodeInfo
 	info.OperatingSystem = cmp.Or(info.OperatingSystem, node.Labels[corev1.LabelOSStable], "linux")
@@ -37,35 +39,43 @@ func SetNodeDefaults(node *corev1.Node) {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/os", info.OperatingSystem)
 		metav1.SetMetaDataLabel(&node.ObjectMeta, "beta.kubernetes.io/arch", info.Architecture)
 	}
-	node.Labels = labels.Merge(labels.Set{
-		corev1.LabelHostname: node.Name, corev1.LabelOSStable: info.OperatingSystem, corev1.LabelArchStable: info.Architecture,
-	}, node.Labels)
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, volumeutil.ControllerManagedAttachAnnotation, "true")
-	usual := corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("16Gi"), corev1.ResourcePods: resource.MustParse("110"),
+	defaultLabels := labels.Set{
+		corev1.LabelHostname:   node.Name,
+		corev1.LabelOSStable:   info.OperatingSystem,
+		corev1.LabelArchStable: info.Architecture,
 	}
-	for name, amount := range usual {
-		has, hasCapacity := node.Status.Capacity[name]
-		free, hasAllocatable := node.Status.Allocatable[name]
-		switch {
-		case hasCapacity:
-			amount = has
-		case hasAllocatable:
-			amount = free
-		}
-		if !hasCapacity {
-			node.Status.Capacity = quota.Add(node.Status.Capacity, corev1.ResourceList{name: amount})
-		}
-		if !hasAllocatable {
-			node.Status.Allocatable = quota.Add(node.Status.Allocatable, corev1.ResourceList{name: amount})
-		}
+	node.Labels = labels.Merge(defaultLabels, node.Labels)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, volumeutil.ControllerManagedAttachAnnotation, "true")
+	setResourceDefault(&node.Status, corev1.ResourceCPU, resource.MustParse("4"))
+	setResourceDefault(&node.Status, corev1.ResourceMemory, resource.MustParse("16Gi"))
+	setResourceDefault(&node.Status, corev1.ResourcePods, resource.MustParse("110"))
+}
+
+// setResourceDefault gives a resource both a capacity and an allocatable amount. One that is missing is taken from the
+// other. If both are missing, they are amount.
+func setResourceDefault(status *corev1.NodeStatus, name corev1.ResourceName, amount resource.Quantity) {
+	capacity, hasCapacity := status.Capacity[name]
+	allocatable, hasAllocatable := status.Allocatable[name]
+	switch {
+	case hasCapacity:
+		amount = capacity
+	case hasAllocatable:
+		amount = allocatable
+	}
+	if !hasCapacity {
+		status.Capacity = quota.Add(status.Capacity, corev1.ResourceList{name: amount})
+	}
+	if !hasAllocatable {
+		status.Allocatable = quota.Add(status.Allocatable, corev1.ResourceList{name: amount})
 	}
 }
 
-// register makes the Node, unless it is there.
+// register creates the Node, unless the kubelet is restarting and finds it in the API.
+// It mirrors registerWithAPIServer in k8s.io/kubernetes/pkg/kubelet/kubelet_node_status.go.
 func (k *kubelet) register(process *kubeletProcess) error {
 	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.StartingKubelet, "Starting kubelet.")
-	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.SuccessfulNodeAllocatableEnforcement, "Updated Node Allocatable limit across pods")
+	k.recorder.Event(k.ref(), corev1.EventTypeNormal, events.SuccessfulNodeAllocatableEnforcement,
+		"Updated Node Allocatable limit across pods")
 	if _, err := k.fleet.nodes.Get(k.name); err == nil && k.process() != nil {
 		return nil
 	}
@@ -75,42 +85,39 @@ func (k *kubelet) register(process *kubeletProcess) error {
 	node.Status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
 	node.Status.DeclaredFeatures = k.declaredFeatures()
 	k.setStatus(process, node)
-	_, err := k.client.CoreV1().Nodes().Create(process.ctx, node, metav1.CreateOptions{})
-	if err == nil {
-		k.logf(`"Successfully registered node" node=%q`, k.name)
+	if _, err := k.client.CoreV1().Nodes().Create(process.ctx, node, metav1.CreateOptions{}); err != nil {
+		return err
 	}
-	return err
+	k.logf(`"Successfully registered node" node=%q`, k.name)
+	return nil
 }
 
-// reportStatus patches the Node when something changed, and every five minutes
-// unless its heartbeats are being spared. A kubelet registers as it starts, so until the next start a deleted Node stays deleted.
+// reportStatus keeps the Node's status up to date until the process ends. It patches the Node when something has
+// changed. It also does so every statusReportPeriod, unless even the writes of its Lease are being skipped.
+// A kubelet registers only as it starts, so a deleted Node stays deleted until the next start.
+//
+// It mirrors tryUpdateNodeStatus in k8s.io/kubernetes/pkg/kubelet/kubelet_node_status.go.
 func (k *kubelet) reportStatus(process *kubeletProcess) {
 	ctx, reported, unschedulable := process.ctx, time.Now(), k.node().Spec.Unschedulable
-	for k.statusStale.wait(ctx, time.Now().Add(statusPeriod)) && sleep(ctx, noticeDelay) {
+	for k.statusStale.wait(ctx, time.Now().Add(statusPeriod)) {
+		if !sleep(ctx, noticeDelay) {
+			return
+		}
 		old, err := k.fleet.nodes.Get(k.name)
 		if err != nil {
 			k.logf(`"Error getting the current node from lister" err=%q`, err)
 			continue
 		}
-		for _, problem := range []error{k.runtimeError(), k.networkError()} {
-			if problem != nil {
-				k.logf(`"Container runtime not ready" err=%q`, problem)
-				for _, w := range k.allWorkers() {
-					w.wake.raise() // it may be resting
-				}
-			}
-		}
+		k.checkRuntime()
 		if old.Spec.Unschedulable != unschedulable {
-			if unschedulable = old.Spec.Unschedulable; unschedulable {
-				k.recordTransition(klog.Logger{}, corev1.EventTypeNormal, events.NodeNotSchedulable)
-			} else {
-				k.recordTransition(klog.Logger{}, corev1.EventTypeNormal, events.NodeSchedulable)
-			}
+			unschedulable = old.Spec.Unschedulable
+			k.recordSchedulable(!unschedulable)
 		}
 		node := *old
 		node.Status = *old.Status.DeepCopy()
 		k.setStatus(process, &node)
-		if (time.Since(reported) < statusReportPeriod || k.leaseWriteSkipped.Load()) && equalIgnoringHeartbeats(old.Status, node.Status) {
+		heartbeatDue := time.Since(reported) >= statusReportPeriod && !k.leaseWriteSkipped.Load()
+		if !heartbeatDue && equalIgnoringHeartbeats(old.Status, node.Status) {
 			continue
 		}
 		if _, _, err := nodeutil.PatchNodeStatus(k.client.CoreV1(), types.NodeName(k.name), old, &node); err != nil {
@@ -121,39 +128,87 @@ func (k *kubelet) reportStatus(process *kubeletProcess) {
 	}
 }
 
-func (k *kubelet) setStatus(process *kubeletProcess, node *corev1.Node) {
-	healthy, trouble := func() error { return nil }, func() error { return cmp.Or(k.runtimeError(), k.notReadyCause) }
-	// The pressure that a copied node was under came from outside its pods, and lasts.
-	under := func(pressure corev1.NodeConditionType, is func() bool) func() bool {
-		_, was := nodeutil.GetNodeCondition(&k.initialNode.Status, pressure)
-		return func() bool { return was != nil && was.Status == corev1.ConditionTrue || is() }
+// checkRuntime logs what is wrong with the container runtime or its network. It then wakes the workers, since those
+// that skip their periodic syncs would not notice.
+func (k *kubelet) checkRuntime() {
+	for _, err := range []error{k.runtimeError(), k.networkError()} {
+		if err == nil {
+			continue
+		}
+		k.logf(`"Container runtime not ready" err=%q`, err)
+		for _, w := range k.allWorkers() {
+			w.wake.raise()
+		}
 	}
-	for _, set := range []nodestatus.Setter{
-		nodestatus.MemoryPressureCondition(time.Now, under(corev1.NodeMemoryPressure, process.eviction.IsUnderMemoryPressure), k.recordTransition),
-		nodestatus.DiskPressureCondition(time.Now, under(corev1.NodeDiskPressure, process.eviction.IsUnderDiskPressure), k.recordTransition),
-		nodestatus.PIDPressureCondition(time.Now, under(corev1.NodePIDPressure, process.eviction.IsUnderPIDPressure), k.recordTransition),
-		nodestatus.ReadyCondition(time.Now, trouble, k.networkError, healthy, func() cm.Status { return cm.Status{} }, healthy, k.recordTransition, false),
-	} {
+}
+
+func (k *kubelet) recordSchedulable(schedulable bool) {
+	reason := events.NodeNotSchedulable
+	if schedulable {
+		reason = events.NodeSchedulable
+	}
+	k.recordTransition(klog.Logger{}, corev1.EventTypeNormal, reason)
+}
+
+// setStatus brings a Node's status up to date.
+// It mirrors defaultNodeStatusFuncs in k8s.io/kubernetes/pkg/kubelet/kubelet_node_status.go.
+func (k *kubelet) setStatus(process *kubeletProcess, node *corev1.Node) {
+	for _, set := range k.conditionSetters(process) {
 		_ = set(process.ctx, node) // these setters never fail
 	}
-	node.Status.Images, node.Status.NodeInfo.BootID = k.imageStore.list(), cmp.Or(process.bootID, node.Status.NodeInfo.BootID)
-	if most := process.config.MaxPods; most > 0 {
-		pods := *resource.NewQuantity(int64(most), resource.DecimalSI)
-		node.Status.Capacity[corev1.ResourcePods], node.Status.Allocatable[corev1.ResourcePods] = pods, pods
+	node.Status.Images = k.imageStore.list()
+	node.Status.NodeInfo.BootID = cmp.Or(process.bootID, node.Status.NodeInfo.BootID)
+	if maxPods := process.config.MaxPods; maxPods > 0 {
+		pods := *resource.NewQuantity(int64(maxPods), resource.DecimalSI)
+		node.Status.Capacity[corev1.ResourcePods] = pods
+		node.Status.Allocatable[corev1.ResourcePods] = pods
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	node.Status.VolumesInUse = slices.Sorted(maps.Keys(k.volumesInUse))
 }
 
+// conditionSetters returns upstream's setters of a Node's conditions.
+func (k *kubelet) conditionSetters(process *kubeletProcess) []nodestatus.Setter {
+	// The pressure that a copied node was under came from outside its pods, so it lasts.
+	pressure := func(condition corev1.NodeConditionType, isUnderPressure func() bool) func() bool {
+		_, copied := nodeutil.GetNodeCondition(&k.initialNode.Status, condition)
+		return func() bool { return copied != nil && copied.Status == corev1.ConditionTrue || isUnderPressure() }
+	}
+	memory := pressure(corev1.NodeMemoryPressure, process.eviction.IsUnderMemoryPressure)
+	disk := pressure(corev1.NodeDiskPressure, process.eviction.IsUnderDiskPressure)
+	pids := pressure(corev1.NodePIDPressure, process.eviction.IsUnderPIDPressure)
+	runtimeError := func() error {
+		if err := k.runtimeError(); err != nil {
+			return err
+		}
+		return k.notReadyCause
+	}
+	noError := func() error { return nil }
+	containerManagerStatus := func() cm.Status { return cm.Status{} }
+	const localStorageCapacityIsolation = false
+	return []nodestatus.Setter{
+		nodestatus.MemoryPressureCondition(time.Now, memory, k.recordTransition),
+		nodestatus.DiskPressureCondition(time.Now, disk, k.recordTransition),
+		nodestatus.PIDPressureCondition(time.Now, pids, k.recordTransition),
+		nodestatus.ReadyCondition(time.Now, runtimeError, k.networkError, noError, containerManagerStatus, noError,
+			k.recordTransition, localStorageCapacityIsolation),
+	}
+}
+
+// recordTransition mirrors recordNodeStatusEvent in k8s.io/kubernetes/pkg/kubelet/kubelet_node_status.go.
 func (k *kubelet) recordTransition(_ klog.Logger, eventType, reason string) {
 	k.recorder.Eventf(k.ref(), eventType, reason, "Node %s status is now: %s", k.name, reason)
 }
 
+// equalIgnoringHeartbeats compares the parts of two statuses that setStatus writes, apart from their times.
 func equalIgnoringHeartbeats(a, b corev1.NodeStatus) bool {
 	sameCondition := func(x, y corev1.NodeCondition) bool {
 		return x.Type == y.Type && x.Status == y.Status && x.Reason == y.Reason && x.Message == y.Message
 	}
-	return slices.EqualFunc(a.Conditions, b.Conditions, sameCondition) && a.NodeInfo.BootID == b.NodeInfo.BootID && a.Allocatable.Pods().Equal(*b.Allocatable.Pods()) &&
-		slices.Equal(a.VolumesInUse, b.VolumesInUse) && equality.Semantic.DeepEqual(a.Images, b.Images)
+	return slices.EqualFunc(a.Conditions, b.Conditions, sameCondition) &&
+		a.NodeInfo.BootID == b.NodeInfo.BootID &&
+		a.Allocatable.Pods().Equal(*b.Allocatable.Pods()) &&
+		slices.Equal(a.VolumesInUse, b.VolumesInUse) &&
+		equality.Semantic.DeepEqual(a.Images, b.Images)
 }

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -19,13 +18,15 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// publish writes the pod's status if the API shows another.
+// syncStatus writes the pod's status if the API shows another. If the write fails, a later sync tries again.
 func (w *worker) syncStatus(ctx context.Context) {
-	if !w.writeStatus(ctx, w.status()) {
+	if written := w.writeStatus(ctx, w.status()); !written {
 		w.syncBy(time.Now().Add(retryPeriod))
 	}
 }
 
+// status returns the status of a pod that has not finished.
+// It mirrors generateAPIPodStatus in k8s.io/kubernetes/pkg/kubelet/kubelet_pods.go.
 func (w *worker) status() corev1.PodStatus {
 	phase := corev1.PodRunning
 	if slices.ContainsFunc(w.containers, func(c *container) bool { return c.role == appRole && c.run == nil }) {
@@ -36,22 +37,27 @@ func (w *worker) status() corev1.PodStatus {
 	return s
 }
 
-// publishLast writes a terminal status, and keeps trying until the API has it.
+// writeFinalStatus writes a terminal status, and keeps trying until the API has it or ctx ends.
 func (w *worker) writeFinalStatus(ctx context.Context, s corev1.PodStatus) {
-	for !w.writeStatus(ctx, s) && sleep(ctx, retryPeriod) {
+	for !w.writeStatus(ctx, s) {
+		if !sleep(ctx, retryPeriod) {
+			return
+		}
 		w.readInbox()
 	}
 }
 
+// writeStatus patches the pod's status, unless there is no need to. It returns false if it has to be tried again.
 func (w *worker) writeStatus(ctx context.Context, s corev1.PodStatus) bool {
-	if w.gone || w.syncedVersion == w.pod.ResourceVersion && equality.Semantic.DeepEqual(w.syncedStatus, s) || equality.Semantic.DeepEqual(w.pod.Status, s) {
+	if w.gone || w.isSynced(s) {
 		w.markSynced(s)
 		return true
 	}
 	if !w.kubelet.waitUntilRunning(ctx) {
 		return false
 	}
-	pod, _, unchanged, err := statusutil.PatchPodStatus(ctx, w.kubelet.client, w.pod.Namespace, w.pod.Name, w.pod.UID, w.pod.Status, s)
+	pod, _, unchanged, err := statusutil.PatchPodStatus(
+		ctx, w.kubelet.client, w.pod.Namespace, w.pod.Name, w.pod.UID, w.pod.Status, s)
 	if err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Updating pod status")
 		w.syncedVersion = ""
@@ -60,15 +66,24 @@ func (w *worker) writeStatus(ctx context.Context, s corev1.PodStatus) bool {
 	if !unchanged {
 		w.observePod(pod)
 	}
-	w.markSynced(s) // a server that emulates an older version drops some fields
+	// A server that emulates an older version drops some fields, so the pod's own status may never equal s.
+	w.markSynced(s)
 	return true
+}
+
+// isSynced reports whether the API has a status, or has accepted it and not changed the pod since.
+func (w *worker) isSynced(s corev1.PodStatus) bool {
+	if w.syncedVersion == w.pod.ResourceVersion && equality.Semantic.DeepEqual(w.syncedStatus, s) {
+		return true
+	}
+	return equality.Semantic.DeepEqual(w.pod.Status, s)
 }
 
 func (w *worker) markSynced(s corev1.PodStatus) {
 	w.syncedStatus, w.syncedVersion = s, w.pod.ResourceVersion
 }
 
-// finalStatus describes a pod whose containers have all stopped for good.
+// finalStatus returns the status of a pod whose containers have all stopped for good.
 func (w *worker) finalStatus() corev1.PodStatus {
 	phase := corev1.PodSucceeded
 	for _, c := range w.containers {
@@ -81,35 +96,38 @@ func (w *worker) finalStatus() corev1.PodStatus {
 	if w.stopping.setStatus != nil {
 		w.stopping.setStatus(&s)
 	}
-	initialized := !slices.ContainsFunc(w.containers, func(c *container) bool { return c.role == initRole && !c.succeeded() })
-	for i := range s.ContainerStatuses {
-		if state := &s.ContainerStatuses[i].State; initialized && state.Waiting != nil {
-			*state = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-				Reason: "ContainerStatusUnknown", ExitCode: exitSIGKILL,
-				Message: "The container could not be located when the pod was terminated",
-			}}
-		}
+	initialized := !slices.ContainsFunc(w.containers, func(c *container) bool {
+		return c.role == initRole && !c.succeeded()
+	})
+	if initialized {
+		terminateWaitingContainers(&s)
 	}
 	w.setConditions(&s)
 	return s
 }
 
-// baseStatus fills in all but the conditions. What other writers own is kept.
+// terminateWaitingContainers gives each container that never ran a terminated state.
+// It mirrors TerminatePod in k8s.io/kubernetes/pkg/kubelet/status/status_manager.go.
+func terminateWaitingContainers(s *corev1.PodStatus) {
+	for i := range s.ContainerStatuses {
+		state := &s.ContainerStatuses[i].State
+		if state.Waiting != nil {
+			*state = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+				Reason:   "ContainerStatusUnknown",
+				Message:  "The container could not be located when the pod was terminated",
+				ExitCode: exitSIGKILL,
+			}}
+		}
+	}
+}
+
+// baseStatus returns the pod's status with all but its conditions brought up to date. It keeps the fields that other
+// writers own.
 func (w *worker) baseStatus(phase corev1.PodPhase) corev1.PodStatus {
 	s := *w.pod.Status.DeepCopy()
 	s.Phase, s.ObservedGeneration, s.NominatedNodeName = phase, w.pod.Generation, ""
 	s.StartTime = new(apiTime(w.startTime))
-	if s.HostIP == "" {
-		for _, ip := range w.kubelet.hostIPs() {
-			s.HostIP, s.HostIPs = cmp.Or(s.HostIP, ip), append(s.HostIPs, corev1.HostIP{IP: ip})
-		}
-	}
-	if len(w.ips) > 0 && s.PodIP != w.ips[0] {
-		s.PodIP, s.PodIPs = "", nil
-		for _, ip := range w.ips {
-			s.PodIP, s.PodIPs = cmp.Or(s.PodIP, ip), append(s.PodIPs, corev1.PodIP{IP: ip})
-		}
-	}
+	w.setAddresses(&s)
 	if w.resizePending == "" {
 		s.AllocatedResources = resourcehelper.PodRequests(w.pod, resourcehelper.PodResourcesOptions{})
 		s.Resources = &corev1.ResourceRequirements{
@@ -117,26 +135,55 @@ func (w *worker) baseStatus(phase corev1.PodPhase) corev1.PodStatus {
 			Limits:   resourcehelper.PodLimits(w.pod, resourcehelper.PodResourcesOptions{}),
 		}
 	}
+	w.setContainerStatuses(&s)
+	return s
+}
+
+func (w *worker) setAddresses(s *corev1.PodStatus) {
+	if s.HostIP == "" {
+		hostIPs := w.kubelet.hostIPs()
+		s.HostIP = hostIPs[0]
+		for _, ip := range hostIPs {
+			s.HostIPs = append(s.HostIPs, corev1.HostIP{IP: ip})
+		}
+	}
+	if len(w.ips) > 0 && s.PodIP != w.ips[0] {
+		s.PodIP, s.PodIPs = w.ips[0], nil
+		for _, ip := range w.ips {
+			s.PodIPs = append(s.PodIPs, corev1.PodIP{IP: ip})
+		}
+	}
+}
+
+func (w *worker) setContainerStatuses(s *corev1.PodStatus) {
 	s.InitContainerStatuses, s.ContainerStatuses = nil, nil
 	for _, c := range w.containers {
-		switch status := w.containerStatus(c); c.role {
+		status := w.containerStatus(c)
+		switch c.role {
 		case appRole:
 			s.ContainerStatuses = append(s.ContainerStatuses, status)
 		case ephemeralRole:
+			// The worker does not know the ephemeral containers that came with a copy, so their statuses must stay.
 			status.Ready, status.Resources, status.AllocatedResources = false, nil, nil
-			s.EphemeralContainerStatuses = slices.DeleteFunc(s.EphemeralContainerStatuses, func(other corev1.ContainerStatus) bool { return other.Name == status.Name })
-			s.EphemeralContainerStatuses = append(s.EphemeralContainerStatuses, status)
+			isSame := func(other corev1.ContainerStatus) bool { return other.Name == status.Name }
+			s.EphemeralContainerStatuses = append(slices.DeleteFunc(s.EphemeralContainerStatuses, isSame), status)
 		default:
 			s.InitContainerStatuses = append(s.InitContainerStatuses, status)
 		}
 	}
-	slices.SortFunc(s.ContainerStatuses, func(a, b corev1.ContainerStatus) int { return strings.Compare(a.Name, b.Name) })
-	return s
+	slices.SortFunc(s.ContainerStatuses, func(a, b corev1.ContainerStatus) int {
+		return strings.Compare(a.Name, b.Name)
+	})
 }
 
+// containerStatus mirrors convertToAPIContainerStatuses in k8s.io/kubernetes/pkg/kubelet/kubelet_pods.go.
 func (w *worker) containerStatus(c *container) corev1.ContainerStatus {
 	s := corev1.ContainerStatus{
-		Name: c.spec.Name, Image: c.spec.Image, RestartCount: c.restarts, Ready: c.ready(), Started: new(c.started()),
+		Name:                 c.spec.Name,
+		Image:                c.spec.Image,
+		RestartCount:         c.restarts,
+		Ready:                c.ready(),
+		Started:              new(c.started()),
 		LastTerminationState: corev1.ContainerState{Terminated: c.previous},
 	}
 	for _, m := range c.spec.VolumeMounts {
@@ -155,7 +202,8 @@ func (w *worker) containerStatus(c *container) corev1.ContainerStatus {
 	case c.running() && !r.postStartFailed:
 		s.State.Running = &corev1.ContainerStateRunning{StartedAt: apiTime(r.started)}
 	case c.reportedFailure != nil:
-		if s.State.Waiting = c.reportedFailure; r != nil {
+		s.State.Waiting = c.reportedFailure
+		if r != nil {
 			s.LastTerminationState.Terminated = r.terminated()
 		}
 	case r != nil:
@@ -168,30 +216,35 @@ func (w *worker) containerStatus(c *container) corev1.ContainerStatus {
 	return s
 }
 
+// setConditions replaces the conditions that a kubelet owns, in the order of generateAPIPodStatus in
+// k8s.io/kubernetes/pkg/kubelet/kubelet_pods.go.
 func (w *worker) setConditions(s *corev1.PodStatus) {
 	pod, old := w.pod, &w.pod.Status
-	s.Conditions = slices.DeleteFunc(s.Conditions, func(c corev1.PodCondition) bool { return kubetypes.PodConditionByKubelet(c.Type) })
+	s.Conditions = slices.DeleteFunc(s.Conditions, func(c corev1.PodCondition) bool {
+		return kubetypes.PodConditionByKubelet(c.Type)
+	})
 	if w.resizePending != "" {
 		s.Conditions = append(s.Conditions, corev1.PodCondition{
-			Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonDeferred, Message: w.resizePending,
+			Type:    corev1.PodResizePending,
+			Status:  corev1.ConditionTrue,
+			Reason:  corev1.PodReasonDeferred,
+			Message: w.resizePending,
 		})
-	}
-	sandbox := corev1.PodCondition{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionTrue}
-	if w.ips == nil {
-		sandbox.Status, sandbox.Reason, sandbox.Message = corev1.ConditionFalse, kubetypes.PodSandboxNotReadyReason, kubetypes.PodSandboxNotReadyMsgNoPodSandbox
-	} else if podutil.IsPodPhaseTerminal(s.Phase) {
-		sandbox.Status, sandbox.Reason, sandbox.Message = corev1.ConditionFalse, kubetypes.PodSandboxNotReadyReason, kubetypes.PodSandboxNotReadyMsgSandboxNotReady
 	}
 	all := slices.Concat(s.InitContainerStatuses, s.ContainerStatuses)
 	s.Conditions = append(s.Conditions,
-		sandbox,
+		w.sandboxCondition(s.Phase),
 		status.GeneratePodInitializedCondition(pod, old, all, s.Phase),
 		status.GeneratePodReadyCondition(pod, old, s.Conditions, all, s.Phase),
 		status.GenerateContainersReadyCondition(pod, old, all, s.Phase),
 		corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue},
 	)
 	if w.restartingAll {
-		s.Conditions = append(s.Conditions, corev1.PodCondition{Type: corev1.AllContainersRestarting, Status: corev1.ConditionTrue, Reason: "RestartAllContainersStarted"})
+		s.Conditions = append(s.Conditions, corev1.PodCondition{
+			Type:   corev1.AllContainersRestarting,
+			Status: corev1.ConditionTrue,
+			Reason: "RestartAllContainersStarted",
+		})
 	}
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
@@ -203,4 +256,23 @@ func (w *worker) setConditions(s *corev1.PodStatus) {
 			c.LastTransitionTime = was.LastTransitionTime
 		}
 	}
+}
+
+// sandboxCondition mirrors GeneratePodReadyToStartContainersCondition in
+// k8s.io/kubernetes/pkg/kubelet/status/generate.go.
+func (w *worker) sandboxCondition(phase corev1.PodPhase) corev1.PodCondition {
+	condition := corev1.PodCondition{
+		Type:   corev1.PodReadyToStartContainers,
+		Status: corev1.ConditionFalse,
+		Reason: kubetypes.PodSandboxNotReadyReason,
+	}
+	switch {
+	case w.ips == nil:
+		condition.Message = kubetypes.PodSandboxNotReadyMsgNoPodSandbox
+	case podutil.IsPodPhaseTerminal(phase):
+		condition.Message = kubetypes.PodSandboxNotReadyMsgSandboxNotReady
+	default:
+		condition.Status, condition.Reason = corev1.ConditionTrue, ""
+	}
+	return condition
 }

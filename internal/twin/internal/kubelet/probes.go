@@ -19,19 +19,23 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/network"
 )
 
-// prober is one probe of one run. Unless that has a script, a process that has come up stays
-// up until it ends, so its prober stops ticking once it has passed: a healthy pod costs nothing.
+// prober is one probe of one run. It mirrors the worker in k8s.io/kubernetes/pkg/kubelet/prober/worker.go.
+//
+// A process with no script that has come up stays up until it ends. So its prober stops once the probe has passed, and
+// a healthy pod costs nothing.
 type prober struct {
-	kind                string
-	spec                *corev1.Probe
-	next                time.Time // zero once there is nothing left to learn
+	// kind is "Startup", "Readiness" or "Liveness".
+	kind string
+	spec *corev1.Probe
+	// next is when the probe is next due. It is zero once there is nothing left to learn.
+	next                time.Time
 	successes, failures int32
-	// awaited is set if it last failed only because the process needs more time.
+	// stillStarting is set if the probe last failed only because the process needs more time.
 	stillStarting bool
 }
 
-// newProber puts the first tick on the pod's grid of periods, which does not
-// restart with the container.
+// newProber returns the prober for a probe, or nil if spec is nil. The probe's periods are counted from the pod's
+// probeEpoch, because they do not start again with the container.
 func (w *worker) newProber(r *run, kind string, spec *corev1.Probe) *prober {
 	if spec == nil {
 		return nil
@@ -41,18 +45,21 @@ func (w *worker) newProber(r *run, kind string, spec *corev1.Probe) *prober {
 	return p
 }
 
+// notBefore returns when the probe's initial delay is over.
 func (p *prober) notBefore(r *run) time.Time {
 	return r.started.Add(time.Duration(p.spec.InitialDelaySeconds) * time.Second)
 }
 
+// nextTickAfter returns the first time after t that is a whole number of periods from epoch.
 func (p *prober) nextTickAfter(epoch, t time.Time) time.Time {
 	period := time.Duration(p.spec.PeriodSeconds) * time.Second
 	return epoch.Add((t.Sub(epoch)/period + 1) * period)
 }
 
+// passed reports whether the probe has reached its success threshold. A probe that a container lacks has passed.
 func (p *prober) passed() bool { return p == nil || p.successes >= p.spec.SuccessThreshold }
 
-// mayTurn reports whether further ticks with the same result would change anything.
+// mayChange reports whether waiting for more probes could change the container's state.
 func (p *prober) mayChange() bool {
 	if p.failures == 0 {
 		return !p.passed()
@@ -60,7 +67,7 @@ func (p *prober) mayChange() bool {
 	return p.failures < p.spec.FailureThreshold || p.stillStarting
 }
 
-// active returns the probers that tick now. A startup probe holds back the others.
+// active returns the probers that run now, which may include nil ones. A startup probe holds back the others.
 func (r *run) active() []*prober {
 	switch {
 	case r.stopRequested:
@@ -71,7 +78,7 @@ func (r *run) active() []*prober {
 	return []*prober{r.readiness, r.liveness}
 }
 
-// nextProbe returns the next tick of the probers that matter, or of all if that is nil.
+// nextProbe returns when the next of the probers that matter is due. If matters is nil, they all do.
 func (r *run) nextProbe(matters func(*prober) bool) time.Time {
 	var next time.Time
 	for _, p := range r.active() {
@@ -82,7 +89,7 @@ func (r *run) nextProbe(matters func(*prober) bool) time.Time {
 	return next
 }
 
-// probe runs the probes of c that are due.
+// runDueProbes runs those of a container's probes that are due.
 func (w *worker) runDueProbes(c *container) {
 	for _, p := range c.run.active() {
 		if p != nil && due(p.next) {
@@ -92,84 +99,113 @@ func (w *worker) runDueProbes(c *container) {
 	}
 }
 
+// runProbe runs a probe once, and acts on its result. p may be nil.
+// It mirrors doProbe in k8s.io/kubernetes/pkg/kubelet/prober/worker.go.
 func (w *worker) runProbe(c *container, p *prober) {
 	r := c.run
 	if p == nil || r.stopRequested || due(r.ends) || !due(p.notBefore(r)) {
 		return
 	}
-	refusal, err := w.refusedOutput(c, p.spec)
-	if p == r.readiness {
-		refusal = cmp.Or(r.Unready, refusal)
-	}
-	if err != nil { // the kubelet discards the result, now and every time
-		w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy, "%s probe errored and resulted in unknown state: %v", p.kind, err)
+	output, err := w.refusedOutput(c, p.spec)
+	if err != nil {
+		// A kubelet discards the result of such a probe, and would get the same error every time.
+		w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy,
+			"%s probe errored and resulted in unknown state: %v", p.kind, err)
 		p.next = time.Time{}
 		return
 	}
-	passed, was := r.up() && (p != r.readiness || r.Unready == "" && due(r.started.Add(r.WarmUp))), p.passed()
-	if p.stillStarting = !passed; passed && r.ScriptDecides {
-		passed, refusal = w.tryProbe(c, p.spec, refusal)
+	hadPassed := p.passed()
+	success := r.up()
+	if p == r.readiness {
+		output = cmp.Or(r.Unready, output)
+		success = success && r.Unready == "" && due(r.started.Add(r.WarmUp))
 	}
-	if passed {
-		p.failures, p.successes = 0, min(p.successes+1, p.spec.SuccessThreshold)
-		if p.passed() && (r.script == nil || p == r.startup) {
-			p.next = time.Time{}
-		}
+	p.stillStarting = !success
+	if success && r.ScriptDecides {
+		success, output = w.tryProbe(c, p.spec, output)
+	}
+	if success {
+		p.recordSuccess(r)
 	} else {
-		w.failProbe(c, p, refusal)
+		w.failProbe(c, p, output)
 	}
-	if p.passed() != was && p != r.liveness {
+	if p.passed() != hadPassed && p != r.liveness {
 		w.syncBy(time.Now())
 	}
 }
 
+// recordSuccess counts a success, and stops the prober if its result can no longer change.
+func (p *prober) recordSuccess(r *run) {
+	p.failures = 0
+	p.successes = min(p.successes+1, p.spec.SuccessThreshold)
+	if p.passed() && (r.script == nil || p == r.startup) {
+		p.next = time.Time{}
+	}
+}
+
+// failProbe counts a failure. It stops a container whose startup or liveness probe has reached its failure threshold.
 func (w *worker) failProbe(c *container, p *prober, output string) {
 	r := c.run
 	w.event(c, corev1.EventTypeWarning, events.ContainerUnhealthy, "%s probe failed: %s", p.kind, output)
 	if p == r.readiness && r.Unready != "" {
-		p.next = time.Time{} // each sync probes again, and nothing will come of it
+		p.next = time.Time{} // the probe will never pass, and each sync runs it anyway
 	}
-	if p.failures++; p.failures >= p.spec.FailureThreshold || !p.passed() {
+	p.failures++
+	reachedThreshold := p.failures >= p.spec.FailureThreshold
+	if reachedThreshold || !p.passed() {
 		p.successes = 0
 	}
-	if p != r.readiness && p.failures >= p.spec.FailureThreshold {
-		grace := w.gracePeriod()
-		if seconds := p.spec.TerminationGracePeriodSeconds; seconds != nil {
-			grace = time.Duration(*seconds) * time.Second
-		}
-		w.event(c, corev1.EventTypeNormal, events.KillingContainer, "Container %s failed %s probe, will be restarted", c.spec.Name, strings.ToLower(p.kind))
-		w.stop(c, time.Now().Add(grace))
+	if p == r.readiness || !reachedThreshold {
+		return
 	}
+	grace := w.gracePeriod()
+	if seconds := p.spec.TerminationGracePeriodSeconds; seconds != nil {
+		grace = time.Duration(*seconds) * time.Second
+	}
+	w.event(c, corev1.EventTypeNormal, events.KillingContainer,
+		"Container %s failed %s probe, will be restarted", c.spec.Name, strings.ToLower(p.kind))
+	w.stop(c, time.Now().Add(grace))
 }
 
-// tryProbe makes a probe as far as it is simulated. What is not passes. refused is the output if nothing listens.
-func (w *worker) tryProbe(c *container, spec *corev1.Probe, refused string) (passed bool, output string) {
-	limit := time.Duration(spec.TimeoutSeconds) * time.Second
+// tryProbe makes a probe of the container's shell. A probe that cannot be simulated succeeds. refused is the output if
+// nothing listens. It mirrors runProbe in k8s.io/kubernetes/pkg/kubelet/prober/prober.go.
+func (w *worker) tryProbe(c *container, spec *corev1.Probe, refused string) (success bool, output string) {
+	timeout := time.Duration(spec.TimeoutSeconds) * time.Second
 	if spec.Exec != nil {
-		command := kubecontainer.ExpandContainerCommandOnlyStatic(spec.Exec.Command, c.spec.Env)
-		o := w.command(c, command)(limit)
-		if o.timedOut {
-			o.output = fmt.Sprintf("command timed out: %q timed out after %s", strings.Join(spec.Exec.Command, " "), limit)
-		}
-		return !o.failed(), o.output
+		return w.tryExecProbe(c, spec.Exec.Command, timeout)
 	}
-	port, _ := kube.ProbedPort(spec, c.spec)
-	if c.run.script == nil || spec.HTTPGet != nil && spec.HTTPGet.Host != "" || spec.TCPSocket != nil && spec.TCPSocket.Host != "" {
+	if c.run.script == nil || probesAnotherHost(spec) {
 		return true, ""
 	}
+	port, _ := kube.ProbedPort(spec, c.spec)
 	server, listening := c.run.stack.Listener(network.TCP(port))
 	if !listening || server.StandIn || spec.HTTPGet == nil {
 		return listening, refused
 	}
-	request, _ := httpprobe.NewRequestForHTTPGetAction(spec.HTTPGet, c.spec, w.ips[0], "probe") // refusal has made one already
-	result, output, _ := httpprobe.DoHTTPProbe(request, &http.Client{Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-		return network.RoundTrip(server.Connect(w.kubelet.host.Stack.IPs[0]), r, limit)
-	})})
+	// This cannot fail, because refusedOutput has made the same request.
+	request, _ := httpprobe.NewRequestForHTTPGetAction(spec.HTTPGet, c.spec, w.ips[0], "probe")
+	client := &http.Client{Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		return network.RoundTrip(server.Connect(w.kubelet.host.Stack.IPs[0]), r, timeout)
+	})}
+	result, output, _ := httpprobe.DoHTTPProbe(request, client)
 	return result != probe.Failure, output
 }
 
-// refusal returns a probe's output while nothing listens, or an error if the
-// probe cannot be made at all.
+func (w *worker) tryExecProbe(c *container, command []string, timeout time.Duration) (success bool, output string) {
+	runCommand := w.command(c, kubecontainer.ExpandContainerCommandOnlyStatic(command, c.spec.Env))
+	result := runCommand(timeout)
+	if result.timedOut {
+		result.output = fmt.Sprintf("command timed out: %q timed out after %s", strings.Join(command, " "), timeout)
+	}
+	return !result.failed(), result.output
+}
+
+func probesAnotherHost(spec *corev1.Probe) bool {
+	return spec.HTTPGet != nil && spec.HTTPGet.Host != "" || spec.TCPSocket != nil && spec.TCPSocket.Host != ""
+}
+
+// refusedOutput returns a probe's output while nothing listens, or an error if the probe cannot be made at all.
+// The output of a gRPC probe is that of k8s.io/kubernetes/pkg/probe/grpc/grpc.go.
 func (w *worker) refusedOutput(c *container, spec *corev1.Probe) (string, error) {
 	refused := func(address string) string { return "dial tcp " + address + ": connect: connection refused" }
 	switch {
@@ -184,7 +220,8 @@ func (w *worker) refusedOutput(c *container, spec *corev1.Probe) (string, error)
 		return refused(net.JoinHostPort(w.ips[0], strconv.Itoa(port))), err
 	case spec.GRPC != nil:
 		address := net.JoinHostPort(w.ips[0], strconv.Itoa(int(spec.GRPC.Port)))
-		return fmt.Sprintf("timeout: failed to connect service %q within %ds: context deadline exceeded", address, spec.TimeoutSeconds), nil
+		return fmt.Sprintf("timeout: failed to connect service %q within %ds: context deadline exceeded",
+			address, spec.TimeoutSeconds), nil
 	}
 	return "", nil // a command's output is not known
 }

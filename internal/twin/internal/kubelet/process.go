@@ -15,52 +15,65 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/host"
 )
 
+// kubeletUnit is the name of the kubelet's systemd service.
 const kubeletUnit = "kubelet"
 
-// incarnation is the kubelet's process from one start until ctx ends. What it knows
-// of its pods outlasts it here, where a real one would read that back from the runtime.
+// kubeletProcess is the kubelet's process from one start until ctx ends. The pods' workers outlast it, where a real
+// kubelet would read their state back from the runtime.
 type kubeletProcess struct {
-	ctx       context.Context
-	boot      *host.Boot
-	config    *kubeletconfig.KubeletConfiguration
-	sysctls   lifecycle.PodAdmitHandler
-	admitters []lifecycle.PodAdmitHandler
-	eviction  eviction.Manager
-	// bootID is empty until the machine has been rebooted.
+	ctx context.Context
+	// boot is the boot of the node in which the process started.
+	boot *host.Boot
+	// bootID is empty until the node has been rebooted.
 	bootID string
+	config *kubeletconfig.KubeletConfiguration
+	// admitters has all the admission handlers in order, and sysctls is one of them.
+	admitters []lifecycle.PodAdmitHandler
+	sysctls   lifecycle.PodAdmitHandler
+	eviction  eviction.Manager
 }
 
-// boot starts the machine's services for the first time.
+// boot installs containerd and the kubelet as services of the node, and starts them for the first time.
 func (k *kubelet) boot(ctx context.Context) error {
 	go k.admitArrivals(ctx)
-	if err := errors.Join(
-		k.host.Install(host.SystemdService{Name: host.RuntimeUnit, Description: "containerd container runtime", Start: k.startRuntime}),
-		k.host.Install(host.SystemdService{Name: kubeletUnit, Description: "kubelet: The Kubernetes Node Agent", Start: k.start}),
-	); err != nil {
+	runtimeErr := k.host.Install(host.SystemdService{
+		Name:        host.RuntimeUnit,
+		Description: "containerd container runtime",
+		Start:       k.startRuntime,
+	})
+	kubeletErr := k.host.Install(host.SystemdService{
+		Name:        kubeletUnit,
+		Description: "kubelet: The Kubernetes Node Agent",
+		Start:       k.start,
+	})
+	if err := errors.Join(runtimeErr, kubeletErr); err != nil {
 		return fmt.Errorf("node %s: %w", k.name, err)
 	}
 	return nil
 }
 
+// startRuntime starts containerd, which runs until ctx ends.
 func (k *kubelet) startRuntime(ctx context.Context) error {
 	k.markStarted(func() { k.runtime = ctx })
 	return nil
 }
 
+// start starts the kubelet's process, which runs until ctx ends. An error is one that a real kubelet would exit with.
 func (k *kubelet) start(ctx context.Context) error {
 	config, err := k.readConfig()
 	if err != nil {
 		return err
 	}
-	last, process := k.process(), &kubeletProcess{ctx: ctx, boot: k.host.Boot(), config: config}
+	previous := k.process()
+	process := &kubeletProcess{ctx: ctx, boot: k.host.Boot(), config: config}
 	if err := k.buildAdmission(process); err != nil {
 		return fmt.Errorf("failed to run Kubelet: %w", err)
 	}
 	k.logf(`"Kubelet version" kubeletVersion=%q`, k.fleet.Version)
-	if last != nil {
-		k.recoverFromRestart(last, process)
+	if previous != nil {
+		k.recoverFromRestart(previous, process)
 	}
-	if last != nil || !k.adopted {
+	if previous != nil || !k.adopted {
 		if err := k.register(process); err != nil {
 			return fmt.Errorf("registering: %w", err)
 		}
@@ -73,11 +86,15 @@ func (k *kubelet) start(ctx context.Context) error {
 	return nil
 }
 
-// takeOver does what a kubelet does on finding that another ran before it.
-func (k *kubelet) recoverFromRestart(last, process *kubeletProcess) {
-	if process.bootID = last.bootID; process.boot != last.boot {
+// recoverFromRestart does what a kubelet does on finding that another process ran before it. It reports a reboot, syncs
+// every pod, and rejects the running pods whose sysctls its configuration no longer allows.
+func (k *kubelet) recoverFromRestart(previous, process *kubeletProcess) {
+	process.bootID = previous.bootID
+	if process.boot != previous.boot {
+		// This event is that of MachineInfo in k8s.io/kubernetes/pkg/kubelet/nodestatus/setters.go.
 		process.bootID = process.boot.ID
-		k.recorder.Eventf(k.ref(), corev1.EventTypeWarning, events.NodeRebooted, "Node %s has been rebooted, boot id: %s", k.name, process.bootID)
+		k.recorder.Eventf(k.ref(), corev1.EventTypeWarning, events.NodeRebooted,
+			"Node %s has been rebooted, boot id: %s", k.name, process.bootID)
 	}
 	for _, pod := range k.activePods() {
 		w := k.worker(pod)
@@ -93,22 +110,24 @@ func (k *kubelet) recoverFromRestart(last, process *kubeletProcess) {
 	k.statusStale.raise()
 }
 
-func (k *kubelet) markStarted(started func()) {
+// markStarted calls record with the kubelet locked, and wakes the callers of waitUntilRunning.
+func (k *kubelet) markStarted(record func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	started()
+	record()
 	close(k.serviceStarted)
 	k.serviceStarted = make(chan struct{})
 }
 
-// incarnation is nil before the first start.
+// process returns the process that was last started, which may have ended. It returns nil before the first start.
 func (k *kubelet) process() *kubeletProcess {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.latest
 }
 
-// settings are those of the last start. The pods of a copy are taken up before the first.
+// config returns the configuration of the last start. Before the first start, which is when copied pods are resumed, it
+// returns the initial configuration.
 func (k *kubelet) config() *kubeletconfig.KubeletConfiguration {
 	if latest := k.process(); latest != nil {
 		return latest.config
@@ -121,6 +140,7 @@ func (k *kubelet) isRunning() bool {
 	return latest != nil && latest.ctx.Err() == nil
 }
 
+// runtimeError returns an error unless containerd is running.
 func (k *kubelet) runtimeError() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -130,8 +150,8 @@ func (k *kubelet) runtimeError() error {
 	return nil
 }
 
-// awake waits until the kubelet and its runtime are both running, and returns false if ctx ends first.
-// Containers go on meanwhile, and nothing is done about them.
+// waitUntilRunning waits until the kubelet and its runtime are both running, and returns false if ctx ends first.
+// Meanwhile containers go on running, and nothing is done about them.
 func (k *kubelet) waitUntilRunning(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		k.mu.Lock()

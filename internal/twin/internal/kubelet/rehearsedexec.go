@@ -7,9 +7,9 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// rehearsedExec returns the session of kubectl exec in a rehearsal, or nil if the run has ended.
-// The container is the user's own there, so as for a probe or a hook, a command that
-// needs more than is simulated is taken to succeed, and the report says so.
+// rehearsedExec returns the session of kubectl exec in a rehearsal, or nil if the run has ended. The container there
+// stands for one of the user's own. So, like a probe or a hook, a command that needs more than is simulated is taken to
+// succeed, and the report says so.
 func (w *worker) rehearsedExec(c *container, r *run, command []string) session {
 	sessions := make(chan session, 1)
 	w.enqueue(func() {
@@ -17,15 +17,15 @@ func (w *worker) rehearsedExec(c *container, r *run, command []string) session {
 			sessions <- nil
 			return
 		}
-		b, fleet, pod, subject := w.shellOf(c), w.kubelet.fleet, w.pod, w.describe(c)
-		job := b.job()
+		sh, fleet, pod, subject := w.shellOf(c), w.kubelet.fleet, w.pod, w.describe(c)
+		job := sh.job()
 		job.Args, job.PublicText, job.Strictness = command, strings.Join(command, " "), shell.Strict
 		job.ImageMaySet = func(string) bool { return true }
 		sessions <- func(client streams) int {
-			status, err := runForClient(r.ctx, client, b.System, job)
+			status, err := runForClient(r.ctx, client, sh.System, job)
 			if err != nil {
 				fleet.noteIfOverMemoryBudget(pod, err)
-				fleet.Assumed.Note("Commands that were run in these containers with exec are not simulated, and are taken to succeed at once", subject)
+				fleet.Assumed.Note(assumedExec, subject)
 				fmt.Fprintf(client.err, "[kubedry] The command is taken to succeed: %v.\n", err)
 			}
 			return status

@@ -55,7 +55,8 @@ func TestResizeIsDeferredUntilThereIsRoom(t *testing.T) {
 func TestMemoryLimitBelowUsageKills(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.runPod("web", `containers: [{name: c, image: "hungry:1", resources: {limits: {memory: 2Gi}}}]`)
-		c.patchPod("web", `spec: {containers: [{name: c, resources: {requests: {memory: 1Mi}, limits: {memory: 1Mi}}}]}`)
+		c.patchPod("web",
+			`spec: {containers: [{name: c, resources: {requests: {memory: 1Mi}, limits: {memory: 1Mi}}}]}`)
 		c.waitFor("web", "0/1 OOMKilled 0", 2, 2.5)
 	})
 }

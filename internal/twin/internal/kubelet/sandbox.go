@@ -16,31 +16,37 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
+// sandboxTime is how long the runtime takes to create a sandbox.
 const sandboxTime = 300 * time.Millisecond
 
-// exitUnknown is the code of a container that did not survive its machine.
+// exitUnknown is the exit code of a container that was running when its node went down.
 const exitUnknown = 255
 
-// sandbox is what a pod's containers share. It lasts until ctx ends, which a reboot also brings about.
+// sandbox is what a pod's containers share.
 type sandbox struct {
+	// ctx ends when close is called, or when the node goes down.
 	ctx   context.Context
 	close context.CancelFunc
 	stack *network.Stack
-	// kernel has the pod's own sysctls. It is nil until a container needs it.
-	kernel *vfs.Node
+	// sysctls has the pod's own sysctls. It is nil until a container needs them.
+	sysctls *vfs.Node
 }
 
+// createSandbox gives the pod its addresses and its sandbox. If it cannot, it records a warning and returns false.
 func (w *worker) createSandbox(ctx context.Context) bool {
-	if trouble := w.kubelet.notReadyCause; trouble != nil && !w.pod.Spec.HostNetwork {
-		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.NetworkNotReady, "network is not ready: %v", trouble)
+	if cause := w.kubelet.notReadyCause; cause != nil && !w.pod.Spec.HostNetwork {
+		w.warn(events.NetworkNotReady, "network is not ready: %v", cause)
 		return false
 	}
 	w.probeEpoch = time.Now()
 	sleep(ctx, sandboxTime)
 	if w.pod.Spec.HostNetwork {
 		w.ips = w.kubelet.hostIPs()
-	} else if w.ips = w.kubelet.addresses.take(); w.ips == nil {
-		w.kubelet.recorder.Event(w.pod, corev1.EventTypeWarning, events.FailedCreatePodSandBox,
+	} else {
+		w.ips = w.kubelet.addresses.take()
+	}
+	if w.ips == nil {
+		w.warn(events.FailedCreatePodSandBox,
 			"Failed to create pod sandbox: failed to allocate for range 0: no IP addresses available in range set")
 		return false
 	}
@@ -49,6 +55,7 @@ func (w *worker) createSandbox(ctx context.Context) bool {
 	return true
 }
 
+// openSandbox joins the pod to the network at the addresses that it has.
 func (w *worker) openSandbox() {
 	machine := w.kubelet.host
 	w.sandbox = &sandbox{stack: machine.Stack.AddPod(w.pod, w.ips)}
@@ -63,7 +70,8 @@ func (w *worker) closeSandbox() {
 	}
 }
 
-// loseSandbox is what the kubelet finds after a reboot. The pod starts over, with a new address.
+// loseSandbox handles a sandbox that a reboot has ended. The pod starts again from its init containers, with new
+// addresses.
 func (w *worker) loseSandbox() {
 	w.closeSandbox()
 	w.sandbox, w.ips = nil, nil
@@ -77,10 +85,12 @@ func (w *worker) loseSandbox() {
 			c.run.mustRestart = c.role == initRole || c.shouldRun(w.pod)
 		}
 	}
-	w.kubelet.recorder.Event(w.pod, corev1.EventTypeNormal, events.SandboxChanged, "Pod sandbox changed, it will be killed and re-created.")
+	w.kubelet.recorder.Event(w.pod, corev1.EventTypeNormal, events.SandboxChanged,
+		"Pod sandbox changed, it will be killed and re-created.")
 	w.syncBy(time.Now())
 }
 
+// hostname mirrors GeneratePodHostNameAndDomain in k8s.io/kubernetes/pkg/kubelet/kubelet_pods.go.
 func (w *worker) hostname() string {
 	if w.pod.Spec.HostNetwork {
 		return w.kubelet.name
@@ -88,6 +98,8 @@ func (w *worker) hostname() string {
 	return cmp.Or(ptr.Deref(w.pod.Spec.HostnameOverride, ""), w.pod.Spec.Hostname, w.pod.Name)
 }
 
+// hostsFile returns the pod's /etc/hosts. It is a shorter form of managedHostsFileContent in
+// k8s.io/kubernetes/pkg/kubelet/kubelet_pods.go.
 func (w *worker) hostsFile() string {
 	text := fmt.Sprintf("# Kubernetes-managed hosts file.\n127.0.0.1\tlocalhost\n%s\t%s\n", w.ips[0], w.hostname())
 	for _, alias := range w.pod.Spec.HostAliases {
@@ -96,27 +108,37 @@ func (w *worker) hostsFile() string {
 	return text
 }
 
-// resolvConf follows the pod's dnsPolicy and dnsConfig. Upstream's code for that reads the real machine's resolv.conf.
+// resolvConf follows the pod's dnsPolicy and dnsConfig. It mirrors GetPodDNS in
+// k8s.io/kubernetes/pkg/kubelet/network/dns/dns.go, which would read the real host's resolv.conf.
 func (w *worker) resolvConf() network.ResolvConf {
-	k, spec := w.kubelet, w.pod.Spec
-	config := k.config()
+	spec, config := &w.pod.Spec, w.kubelet.config()
 	var conf network.ResolvConf
 	if spec.DNSPolicy != corev1.DNSNone {
-		text, _ := k.host.System.Files.ReadFile("/etc/resolv.conf") // without it the node has no resolver
+		text, _ := w.kubelet.host.System.Files.ReadFile("/etc/resolv.conf") // without it the node has no resolver
 		conf = network.ParseResolvConf(text)
 	}
-	if len(config.ClusterDNS) > 0 && (spec.DNSPolicy == corev1.DNSClusterFirstWithHostNet || spec.DNSPolicy == corev1.DNSClusterFirst && !spec.HostNetwork) {
+	if len(config.ClusterDNS) > 0 && usesClusterDNS(spec) {
 		domain := config.ClusterDomain
 		conf = network.ResolvConf{
-			Servers: slices.Clone(config.ClusterDNS), Options: []string{"ndots:5"},
-			Search: append([]string{w.pod.Namespace + ".svc." + domain, "svc." + domain, domain}, conf.Search...),
+			Servers: slices.Clone(config.ClusterDNS),
+			Search:  append([]string{w.pod.Namespace + ".svc." + domain, "svc." + domain, domain}, conf.Search...),
+			Options: []string{"ndots:5"},
 		}
 	}
 	own := ptr.Deref(spec.DNSConfig, corev1.PodDNSConfig{})
-	conf.Servers, conf.Search = append(conf.Servers, own.Nameservers...), append(conf.Search, own.Searches...)
+	conf.Servers = append(conf.Servers, own.Nameservers...)
+	conf.Search = append(conf.Search, own.Searches...)
 	for _, option := range own.Options {
-		conf.Options = slices.DeleteFunc(conf.Options, func(o string) bool { return strings.HasPrefix(o, option.Name+":") })
-		conf.Options = append(conf.Options, strings.TrimSuffix(option.Name+":"+ptr.Deref(option.Value, ""), ":"))
+		prefix := option.Name + ":"
+		conf.Options = slices.DeleteFunc(conf.Options, func(o string) bool { return strings.HasPrefix(o, prefix) })
+		conf.Options = append(conf.Options, strings.TrimSuffix(prefix+ptr.Deref(option.Value, ""), ":"))
 	}
 	return conf
+}
+
+func usesClusterDNS(spec *corev1.PodSpec) bool {
+	if spec.DNSPolicy == corev1.DNSClusterFirst {
+		return !spec.HostNetwork
+	}
+	return spec.DNSPolicy == corev1.DNSClusterFirstWithHostNet
 }

@@ -16,18 +16,29 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// settleTime lets a script that is soon over end before its container is ever shown as running.
+// These are the summaries of the assumptions that simulating a command may lead to.
+const (
+	assumedScript = "These containers do what their scripts did in a simulated shell, " +
+		"which has none of their images' files or variables"
+	assumedAbandonedScript = "The scripts of these containers need something that is not simulated. " +
+		"They are taken to run on and pass their probes, or to end with 0 as Job or init containers"
+	assumedProbesAndHooks = "Probes and hooks of these containers run commands that are not simulated, " +
+		"and are taken to succeed at once"
+	assumedExec = "Commands that were run in these containers with exec are not simulated, " +
+		"and are taken to succeed at once"
+)
+
+// settleTime is how long a start waits for its script. A script that is over by then is never shown as running.
 const settleTime = 100 * time.Millisecond
 
-// launch sets c's new run going: its command in the simulated shell if that can be done, and otherwise a stand-in.
+// launch sets a container's new run going. It runs the command in the simulated shell if it can, and otherwise lets the
+// prediction decide.
 func (w *worker) launch(ctx context.Context, c *container) {
 	r := c.run
 	w.openConsole(c)
 	job, ok := w.scriptOf(c)
 	if !ok {
-		w.scheduleExit(r, r.started)
-		w.installCNI(c)
-		w.standIn(c)
+		w.followPrediction(c, r.started)
 		return
 	}
 	r.shell.simulated.Store(true)
@@ -43,19 +54,28 @@ func (w *worker) launch(ctx context.Context, c *container) {
 		}
 	}()
 	sleep(ctx, settleTime)
-	if w.readInbox(); r.script != nil {
-		w.kubelet.fleet.Assumed.Note("These containers do what their scripts did in a simulated shell, which has none of their images' files or variables", w.describe(c))
+	w.readInbox()
+	if r.script != nil {
+		w.kubelet.fleet.Assumed.Note(assumedScript, w.describe(c))
 	}
 	if due(r.ends) {
 		w.handleExit(c)
 	}
 }
 
+// followPrediction has a container with no script do what is predicted for it, from the time at which its work begins.
+func (w *worker) followPrediction(c *container, begins time.Time) {
+	w.scheduleExit(c.run, begins)
+	w.installCNI(c)
+	w.standIn(c)
+}
+
+// describe names a container and its workload, as the subject of an assumption.
 func (w *worker) describe(c *container) string {
 	return fmt.Sprintf("%s container %s", w.kubelet.fleet.jobs.Lineage(w.pod), c.spec.Name)
 }
 
-// commandOf returns what c runs, as its spec has it, or nothing if only its image knows.
+// commandOf returns the command that a container's spec gives it. It returns nil if only the image knows the command.
 func commandOf(c *corev1.Container, lab bool) []string {
 	switch {
 	case len(c.Command) > 0:
@@ -69,29 +89,42 @@ func commandOf(c *corev1.Container, lab bool) []string {
 	return nil
 }
 
-// scriptOf returns c's command as a job, unless something else has the say about c.
+// scriptOf returns a container's command as a job for its shell. It returns false if the prediction overrules the
+// script, or if the command cannot be simulated.
 func (w *worker) scriptOf(c *container) (shell.Job, bool) {
-	r, written := c.run, commandOf(c.spec, w.kubelet.fleet.Lab)
-	if !r.ScriptDecides || len(written) == 0 || !w.shellOf(c).HasProgram(written[0]) && (!strings.Contains(written[0], "/") || !r.shell.FileExists(written[0])) {
+	r, command := c.run, commandOf(c.spec, w.kubelet.fleet.Lab)
+	if !r.ScriptDecides || len(command) == 0 {
 		return shell.Job{}, false
 	}
-	job := w.job(c, written)
+	sh := w.shellOf(c)
+	if !sh.canRun(command[0]) {
+		return shell.Job{}, false
+	}
+	job := w.job(c, command)
 	job.Args, job.Stdio, job.Init = nil, r.stdio(), true
-	for _, word := range written {
+	for _, word := range command {
 		arg, standIn := r.env.expand(word)
-		if job.Args = append(job.Args, arg); standIn != "" {
+		if standIn != "" {
 			w.noteNotSimulated(c, shell.NotSimulatedError{What: standIn})
 			return shell.Job{}, false
 		}
+		job.Args = append(job.Args, arg)
 	}
 	return job, true
 }
 
-// job returns one that runs a command of c's spec. Only a lab's own scripts are taken at their word.
+// canRun reports whether a program is a simulated one, or is the path of a file such as a mounted script.
+func (sh *containerShell) canRun(program string) bool {
+	return sh.HasProgram(program) || strings.Contains(program, "/") && sh.FileExists(program)
+}
+
+// job returns a job that runs a command from a container's spec. The job is abandoned as soon as it depends on a guess.
+// Only a lab's own containers, which have no precedent in the source, are allowed guesses.
 func (w *worker) job(c *container, command []string) shell.Job {
-	job, precedent := w.shellOf(c).job(), c.run.Precedent
+	job := w.shellOf(c).job()
 	job.Args, job.PublicText, job.Strictness = command, strings.Join(command, " "), shell.Strict
-	if precedent != nil {
+	if precedent := c.run.Precedent; precedent != nil {
+		// The same command worked in the source, so any variable that the spec there lacked may come from the image.
 		job.ImageMaySet = func(name string) bool {
 			return !slices.ContainsFunc(precedent.Env, func(v corev1.EnvVar) bool { return v.Name == name })
 		}
@@ -101,13 +134,15 @@ func (w *worker) job(c *container, command []string) shell.Job {
 	return job
 }
 
+// noteNotSimulated records why a container's script was abandoned, as an assumption and in the container's log.
 func (w *worker) noteNotSimulated(c *container, why shell.NotSimulatedError) {
-	w.kubelet.fleet.Assumed.Note("The scripts of these containers need something that is not simulated. They are taken to run on and pass "+
-		"their probes, or to end with 0 as Job or init containers", fmt.Sprintf("%s (%s)", w.describe(c), why.What))
+	fleet := w.kubelet.fleet
+	fleet.Assumed.Note(assumedAbandonedScript, fmt.Sprintf("%s (%s)", w.describe(c), why.What))
 	fmt.Fprintf(c.run.log, "[kubedry] The script stops here: %v.\n", why)
-	w.kubelet.fleet.noteIfOverMemoryBudget(w.pod, why)
+	fleet.noteIfOverMemoryBudget(w.pod, why)
 }
 
+// noteIfOverMemoryBudget keeps a pod for TakeOverMemoryBudget if why says that its command needed too much memory.
 func (f *Fleet) noteIfOverMemoryBudget(pod *corev1.Pod, why error) {
 	if errors.Is(why, shell.ErrMemoryLimit) {
 		f.mu.Lock()
@@ -116,8 +151,8 @@ func (f *Fleet) noteIfOverMemoryBudget(pod *corev1.Pod, why error) {
 	}
 }
 
-// TakeOverMemoryBudget returns a pod of each workload whose script, probe or hook was given up
-// for the memory that it needed, since the last call.
+// TakeOverMemoryBudget returns a pod of each workload whose script, probe or hook has been abandoned since the last
+// call because it needed more memory than the simulated shell allows.
 func (f *Fleet) TakeOverMemoryBudget() (pods []*corev1.Pod) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -128,7 +163,7 @@ func (f *Fleet) TakeOverMemoryBudget() (pods []*corev1.Pod) {
 	return pods
 }
 
-// fallBack has a run whose script was given up do, from now on, what it would have done without one.
+// fallBack has a run whose script was abandoned do, from now on, what it would have done without a script.
 func (w *worker) fallBack(c *container, r *run, why shell.NotSimulatedError) {
 	if c.run != r || r.exited || r.ctx.Err() != nil {
 		return
@@ -136,48 +171,54 @@ func (w *worker) fallBack(c *container, r *run, why shell.NotSimulatedError) {
 	r.script = nil
 	r.shell.simulated.Store(false)
 	w.noteNotSimulated(c, why)
-	w.scheduleExit(r, time.Now())
-	w.installCNI(c)
-	if w.standIn(c); r.stopRequested {
+	w.followPrediction(c, time.Now())
+	if r.stopRequested {
 		r.terminate(time.Now())
 	}
 }
 
-// outcome is how a command in a container went. If it is not known, the command is taken to have succeeded.
+// outcome is the result of a probe's or a hook's command.
 type outcome struct {
-	known, timedOut bool
-	status          int
-	output          string
+	// known is false if the command could not be simulated to its end. It is then taken to have succeeded.
+	known    bool
+	timedOut bool
+	status   int
+	output   string
 }
 
 func (o outcome) failed() bool { return o.known && (o.timedOut || o.status != 0) }
 
-// command returns a function that runs a probe's or a hook's command in c, and that any goroutine may call.
-func (w *worker) command(c *container, command []string) func(limit time.Duration) outcome {
-	r, job, lab := c.run, w.job(c, command), w.kubelet.fleet.Lab
-	if r.script == nil { // its image is an application's
-		job.Strictness, job.ImageMaySet = shell.Strict, func(string) bool { return true }
+// command returns a function that runs a probe's or a hook's command in a container. Any goroutine may call it.
+func (w *worker) command(c *container, command []string) func(timeout time.Duration) outcome {
+	r, job := c.run, w.job(c, command)
+	if r.script == nil {
+		// The image is an application's, and may set any variable.
+		job.Strictness = shell.Strict
+		job.ImageMaySet = func(string) bool { return true }
 	}
-	b, fleet, pod, subject := r.shell, w.kubelet.fleet, w.pod, w.describe(c)
-	return func(limit time.Duration) (o outcome) {
+	sh, fleet, pod, subject := r.shell, w.kubelet.fleet, w.pod, w.describe(c)
+	return func(timeout time.Duration) outcome {
 		if len(command) == 0 {
-			return o
+			return outcome{}
 		}
 		output := &host.Log{}
 		job.Stdio = shell.Stdio{Out: output, Err: output}
-		p := b.Start(r.ctx, job)
-		timer := time.AfterFunc(limit, func() { p.Signal(shell.SIGKILL) })
-		status, err := p.Wait()
-		if o.timedOut, o.status, o.known = !timer.Stop(), status, err == nil && r.ctx.Err() == nil; err != nil {
+		process := sh.Start(r.ctx, job)
+		timer := time.AfterFunc(timeout, func() { process.Signal(shell.SIGKILL) })
+		status, err := process.Wait()
+		timedOut := !timer.Stop()
+		result := outcome{known: err == nil && r.ctx.Err() == nil, timedOut: timedOut, status: status}
+		if err != nil {
 			fleet.noteIfOverMemoryBudget(pod, err)
-			fleet.Assumed.Note("Probes and hooks of these containers run commands that are not simulated, and are taken to succeed at once", subject)
+			fleet.Assumed.Note(assumedProbesAndHooks, subject)
 		}
-		// A report would quote the output, which may hold anything.
-		if output.Close(); lab {
-			o.output = output.Text(-1)
+		output.Close()
+		// The output may hold anything, and a rehearsal's report would quote it. So only a lab keeps it.
+		if fleet.Lab {
+			result.output = output.Text(-1)
 		} else {
-			o.output = fmt.Sprintf("its command exits with %d", status)
+			result.output = fmt.Sprintf("its command exits with %d", status)
 		}
-		return o
+		return result
 	}
 }

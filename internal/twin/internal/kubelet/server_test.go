@@ -10,7 +10,8 @@ import (
 
 func TestContainerLogs(t *testing.T) {
 	withNode(t, func(c *cluster) {
-		c.runPod("web", `containers: [{name: c, image: "app:1", command: [sh, -c, "echo a; sleep 20; echo b; sleep 1d"]}]`)
+		c.runPod("web",
+			`containers: [{name: c, image: "app:1", command: [sh, -c, "echo a; sleep 20; echo b; sleep 1d"]}]`)
 		c.createPod("no-image", `containers: [{name: c, image: "absent:1"}]`)
 		c.sleep(25 * time.Second)
 		routes := c.fleet.kubelet(testNode).routes()

@@ -14,42 +14,54 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/network"
 )
 
-// install does what a container that is not simulated is known to do to its node as it starts.
-func (w *worker) installCNI(c *container) {
-	if agent := cniDaemonSetOf(w.pod); agent != "" && installsCNI(w.pod, c.spec) {
-		w.kubelet.writeCNIConfig(agent)
-	}
-}
-
-// standIn takes the place of c's program: it listens on its ports, and does its job for the node or the cluster.
+// standIn takes the place of a container's program. It listens on the container's ports, and does the container's work
+// if that is to answer DNS queries, or to be an agent of the node or a component of the control plane.
 func (w *worker) standIn(c *container) {
-	r, pod, k := c.run, w.pod, w.kubelet
+	r, pod := c.run, w.pod
 	fmt.Fprintf(r.log, "[kubedry] No program of %s is run. A stand-in takes its place.\n", c.spec.Image)
-	if w.markEmptyDirsPartial(c); c.role == initRole || c.role == ephemeralRole {
+	w.markEmptyDirsPartial(c)
+	if c.role == initRole || c.role == ephemeralRole {
 		return
 	}
 	up := r.started.Add(r.Startup)
-	server := network.Server{StandIn: true, Serve: network.ServeHTTP(standInPage(pod, c.spec, r.log)), Accepts: func(port network.Port) bool {
-		// On the node's own network it cannot have every port.
-		return due(up) && (slices.Contains(kube.DeclaredPorts(pod), port.Number) || !pod.Spec.HostNetwork && kube.Listens(pod, port.Number))
-	}}
-	if server.Answer = w.nameServer(c); c.spec.Name == pod.Spec.Containers[0].Name {
-		var duty context.Context
-		duty, r.stopServing = context.WithCancel(r.ctx)
-		if _, ok := kube.AgentRoleOf(pod); ok {
-			k.host.Stack.SetPodWorking(pod, true)
-			context.AfterFunc(duty, func() { k.host.Stack.SetPodWorking(pod, false) })
-		}
-		w.runComponent(duty, c)
+	server := network.Server{
+		StandIn: true,
+		Serve:   network.ServeHTTP(standInPage(pod, c.spec, r.log)),
+		Accepts: func(port network.Port) bool { return due(up) && standInListens(pod, port.Number) },
+	}
+	server.Answer = w.nameServer(c)
+	if c.spec.Name == pod.Spec.Containers[0].Name {
+		w.serveCluster(c)
 	}
 	r.stack.Listen(r.ctx, server)
 }
 
+// standInListens reports whether the stand-in for a pod's program listens on a port. On the node's own network it gets
+// only the ports that the pod declares, because the others belong to the node and its other pods.
+func standInListens(pod *corev1.Pod, port int32) bool {
+	return slices.Contains(kube.DeclaredPorts(pod), port) || !pod.Spec.HostNetwork && kube.Listens(pod, port)
+}
+
+// serveCluster has a pod's first container act as an agent of its node, such as kube-proxy, or as a component of the
+// control plane, if the pod is either. That lasts until the container gets SIGTERM or ends.
+func (w *worker) serveCluster(c *container) {
+	pod, stack := w.pod, w.kubelet.host.Stack
+	serving, stop := context.WithCancel(c.run.ctx)
+	c.run.stopServing = stop
+	if _, isAgent := kube.AgentRoleOf(pod); isAgent {
+		stack.SetPodWorking(pod, true)
+		context.AfterFunc(serving, func() { stack.SetPodWorking(pod, false) })
+	}
+	w.runComponent(serving, c)
+}
+
+// standInPage answers every request with a line that names the pod, and logs the request.
 func standInPage(pod *corev1.Pod, c *corev1.Container, log io.Writer) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		client, _, _ := net.SplitHostPort(r.RemoteAddr)
 		fmt.Fprintf(log, "%s %q 200\n", client, r.Method+" "+r.URL.RequestURI())
 		w.Header().Set("Content-Type", "text/plain")
-		fmt.Fprintf(w, "This reply stands in for %s in pod %s/%s on %s.\n", c.Image, pod.Namespace, pod.Name, pod.Spec.NodeName)
+		fmt.Fprintf(w, "This reply stands in for %s in pod %s/%s on %s.\n",
+			c.Image, pod.Namespace, pod.Name, pod.Spec.NodeName)
 	})
 }

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -20,12 +19,12 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// manifestPeriod is how soon manifests are read again after a problem. Otherwise a change prompts that.
+// manifestPeriod is how soon manifests are read again after an error. Otherwise they are read when they change.
 const manifestPeriod = 20 * time.Second
 
-// writeManifest puts a static pod's file on the machine, and returns its text.
+// writeManifest writes a static pod's manifest on the node, and returns its text.
 func (k *kubelet) writeManifest(pod *corev1.Pod) string {
-	text, _ := yaml.Marshal(&corev1.Pod{ // a pod always can be
+	text, _ := yaml.Marshal(&corev1.Pod{ // marshalling a pod cannot fail
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, Labels: pod.Labels},
 		Spec:       pod.Spec,
@@ -38,27 +37,33 @@ func (k *kubelet) writeManifest(pod *corev1.Pod) string {
 	return string(text)
 }
 
-// seedManifest writes the file that a copied mirror pod must have come from.
+// writeCopiedManifest writes the manifest that a copied mirror pod must have come from.
 func (k *kubelet) writeCopiedManifest(mirror *corev1.Pod) {
 	pod := mirror.DeepCopy()
-	pod.Name, pod.Spec.NodeName = strings.TrimSuffix(pod.Name, "-"+k.name), ""
-	k.copiedMirrors[k.writeManifest(pod)] = mirror
+	pod.Name = strings.TrimSuffix(pod.Name, "-"+k.name)
+	pod.Spec.NodeName = ""
+	text := k.writeManifest(pod)
+	k.copiedMirrors[text] = mirror
 }
 
-// followManifests keeps the static pods as their files have them.
+// watchManifests keeps the static pods in step with their manifests until the process ends.
+// It mirrors the source in k8s.io/kubernetes/pkg/kubelet/config/file.go.
 func (k *kubelet) watchManifests(process *kubeletProcess) {
-	for dir := process.config.StaticPodPath; sleep(process.ctx, noticeDelay); {
+	dir := process.config.StaticPodPath
+	for sleep(process.ctx, noticeDelay) {
 		var wanted []*corev1.Pod
-		var unread error
+		var readErr error
 		if dir != "" {
+			// The parent is watched too, since the directory itself may be removed and made again.
 			k.host.Root.Ensure(path.Dir(dir)).Watch(k.manifestsChanged.raise)
 			if k.host.System.FileExists(dir) {
 				k.host.Root.Ensure(dir).Watch(k.manifestsChanged.raise)
 			}
-			wanted, unread = k.readManifests(dir)
+			wanted, readErr = k.readManifests(dir)
 		}
+		syncErr := k.syncStaticPods(process.ctx, wanted)
 		var retry time.Time
-		if err := errors.Join(unread, k.syncStaticPods(process.ctx, wanted)); err != nil {
+		if err := errors.Join(readErr, syncErr); err != nil {
 			k.logf(`"Could not process manifest file" err=%q`, err)
 			retry = time.Now().Add(manifestPeriod)
 		}
@@ -66,41 +71,58 @@ func (k *kubelet) watchManifests(process *kubeletProcess) {
 	}
 }
 
-// readManifests returns the mirror pods for the files in dir that can be read.
-func (k *kubelet) readManifests(dir string) (pods []*corev1.Pod, problems error) {
-	files := k.host.System.Files
-	entries, problems := files.ReadDir(dir)
+// readManifests returns the mirror pods of the manifests in dir that can be read, and the errors of the others.
+func (k *kubelet) readManifests(dir string) (pods []*corev1.Pod, errs error) {
+	entries, errs := k.host.System.Files.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		var pod corev1.Pod
-		text, err := files.ReadFile(path.Join(dir, entry.Name()))
-		if err = cmp.Or(err, decodeYAML(text, &pod)); err == nil && (pod.APIVersion != "v1" || pod.Kind != "Pod") {
-			err = errors.New("it is not a v1 Pod")
+		file := path.Join(dir, entry.Name())
+		pod, err := k.readManifest(file)
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s: couldn't parse as pod: %w", file, err))
+			continue
 		}
-		switch {
-		case err != nil:
-			problems = errors.Join(problems, fmt.Errorf("%s: couldn't parse as pod: %w", path.Join(dir, entry.Name()), err))
-		case k.copiedMirrors[text] != nil:
-			mirror := k.copiedMirrors[text].DeepCopy()
-			mirror.OwnerReferences = k.staticPod(&pod, "").OwnerReferences
-			pods = append(pods, mirror)
-		default:
-			pods = append(pods, k.staticPod(&pod, fmt.Sprintf("%.16x", sha256.Sum256([]byte(k.name+pod.String())))))
-		}
+		pods = append(pods, pod)
 	}
-	return pods, problems
+	return pods, errs
 }
 
+// readManifest returns the mirror pod of a manifest. A copied manifest that has not been edited gives the copied mirror
+// pod, so that it keeps its hash.
+func (k *kubelet) readManifest(file string) (*corev1.Pod, error) {
+	text, err := k.host.System.Files.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	var pod corev1.Pod
+	if err := decodeYAML(text, &pod); err != nil {
+		return nil, err
+	}
+	if pod.APIVersion != "v1" || pod.Kind != "Pod" {
+		return nil, errors.New("it is not a v1 Pod")
+	}
+	if copied := k.copiedMirrors[text]; copied != nil {
+		mirror := copied.DeepCopy()
+		mirror.OwnerReferences = k.mirrorOwners()
+		return mirror, nil
+	}
+	hash := fmt.Sprintf("%.16x", sha256.Sum256([]byte(k.name+pod.String())))
+	return k.mirrorPod(&pod, hash), nil
+}
+
+// staticHash returns the hash of the manifest that a mirror pod was made from.
 func staticHash(pod *corev1.Pod) string { return pod.Annotations[kubetypes.ConfigMirrorAnnotationKey] }
 
-// keepStaticPods ends those that are not wanted, and starts the others once their predecessors have gone.
-func (k *kubelet) syncStaticPods(ctx context.Context, wanted []*corev1.Pod) (problems error) {
+// syncStaticPods stops the static pods that are not wanted. It creates the mirror of each wanted pod once the previous
+// pod of that name has gone.
+func (k *kubelet) syncStaticPods(ctx context.Context, wanted []*corev1.Pod) (errs error) {
 	for _, w := range k.allWorkers() {
-		if isMirror(w.initialPod) && !slices.ContainsFunc(wanted, func(pod *corev1.Pod) bool {
+		isSame := func(pod *corev1.Pod) bool {
 			return podKey(pod) == podKey(w.initialPod) && staticHash(pod) == staticHash(w.initialPod)
-		}) {
+		}
+		if isMirror(w.initialPod) && !slices.ContainsFunc(wanted, isSame) {
 			w.requestStop(&stopRequest{deleteMirror: true})
 		}
 	}
@@ -113,8 +135,8 @@ func (k *kubelet) syncStaticPods(ctx context.Context, wanted []*corev1.Pod) (pro
 			_, err = k.createMirror(ctx, pod)
 		}
 		if !apierrors.IsAlreadyExists(err) {
-			problems = errors.Join(problems, err)
+			errs = errors.Join(errs, err)
 		}
 	}
-	return problems
+	return errs
 }

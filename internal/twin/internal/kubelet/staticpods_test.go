@@ -32,7 +32,8 @@ func TestDeletedMirrorPodReturns(t *testing.T) {
 		if c.pod(mirrorName).UID == before.UID {
 			c.Error("the mirror pod was not replaced")
 		}
-		wantEqual(c, "the container", c.container(mirrorName).ContainerID, before.Status.ContainerStatuses[0].ContainerID)
+		wantEqual(c, "the container", c.container(mirrorName).ContainerID,
+			before.Status.ContainerStatuses[0].ContainerID)
 	})
 }
 

@@ -23,10 +23,13 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
-// A stream has no idle timeout, and all the time to be set up: a warp would use up any.
-const streamCreationTimeout = 365 * 24 * time.Hour
+// In effect a stream has no timeouts, because a warp of the clock would use up any.
+const (
+	streamCreationTimeout = 365 * 24 * time.Hour
+	streamIdleTimeout     = 0
+)
 
-// streams is a client's end of exec or attach. What it did not ask for is nil.
+// streams is a client's end of kubectl exec or attach. in and resize are nil unless the client has asked for them.
 type streams struct {
 	in       io.Reader
 	out, err io.Writer
@@ -37,42 +40,55 @@ type streams struct {
 // session serves exec or attach, and returns the exit status.
 type session func(streams) int
 
-func (s session) ExecInContainer(_ context.Context, _, _, _ string, _ []string, in io.Reader, out, errOut io.WriteCloser,
+// ExecInContainer makes a session the executor of upstream's streaming server.
+func (s session) ExecInContainer(
+	_ context.Context, _, _, _ string, _ []string, in io.Reader, out, errOut io.WriteCloser,
 	tty bool, resize <-chan serverside.TerminalSize, _ time.Duration,
 ) error {
-	client := streams{in, cmp.Or[io.Writer](out, io.Discard), cmp.Or[io.Writer](errOut, io.Discard), tty, resize}
-	if status := s(client); status != 0 {
+	status := s(streams{
+		in:     in,
+		out:    cmp.Or[io.Writer](out, io.Discard),
+		err:    cmp.Or[io.Writer](errOut, io.Discard),
+		tty:    tty,
+		resize: resize,
+	})
+	if status != 0 {
 		return utilexec.CodeExitError{Err: shell.ExitStatus(status), Code: status}
 	}
 	return nil
 }
 
-// behind returns the transport and the address of a handler that stands where a runtime's streaming server would.
+// inMemoryBackend puts a handler in the place of a runtime's streaming server. It returns the transport and the URL
+// with which a proxy passes r on to it.
 func inMemoryBackend(handler http.HandlerFunc, r *http.Request) (http.RoundTripper, *url.URL) {
 	server := network.Server{Serve: network.ServeHTTP(handler)}
-	return &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return server.Connect(netip.Addr{}), nil }},
-		&url.URL{Scheme: "http", Host: "runtime.invalid", Path: r.URL.Path}
+	dial := func(context.Context, string, string) (net.Conn, error) { return server.Connect(netip.Addr{}), nil }
+	return &http.Transport{DialContext: dial}, &url.URL{Scheme: "http", Host: "runtime.invalid", Path: r.URL.Path}
 }
 
-// serve speaks SPDY, and like the kubelet has a translator for the newest WebSocket protocol.
+// serve runs the session for a request. It speaks SPDY, and translates the newest WebSocket protocol to that.
+// It mirrors getExec in k8s.io/kubernetes/pkg/kubelet/server/server.go.
 func (s session) serve(w http.ResponseWriter, r *http.Request) {
-	asked, err := serverside.NewOptions(r)
+	options, err := serverside.NewOptions(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		serverside.ServeExec(w, r, s, "", "", "", nil, asked, 0, streamCreationTimeout, serverside.SupportedStreamingProtocols)
+		serverside.ServeExec(w, r, s, "", "", "", nil, options,
+			streamIdleTimeout, streamCreationTimeout, serverside.SupportedStreamingProtocols)
 	}
 	if !wsstream.IsWebSocketRequestWithStreamCloseProtocol(r) {
 		serve(w, r)
 		return
 	}
 	transport, address := inMemoryBackend(serve, r)
-	translator.NewStreamTranslatorHandler(address, transport, 0, translator.Options{Stdin: asked.Stdin, Stdout: asked.Stdout, Stderr: asked.Stderr, Tty: asked.TTY}).ServeHTTP(w, r)
+	wanted := translator.Options{Stdin: options.Stdin, Stdout: options.Stdout, Stderr: options.Stderr, Tty: options.TTY}
+	translator.NewStreamTranslatorHandler(address, transport, 0, wanted).ServeHTTP(w, r)
 }
 
-// feed copies a client's keys and sizes to a terminal, or else its input to a pipe, and then calls ended.
+// forwardInput starts to copy a client's keys and window sizes to terminal, or else its input to pipe. Either may be
+// nil. It calls ended when the input has ended.
 func (s streams) forwardInput(terminal *shell.Terminal, pipe *shell.Pipe, ended func()) {
 	var input io.Writer = pipe
 	if terminal != nil {
@@ -95,7 +111,7 @@ func (s streams) forwardInput(terminal *shell.Terminal, pipe *shell.Pipe, ended 
 	}
 }
 
-// execute runs a job that takes the simulation for all there is, and so is never given up.
+// newSession returns a session that runs a job. The job must not be a strict one, so that it is never abandoned.
 func newSession(ctx context.Context, system *shell.System, job shell.Job) session {
 	return func(client streams) int {
 		status, _ := runForClient(ctx, client, system, job)
@@ -103,23 +119,25 @@ func newSession(ctx context.Context, system *shell.System, job shell.Job) sessio
 	}
 }
 
-// runFor runs a job for a client, until it ends or its output finds the client gone. The error is set if it was given up.
+// runForClient runs a job until it ends, or until a write finds that the client has gone. It returns an error if the
+// job was abandoned.
 func runForClient(ctx context.Context, client streams, system *shell.System, job shell.Job) (int, error) {
 	var running atomic.Pointer[shell.Process]
-	output := func(to io.Writer) io.Writer {
+	killOnError := func(to io.Writer) io.Writer {
 		return shell.WriteFunc(func(data []byte) (int, error) {
 			n, err := to.Write(data)
-			if p := running.Load(); err != nil && p != nil {
-				p.Signal(shell.SIGKILL)
+			if process := running.Load(); err != nil && process != nil {
+				process.Signal(shell.SIGKILL)
 			}
 			return n, err
 		})
 	}
-	job.Stdio = shell.Stdio{Out: output(client.out), Err: output(client.err)}
+	job.Stdio = shell.Stdio{Out: killOnError(client.out), Err: killOnError(client.err)}
 	if client.tty {
 		terminal := shell.NewTerminal(job.Out)
 		defer terminal.Close()
-		job.Stdio, job.Env = shell.Stdio{In: terminal, Out: terminal, Err: terminal}, append([]string{"TERM=xterm"}, job.Env...)
+		job.Stdio = shell.Stdio{In: terminal, Out: terminal, Err: terminal}
+		job.Env = append([]string{"TERM=xterm"}, job.Env...)
 		client.forwardInput(terminal, nil, terminal.Close)
 	} else if client.in != nil {
 		pipe := shell.NewPipe()
@@ -127,11 +145,13 @@ func runForClient(ctx context.Context, client streams, system *shell.System, job
 		job.In = pipe
 		client.forwardInput(nil, pipe, pipe.Close)
 	}
-	running.Store(system.Start(ctx, job))
-	return running.Load().Wait()
+	process := system.Start(ctx, job)
+	running.Store(process)
+	return process.Wait()
 }
 
-// running returns the console of the container that a request names, or else answers the request.
+// runningConsole returns the console of the container that a request names. If that container is not running, it
+// answers the request with an error and returns nil.
 func runningConsole(w http.ResponseWriter, r *http.Request, consoles []*console) *console {
 	name := r.PathValue("container")
 	i := slices.IndexFunc(consoles, func(c *console) bool { return c.info.Name == name && c.ctx.Err() == nil })
@@ -142,54 +162,65 @@ func runningConsole(w http.ResponseWriter, r *http.Request, consoles []*console)
 	return consoles[i]
 }
 
+// serveExec serves kubectl exec.
 func serveExec(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles []*console) {
 	command := r.URL.Query()[corev1.ExecCommandParam]
 	if len(command) == 0 {
 		http.Error(w, "you must specify a command", http.StatusBadRequest)
 		return
 	}
-	switch c := runningConsole(w, r, consoles); {
-	case c == nil:
-	case c.labShell != nil:
-		job := c.labShell.job()
-		job.Args = command
-		newSession(c.ctx, c.labShell.System, job).serve(w, r)
-	default:
-		if s := c.rehearseExec(command); s != nil {
-			s.serve(w, r)
-		} else {
-			http.Error(w, "container is not running", http.StatusInternalServerError)
-		}
-	}
-}
-
-func serveAttach(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles []*console) {
 	c := runningConsole(w, r, consoles)
 	if c == nil {
 		return
 	}
-	session(func(client streams) int {
-		attached, leave := context.WithCancel(c.ctx)
-		defer leave()
-		defer c.attach(shell.WriteFunc(func(data []byte) (int, error) {
-			n, err := client.out.Write(data)
-			if err != nil {
-				leave()
-			}
-			return n, err
-		}))()
-		client.forwardInput(c.terminal, c.input, func() {
-			switch {
-			case !c.once:
-				time.Sleep(settleTime) // for the answer to its last line
-				leave()
-			case c.terminal != nil:
-				c.terminal.Close()
-			default:
-				c.input.Close()
-			}
-		})
-		<-attached.Done()
-		return 0
-	}).serve(w, r)
+	s := c.execSession(command)
+	if s == nil {
+		http.Error(w, "container is not running", http.StatusInternalServerError)
+		return
+	}
+	s.serve(w, r)
+}
+
+// execSession returns a session that runs a command in the container. It may return nil if the run has ended.
+func (c *console) execSession(command []string) session {
+	if c.labShell == nil {
+		return c.rehearseExec(command)
+	}
+	job := c.labShell.job()
+	job.Args = command
+	return newSession(c.ctx, c.labShell.System, job)
+}
+
+// serveAttach serves kubectl attach.
+func serveAttach(w http.ResponseWriter, r *http.Request, _ *corev1.Pod, consoles []*console) {
+	if c := runningConsole(w, r, consoles); c != nil {
+		session(c.attachSession).serve(w, r)
+	}
+}
+
+// attachSession joins a client to the container's own command, until the client leaves or the run ends.
+func (c *console) attachSession(client streams) int {
+	attached, leave := context.WithCancel(c.ctx)
+	defer leave()
+	detach := c.attach(shell.WriteFunc(func(data []byte) (int, error) {
+		n, err := client.out.Write(data)
+		if err != nil {
+			leave()
+		}
+		return n, err
+	}))
+	defer detach()
+	client.forwardInput(c.terminal, c.input, func() {
+		switch {
+		case !c.stdinOnce:
+			time.Sleep(settleTime) // the client waits for the answer to its last line
+			leave()
+		case c.terminal != nil:
+			c.terminal.Close()
+		default:
+			c.input.Close()
+		}
+	})
+	<-attached.Done()
+	return 0
 }

@@ -16,13 +16,14 @@ import (
 )
 
 const (
+	// containerStartTime is how long the runtime takes to start a container that it has created.
 	containerStartTime = 100 * time.Millisecond
 	// oomTime is how long a process takes to outgrow a limit that is too small for it.
 	oomTime = 2 * time.Second
 )
 
-// sync moves the pod one step towards its spec, in the kubelet's order: status,
-// volumes, sandbox, containers. It returns when to sync next.
+// sync moves the pod one step towards its spec, and returns when to sync next. It has the order of SyncPod in
+// k8s.io/kubernetes/pkg/kubelet/kubelet.go: status, network, volumes, and then the sandbox and the containers.
 func (w *worker) sync(ctx context.Context) time.Time {
 	if w.hasRunToCompletion() {
 		w.beginStopping(w.gracePeriod(), nil)
@@ -34,13 +35,13 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	for _, c := range w.containers {
 		c.reportedFailure = c.failure
 		if c.started() && !c.ready() {
-			w.runProbe(c, c.run.readiness) // an unready container is probed on each sync
+			w.runProbe(c, c.run.readiness) // a kubelet probes an unready container on each sync
 		}
 	}
 	w.syncStatus(ctx)
 
 	if err := w.networkError(); err != nil {
-		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.NetworkNotReady, "network is not ready: %v", err)
+		w.warn(events.NetworkNotReady, "network is not ready: %v", err)
 		return time.Now().Add(networkRetry)
 	}
 	if retry := w.mountVolumes(); !retry.IsZero() {
@@ -49,15 +50,26 @@ func (w *worker) sync(ctx context.Context) time.Time {
 	if w.stuckBeforeStart != nil && w.stuckBeforeStart() {
 		return jitteredAfter(resyncPeriod)
 	}
-	if w.sandbox == nil && !w.createSandbox(ctx) {
-		return jitteredAfter(retryPeriod)
+	if w.sandbox == nil {
+		if created := w.createSandbox(ctx); !created {
+			return jitteredAfter(retryPeriod)
+		}
 	}
 	w.nextResync = jitteredAfter(resyncPeriod)
-	next := w.nextResync
 	if w.restartingAll {
-		return next
+		return w.nextResync
 	}
-	initialized := slices.ContainsFunc(w.containers, func(c *container) bool { return c.role == appRole && c.run != nil && !c.run.mustRestart })
+	next := w.syncContainers(ctx)
+	return earliest(w.nextResync, next)
+}
+
+// syncContainers starts the containers whose turn has come, and restarts those whose image has changed. It returns when
+// that calls for another sync, or the zero time. It mirrors computePodActions in
+// k8s.io/kubernetes/pkg/kubelet/kuberuntime/kuberuntime_manager.go.
+func (w *worker) syncContainers(ctx context.Context) (next time.Time) {
+	initialized := slices.ContainsFunc(w.containers, func(c *container) bool {
+		return c.role == appRole && c.run != nil && !c.run.mustRestart
+	})
 	for _, c := range w.containers {
 		if c.role == initRole && initialized {
 			continue
@@ -66,17 +78,19 @@ func (w *worker) sync(ctx context.Context) time.Time {
 			w.restart(c, "Container %s definition changed, will be restarted")
 		}
 		if c.shouldRun(w.pod) {
-			next = earliest(next, w.start(ctx, c))
+			resync := w.start(ctx, c)
+			next = earliest(next, resync)
 		}
-		waitFor := c.role == initRole && !c.ready() || c.role == sidecarRole && !c.started()
-		if waitFor && !initialized {
+		blocksTheRest := c.role == initRole && !c.ready() || c.role == sidecarRole && !c.started()
+		if blocksTheRest && !initialized {
 			break
 		}
 	}
 	return next
 }
 
-// workIsDone reports whether nothing but sidecars will ever run again.
+// hasRunToCompletion reports whether the pod has succeeded or failed, so that only sidecars may still be running.
+// It mirrors getPhase in k8s.io/kubernetes/pkg/kubelet/kubelet_pods.go.
 func (w *worker) hasRunToCompletion() bool {
 	if w.restartingAll {
 		return false
@@ -93,18 +107,10 @@ func (w *worker) hasRunToCompletion() bool {
 	return true
 }
 
-// applyRestartRules takes the whole pod down and up again when a container's
-// exit matches a RestartAllContainers rule.
+// applyRestartRules kills all containers, so that they start again, when one's exit matches a RestartAllContainers
+// rule. It mirrors ShouldAllContainersRestart in k8s.io/kubernetes/pkg/kubelet/container/helpers.go.
 func (w *worker) applyRestartRules() {
-	for _, c := range w.containers {
-		if c.run == nil || !c.run.exited || c.run.mustRestart {
-			continue
-		}
-		if rule, ok := podutil.FindMatchingContainerRestartRule(*c.spec, c.run.exitCode); ok && rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers {
-			w.restartingAll = true
-		}
-	}
-	if !w.restartingAll {
+	if !w.restartingAll && !slices.ContainsFunc(w.containers, (*container).triggersRestartAll) {
 		return
 	}
 	w.restartingAll = false
@@ -113,26 +119,39 @@ func (w *worker) applyRestartRules() {
 			continue
 		}
 		c.run.mustRestart = true
-		if c.running() {
-			w.restartingAll = true
-			if c.run.endBy(time.Now(), exitSIGKILL) {
-				c.run.reason = "RestartingAllContainers"
-			}
+		if !c.running() {
+			continue
+		}
+		w.restartingAll = true
+		if killed := c.run.endBy(time.Now(), exitSIGKILL); killed {
+			c.run.reason = "RestartingAllContainers"
 		}
 	}
 }
 
-// start tries to start c, and returns when the outcome calls for another sync.
+// triggersRestartAll reports whether the container's exit matches a RestartAllContainers rule that has not yet been
+// applied.
+func (c *container) triggersRestartAll() bool {
+	if c.run == nil || !c.run.exited || c.run.mustRestart {
+		return false
+	}
+	rule, ok := podutil.FindMatchingContainerRestartRule(*c.spec, c.run.exitCode)
+	return ok && rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+}
+
+// start tries to start a container, and returns when the outcome calls for another sync.
+// It mirrors startContainer in k8s.io/kubernetes/pkg/kubelet/kuberuntime/kuberuntime_container.go.
 func (w *worker) start(ctx context.Context, c *container) time.Time {
 	if remaining := w.crashBackOff(c); remaining > 0 {
 		return jitteredAfter(min(remaining, resyncPeriod))
 	}
-	if obstacle := w.kubelet.fleet.Behaviour.StartFailure(w.pod, c.spec); obstacle != nil {
-		c.failure = obstacle
+	if failure := w.kubelet.fleet.Behaviour.StartFailure(w.pod, c.spec); failure != nil {
+		c.failure = failure
 		return jitteredAfter(retryPeriod)
 	}
 	id, failure := w.ensureImage(ctx, c)
-	if c.failure = failure; failure != nil {
+	c.failure = failure
+	if failure != nil {
 		return jitteredAfter(retryPeriod)
 	}
 	if err := w.checkConfig(c); err != nil {
@@ -148,13 +167,15 @@ func (w *worker) start(ctx context.Context, c *container) time.Time {
 		c.previous = c.run.terminated()
 		c.restarts++
 	}
-	c.reportedFailure, c.run = nil, w.newRun(c, id, time.Now())
+	c.reportedFailure = nil
+	c.run = w.newRun(c, id, time.Now())
 	w.launch(ctx, c)
 	w.postStart(ctx, c)
 	return time.Now().Add(relistDelay)
 }
 
-// crashBackOff returns how much longer c must wait to be restarted.
+// crashBackOff returns how much longer a container must wait to be restarted, and reports a wait as CrashLoopBackOff.
+// It mirrors doBackOff in k8s.io/kubernetes/pkg/kubelet/kuberuntime/kuberuntime_manager.go.
 func (w *worker) crashBackOff(c *container) time.Duration {
 	if c.run == nil {
 		return 0
@@ -164,24 +185,32 @@ func (w *worker) crashBackOff(c *container) time.Duration {
 		backOff.Next(key, c.run.ends)
 		return 0
 	}
-	w.event(c, corev1.EventTypeWarning, events.BackOffStartContainer, "Back-off restarting failed container %s in pod %s", c.spec.Name, format.Pod(w.pod))
+	delay, pod := backOff.Get(key), format.Pod(w.pod)
+	w.event(c, corev1.EventTypeWarning, events.BackOffStartContainer,
+		"Back-off restarting failed container %s in pod %s", c.spec.Name, pod)
 	c.failure = &corev1.ContainerStateWaiting{
 		Reason:  kubecontainer.ErrCrashLoopBackOff.Error(),
-		Message: fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", backOff.Get(key), c.spec.Name, format.Pod(w.pod)),
+		Message: fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", delay, c.spec.Name, pod),
 	}
-	return time.Until(c.run.ends.Add(backOff.Get(key)))
+	return time.Until(c.run.ends.Add(delay))
 }
 
-// backOffKey changes with the image and the resources, which resets the back-off.
+// backOffKey includes the image and the resources, so that a change of either resets the back-off.
+// It mirrors GetBackoffKey in k8s.io/kubernetes/pkg/kubelet/kuberuntime/helpers.go.
 func (w *worker) backOffKey(c *container) string {
 	return fmt.Sprint(w.pod.UID, "/", c.spec.Name, "/", c.spec.Image, "/", c.spec.Resources.String())
 }
 
+// newRun returns a run of a container with its prediction and its probers. Its end is not yet set.
 func (w *worker) newRun(c *container, imageID string, started time.Time) *run {
+	id := sha256.Sum256(fmt.Append(nil, w.pod.UID, c.spec.Name, c.restarts))
 	r := &run{
 		Prediction: w.kubelet.fleet.Behaviour.Predict(w.pod, c.spec, w.kubelet.imageStore.platform),
-		id:         fmt.Sprintf("containerd://%x", sha256.Sum256(fmt.Append(nil, w.pod.UID, c.spec.Name, c.restarts))),
-		image:      c.spec.Image, imageID: imageID, resources: c.spec.Resources, started: started,
+		id:         fmt.Sprintf("containerd://%x", id),
+		image:      c.spec.Image,
+		imageID:    imageID,
+		resources:  c.spec.Resources,
+		started:    started,
 	}
 	r.startup = w.newProber(r, "Startup", c.spec.StartupProbe)
 	r.readiness = w.newProber(r, "Readiness", c.spec.ReadinessProbe)
@@ -189,15 +218,17 @@ func (w *worker) newRun(c *container, imageID string, started time.Time) *run {
 	return r
 }
 
-// foretell sets the end of a run that has no script, and begins its work at a time.
+// scheduleExit sets the predicted end of a run that has no script, counted from the time at which its work begins.
 func (w *worker) scheduleExit(r *run, begins time.Time) {
-	if r.Exit != nil && r.endBy(begins.Add(r.Exit.After.Duration), r.Exit.Code) {
-		r.reason = cmp.Or(r.ExitReason, r.reason)
+	if r.Exit != nil {
+		if changed := r.endBy(begins.Add(r.Exit.After.Duration), r.Exit.Code); changed {
+			r.reason = cmp.Or(r.ExitReason, r.reason)
+		}
 	}
 	w.enforceMemoryLimit(r)
 }
 
-// enforceMemoryLimit dooms a run that needs more than its own limit or its pod's.
+// enforceMemoryLimit schedules an OOM kill for a run that needs more memory than its own limit or its pod's.
 func (w *worker) enforceMemoryLimit(r *run) {
 	needed := r.Memory
 	if r.shell != nil {
@@ -208,14 +239,15 @@ func (w *worker) enforceMemoryLimit(r *run) {
 		limit := limits.Memory()
 		return !limit.IsZero() && needed > limit.Value()
 	}
-	if !exceeds(r.resources.Limits) && (w.pod.Spec.Resources == nil || !exceeds(w.pod.Spec.Resources.Limits)) {
+	exceedsPodLimit := w.pod.Spec.Resources != nil && exceeds(w.pod.Spec.Resources.Limits)
+	if !exceeds(r.resources.Limits) && !exceedsPodLimit {
 		return
 	}
 	at := time.Now().Add(oomTime)
 	if !r.ends.IsZero() && !at.Before(r.ends) {
 		at = r.ends.Add(-time.Nanosecond) // a short task needs the memory too
 	}
-	if r.endBy(at, exitSIGKILL) {
+	if killed := r.endBy(at, exitSIGKILL); killed {
 		r.reason = "OOMKilled"
 	}
 }

@@ -95,9 +95,11 @@ func TestCrashLoopBackOff(t *testing.T) {
 		c.runPod("web", `containers: [{name: c, image: "crashes:1"}]`)
 		for restarts, backOff := range []float64{0, 10, 20, 40, 80, 160, 300, 300} {
 			c.waitFor("web", fmt.Sprint("0/1 Error ", restarts), 1.5, 2.5)
+			// The back-off counts from the exit, which the status shows only after relistDelay.
+			soonest := backOff - relistDelay.Seconds()
 			// A sync may come up to half of its wait late, and waits for a minute at most.
 			latest := backOff + min(backOff, 60)/2 + 1
-			c.waitFor("web", fmt.Sprint("1/1 Running ", restarts+1), backOff, latest)
+			c.waitFor("web", fmt.Sprint("1/1 Running ", restarts+1), soonest, latest)
 		}
 		c.waitFor("web", "0/1 CrashLoopBackOff 8", 60, 93)
 		status := c.container("web")

@@ -15,30 +15,38 @@ import (
 )
 
 const (
-	// minimumGrace is what a process gets after SIGTERM, whatever preStop used up.
+	// minimumGrace is the time that a process gets after SIGTERM, however much its preStop hook has used up. It is
+	// minimumGracePeriodInSeconds in k8s.io/kubernetes/pkg/kubelet/kuberuntime/kuberuntime_manager.go.
 	minimumGrace = 2 * time.Second
+	// teardownTime is how long it takes to remove a sandbox whose containers have stopped.
 	teardownTime = 500 * time.Millisecond
 )
 
-// stopOrder is the kubelet's own decision to end a pod.
+// stopRequest is the kubelet's own decision to terminate a pod.
 type stopRequest struct {
-	grace     *int64 // in seconds; nil for the pod's own
+	// grace, if set, is the number of seconds that takes the place of the pod's grace period.
+	grace *int64
+	// setStatus, if set, writes the reason into the pod's final status.
 	setStatus func(*corev1.PodStatus)
-	// retire is for a static pod whose manifest has gone or changed. It takes the mirror away too.
+	// deleteMirror is set for a static pod whose manifest has gone or changed.
 	deleteMirror bool
 }
 
-// stopping is the state of a pod whose containers are being ended for good.
+// stopping is the state of a pod whose containers are being stopped for good.
 type stopping struct {
-	deadline  time.Time
-	setStatus func(*corev1.PodStatus) // may be nil
+	// deadline is when the containers are killed.
+	deadline time.Time
+	// setStatus, if set, writes the reason into the pod's final status.
+	setStatus func(*corev1.PodStatus)
 }
 
+// gracePeriod returns the grace period of the pod's deletion, or else that of its spec.
 func (w *worker) gracePeriod() time.Duration {
 	seconds := ptr.Deref(w.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	return time.Duration(ptr.Deref(w.pod.DeletionGracePeriodSeconds, seconds)) * time.Second
 }
 
+// activeDeadline returns when the pod's activeDeadlineSeconds run out, or the zero time if it has none.
 func (w *worker) activeDeadline() time.Time {
 	if seconds := w.pod.Spec.ActiveDeadlineSeconds; seconds != nil {
 		return w.startTime.Add(time.Duration(*seconds) * time.Second)
@@ -46,22 +54,26 @@ func (w *worker) activeDeadline() time.Time {
 	return time.Time{}
 }
 
-func (w *worker) considerStopping(order *stopRequest) {
+// considerStopping begins to terminate the pod if it has been deleted, if the kubelet has requested that, or if its
+// active deadline has passed. request may be nil.
+func (w *worker) considerStopping(request *stopRequest) {
 	switch {
 	case isMirror(w.pod):
-		if order != nil && w.stopping == nil {
-			w.beginStopping(w.gracePeriod(), order.setStatus)
+		// Deleting a mirror pod does not stop its static pod.
+		if request != nil && w.stopping == nil {
+			w.beginStopping(w.gracePeriod(), request.setStatus)
 		}
 	case w.gone:
 		w.beginStopping(0, nil)
 	case w.pod.DeletionTimestamp != nil:
 		w.beginStopping(w.gracePeriod(), nil)
-	case w.stopping != nil:
-	case order != nil && order.grace != nil:
-		w.beginStopping(time.Duration(*order.grace)*time.Second, order.setStatus)
-	case order != nil:
-		w.beginStopping(w.gracePeriod(), order.setStatus)
+	case w.stopping != nil: // only a deletion can hasten a termination
+	case request != nil && request.grace != nil:
+		w.beginStopping(time.Duration(*request.grace)*time.Second, request.setStatus)
+	case request != nil:
+		w.beginStopping(w.gracePeriod(), request.setStatus)
 	case due(w.activeDeadline()):
+		// This mirrors ShouldEvict in k8s.io/kubernetes/pkg/kubelet/active_deadline.go.
 		const reason, message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
 		w.kubelet.recorder.Event(w.pod, corev1.EventTypeNormal, reason, message)
 		w.beginStopping(w.gracePeriod(), func(s *corev1.PodStatus) {
@@ -70,7 +82,7 @@ func (w *worker) considerStopping(order *stopRequest) {
 	}
 }
 
-// beginStopping may be called again, which can only bring the deadline forward.
+// beginStopping marks the pod as terminating. A second call can only bring the deadline forward.
 func (w *worker) beginStopping(grace time.Duration, setStatus func(*corev1.PodStatus)) {
 	if w.stopping == nil {
 		w.stopping = &stopping{setStatus: setStatus}
@@ -78,8 +90,9 @@ func (w *worker) beginStopping(grace time.Duration, setStatus func(*corev1.PodSt
 	w.stopping.deadline = earliest(w.stopping.deadline, time.Now().Add(grace))
 }
 
-// stopContainers signals the containers whose turn has come: all at once, but
-// for sidecars, which go last and in reverse order. It returns true when all are down.
+// stopContainers stops the containers whose turn has come, and returns true when all are down. They all stop at once,
+// except for sidecars, which go last and in reverse order. That order mirrors
+// k8s.io/kubernetes/pkg/kubelet/kuberuntime/kuberuntime_termination_order.go.
 func (w *worker) stopContainers() bool {
 	down := true
 	for _, c := range slices.Backward(w.containers) {
@@ -95,25 +108,27 @@ func (w *worker) stopContainers() bool {
 	return down
 }
 
-// stop runs preStop, then sends SIGTERM, then SIGKILL at the deadline.
+// stop runs a container's preStop hook, then sends SIGTERM, and sends SIGKILL at the deadline. It does not wait.
+// It mirrors killContainer in k8s.io/kubernetes/pkg/kubelet/kuberuntime/kuberuntime_container.go.
 func (w *worker) stop(c *container, deadline time.Time) {
-	r, term := c.run, time.Now()
+	r, sigtermAt := c.run, time.Now()
 	if !r.stopRequested {
 		r.stopRequested = true
-		if hook := ptr.Deref(c.spec.Lifecycle, corev1.Lifecycle{}).PreStop; hook != nil && hook.Exec != nil {
+		hook := ptr.Deref(c.spec.Lifecycle, corev1.Lifecycle{}).PreStop
+		if hook != nil && hook.Exec != nil {
 			w.preStop(c, hook.Exec.Command, deadline)
 		} else {
-			term = earliest(term.Add(hookTime(hook)), deadline)
-			r.terminate(term)
+			sigtermAt = earliest(sigtermAt.Add(hookTime(hook)), deadline)
+			r.terminate(sigtermAt)
 		}
 	}
-	if soonest := term.Add(minimumGrace); deadline.Before(soonest) {
+	if soonest := sigtermAt.Add(minimumGrace); deadline.Before(soonest) {
 		deadline = soonest
 	}
 	r.endBy(deadline, exitSIGKILL)
 }
 
-// terminate has SIGTERM arrive at a time.
+// terminate has SIGTERM reach the run at the given time.
 func (r *run) terminate(at time.Time) {
 	if r.stopServing != nil {
 		time.AfterFunc(time.Until(at), r.stopServing)
@@ -130,7 +145,7 @@ func (r *run) terminate(at time.Time) {
 	r.endBy(at.Add(r.Shutdown), code)
 }
 
-// restart stops c so that it starts again. why has a verb for its name.
+// restart stops a container so that it starts again. why is the format of the event, with %s for the container's name.
 func (w *worker) restart(c *container, why string) {
 	if !c.run.stopRequested {
 		w.event(c, corev1.EventTypeNormal, events.KillingContainer, why, c.spec.Name)
@@ -139,14 +154,11 @@ func (w *worker) restart(c *container, why string) {
 	}
 }
 
-// finish gives up what the pod held, and publishes its final phase.
+// finish releases what the pod held on its node, and writes its final status.
+// It mirrors SyncTerminatedPod in k8s.io/kubernetes/pkg/kubelet/kubelet.go.
 func (w *worker) finish(ctx context.Context) {
 	sleep(ctx, teardownTime)
-	for w.readInbox(); w.sandbox != nil && !w.gone && w.networkError() != nil && sleep(ctx, retryPeriod); w.readInbox() {
-		w.syncStatus(ctx)
-		w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.FailedToKillPod,
-			`error killing pod: failed to "KillPodSandbox" for %q: failed to destroy network for sandbox: cni plugin not initialized`, w.pod.UID)
-	}
+	w.waitToDestroyNetwork(ctx)
 	status := w.finalStatus()
 	w.closeSandbox()
 	for _, c := range w.containers {
@@ -158,19 +170,36 @@ func (w *worker) finish(ctx context.Context) {
 	w.writeFinalStatus(ctx, status)
 }
 
-// awaitDeletion removes a finished pod from the API once someone has asked for that.
+// waitToDestroyNetwork holds up a pod's termination for as long as its node has no CNI configuration, without which
+// the runtime cannot remove a sandbox. A deletion by force ends the wait.
+func (w *worker) waitToDestroyNetwork(ctx context.Context) {
+	w.readInbox()
+	for w.sandbox != nil && !w.gone && w.networkError() != nil {
+		if !sleep(ctx, retryPeriod) {
+			return
+		}
+		w.syncStatus(ctx)
+		w.warn(events.FailedToKillPod, `error killing pod: failed to "KillPodSandbox" for %q: `+
+			"failed to destroy network for sandbox: cni plugin not initialized", w.pod.UID)
+		w.readInbox()
+	}
+}
+
+// awaitDeletion removes a finished pod from the API once someone has asked for that. It returns when the pod is gone.
 func (w *worker) awaitDeletion(ctx context.Context) {
 	for {
-		var retry time.Time
-		order := w.readInbox()
+		request := w.readInbox()
 		if w.gone {
 			if isMirror(w.pod) {
 				w.kubelet.forget(w)
 			}
 			return
 		}
-		if (w.pod.DeletionTimestamp != nil || order != nil && order.deleteMirror) && !w.deleteFromAPI(ctx) {
-			retry = time.Now().Add(retryPeriod)
+		var retry time.Time
+		if w.pod.DeletionTimestamp != nil || request != nil && request.deleteMirror {
+			if deleted := w.deleteFromAPI(ctx); !deleted {
+				retry = time.Now().Add(retryPeriod)
+			}
 		}
 		if !w.wake.wait(ctx, retry) {
 			return
@@ -178,6 +207,7 @@ func (w *worker) awaitDeletion(ctx context.Context) {
 	}
 }
 
+// deleteFromAPI deletes the pod with no grace period. It returns false if it has to be tried again.
 func (w *worker) deleteFromAPI(ctx context.Context) bool {
 	if !w.kubelet.waitUntilRunning(ctx) {
 		return false

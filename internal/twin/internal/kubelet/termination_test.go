@@ -22,9 +22,12 @@ func TestDeletion(t *testing.T) {
 		"clean shutdown":  {`image: "app:1"`, 0.7, "0/1 Completed 0"},
 		"ignores SIGTERM": {`image: "stubborn:1"`, 30.5, "0/1 Error 0"},
 		"preStop sleeps":  {`image: "app:1", lifecycle: {preStop: {sleep: {seconds: 10}}}`, 10.7, "0/1 Completed 0"},
-		"preStop runs":    {`image: "app:1", lifecycle: {preStop: {exec: {command: [sleep, "5"]}}}`, 5.7, "0/1 Completed 0"},
+		"preStop runs": {
+			`image: "app:1", lifecycle: {preStop: {exec: {command: [sleep, "5"]}}}`, 5.7, "0/1 Completed 0",
+		},
 		"script traps SIGTERM": {
-			`image: "app:1", command: [sh, -c, "trap 'sleep 3; exit 0' TERM; sleep 3600 & wait"]`, 3.5, "0/1 Completed 0",
+			`image: "app:1", command: [sh, -c, "trap 'sleep 3; exit 0' TERM; sleep 3600 & wait"]`,
+			3.5, "0/1 Completed 0",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -19,8 +19,8 @@ func (s signal) raise() {
 	}
 }
 
-// wait returns when s is raised or at the given time, unless that is zero.
-// It returns false if ctx ended.
+// wait returns when the signal is raised, or when the time until has come. A zero time never comes.
+// It returns false if ctx has ended.
 func (s signal) wait(ctx context.Context, until time.Time) bool {
 	var due <-chan time.Time
 	if !until.IsZero() {
@@ -36,7 +36,7 @@ func (s signal) wait(ctx context.Context, until time.Time) bool {
 	return ctx.Err() == nil
 }
 
-// sleep returns false if ctx ended first.
+// sleep waits for d, or until ctx ends. It returns false if ctx has ended.
 func sleep(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
@@ -47,7 +47,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// earliest ignores zero times, which mean never.
+// earliest returns the first of the times. It ignores zero times, which mean never.
 func earliest(times ...time.Time) time.Time {
 	var first time.Time
 	for _, t := range times {
@@ -61,5 +61,5 @@ func earliest(times ...time.Time) time.Time {
 // due reports whether t has come. The zero time never does.
 func due(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
 
-// apiTime is t as the API stores it, so that a status can be compared with its echo.
+// apiTime returns t as the API stores it, so that a status equals itself when it is read back.
 func apiTime(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -23,17 +22,19 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
-// volume is the files of one of a pod's volumes.
+// volume holds the files of one of a pod's volumes.
 type volume struct {
 	*vfs.Node
+	// projected is set if the files are made from objects in the API.
 	projected bool
-	// partial, if set, says what else the real one would hold.
+	// partial, if set, says what else the real volume would hold.
 	partial atomic.Pointer[string]
 }
 
-// applicationFiles is what a container that is not simulated might have written.
+// applicationFiles describes what a container that is not simulated might have written.
 const applicationFiles = "the files of an application"
 
+// lacks says what the real volume might hold that this one does not. It returns "" if this one is complete.
 func (v *volume) lacks() string { return ptr.Deref(v.partial.Load(), "") }
 
 func mountsVolume(c *corev1.Container, name string) bool {
@@ -46,7 +47,8 @@ func (w *worker) volume(v corev1.Volume) *volume {
 		return known
 	}
 	made, lacks := &volume{Node: vfs.NewDir(0o777)}, "what a volume holds"
-	switch files, _ := w.project(v); { // one that is mounted may have lost its source since
+	files, _ := w.project(v) // a mounted volume may have lost its source since
+	switch {
 	case files != nil:
 		made.Node, made.projected, lacks = files, true, ""
 	case v.EmptyDir != nil:
@@ -56,7 +58,8 @@ func (w *worker) volume(v corev1.Volume) *volume {
 	case w.claimName(v) != "":
 		made.Node = w.kubelet.fleet.filesOfClaim(w.pod.Namespace, w.claimName(v))
 	}
-	if v.EmptyDir != nil || !w.kubelet.fleet.Lab || w.kubelet.fleet.Copied {
+	// A lab that is not a copy has no real volumes behind it, so nothing is missing from its own.
+	if !w.kubelet.fleet.Lab || w.kubelet.fleet.Copied {
 		made.partial.Store(&lacks)
 	}
 	if w.mounts.contents == nil {
@@ -66,7 +69,7 @@ func (w *worker) volume(v corev1.Volume) *volume {
 	return made
 }
 
-// disk returns what a claim holds, which outlasts its pods.
+// filesOfClaim returns the files of a PersistentVolumeClaim, which outlast the pods that mount it.
 func (f *Fleet) filesOfClaim(namespace, claimName string) *vfs.Node {
 	var uid types.UID
 	if claim, err := f.claims.PersistentVolumeClaims(namespace).Get(claimName); err == nil {
@@ -80,18 +83,20 @@ func (f *Fleet) filesOfClaim(namespace, claimName string) *vfs.Node {
 	return f.claimFiles[uid]
 }
 
-func (f *Fleet) dropClaimFiles(claim *corev1.PersistentVolumeClaim, how watch.EventType) {
-	if how == watch.Deleted {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if files := f.claimFiles[claim.UID]; files != nil {
-			files.Discard()
-		}
-		delete(f.claimFiles, claim.UID)
+// dropClaimFiles frees the files of a PersistentVolumeClaim when it is deleted.
+func (f *Fleet) dropClaimFiles(claim *corev1.PersistentVolumeClaim, event watch.EventType) {
+	if event != watch.Deleted {
+		return
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if files := f.claimFiles[claim.UID]; files != nil {
+		files.Discard()
+	}
+	delete(f.claimFiles, claim.UID)
 }
 
-// cedeVolumes notes that a container which is not simulated may write to its emptyDirs.
+// markEmptyDirsPartial notes that a container which is not simulated may have written to the emptyDirs that it mounts.
 func (w *worker) markEmptyDirsPartial(c *container) {
 	for _, v := range w.pod.Spec.Volumes {
 		if v.EmptyDir != nil && mountsVolume(c.spec, v.Name) {
@@ -100,6 +105,7 @@ func (w *worker) markEmptyDirsPartial(c *container) {
 	}
 }
 
+// emptyDirs returns, by name, the files of the emptyDirs that have been needed so far.
 func (w *worker) emptyDirs() map[string]*vfs.Node {
 	dirs := map[string]*vfs.Node{}
 	for _, v := range w.pod.Spec.Volumes {
@@ -110,7 +116,7 @@ func (w *worker) emptyDirs() map[string]*vfs.Node {
 	return dirs
 }
 
-// refreshVolumes lets mounted files follow their sources, for as long as those exist.
+// refreshVolumes brings the files of projected volumes up to date. A volume whose source has gone keeps its files.
 func (w *worker) refreshVolumes() {
 	for _, v := range w.pod.Spec.Volumes {
 		if known := w.mounts.contents[v.Name]; known != nil && known.projected {
@@ -121,30 +127,45 @@ func (w *worker) refreshVolumes() {
 	}
 }
 
-// projections returns a volume's sources in the API and their files' mode, or nothing if it is of another kind.
+// projections expresses a configMap, secret, downwardAPI or projected volume as the sources of a projected one, with
+// the default mode of its files. It returns nil for a volume of any other kind.
 func projections(v corev1.Volume) ([]corev1.VolumeProjection, *int32) {
 	switch {
 	case v.ConfigMap != nil:
-		s := v.ConfigMap
-		return []corev1.VolumeProjection{{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: s.LocalObjectReference, Items: s.Items, Optional: s.Optional}}}, s.DefaultMode
+		source := &corev1.ConfigMapProjection{
+			LocalObjectReference: v.ConfigMap.LocalObjectReference,
+			Items:                v.ConfigMap.Items,
+			Optional:             v.ConfigMap.Optional,
+		}
+		return []corev1.VolumeProjection{{ConfigMap: source}}, v.ConfigMap.DefaultMode
 	case v.Secret != nil:
-		s := v.Secret
-		return []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: s.SecretName}, Items: s.Items, Optional: s.Optional}}}, s.DefaultMode
+		source := &corev1.SecretProjection{
+			LocalObjectReference: corev1.LocalObjectReference{Name: v.Secret.SecretName},
+			Items:                v.Secret.Items,
+			Optional:             v.Secret.Optional,
+		}
+		return []corev1.VolumeProjection{{Secret: source}}, v.Secret.DefaultMode
 	case v.DownwardAPI != nil:
-		return []corev1.VolumeProjection{{DownwardAPI: &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}}}, v.DownwardAPI.DefaultMode
+		source := &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}
+		return []corev1.VolumeProjection{{DownwardAPI: source}}, v.DownwardAPI.DefaultMode
 	case v.Projected != nil:
 		return v.Projected.Sources, v.Projected.DefaultMode
 	}
 	return nil, nil
 }
 
-// project returns the files of a volume that is made from the API, and nil for any other.
+// project returns the files of a volume that is made from objects in the API, and nil for any other volume. With an
+// error it returns the files made so far. It mirrors collectData in
+// k8s.io/kubernetes/pkg/volume/projected/projected.go.
 func (w *worker) project(v corev1.Volume) (*vfs.Node, error) {
 	sources, mode := projections(v)
 	if sources == nil {
 		return nil, nil
 	}
-	mode, dir := cmp.Or(mode, new(corev1.ProjectedVolumeSourceDefaultMode)), vfs.NewDir(0o755)
+	if mode == nil {
+		mode = new(corev1.ProjectedVolumeSourceDefaultMode)
+	}
+	dir := vfs.NewDir(0o755)
 	for _, source := range sources {
 		files, standIn, err := w.payload(source, mode)
 		if err != nil {
@@ -160,37 +181,50 @@ func (w *worker) project(v corev1.Volume) (*vfs.Node, error) {
 	return dir, nil
 }
 
-func (w *worker) payload(source corev1.VolumeProjection, mode *int32) (files map[string]volumeutil.FileProjection, standIn string, err error) {
+// payload returns the files of one source of a projected volume. If their content is made up, standIn says for what.
+func (w *worker) payload(
+	source corev1.VolumeProjection, mode *int32,
+) (files map[string]volumeutil.FileProjection, standIn string, err error) {
 	switch {
 	case source.ConfigMap != nil:
 		s := source.ConfigMap
-		held, missing := w.configMap(s.Name, s.Optional)
-		files, err = configmap.MakePayload(s.Items, held, mode, nil, !required(s.Optional))
-		return files, "", cmp.Or(missing, err)
+		object, err := w.configMap(s.Name, s.Optional)
+		if err != nil {
+			return nil, "", err
+		}
+		files, err = configmap.MakePayload(s.Items, object, mode, nil, !required(s.Optional))
+		return files, "", err
 	case source.Secret != nil:
 		s := source.Secret
-		held, missing := w.secret(s.Name, s.Optional)
-		files, err = secret.MakePayload(s.Items, held, mode, nil, !required(s.Optional))
-		return files, w.kubelet.fleet.secretStandIn(), cmp.Or(missing, err)
+		object, err := w.secret(s.Name, s.Optional)
+		if err != nil {
+			return nil, "", err
+		}
+		files, err = secret.MakePayload(s.Items, object, mode, nil, !required(s.Optional))
+		return files, w.kubelet.fleet.secretStandIn(), err
 	case source.DownwardAPI != nil:
 		files = map[string]volumeutil.FileProjection{}
 		for _, item := range source.DownwardAPI.Items {
-			files[item.Path] = volumeutil.FileProjection{Data: []byte(w.downwardAPIValue(item.FieldRef, item.ResourceFieldRef, "")), Mode: ptr.Deref(item.Mode, *mode)}
+			value := w.downwardAPIValue(item.FieldRef, item.ResourceFieldRef, "")
+			files[item.Path] = volumeutil.FileProjection{Data: []byte(value), Mode: ptr.Deref(item.Mode, *mode)}
 		}
 	}
 	return files, "", nil
 }
 
-// tokenFile asks for a token whenever it is read, so that it is never stale and costs nothing until then.
-func (w *worker) tokenFile(s *corev1.ServiceAccountTokenProjection) *vfs.Node {
+// tokenFile returns a file that requests a ServiceAccount token whenever it is read. So the token is never stale, and
+// costs nothing until it is needed.
+func (w *worker) tokenFile(source *corev1.ServiceAccountTokenProjection) *vfs.Node {
 	client, pod := w.kubelet.client, w.pod
 	return vfs.NewDevice(vfs.Device{Open: func() io.Reader {
-		issued, err := client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(context.Background(), pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{
-			Spec: authenticationv1.TokenRequestSpec{
-				Audiences: strings.Fields(s.Audience), ExpirationSeconds: s.ExpirationSeconds,
-				BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
-			},
-		}, metav1.CreateOptions{})
+		boundTo := &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
+		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+			Audiences:         strings.Fields(source.Audience),
+			ExpirationSeconds: source.ExpirationSeconds,
+			BoundObjectRef:    boundTo,
+		}}
+		issued, err := client.CoreV1().ServiceAccounts(pod.Namespace).
+			CreateToken(context.Background(), pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
 		if err != nil {
 			return iotest.ErrReader(err)
 		}

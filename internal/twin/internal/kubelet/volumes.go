@@ -13,24 +13,30 @@ import (
 )
 
 const (
+	// A failed mount has the back-off of
+	// k8s.io/kubernetes/pkg/util/goroutinemap/exponentialbackoff/exponential_backoff.go.
 	firstMountRetry = 500 * time.Millisecond
 	maxMountRetry   = 122 * time.Second
-	attachPoll      = time.Second
+	// attachPoll is how often a pod looks whether its volumes have been attached.
+	attachPoll = time.Second
 )
 
-// mounts is how far a pod's volumes have come.
+// mounts is the state of a pod's volumes.
 type mounts struct {
-	done    bool
+	// done is set once all the volumes are mounted.
+	done bool
+	// backOff is the delay after the last failure, and retry is when that is over.
 	backOff time.Duration
 	retry   time.Time
-	// attachable has the volumes that the node lists as in use for this pod.
+	// attachable has the volumes that the Node lists as in use for this pod.
 	attachable []corev1.UniqueVolumeName
-	// contents has the volumes that a container's shell has needed.
+	// contents has, by name, the volumes whose files have been needed.
 	contents map[string]*volume
 }
 
-// mountVolumes returns when to try again, or zero once all volumes are mounted.
-// A mounted volume stays so, even if its source is deleted.
+// mountVolumes returns when to try again, or the zero time once all volumes are mounted. A mounted volume stays
+// mounted, even if its source is deleted. It mirrors WaitForAttachAndMount in
+// k8s.io/kubernetes/pkg/kubelet/volumemanager/volume_manager.go.
 func (w *worker) mountVolumes() time.Time {
 	m := &w.mounts
 	if m.done {
@@ -44,11 +50,11 @@ func (w *worker) mountVolumes() time.Time {
 	for _, v := range w.pod.Spec.Volumes {
 		if err := w.useClaim(v); err != nil {
 			failed = true
-			w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.FailedMountVolume,
-				"Unable to attach or mount volumes: unmounted volumes=[%s], unattached volumes=[], failed to process volumes=[%s]: %v", v.Name, v.Name, err)
+			w.warn(events.FailedMountVolume, "Unable to attach or mount volumes: unmounted volumes=[%s], "+
+				"unattached volumes=[], failed to process volumes=[%s]: %v", v.Name, v.Name, err)
 		} else if err := w.setUp(v); err != nil {
 			failed = true
-			w.kubelet.recorder.Eventf(w.pod, corev1.EventTypeWarning, events.FailedMountVolume, "MountVolume.SetUp failed for volume %q : %v", v.Name, err)
+			w.warn(events.FailedMountVolume, "MountVolume.SetUp failed for volume %q : %v", v.Name, err)
 		}
 	}
 	if failed {
@@ -66,7 +72,7 @@ func (w *worker) mountVolumes() time.Time {
 	return time.Time{}
 }
 
-// setUp fails as the plugins for API objects do. Other volumes are taken to be there.
+// setUp returns the error of a volume whose ConfigMap, Secret or key is missing. Other volumes are assumed to mount.
 func (w *worker) setUp(v corev1.Volume) error {
 	switch {
 	case v.HostPath != nil:
@@ -78,7 +84,7 @@ func (w *worker) setUp(v corev1.Volume) error {
 	return err
 }
 
-// claimName is empty for a volume that is no claim.
+// claimName returns the name of a volume's PersistentVolumeClaim, or "" if it has none.
 func (w *worker) claimName(v corev1.Volume) string {
 	switch {
 	case v.PersistentVolumeClaim != nil:
@@ -89,7 +95,8 @@ func (w *worker) claimName(v corev1.Volume) string {
 	return ""
 }
 
-// useClaim lists v in the node's volumesInUse if it is a claim that needs attaching.
+// useClaim checks a volume's PersistentVolumeClaim, if it has one. If the volume needs attaching, useClaim lists it in
+// the Node's volumesInUse.
 func (w *worker) useClaim(v corev1.Volume) error {
 	claimName := w.claimName(v)
 	if claimName == "" {
@@ -106,8 +113,9 @@ func (w *worker) useClaim(v corev1.Volume) error {
 	return nil
 }
 
-// attachableName returns the name under which a claim's volume is attached to
-// nodes, or nothing if it needs no attaching.
+// attachableName returns the name under which a claim's volume is attached to nodes, or "" if it needs no attaching.
+// Its errors are those of getPVCExtractPV in
+// k8s.io/kubernetes/pkg/kubelet/volumemanager/populator/desired_state_of_world_populator.go.
 func (f *Fleet) attachableName(namespace, claimName string) (corev1.UniqueVolumeName, error) {
 	claim, err := f.claims.PersistentVolumeClaims(namespace).Get(claimName)
 	if err != nil {
@@ -127,6 +135,7 @@ func (f *Fleet) attachableName(namespace, claimName string) (corev1.UniqueVolume
 	return corev1.UniqueVolumeName("kubernetes.io/csi/" + csi.Driver + "^" + csi.VolumeHandle), nil
 }
 
+// unmountVolumes takes the pod's volumes out of the Node's volumesInUse, and frees its emptyDirs.
 func (w *worker) unmountVolumes() {
 	for _, name := range w.mounts.attachable {
 		w.kubelet.countUse(name, -1)
@@ -139,10 +148,12 @@ func (w *worker) unmountVolumes() {
 	w.mounts = mounts{}
 }
 
+// countUse adds to the number of pods that use a volume, and has the Node's status brought up to date.
 func (k *kubelet) countUse(name corev1.UniqueVolumeName, pods int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.volumesInUse[name] += pods; k.volumesInUse[name] == 0 {
+	k.volumesInUse[name] += pods
+	if k.volumesInUse[name] == 0 {
 		delete(k.volumesInUse, name)
 	}
 	k.statusStale.raise()
