@@ -1,6 +1,3 @@
-// Package behaviour predicts what the API cannot show: whether an image exists, what a container does once it has
-// started, and which sysctls a kubelet allows. It trusts the assumptions file first, then what the pods of the source
-// cluster were seen to do, then the image's registry, and then its defaults.
 package behaviour
 
 import (
@@ -18,42 +15,48 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 )
 
-// What a container does when nothing is known about it.
+// These say what a container does when nothing is known about it.
 const (
 	defaultShutdown = 200 * time.Millisecond
 	defaultInitTime = time.Second
 	defaultJobTime  = 5 * time.Second
-	// IdleMilliCPU is what a container uses that has no work.
+	// IdleMilliCPU is the CPU that a container with no work uses.
 	IdleMilliCPU = 1
 	idleMemory   = 4 << 20
 )
 
+// exitWrongArchitecture is the exit code of a container whose program was built for another processor.
+const exitWrongArchitecture = 255
+
 // Prediction is what one run of a container will do.
 type Prediction struct {
-	// Startup is how long it takes to listen and pass its probes.
+	// Startup is how long the container takes to listen and to pass its probes.
 	Startup time.Duration
-	// WarmUp is how long it takes to pass its readiness probe, if that is longer.
+	// WarmUp is how long it takes to pass its readiness probe, if that is longer than Startup.
 	WarmUp time.Duration
-	// Unready, if set, is what its readiness probe says for ever.
+	// Unready, if set, is the output of a readiness probe that never passes.
 	Unready string
-	// Shutdown is how long it takes to exit after SIGTERM.
+	// Shutdown is how long the container takes to exit after SIGTERM.
 	Shutdown time.Duration
-	// MilliCPU and Memory (in bytes) are what it would use without limits.
+	// MilliCPU and Memory (in bytes) are what the container would use without limits.
 	MilliCPU, Memory int64
 	// Load, if set, takes the place of MilliCPU.
 	Load Load
-	// Exit is nil if it runs until it is stopped. ExitReason is set if the exit code does not imply it.
-	Exit       *assumptions.Exit
+	// Exit is nil if the container runs until it is stopped.
+	Exit *assumptions.Exit
+	// ExitReason is set if the exit code does not imply the reason.
 	ExitReason string
 
-	// Open is set if nothing that is trusted more than its own script says how it ends. OpenShutdown
-	// and OpenCPU are set if nothing says so of those two.
-	ScriptDecides, ScriptDecidesShutdown, ScriptDecidesCPU bool
-	// Proven, if set, is a container of the same workload that did well in the source with the same command.
+	// ScriptDecides is set if a simulation of the container's command, probes and hooks is to overrule Exit. It is not
+	// set if something more trustworthy is known.
+	ScriptDecides bool
+	// ScriptDecidesShutdown and ScriptDecidesCPU say the same of Shutdown, and of MilliCPU and Load.
+	ScriptDecidesShutdown, ScriptDecidesCPU bool
+	// Precedent, if set, is a container of the same workload that worked in the source with the same command.
 	Precedent *corev1.Container
 }
 
-// Part is a container of a workload, in whichever of its pods.
+// WorkloadContainer identifies a container of a workload, in whichever of the workload's pods.
 type WorkloadContainer struct {
 	Lineage   kube.Ref
 	Container string
@@ -63,41 +66,43 @@ func (s *Source) keyOf(pod *corev1.Pod, container string) WorkloadContainer {
 	return WorkloadContainer{s.Jobs.Lineage(pod), container}
 }
 
-// Load is work that the ready pods of a workload share among them.
+// Load is the CPU that a container's work takes in all, which the ready pods of its workload share.
 type Load struct {
 	WorkloadContainer
 	MilliCPU int64
 }
 
-// Model answers the simulated nodes' questions, and notes in its Ledger what
-// each answer rested on: the file, what was seen, the registry, or a default.
+// Model answers the questions of the simulated kubelets. After Learn it is safe for concurrent use.
 type Model struct {
-	file      assumptions.File
-	assumed   *assumed.Log
-	used      sync.Map // the patterns that have matched
-	seen      observations
-	images    images
-	templates sync.Map // for each added node, the one that it is like
+	file    assumptions.File
+	assumed *assumed.Log
+	seen    observations
+	images  images
+	// matched has the file's patterns that have matched something.
+	matched sync.Map
+	// templates has, by the name of each added node, the name of the node whose settings it has.
+	templates sync.Map
 }
 
-// NewModel returns an oracle that trusts file first.
+// NewModel returns a model that trusts file before all else, and notes its assumptions in log.
 func NewModel(file assumptions.File, log *assumed.Log) *Model {
 	return &Model{file: file, assumed: log}
 }
 
-func (m *Model) uses(pattern, name string) bool {
+// matches reports whether a pattern of the file matches a name, and remembers a match for NoteUnused.
+func (m *Model) matches(pattern, name string) bool {
 	ok := assumptions.Matches(pattern, name)
 	if ok {
-		m.used.Store(pattern, true)
+		m.matched.Store(pattern, true)
 	}
 	return ok
 }
 
-// NoteUnused notes the file's patterns that have matched nothing so far. A
-// misspelt one would otherwise leave the default in force without a word.
+// NoteUnused notes the file's patterns that have matched nothing so far. A misspelt pattern would otherwise leave the
+// default in force without a warning.
 func (m *Model) NoteUnused() {
 	note := func(pattern string) {
-		if _, used := m.used.Load(pattern); !used {
+		if _, matched := m.matched.Load(pattern); !matched {
 			m.assumed.Note("These patterns in the assumptions file matched nothing", pattern)
 		}
 	}
@@ -109,65 +114,86 @@ func (m *Model) NoteUnused() {
 	}
 }
 
+// rule returns the file's first rule that matches an image.
 func (m *Model) rule(image string) (assumptions.ImageRule, bool) {
 	for _, rule := range m.file.Images {
-		if m.uses(rule.Match, image) {
+		if m.matches(rule.Match, image) {
 			return rule, true
 		}
 	}
 	return assumptions.ImageRule{}, false
 }
 
-// Predict says what c, one of pod's containers, will do when it is started on a platform.
+// noteAboutWorkload notes an assumption whose subject is a pod's workload.
+func (m *Model) noteAboutWorkload(pod *corev1.Pod, summary string) {
+	m.assumed.Note(summary, m.seen.Jobs.Lineage(pod).String())
+}
+
+// Predict says what one of a pod's containers will do when it is started on a platform, such as linux/amd64.
 func (m *Model) Predict(pod *corev1.Pod, c *corev1.Container, platform string) Prediction {
-	b := Prediction{Shutdown: defaultShutdown, MilliCPU: IdleMilliCPU, Memory: idleMemory, ScriptDecidesShutdown: true, ScriptDecidesCPU: true}
-	b.Precedent, b.ScriptDecides = m.seen.findPrecedent(pod, c)
-	work, ends := runsToCompletion(pod, c)
-	if h, ok := m.seen.profiles[m.seen.keyOf(pod, c.Name)]; ok {
+	// Each step overrides the less trusted ones before it.
+	p := Prediction{
+		Shutdown:              defaultShutdown,
+		MilliCPU:              IdleMilliCPU,
+		Memory:                idleMemory,
+		ScriptDecidesShutdown: true,
+		ScriptDecidesCPU:      true,
+	}
+	p.Precedent, p.ScriptDecides = m.seen.findPrecedent(pod, c)
+	work, completes := runsToCompletion(pod, c)
+	if profile, ok := m.seen.profiles[m.seen.keyOf(pod, c.Name)]; ok {
 		if !m.seen.pods.Has(pod.UID) {
-			m.assumed.Note("New pods of these workloads take the time and the resources that their present ones were seen to", m.seen.Jobs.Lineage(pod).String())
+			m.noteAboutWorkload(pod,
+				"New pods of these workloads take the time and the resources that their present ones were seen to")
 		}
-		h.applyTo(&b, pod)
-		work = cmp.Or(h.work, work)
+		profile.applyTo(&p, pod)
+		work = cmp.Or(profile.work, work)
 	}
 	if f := m.failureOf(pod, c); f != nil {
-		b.Exit, b.ExitReason, b.Unready, ends = f.exit, f.reason, f.unready, ends && !f.hangs
-		b.ScriptDecides = false
+		p.Exit, p.ExitReason, p.Unready = f.exit, f.reason, f.unready
+		p.ScriptDecides = false
+		completes = completes && !f.hangs
 	}
 	if rule, ok := m.rule(c.Image); ok {
-		applyRule(rule, &b)
+		applyRule(rule, &p)
 		m.assumed.Note("These images behave as the assumptions file says", c.Image)
-	} else if m.describeRun(c.Image, platform).WrongArchitecture {
-		b.Exit, b.ExitReason = &assumptions.Exit{Code: 255}, ""
+	} else if image := m.describeRun(c.Image, platform); image.WrongArchitecture {
+		p.Exit, p.ExitReason = &assumptions.Exit{Code: exitWrongArchitecture}, ""
 	}
-	if b.ScriptDecides = b.ScriptDecides && b.Exit == nil; ends && b.Exit == nil {
-		b.Exit = &assumptions.Exit{After: metav1.Duration{Duration: b.Startup + work}}
+	if p.Exit != nil {
+		p.ScriptDecides = false
+	} else if completes {
+		p.Exit = &assumptions.Exit{After: metav1.Duration{Duration: p.Startup + work}}
 	}
-	return b
+	return p
 }
 
-func applyRule(r assumptions.ImageRule, b *Prediction) {
-	if r.Startup != nil {
-		b.Startup, b.WarmUp, b.Unready = r.Startup.Duration, 0, ""
+// applyRule overrides the parts of a prediction that a rule sets.
+func applyRule(rule assumptions.ImageRule, p *Prediction) {
+	if rule.Startup != nil {
+		p.Startup, p.WarmUp, p.Unready = rule.Startup.Duration, 0, ""
 	}
-	if r.Shutdown != nil {
-		b.Shutdown, b.ScriptDecidesShutdown = r.Shutdown.Duration, false
+	if rule.Shutdown != nil {
+		p.Shutdown, p.ScriptDecidesShutdown = rule.Shutdown.Duration, false
 	}
-	if r.CPU != nil {
-		b.MilliCPU, b.Load, b.ScriptDecidesCPU = r.CPU.MilliValue(), Load{}, false
+	if rule.CPU != nil {
+		p.MilliCPU, p.Load, p.ScriptDecidesCPU = rule.CPU.MilliValue(), Load{}, false
 	}
-	if r.Memory != nil {
-		b.Memory = r.Memory.Value()
+	if rule.Memory != nil {
+		p.Memory = rule.Memory.Value()
 	}
-	if r.Exit != nil {
-		b.Exit, b.ExitReason = r.Exit, ""
+	if rule.Exit != nil {
+		p.Exit, p.ExitReason = rule.Exit, ""
 	}
 }
 
+// isInit reports whether c is an init container of the pod, and not a sidecar.
 func isInit(pod *corev1.Pod, c *corev1.Container) bool {
-	return !podutil.IsRestartableInitContainer(c) && slices.ContainsFunc(pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.Name })
+	hasName := func(other corev1.Container) bool { return other.Name == c.Name }
+	return !podutil.IsRestartableInitContainer(c) && slices.ContainsFunc(pod.Spec.InitContainers, hasName)
 }
 
+// runsToCompletion reports whether a container is meant to exit by itself, and how long that takes by default.
 func runsToCompletion(pod *corev1.Pod, c *corev1.Container) (time.Duration, bool) {
 	if isInit(pod, c) {
 		return defaultInitTime, true
@@ -175,27 +201,29 @@ func runsToCompletion(pod *corev1.Pod, c *corev1.Container) (time.Duration, bool
 	return defaultJobTime, kube.ControllerOf(pod).Is(kube.KindJob) && !podutil.IsRestartableInitContainer(c)
 }
 
-// CopyNodeSettings says that a node that is about to be added is configured as another is.
-func (m *Model) CopyNodeSettings(added, model string) { m.templates.Store(added, model) }
+// CopyNodeSettings gives a node that is about to be added the kubelet settings of the node named template.
+func (m *Model) CopyNodeSettings(added, template string) { m.templates.Store(added, template) }
 
-// AllowedUnsafeSysctls returns that setting of a node's kubelet.
+// AllowedUnsafeSysctls returns the allowedUnsafeSysctls of a node's kubelet.
 func (m *Model) AllowedUnsafeSysctls(node string) []string {
-	if model, ok := m.templates.Load(node); ok {
-		node = model.(string)
+	if template, ok := m.templates.Load(node); ok {
+		node = template.(string)
 	}
 	for _, rule := range m.file.Nodes {
-		if m.uses(rule.Match, node) {
+		if m.matches(rule.Match, node) {
 			return rule.AllowedUnsafeSysctls
 		}
 	}
 	return m.seen.sysctls[node]
 }
 
-// NoteSysctl notes what the fate of a pod with an unsafe sysctl rests on.
+// NoteSysctl notes the assumption that decides whether a pod with this unsafe sysctl is admitted.
 func (m *Model) NoteSysctl(name string) {
-	if m.seen.profiles == nil {
+	hasSource := m.seen.profiles != nil
+	if !hasSource {
 		m.assumed.Note("Kubelets allow an unsafe sysctl only where the assumptions file says so", name)
 		return
 	}
-	m.assumed.Note("A kubelet allows an unsafe sysctl only if its configz, a pod that runs there, or the assumptions file shows that", name)
+	m.assumed.Note("A kubelet allows an unsafe sysctl only if its configz, a pod that runs there, "+
+		"or the assumptions file shows that", name)
 }

@@ -13,45 +13,55 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// proof is a container that did well in the source, which counts for more than a simulation of its script.
+// precedent is a container that worked in the source. That counts for more than a simulation of its script.
 type precedent struct {
-	pod          *corev1.Pod
-	container    *corev1.Container
+	pod       *corev1.Pod
+	container *corev1.Container
+	// spec is the container's scriptFingerprint, and config is the pod's configDigest in the source.
 	spec, config string
 }
 
-// learnProofs keeps one for each revision of a workload.
+// learnPrecedents returns a precedent for each revision of each workload's containers that worked.
 func (s *observations) learnPrecedents() map[WorkloadContainer][]precedent {
 	precedents := map[WorkloadContainer][]precedent{}
 	for _, pod := range s.Pods {
+		isSameRevision := func(p precedent) bool { return sameRevision(pod, p.pod) }
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 			key := s.keyOf(pod, c.Name)
-			if isHealthy(kube.ContainerStatusOf(pod, c.Name)) && !slices.ContainsFunc(precedents[key], func(p precedent) bool { return sameRevision(pod, p.pod) }) {
-				precedents[key] = append(precedents[key], precedent{pod, c, scriptFingerprint(pod, c), s.configDigest(pod, false)})
+			if !isHealthy(kube.ContainerStatusOf(pod, c.Name)) || slices.ContainsFunc(precedents[key], isSameRevision) {
+				continue
 			}
+			precedents[key] = append(precedents[key], precedent{
+				pod:       pod,
+				container: c,
+				spec:      scriptFingerprint(pod, c),
+				config:    s.configDigest(pod, running),
+			})
 		}
 	}
 	return precedents
 }
 
-// scriptFingerprint is the part of a pod's spec that a simulation of c's script could see.
+// scriptFingerprint returns the part of a pod's spec that a simulation of a container's script could see.
 func scriptFingerprint(pod *corev1.Pod, c *corev1.Container) string {
-	seen := *c
-	seen.Image, seen.ImagePullPolicy, seen.Resources = "", "", corev1.ResourceRequirements{}
-	return fingerprint(pod, &seen, false)
+	visible := *c
+	visible.Image, visible.ImagePullPolicy, visible.Resources = "", "", corev1.ResourceRequirements{}
+	return fingerprint(pod, &visible, running)
 }
 
-// precedent returns a container that did well with c's command, if any, and whether c or its surroundings differ from all that did well.
-func (s *observations) findPrecedent(pod *corev1.Pod, c *corev1.Container) (proven *corev1.Container, differs bool) {
+// findPrecedent returns a container that worked in the source with the same command as c, if there is one. differs is
+// set unless such a container also had the same spec, the same configuration and the same Services to call.
+func (s *observations) findPrecedent(pod *corev1.Pod, c *corev1.Container) (found *corev1.Container, differs bool) {
 	for _, p := range s.precedents[s.keyOf(pod, c.Name)] {
-		if (sameRevision(pod, p.pod) || p.spec == scriptFingerprint(pod, c)) && p.config == s.configDigest(p.pod, false) {
+		sameSpec := sameRevision(pod, p.pod) || p.spec == scriptFingerprint(pod, c)
+		if sameSpec && p.config == s.configDigest(p.pod, running) {
 			return p.container, s.lostService(pod, c)
 		}
 		if slices.Equal(p.container.Command, c.Command) && slices.Equal(p.container.Args, c.Args) {
-			proven = p.container
+			found = p.container
 		}
 	}
-	return proven, true
+	return found, true
 }
 
 // servedBy returns the Services that have a ready endpoint.
@@ -59,14 +69,16 @@ func servedBy(endpointSlices []*discoveryv1.EndpointSlice) sets.Set[types.Namesp
 	served := sets.New[types.NamespacedName]()
 	for _, slice := range endpointSlices {
 		if slices.ContainsFunc(slice.Endpoints, kube.IsEndpointReady) {
-			served.Insert(types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]})
+			service := slice.Labels[discoveryv1.LabelServiceName]
+			served.Insert(types.NamespacedName{Namespace: slice.Namespace, Name: service})
 		}
 	}
 	return served
 }
 
-// lostService reports whether a Service that c's script may call was serving in the source and is not now:
-// any of its own namespace, since the name may come from anywhere, or one that it names.
+// lostService reports whether a Service that a container's script may call was serving in the source and is not now.
+// The script may call any Service that its command or its variables name. It may also call any in its own namespace,
+// since a short name can come from anywhere.
 func (s *observations) lostService(pod *corev1.Pod, c *corev1.Container) bool {
 	words := slices.Concat(c.Command, c.Args)
 	if len(words) == 0 {
@@ -77,10 +89,12 @@ func (s *observations) lostService(pod *corev1.Pod, c *corev1.Container) bool {
 	}
 	text := strings.Join(words, " ")
 	for service := range s.served {
-		if service.Namespace == pod.Namespace || strings.Contains(text, service.Name+"."+service.Namespace) {
-			if !servedBy(kube.EndpointSlicesOf(s.EndpointSlices, service.Namespace, service.Name)).Has(service) {
-				return true
-			}
+		if service.Namespace != pod.Namespace && !strings.Contains(text, service.Name+"."+service.Namespace) {
+			continue
+		}
+		endpointSlices := kube.EndpointSlicesOf(s.EndpointSlices, service.Namespace, service.Name)
+		if !servedBy(endpointSlices).Has(service) {
+			return true
 		}
 	}
 	return false

@@ -2,54 +2,57 @@ package behaviour
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
-	quota "k8s.io/apiserver/pkg/quota/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
-	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// longestWarmUp is the most that counts as a start. A pod that became ready later had lost readiness meanwhile.
+// maxWarmUp is the longest time that counts as a start. A pod that became ready later than that is taken to have lost
+// its readiness and regained it.
 const maxWarmUp = 15 * time.Minute
 
-// habit is how a container of a workload goes about its work. It is taken to outlast a change of template.
+// profile is how long a workload's container takes, and what it uses. It is taken to outlast a change of the template.
 type profile struct {
 	startup, warmUp time.Duration
-	// work is how long it takes to end with 0, if it was seen to.
-	work  time.Duration
-	load  Load
+	// work is how long the container takes to exit with 0. It is zero if the container was not seen to do so.
+	work time.Duration
+	load Load
+	// usage is the median of the pods.
 	usage usage
-	// own has the usage of each pod that was measured.
-	own map[types.UID]usage
+	// byPod has the usage of each pod that was measured.
+	byPod map[types.UID]usage
 }
 
+// usage is what a container uses. The zero value means that it was not measured.
 type usage struct{ milliCPU, memory int64 }
 
-func (h *profile) applyTo(b *Prediction, pod *corev1.Pod) {
-	used := cmp.Or(h.own[pod.UID], h.usage)
-	b.Startup, b.WarmUp, b.Load = h.startup, h.warmUp, h.load
-	b.MilliCPU, b.Memory = cmp.Or(used.milliCPU, b.MilliCPU), cmp.Or(used.memory, b.Memory)
+// applyTo overrides the parts of a prediction that the profile knows.
+func (p *profile) applyTo(prediction *Prediction, pod *corev1.Pod) {
+	used := cmp.Or(p.byPod[pod.UID], p.usage)
+	prediction.Startup, prediction.WarmUp, prediction.Load = p.startup, p.warmUp, p.load
+	prediction.MilliCPU = cmp.Or(used.milliCPU, prediction.MilliCPU)
+	prediction.Memory = cmp.Or(used.memory, prediction.Memory)
 }
 
+// samples collects what the pods of a workload show about one of its containers.
 type samples struct {
 	startup, warmUp, work []time.Duration
-	milliCPU, memory      []int64
-	own                   map[types.UID]usage
-	ready                 int64
+	// milliCPU is from the ready pods, and memory from all the running ones.
+	milliCPU, memory []int64
+	byPod            map[types.UID]usage
+	// ready counts the ready pods, whether they were measured or not.
+	ready int64
 }
 
+// learnProfiles returns the profile of each container that has run in the source.
 func learnProfiles(source Source) map[WorkloadContainer]*profile {
-	measure, all := measurements(source.Objects), map[WorkloadContainer]*samples{}
+	measured := newMeasurements(source.Objects)
+	all := map[WorkloadContainer]*samples{}
 	for _, pod := range source.Pods {
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 			status, key := kube.ContainerStatusOf(pod, c.Name), source.keyOf(pod, c.Name)
@@ -57,65 +60,92 @@ func learnProfiles(source Source) map[WorkloadContainer]*profile {
 				continue
 			}
 			if all[key] == nil {
-				all[key] = &samples{own: map[types.UID]usage{}}
+				all[key] = &samples{byPod: map[types.UID]usage{}}
 			}
-			all[key].add(pod, c, status, measure(pod, c))
+			all[key].add(pod, c, status, measured.usageOf(pod, c))
 		}
 	}
 	profiles := map[WorkloadContainer]*profile{}
 	for key, s := range all {
-		h := &profile{startup: median(s.startup), warmUp: median(s.warmUp), work: median(s.work), usage: usage{median(s.milliCPU), median(s.memory)}, own: s.own}
-		// The others each have work of their own: a node's, a run's, or all there is.
-		if len(s.milliCPU) > 0 && !key.Lineage.Is(kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindPod) {
-			h.load.WorkloadContainer = key
-			for _, used := range s.milliCPU {
-				h.load.MilliCPU += used
-			}
-			h.load.MilliCPU = h.load.MilliCPU * s.ready / int64(len(s.milliCPU))
+		profiles[key] = &profile{
+			startup: median(s.startup),
+			warmUp:  median(s.warmUp),
+			work:    median(s.work),
+			load:    s.load(key),
+			usage:   usage{milliCPU: median(s.milliCPU), memory: median(s.memory)},
+			byPod:   s.byPod,
 		}
-		profiles[key] = h
 	}
 	return profiles
 }
 
+// load returns the CPU that the ready pods use together. It returns zero for a workload whose pods do not share their
+// work, because each has that of its own node or its own run.
+func (s *samples) load(key WorkloadContainer) Load {
+	if len(s.milliCPU) == 0 || key.Lineage.Is(kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindPod) {
+		return Load{}
+	}
+	var total int64
+	for _, used := range s.milliCPU {
+		total += used
+	}
+	return Load{WorkloadContainer: key, MilliCPU: total * s.ready / int64(len(s.milliCPU))}
+}
+
+// add takes the samples that one pod's container gives.
 func (s *samples) add(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus, used usage) {
-	if end := status.State.Terminated; end != nil && end.ExitCode == 0 && pod.DeletionTimestamp == nil && !end.StartedAt.IsZero() {
+	end := status.State.Terminated
+	if end != nil && end.ExitCode == 0 && pod.DeletionTimestamp == nil && !end.StartedAt.IsZero() {
 		s.work = append(s.work, max(time.Second, end.FinishedAt.Sub(end.StartedAt.Time)))
 	}
 	if status.State.Running == nil {
 		return
 	}
 	if limit := c.Resources.Limits.Memory().Value(); limit > 0 {
-		used.memory = min(used.memory, limit) // it lives, so the rest is cache
+		used.memory = min(used.memory, limit) // the container has not been killed, so any excess is cache
 	}
-	if used != (usage{}) {
-		s.own[pod.UID], s.memory = used, append(s.memory, used.memory)
+	measured := used != usage{}
+	if measured {
+		s.byPod[pod.UID] = used
+		s.memory = append(s.memory, used.memory)
 	}
-	if !podutil.IsPodReady(pod) || pod.DeletionTimestamp != nil {
+	if !kube.IsServing(pod) {
 		return
 	}
-	if s.ready++; used != (usage{}) {
+	s.ready++
+	if measured {
 		s.milliCPU = append(s.milliCPU, used.milliCPU)
 	}
-	_, ready := podutil.GetPodCondition(&pod.Status, corev1.ContainersReady)
-	if ready = cmp.Or(ready, podutil.GetPodReadyCondition(pod.Status)); !ready.LastTransitionTime.IsZero() {
-		if took := ready.LastTransitionTime.Sub(status.State.Running.StartedAt.Time); took >= 0 && took <= maxWarmUp {
-			startup, warmUp := splitStart(c, took)
-			s.startup, s.warmUp = append(s.startup, startup), append(s.warmUp, warmUp)
-		}
+	if took, ok := timeToReady(pod, status.State.Running); ok {
+		startup, warmUp := splitStart(c, took)
+		s.startup = append(s.startup, startup)
+		s.warmUp = append(s.warmUp, warmUp)
 	}
+}
+
+// timeToReady returns how long after a container's start its pod became ready, if the status of the ready pod shows it.
+func timeToReady(pod *corev1.Pod, running *corev1.ContainerStateRunning) (time.Duration, bool) {
+	_, ready := podutil.GetPodCondition(&pod.Status, corev1.ContainersReady)
+	if ready == nil {
+		ready = podutil.GetPodReadyCondition(pod.Status)
+	}
+	if ready.LastTransitionTime.IsZero() {
+		return 0, false
+	}
+	took := ready.LastTransitionTime.Sub(running.StartedAt.Time)
+	return took, took >= 0 && took <= maxWarmUp
 }
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
 
-// splitStart says what the time that c took to be ready proves of its process.
-// Its probes' own delays prove nothing, and it was alive for as long as it was not killed.
+// splitStart works out a container's Startup and WarmUp from the time that it took to be ready. The delays of its
+// probes say nothing about the process. A process that was not killed must have passed its other probes in time.
 func splitStart(c *corev1.Container, took time.Duration) (startup, warmUp time.Duration) {
-	gate := cmp.Or(c.StartupProbe, c.ReadinessProbe)
-	if gate == nil {
+	first := cmp.Or(c.StartupProbe, c.ReadinessProbe)
+	if first == nil {
 		return 0, 0
 	}
-	period, delay := seconds(gate.PeriodSeconds), seconds(gate.InitialDelaySeconds)
+	period, delay := seconds(first.PeriodSeconds), seconds(first.InitialDelaySeconds)
 	if p := c.ReadinessProbe; p != nil {
 		took -= seconds(p.PeriodSeconds * (p.SuccessThreshold - 1))
 		if seconds(p.InitialDelaySeconds) > delay {
@@ -123,60 +153,19 @@ func splitStart(c *corev1.Container, took time.Duration) (startup, warmUp time.D
 		}
 	}
 	if took <= delay+period+time.Second {
-		return 0, 0
+		return 0, 0 // the very first probe may have passed
 	}
-	warmUp = took - period/2 // between the last probe that failed and the one that passed
-	if p := cmp.Or(c.StartupProbe, c.LivenessProbe); p != nil && warmUp >= seconds(p.InitialDelaySeconds+p.PeriodSeconds*(p.FailureThreshold-1)) {
-		return 0, warmUp
+	warmUp = took - period/2 // this is halfway between the last probe that failed and the one that passed
+	if p := cmp.Or(c.StartupProbe, c.LivenessProbe); p != nil {
+		killedAfter := seconds(p.InitialDelaySeconds + p.PeriodSeconds*(p.FailureThreshold-1))
+		if warmUp >= killedAfter {
+			return 0, warmUp
+		}
 	}
 	return warmUp, warmUp
 }
 
-// measurements returns what a container used: by the metrics API, or else by its workload's autoscaler.
-func measurements(objects []snapshot.Object) func(*corev1.Pod, *corev1.Container) usage {
-	measured := map[WorkloadContainer]usage{}
-	for _, m := range snapshot.All[*metrics.PodMetrics](objects) {
-		for _, c := range m.Containers {
-			measured[WorkloadContainer{kube.KindPod.Named(m.Namespace, m.Name), c.Name}] = usage{c.Usage.Cpu().MilliValue(), c.Usage.Memory().Value()}
-		}
-	}
-	averages := map[WorkloadContainer]corev1.ResourceList{} // a whole pod's has no Container
-	for _, hpa := range snapshot.All[*autoscalingv2.HorizontalPodAutoscaler](objects) {
-		note := func(container string, name corev1.ResourceName, average *resource.Quantity) {
-			key := WorkloadContainer{kube.ScaleTarget(hpa), container}
-			if average != nil {
-				averages[key] = quota.Add(averages[key], corev1.ResourceList{name: *average})
-			}
-		}
-		for _, m := range hpa.Status.CurrentMetrics {
-			if r := m.Resource; r != nil {
-				note("", r.Name, r.Current.AverageValue)
-			} else if r := m.ContainerResource; r != nil {
-				note(r.Container, r.Name, r.Current.AverageValue)
-			}
-		}
-	}
-	return func(pod *corev1.Pod, c *corev1.Container) usage {
-		if used, ok := measured[WorkloadContainer{kube.KindPod.Named(pod.Namespace, pod.Name), c.Name}]; ok {
-			return used
-		}
-		if own, ok := averages[WorkloadContainer{kube.Lineage(pod), c.Name}]; ok {
-			return usage{own.Cpu().MilliValue(), own.Memory().Value()}
-		}
-		whole, requests := averages[WorkloadContainer{kube.Lineage(pod), ""}], resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-		share := func(name corev1.ResourceName) float64 {
-			if own, all := c.Resources.Requests[name], requests[name]; !all.IsZero() {
-				return own.AsApproximateFloat64() / all.AsApproximateFloat64()
-			}
-			return 1 / float64(len(pod.Spec.Containers))
-		}
-		return usage{
-			int64(math.Round(float64(whole.Cpu().MilliValue()) * share(corev1.ResourceCPU))),
-			int64(float64(whole.Memory().Value()) * share(corev1.ResourceMemory)),
-		}
-	}
-}
-
+// median returns the upper median, or zero if there are no values.
 func median[T cmp.Ordered](values []T) (middle T) {
 	if len(values) > 0 {
 		middle = slices.Sorted(slices.Values(values))[len(values)/2]

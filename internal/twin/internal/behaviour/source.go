@@ -17,48 +17,58 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/assumptions"
 )
 
-// Source is a copied cluster at the moment that it was taken.
+// Source is a real cluster as it was when it was copied.
 type Source struct {
+	// Taken is when the copy was taken.
 	Taken time.Time
 	// Pods must be as the twin serves them, with its defaults filled in.
-	Pods     []*corev1.Pod
-	Objects  []snapshot.Object
+	Pods    []*corev1.Pod
+	Objects []snapshot.Object
+	// Kubelets has, by node, the configuration of each kubelet whose configz could be read.
 	Kubelets map[string]snapshot.KubeletConfig
-	// ConfigMaps and Secrets follow the twin, to tell when what a pod reads has changed.
+
+	// The other fields show the twin as it is now. ConfigMaps and Secrets tell when what a pod reads has changed.
 	ConfigMaps corelisters.ConfigMapLister
 	Secrets    corelisters.SecretLister
-	// EndpointSlices follows it too, to tell when a Service that a script may call has stopped serving.
+	// EndpointSlices tells when a Service that a script may call has stopped serving.
 	EndpointSlices discoverylisters.EndpointSliceLister
-	// Jobs follows it too, to tell which pods are runs of one CronJob.
+	// Jobs tells which pods are runs of one CronJob.
 	Jobs kube.Jobs
 }
 
-// seen is what was learnt from a sight. It does not change afterwards.
+// observations is what was learnt from a Source. It does not change afterwards.
 type observations struct {
 	Source
 	profiles   map[WorkloadContainer]*profile
 	failures   map[WorkloadContainer][]*failure
 	precedents map[WorkloadContainer][]precedent
-	served     sets.Set[types.NamespacedName]
-	pods       sets.Set[types.UID]
-	images     sets.Set[string]
-	sysctls    map[string][]string
+	// served has the Services that had a ready endpoint.
+	served sets.Set[types.NamespacedName]
+	// pods has the UIDs of the copied pods.
+	pods sets.Set[types.UID]
+	// images has the images that have run, named as in the pods' specs.
+	images sets.Set[string]
+	// sysctls has, by node, the sysctls that its kubelet allows.
+	sysctls map[string][]string
 }
 
-// Learn takes in what the source's pods were seen to do. It must come before any question.
+// Learn takes in what the source's pods were seen to do. It must be called before any other method, or not at all.
 func (m *Model) Learn(source Source) {
 	s := observations{
-		Source: source, profiles: learnProfiles(source), pods: sets.New[types.UID](), images: sets.New[string](), sysctls: map[string][]string{},
+		Source:   source,
+		profiles: learnProfiles(source),
+		served:   servedBy(snapshot.All[*discoveryv1.EndpointSlice](source.Objects)),
+		pods:     sets.New[types.UID](),
+		images:   sets.New[string](),
+		sysctls:  learnSysctls(source),
 	}
-	s.failures, s.precedents = s.learnFailures(), s.learnPrecedents()
-	s.served = servedBy(snapshot.All[*discoveryv1.EndpointSlice](source.Objects))
-	for node, kubelet := range source.Kubelets {
-		s.sysctls[node] = slices.Clone(kubelet.AllowedUnsafeSysctls)
-	}
-	m.images.old = sets.New[string]()
+	s.failures = s.learnFailures()
+	s.precedents = s.learnPrecedents()
+
+	m.images.known = sets.New[string]()
 	for _, node := range snapshot.All[*corev1.Node](source.Objects) {
 		for _, image := range node.Status.Images {
-			m.images.old.Insert(image.Names...)
+			m.images.known.Insert(image.Names...)
 		}
 	}
 	for _, pod := range source.Pods {
@@ -66,22 +76,38 @@ func (m *Model) Learn(source Source) {
 		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
 			if hasRun(kube.ContainerStatusOf(pod, c.Name)) {
 				s.images.Insert(c.Image)
-				m.images.old.Insert(kube.QualifiedImage(c.Image))
-			}
-		}
-		if _, told := source.Kubelets[pod.Spec.NodeName]; !told && pod.Status.Phase == corev1.PodRunning && pod.Spec.SecurityContext != nil {
-			for _, used := range pod.Spec.SecurityContext.Sysctls {
-				s.sysctls[pod.Spec.NodeName] = append(s.sysctls[pod.Spec.NodeName], used.Name)
+				m.images.known.Insert(kube.QualifiedImage(c.Image))
 			}
 		}
 	}
-	for node, names := range s.sysctls { // a kubelet of another version may have taken what this one would not
-		s.sysctls[node] = slices.DeleteFunc(names, func(name string) bool {
+	s.Pods, s.Objects = nil, nil // they are large, and no longer needed
+	m.seen = s
+}
+
+// learnSysctls returns, by node, the sysctls that its kubelet allows. They come from the kubelet's configuration, or
+// else from the pods that run on the node.
+func learnSysctls(source Source) map[string][]string {
+	allowed := map[string][]string{}
+	for node, config := range source.Kubelets {
+		allowed[node] = slices.Clone(config.AllowedUnsafeSysctls)
+	}
+	for _, pod := range source.Pods {
+		node := pod.Spec.NodeName
+		_, hasConfig := source.Kubelets[node]
+		if hasConfig || pod.Status.Phase != corev1.PodRunning || pod.Spec.SecurityContext == nil {
+			continue
+		}
+		for _, sysctl := range pod.Spec.SecurityContext.Sysctls {
+			allowed[node] = append(allowed[node], sysctl.Name)
+		}
+	}
+	// A kubelet of another version may have accepted a name with which the simulated kubelet would not start.
+	for node, names := range allowed {
+		allowed[node] = slices.DeleteFunc(names, func(name string) bool {
 			return assumptions.ValidateSysctl(name) != nil
 		})
 	}
-	s.Pods, s.Objects = nil, nil
-	m.seen = s
+	return allowed
 }
 
 func hasRun(c corev1.ContainerStatus) bool {
