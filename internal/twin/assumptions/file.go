@@ -23,13 +23,13 @@ type File struct {
 	Rules
 }
 
-// Rules is what is assumed. In each list the first match wins.
+// Rules holds what is assumed. In each list the first rule that matches wins.
 type Rules struct {
 	Images []ImageRule `json:"images,omitempty"`
 	Nodes  []NodeRule  `json:"nodes,omitempty"`
 }
 
-// ImageRule describes the images that Match, a glob on the name as written.
+// ImageRule describes the images whose names, as a pod has them, match a glob.
 type ImageRule struct {
 	Match    string             `json:"match"`
 	Missing  bool               `json:"missing,omitempty"`
@@ -41,13 +41,13 @@ type ImageRule struct {
 	Exit     *Exit              `json:"exit,omitempty"`
 }
 
-// Exit says that a container ends by itself, After this long from its start.
+// Exit says with which code a container ends by itself, and how long after its start.
 type Exit struct {
 	Code  int32           `json:"code,omitempty"`
 	After metav1.Duration `json:"after,omitzero"`
 }
 
-// NodeRule describes the kubelets of the nodes whose names Match, a glob.
+// NodeRule describes the kubelets of the nodes whose names match a glob.
 type NodeRule struct {
 	Match                string   `json:"match"`
 	AllowedUnsafeSysctls []string `json:"allowedUnsafeSysctls,omitempty"`
@@ -62,7 +62,7 @@ func Parse(data []byte) (File, error) {
 	return f, f.Validate()
 }
 
-// Validate names every rule that is wrong.
+// Validate returns an error that names every rule that is wrong.
 func (f Rules) Validate() error {
 	var errs []error
 	for i, rule := range f.Images {
@@ -80,7 +80,7 @@ func (f Rules) Validate() error {
 
 func (r ImageRule) validate() error {
 	switch {
-	case r.Startup != nil && r.Startup.Duration < 0, r.Shutdown != nil && r.Shutdown.Duration < 0, r.Exit != nil && r.Exit.After.Duration < 0:
+	case isNegative(r.Startup), isNegative(r.Shutdown), r.Exit != nil && isNegative(&r.Exit.After):
 		return errors.New("a duration is negative")
 	case r.CPU != nil && r.CPU.Sign() < 0, r.Memory != nil && r.Memory.Sign() < 0:
 		return errors.New("cpu and memory cannot be negative")
@@ -89,6 +89,8 @@ func (r ImageRule) validate() error {
 	}
 	return validateGlob(r.Match)
 }
+
+func isNegative(d *metav1.Duration) bool { return d != nil && d.Duration < 0 }
 
 func (r NodeRule) validate() error {
 	for _, pattern := range r.AllowedUnsafeSysctls {

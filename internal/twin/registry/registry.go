@@ -1,5 +1,6 @@
-// Package registry asks image registries about images, with the user's own
-// credentials. One that is unreachable or refuses is a doubt, never a "no".
+// Package registry asks image registries whether an image exists, with the user's own credentials. It reads manifests
+// and configurations, and never a layer. If a registry cannot be reached or refuses to answer, the image counts as
+// unverified, and never as missing.
 package registry
 
 import (
@@ -22,13 +23,16 @@ import (
 	registrytransport "github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
-// timeout is for all the requests about one image.
+// timeout bounds all the requests about one image together.
 const timeout = 5 * time.Second
 
-// Client remembers its answers, so that every twin of one rehearsal gets the same. The zero value is ready.
+// Client asks registries about images. It remembers its answers, so that every twin of one rehearsal gets the same.
+// The zero value is ready for concurrent use.
 type Client struct {
-	answers sync.Map // for each Query, a func() Image
-	silent  sync.Map // the hosts that did not answer
+	// answers has a func() Image for each Query.
+	answers sync.Map
+	// unreachable has the hosts that did not answer, which are not asked again.
+	unreachable sync.Map
 }
 
 // LookUp says whether an image exists for a platform, and which user it runs as.
@@ -44,7 +48,7 @@ func (c *Client) ask(ctx context.Context, q Query) Image {
 		return Image{Unverified: "its name is not valid"}
 	}
 	host := ref.Context().RegistryStr()
-	if _, silent := c.silent.Load(host); silent {
+	if _, failedBefore := c.unreachable.Load(host); failedBefore {
 		return Image{Unverified: unreachable}
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -54,13 +58,15 @@ func (c *Client) ask(ctx context.Context, q Query) Image {
 		return image
 	}
 	if refusal, ok := errors.AsType[*registrytransport.Error](err); ok {
-		return Image{Unverified: fmt.Sprintf("its registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))}
+		code := refusal.StatusCode
+		return Image{Unverified: fmt.Sprintf("its registry answered %d %s", code, http.StatusText(code))}
 	}
 	if _, ok := errors.AsType[net.Error](err); ok {
-		c.silent.Store(host, true)
+		c.unreachable.Store(host, true)
 		return Image{Unverified: unreachable}
 	}
-	return Image{Unverified: "asking its registry failed"} // the error may quote a credential helper
+	// The error is left out, because it may quote the output of a credential helper.
+	return Image{Unverified: "asking its registry failed"}
 }
 
 // inspectUntilDone calls inspect, and stops waiting for it when ctx ends. That is needed because inspect may run a
@@ -83,17 +89,22 @@ func inspectUntilDone(ctx context.Context, ref imagename.Reference, platform str
 	}
 }
 
+// inspect fetches an image's manifest and configuration for a platform.
 func inspect(ctx context.Context, ref imagename.Reference, platform string) (Image, error) {
 	wanted, err := ociv1.ParsePlatform(platform)
 	if err != nil {
 		return Image{}, err
 	}
-	found, err := remote.Get(ref, remote.WithContext(ctx), remote.WithPlatform(*wanted), remote.WithUserAgent("kubedry"),
-		remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
-	if refusal, ok := errors.AsType[*registrytransport.Error](err); ok && refusal.StatusCode == http.StatusNotFound &&
-		refusal.Request != nil && strings.Contains(refusal.Request.URL.Path, "/manifests/") {
+	found, err := remote.Get(ref,
+		remote.WithContext(ctx),
+		remote.WithPlatform(*wanted),
+		remote.WithUserAgent("kubedry"),
+		remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
+	if isManifestNotFound(err) {
 		return Image{Verified: true, Missing: true}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return Image{}, err
 	}
 	if found.MediaType.IsIndex() {
@@ -101,7 +112,8 @@ func inspect(ctx context.Context, ref imagename.Reference, platform string) (Ima
 		if err != nil {
 			return Image{}, err
 		}
-		if !slices.ContainsFunc(index.Manifests, func(m ociv1.Descriptor) bool { return m.Platform == nil || m.Platform.Satisfies(*wanted) }) {
+		fits := func(m ociv1.Descriptor) bool { return m.Platform == nil || m.Platform.Satisfies(*wanted) }
+		if !slices.ContainsFunc(index.Manifests, fits) {
 			return Image{Verified: true, NoSuchPlatform: true}, nil
 		}
 	}
@@ -114,8 +126,22 @@ func inspect(ctx context.Context, ref imagename.Reference, platform string) (Ima
 		return Image{}, err
 	}
 	return Image{
-		Verified: true, User: cmp.Or(config.Config.User, "0"),
-		NoSuchPlatform:    cmp.Or(config.OS, wanted.OS) != wanted.OS,
-		WrongArchitecture: cmp.Or(config.Architecture, wanted.Architecture) != wanted.Architecture && (config.Architecture != "386" || wanted.Architecture != "amd64"),
+		Verified:          true,
+		User:              cmp.Or(config.Config.User, "0"),
+		NoSuchPlatform:    config.OS != "" && config.OS != wanted.OS,
+		WrongArchitecture: !runsOn(config.Architecture, wanted.Architecture),
 	}, nil
+}
+
+// isManifestNotFound reports whether a registry answered 404 for the manifest itself. A 404 for anything else, such as
+// a token, says nothing about the image.
+func isManifestNotFound(err error) bool {
+	refusal, ok := errors.AsType[*registrytransport.Error](err)
+	return ok && refusal.StatusCode == http.StatusNotFound &&
+		refusal.Request != nil && strings.Contains(refusal.Request.URL.Path, "/manifests/")
+}
+
+// runsOn reports whether an image of one architecture runs on a node of another. An image that names none is taken to.
+func runsOn(image, node string) bool {
+	return image == "" || image == node || image == "386" && node == "amd64"
 }

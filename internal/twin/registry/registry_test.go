@@ -23,7 +23,8 @@ import (
 func TestLookUp(t *testing.T) {
 	store := ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0)))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch user, password, _ := r.BasicAuth(); {
+		user, password, _ := r.BasicAuth()
+		switch {
 		case user != "me" || password != "right":
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
@@ -46,32 +47,43 @@ func TestLookUp(t *testing.T) {
 		}
 	}
 	logIn := func(password string) {
-		check(os.WriteFile(filepath.Join(dir, "config.json"), fmt.Appendf(nil, `{"auths":{%q:{"username":"me","password":%q}}}`, host, password), 0o600))
+		config := fmt.Appendf(nil, `{"auths":{%q:{"username":"me","password":%q}}}`, host, password)
+		check(os.WriteFile(filepath.Join(dir, "config.json"), config, 0o600))
 	}
 	logIn("right")
-	arm, err := mutate.ConfigFile(empty.Image, &ociv1.ConfigFile{OS: "linux", Architecture: "arm64", Config: ociv1.Config{User: "app"}})
+	config := &ociv1.ConfigFile{OS: "linux", Architecture: "arm64", Config: ociv1.Config{User: "app"}}
+	arm, err := mutate.ConfigFile(empty.Image, config)
 	check(err)
-	index := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: arm, Descriptor: ociv1.Descriptor{Platform: &ociv1.Platform{OS: "linux", Architecture: "arm64", Variant: "v8"}}})
+	index := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{
+		Add:        arm,
+		Descriptor: ociv1.Descriptor{Platform: &ociv1.Platform{OS: "linux", Architecture: "arm64", Variant: "v8"}},
+	})
 	for name, content := range map[string]remote.Taggable{"single:1": arm, "index:1": index} {
 		ref, err := imagename.ParseReference(host + "/" + name)
 		check(err)
 		check(remote.Push(ref, content, remote.WithAuthFromKeychain(authn.DefaultKeychain)))
 	}
 
-	for q, want := range map[Query]Image{
-		{Image: host + "/index:1", Platform: "linux/arm64"}:                          {Verified: true, User: "app"},
-		{Image: host + "/index:1", Platform: "linux/amd64"}:                          {Verified: true, NoSuchPlatform: true},
-		{Image: host + "/single:1", Platform: "linux/amd64"}:                         {Verified: true, User: "app", WrongArchitecture: true},
-		{Image: host + "/single:2", Platform: "linux/amd64"}:                         {Verified: true, Missing: true},
-		{Image: host + "/busy:1", Platform: "linux/amd64"}:                           {Unverified: "its registry answered 429 Too Many Requests"},
-		{Image: closed.Listener.Addr().String() + "/app:1", Platform: "linux/amd64"}: {Unverified: "its registry could not be reached"},
+	closedHost := closed.Listener.Addr().String()
+	for _, test := range []struct {
+		image, platform string
+		want            Image
+	}{
+		{host + "/index:1", "linux/arm64", Image{Verified: true, User: "app"}},
+		{host + "/index:1", "linux/amd64", Image{Verified: true, NoSuchPlatform: true}},
+		{host + "/single:1", "linux/amd64", Image{Verified: true, User: "app", WrongArchitecture: true}},
+		{host + "/single:2", "linux/amd64", Image{Verified: true, Missing: true}},
+		{host + "/busy:1", "linux/amd64", Image{Unverified: "its registry answered 429 Too Many Requests"}},
+		{closedHost + "/app:1", "linux/amd64", Image{Unverified: "its registry could not be reached"}},
 	} {
-		if got := new(Client).LookUp(t.Context(), q); got != want {
-			t.Errorf("%v: got %+v, want %+v", q, got, want)
+		query := Query{Image: test.image, Platform: test.platform}
+		if got := new(Client).LookUp(t.Context(), query); got != test.want {
+			t.Errorf("%v: got %+v, want %+v", query, got, test.want)
 		}
 	}
 	logIn("wrong")
-	if got := new(Client).LookUp(t.Context(), Query{Image: host + "/single:2", Platform: "linux/amd64"}); got.Missing || !strings.Contains(got.Unverified, "401") {
+	got := new(Client).LookUp(t.Context(), Query{Image: host + "/single:2", Platform: "linux/amd64"})
+	if got.Missing || !strings.Contains(got.Unverified, "401") {
 		t.Errorf("a refusal gave %+v", got)
 	}
 }

@@ -111,7 +111,8 @@ func TestAMachineThatIsOffStaysDown(t *testing.T) {
 		m.Power(true)
 		time.Sleep(2 * time.Minute)
 		if m.Boot().Context.Err() != nil || starts.Load() != 2 {
-			t.Errorf("the boot has the error %v, and the service started %d times", m.Boot().Context.Err(), starts.Load())
+			t.Errorf("the boot has the error %v, and the service started %d times",
+				m.Boot().Context.Err(), starts.Load())
 		}
 	})
 }
