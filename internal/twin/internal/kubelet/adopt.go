@@ -179,7 +179,7 @@ func (w *worker) resumeRun(c *container, status corev1.ContainerStatus) *run {
 
 // stayTerminating holds a pod that the source's kubelet has failed to stop, until the pod is deleted by force.
 func (w *worker) stayTerminating(ctx context.Context) {
-	for !w.gone && w.wake.wait(ctx, time.Time{}) {
+	for !w.gone && w.wakeUp.wait(ctx, time.Time{}) {
 		w.readInbox()
 	}
 	w.run(ctx)

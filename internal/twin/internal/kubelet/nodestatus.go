@@ -137,7 +137,7 @@ func (k *kubelet) checkRuntime() {
 		}
 		k.logf(`"Container runtime not ready" err=%q`, err)
 		for _, w := range k.allWorkers() {
-			w.wake.raise()
+			w.wakeUp.raise()
 		}
 	}
 }

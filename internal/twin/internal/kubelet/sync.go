@@ -27,7 +27,7 @@ const (
 func (w *worker) sync(ctx context.Context) time.Time {
 	if w.hasRunToCompletion() {
 		w.beginStopping(w.gracePeriod(), nil)
-		w.wake.raise()
+		w.wakeUp.raise()
 		return time.Time{}
 	}
 	w.resize(ctx)

@@ -201,7 +201,7 @@ func (w *worker) awaitDeletion(ctx context.Context) {
 				retry = time.Now().Add(retryPeriod)
 			}
 		}
-		if !w.wake.wait(ctx, retry) {
+		if !w.wakeUp.wait(ctx, retry) {
 			return
 		}
 	}

@@ -38,8 +38,8 @@ type worker struct {
 	consoles atomic.Pointer[[]*console]
 	// activity is nil unless the pod holds resources on the node.
 	activity atomic.Pointer[PodActivity]
-	// wake makes the worker's goroutine look at the pod.
-	wake signal
+	// wakeUp makes the worker's goroutine look at the pod.
+	wakeUp signal
 	// stopped is closed when the containers have stopped for good.
 	stopped chan struct{}
 
@@ -89,7 +89,7 @@ func newWorker(k *kubelet, pod *corev1.Pod) *worker {
 	w := &worker{
 		kubelet:    k,
 		initialPod: pod,
-		wake:       newSignal(),
+		wakeUp:     newSignal(),
 		stopped:    make(chan struct{}),
 		pod:        pod,
 		startTime:  time.Now(),
@@ -105,7 +105,7 @@ func (w *worker) post(write func()) {
 	w.inbox.Lock()
 	defer w.inbox.Unlock()
 	write()
-	w.wake.raise()
+	w.wakeUp.raise()
 }
 
 // update tells the worker of a new version of its pod.
@@ -206,7 +206,7 @@ func (w *worker) waitForWork(ctx context.Context) bool {
 	if skipsResync {
 		w.nextSync = time.Time{}
 	}
-	if !w.wake.wait(ctx, w.nextWake()) {
+	if !w.wakeUp.wait(ctx, w.nextWake()) {
 		return false
 	}
 	if skipsResync {
