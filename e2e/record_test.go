@@ -26,7 +26,8 @@ const (
 
 // recordEvidence has the story of env record its evidence, if -record asks for that. dir is the story's directory.
 func recordEvidence(env *testscript.Env, repo, dir string) {
-	if !*record {
+	isPage := !strings.HasPrefix(dir, "testdata/") // TestPages writes its stories to a temporary directory
+	if !*record || isPage || env.Getenv(realVariable) != "" {
 		return
 	}
 	story := strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")

@@ -58,7 +58,8 @@ func (f *reportFlags) parse(c *cobra.Command) error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(f.files, func(other reportFile) bool { return other.path == file.path }) {
+		samePath := func(other reportFile) bool { return filepath.Clean(other.path) == filepath.Clean(file.path) }
+		if slices.ContainsFunc(f.files, samePath) {
 			return fmt.Errorf("--report-file: %s is given twice", file.path)
 		}
 		f.files = append(f.files, file)
@@ -77,7 +78,7 @@ func (f *reportFlags) parse(c *cobra.Command) error {
 
 func parseReportFile(given string) (reportFile, error) {
 	format, path, _ := strings.Cut(given, "=")
-	file := reportFile{format: render.Format(format), path: filepath.Clean(path)}
+	file := reportFile{format: render.Format(format), path: path}
 	if path == "" || !slices.Contains(render.Formats, file.format) {
 		return file, fmt.Errorf("--report-file is FORMAT=FILE, with one of %s, not %q", formatNames(), given)
 	}
