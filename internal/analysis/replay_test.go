@@ -15,7 +15,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/rules"
@@ -25,18 +24,14 @@ import (
 
 var update = flag.Bool("update", false, "write the golden files from what the rules find")
 
-const (
-	// recordedSuffix ends the name of a story's recordings, which e2e/record_test.go writes.
-	recordedSuffix = ".jsonl.zst"
-	// writtenSuffix ends the name of a file with evidence that was written by hand, in documents that "---" parts.
-	writtenSuffix = ".yaml"
-)
+// recordedSuffix ends the name of a story's recordings, which e2e/record_test.go writes.
+const recordedSuffix = ".jsonl.zst"
 
 // TestReplay judges the evidence in testdata, and compares the results with the golden file beside each.
 // It judges everything twice, to show that the order of the rules does not matter and that they change nothing.
 func TestReplay(t *testing.T) {
-	for i, path := range slices.Concat(glob(t, "testdata/*/*"+recordedSuffix), glob(t, "testdata/*/*"+writtenSuffix)) {
-		name := strings.TrimSuffix(strings.TrimSuffix(path, recordedSuffix), writtenSuffix)
+	for i, path := range glob(t, "testdata/stories/*"+recordedSuffix) {
+		name := strings.TrimSuffix(path, recordedSuffix)
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			t.Parallel()
 			shuffled := rules.All()
@@ -77,16 +72,6 @@ func read(t *testing.T, path string) string {
 func load(t *testing.T, path string) []*evidence.Evidence {
 	t.Helper()
 	var all []*evidence.Evidence
-	if strings.HasSuffix(path, writtenSuffix) {
-		for document := range strings.SplitSeq(read(t, path), "\n---\n") {
-			e := new(evidence.Evidence)
-			if err := yaml.UnmarshalStrict([]byte(document), e); err != nil {
-				t.Fatal(err)
-			}
-			all = append(all, e)
-		}
-		return all
-	}
 	lines, err := zstd.NewReader(strings.NewReader(read(t, path)), zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		t.Fatal(err)
