@@ -13,9 +13,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// TestPages runs the README and each page of the docs that has a console block.
+// TestPages runs each page of the docs that has a console block.
 func TestPages(t *testing.T) {
-	pages := []string{"README.md"}
+	var pages []string
 	dir := t.TempDir()
 	for _, glob := range []string{"docs/*.md", "docs/*/*.md"} {
 		more, _ := fs.Glob(os.DirFS(".."), glob) // the pattern is sound

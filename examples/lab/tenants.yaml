@@ -1,5 +1,5 @@
 # What makes a drain hard: a bare pod that ignores SIGTERM, a pod with an emptyDir, and three replicas
-# under a budget. The replicas take ten seconds to be ready.
+# under a PodDisruptionBudget. The replicas take ten seconds to be ready.
 apiVersion: v1
 kind: Pod
 metadata: {name: bare}
