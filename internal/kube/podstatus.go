@@ -28,13 +28,13 @@ func IsStarting(reason string) bool {
 	return reason == "" || reason == "ContainerCreating" || reason == "PodInitializing"
 }
 
-// LastEnd returns the state in which a container last terminated. It returns nil if the container never has.
-func LastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+// LastTermination returns the state in which a container last terminated. It returns nil if the container never has.
+func LastTermination(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 }
 
-// ProbePatience returns how long after its container's start a failing probe reaches its failureThreshold.
-func ProbePatience(probe *corev1.Probe) time.Duration {
+// TimeToFailureThreshold returns how long after its container's start a failing probe reaches its failureThreshold.
+func TimeToFailureThreshold(probe *corev1.Probe) time.Duration {
 	return time.Duration(probe.InitialDelaySeconds+probe.PeriodSeconds*probe.FailureThreshold) * time.Second
 }
 

@@ -25,7 +25,7 @@ func failingContainer(s *observe.State, pod *corev1.Pod) (Cause, bool) {
 		if waiting != nil && !kube.IsStarting(waiting.Reason) && waiting.Reason != upstream.ReasonCrashLoopBackOff {
 			return ofFailedStart(s, pod, status), true
 		}
-		if kube.LastEnd(status) != nil && !isFinished(pod, status) && !hasRecovered(s.At, status) {
+		if kube.LastTermination(status) != nil && !isFinished(pod, status) && !hasRecovered(s.At, status) {
 			return ofExit(s, pod, status), true
 		}
 	}
@@ -44,7 +44,7 @@ func hasRecovered(now time.Time, status corev1.ContainerStatus) bool {
 	if running == nil {
 		return false
 	}
-	rebooted := kube.LastEnd(status).Reason == upstream.ReasonUnknown
+	rebooted := kube.LastTermination(status).Reason == upstream.ReasonUnknown
 	return status.RestartCount < 2 || rebooted || now.Sub(running.StartedAt.Time) > kube.CrashBackOffReset
 }
 
@@ -81,7 +81,7 @@ func anyMessage(string) bool { return true }
 
 // ofExit explains the latest end of a container, which must have had one.
 func ofExit(s *observe.State, pod *corev1.Pod, status corev1.ContainerStatus) Cause {
-	name, end := status.Name, kube.LastEnd(status)
+	name, end := status.Name, kube.LastTermination(status)
 	c := Cause{
 		Chain:   []Link{{Container: name}},
 		Reason:  end.Reason,
@@ -196,6 +196,6 @@ func (c Cause) ProbeHasFailed(now time.Time) bool {
 		if !probed || status.Ready {
 			return false
 		}
-		return now.Sub(status.State.Running.StartedAt.Time) > kube.ProbePatience(container.ReadinessProbe)
+		return now.Sub(status.State.Running.StartedAt.Time) > kube.TimeToFailureThreshold(container.ReadinessProbe)
 	})
 }

@@ -38,7 +38,7 @@ func OfPastFailure(s *observe.State, event observe.PodEvent) Cause {
 		if event.Container != "" && status.Name != event.Container {
 			continue // its restarts may be old ones
 		}
-		end := kube.LastEnd(status)
+		end := kube.LastTermination(status)
 		if end != nil && (end.ExitCode != 0 || status.RestartCount > 0) {
 			return ofExit(s, pod, status).throughPod(pod)
 		}

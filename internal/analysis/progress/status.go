@@ -194,7 +194,7 @@ func maxRestarts(w *observe.Workload, history *observe.History) int {
 // IsCrashing reports whether a container of w has been restarted often, and lately. now is the time of w's state.
 func IsCrashing(w *observe.Workload, now time.Time) bool {
 	crashing := func(status corev1.ContainerStatus) bool {
-		end := kube.LastEnd(status)
+		end := kube.LastTermination(status)
 		recent := end != nil && now.Sub(end.FinishedAt.Time) < kube.CrashBackOffReset
 		return recent && status.RestartCount >= CrashLoopRestarts
 	}

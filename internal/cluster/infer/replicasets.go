@@ -22,7 +22,7 @@ func (c *Result) inferReplicaSets() {
 		ref := kube.OwnerRef(pod.Namespace, *owner)
 		if c.mayBeUnread(ref) {
 			c.markOmittedFromDump(ref.GroupKind())
-			if deployment, ok := c.index[kube.Lineage(pod)].(*appsv1.Deployment); ok {
+			if deployment, ok := c.index[kube.WorkloadOf(pod)].(*appsv1.Deployment); ok {
 				inferred[ref] = emptyReplicaSet(deployment, pod, owner)
 				c.addImplied(inferred[ref])
 			}

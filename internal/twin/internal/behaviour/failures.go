@@ -68,7 +68,7 @@ func (s *observations) learnFailures() map[WorkloadContainer][]*failure {
 				f.unready = cmp.Or(outputs[podContainer{pod.UID, c.Name}], f.unready)
 			}
 			f.pod, f.spec, f.config = pod, fingerprint(pod, c, f.step()), s.configDigest(pod, f.step())
-			f.shared = f.shared && !pod.CreationTimestamp.Before(lastSuccess[key.Lineage])
+			f.shared = f.shared && !pod.CreationTimestamp.Before(lastSuccess[key.Workload])
 			failures[key] = append(failures[key], f)
 		}
 	}
@@ -108,7 +108,7 @@ func isHealthy(status corev1.ContainerStatus) bool {
 // failureIn returns the failure that a container's status shows. It returns nil if the container is healthy or is still
 // starting.
 func (s *observations) failureIn(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus) *failure {
-	waiting, end := ptr.Deref(status.State.Waiting, corev1.ContainerStateWaiting{}), kube.LastEnd(status)
+	waiting, end := ptr.Deref(status.State.Waiting, corev1.ContainerStateWaiting{}), kube.LastTermination(status)
 	usual := ptr.Deref(s.profiles[s.keyOf(pod, c.Name)], profile{})
 	_, completes := runsToCompletion(pod, c)
 	var age, ran time.Duration
@@ -133,7 +133,7 @@ func (s *observations) failureIn(pod *corev1.Pod, c *corev1.Container, status co
 	case completes && !isInit(pod, c) && age >= usual.work:
 		// Nothing says when this pod of a Job will end. A new one may well end in time.
 		return &failure{hangs: true}
-	case !status.Ready && isProbedForReadiness && age > kube.ProbePatience(c.ReadinessProbe)+2*usual.warmUp:
+	case !status.Ready && isProbedForReadiness && age > kube.TimeToFailureThreshold(c.ReadinessProbe)+2*usual.warmUp:
 		return &failure{unready: "it fails in the source", shared: true}
 	}
 	return nil
@@ -143,7 +143,7 @@ func (s *observations) failureIn(pod *corev1.Pod, c *corev1.Container, status co
 // took, and age is how long its present run has lasted.
 func crashes(pod *corev1.Pod, c *corev1.Container, status corev1.ContainerStatus, age, ran time.Duration) bool {
 	_, completes := runsToCompletion(pod, c)
-	end := kube.LastEnd(status)
+	end := kube.LastTermination(status)
 	switch {
 	case end.Reason == "Unknown", end.Reason == "ContainerStatusUnknown": // its node was restarted
 		return false

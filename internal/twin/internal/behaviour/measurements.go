@@ -16,7 +16,7 @@ import (
 
 // measurements is what the source's objects say about the resources that its containers used.
 type measurements struct {
-	// metrics is from the metrics API. The Lineage of each key is a pod.
+	// metrics is from the metrics API. The Workload of each key is a pod.
 	metrics map[WorkloadContainer]corev1.ResourceList
 	// averages is from the statuses of HorizontalPodAutoscalers. The key of a whole pod's average has no Container.
 	averages map[WorkloadContainer]corev1.ResourceList
@@ -55,12 +55,12 @@ func (m measurements) addAverage(key WorkloadContainer, name corev1.ResourceName
 func (m measurements) usageOf(pod *corev1.Pod, c *corev1.Container) usage {
 	used, ok := m.metrics[WorkloadContainer{kube.KindPod.Named(pod.Namespace, pod.Name), c.Name}]
 	if !ok {
-		used, ok = m.averages[WorkloadContainer{kube.Lineage(pod), c.Name}]
+		used, ok = m.averages[WorkloadContainer{kube.WorkloadOf(pod), c.Name}]
 	}
 	if ok {
 		return usage{milliCPU: used.Cpu().MilliValue(), memory: used.Memory().Value()}
 	}
-	whole := m.averages[WorkloadContainer{kube.Lineage(pod), ""}]
+	whole := m.averages[WorkloadContainer{kube.WorkloadOf(pod), ""}]
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	// The containers share the pod's average in proportion to their requests, or else equally.
 	share := func(name corev1.ResourceName) float64 {

@@ -58,12 +58,12 @@ type Prediction struct {
 
 // WorkloadContainer identifies a container of a workload, in whichever of the workload's pods.
 type WorkloadContainer struct {
-	Lineage   kube.Ref
+	Workload  kube.Ref
 	Container string
 }
 
 func (s *Source) keyOf(pod *corev1.Pod, container string) WorkloadContainer {
-	return WorkloadContainer{s.Jobs.Lineage(pod), container}
+	return WorkloadContainer{s.Jobs.WorkloadOf(pod), container}
 }
 
 // Load is the CPU that a container's work takes in all, which the ready pods of its workload share.
@@ -126,7 +126,7 @@ func (m *Model) rule(image string) (assumptions.ImageRule, bool) {
 
 // noteAboutWorkload notes an assumption whose subject is a pod's workload.
 func (m *Model) noteAboutWorkload(pod *corev1.Pod, summary string) {
-	m.assumed.Note(summary, m.seen.Jobs.Lineage(pod).String())
+	m.assumed.Note(summary, m.seen.Jobs.WorkloadOf(pod).String())
 }
 
 // Predict says what one of a pod's containers will do when it is started on a platform, such as linux/amd64.

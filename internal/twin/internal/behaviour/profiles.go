@@ -82,7 +82,7 @@ func learnProfiles(source Source) map[WorkloadContainer]*profile {
 // load returns the CPU that the ready pods use together. It returns zero for a workload whose pods do not share their
 // work, because each has that of its own node or its own run.
 func (s *samples) load(key WorkloadContainer) Load {
-	if len(s.milliCPU) == 0 || key.Lineage.Is(kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindPod) {
+	if len(s.milliCPU) == 0 || key.Workload.Is(kube.KindDaemonSet, kube.KindJob, kube.KindCronJob, kube.KindPod) {
 		return Load{}
 	}
 	var total int64

@@ -111,5 +111,5 @@ func learnSysctls(source Source) map[string][]string {
 }
 
 func hasRun(c corev1.ContainerStatus) bool {
-	return c.State.Running != nil || kube.LastEnd(c) != nil
+	return c.State.Running != nil || kube.LastTermination(c) != nil
 }

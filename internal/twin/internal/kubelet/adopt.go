@@ -112,7 +112,7 @@ func (w *worker) resumeContainer(c *container) {
 	if waiting := status.State.Waiting; waiting != nil && !kube.IsStarting(waiting.Reason) {
 		c.failure, c.reportedFailure = waiting, waiting
 	}
-	end := kube.LastEnd(status)
+	end := kube.LastTermination(status)
 	switch {
 	case status.State.Running != nil:
 		c.run = w.resumeRun(c, status)

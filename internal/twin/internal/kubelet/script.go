@@ -72,7 +72,7 @@ func (w *worker) followPrediction(c *container, begins time.Time) {
 
 // describe names a container and its workload, as the subject of an assumption.
 func (w *worker) describe(c *container) string {
-	return fmt.Sprintf("%s container %s", w.kubelet.fleet.jobs.Lineage(w.pod), c.spec.Name)
+	return fmt.Sprintf("%s container %s", w.kubelet.fleet.jobs.WorkloadOf(w.pod), c.spec.Name)
 }
 
 // commandOf returns the command that a container's spec gives it. It returns nil if only the image knows the command.
@@ -147,7 +147,7 @@ func (f *Fleet) noteIfOverMemoryBudget(pod *corev1.Pod, why error) {
 	if errors.Is(why, shell.ErrMemoryLimit) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.overMemoryBudget[f.jobs.Lineage(pod)] = pod
+		f.overMemoryBudget[f.jobs.WorkloadOf(pod)] = pod
 	}
 }
 
@@ -156,8 +156,8 @@ func (f *Fleet) noteIfOverMemoryBudget(pod *corev1.Pod, why error) {
 func (f *Fleet) TakeOverMemoryBudget() (pods []*corev1.Pod) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, lineage := range slices.SortedFunc(maps.Keys(f.overMemoryBudget), kube.Ref.Compare) {
-		pods = append(pods, f.overMemoryBudget[lineage])
+	for _, workload := range slices.SortedFunc(maps.Keys(f.overMemoryBudget), kube.Ref.Compare) {
+		pods = append(pods, f.overMemoryBudget[workload])
 	}
 	clear(f.overMemoryBudget)
 	return pods

@@ -132,7 +132,7 @@ func (a *admissionWebhooks) injectionPatch(request *admissionv1.AdmissionRequest
 		return nil, err
 	}
 	pod.Namespace = request.Namespace
-	workload := a.jobs.Lineage(&pod)
+	workload := a.jobs.WorkloadOf(&pod)
 	added := a.injections[workload].addTo(&pod.Spec)
 	if len(added) == 0 {
 		return nil, nil

@@ -39,7 +39,7 @@ func learnInjections(pods []*corev1.Pod, copied []snapshot.Object) map[kube.Ref]
 	injections := map[kube.Ref]injection{}
 	for _, pod := range pods {
 		owner := metav1.GetControllerOfNoCopy(pod)
-		workload := jobs.Lineage(pod)
+		workload := jobs.WorkloadOf(pod)
 		if owner == nil || !isNewer(pod, newest[workload]) {
 			continue
 		}

@@ -175,7 +175,7 @@ func (a *nodeAutoscaler) scan(ctx context.Context) {
 	// If no node suits one pod of a workload, none suits the others.
 	unplaceable := sets.New[kube.Ref]()
 	for _, pod := range a.podsWithoutNode() {
-		workload := kube.Lineage(pod)
+		workload := kube.WorkloadOf(pod)
 		if unplaceable.Has(workload) {
 			continue
 		}
@@ -256,7 +256,7 @@ func (a *nodeAutoscaler) orderNodeFor(ctx context.Context, pod *corev1.Pod) *add
 		}
 	}
 	if obstacle != "" {
-		a.env.Assumed.Note(obstacle, kube.Lineage(pod).String())
+		a.env.Assumed.Note(obstacle, kube.WorkloadOf(pod).String())
 	}
 	return nil
 }

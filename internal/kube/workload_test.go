@@ -26,7 +26,7 @@ func TestJobIsACronJobsByItsOwnerAndNotItsName(t *testing.T) {
 		"migrate-20260101": "Job migrate-20260101",
 		"backup-next":      "Job backup-next",
 	} {
-		if got := jobs.Lineage(&corev1.Pod{ObjectMeta: controlledBy("Job", job)}).String(); got != want {
+		if got := jobs.WorkloadOf(&corev1.Pod{ObjectMeta: controlledBy("Job", job)}).String(); got != want {
 			t.Errorf("a pod of the Job %s: got %s, want %s", job, got, want)
 		}
 	}

@@ -9,10 +9,10 @@ import (
 	batchlisters "k8s.io/client-go/listers/batch/v1"
 )
 
-// Lineage names the workload whose pods succeed one another: the Deployment above a ReplicaSet,
+// WorkloadOf names the workload whose pods succeed one another: the Deployment above a ReplicaSet,
 // or else the controller or the pod itself. It needs only the pod, which does not say whether
-// its Job is a CronJob's. Jobs.Lineage finds that out.
-func Lineage(pod *corev1.Pod) Ref {
+// its Job is a CronJob's. Jobs.WorkloadOf finds that out.
+func WorkloadOf(pod *corev1.Pod) Ref {
 	owner := ControllerOf(pod)
 	if owner.IsZero() || owner.Is(KindNode) {
 		return KindPod.Of(pod)
@@ -32,18 +32,18 @@ func JobsIn(lister batchlisters.JobLister) Jobs {
 	return func(namespace, name string) (*batchv1.Job, error) { return lister.Jobs(namespace).Get(name) }
 }
 
-// Lineage returns the CronJob that controls a pod's Job. For any other pod it returns what the function Lineage does.
-func (jobs Jobs) Lineage(pod *corev1.Pod) Ref {
-	lineage := Lineage(pod)
-	if jobs == nil || !lineage.Is(KindJob) {
-		return lineage
+// WorkloadOf returns the CronJob that controls a pod's Job. For any other pod it returns what the function WorkloadOf does.
+func (jobs Jobs) WorkloadOf(pod *corev1.Pod) Ref {
+	workload := WorkloadOf(pod)
+	if jobs == nil || !workload.Is(KindJob) {
+		return workload
 	}
-	job, err := jobs(lineage.Namespace, lineage.Name)
+	job, err := jobs(workload.Namespace, workload.Name)
 	if err != nil {
-		return lineage
+		return workload
 	}
 	if owner := ControllerOf(job); owner.Is(KindCronJob) {
 		return owner
 	}
-	return lineage
+	return workload
 }
