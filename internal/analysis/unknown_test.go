@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,7 +106,7 @@ func TestFailureIsUnknownOnlyWithEvidence(t *testing.T) {
 			}
 			stuck := rules.Finding{Code: report.RolloutStuck, Object: web, Preventable: &test.failure}
 			result := judgeWith(e, rules.Rule{}, stuck)
-			findings, spots := append(result.Findings, result.Unrelated...), result.BlindSpots
+			findings, spots := slices.Concat(result.Findings, result.Unrelated), result.BlindSpots
 			if test.reason == "" {
 				wantFindings(t, findings, "error RolloutStuck Deployment shop/web")
 				if len(spots) > 0 {

@@ -64,8 +64,8 @@ func (r recording) patchSettings(patch string) error {
 	return err
 }
 
-func (r recording) delete(name string, dryRun ...string) error {
-	return r.CoreV1().ConfigMaps("shop").Delete(r.t.Context(), name, metav1.DeleteOptions{DryRun: dryRun})
+func (r recording) deleteSettings(dryRun ...string) error {
+	return r.CoreV1().ConfigMaps("shop").Delete(r.t.Context(), "settings", metav1.DeleteOptions{DryRun: dryRun})
 }
 
 func (r recording) evict(dryRun ...string) error {
@@ -98,7 +98,7 @@ func TestTheRecorderNotesWhatARequestDid(t *testing.T) {
 			want:    "updated ConfigMap shop/settings [data.a]",
 		},
 		"a deletion": {
-			request: func(r recording) error { return r.delete("settings") },
+			request: func(r recording) error { return r.deleteSettings() },
 			want:    "deleted ConfigMap shop/settings []", wantRemoved: true,
 		},
 		"an eviction": {
@@ -112,7 +112,7 @@ func TestTheRecorderNotesWhatARequestDid(t *testing.T) {
 			request: func(r recording) error { return r.create(extra, metav1.DryRunAll) },
 		},
 		"a dry run of a deletion": {
-			request: func(r recording) error { return r.delete("settings", metav1.DryRunAll) },
+			request: func(r recording) error { return r.deleteSettings(metav1.DryRunAll) },
 		},
 		"a dry run of an eviction": {request: func(r recording) error { return r.evict(metav1.DryRunAll) }},
 		"an access review":         {request: recording.reviewAccess},
@@ -171,7 +171,7 @@ func TestARefusalIsRecordedAndIsNoChange(t *testing.T) {
 func TestAClosedRecorderLetsNoRequestThrough(t *testing.T) {
 	r := newRecording(t)
 	r.recorder.Close()
-	err := r.delete("settings")
+	err := r.deleteSettings()
 	if writes := r.server.TakeWrites(); err == nil || len(writes) > 0 {
 		t.Errorf("got the error %v and the writes %v", err, writes)
 	}
@@ -234,7 +234,7 @@ func TestARecordShowsNoValueOfASecret(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.server.Before(func(fakeapi.Request) error { return apierrors.NewBadRequest("it cannot be " + value) })
-	if err := r.delete("settings"); err == nil {
+	if err := r.deleteSettings(); err == nil {
 		t.Fatal("the deletion was not refused")
 	}
 

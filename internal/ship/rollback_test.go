@@ -24,7 +24,7 @@ var extra = kube.KindConfigMap.Named("shop", "extra")
 
 // shipWithBadImage ships those objects together with the bad image. It checks that the image is rolled back,
 // and that just those leftovers are left, each given as the start of its description.
-func (f *fixture) shipWithBadImage(objects []string, leftovers ...string) report.Shipment {
+func (f *fixture) shipWithBadImage(objects []string, leftovers ...string) {
 	f.t.Helper()
 	state := report.RolledBack
 	if len(leftovers) > 0 {
@@ -34,7 +34,6 @@ func (f *fixture) shipWithBadImage(objects []string, leftovers ...string) report
 	if f.hasBadImage() || len(record.Left) != len(leftovers) {
 		f.t.Errorf("web is %v, and left is %+v", f.Get(web), record.Left)
 	}
-	return record
 }
 
 func TestWhatARollbackReverts(t *testing.T) {

@@ -3,6 +3,7 @@ package upgradecheck
 import (
 	"flag"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
@@ -45,7 +46,7 @@ func TestUpstream(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dependencies := append(list.Dependencies, messagesOfTheAnalysis(t, ours)...)
+	dependencies := slices.Concat(list.Dependencies, messagesOfTheAnalysis(t, ours))
 	problems = append(problems, CheckDependencies(dependencies, ours, theirs)...)
 	for _, problem := range problems {
 		t.Error(problem)

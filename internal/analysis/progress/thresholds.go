@@ -21,7 +21,7 @@ const (
 	// has had its chance to find a node that takes the pod.
 	stormSize        = 40
 	stormSizePerNode = 5
-	// A controller that backs off makes a slow storm: SlowStormSize rejections or more, over slowStormSpan.
+	// SlowStormSize rejections over slowStormSpan are a storm too. A controller that backs off makes no more.
 	SlowStormSize = 3
 	slowStormSpan = 10 * time.Minute
 

@@ -117,7 +117,7 @@ func TestRetryCountsTheWaitsWithinATry(t *testing.T) {
 }
 
 func TestScriptResultIsTheLastLineOfAFailure(t *testing.T) {
-	for output, want := range map[string]string{"first\nlast\n\n": "last", " \n": "its script exits with 3"} {
+	for want, output := range map[string]string{"last": "first\nlast\n\n", "its script exits with 3": " \n"} {
 		if _, err := ScriptResult(output, 3, nil); err == nil || err.Error() != want {
 			t.Errorf("%q: got %v, want %s", output, err, want)
 		}

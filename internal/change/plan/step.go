@@ -108,7 +108,8 @@ func (s Step) withBodyField(value any, field ...string) (Step, error) {
 	}
 	switch document := body.(type) {
 	case []any:
-		body = append(document, map[string]any{"op": "add", "path": "/" + path.Join(field...), "value": value})
+		document = append(document, map[string]any{"op": "add", "path": "/" + path.Join(field...), "value": value})
+		body = document
 	case map[string]any:
 		if err := unstructured.SetNestedField(document, value, field...); err != nil {
 			return s, fmt.Errorf("the request for %s has no proper %s", s.Object, field[0])

@@ -18,13 +18,12 @@ import (
 const failureTimeout = 5 * time.Second
 
 // stage is how far a twin has come. It decides which calls the twin takes.
+// At the zero stage it takes only the call that loads a cluster.
 type stage int32
 
 const (
-	// stageEmpty takes only the call that loads a cluster.
-	stageEmpty stage = iota
 	// stageLoaded takes jobs, and the call that opens a lab.
-	stageLoaded
+	stageLoaded stage = iota + 1
 	// stageLab takes no more work from the parent.
 	stageLab
 )

@@ -89,7 +89,7 @@ func TestFailingReadinessProbe(t *testing.T) {
 	for age, want := range map[time.Duration]string{10 * time.Second: "", time.Minute: "statuscode: 503"} {
 		f := newFixture(t, "")
 		old := withStatus(webPod("old", "a"), corev1.ContainerStatus{State: runningFor(age)})
-		old.Spec.Containers[0].ReadinessProbe = probeEvery(10)
+		old.Spec.Containers[0].ReadinessProbe = defaultProbe()
 		f.learn(old, event)
 		wantEqual(f, "the probe's output after "+age.String(), f.predict(webPod("new", "a")).Unready, want)
 	}

@@ -16,10 +16,10 @@ func TestStartupIsLearnt(t *testing.T) {
 		took, startup, warmUp time.Duration
 	}{
 		"no probe":               {nil, nil, time.Minute, 0, 0},
-		"the first probe passed": {probeEvery(10), nil, 10 * time.Second, 0, 0},
-		"slow to listen":         {probeEvery(10), nil, time.Minute, 55 * time.Second, 55 * time.Second},
-		"alive before ready":     {probeEvery(10), probeEvery(10), time.Minute, 0, 55 * time.Second},
-		"regained its readiness": {probeEvery(10), nil, 30 * time.Minute, 0, 0},
+		"the first probe passed": {defaultProbe(), nil, 10 * time.Second, 0, 0},
+		"slow to listen":         {defaultProbe(), nil, time.Minute, 55 * time.Second, 55 * time.Second},
+		"alive before ready":     {defaultProbe(), defaultProbe(), time.Minute, 0, 55 * time.Second},
+		"regained its readiness": {defaultProbe(), nil, 30 * time.Minute, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "")

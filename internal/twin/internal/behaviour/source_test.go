@@ -177,6 +177,6 @@ func crashing(pod *corev1.Pod) *corev1.Pod {
 	})
 }
 
-func probeEvery(period int32) *corev1.Probe {
-	return &corev1.Probe{PeriodSeconds: period, SuccessThreshold: 1, FailureThreshold: 3}
+func defaultProbe() *corev1.Probe {
+	return &corev1.Probe{PeriodSeconds: 10, SuccessThreshold: 1, FailureThreshold: 3}
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 )
 
-// copiedPod returns a pod as a source cluster had it: started an hour ago, with its one container in the given state.
-func (c *cluster) copiedPod(name string, container corev1.ContainerStatus) *corev1.Pod {
+// copiedPod returns the pod "copied" as a source cluster had it: an hour old, with one container in the given state.
+func (c *cluster) copiedPod(container corev1.ContainerStatus) *corev1.Pod {
+	const name = "copied"
 	pod := c.newPod(name, plainSpec)
 	pod.CreationTimestamp = ago(time.Hour)
 	container.Name = "c"
@@ -63,7 +64,7 @@ var readyNode = corev1.NodeCondition{Status: corev1.ConditionTrue}
 
 func TestAdoptedPodIsLeftAsItIs(t *testing.T) {
 	withFleet(t, Options{Copied: true}, func(c *cluster) {
-		c.adopt(readyNode, c.copiedPod("copied", readyContainer()))
+		c.adopt(readyNode, c.copiedPod(readyContainer()))
 		c.sleep(10 * time.Minute)
 		wantEqual(c, "the number of writes to pods", c.writes("pods"), 0)
 		wantEqual(c, "the number of the pod's events", len(c.events("copied")), 0)
@@ -84,7 +85,7 @@ func TestAdoptedCrashLoopKeepsItsBackOff(t *testing.T) {
 			ExitCode: 7, Reason: "Error", StartedAt: ago(62 * time.Second), FinishedAt: ago(time.Minute),
 		}
 		waiting := &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
-		c.adopt(readyNode, c.copiedPod("copied", corev1.ContainerStatus{
+		c.adopt(readyNode, c.copiedPod(corev1.ContainerStatus{
 			RestartCount:         9,
 			State:                corev1.ContainerState{Waiting: waiting},
 			LastTerminationState: corev1.ContainerState{Terminated: last},
@@ -105,7 +106,7 @@ func TestAdoptedPodThatWasNotStartedYetStarts(t *testing.T) {
 func TestAdoptedPodThatWasStuckCreatingStaysSo(t *testing.T) {
 	withFleet(t, Options{Copied: true}, func(c *cluster) {
 		creating := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
-		pod := c.copiedPod("copied", corev1.ContainerStatus{State: creating})
+		pod := c.copiedPod(corev1.ContainerStatus{State: creating})
 		pod.Status.Phase = corev1.PodPending
 		pod.Status.PodIP = ""
 		c.adopt(readyNode, pod)
@@ -115,7 +116,7 @@ func TestAdoptedPodThatWasStuckCreatingStaysSo(t *testing.T) {
 
 func TestAdoptedPodThatWasStuckTerminatingNeedsForce(t *testing.T) {
 	withFleet(t, Options{Copied: true}, func(c *cluster) {
-		pod := c.copiedPod("copied", readyContainer())
+		pod := c.copiedPod(readyContainer())
 		pod.DeletionTimestamp = new(ago(10 * time.Minute))
 		c.adopt(readyNode, pod)
 		c.wantSteady("copied", "1/1 Terminating 0", 10*time.Minute)

@@ -171,9 +171,9 @@ func (c *cluster) create(pod *corev1.Pod) *corev1.Pod {
 	return created
 }
 
-func (c *cluster) createPod(name, spec string) *corev1.Pod {
+func (c *cluster) createPod(name, spec string) {
 	c.Helper()
-	return c.create(c.newPod(name, spec))
+	c.create(c.newPod(name, spec))
 }
 
 // runPod creates a pod that has one container, and waits until it is ready.
@@ -187,11 +187,12 @@ func (c *cluster) runPod(name, spec string) *corev1.Pod {
 // plainSpec is the spec of a pod that starts and idles.
 const plainSpec = `containers: [{name: c, image: "app:1"}]`
 
-func (c *cluster) patchPod(name, patch string) {
+// patchWeb applies a strategic merge patch, written in YAML, to the pod "web".
+func (c *cluster) patchWeb(patch string) {
 	c.Helper()
 	data, err := yaml.YAMLToJSON([]byte(patch))
 	c.must(err)
-	_, err = c.pods.Patch(c.Context(), name, types.StrategicMergePatchType, data, metav1.PatchOptions{})
+	_, err = c.pods.Patch(c.Context(), "web", types.StrategicMergePatchType, data, metav1.PatchOptions{})
 	c.must(err)
 }
 
@@ -213,16 +214,16 @@ func (c *cluster) container(pod string) corev1.ContainerStatus {
 	return c.pod(pod).Status.ContainerStatuses[0]
 }
 
-func (c *cluster) node(name string) *corev1.Node {
+func (c *cluster) node() *corev1.Node {
 	c.Helper()
-	node, err := c.core.Nodes().Get(c.Context(), name, metav1.GetOptions{})
+	node, err := c.core.Nodes().Get(c.Context(), testNode, metav1.GetOptions{})
 	c.must(err)
 	return node
 }
 
 func (c *cluster) updateNode(change func(*corev1.Node)) {
 	c.Helper()
-	node := c.node(testNode)
+	node := c.node()
 	change(node)
 	_, err := c.core.Nodes().Update(c.Context(), node, metav1.UpdateOptions{})
 	c.must(err)
@@ -326,7 +327,7 @@ func (c *cluster) wantAssumed(words, subject string) {
 // wantNodeCondition requires that a condition of testNode has a status, and a message that contains words.
 func (c *cluster) wantNodeCondition(kind corev1.NodeConditionType, status corev1.ConditionStatus, words string) {
 	c.Helper()
-	_, condition := nodeutil.GetNodeCondition(&c.node(testNode).Status, kind)
+	_, condition := nodeutil.GetNodeCondition(&c.node().Status, kind)
 	if condition == nil || condition.Status != status || !strings.Contains(condition.Message, words) {
 		c.Fatalf("%s is %v, want %s with %q", kind, condition, status, words)
 	}

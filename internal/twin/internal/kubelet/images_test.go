@@ -23,7 +23,7 @@ func TestImageIsPulledOnce(t *testing.T) {
 		c.wantEvents("second", `Pulled: Container image "app:1" already present on machine.*`)
 
 		c.sleep(11 * time.Second)
-		wantEqual(c, "the node's image", c.node(testNode).Status.Images[0].Names[0], "docker.io/library/app:1")
+		wantEqual(c, "the node's image", c.node().Status.Images[0].Names[0], "docker.io/library/app:1")
 	})
 }
 
@@ -48,7 +48,7 @@ func TestMissingImageBacksOff(t *testing.T) {
 			`BackOff: Back-off pulling image "absent:1"`,
 			`FailedToRetrieveImagePullSecret: Unable to retrieve some image pull secrets \(login\); .*`)
 
-		c.patchPod("web", `spec: {containers: [{name: c, image: "app:1"}]}`)
+		c.patchWeb(`spec: {containers: [{name: c, image: "app:1"}]}`)
 		c.waitFor("web", "1/1 Running 0", 1, 2.5)
 	})
 }

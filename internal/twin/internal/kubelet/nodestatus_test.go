@@ -20,7 +20,7 @@ func (c *cluster) leaseAge() time.Duration {
 
 func TestRegistration(t *testing.T) {
 	withNode(t, func(c *cluster) {
-		node := c.node(testNode)
+		node := c.node()
 		wantEqual(c, "the hostname label", node.Labels[corev1.LabelHostname], testNode)
 		wantEqual(c, "the OS label", node.Labels[corev1.LabelOSStable], "linux")
 		wantEqual(c, "the version", node.Status.NodeInfo.KubeletVersion, "v1.37.2")
@@ -145,7 +145,7 @@ func TestKubeletReadsItsConfigFileAsItStarts(t *testing.T) {
 		c.onNode("printf 'maxPods: 7\\nallowedUnsafeSysctls: [kernel.msgmax]\\n' >> /var/lib/kubelet/config.yaml")
 		c.onNode("systemctl restart kubelet")
 		c.runPod("web", plainSpec+"\nsecurityContext: {sysctls: [{name: kernel.msgmax, value: '1'}]}")
-		wantEqual(c, "the allocatable pods", c.node(testNode).Status.Allocatable.Pods().Value(), 7)
+		wantEqual(c, "the allocatable pods", c.node().Status.Allocatable.Pods().Value(), 7)
 
 		// A pod that runs is admitted again at the next start.
 		c.onNode("cp /root/saved /var/lib/kubelet/config.yaml; systemctl restart kubelet")

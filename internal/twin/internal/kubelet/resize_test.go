@@ -13,7 +13,7 @@ const toTwoCPUs = `spec: {containers: [{name: c, resources: {requests: {cpu: "2"
 func TestResizeInPlace(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.runPod("web", threeCPUSpec)
-		c.patchPod("web", toTwoCPUs)
+		c.patchWeb(toTwoCPUs)
 		c.wantSteady("web", "1/1 Running 0", time.Second)
 		wantEqual(c, "the container's CPU", c.container("web").Resources.Requests.Cpu().String(), "2")
 		c.wantEvents("web", "ResizeStarted: .*", "ResizeCompleted: .*")
@@ -28,7 +28,7 @@ func TestResizeThatNeedsARestart(t *testing.T) {
 			  image: app:1
 			  resources: {requests: {cpu: "1"}}
 			  resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]`)
-		c.patchPod("web", toTwoCPUs)
+		c.patchWeb(toTwoCPUs)
 		c.waitFor("web", "1/1 Running 1", 0, 1)
 		c.wantEvents("web", "Killing: Container c resize requires restart")
 	})
@@ -38,7 +38,7 @@ func TestResizeIsDeferredUntilThereIsRoom(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.runPod("big", threeCPUSpec)
 		c.runPod("web", `containers: [{name: c, image: "app:1", resources: {requests: {cpu: "1"}}}]`)
-		c.patchPod("web", toTwoCPUs)
+		c.patchWeb(toTwoCPUs)
 		c.sleep(2 * time.Minute)
 		_, pending := podutil.GetPodCondition(&c.pod("web").Status, corev1.PodResizePending)
 		if pending == nil || pending.Reason != corev1.PodReasonDeferred {
@@ -55,7 +55,7 @@ func TestResizeIsDeferredUntilThereIsRoom(t *testing.T) {
 func TestMemoryLimitBelowUsageKills(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.runPod("web", `containers: [{name: c, image: "hungry:1", resources: {limits: {memory: 2Gi}}}]`)
-		c.patchPod("web",
+		c.patchWeb(
 			`spec: {containers: [{name: c, resources: {requests: {memory: 1Mi}, limits: {memory: 1Mi}}}]}`)
 		c.waitFor("web", "0/1 OOMKilled 0", 2, 2.5)
 	})

@@ -25,7 +25,7 @@ func TestDeletedMirrorPodReturns(t *testing.T) {
 	withFleet(t, Options{}, func(c *cluster) {
 		c.registerWithStaticPod(nil)
 		before := c.pod(mirrorName)
-		wantEqual(c, "the owner", before.OwnerReferences[0].UID, c.node(testNode).UID)
+		wantEqual(c, "the owner", before.OwnerReferences[0].UID, c.node().UID)
 
 		c.deletePod(mirrorName)
 		c.sleep(time.Second)

@@ -63,7 +63,7 @@ func TestReadinessGate(t *testing.T) {
 		}
 		c.runPod("web", plainSpec+"\nreadinessGates: [{conditionType: example.com/gate}]")
 		wantEqual(c, "readiness before the gate is set", isReady(), false)
-		c.patchPod("web", `status: {conditions: [{type: example.com/gate, status: "True"}]}`)
+		c.patchWeb(`status: {conditions: [{type: example.com/gate, status: "True"}]}`)
 		c.sleep(0)
 		wantEqual(c, "readiness after the gate is set", isReady(), true)
 	})
@@ -109,7 +109,7 @@ func TestCrashLoopBackOff(t *testing.T) {
 		c.wantEvents("web", `BackOff: Back-off restarting failed container c in pod web_default\(.*\)`)
 
 		// Another image starts with no back-off.
-		c.patchPod("web", `spec: {containers: [{name: c, image: "app:1"}]}`)
+		c.patchWeb(`spec: {containers: [{name: c, image: "app:1"}]}`)
 		c.waitFor("web", "1/1 Running 9", 1, 2)
 	})
 }
@@ -142,7 +142,7 @@ func TestMemoryLimitKills(t *testing.T) {
 func TestEditedImageRestartsEvenUnderNever(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.runPod("web", plainSpec+"\nrestartPolicy: Never")
-		c.patchPod("web", `spec: {containers: [{name: c, image: "app:2"}]}`)
+		c.patchWeb(`spec: {containers: [{name: c, image: "app:2"}]}`)
 		c.waitFor("web", "1/1 Running 1", 1.4, 2.5)
 		c.wantEvents("web", "Killing: Container c definition changed, will be restarted")
 		wantEqual(c, "the image", c.container("web").Image, "docker.io/library/app:2")
@@ -216,7 +216,7 @@ func TestRestartAllContainersRule(t *testing.T) {
 func TestEphemeralContainer(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.runPod("web", plainSpec)
-		c.patchPod("web", `spec: {ephemeralContainers: [{name: debug, image: "crashes:1"}]}`)
+		c.patchWeb(`spec: {ephemeralContainers: [{name: debug, image: "crashes:1"}]}`)
 		c.wantSteady("web", "1/1 Running 0", time.Minute)
 		status := c.pod("web").Status.EphemeralContainerStatuses[0]
 		wantEqual(c, "the exit code", status.State.Terminated.ExitCode, 1)

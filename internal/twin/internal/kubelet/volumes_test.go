@@ -100,14 +100,14 @@ func TestCSIVolumeIsInUseFromBeforeItIsAttached(t *testing.T) {
 		c.createPod("db", claimSpec)
 		c.waitFor("db", "0/1 ContainerCreating 0", 0, 0.1)
 		c.wantSteady("db", "0/1 ContainerCreating 0", time.Minute)
-		wantEqual(c, "volumesInUse", fmt.Sprint(c.node(testNode).Status.VolumesInUse), "["+name+"]")
+		wantEqual(c, "volumesInUse", fmt.Sprint(c.node().Status.VolumesInUse), "["+name+"]")
 
 		c.updateNode(func(n *corev1.Node) { n.Status.VolumesAttached = []corev1.AttachedVolume{{Name: name}} })
 		c.waitFor("db", "1/1 Running 0", 1, 3)
 
 		c.deletePod("db")
 		c.sleep(2 * time.Second)
-		wantEqual(c, "the number of volumes in use", len(c.node(testNode).Status.VolumesInUse), 0)
+		wantEqual(c, "the number of volumes in use", len(c.node().Status.VolumesInUse), 0)
 	})
 }
 
