@@ -2,13 +2,16 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/rogpeppe/go-internal/testscript"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/analysis"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
@@ -54,6 +57,7 @@ func packRecordings(dir, target string, paths *strings.Replacer) error {
 		return analysis.Judge(e).With(analysis.JudgeExperiments(e))
 	}
 	var lines bytes.Buffer
+	seen := sets.New[string]()
 	for _, file := range files {
 		data, err := os.ReadFile(file)
 		if err != nil {
@@ -63,7 +67,15 @@ func packRecordings(dir, target string, paths *strings.Replacer) error {
 		if err != nil {
 			return err
 		}
-		if len(data) <= maxRecording {
+		var e evidence.Evidence
+		if err := json.Unmarshal(data, &e); err != nil {
+			return err
+		}
+		// A story that waits for something asks about one state after another, and mostly gets the same answer.
+		answer := fmt.Sprint(e.Purpose, e.Target, judge(&e))
+		isRepeat := e.Before == nil && seen.Has(answer)
+		seen.Insert(answer)
+		if len(data) <= maxRecording && !isRepeat {
 			lines.Write(data)
 		}
 	}

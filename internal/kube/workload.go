@@ -32,7 +32,7 @@ func JobsIn(lister batchlisters.JobLister) Jobs {
 	return func(namespace, name string) (*batchv1.Job, error) { return lister.Jobs(namespace).Get(name) }
 }
 
-// WorkloadOf returns the CronJob that controls a pod's Job. For any other pod it returns what the function WorkloadOf does.
+// WorkloadOf returns the CronJob that controls a pod's Job. For any other pod it is the function WorkloadOf.
 func (jobs Jobs) WorkloadOf(pod *corev1.Pod) Ref {
 	workload := WorkloadOf(pod)
 	if jobs == nil || !workload.Is(KindJob) {
