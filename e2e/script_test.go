@@ -28,7 +28,8 @@ func TestMain(m *testing.M) {
 	// keeps the cores busy. The flag -parallel overrides this.
 	cmdutil.CheckErr(flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)))
 	testscript.Main(m, map[string]func(){
-		"kubedry": kubedry, "relay": relay, "differ": differ, "soak": soak, "kubectl": builtKubectl,
+		"kubedry": kubedry, "relay": relay, "differ": differ, "soak": soak, "sequence": sequence,
+		"kubectl": builtKubectl,
 	})
 }
 

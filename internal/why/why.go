@@ -1,4 +1,3 @@
-// Package why says what is wrong in a cluster now, with no twin and no change.
 package why
 
 import (
