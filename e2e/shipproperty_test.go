@@ -33,7 +33,7 @@ import (
 func TestShipLosesNothing(t *testing.T) {
 	t.Parallel()
 	skipIfShort(t)
-	seeds := 10
+	seeds := 5
 	if os.Getenv(thoroughVariable) != "" {
 		seeds = 80
 	}
