@@ -95,10 +95,6 @@ func isAlive(pod *corev1.Pod) bool {
 }
 
 func (e *Evidence) cascade() graph.Cascade {
-	return graph.NewCascade(e.ItemsBefore, func(object kube.Ref) graph.Deletion {
-		if e.Change.Did(report.Deleted, object) {
-			return graph.Cascading // what an orphaning deletion leaves is not gone, so nobody asks about it
-		}
-		return graph.NotDeleted
-	})
+	// An orphaning deletion counts too. What it leaves is not gone, so no rule asks about that.
+	return graph.NewCascade(e.ItemsBefore, func(object kube.Ref) bool { return e.Change.Did(report.Deleted, object) })
 }

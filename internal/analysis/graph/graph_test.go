@@ -26,34 +26,33 @@ func configMap(name string, owners ...types.UID) observe.Item {
 
 func TestCascade(t *testing.T) {
 	items := []observe.Item{
-		configMap("deleted"), configMap("orphaning"), configMap("kept"),
+		configMap("deleted"), configMap("kept"),
 		configMap("child", "deleted"), configMap("sibling", "deleted"),
 		configMap("ring-a", "ring-b"), configMap("ring-b", "ring-a"),
 	}
-	deletions := map[string]Deletion{"deleted": Cascading, "orphaning": Orphaning}
-	cascade := NewCascade(items, func(object kube.Ref) Deletion { return deletions[object.Name] })
+	deleted := sets.New("deleted")
+	cascade := NewCascade(items, func(object kube.Ref) bool { return deleted.Has(object.Name) })
 	for _, test := range []struct {
-		owners         []types.UID
-		willTake, took bool
+		owners []types.UID
+		took   bool
 	}{
-		{nil, false, false},
-		{[]types.UID{"child"}, true, true},
-		{[]types.UID{"child", "sibling"}, true, true},
-		{[]types.UID{"kept", "child"}, false, true},
-		{[]types.UID{"child", "unknown"}, false, true},
-		{[]types.UID{"orphaning"}, false, false},
-		{[]types.UID{"ring-a"}, false, false},
+		{nil, false},
+		{[]types.UID{"child"}, true},
+		{[]types.UID{"child", "sibling"}, true},
+		{[]types.UID{"kept", "child"}, true},
+		{[]types.UID{"child", "unknown"}, true},
+		{[]types.UID{"kept"}, false},
+		{[]types.UID{"ring-a"}, false},
 	} {
 		item := configMap("item", test.owners...)
-		_, willTake := cascade.WillTake(item)
 		origin, took := cascade.Took(item)
-		if willTake != test.willTake || took != test.took || took && origin.Name != "deleted" {
-			t.Errorf("owners %v: WillTake is %t, and Took is %t by %v", test.owners, willTake, took, origin)
+		if took != test.took || took && origin.Name != "deleted" {
+			t.Errorf("owners %v: Took is %t by %v", test.owners, took, origin)
 		}
 	}
 
-	deletions["shop"] = Orphaning
-	if origin, _ := cascade.WillTake(configMap("item")); origin != kube.KindNamespace.Named("", "shop") {
+	deleted.Insert("shop")
+	if origin, _ := cascade.Took(configMap("item")); origin != kube.KindNamespace.Named("", "shop") {
 		t.Errorf("got %v, want the namespace", origin)
 	}
 }
