@@ -68,11 +68,11 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 func (t *observedTwin) experiment(
 	ctx context.Context, e *evidence.Evidence, result change.Result, found analysis.Result,
 ) error {
+	known := found
 	for _, checks := range result.Faults {
-		known := found.With(analysis.JudgeExperiments(e))
 		e.FaultChecks = append(e.FaultChecks, runFaultChecks(ctx, checks, known.Findings))
+		known = found.With(analysis.JudgeExperiments(e))
 	}
-	found = found.With(analysis.JudgeExperiments(e))
 
 	var err error
 	switch {
@@ -81,7 +81,7 @@ func (t *observedTwin) experiment(
 		e.Drains, err = t.forceDrains(ctx, *result.Drain, e.After)
 	default:
 		e.NextPods, err = t.tryNextPods(ctx, e, func(next nextPod) bool {
-			return next.reached && !found.Faults(next.owner)
+			return next.reached && !known.Faults(next.owner)
 		})
 	}
 	return err
