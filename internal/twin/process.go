@@ -14,6 +14,9 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/control"
 )
 
+// outputLimit is how much of a twin's output is kept. It holds the stacks of all of a twin's goroutines.
+const outputLimit = 16 << 20
+
 // childArgument is the only argument of a process that is to be a twin.
 const childArgument = "__twin"
 
@@ -29,7 +32,7 @@ type process struct {
 	// controlSocket carries the parent's calls, and callbackSocket the twin's.
 	controlSocket, callbackSocket net.Conn
 	// output has the end of what the process has printed. It may be read once stop has returned.
-	output tail
+	output credential.Tail
 	// log is nil unless upstream's logs are wanted.
 	log *credential.Writer
 }
@@ -55,7 +58,7 @@ func startProcess(ctx context.Context, o Options, dir string, portFiles []*os.Fi
 	p := &process{
 		cmd:           exec.CommandContext(ctx, self, childArgument),
 		controlSocket: controlSocket, callbackSocket: callbackSocket,
-		output: tail{limit: outputLimit},
+		output: credential.Tail{Limit: outputLimit},
 	}
 	var output io.Writer = &p.output
 	if o.Verbosity > 0 {

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -106,22 +105,22 @@ func lossOfSnapshot(e *evidence.Case, deleted, content observe.Item) Finding {
 
 // deletionPolicyAtDeletion returns the policy that a content had when it, or its VolumeSnapshot, was deleted.
 func deletionPolicyAtDeletion(e *evidence.Case, content observe.Item) string {
-	policy, snapshot := stringAt(content.Custom, "spec", "deletionPolicy"), snapshotNamedBy(content)
+	policy, snapshot := kube.StringField(content.Custom, "spec", "deletionPolicy"), snapshotNamedBy(content)
 	for _, q := range e.Change.Requests() {
 		aboutSnapshot := q.Object == snapshot || q.Object == graph.NamespaceOf(snapshot)
 		if aboutSnapshot && q.Action == report.Deleted && policy == "Delete" {
 			break // a later change of policy comes too late
 		}
 		if q.Object == content.Ref && q.Action == report.Updated {
-			policy = stringAt(q.Written(), "spec", "deletionPolicy")
+			policy = kube.StringField(q.Written(), "spec", "deletionPolicy")
 		}
 	}
 	return policy
 }
 
 func snapshotNamedBy(content observe.Item) kube.Ref {
-	namespace := stringAt(content.Custom, "spec", "volumeSnapshotRef", "namespace")
-	return kindVolumeSnapshot.Named(namespace, stringAt(content.Custom, "spec", "volumeSnapshotRef", "name"))
+	namespace := kube.StringField(content.Custom, "spec", "volumeSnapshotRef", "namespace")
+	return kindVolumeSnapshot.Named(namespace, kube.StringField(content.Custom, "spec", "volumeSnapshotRef", "name"))
 }
 
 // boundSnapshot returns the VolumeSnapshot that a content is bound to. In manifests, which
@@ -131,21 +130,17 @@ func boundSnapshot(e *evidence.Case, content observe.Item) (observe.Item, bool) 
 	if !exists {
 		return observe.Item{}, false
 	}
-	if uid := stringAt(content.Custom, "spec", "volumeSnapshotRef", "uid"); uid != "" {
+	if uid := kube.StringField(content.Custom, "spec", "volumeSnapshotRef", "uid"); uid != "" {
 		return snapshot, types.UID(uid) == snapshot.GetUID()
 	}
-	return snapshot, stringAt(snapshot.Custom, "spec", "source", "volumeSnapshotContentName") == content.Ref.Name
+	contentName := kube.StringField(snapshot.Custom, "spec", "source", "volumeSnapshotContentName")
+	return snapshot, contentName == content.Ref.Name
 }
 
 // isUnclaimedContent reports whether a content was never bound, or has outlived its VolumeSnapshot.
 // The sidecar leaves any other content as it is, even while it is Terminating.
 func isUnclaimedContent(content observe.Item) bool {
 	_, outlived := content.GetAnnotations()[snapshotBeingDeleted]
-	preProvisioned := stringAt(content.Custom, "spec", "source", "snapshotHandle") != ""
-	return outlived || preProvisioned && stringAt(content.Custom, "spec", "volumeSnapshotRef", "uid") == ""
-}
-
-func stringAt(object *unstructured.Unstructured, path ...string) string {
-	text, _, _ := unstructured.NestedString(object.Object, path...)
-	return text
+	preProvisioned := kube.StringField(content.Custom, "spec", "source", "snapshotHandle") != ""
+	return outlived || preProvisioned && kube.StringField(content.Custom, "spec", "volumeSnapshotRef", "uid") == ""
 }

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +9,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // NoNamespace is the default namespace to give a command that must name its own. A Draft refuses any request in it.
@@ -70,7 +68,7 @@ func (d *Draft) draftWrite(req *http.Request, t Target) (*http.Response, error) 
 	if err != nil {
 		return respondWithError(req, err)
 	}
-	return respond(req, answer.code, answer.object)
+	return kube.JSONResponse(req, answer.code, answer.object)
 }
 
 func (d *Draft) noteRead(t Target, selector string) {
@@ -101,18 +99,5 @@ func respondWithError(req *http.Request, err error) (*http.Response, error) {
 	}
 	status := refusal.Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	return respond(req, int(status.Code), status)
-}
-
-func respond(req *http.Request, code int, content any) (*http.Response, error) {
-	body, err := json.Marshal(content)
-	if err != nil {
-		return nil, err
-	}
-	return &http.Response{
-		StatusCode: code,
-		Request:    req,
-		Header:     http.Header{"Content-Type": {runtime.ContentTypeJSON}},
-		Body:       io.NopCloser(bytes.NewReader(body)),
-	}, nil
+	return kube.JSONResponse(req, int(status.Code), status)
 }

@@ -93,7 +93,7 @@ func (p *Program) Run(ctx context.Context, api twin.Endpoint, dir string) (twin.
 
 	p.Hide(credential.DistinctiveIn(os.Environ())...)
 	output := &lockedWriter{next: p.Output}
-	errorTail := &tail{limit: tailSize}
+	errorTail := &credential.Tail{Limit: tailSize}
 	stdout := credential.NewWriter(output, &p.known)
 	stderr := credential.NewWriter(io.MultiWriter(output, errorTail), &p.known)
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // aliased returns a ConfigMap whose keys are all aliases of one string.
@@ -90,7 +92,8 @@ func TestOrdinaryAliasesAreRead(t *testing.T) {
 		t.Fatalf("got %v, %v", built.Objects, err)
 	}
 	withAliases, generated := built.Objects[0], built.Objects[1]
-	if StringField(withAliases, "data", "k99") != "xxx" || StringField(generated, "data", "run.sh") != script {
+	if kube.StringField(withAliases, "data", "k99") != "xxx" ||
+		kube.StringField(generated, "data", "run.sh") != script {
 		t.Errorf("got %v", built.Objects)
 	}
 }

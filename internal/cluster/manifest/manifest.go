@@ -241,9 +241,3 @@ func (f File) Encode() ([]byte, error) {
 	}
 	return out.Bytes(), nil
 }
-
-// StringField returns the string at a path in an object, or "" if there is no string there.
-func StringField(o *unstructured.Unstructured, path ...string) string {
-	value, _, _ := unstructured.NestedString(o.Object, path...)
-	return value
-}

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 const (
@@ -40,7 +42,7 @@ func TestEveryFormReadsTheSame(t *testing.T) {
 		file, err := Decode(name, []byte(text))
 		if err != nil || len(file.Objects) != 1 {
 			t.Errorf("%s: %d objects, %v", name, len(file.Objects), err)
-		} else if dish := StringField(file.Objects[0], "data", "dish"); dish != "crème\nbrûlée\n" {
+		} else if dish := kube.StringField(file.Objects[0], "data", "dish"); dish != "crème\nbrûlée\n" {
 			t.Errorf("%s: read %q", name, dish)
 		}
 	}

@@ -54,15 +54,15 @@ func isNode(o *unstructured.Unstructured) bool { return hasType(o, "v1", "Node")
 
 func isScheduledPod(o *unstructured.Unstructured) bool {
 	return hasType(o, "v1", "Pod") &&
-		manifest.StringField(o, "spec", "nodeName") != "" &&
-		manifest.StringField(o, "status", "phase") != ""
+		kube.StringField(o, "spec", "nodeName") != "" &&
+		kube.StringField(o, "status", "phase") != ""
 }
 
 // needsAdmission reports whether an object is useless until the API server has completed it.
 func needsAdmission(o *unstructured.Unstructured) bool {
 	switch {
 	case hasType(o, "v1", "Service"):
-		return manifest.StringField(o, "spec", "clusterIP") == ""
+		return kube.StringField(o, "spec", "clusterIP") == ""
 	case hasType(o, "batch/v1", "Job"):
 		_, hasStatus := o.Object["status"]
 		return !hasStatus
@@ -112,10 +112,10 @@ func customPlurals(objects []*unstructured.Unstructured) map[kube.Kind]string {
 	for _, o := range objects {
 		if hasType(o, "apiextensions.k8s.io/v1", "CustomResourceDefinition") {
 			kind := kube.Kind{
-				Group: manifest.StringField(o, "spec", "group"),
-				Kind:  manifest.StringField(o, "spec", "names", "kind"),
+				Group: kube.StringField(o, "spec", "group"),
+				Kind:  kube.StringField(o, "spec", "names", "kind"),
 			}
-			plurals[kind] = manifest.StringField(o, "spec", "names", "plural")
+			plurals[kind] = kube.StringField(o, "spec", "names", "plural")
 		}
 	}
 	return plurals
@@ -199,7 +199,7 @@ func newestKubeletVersion(objects []*unstructured.Unstructured) string {
 	var newest *version.Version
 	var newestText string
 	for _, node := range kube.Filter(objects, isNode) {
-		text := manifest.StringField(node, "status", "nodeInfo", "kubeletVersion")
+		text := kube.StringField(node, "status", "nodeInfo", "kubeletVersion")
 		parsed, err := version.ParseGeneric(text)
 		if err == nil && (newest == nil || parsed.GreaterThan(newest)) {
 			newest, newestText = parsed, text

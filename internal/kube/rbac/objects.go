@@ -6,8 +6,6 @@ import (
 	"k8s.io/client-go/informers"
 	rbaclisters "k8s.io/client-go/listers/rbac/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/kubernetes/pkg/registry/rbac/validation"
-	rbacauthorizer "k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
 )
 
 // Objects is a cluster's RBAC at one moment, as plain data.
@@ -36,13 +34,12 @@ func Watch(factory informers.SharedInformerFactory) func() Objects {
 
 // Permissions resolves what the objects allow.
 func (o Objects) Permissions() Permissions {
-	clusterRoleBindings := rbaclisters.NewClusterRoleBindingLister(indexed(o.ClusterRoleBindings))
-	return Permissions{validation.NewDefaultRuleResolver(
-		&rbacauthorizer.RoleGetter{Lister: rbaclisters.NewRoleLister(indexed(o.Roles))},
-		&rbacauthorizer.RoleBindingLister{Lister: rbaclisters.NewRoleBindingLister(indexed(o.RoleBindings))},
-		&rbacauthorizer.ClusterRoleGetter{Lister: rbaclisters.NewClusterRoleLister(indexed(o.ClusterRoles))},
-		&rbacauthorizer.ClusterRoleBindingLister{Lister: clusterRoleBindings},
-	)}
+	return permissionsOf(
+		rbaclisters.NewRoleLister(indexed(o.Roles)),
+		rbaclisters.NewRoleBindingLister(indexed(o.RoleBindings)),
+		rbaclisters.NewClusterRoleLister(indexed(o.ClusterRoles)),
+		rbaclisters.NewClusterRoleBindingLister(indexed(o.ClusterRoleBindings)),
+	)
 }
 
 func indexed[T any](objects []T) cache.Indexer {

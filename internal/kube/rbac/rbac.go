@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/client-go/informers"
+	rbaclisters "k8s.io/client-go/listers/rbac/v1"
 	"k8s.io/kubernetes/pkg/registry/rbac/validation"
 	rbacauthorizer "k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac"
 
@@ -29,11 +30,19 @@ type Permissions struct {
 // NewPermissions reads RBAC from factory, which the caller starts.
 func NewPermissions(factory informers.SharedInformerFactory) Permissions {
 	v1 := factory.Rbac().V1()
+	return permissionsOf(
+		v1.Roles().Lister(), v1.RoleBindings().Lister(), v1.ClusterRoles().Lister(), v1.ClusterRoleBindings().Lister())
+}
+
+func permissionsOf(
+	roles rbaclisters.RoleLister, roleBindings rbaclisters.RoleBindingLister,
+	clusterRoles rbaclisters.ClusterRoleLister, clusterRoleBindings rbaclisters.ClusterRoleBindingLister,
+) Permissions {
 	return Permissions{validation.NewDefaultRuleResolver(
-		&rbacauthorizer.RoleGetter{Lister: v1.Roles().Lister()},
-		&rbacauthorizer.RoleBindingLister{Lister: v1.RoleBindings().Lister()},
-		&rbacauthorizer.ClusterRoleGetter{Lister: v1.ClusterRoles().Lister()},
-		&rbacauthorizer.ClusterRoleBindingLister{Lister: v1.ClusterRoleBindings().Lister()},
+		&rbacauthorizer.RoleGetter{Lister: roles},
+		&rbacauthorizer.RoleBindingLister{Lister: roleBindings},
+		&rbacauthorizer.ClusterRoleGetter{Lister: clusterRoles},
+		&rbacauthorizer.ClusterRoleBindingLister{Lister: clusterRoleBindings},
 	)}
 }
 

@@ -83,7 +83,7 @@ func (r *reverser) addCreation(ctx context.Context, part *Part, e Effect, old *u
 		}
 	case e.Is(kube.KindPersistentVolume):
 		part.addLoss("%s comes back with its data only if its storage has outlived it.", e.Object)
-	case e.Is(kube.KindService) && stringAt(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
+	case e.Is(kube.KindService) && kube.StringField(old, "spec", "type") == string(corev1.ServiceTypeLoadBalancer):
 		part.addLoss("%s gets a new load balancer, which may have another address.", e.Object)
 	}
 	if e.TakenBy != nil && len(old.GetOwnerReferences()) > 0 {
@@ -97,13 +97,9 @@ func (r *reverser) addCreation(ctx context.Context, part *Part, e Effect, old *u
 	return err
 }
 
-// stringAt returns a field of an object, or "" if the field is missing or is not a string.
-func stringAt(object *unstructured.Unstructured, field ...string) string {
-	value, _, _ := unstructured.NestedString(object.Object, field...)
-	return value
+func volumeOf(claim *unstructured.Unstructured) string {
+	return kube.StringField(claim, "spec", "volumeName")
 }
-
-func volumeOf(claim *unstructured.Unstructured) string { return stringAt(claim, "spec", "volumeName") }
 
 // hasEnded reports whether an object is a Job or a pod that has run to its end.
 func hasEnded(t plan.Target, object *unstructured.Unstructured) bool {
@@ -144,7 +140,7 @@ func forRecreation(t plan.Target, original *unstructured.Unstructured) *unstruct
 				drop("metadata", "annotations", key)
 			}
 		}
-	case t.Is(kube.KindSecret) && stringAt(object, "type") == string(corev1.SecretTypeServiceAccountToken):
+	case t.Is(kube.KindSecret) && kube.StringField(object, "type") == string(corev1.SecretTypeServiceAccountToken):
 		drop("data")
 		drop("metadata", "annotations", corev1.ServiceAccountUIDKey)
 	}
@@ -180,7 +176,7 @@ func (r *reverser) rebindVolume(ctx context.Context, part *Part, e Effect, claim
 		return err
 	}
 	if volume != nil && isRetained(volume) {
-		switch stringAt(volume, "spec", "claimRef", "uid") {
+		switch kube.StringField(volume, "spec", "claimRef", "uid") {
 		case "": // the volume is free to be bound as it is
 			return nil
 		case string(e.Before.GetUID()):
@@ -204,6 +200,6 @@ func (r *reverser) rebindVolume(ctx context.Context, part *Part, e Effect, claim
 }
 
 func isRetained(volume *unstructured.Unstructured) bool {
-	policy := stringAt(volume, "spec", "persistentVolumeReclaimPolicy")
+	policy := kube.StringField(volume, "spec", "persistentVolumeReclaimPolicy")
 	return policy == string(corev1.PersistentVolumeReclaimRetain) && volume.GetDeletionTimestamp() == nil
 }

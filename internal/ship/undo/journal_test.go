@@ -58,7 +58,7 @@ func TestJournalCutAnywhere(t *testing.T) {
 		}
 		for i, e := range effects {
 			inDoubt := lines == 2*i+2
-			isAsPlanned := stringAt(e.After, "data", "a") == "planned"
+			isAsPlanned := kube.StringField(e.After, "data", "a") == "planned"
 			if e.Unconfirmed != inDoubt || isAsPlanned != inDoubt {
 				t.Fatalf("with %d lines, effect %d is %+v", lines, i, e)
 			}

@@ -1,7 +1,6 @@
 package standin
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 )
 
@@ -52,21 +52,7 @@ func callWebhook(b *backends, webhook string, r *http.Request) (*http.Response, 
 	if err != nil {
 		return nil, err
 	}
-	return jsonResponse(r, reply)
-}
-
-func jsonResponse(r *http.Request, reply runtime.Object) (*http.Response, error) {
-	body, err := json.Marshal(reply)
-	if err != nil {
-		return nil, err
-	}
-	return &http.Response{
-		StatusCode:    http.StatusOK,
-		Header:        http.Header{"Content-Type": {runtime.ContentTypeJSON}},
-		Body:          io.NopCloser(bytes.NewReader(body)),
-		ContentLength: int64(len(body)),
-		Request:       r,
-	}, nil
+	return kube.JSONResponse(r, http.StatusOK, reply)
 }
 
 // note records an assumption about the webhook that was called. A webhook that was inferred,
