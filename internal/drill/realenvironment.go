@@ -13,6 +13,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // realEnvironment is the fault.Environment of a real cluster.
@@ -29,11 +30,7 @@ func (realEnvironment) Power(context.Context, string, bool) error { return errNe
 
 // Wait sleeps.
 func (realEnvironment) Wait(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return kube.Sleep(ctx, d)
 }
 
 // Shell runs the script in a helper pod, which it deletes afterwards. It needs a directory.

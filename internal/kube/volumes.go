@@ -8,6 +8,17 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 )
 
+// ClaimRef returns the spec.claimRef of a PersistentVolume that is for a claim.
+func ClaimRef(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
+	return &corev1.ObjectReference{
+		APIVersion: "v1",
+		Kind:       KindPersistentVolumeClaim.Kind,
+		Namespace:  claim.Namespace,
+		Name:       claim.Name,
+		UID:        claim.UID,
+	}
+}
+
 // deletablePath matches the only directories that k8s.io/kubernetes/pkg/volume/hostpath/host_path.go deletes.
 var deletablePath = regexp.MustCompile("/tmp/.+")
 

@@ -48,7 +48,7 @@ func (w *watch) awaitRecovery(ctx context.Context) ([]string, error) {
 			return unrecovered, nil
 		}
 		w.sayWaiting(unrecovered)
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := kube.Sleep(ctx, pollInterval); err != nil {
 			return nil, err
 		}
 	}

@@ -75,7 +75,7 @@ func itemOf(t plan.Target, object *unstructured.Unstructured) observe.Item {
 // It returns earlier, with the errors, if the change shows errors that the user has not accepted.
 func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, error) {
 	for run.Sending() {
-		if err := sleep(ctx, pollInterval/10); err != nil {
+		if err := kube.Sleep(ctx, pollInterval/10); err != nil {
 			return nil, err
 		}
 	}
@@ -115,7 +115,7 @@ func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, er
 		if settled || outOfTime {
 			return nil, nil
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := kube.Sleep(ctx, pollInterval); err != nil {
 			return nil, err
 		}
 	}
@@ -199,13 +199,4 @@ func (w *watch) conclude(ctx context.Context, errorsSeen []report.Finding) error
 		w.end(report.Shipped, "The change is made, and the cluster has settled.", "To take it back: "+w.undoCommand())
 	}
 	return nil
-}
-
-// sleep returns when d has passed, or with the context's error when that ends.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

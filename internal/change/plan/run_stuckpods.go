@@ -28,10 +28,8 @@ func (r *Run) removeStuckPods(ctx context.Context) error {
 	record := r.Record()
 	removed := sets.New[types.UID]()
 	for round := range stuckPodsRounds {
-		select {
-		case <-time.After(stuckPodsDelay):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := kube.Sleep(ctx, stuckPodsDelay); err != nil {
+			return err
 		}
 		earlier := len(removed)
 		for _, w := range r.options.Observer.State().Workloads {

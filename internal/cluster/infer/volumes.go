@@ -68,13 +68,7 @@ func volumeOf(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 			AccessModes:      claim.Spec.AccessModes,
 			VolumeMode:       claim.Spec.VolumeMode,
 			StorageClassName: volume.GetPersistentVolumeClaimClass(claim),
-			ClaimRef: &corev1.ObjectReference{
-				APIVersion: "v1",
-				Kind:       kube.KindPersistentVolumeClaim.Kind,
-				Namespace:  claim.Namespace,
-				Name:       claim.Name,
-				UID:        claim.UID,
-			},
+			ClaimRef:         kube.ClaimRef(claim),
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
 				NFS: &corev1.NFSVolumeSource{Server: unknownName, Path: "/"},
 			},

@@ -7,7 +7,6 @@
 package bridge
 
 import (
-	"context"
 	"crypto/tls"
 	"net"
 	"sync"
@@ -97,15 +96,5 @@ func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
-	}
-}
-
-// sleep returns when d has passed, or with the error of ctx when that ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

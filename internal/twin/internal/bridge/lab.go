@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 const (
@@ -159,7 +161,7 @@ func (c *LabClock) Warp(ctx context.Context, by time.Duration, onProgress func(p
 	c.setWarpEnd(start.Add(by))
 	defer c.setWarpEnd(time.Time{})
 	for c.WarpLeft() > 0 {
-		if err := sleep(ctx, min(warpReportPeriod, c.WarpLeft())); err != nil {
+		if err := kube.Sleep(ctx, min(warpReportPeriod, c.WarpLeft())); err != nil {
 			return err
 		}
 		onProgress(time.Since(start))

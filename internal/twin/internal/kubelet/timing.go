@@ -5,6 +5,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // signal wakes one goroutine. Raising it never blocks, and raises do not add up.
@@ -38,13 +40,7 @@ func (s signal) wait(ctx context.Context, until time.Time) bool {
 
 // sleep waits for d, or until ctx ends. It returns false if ctx has ended.
 func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
+	return kube.Sleep(ctx, d) == nil
 }
 
 // earliest returns the first of the times. It ignores zero times, which mean never.

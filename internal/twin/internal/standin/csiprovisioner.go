@@ -67,13 +67,7 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 			StorageClassName:              class.Name,
 			MountOptions:                  class.MountOptions,
 			PersistentVolumeReclaimPolicy: ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete),
-			ClaimRef: &corev1.ObjectReference{
-				APIVersion: "v1",
-				Kind:       kube.KindPersistentVolumeClaim.Kind,
-				Namespace:  claim.Namespace,
-				Name:       claim.Name,
-				UID:        claim.UID,
-			},
+			ClaimRef:                      kube.ClaimRef(claim),
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
 				CSI: &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: name},
 			},
