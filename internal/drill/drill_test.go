@@ -17,7 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
-	"github.com/kubedry/kubedry/internal/change/fault/faulttest"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 )
 
 // These tests run drills on a fake "real" cluster. Drills in a lab need the control plane, and are in e2e.
@@ -38,10 +39,10 @@ func wantError(t *testing.T, err error, want string) {
 
 // practiceCluster is a cluster with one node, on which a Deployment is available unless its image is missing.
 type practiceCluster struct {
-	api       *faulttest.APIServer
+	api       *fakeapi.Server
 	catalogue fault.Catalogue
 	// before has the objects that the cluster had before any drill.
-	before map[string]*unstructured.Unstructured
+	before map[kube.Ref]*unstructured.Unstructured
 }
 
 // onPracticeCluster runs a test on a virtual clock.
@@ -49,14 +50,14 @@ func onPracticeCluster(t *testing.T, test func(*testing.T, *practiceCluster)) {
 	catalogue, err := fault.Load(t.Context())
 	check(t, err)
 	synctest.Test(t, func(t *testing.T) {
-		api := faulttest.NewAPIServer(t,
+		api := fakeapi.New(t,
 			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {conditions: [{type: Ready, status: 'True'}]}}")
-		api.BeforeWrite = rollOut
+		api.Admit(rollOut)
 		test(t, &practiceCluster{api: api, catalogue: catalogue, before: api.Objects()})
 	})
 }
 
-func rollOut(_ string, o *unstructured.Unstructured) error {
+func rollOut(_ fakeapi.Request, o *unstructured.Unstructured) error {
 	if o.GetKind() != "Deployment" {
 		return nil
 	}
@@ -135,7 +136,7 @@ func TestADrillFromStartToScore(t *testing.T) {
 		}
 
 		time.Sleep(10 * time.Minute)
-		p.api.Put(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: kubedry-drill},
+		p.api.Replace(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: kubedry-drill},
 			spec: {replicas: 3}, status: {replicas: 3, updatedReplicas: 3, availableReplicas: 3}}`)
 		view, err = runner.Hint(ctx)
 		check(t, err)
@@ -185,25 +186,25 @@ func TestAStartThatFailsLeavesNothing(t *testing.T) {
 	tests := map[string]struct {
 		fault string
 		// prepare may call interrupt to cancel the start.
-		prepare func(t *testing.T, p *practiceCluster, options *StartOptions, interrupt func())
+		prepare func(p *practiceCluster, options *StartOptions, interrupt func())
 	}{
 		"for a lab only":   {fault: "node-down"},
 		"shows no symptom": {fault: "sysctl-storm"},
 		"fails the checks": {fault: "service-selector"},
-		"not confirmed": {"missing-image", func(_ *testing.T, _ *practiceCluster, options *StartOptions, _ func()) {
+		"not confirmed": {"missing-image", func(_ *practiceCluster, options *StartOptions, _ func()) {
 			options.Confirm = func(string) error { return errors.New("not confirmed") }
 		}},
-		"is not a drill's": {"missing-image", func(t *testing.T, p *practiceCluster, _ *StartOptions, _ func()) {
-			p.api.Put(t, "{apiVersion: v1, kind: Namespace, metadata: {name: kubedry-drill}}")
+		"is not a drill's": {"missing-image", func(p *practiceCluster, _ *StartOptions, _ func()) {
+			p.api.Replace(drillNamespace)
 			p.before = p.api.Objects()
 		}},
-		"context canceled": {"missing-image", func(_ *testing.T, p *practiceCluster, _ *StartOptions, cancel func()) {
-			p.api.BeforeWrite = func(verb string, o *unstructured.Unstructured) error {
-				if verb == "update" && hasBackup(o) {
+		"context canceled": {"missing-image", func(p *practiceCluster, _ *StartOptions, cancel func()) {
+			p.api.Admit(func(r fakeapi.Request, o *unstructured.Unstructured) error {
+				if r.Verb == "update" && hasBackup(o) {
 					cancel()
 				}
-				return rollOut(verb, o)
-			}
+				return rollOut(r, o)
+			})
 		}},
 	}
 	for want, test := range tests {
@@ -213,7 +214,7 @@ func TestAStartThatFailsLeavesNothing(t *testing.T) {
 				defer interrupt()
 				runner, options := p.newMachine(t), p.options(t, test.fault)
 				if test.prepare != nil {
-					test.prepare(t, p, &options, interrupt)
+					test.prepare(p, &options, interrupt)
 				}
 				_, err := runner.Start(ctx, options)
 				wantError(t, err, want)

@@ -10,15 +10,16 @@ import (
 	"testing"
 
 	gocmp "github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
-	"github.com/kubedry/kubedry/internal/change/fault/faulttest"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 )
 
 // firstFormat has the files that format 1 stored of a drill with every kind of backup. They must never be changed.
 var firstFormat = Runner{Home: "testdata/format-1"}
+
+const drillNamespace = "{kind: Namespace, metadata: {name: kubedry-drill}}"
 
 // readWhole fails if writing the file's content again would lose or change anything.
 func readWhole[T any](t *testing.T, name string) T {
@@ -75,8 +76,7 @@ func TestObjectsOfTheFirstFormatGetTheirGroup(t *testing.T) {
 		t.Errorf("got the target %#v and the backup %#v", binding.Targets()[0].Object, binding.Backups[0].Edit.Object)
 	}
 	// Without its group a Deployment is an unknown kind, and passes as long as it exists.
-	api := faulttest.NewAPIServer(t,
-		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: kubedry-drill}}")
+	api := fakeapi.New(t, drillNamespace, "{kind: Deployment, metadata: {name: web, namespace: kubedry-drill}}")
 	client, err := fault.NewClient(api.Config(), nil)
 	check(t, err)
 	err = client.Check(t.Context(), stored.Application, []fault.Check{{Test: "ready"}}).Err()
@@ -102,19 +102,17 @@ func (e *notingEnvironment) Power(_ context.Context, node string, on bool) error
 func TestADrillOfTheFirstFormatCanBeRestored(t *testing.T) {
 	stored := readWhole[storedDrill](t, drillFile)
 	// This is the cluster as the faults left it: the RoleBinding is gone, and the Service has a wrong selector.
-	api := faulttest.NewAPIServer(t, `{apiVersion: v1, kind: Namespace, metadata: {name: kubedry-drill}}
----
-{apiVersion: v1, kind: Service, metadata: {name: web, namespace: kubedry-drill}, spec: {selector: {app: webs}}}`)
+	api := fakeapi.New(t, drillNamespace,
+		"{kind: Service, metadata: {name: web, namespace: kubedry-drill}, spec: {selector: {app: webs}}}")
 	environment := &notingEnvironment{}
 	client, err := fault.NewClient(api.Config(), environment)
 	check(t, err)
 	check(t, client.Restore(t.Context(), stored.Faults...))
 
-	objects := api.Objects()
-	if objects["RoleBinding kubedry-drill/web"] == nil {
+	if api.Get(kube.KindRoleBinding.Named("kubedry-drill", "web")) == nil {
 		t.Error("the RoleBinding is not back")
 	}
-	app, _, _ := unstructured.NestedString(objects["Service kubedry-drill/web"].Object, "spec", "selector", "app")
+	app := api.Field(kube.KindService.Named("kubedry-drill", "web"), "spec", "selector", "app")
 	if app != "web" {
 		t.Errorf("the Service selects the app %q", app)
 	}

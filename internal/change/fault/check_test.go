@@ -11,36 +11,36 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 )
 
-// healthyControllers starts every new pod, and lets the ServiceAccount shop/web read the logs of pods in shop.
-func healthyControllers(_ string, o *unstructured.Unstructured) error {
-	switch o.GetKind() {
-	case "Pod":
-		return unstructured.SetNestedField(o.Object, "Running", "status", "phase")
-	case "SubjectAccessReview":
-		spec := convertTo[authorizationv1.SubjectAccessReview](o).Spec
-		readLogs := authorizationv1.ResourceAttributes{
-			Namespace: "shop", Verb: "get", Resource: "pods", Subresource: "log",
-		}
-		allowed := spec.User == "system:serviceaccount:shop:web" && *spec.ResourceAttributes == readLogs
-		return unstructured.SetNestedField(o.Object, allowed, "status", "allowed")
+// startPods plays a scheduler and kubelets that start every new pod at once.
+func startPods(_ fakeapi.Request, o *unstructured.Unstructured) error {
+	if o.GetKind() != "Pod" {
+		return nil
 	}
-	return nil
+	return unstructured.SetNestedField(o.Object, "Running", "status", "phase")
+}
+
+// webReadsLogs lets the ServiceAccount shop/web read the logs of pods in shop.
+func webReadsLogs(review authorizationv1.SubjectAccessReviewSpec) bool {
+	readLogs := authorizationv1.ResourceAttributes{Namespace: "shop", Verb: "get", Resource: "pods", Subresource: "log"}
+	return review.User == "system:serviceaccount:shop:web" && *review.ResourceAttributes == readLogs
 }
 
 // breakage is what goes wrong after a fault's checks have passed.
-type breakage func(*testing.T, testCluster)
+type breakage func(testCluster)
 
 // replacing replaces an object. Its argument is the object's YAML without the outer braces.
 func replacing(fields string) breakage {
-	return func(t *testing.T, c testCluster) { c.api.Put(t, "{"+fields+"}") }
+	return func(c testCluster) { c.api.Replace("{" + fields + "}") }
 }
 
 // refusingWrites has every write fail. With a nil error, writes succeed but no controller acts on them.
 func refusingWrites(err error) breakage {
-	return func(_ *testing.T, c testCluster) {
-		c.api.BeforeWrite = func(string, *unstructured.Unstructured) error { return err }
+	return func(c testCluster) {
+		c.api.Admit(func(fakeapi.Request, *unstructured.Unstructured) error { return err })
 	}
 }
 
@@ -100,24 +100,29 @@ func TestChecksPassUntilSomethingBreaks(t *testing.T) {
 			"no PodDisruptionBudget keeps any of its pods up",
 		},
 		{"budget-blocks-drain", refusingWrites(apierrors.NewTooManyRequests("no", 0)), "web-1 cannot be evicted: no"},
-		{"rolebinding-deleted", refusingWrites(nil), "ServiceAccount web may not get pods/log"},
-		{"webhook-down", refusingWrites(errors.New("failed calling webhook")), "a new pod is refused"},
+		{"rolebinding-deleted", func(c testCluster) { c.api.Allow(nil) }, "ServiceAccount web may not get pods/log"},
+		{
+			"webhook-down",
+			refusingWrites(apierrors.NewInternalError(errors.New("failed calling webhook"))),
+			"a new pod is refused",
+		},
 		{"webhook-down", refusingWrites(nil), "a new pod is not scheduled"},
 		{
 			"deny-all",
-			func(_ *testing.T, c testCluster) { c.environment.failingPods = sets.New("web-2") },
+			func(c testCluster) { c.environment.failingPods = sets.New("web-2") },
 			"fails in pod shop/web-2: timed out",
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.want, func(t *testing.T) {
 			c := newTestCluster(t)
-			c.api.BeforeWrite = healthyControllers
+			c.api.Admit(startPods)
+			c.api.Allow(webReadsLogs)
 			in := c.findAsInDrill(t, test.fault, 0)
 			if err := c.Check(t.Context(), in, in.Fault.Checks).Err(); err != nil {
 				t.Fatalf("the healthy cluster fails: %v", err)
 			}
-			test.breaks(t, c)
+			test.breaks(c)
 			before := c.contents(t)
 			err := c.Check(t.Context(), in, in.Fault.Checks).Err()
 			if err == nil || !strings.Contains(err.Error(), test.want) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubedry/kubedry/internal/change/fault/faulttest"
+	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 )
 
 // fakeEnvironment has a clock that only counts, and one temporary directory for the files of all nodes.
@@ -59,7 +60,7 @@ func (e *fakeEnvironment) Wait(ctx context.Context, d time.Duration) error {
 // testCluster is the cluster of testdata/cluster.yaml.
 type testCluster struct {
 	*Client
-	api         *faulttest.APIServer
+	api         *fakeapi.Server
 	environment *fakeEnvironment
 }
 
@@ -69,7 +70,7 @@ func newTestCluster(t *testing.T) testCluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	api := faulttest.NewAPIServer(t, string(objects))
+	api := fakeapi.New(t, strings.Split(string(objects), "\n---\n")...)
 	environment := &fakeEnvironment{directory: t.TempDir(), poweredOff: sets.New[string]()}
 	client, err := NewClient(api.Config(), environment)
 	if err != nil {

@@ -15,11 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 )
 
 // contents is all that a fault can change in a test cluster.
 type contents struct {
-	Objects    map[string]*unstructured.Unstructured
+	Objects    map[kube.Ref]*unstructured.Unstructured
 	PoweredOff []string
 	// Files has each file's mode and content, by name.
 	Files map[string]string
@@ -148,9 +151,9 @@ func TestRestoreKeepsOtherEdits(t *testing.T) {
 	in := c.inject(t, "service-selector")
 	const service = "{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop}, " +
 		"spec: {type: NodePort, selector: {app: %s}}}"
-	c.api.Put(t, fmt.Sprintf(service, "web"))
+	c.api.Replace(fmt.Sprintf(service, "web"))
 	want := c.contents(t)
-	c.api.Put(t, fmt.Sprintf(service, "still-wrong"))
+	c.api.Replace(fmt.Sprintf(service, "still-wrong"))
 	if err := c.Restore(t.Context(), in); err != nil {
 		t.Fatal(err)
 	}
@@ -175,20 +178,20 @@ func TestRestoreRetriesUnlessItIsRefused(t *testing.T) {
 	before := c.contents(t)
 	in := c.inject(t, "budget-blocks-drain")
 
-	c.api.BeforeWrite = func(_ string, o *unstructured.Unstructured) error {
+	c.api.Admit(func(_ fakeapi.Request, o *unstructured.Unstructured) error {
 		return apierrors.NewForbidden(schema.GroupResource{}, o.GetName(), errors.New("not you"))
-	}
+	})
 	err := c.Restore(t.Context(), in)
 	if err == nil || !strings.Contains(err.Error(), "PodDisruptionBudget shop/web") || c.environment.waited > 0 {
 		t.Errorf("got %v after %s", err, c.environment.waited)
 	}
 
-	c.api.BeforeWrite = func(string, *unstructured.Unstructured) error {
+	c.api.Admit(func(fakeapi.Request, *unstructured.Unstructured) error {
 		if c.environment.waited < restoreTimeout/2 {
 			return apierrors.NewServiceUnavailable("starting")
 		}
 		return nil
-	}
+	})
 	if err := c.Restore(t.Context(), in); err != nil {
 		t.Fatal(err)
 	}
@@ -199,7 +202,7 @@ func TestFreeCPUIsWhatPodsHaveNotRequested(t *testing.T) {
 	c := newTestCluster(t)
 	c.inject(t, "cpu-filler")
 	for node, want := range map[string]string{"worker-1": `"cpu":"1900m"`, "worker-3": `"cpu":"2000m"`} {
-		pod, _ := json.Marshal(c.api.Objects()["Pod shop/batch-"+node])
+		pod, _ := json.Marshal(c.api.Get(kube.KindPod.Named("shop", "batch-"+node)))
 		if !strings.Contains(string(pod), want) {
 			t.Errorf("the pod on %s is %s, want %s", node, pod, want)
 		}

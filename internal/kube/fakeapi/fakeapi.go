@@ -1,8 +1,11 @@
 // Package fakeapi is an API server in memory, for tests of code that writes to a cluster.
 //
-// It has what client-go's fake clients lack: discovery, dry runs, preconditions and managedFields, all behind an
-// http.RoundTripper, so that kubectl can run against it. It opens no socket, and works inside testing/synctest.
-// It validates nothing and runs no controller. A test plays those parts with [Server.Before] and [Server.After].
+// It has what client-go's fake clients lack: discovery, dry runs, preconditions, finalizers and managedFields.
+// It is an http.RoundTripper, so typed clients, dynamic clients and kubectl all see the same objects.
+// It opens no socket, and works inside testing/synctest.
+//
+// It validates nothing and runs no controller. A test plays those parts with [Server.Before], [Server.Admit] and
+// [Server.After].
 package fakeapi
 
 import (
@@ -34,7 +37,9 @@ type Server struct {
 	writes  []string
 	before  []func(Request) error
 	after   []func(Request)
+	admit   func(Request, *unstructured.Unstructured) error
 	denied  func(authorizationv1.ResourceAttributes) bool
+	allowed func(authorizationv1.SubjectAccessReviewSpec) bool
 	warning string
 }
 
@@ -51,7 +56,8 @@ type Request struct {
 
 // IsWrite reports whether the request changes an object, and is not a dry run.
 func (r Request) IsWrite() bool {
-	return !r.DryRun && slices.Contains([]string{"create", "update", "patch", "delete", "evict"}, r.Verb)
+	writes := []string{"create", "update", "patch", "delete", "deletecollection", "evict"}
+	return !r.DryRun && slices.Contains(writes, r.Verb)
 }
 
 // String returns the verb and the object, as in "patch ConfigMap shop/settings".
@@ -77,6 +83,15 @@ func (s *Server) Before(hook func(Request) error) {
 	s.before = append(s.before, hook)
 }
 
+// Admit has hook see each object that a client is about to write or delete, also in a dry run. The hook may change
+// what is written, or refuse the request as the hooks of Before do. It must not call the server.
+// It replaces the hook of an earlier call, and nil admits everything.
+func (s *Server) Admit(hook func(Request, *unstructured.Unstructured) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.admit = hook
+}
+
 // After has hook called after each write that a client has made, before the client gets its answer.
 func (s *Server) After(hook func(Request)) {
 	s.mu.Lock()
@@ -84,7 +99,14 @@ func (s *Server) After(hook func(Request)) {
 	s.after = append(s.after, hook)
 }
 
-// Deny makes access reviews answer no where denied returns true. The requests themselves are still served.
+// Allow makes SubjectAccessReviews answer yes where allowed returns true. With nil, as at first, they all answer no.
+func (s *Server) Allow(allowed func(authorizationv1.SubjectAccessReviewSpec) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.allowed = allowed
+}
+
+// Deny makes SelfSubjectAccessReviews answer no where denied returns true. The requests themselves are still served.
 func (s *Server) Deny(denied func(authorizationv1.ResourceAttributes) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,6 +136,21 @@ func (s *Server) Get(object kube.Ref) *unstructured.Unstructured {
 	return s.objects[object].DeepCopy()
 }
 
+// Objects returns a copy of every object, without the metadata that the server sets.
+// So an object that was changed or deleted, and then put back, is equal to what it was.
+func (s *Server) Objects() map[kube.Ref]*unstructured.Unstructured {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	copies := map[kube.Ref]*unstructured.Unstructured{}
+	for ref, object := range s.objects {
+		copies[ref] = object.DeepCopy()
+		for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields"} {
+			unstructured.RemoveNestedField(copies[ref].Object, "metadata", field)
+		}
+	}
+	return copies
+}
+
 // Field returns a field of an object as fmt prints it, or "" if there is no such field or object.
 func (s *Server) Field(object kube.Ref, field ...string) string {
 	found := s.Get(object)
@@ -140,6 +177,16 @@ func (s *Server) Set(manager string, objects ...string) {
 func (s *Server) Apply(manager, object string) {
 	s.t.Helper()
 	s.mustWrite(object, manager, types.ApplyPatchType)
+}
+
+// Replace stores an object exactly as its YAML has it, in place of any with the same name. It calls no hook.
+func (s *Server) Replace(text string) {
+	s.t.Helper()
+	object := Parse(s.t, text)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.initialize(object)
+	s.store(resourceOfKind(object.GetKind()).kind().Of(object), object)
 }
 
 // Remove deletes an object with all that it owns or contains. It calls no hook.

@@ -48,3 +48,21 @@ func TestDryRunsAndPreconditions(t *testing.T) {
 		t.Errorf("got the writes %q, and %v", writes, server.Get(settings))
 	}
 }
+
+func TestAFinalizerHoldsADeletion(t *testing.T) {
+	server := New(t, `{kind: ConfigMap, metadata: {name: held, finalizers: [example.com/hold]}}`,
+		`{kind: ConfigMap, metadata: {name: free}}`)
+	configMaps := kubernetes.NewForConfigOrDie(server.Config()).CoreV1().ConfigMaps("shop")
+	held, free := kube.KindConfigMap.Named("shop", "held"), kube.KindConfigMap.Named("shop", "free")
+
+	if err := configMaps.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	if server.Get(free) != nil || server.Field(held, "metadata", "deletionTimestamp") == "" {
+		t.Fatalf("the deletion leaves %v and %v", server.Get(free), server.Get(held))
+	}
+	server.Set("controller", `{kind: ConfigMap, metadata: {name: held, finalizers: null}}`)
+	if left := server.Get(held); left != nil {
+		t.Errorf("without its finalizer, the object is still there: %v", left)
+	}
+}

@@ -1,7 +1,6 @@
 package fakeapi
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -43,6 +43,8 @@ type call struct {
 	force         bool
 	patchType     types.PatchType
 	preconditions metav1.Preconditions
+	// admit is the hook of Server.Admit. It is nil in the writes that a test makes through the server's methods.
+	admit func(Request, *unstructured.Unstructured) error
 }
 
 var requestInfo = apirequest.RequestInfoFactory{
@@ -61,6 +63,7 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	s.mu.Lock()
 	before, after, warning := s.before, s.after, s.warning
+	c.admit = s.admit
 	s.mu.Unlock()
 	for _, hook := range before {
 		if err := hook(c.Request); err != nil {
@@ -177,6 +180,13 @@ func (s *Server) serve(c call) (any, error) {
 		}
 		review.Status.Allowed = s.denied == nil || !s.denied(*review.Spec.ResourceAttributes)
 		return review, nil
+	case c.resourceName == "subjectaccessreviews":
+		var review authorizationv1.SubjectAccessReview
+		if err := json.Unmarshal([]byte(c.Body), &review); err != nil {
+			return nil, err
+		}
+		review.Status.Allowed = s.allowed != nil && s.allowed(review.Spec)
+		return review, nil
 	case c.Object.IsZero():
 		return discover(c.path)
 	case c.Verb == "list":
@@ -187,11 +197,17 @@ func (s *Server) serve(c call) (any, error) {
 		}
 		return s.objects[c.Object], nil
 	}
-	object, err := s.write(c)
+	var answer any
+	var err error
+	if c.Verb == "deletecollection" {
+		answer, err = s.deleteCollection(c)
+	} else {
+		answer, err = s.write(c)
+	}
 	if err == nil && c.IsWrite() {
 		s.writes = append(s.writes, c.String())
 	}
-	return object, err
+	return answer, err
 }
 
 func (c call) notFound() error {
@@ -214,8 +230,10 @@ func (s *Server) list(c call) (*unstructured.UnstructuredList, error) {
 	list.SetResourceVersion(strconv.Itoa(s.version))
 	for _, ref := range slices.SortedFunc(maps.Keys(s.objects), kube.Ref.Compare) {
 		object := s.objects[ref]
-		node, _, _ := unstructured.NestedString(object.Object, "spec", "nodeName")
-		fields := apifields.Set{"metadata.name": ref.Name, "spec.nodeName": node}
+		fields := apifields.Set{}
+		for _, term := range byFields.Requirements() {
+			fields[term.Field] = kube.StringField(object, strings.Split(term.Field, ".")...)
+		}
 		if c.covers(ref) && byLabels.Matches(labels.Set(object.GetLabels())) && byFields.Matches(fields) {
 			list.Items = append(list.Items, *object)
 		}
@@ -234,14 +252,5 @@ func respond(req *http.Request, answer any, err error) (*http.Response, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	body, err := json.Marshal(answer)
-	if err != nil {
-		return nil, err
-	}
-	return jsonResponse(req, code, io.NopCloser(bytes.NewReader(body))), nil
-}
-
-func jsonResponse(req *http.Request, code int, body io.ReadCloser) *http.Response {
-	header := http.Header{"Content-Type": {runtime.ContentTypeJSON}}
-	return &http.Response{StatusCode: code, Request: req, Header: header, Body: body}
+	return kube.JSONResponse(req, code, answer)
 }

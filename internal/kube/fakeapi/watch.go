@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/kubedry/kubedry/internal/kube"
@@ -46,7 +47,8 @@ func (s *Server) serveWatch(req *http.Request, c call) *http.Response {
 			}
 		}
 	}()
-	return jsonResponse(req, http.StatusOK, reader)
+	header := http.Header{"Content-Type": {runtime.ContentTypeJSON}}
+	return &http.Response{StatusCode: http.StatusOK, Request: req, Header: header, Body: reader}
 }
 
 func (s *Server) addWatch(w *watch) {

@@ -54,10 +54,30 @@ func (s *Server) write(c call) (*unstructured.Unstructured, error) {
 		object.SetCreationTimestamp(old.GetCreationTimestamp())
 		object.SetResourceVersion(old.GetResourceVersion())
 	}
-	if !c.DryRun && !reflect.DeepEqual(old, object) {
+	if err := c.checkAdmitted(object); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.DryRun || reflect.DeepEqual(old, object):
+	case losesLastFinalizer(old, object):
+		s.remove(c.Object)
+	default:
 		s.store(c.resource.kind().Of(object), object)
 	}
 	return object, nil
+}
+
+func (c call) checkAdmitted(object *unstructured.Unstructured) error {
+	if c.admit == nil {
+		return nil
+	}
+	return c.admit(c.Request, object)
+}
+
+// losesLastFinalizer reports whether a write lets a deletion finish. old is nil in a creation.
+func losesLastFinalizer(old, object *unstructured.Unstructured) bool {
+	isWaiting := old != nil && old.GetDeletionTimestamp() != nil && len(old.GetFinalizers()) > 0
+	return isWaiting && len(object.GetFinalizers()) == 0
 }
 
 func (s *Server) initialize(object *unstructured.Unstructured) {
@@ -151,10 +171,35 @@ func (c call) patched(current *unstructured.Unstructured) ([]byte, error) {
 
 func (s *Server) delete(c call, old *unstructured.Unstructured) error {
 	err := c.checkSame(old, ptr.Deref(c.preconditions.UID, ""), ptr.Deref(c.preconditions.ResourceVersion, ""))
-	if err == nil && !c.DryRun {
-		s.remove(c.Object)
+	if err != nil {
+		return err
 	}
-	return err
+	deleted := old.DeepCopy()
+	if err := c.checkAdmitted(deleted); err != nil || c.DryRun {
+		return err
+	}
+	if len(deleted.GetFinalizers()) == 0 {
+		s.remove(c.Object)
+		return nil
+	}
+	deleted.SetDeletionTimestamp(new(metav1.Now()))
+	s.store(c.Object, deleted)
+	return nil
+}
+
+// deleteCollection deletes the objects that a list with the same selectors has, and returns that list.
+func (s *Server) deleteCollection(c call) (*unstructured.UnstructuredList, error) {
+	list, err := s.list(c)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range list.Items {
+		c.Object = c.resource.kind().Of(&object)
+		if err := s.delete(c, &object); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
 }
 
 // remove deletes an object at once, with all that it owns or contains. The caller holds the lock.

@@ -27,6 +27,10 @@ metadata: {name: shop, labels: {app: shop, part-of: drill}}
 ---
 apiVersion: v1
 kind: Namespace
+metadata: {name: blog}
+---
+apiVersion: v1
+kind: Namespace
 metadata: {name: old, labels: {app: old-release, part-of: drill}}
 ---
 apiVersion: apps/v1
