@@ -125,7 +125,7 @@ func (all suite) playForReal(ctx context.Context, policy report.Policy) {
 	all.setUp(ctx)
 	var playing sync.WaitGroup
 	for _, s := range all.Scenarios {
-		cluster := all.viewOf(s)
+		cluster := all.viewOf(ctx, s)
 		r := realSide{Request: s.request(ctx)}
 		r.Copy = must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))
 		playing.Go(func() {

@@ -18,6 +18,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -110,8 +111,8 @@ func (all suite) setUp(ctx context.Context) {
 	cmdutil.CheckErr(wait.PollUntilContextTimeout(ctx, 3*time.Second, 4*time.Minute, false, allRolledOut))
 }
 
-// viewOf returns the real cluster without the namespaces and the nodes of the other scenarios.
-func (all suite) viewOf(own scenario) *realTwin {
+// viewOf returns the real cluster without the namespaces, nodes and IPAddresses of the other scenarios.
+func (all suite) viewOf(ctx context.Context, own scenario) *realTwin {
 	config := realConfig()
 	view := listFilter{next: config.Transport, namespaced: sets.New[string]()}
 	for _, s := range all.Scenarios {
@@ -120,7 +121,14 @@ func (all suite) viewOf(own scenario) *realTwin {
 			view.nodes = append(view.nodes, cmp.Or(s.node, "none"))
 		}
 	}
-	for _, list := range must(kubernetes.NewForConfigOrDie(config).Discovery().ServerPreferredNamespacedResources()) {
+	client := kubernetes.NewForConfigOrDie(config)
+	// A twin would take the IPAddress of a hidden Service for a leak, and remove it with a warning.
+	for _, address := range must(client.NetworkingV1().IPAddresses().List(ctx, metav1.ListOptions{})).Items {
+		if slices.Contains(view.namespaces, address.Spec.ParentRef.Namespace) {
+			view.ipAddresses = append(view.ipAddresses, address.Name)
+		}
+	}
+	for _, list := range must(client.Discovery().ServerPreferredNamespacedResources()) {
 		for _, r := range list.APIResources {
 			view.namespaced.Insert(r.Name)
 		}
@@ -129,11 +137,11 @@ func (all suite) viewOf(own scenario) *realTwin {
 	return &realTwin{config: config, informers: newInformers(config)}
 }
 
-// listFilter takes some namespaces and nodes out of every list and watch.
+// listFilter takes some namespaces, nodes and IPAddresses out of every list and watch.
 type listFilter struct {
-	next              http.RoundTripper
-	namespaced        sets.Set[string]
-	namespaces, nodes []string
+	next                           http.RoundTripper
+	namespaced                     sets.Set[string]
+	namespaces, nodes, ipAddresses []string
 }
 
 func (b listFilter) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -143,6 +151,8 @@ func (b listFilter) RoundTrip(r *http.Request) (*http.Response, error) {
 		return b.next.RoundTrip(r)
 	case resource == "nodes":
 		hidden = b.nodes
+	case resource == "ipaddresses":
+		hidden = b.ipAddresses
 	case b.namespaced.Has(resource):
 		field = "metadata.namespace"
 	case resource != "namespaces":
