@@ -40,8 +40,9 @@ type Process struct {
 	stdio  Stdio
 	ctx    context.Context
 	kill   context.CancelCauseFunc
-	meter  *meter
-	depth  int
+	// meter never changes, since System.Usage reads it from other goroutines.
+	meter *meter
+	depth int
 	// idle is set if the process is part of a loop that will do nothing new.
 	idle bool
 	// scratch is the real memory that the process has allocated.
@@ -56,12 +57,17 @@ type Process struct {
 
 // child returns a process that has yet to be run, and that ends with ctx. If pid is 0 it gets the next free one.
 func (p *Process) child(ctx context.Context, pid int, args []string, stdio Stdio) *Process {
+	if ctx == p.ctx { // the parent waits for it, so they share a core
+		return p.childOnCore(ctx, p.meter, pid, args, stdio)
+	}
+	return p.childOnCore(ctx, &meter{}, pid, args, stdio)
+}
+
+// childOnCore is child for a process whose work is counted by the meter core.
+func (p *Process) childOnCore(ctx context.Context, core *meter, pid int, args []string, stdio Stdio) *Process {
 	c := &Process{
 		PID: pid, Env: p.Env, Files: p.Files, system: p.system, job: p.job,
-		meter: &meter{}, depth: p.depth + 1, idle: p.idle, done: make(chan struct{}),
-	}
-	if ctx == p.ctx { // the parent waits for it, so they share a core
-		c.meter = p.meter
+		meter: core, depth: p.depth + 1, idle: p.idle, done: make(chan struct{}),
 	}
 	c.ctx, c.kill = context.WithCancelCause(ctx)
 	c.traps.raised = make(chan struct{}, 1)
@@ -215,8 +221,7 @@ func (p *Process) Fork(daemon bool, main Command) error {
 	if daemon {
 		life = p.job.ctx
 	}
-	c := p.child(life, 0, p.Args, p.stdio)
-	c.meter = &meter{}
+	c := p.childOnCore(life, &meter{}, 0, p.Args, p.stdio)
 	go c.run(func() int { return c.Fail(main(c)) })
 	return nil
 }

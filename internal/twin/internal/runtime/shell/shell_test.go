@@ -1,8 +1,11 @@
 package shell_test
 
 import (
+	"fmt"
+	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/host"
@@ -41,6 +44,22 @@ func TestBusyCoresAndNextWakeUp(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A kubelet reads a container's usage at any time. The race detector checks that it sees no process half set up.
+func TestUsageWhileProcessesFork(t *testing.T) {
+	runtimetest.OnMachine(t, func(t *testing.T, m *host.Machine) {
+		const workers = 100
+		runtimetest.Start(t, m, fmt.Sprint("stress --cpu ", workers))
+		for range 1000 {
+			m.System.Usage()
+			runtime.Gosched()
+		}
+		synctest.Wait()
+		if cores, _ := m.System.Usage(); cores != workers {
+			t.Errorf("%d cores are busy, want %d", cores, workers)
+		}
+	})
 }
 
 func TestProcessOneGetsOnlyWhatItTraps(t *testing.T) {
