@@ -134,8 +134,7 @@ func (o *otherParty) isLost(v valuable) bool {
 	if err != nil || now.GetUID() != v.uid || now.GetDeletionTimestamp() != nil {
 		return true
 	}
-	value, _, _ := unstructured.NestedString(now.Object, v.field...)
-	return value != v.value
+	return kube.StringField(now, v.field...) != v.value
 }
 
 func (o *otherParty) lost() []valuable {

@@ -1,32 +1,34 @@
 package credential
 
 import (
-	"fmt"
 	"io"
+	"strings"
 	"testing"
 )
 
-func TestTailKeepsWholeLines(t *testing.T) {
-	for limit, want := range map[int]string{20: "one\ntwo\nthree\n", 10: "two\nthree\n", 9: "three\n", 5: ""} {
-		kept := &Tail{Limit: limit}
-		for _, piece := range []string{"one\nt", "wo\n", "three\n"} {
-			_, _ = io.WriteString(kept, piece)
-		}
-		if got := kept.String(); got != want {
-			t.Errorf("with the limit %d: got %q, want %q", limit, got, want)
-		}
-	}
-}
-
 func TestTailKeepsOnlyWholeLines(t *testing.T) {
-	const text = "one\nsecret\nend"
-	for limit, want := range map[int]string{100: text, 14: text, 10: "secret\nend", 9: "end", 2: ""} {
-		kept := &Tail{Limit: limit}
-		for _, r := range text {
-			fmt.Fprintf(kept, "%c", r)
-		}
-		if got := kept.String(); got != want {
-			t.Errorf("with the limit %d it keeps %q, want %q", limit, got, want)
+	const unfinished = "one\nsecret\nend"
+	for _, test := range []struct {
+		writes      []string
+		wantByLimit map[int]string
+	}{
+		{
+			[]string{"one\nt", "wo\n", "three\n"},
+			map[int]string{20: "one\ntwo\nthree\n", 10: "two\nthree\n", 9: "three\n", 5: ""},
+		},
+		{
+			strings.Split(unfinished, ""),
+			map[int]string{100: unfinished, 14: unfinished, 10: "secret\nend", 9: "end", 2: ""},
+		},
+	} {
+		for limit, want := range test.wantByLimit {
+			kept := &Tail{Limit: limit}
+			for _, piece := range test.writes {
+				_, _ = io.WriteString(kept, piece)
+			}
+			if got := kept.String(); got != want {
+				t.Errorf("of %q with the limit %d it keeps %q, want %q", test.writes, limit, got, want)
+			}
 		}
 	}
 }

@@ -229,7 +229,7 @@ func TestAStartThatFailsLeavesNothing(t *testing.T) {
 
 // hasBackup reports whether an object is the drill's Secret, with a backup in it.
 func hasBackup(o *unstructured.Unstructured) bool {
-	encoded, _, _ := unstructured.NestedString(o.Object, "data", drillFile)
+	encoded := kube.StringField(o, "data", drillFile)
 	data, _ := base64.StdEncoding.DecodeString(encoded)
 	return strings.Contains(string(data), `"backups"`)
 }

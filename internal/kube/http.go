@@ -3,8 +3,12 @@ package kube
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // KubectlAgent is how kubectl's user agent begins. It is also kubectl's field manager where a command names none.
@@ -39,4 +43,15 @@ func JSONResponse[T any](r *http.Request, status int, value T) (*http.Response, 
 		ContentLength: int64(len(body)),
 		Request:       r,
 	}, nil
+}
+
+// ErrorResponse turns an error of the API server back into its response. It returns any other error as it is.
+func ErrorResponse(r *http.Request, err error) (*http.Response, error) {
+	var refusal apierrors.APIStatus
+	if !errors.As(err, &refusal) {
+		return nil, err
+	}
+	status := refusal.Status()
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	return JSONResponse(r, int(status.Code), status)
 }

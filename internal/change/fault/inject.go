@@ -212,7 +212,7 @@ func (r Replacement) patchFor(current *unstructured.Unstructured) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	text, _, _ := unstructured.NestedString(current.Object, r.Field...) // any other field counts as empty
+	text := kube.StringField(current, r.Field...) // any other field counts as empty
 	if !pattern.MatchString(text) {
 		return nil, fmt.Errorf("nothing in %s matches %s", strings.Join(r.Field, "."), r.Pattern)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -37,7 +36,7 @@ func (d *Draft) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodGet {
 		// kubectl waits until what it has deleted is gone: see k8s.io/kubectl/pkg/cmd/delete/delete.go.
 		if info.Verb == "get" && d.hasDeleted(t) {
-			return respondWithError(req, apierrors.NewNotFound(t.GroupResource(), t.Object.Name))
+			return kube.ErrorResponse(req, apierrors.NewNotFound(t.GroupResource(), t.Object.Name))
 		}
 		d.noteRead(t, info.LabelSelector)
 		return d.next.RoundTrip(req)
@@ -66,7 +65,7 @@ func (d *Draft) draftWrite(req *http.Request, t Target) (*http.Response, error) 
 	}
 	answer, err := d.add(req.Context(), d.withOrigin(s))
 	if err != nil {
-		return respondWithError(req, err)
+		return kube.ErrorResponse(req, err)
 	}
 	return kube.JSONResponse(req, answer.code, answer.object)
 }
@@ -89,15 +88,4 @@ func (d *Draft) withOrigin(s Step) Step {
 	lookedUp := s.Method == http.MethodPut && d.read.Has(s.Target)
 	s.VersionGiven = s.bodyObject().GetResourceVersion() != "" && !lookedUp
 	return s
-}
-
-// respondWithError turns an error of the API server back into its response. It returns any other error as it is.
-func respondWithError(req *http.Request, err error) (*http.Response, error) {
-	var refusal apierrors.APIStatus
-	if !errors.As(err, &refusal) {
-		return nil, err
-	}
-	status := refusal.Status()
-	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	return kube.JSONResponse(req, int(status.Code), status)
 }

@@ -179,7 +179,7 @@ func (s *Server) Apply(manager, object string) {
 	s.mustWrite(object, manager, types.ApplyPatchType)
 }
 
-// Replace stores an object exactly as its YAML has it, in place of any with the same name. It calls no hook.
+// Replace stores a new object in place of any with the same name, and keeps nothing of that one. It calls no hook.
 func (s *Server) Replace(text string) {
 	s.t.Helper()
 	object := Parse(s.t, text)

@@ -67,7 +67,7 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	s.mu.Unlock()
 	for _, hook := range before {
 		if err := hook(c.Request); err != nil {
-			return respond(req, nil, err)
+			return kube.ErrorResponse(req, err)
 		}
 	}
 	if c.Verb == "watch" {
@@ -242,15 +242,8 @@ func (s *Server) list(c call) (*unstructured.UnstructuredList, error) {
 }
 
 func respond(req *http.Request, answer any, err error) (*http.Response, error) {
-	code := http.StatusOK
-	var refusal apierrors.APIStatus
-	if errors.As(err, &refusal) {
-		status := refusal.Status()
-		status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-		answer = status
-		code = int(status.Code)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return kube.ErrorResponse(req, err)
 	}
-	return kube.JSONResponse(req, code, answer)
+	return kube.JSONResponse(req, http.StatusOK, answer)
 }

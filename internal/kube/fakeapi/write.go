@@ -57,11 +57,12 @@ func (s *Server) write(c call) (*unstructured.Unstructured, error) {
 	if err := c.checkAdmitted(object); err != nil {
 		return nil, err
 	}
-	switch {
-	case c.DryRun || reflect.DeepEqual(old, object):
-	case losesLastFinalizer(old, object):
+	if c.DryRun || reflect.DeepEqual(old, object) {
+		return object, nil
+	}
+	if losesLastFinalizer(old, object) {
 		s.remove(c.Object)
-	default:
+	} else {
 		s.store(c.resource.kind().Of(object), object)
 	}
 	return object, nil
