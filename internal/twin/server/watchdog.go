@@ -81,7 +81,11 @@ func (w watchdog) watch(h *heartbeat, stacks io.Writer, report func(twin.Progres
 		cpuTimes = append(cpuTimes, cpuTime())
 	}
 	_ = pprof.Lookup("goroutine").WriteTo(stacks, 2)
-	return internalError("the twin's clock froze (it stood still for %s)", time.Duration(len(cpuTimes)-1)*w.tick)
+	standstill := (time.Duration(len(cpuTimes)-1) * w.tick).String()
+	if current := h.phase.Load(); current != nil {
+		standstill += " while " + current.name
+	}
+	return internalError("the twin's clock froze (it stood still for %s)", standstill)
 }
 
 // isFrozen takes the process's CPU time at each tick since the clock last moved.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -13,7 +14,8 @@ import (
 )
 
 // lockHeldAsleep freezes a virtual clock: one goroutine waits for a lock whose holder sleeps.
-var lockHeldAsleep = define("freeze", func(context.Context, *cluster, logFunc) error {
+var lockHeldAsleep = define("freeze", func(_ context.Context, c *cluster, _ logFunc) error {
+	c.SetPhase("playing")
 	var mu sync.Mutex
 	var both sync.WaitGroup
 	for range 2 {
@@ -35,7 +37,7 @@ var crash = define("crash", func(context.Context, *cluster, logFunc) error {
 func TestAFreezeOrACrashIsNeverAResult(t *testing.T) {
 	t.Parallel()
 	tests := []struct{ scenario, inError, inDiagnostic string }{
-		{lockHeldAsleep, "clock froze", "sync.(*Mutex).Lock"},
+		{lockHeldAsleep, `clock froze \(it stood still for \S+ while playing\)`, "sync.(*Mutex).Lock"},
 		{crash, "crashed", "a controller's bug"},
 	}
 	for _, test := range tests {
@@ -43,8 +45,9 @@ func TestAFreezeOrACrashIsNeverAResult(t *testing.T) {
 			t.Parallel()
 			_, err := tryScenario(t, test.scenario, twin.Config{})
 			failure, ok := errors.AsType[*twin.InternalError](err)
-			if !ok || !strings.Contains(err.Error(), test.inError) || !strings.Contains(err.Error(), "--real-time") {
-				t.Fatalf("got %v, want an internal error that says %q and points to --real-time", err, test.inError)
+			want := regexp.MustCompile(`(?s)` + test.inError + `.*--real-time`)
+			if !ok || !want.MatchString(err.Error()) {
+				t.Fatalf("got %v, want an internal error that matches %s", err, want)
 			}
 			diagnostic, err := os.ReadFile(failure.File)
 			if err != nil || !strings.Contains(string(diagnostic), test.inDiagnostic) {

@@ -124,6 +124,7 @@ func (c *ControlPlane) admissionChain(
 	return admission.NewChainHandler(
 		plugins.WhenReady{Next: seriesCheck, Ready: &c.ready},
 		plugins.NewEventNamer(),
+		plugins.FlowControlDelay{},
 		plugins.OrphanGuard{Orphans: o.Orphans},
 		upstreamWhenReady,
 		c.limiter,

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,6 +56,29 @@ func admit(t *testing.T, plugin admission.Interface, r request) error {
 
 func ownedBy(owner types.UID) metav1.ObjectMeta {
 	return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{UID: owner, Controller: new(true)}}}
+}
+
+func TestFlowControlDelay(t *testing.T) {
+	const group = ".flowcontrol.apiserver.k8s.io"
+	tests := []struct {
+		operation admission.Operation
+		resource  string
+		want      time.Duration
+	}{
+		{admission.Create, "flowschemas" + group, time.Millisecond},
+		{admission.Create, "prioritylevelconfigurations" + group, time.Millisecond},
+		{admission.Update, "flowschemas" + group, 0},
+		{admission.Create, "events", 0}, // other objects may be written under a lock, where a sleep freezes the clock
+	}
+	synctest.Test(t, func(t *testing.T) {
+		for _, test := range tests {
+			start := time.Now()
+			err := admit(t, FlowControlDelay{}, request{operation: test.operation, resource: test.resource})
+			if took := time.Since(start); err != nil || took != test.want {
+				t.Errorf("%s %s: got %v after %s, want %s", test.operation, test.resource, err, took, test.want)
+			}
+		}
+	})
 }
 
 func TestOrphanGuard(t *testing.T) {
