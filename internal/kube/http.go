@@ -51,7 +51,19 @@ func ErrorResponse(r *http.Request, err error) (*http.Response, error) {
 	if !errors.As(err, &refusal) {
 		return nil, err
 	}
+	status := statusBody(refusal)
+	return JSONResponse(r, int(status.Code), status)
+}
+
+// ReplyError answers a request with an error, as the API server would.
+func ReplyError(w http.ResponseWriter, refusal apierrors.APIStatus) {
+	status := statusBody(refusal)
+	ReplyJSON(w, int(status.Code), status)
+}
+
+// statusBody returns the Status of an error with its kind and version, without which a client cannot decode it.
+func statusBody(refusal apierrors.APIStatus) metav1.Status {
 	status := refusal.Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	return JSONResponse(r, int(status.Code), status)
+	return status
 }

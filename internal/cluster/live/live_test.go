@@ -61,11 +61,6 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
 	send := json.NewEncoder(w).Encode
-	refuse := func(err *apierrors.StatusError) {
-		err.ErrStatus.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-		w.WriteHeader(int(err.ErrStatus.Code))
-		_ = send(err.ErrStatus)
-	}
 	switch r.URL.Path {
 	case "/version":
 		fmt.Fprint(w, `{"gitVersion":"v1.35.1"}`)
@@ -78,9 +73,9 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/apis/converted.test/v1":
 		_ = send(resources("converted.test/v1", "Widget"))
 	case "/apis/dead.test/v1":
-		refuse(apierrors.NewServiceUnavailable("no endpoints"))
+		kube.ReplyError(w, apierrors.NewServiceUnavailable("no endpoints"))
 	case "/apis/converted.test/v1/widgets":
-		refuse(apierrors.NewInternalError(errors.New("conversion webhook failed")))
+		kube.ReplyError(w, apierrors.NewInternalError(errors.New("conversion webhook failed")))
 	case "/api/v1/nodes":
 		if nth < 2 {
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -93,7 +88,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"items":[{"metadata":{"name":"s","namespace":"mine"},"data":{"k":"aHVudGVyMg=="}}]}`)
 	case "/api/v1/pods":
 		if nth == 3 {
-			refuse(apierrors.NewResourceExpired("the token is too old"))
+			kube.ReplyError(w, apierrors.NewResourceExpired("the token is too old"))
 			return
 		}
 		from, _ := strconv.Atoi(r.URL.Query().Get("continue"))
@@ -107,7 +102,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		_ = send(page)
 	default:
-		refuse(apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")))
+		kube.ReplyError(w, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")))
 	}
 }
 

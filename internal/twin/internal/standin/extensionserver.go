@@ -96,13 +96,7 @@ func writeDiscovery(w http.ResponseWriter, groupVersion string, resources ...met
 	})
 }
 
-func writeError(w http.ResponseWriter, err *apierrors.StatusError) {
-	status := err.Status()
-	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	kube.ReplyJSON(w, int(status.Code), &status)
-}
-
 // writeSwitchedOff answers a request to a stand-in that is switched off.
 func writeSwitchedOff(w http.ResponseWriter, standIn StandIn) {
-	writeError(w, apierrors.NewServiceUnavailable("kubedry's stand-in "+standIn.Name()+" is switched off"))
+	kube.ReplyError(w, apierrors.NewServiceUnavailable("kubedry's stand-in "+standIn.Name()+" is switched off"))
 }

@@ -85,7 +85,7 @@ func (m *metricsServer) handler(kind string, serve func(http.ResponseWriter, met
 	return func(w http.ResponseWriter, r *http.Request) {
 		selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
 		if err != nil {
-			writeError(w, apierrors.NewBadRequest(err.Error()))
+			kube.ReplyError(w, apierrors.NewBadRequest(err.Error()))
 			return
 		}
 		query := metricsQuery{
@@ -139,7 +139,7 @@ func (m *metricsServer) servePods(w http.ResponseWriter, query metricsQuery) {
 	case query.name == "":
 		writeMetrics(w, query, "PodMetricsList", list)
 	case len(list.Items) == 0:
-		writeError(w, apierrors.NewNotFound(metrics.Resource("PodMetrics"), query.name))
+		kube.ReplyError(w, apierrors.NewNotFound(metrics.Resource("PodMetrics"), query.name))
 	default:
 		writeMetrics(w, query, "PodMetrics", &list.Items[0])
 	}
@@ -157,7 +157,7 @@ func (m *metricsServer) serveNodes(w http.ResponseWriter, query metricsQuery) {
 	case query.name == "":
 		writeMetrics(w, query, "NodeMetricsList", list)
 	case len(list.Items) == 0:
-		writeError(w, apierrors.NewNotFound(metrics.Resource("NodeMetrics"), query.name))
+		kube.ReplyError(w, apierrors.NewNotFound(metrics.Resource("NodeMetrics"), query.name))
 	default:
 		writeMetrics(w, query, "NodeMetrics", &list.Items[0])
 	}
