@@ -1,6 +1,6 @@
 // Package registry asks image registries whether an image exists, and whether it takes the user's own login to see it.
-// It reads an image's index or configuration only if a question needs that, and never a layer. If a registry cannot be
-// reached or refuses to answer, the image counts as unverified.
+// A Client reads an image's index or configuration only if a question needs that, and never a layer. If a registry
+// cannot be reached or refuses to answer, the image counts as unverified. Find is for those who pull a whole image.
 package registry
 
 import (
@@ -54,7 +54,6 @@ func (c *Client) LookUp(ctx context.Context, q Query) Image {
 }
 
 func (c *Client) ask(ctx context.Context, q Query) Image {
-	const unreachable = "its registry could not be reached"
 	ref, err := imagename.ParseReference(q.Image)
 	if err != nil {
 		return Image{Unverified: "its name is not valid"}
@@ -65,39 +64,49 @@ func (c *Client) ask(ctx context.Context, q Query) Image {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	image, err := c.inspectUntilDone(ctx, ref, q)
+	image, err := untilDone(ctx, func() (Image, error) { return c.inspect(ctx, ref, q) })
 	if err == nil {
 		return image
 	}
-	// The error is left out, because it may quote the output of a credential helper.
-	image.Verified, image.Unverified = false, "asking its registry failed"
-	if refusal, ok := errors.AsType[*registrytransport.Error](err); ok {
-		code := refusal.StatusCode
-		image.Unverified = fmt.Sprintf("its registry answered %d %s", code, http.StatusText(code))
-	} else if isUnreachable(err) {
+	if isUnreachable(err) {
 		c.unreachable.Store(host, true)
-		image.Unverified = unreachable
 	}
+	image.Verified, image.Unverified = false, describe(err)
 	return image
 }
 
-// inspectUntilDone calls inspect, and stops waiting for it when ctx ends. That is needed because inspect may run a
-// credential helper, which is a program that ignores the context.
-func (c *Client) inspectUntilDone(ctx context.Context, ref imagename.Reference, q Query) (Image, error) {
+const unreachable = "its registry could not be reached"
+
+// describe says why asking a registry failed. It leaves out the error's text, which may quote the output of a
+// credential helper.
+func describe(err error) string {
+	if refusal, ok := errors.AsType[*registrytransport.Error](err); ok {
+		return fmt.Sprintf("its registry answered %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
+	}
+	if isUnreachable(err) {
+		return unreachable
+	}
+	return "asking its registry failed"
+}
+
+// untilDone calls ask, and stops waiting for it when ctx ends. That is needed where ask may run a credential helper,
+// which is a program that ignores the context.
+func untilDone[T any](ctx context.Context, ask func() (T, error)) (T, error) {
 	type result struct {
-		image Image
-		err   error
+		answer T
+		err    error
 	}
 	done := make(chan result, 1)
 	go func() {
-		image, err := c.inspect(ctx, ref, q)
-		done <- result{image, err}
+		answer, err := ask()
+		done <- result{answer, err}
 	}()
 	select {
 	case r := <-done:
-		return r.image, r.err
+		return r.answer, r.err
 	case <-ctx.Done():
-		return Image{}, ctx.Err()
+		var none T
+		return none, ctx.Err()
 	}
 }
 
@@ -135,7 +144,7 @@ func (c *Client) inspect(ctx context.Context, ref imagename.Reference, q Query) 
 	}
 	image.User = cmp.Or(config.Config.User, "0")
 	image.NoSuchPlatform = config.OS != "" && config.OS != wanted.OS
-	image.WrongArchitecture = !runsOn(config.Architecture, wanted.Architecture)
+	image.WrongArchitecture = !RunsOn(config.Architecture, wanted.Architecture)
 	return image, nil
 }
 
@@ -179,7 +188,7 @@ func (c *Client) config(
 	})
 }
 
-// runsOn reports whether an image of one architecture runs on a node of another. An image that names none is taken to.
-func runsOn(image, node string) bool {
+// RunsOn reports whether an image of one architecture runs on a node of another. An image that names none is taken to.
+func RunsOn(image, node string) bool {
 	return image == "" || image == node || image == "386" && node == "amd64"
 }
