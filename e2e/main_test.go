@@ -7,6 +7,7 @@ import (
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/twin"
+	"github.com/kubedry/kubedry/internal/twin/sandbox"
 	"github.com/kubedry/kubedry/internal/twin/server"
 )
 
@@ -15,6 +16,8 @@ func kubedry() {
 	switch {
 	case twin.IsChild():
 		server.Main(server.Work{Jobs: rehearse.Jobs(), PrepareLab: lab.Prepare(rehearse.Settle)})
+	case sandbox.IsHelper():
+		os.Exit(sandbox.HelperMain())
 	case lab.IsDaemon():
 		os.Exit(lab.DaemonMain())
 	default:

@@ -21,9 +21,13 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/twin/sandbox"
 )
 
 func TestMain(m *testing.M) {
+	if sandbox.IsHelper() { // a test that makes a sandbox itself starts the helper under the name of the test binary
+		os.Exit(sandbox.HelperMain())
+	}
 	// Many stories wait on a lab's clock or on real kubelets, so running one more than there are cores
 	// keeps the cores busy. The flag -parallel overrides this.
 	cmdutil.CheckErr(flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)))
