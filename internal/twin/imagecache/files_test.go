@@ -105,7 +105,8 @@ func TestMostExactKeyWins(t *testing.T) {
 	digest := must(empty.Image.Digest()).String()
 	bare, tagged, latest, pinned := t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir()
 	files := must(checkFiles(map[string]string{
-		"nginx": bare, "index.docker.io/library/nginx:1": tagged, "library/nginx:latest": latest, "nginx@" + digest: pinned,
+		"nginx": bare, "index.docker.io/library/nginx:1": tagged,
+		"library/nginx:latest": latest, "nginx@" + digest: pinned,
 	}))
 	other := must(imageWith("1").Digest()).String()
 	for name, want := range map[string]string{

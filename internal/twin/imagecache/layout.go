@@ -40,8 +40,8 @@ func (l layout) read(ctx context.Context, name imageName) (*content, error) {
 	case hasIndex || hasManifest:
 		return nil, errors.New("it has no image")
 	}
-	return nil, errors.New("it has no index.json or manifest.json, so it is neither an OCI layout nor from docker save " +
-		"(docker export writes no image)")
+	return nil, errors.New("it has no index.json or manifest.json, " +
+		"so it is neither an OCI layout nor from docker save (docker export writes no image)")
 }
 
 func (l layout) readOCI(ctx context.Context, name imageName, entries []ociv1.Descriptor) (*content, error) {

@@ -55,8 +55,8 @@ func readImage(ctx context.Context, source blobSource, top ociv1.Descriptor) (*c
 	if err != nil {
 		return nil, err
 	}
-	if !manifest.Config.MediaType.IsConfig() {
-		return nil, fmt.Errorf("it is not a container image: its configuration has the type %q", manifest.Config.MediaType)
+	if mediaType := manifest.Config.MediaType; !mediaType.IsConfig() {
+		return nil, fmt.Errorf("it is not a container image: its configuration has the type %q", mediaType)
 	}
 	config, err := readVerified(ctx, source.OpenBlob, manifest.Config.Digest)
 	if err != nil {

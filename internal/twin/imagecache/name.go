@@ -19,7 +19,7 @@ func parseName(text string) (imageName, error) {
 		if at := strings.LastIndex(text, "@"); at >= 0 && !strings.HasPrefix(text[at:], "@sha") {
 			text = "..." + text[at:]
 		}
-		return imageName{}, fmt.Errorf("%q is not the name of an image, such as registry.example/team/operator:v1", text)
+		return imageName{}, fmt.Errorf("%q is not the name of an image, such as registry.example/operator:v1", text)
 	}
 	name := imageName{repository: parsed.Name()}
 	if tagged, ok := parsed.(reference.Tagged); ok {

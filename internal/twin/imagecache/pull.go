@@ -65,7 +65,9 @@ func (c *Cache) fromRegistry(ctx context.Context, name imageName, l *lookup, pro
 }
 
 // refresh returns the cached image of a tag, unless the registry says that the tag has moved or may not be pulled.
-func (c *Cache) refresh(ctx context.Context, name imageName, l *lookup, cached *Image, progress *meter) (*Image, error) {
+func (c *Cache) refresh(
+	ctx context.Context, name imageName, l *lookup, cached *Image, progress *meter,
+) (*Image, error) {
 	err := l.find(ctx, name, refreshTimeout)
 	if _, unavailable := errors.AsType[*registry.UnavailableError](err); unavailable && ctx.Err() == nil {
 		l.staleDigest, cached.Stale = cached.Digest, true

@@ -35,7 +35,8 @@ func TestLayers(t *testing.T) {
 		"whiteouts": {
 			[][]entry{
 				{file("a/b/c", "1"), file("d", "1"), file("e", "1"), symlink("link", "e")},
-				{file("a/.wh.b", ""), file(".wh.d", ""), file(".wh.link", ""), file("e/.wh.x", ""), file("no/.wh.x", "")},
+				{file("a/.wh.b", ""), file(".wh.d", ""), file(".wh.link", "")},
+				{file("e/.wh.x", ""), file("missing/.wh.x", "")},
 			},
 			map[string]string{"a": dir, "e": plain + "1"},
 		},
@@ -75,8 +76,10 @@ func TestLayers(t *testing.T) {
 			[][]entry{
 				{directory("./", 0o555), directory("tmp", 0o1777), directory("locked", 0o2000), file("locked/a", "1")},
 				{
-					{tar.TypeReg, "locked/shadow", "2", 0}, {tar.TypeReg, "su", "3", 0o6755}, {tar.TypeReg, "run", "4", 0o050},
-					{tar.TypeChar, "null", "", 0o666}, {tar.TypeBlock, "disk", "", 0o666}, {tar.TypeFifo, "pipe", "", 0o666},
+					{tar.TypeReg, "locked/shadow", "2", 0},
+					{tar.TypeReg, "su", "3", 0o6755}, {tar.TypeReg, "run", "4", 0o050},
+					{tar.TypeChar, "null", "", 0o666}, {tar.TypeBlock, "disk", "", 0o666},
+					{tar.TypeFifo, "pipe", "", 0o666},
 				},
 			},
 			map[string]string{
@@ -191,14 +194,17 @@ func TestRandomLayersStayInside(t *testing.T) {
 		return pick("", "", "a/", "b/", "a/b/", "../", "../outside/", n.outside+"/") +
 			pick("a", "a", "b", "b", "outside", ".wh.a", ".wh.outside", opaqueWhiteout)
 	}
-	kinds := []byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeSymlink, tar.TypeSymlink, tar.TypeLink, tar.TypeChar}
+	kinds := []byte{
+		tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeSymlink, tar.TypeSymlink, tar.TypeLink, tar.TypeChar,
+	}
 	applied := 0
 	for range trials {
 		layers := make([][]entry, 1+random.IntN(3))
 		for i := range layers {
 			for range 1 + random.IntN(5) {
 				target := pick(randomPath(), n.outside, "../outside")
-				layers[i] = append(layers[i], entry{kinds[random.IntN(len(kinds))], randomPath(), target, random.Int64N(0o10000)})
+				kind, mode := kinds[random.IntN(len(kinds))], random.Int64N(0o10000)
+				layers[i] = append(layers[i], entry{kind, randomPath(), target, mode})
 			}
 		}
 		if n.wantConfined(t, layers...) {
