@@ -27,12 +27,17 @@ func Check(ctx context.Context) error {
 		return err
 	}
 	defer pod.Close()
+	defer context.AfterFunc(ctx, pod.Close)()
 	process, err := pod.Start(Container{Root: emptyImage, Command: []string{"/missing"}})
 	if err != nil {
 		return err
 	}
+	problem := process.Wait().StartError
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	// To execute the program is bwrap's last step, so all the others have worked if that is the one that fails.
-	if problem := process.Wait().StartError; !strings.HasPrefix(problem, "execvp /missing") {
+	if !strings.HasPrefix(problem, "execvp /missing") {
 		return fmt.Errorf("a trial sandbox failed: %s; it needs %s", problem, requirements)
 	}
 	return nil
@@ -56,6 +61,7 @@ func namespaceError(cause error) error {
 }
 
 func namespaceAdvice(sysctl func(name string) string) string {
+	const inContainer = "if this is a container, start it with the options in docs/sandbox.md"
 	switch {
 	case sysctl("user.max_user_namespaces") == "0":
 		return "allow them with \"sudo sysctl user.max_user_namespaces=10000\""
@@ -63,9 +69,9 @@ func namespaceAdvice(sysctl func(name string) string) string {
 		return "allow them with \"sudo sysctl kernel.unprivileged_userns_clone=1\""
 	case sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
 		return "AppArmor restricts them: give kubedry the profile in docs/sandbox.md, or on a CI runner use " +
-			"\"sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\""
+			"\"sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\"; " + inContainer
 	default:
-		return "if this is a container, start it with the options in docs/sandbox.md"
+		return inContainer
 	}
 }
 

@@ -22,8 +22,10 @@ func TestCheckPassesWhereBwrapWorks(t *testing.T) {
 		t.Skip("bwrap does not work here:", err)
 	}
 	err := Check(t.Context())
-	if err != nil && (strings.Contains(err.Error(), "user namespaces") || strings.Contains(err.Error(), "veth")) {
-		t.Skip(err)
+	for _, machinesReason := range []string{"a sandbox needs", "veth", "overlayfs", "Unknown option"} {
+		if err != nil && strings.Contains(err.Error(), machinesReason) {
+			t.Skip(err)
+		}
 	}
 	must(t, err)
 }

@@ -81,6 +81,9 @@ func (h *helper) setUp(r setUpRequest) (*os.File, error) {
 	if err := mountOwnProc(); err != nil {
 		return nil, namespaceError(err)
 	}
+	if err := volunteerForOOMKill(); err != nil {
+		return nil, err
+	}
 	if err := h.setUpFiles(); err != nil {
 		return nil, fmt.Errorf("making the pod's files: %w", err)
 	}

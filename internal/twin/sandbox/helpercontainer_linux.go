@@ -7,38 +7,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path"
-	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // bwrapFailed is the StartError if bwrap did not get as far as the program. The container's output then says why.
 const bwrapFailed = "bwrap could not start the program"
-
-// defaultPath is the PATH of a container that has none.
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-// The descriptors that bwrap inherits. It closes them all before the program runs.
-const (
-	optionsDescriptor = "3"
-	seccompDescriptor = "4"
-	statusDescriptor  = "5"
-	blockDescriptor   = "6"
-)
-
-// hiddenInProc are the entries of /proc that all may read, but that tell of the user's keys or of the host's hardware.
-var hiddenInProc = []string{"keys", "key-users", "acpi", "asound", "scsi", "tty"}
-
-// bwrapStatus is a line that bwrap writes to --json-status-fd.
-type bwrapStatus struct {
-	// ChildPID is in the first line.
-	ChildPID int `json:"child-pid"`
-	// ExitCode is in the last line, which is written only if the program was executed.
-	ExitCode *int `json:"exit-code"`
-}
 
 // runningContainer is a bwrap process, and the program in it.
 type runningContainer struct {
@@ -97,87 +71,6 @@ func (h *helper) run(c *Container, output *os.File) (*runningContainer, []*os.Fi
 	return running, handles, nil
 }
 
-// startBwrap starts bwrap, which holds back the program until something is written to block.
-func (h *helper) startBwrap(c *Container, root string, output *os.File) (_ *runningContainer, block *os.File, _ error) {
-	// The options are in a file, which keeps the container's environment out of the host's process list.
-	options, optionsErr := memoryFile([]byte(strings.Join(h.bwrapOptions(c, root), "\x00") + "\x00"))
-	filter, filterErr := seccompFile()
-	statusPipe, statusWriter, statusErr := os.Pipe()
-	block, blockReader, blockErr := socketPair()
-	inherited := []*os.File{options, filter, statusWriter, blockReader}
-	defer closeFiles(inherited...)
-
-	bwrap := &exec.Cmd{
-		Path:   h.Bwrap,
-		Args:   append([]string{"bwrap", "--args", optionsDescriptor, "--"}, c.Command...),
-		Env:    []string{},
-		Stdout: output, Stderr: output,
-		ExtraFiles: inherited,
-	}
-	err := errors.Join(optionsErr, filterErr, statusErr, blockErr)
-	if err == nil {
-		err = bwrap.Start()
-	}
-	if err != nil {
-		closeFiles(statusPipe, block)
-		return nil, nil, err
-	}
-	return &runningContainer{bwrap: bwrap, statusPipe: statusPipe, status: json.NewDecoder(statusPipe)}, block, nil
-}
-
-func (h *helper) bwrapOptions(c *Container, root string) []string {
-	options := []string{
-		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-		"--as-pid-1", "--new-session", "--cap-drop", "ALL",
-		"--uid", strconv.Itoa(c.UID), "--gid", strconv.Itoa(c.GID), "--hostname", h.Pod.Hostname,
-		"--seccomp", seccompDescriptor, "--json-status-fd", statusDescriptor, "--block-fd", blockDescriptor,
-		"--dev-bind", root, "/",
-		"--chdir", path.Join("/", c.WorkingDir),
-		"--setenv", "PATH", defaultPath,
-	}
-	for _, entry := range c.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		options = append(options, "--setenv", name, value)
-	}
-	return append(options, procOptions()...)
-}
-
-// procOptions mount a /proc in which root's user ID is worth no more than another. The kernel lets that ID write to
-// its settings and read some files even with no capability, and a container has that ID if kubedry runs as root.
-func procOptions() []string {
-	options := []string{"--proc", "/proc"}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err != nil {
-			continue // a process that has ended
-		}
-		onlyForRoot := info.Mode().Perm()&0o004 == 0
-		if !onlyForRoot && !slices.Contains(hiddenInProc, entry.Name()) {
-			continue
-		}
-		if path := "/proc/" + entry.Name(); entry.IsDir() {
-			options = append(options, "--tmpfs", path, "--remount-ro", path)
-		} else {
-			options = append(options, "--dev-bind", os.DevNull, path)
-		}
-	}
-	return append(options, "--remount-ro", "/proc")
-}
-
-func memoryFile(content []byte) (*os.File, error) {
-	fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
-	}
-	file := os.NewFile(uintptr(fd), "bwrap")
-	if _, err := file.WriteAt(content, 0); err != nil {
-		closeFiles(file)
-		return nil, err
-	}
-	return file, nil
-}
-
 // release limits the program and lets it run. It returns a pidfd and the container's /proc for the parent, or nothing
 // if the container is ending already. After an error the program is still held back.
 func (r *runningContainer) release(block *os.File, limits Limits) ([]*os.File, error) {
@@ -186,7 +79,7 @@ func (r *runningContainer) release(block *os.File, limits Limits) ([]*os.File, e
 		return nil, nil // bwrap has failed, and wait says so
 	}
 	r.program, _ = os.FindProcess(first.ChildPID) // on Unix this never fails
-	if err := setKernelLimits(first.ChildPID, limits); err != nil && !hasEnded(err) {
+	if err := setKernelLimits(first.ChildPID, limits); err != nil && !errors.Is(err, unix.ESRCH) {
 		return nil, err
 	}
 	_, _ = block.Write([]byte{0})
@@ -198,8 +91,6 @@ func (r *runningContainer) release(block *os.File, limits Limits) ([]*os.File, e
 	}
 	return handles, nil
 }
-
-func hasEnded(err error) bool { return errors.Is(err, unix.ESRCH) || errors.Is(err, os.ErrNotExist) }
 
 func (r *runningContainer) openHandles() ([]*os.File, error) {
 	fd, err := unix.PidfdOpen(r.program.Pid, 0)

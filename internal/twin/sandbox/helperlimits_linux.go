@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"fmt"
 	"os"
 	"time"
 
@@ -20,6 +19,7 @@ const maxOpenFiles = 65536
 func setKernelLimits(pid int, limits Limits) error {
 	for resource, value := range map[int]uint64{
 		// This stops a burst between two counts. It is above the limit so that watchLimits can name the cause.
+		// The kernel does not apply it if kubedry runs as root.
 		unix.RLIMIT_NPROC:  2 * uint64(limits.Processes),
 		unix.RLIMIT_NOFILE: maxOpenFiles,
 		// Unlike 0, the value 1 also keeps a core dump from the host's crash handler (fs/coredump.c).
@@ -34,9 +34,12 @@ func setKernelLimits(pid int, limits Limits) error {
 			return err
 		}
 	}
-	// If the host runs out of memory all the same, the kernel kills the container first.
-	return os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("1000"), 0)
+	return nil
 }
+
+// volunteerForOOMKill has the kernel kill the helper's containers, or the helper, before anything else if the host
+// runs out of memory.
+func volunteerForOOMKill() error { return os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) }
 
 // watchLimits returns the limit that a container has gone over, or "" once ended is closed.
 func watchLimits(procDir string, limits Limits, ended <-chan struct{}) string {

@@ -85,6 +85,7 @@ func (p *Pod) startHelper() error {
 		Path:       "/proc/self/exe", // a lab can outlive the file that it was started from
 		Args:       []string{os.Args[0], helperArgument},
 		Env:        []string{"GOMAXPROCS=2"},
+		Stderr:     os.Stderr, // it prints only if it crashes
 		ExtraFiles: []*os.File{theirs},
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid:      true,

@@ -99,7 +99,7 @@ func hostProcesses(name, text string) []string {
 	return found
 }
 
-func TestEnvironmentIsOnlyTheProgram(t *testing.T) {
+func TestEnvironmentReachesOnlyTheProgram(t *testing.T) {
 	pod, marker := newPod(t), t.TempDir()
 	// A loader would complain of the library, but the probe is static.
 	container := Container{Root: newImage(t, nil), Env: []string{"TOKEN=" + marker, "LD_PRELOAD=/missing.so"}}
