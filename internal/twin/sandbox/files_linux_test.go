@@ -55,7 +55,7 @@ func TestWritesStayInTheContainer(t *testing.T) {
 
 func TestMounts(t *testing.T) {
 	pod := newPod(t)
-	image := newImage(t, files{"var/run": "-> /run", "etc/hosts": "the image's", "etc/resolv.conf": "-> ../missing/dns"})
+	image := newImage(t, files{"var/run": "-> /run", "etc/hosts": "old", "etc/resolv.conf": "-> ../missing/dns"})
 	token, config := newDir(t, files{"token": "t"}), newDir(t, files{"file": "c"})
 	expect(t, pod, Container{Root: image, Mounts: []Mount{
 		{Path: "/config/inner/token", Source: token},

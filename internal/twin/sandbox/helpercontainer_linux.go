@@ -120,7 +120,7 @@ func (r *runningContainer) wait(limits Limits) Exit {
 	}()
 	var overLimit string
 	if r.proc != nil {
-		overLimit = watchLimits(pathOf(r.proc), limits, ended)
+		overLimit = watchLimits(procDir(r.proc.Fd()), limits, ended)
 	} else {
 		<-ended
 	}

@@ -125,7 +125,8 @@ func mountImage(imageDir, dir string) (root string, err error) {
 		return "", err
 	}
 	root = filepath.Join(dir, "root")
-	options := fmt.Sprintf("userxattr,lowerdir=%s,upperdir=%[2]s/upper,workdir=%[2]s/work", pathOf(image), pathOf(scratch))
+	options := fmt.Sprintf("userxattr,lowerdir=%s,upperdir=%[2]s/upper,workdir=%[2]s/work",
+		pathOf(image), pathOf(scratch))
 	if err := unix.Mount("overlay", root, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return "", fmt.Errorf("mounting the image with overlayfs: %w", err)
 	}
@@ -146,3 +147,6 @@ func deviceMounts(dir string) ([]Mount, error) {
 	}
 	return mounts, err
 }
+
+// pathOf returns a path that leads to an open file, for as long as it is open.
+func pathOf(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }

@@ -4,7 +4,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -42,7 +41,7 @@ func setKernelLimits(pid int, limits Limits) error {
 func volunteerForOOMKill() error { return os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0) }
 
 // watchLimits returns the limit that a container has gone over, or "" once ended is closed.
-func watchLimits(procDir string, limits Limits, ended <-chan struct{}) string {
+func watchLimits(proc procDir, limits Limits, ended <-chan struct{}) string {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	var wasOverMemory bool
@@ -52,7 +51,7 @@ func watchLimits(procDir string, limits Limits, ended <-chan struct{}) string {
 			return ""
 		case <-ticker.C:
 		}
-		over := exceededLimit(procDir, limits)
+		over := exceededLimit(proc, limits)
 		// A child shares its parent's memory until it executes a program, so one count may be too high.
 		if over == OverProcesses || (over == OverMemory && wasOverMemory) {
 			return over
@@ -61,37 +60,30 @@ func watchLimits(procDir string, limits Limits, ended <-chan struct{}) string {
 	}
 }
 
-func exceededLimit(procDir string, limits Limits) string {
-	proc, processes := listProcesses(procDir)
+func exceededLimit(proc procDir, limits Limits) string {
+	processes := proc.processes()
 	if len(processes) > limits.Processes {
 		return OverProcesses
 	}
-	var threads int
-	var memory int64
+	var allThreads int
+	var allMemory int64
 	for _, process := range processes {
-		if stat, err := process.Stat(); err == nil {
-			threads += stat.NumThreads
+		threads, memory := proc.usage(process)
+		if memory == 0 { // its main thread has ended, and only the others still show its memory
+			for _, thread := range proc.threads(process) {
+				_, seenByThread := proc.usage(thread)
+				memory = max(memory, seenByThread)
+			}
 		}
-		memory += memoryOf(proc, process)
+		allThreads += threads
+		allMemory += memory
 	}
 	switch {
-	case threads > limits.Processes:
+	case allThreads > limits.Processes:
 		return OverProcesses
-	case memory > limits.MemoryBytes:
+	case allMemory > limits.MemoryBytes:
 		return OverMemory
 	default:
 		return ""
 	}
-}
-
-// memoryOf returns the memory of a process that the kernel cannot just drop. It asks the first thread that still has
-// memory, since a process can go on without its main thread.
-func memoryOf(proc procfs.FS, process procfs.Proc) int64 {
-	threads, _ := proc.AllThreads(process.PID)
-	for _, thread := range threads {
-		if status, err := thread.NewStatus(); err == nil && status.VmSize > 0 {
-			return int64(status.RssAnon + status.RssShmem + status.VmSwap + status.VmPTE)
-		}
-	}
-	return 0
 }

@@ -45,6 +45,7 @@ const ok = "ok"
 // held keeps memory in use.
 var held []byte
 
+//nolint:unparam // all probes have one signature
 var probes = map[string]func(a, b string) (string, error){
 	"say": func(word, _ string) (string, error) { return word, nil },
 	"read": func(path, _ string) (string, error) {

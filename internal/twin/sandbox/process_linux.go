@@ -137,8 +137,5 @@ func (p *Process) Activity() Activity {
 	if p.proc == nil {
 		return Activity{CPU: p.meter.used}
 	}
-	return p.meter.read(pathOf(p.proc))
+	return p.meter.read(procDir(p.proc.Fd()))
 }
-
-// pathOf returns a path that leads to an open file, for as long as it is open.
-func pathOf(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }

@@ -50,6 +50,19 @@ func TestContainerHasNoPrivilege(t *testing.T) {
 	}
 }
 
+// A container whose command is /proc/self/exe runs the host's bwrap, and so has a way to that file.
+func TestBwrapIsReadOnly(t *testing.T) {
+	pod := newPod(t)
+	bwrap, err := findBwrap()
+	must(t, err)
+	bwrap, err = filepath.EvalSymlinks(bwrap)
+	must(t, err)
+	asTheHelperSeesIt := fmt.Sprintf("/proc/%d/root%s", pod.helper.Process.Pid, bwrap)
+	if readOnly, err := probes["readonly"](asTheHelperSeesIt, ""); readOnly != "true" {
+		t.Errorf("%s is not read-only: %v", bwrap, err)
+	}
+}
+
 func TestProcHidesKeysAndWhatOnlyRootMayRead(t *testing.T) {
 	pod := newPod(t)
 	var steps []step
