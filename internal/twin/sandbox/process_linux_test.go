@@ -30,8 +30,8 @@ func TestContainerHasNoPrivilege(t *testing.T) {
 			step{"env", "PATH=/bin A=2=3 PWD=/"},
 			step{"inherited", "[0 1 2]"},
 			step{"status CapPrm", none},
-			step{"status CapBnd", none},
-			step{"status NoNewPrivs", "1"},
+			step{"status CapAmb", none},
+			step{"status NoNewPrivs", "1"}, // so no program that it executes gains any
 			step{fmt.Sprint("find ", os.Getpid()), "ESRCH"},
 			step{"userns", "EPERM"},
 			// Without the filter, each of these calls would fail for its arguments, with another error.
