@@ -31,6 +31,9 @@ type Confounders struct {
 	Unsteady bool
 	// Tried has the objects of the blind spots that were met by trying next pods or by forcing a drain.
 	Tried []kube.Ref
+	// Operators has the workloads whose real programs were tried. What hinders one would hinder it in a control twin
+	// too, and the outcome is no better known for that.
+	Operators []kube.Ref
 	// Diagnoses has the causes of the results.
 	Diagnoses []Diagnosis
 }
@@ -43,6 +46,9 @@ func FindConfounders(e *evidence.Evidence, rehearsal, experiments Result, podsWe
 	scalesByItself := len(before.CronJobs) > 0 || len(before.HPAs) > 0
 	c := Confounders{Unsteady: podsWereChanging || rollingOut || scalesByItself || len(rehearsal.Preexisting) > 0}
 	c.Diagnoses = slices.Concat(rehearsal.Diagnoses, experiments.Diagnoses)
+	for _, activity := range e.Operators {
+		c.Operators = append(c.Operators, activity.Workload)
+	}
 
 	var checks []change.FailedCheck
 	for _, fault := range e.FaultChecks {
@@ -128,6 +134,9 @@ func (c Confounders) mayExplain(r *report.Report, f report.Finding) bool {
 // mayExplainSpot reports whether the twin might have had a decisive blind spot without the change.
 func (c Confounders) mayExplainSpot(r *report.Report, spot report.BlindSpot) bool {
 	if !spot.Decisive || spot.Object.Namespace == "" || wasWritten(r, spot.Object) {
+		return false
+	}
+	if slices.Contains(c.Operators, spot.Object) {
 		return false
 	}
 	return c.Unsteady || slices.Contains(c.Tried, spot.Object)

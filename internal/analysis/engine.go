@@ -87,6 +87,7 @@ func (en engine) run(c *evidence.Case) draft {
 
 	if c.Purpose == evidence.Rehearsal || c.Purpose == evidence.Experiment { // nothing is missing from a real cluster
 		markUnknown(c, d.findings)
+		weighOperators(c, d.findings)
 	}
 	adviseOnKeptSecrets(c, d.findings)
 	d.findings = dropRedundant(mergeGroups(d.findings))

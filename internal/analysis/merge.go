@@ -38,15 +38,19 @@ func mergeGroups(findings []finding) []finding {
 // dropRedundant drops the findings that an error says more about, even if that error becomes a blind spot.
 func dropRedundant(findings []finding) []finding {
 	isError := map[rules.Key]bool{}
-	isExplained := sets.New[rules.Key]()
+	isExplained, needsNoFallback := sets.New[rules.Key](), sets.New[rules.Key]()
 	for _, f := range findings {
 		isExplained.Insert(f.Explains...)
 		if !f.Warning {
 			isError[rules.Key{Code: f.Code, Object: f.Object}] = true
 		}
+		if !f.Warning && !f.Fallback && f.unknownBecause == "" {
+			needsNoFallback.Insert(rules.Key{Code: f.Code, Object: f.Object})
+		}
 	}
 	return kube.Filter(findings, func(f finding) bool {
-		onlyFollows := len(f.Explains) == 0 && isExplained.Has(rules.Key{Code: f.Code, Object: f.Object})
+		own := rules.Key{Code: f.Code, Object: f.Object}
+		onlyFollows := len(f.Explains) == 0 && isExplained.Has(own) || f.Fallback && needsNoFallback.Has(own)
 		return !onlyFollows && !slices.ContainsFunc(f.RedundantWith, func(key rules.Key) bool { return isError[key] })
 	})
 }

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -112,9 +111,10 @@ func awaitedOperator(c *evidence.Case, failure cause.Cause) string {
 			if item.Ref.Namespace != pod.Namespace || !mentions(container, derivedName) {
 				continue
 			}
-			if c.Permissions().Among(c.After.Pods).Find(item.Resource, pod.Namespace, "watch", "list") != nil {
+			hasOperator := c.Permissions().Among(c.After.Pods).Find(item.Resource, pod.Namespace, "watch", "list") != nil
+			if ran := rules.NewRealOperators(c); hasOperator && !ran.HasPlayed(item.Ref) {
 				return fmt.Sprintf("Its init container %s waits, and names %s, "+
-					"whose operator does not run in the twin.", container.Name, item.Ref)
+					"whose operator does not run in the twin.%s", container.Name, item.Ref, ran.AdviceFor(item.Ref))
 			}
 		}
 	}
@@ -171,18 +171,14 @@ func operatorOfMissing(c *evidence.Case, failure cause.Cause) string {
 	if missing.IsZero() {
 		return ""
 	}
+	ran := rules.NewRealOperators(c)
 	for _, item := range liveCustomResources(c) {
-		if namesObject(item, missing) && !isServedByStandIn(c, item) {
+		if rules.NamesObject(item, missing) && !isServedByStandIn(c, item) && !ran.HasPlayed(item.Ref) {
 			return fmt.Sprintf("It waits for %s. %s names that, and its operator may create it, "+
-				"but does not run in the twin.", missing, item.Ref)
+				"but does not run in the twin.%s", missing, item.Ref, ran.AdviceFor(item.Ref))
 		}
 	}
 	return ""
-}
-
-func namesObject(item observe.Item, object kube.Ref) bool {
-	inScope := item.Ref.Namespace == "" || item.Ref.Namespace == object.Namespace
-	return inScope && (item.Ref.Name == object.Name || holdsString(item.Custom.Object["spec"], object.Name))
 }
 
 // isServedByStandIn reports whether the twin has done for a custom resource all that its operator would.
@@ -204,19 +200,6 @@ func mentions(container corev1.Container, pattern string) bool {
 	word := regexp.MustCompile(`(^|[^\w.-])` + pattern + `($|[^\w.-])`)
 	return slices.ContainsFunc(slices.Concat(container.Command, container.Args), word.MatchString) ||
 		slices.ContainsFunc(container.Env, func(env corev1.EnvVar) bool { return word.MatchString(env.Value) })
-}
-
-// holdsString reports whether a decoded JSON value has text anywhere in it.
-func holdsString(value any, text string) bool {
-	switch v := value.(type) {
-	case string:
-		return v == text
-	case []any:
-		return slices.ContainsFunc(v, func(item any) bool { return holdsString(item, text) })
-	case map[string]any:
-		return holdsString(slices.Collect(maps.Values(v)), text)
-	}
-	return false
 }
 
 // mounts reports whether w needs an object for a volume, so that none of its containers can start to create it.

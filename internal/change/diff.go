@@ -94,8 +94,8 @@ func (r Record) Differences() []report.Difference {
 	for _, c := range r.Changes() {
 		d := report.Difference{Change: c}
 		q, found := writes[c.Object]
-		// What a pod writes may come from a Secret that it mounts, whose values the recorder has not seen.
-		if found && q.Action == c.Action && q.By.IsZero() && room > 0 {
+		// What a pod's kubectl writes may come from a Secret that it mounts, whose values the recorder has not seen.
+		if found && q.Action == c.Action && (q.By.IsZero() || q.ByOperator) && room > 0 {
 			text := q.masked(Diff(q.content(q.before), q.content(q.after), q.Resource == secrets))
 			room -= len(text)
 			if room >= 0 {

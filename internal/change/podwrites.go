@@ -23,6 +23,8 @@ type PodWrites struct {
 	writers []podWriter
 }
 
+var kubectlInPod = Intent{Name: "kubectl in a pod", Command: "kubectl", Removal: RemovalAsked, InPods: true}
+
 // podWriter is one client in a pod.
 type podWriter struct {
 	pod      *corev1.Pod
@@ -81,7 +83,7 @@ func (w *PodWrites) AddTo(record Record) Record {
 		if len(writes) == added {
 			return record
 		}
-		record = own.withPodWrites(writes)
+		record = own.withPodWrites(kubectlInPod, writes)
 	}
 }
 
@@ -124,7 +126,7 @@ func changesWork(record Record, object kube.Ref) bool {
 
 // withPodWrites returns the record with two more parts, around its own. The first has the pods' writes to objects that
 // the change wrote later, so that the requests for each object stay in order.
-func (r Record) withPodWrites(writes []Request) Record {
+func (r Record) withPodWrites(intent Intent, writes []Request) Record {
 	lastWrite := map[kube.Ref]Request{}
 	for _, q := range r.requests {
 		if q.Action != "" {
@@ -132,7 +134,6 @@ func (r Record) withPodWrites(writes []Request) Record {
 		}
 	}
 	slices.SortStableFunc(writes, func(a, b Request) int { return a.at.Compare(b.at) })
-	intent := Intent{Name: "kubectl in a pod", Command: "kubectl", Removal: RemovalAsked, InPods: true}
 	earlier, later := part{intent: intent}, part{intent: intent}
 	for _, q := range writes {
 		if q.at.Before(lastWrite[q.Object].at) {

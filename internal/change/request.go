@@ -33,6 +33,8 @@ type Request struct {
 	Refusal *Refusal `json:"refusal,omitempty"`
 	// By is the workload whose pod made the request. It is zero if the change itself did.
 	By kube.Ref `json:"by,omitzero"`
+	// ByOperator is set if that pod ran its real program, and not a simulated kubectl.
+	ByOperator bool `json:"byOperator,omitempty"`
 
 	// at is when the request was answered.
 	at time.Time

@@ -92,13 +92,25 @@ func (con *console) progressLineUnless(otherOutput bool) progressLine {
 }
 
 func (p progressLine) showTwin(now twin.Progress) {
-	p.write(textfmt.Printable(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played))))
+	switch {
+	case now.Phase == "":
+		p.clear()
+	case now.Total > 0:
+		const format = "%s %d of %d MiB, %s"
+		p.write(textfmt.Printable(fmt.Sprintf(format, bar(now.Done, now.Total), now.Done>>20, now.Total>>20, now.Phase)))
+	default:
+		p.write(textfmt.Printable(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played))))
+	}
 }
 
 func (p progressLine) showBar(done, total int) {
+	p.write(fmt.Sprintf("%s %d of %d", bar(int64(done), int64(total)), done, total))
+}
+
+func bar(done, total int64) string {
 	const width = 30
-	full := width * done / max(1, total)
-	p.write(fmt.Sprintf("[%s%s] %d of %d", strings.Repeat("=", full), strings.Repeat(" ", width-full), done, total))
+	full := int(width * min(done, total) / max(1, total))
+	return "[" + strings.Repeat("=", full) + strings.Repeat(" ", width-full) + "]"
 }
 
 func (p progressLine) clear() { p.write("") }

@@ -117,7 +117,7 @@ func TestEveryCommandAcceptsTheGlobalFlags(t *testing.T) {
 func TestHelpShowsOnlyTheSharedFlagsThatApply(t *testing.T) {
 	const (
 		connection = "as context kubeconfig namespace "
-		twin       = "assume max-pods offline real-time v without-stand-in "
+		twin       = "assume max-pods offline operator operator-image operator-wait real-time v without-stand-in "
 		verdict    = "allow allow-reason config fail-on report report-file "
 	)
 	for command, flags := range map[string]string{

@@ -56,7 +56,8 @@ func applyKubercDefaults(c *cobra.Command, _ []string) error {
 		words = slices.Insert(words, 0, top.Name())
 	}
 	// Nobody is asked before a rehearsal, and ship asks by itself. It must be told where to act.
-	ignored := []string{"interactive"}
+	// A kuberc may be a file of a repository, which must not make programs run.
+	ignored := append([]string{"interactive"}, operatorFlagNames...)
 	if isShipped := top.Parent().HasParent(); isShipped {
 		ignored = append(ignored, "context", "namespace")
 	}

@@ -25,7 +25,7 @@ var (
 	// labSetupFlags ask for something that a lab which is already running may not have.
 	labSetupFlags = slices.Concat(labSourceFlags, []string{
 		"assume", "nodes", "port", "kubernetes-version", "real-time", "without-stand-in",
-	})
+	}, operatorFlagNames)
 )
 
 type labUpCommand struct {

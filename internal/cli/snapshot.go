@@ -74,7 +74,8 @@ func (s *snapshotCommand) run(c *cobra.Command, path string) error {
 	}
 	options.StartFrom(src)
 	saved := options.Source.Copy
-	needsTwin := saved == nil || len(src.Manifests) > 0 || s.horizon.limit > 0 || s.twin.version != ""
+	needsTwin := saved == nil || len(src.Manifests) > 0 || s.horizon.limit > 0 || s.twin.version != "" ||
+		options.RunsOperators()
 	if needsTwin {
 		saved, err = rehearse.Save(ctx, options, s.horizon.limit)
 		if err != nil {

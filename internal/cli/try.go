@@ -54,6 +54,7 @@ func rehearseProgram(c *cobra.Command, r *rehearsal, args []string) error {
 	}
 	child.Namespace = cmp.Or(r.source.namespace(), options.Source.Namespace())
 	child.Stdin = r.con.In
+	child.MayRunAgain = options.Operators.Auto
 	child.Output = r.con.ErrOut
 	options.Program = child
 	if r.askWebhooks {

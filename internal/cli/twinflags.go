@@ -28,6 +28,7 @@ type twinFlags struct {
 	realTime        bool
 	offline         bool
 	withoutStandIns []string
+	operators       operatorFlags
 }
 
 func (f *twinFlags) addTo(c *cobra.Command) {
@@ -52,6 +53,7 @@ func (f *twinFlags) addWithoutVersionTo(c *cobra.Command) {
 		set.StringSliceVar(&f.withoutStandIns, "without-stand-in", nil,
 			"Switch off this stand-in, one of those that kubedry stand-ins lists; repeatable")
 	})
+	f.operators.addTo(c)
 	completeFlag(c, "without-stand-in", completeOneOf(standins.Names()...))
 }
 
@@ -61,6 +63,9 @@ func (f *twinFlags) parse(c *cobra.Command) error {
 	}
 	if err := standins.CheckNames(f.withoutStandIns); err != nil {
 		return fmt.Errorf("--without-stand-in: %w", err)
+	}
+	if err := f.operators.parse(c); err != nil {
+		return err
 	}
 	if f.version == "" {
 		return nil
@@ -79,6 +84,9 @@ func (f *twinFlags) options(ctx context.Context, con *console, configured assump
 	if err != nil {
 		return twin.Options{}, err
 	}
+	if err := f.operators.check(ctx, con); err != nil {
+		return twin.Options{}, err
+	}
 	options := twin.Options{
 		Config: twin.Config{
 			Assumptions:     assumptions,
@@ -87,10 +95,13 @@ func (f *twinFlags) options(ctx context.Context, con *console, configured assump
 			Version:         f.version,
 			MaxPods:         f.maxPods,
 			WithoutStandIns: f.withoutStandIns,
+			Operators:       f.operators.settings,
 		},
-		Home: home(),
-		Log:  con.ErrOut,
+		Home:   home(),
+		Log:    con.ErrOut,
+		OnPull: con.progressLine().showTwin,
 	}
+	options.Operators.Offline = f.isOffline()
 	if !f.isOffline() {
 		options.LookUp = new(registry.Client).LookUp
 	}

@@ -43,3 +43,20 @@ func WebhooksIn(object any) (hooks []Webhook) {
 	}
 	return hooks
 }
+
+// WebhooksOf returns the webhooks of several configurations.
+func WebhooksOf[T any](configurations []T) []Webhook {
+	var webhooks []Webhook
+	for _, configuration := range configurations {
+		webhooks = append(webhooks, WebhooksIn(configuration)...)
+	}
+	return webhooks
+}
+
+// Service returns the Service that the webhook is called through. It is zero for a webhook at a URL.
+func (w Webhook) Service() Ref {
+	if service := w.Client.Service; service != nil {
+		return KindService.Named(service.Namespace, service.Name)
+	}
+	return Ref{}
+}

@@ -116,6 +116,13 @@ func (l Lab) startTwin(ctx context.Context, spec Spec, onProgress func(twin.Prog
 		return nil, err
 	}
 	options := twin.Options{Config: spec.Config, Home: l.Home, APIPort: spec.Port, OnProgress: onProgress}
+	var isOpen atomic.Bool // nobody is told of progress after that
+	defer isOpen.Store(true)
+	options.OnPull = func(now twin.Progress) {
+		if !isOpen.Load() {
+			onProgress(now)
+		}
+	}
 	options.Lab = true
 	options.AuditLog = l.file(auditFile)
 	if spec.Online {

@@ -20,13 +20,23 @@ func (s Status) String() string {
 	}
 	nodes := textfmt.Count(s.Nodes, "node")
 	pods := textfmt.Count(s.Pods, "pod")
-	return fmt.Sprintf("Lab %q is running.\n", s.Name) + textfmt.Columns("  ", [][]string{
+	rows := [][]string{
 		{"Cluster", fmt.Sprintf("%s from %s: %d of %s ready, %s", s.Version, s.Source, s.ReadyNodes, nodes, pods)},
 		{"Clock", fmt.Sprintf("%s, at speed %v", s.Clock.Format(clockLayout), s.Speed)},
 		{"API", api},
 		{"Kubeconfig", s.Kubeconfig},
 		{"Audit log", s.AuditLog},
-	})
+	}
+	for _, operator := range s.Operators {
+		state := "runs in " + textfmt.Count(operator.Pods, "pod")
+		if operator.Problem != "" {
+			state = "is simulated. " + textfmt.OneLine(operator.Problem)
+		} else if operator.Pods == 0 {
+			state = "runs when such a workload has a pod"
+		}
+		rows = append(rows, []string{"Operator", operator.Name + " " + state})
+	}
+	return fmt.Sprintf("Lab %q is running.\n", s.Name) + textfmt.Columns("  ", rows)
 }
 
 // String returns the report as kubedry lab warp prints it.

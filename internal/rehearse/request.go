@@ -10,6 +10,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/change/upgrade"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -74,4 +75,6 @@ type Outcome struct {
 	Confounders analysis.Confounders
 	// Turns has the batches of an upgrade that were begun.
 	Turns []report.Turn
+	// NeedsOperators, if set, takes the place of all else. The rehearsal is to be made again with those running.
+	NeedsOperators []kube.Ref
 }

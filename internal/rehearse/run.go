@@ -16,6 +16,11 @@ import (
 func Run(ctx context.Context, options twin.Options, request Request, policy report.Policy) (Outcome, error) {
 	request.Change.configure(&options.Config)
 	outcome, err := twin.Run(ctx, options, Job, request)
+	// Operators must settle before the change, which alone shows whom it needs. Each round adds a workload, so they end.
+	for err == nil && len(outcome.NeedsOperators) > 0 {
+		options.Operators = options.Operators.WithPicked(outcome.NeedsOperators)
+		outcome, err = twin.Run(ctx, options, Job, request)
+	}
 	if err != nil {
 		return Outcome{}, err
 	}

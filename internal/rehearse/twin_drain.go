@@ -50,7 +50,7 @@ func (t *observedTwin) forceDrains(
 
 // forceDrain drains a node with every override, and returns the state in which that has ended or is stuck.
 func (t *observedTwin) forceDrain(ctx context.Context, drain *kubectl.Drain, node string) *observe.State {
-	period := t.shortPeriod(progress.RetryWindow)
+	period := t.shortPeriod(ctx, progress.RetryWindow)
 	task := change.Go(ctx, func(ctx context.Context) error {
 		drain.Force(ctx, node)
 		return nil

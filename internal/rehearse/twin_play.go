@@ -34,8 +34,9 @@ const (
 )
 
 // Play is a rehearsal inside a twin. It returns an error only if the change could not be made or watched.
+// With Settings.Auto it stops short if the change needs operators that have not run, and only names those.
 func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, error) {
-	t, err := settle(ctx, cluster)
+	t, err := settleForChange(ctx, cluster)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -54,6 +55,16 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 	if err := t.completeEvidence(ctx, base, e); err != nil {
 		return Outcome{}, err
 	}
+	settings := t.OperatorSettings()
+	if settings.Auto {
+		needed := analysis.OperatorsNeeded(e, t.TakeCalledWebhooks())
+		if len(settings.WithPicked(needed).Requests) > len(settings.Requests) {
+			return Outcome{NeedsOperators: needed}, nil
+		}
+	}
+	if err := checkOperatorsExist(settings, e); err != nil {
+		return Outcome{}, err
+	}
 	outcome := Outcome{Report: t.reportOfTimeline(base, e), Output: result.Output, Turns: result.Turns}
 	outcome.Report.Command = result.Command
 	outcome.Report.Changes = append(outcome.Report.Changes, result.NodeChanges...)
@@ -64,6 +75,7 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 		return Outcome{}, err
 	}
 	outcome.addFindings(base, e, found)
+	t.secrets.maskQuotes(&outcome.Report)
 	return outcome, nil
 }
 
@@ -147,6 +159,7 @@ func (t *observedTwin) takeBaseline(ctx context.Context) (baseline, error) {
 	}
 	t.TakeAssumptions() // what it took to build the source is not the change's concern
 	t.TakeImageMoves()
+	t.TakeCalledWebhooks()
 	t.SourceLoaded()
 	return baseline{version: version.GitVersion, items: items, podsWillChange: len(t.NextPodChanges()) > 0}, nil
 }
@@ -162,13 +175,14 @@ func (t *observedTwin) makeChange(
 		return nil, change.Result{}, err
 	}
 	t.InterceptPods(podWrites.Intercept)
+	t.operatorWrites.BeginChange()
 	run, err := toMake.Start(ctx)
 	if err != nil {
 		return nil, change.Result{}, err
 	}
 	defer run.Abandon()
-	e := &evidence.Evidence{Observation: t.watch(ctx, period, withPodWrites{run, podWrites})}
-	e.Change = podWrites.AddTo(run.Record())
+	e := &evidence.Evidence{Observation: t.watch(ctx, period, withPodWrites{run, podWrites, t.operatorWrites})}
+	e.Change = t.operatorWrites.AddTo(podWrites.AddTo(run.Record()), t.secrets.known.MaskValues)
 	result := run.Result()
 	// The pods of a node that is off count as ready until the node is missed, though they stopped serving at once.
 	if !result.NodesMissed.IsZero() {
@@ -187,13 +201,14 @@ func longestPlayOf(intents []change.Intent) time.Duration {
 // rehearsalPeriod begins the period whose timeline is reported. It lasts no longer than limit.
 func (t *observedTwin) rehearsalPeriod(ctx context.Context, horizon, limit time.Duration) period {
 	t.observer.WatchRouting(ctx)
+	turns := t.newOperatorTurns(ctx)
 	before := t.observer.Mark()
 	monitor := traffic.NewMonitor(before, traffic.Options{
 		Assumed:       t.AssumedDependencies(),
 		Misses:        traffic.MissesOf(t.Gaps()),
 		RealAddresses: t.Source().Copy != nil,
 	})
-	return period{before: before, monitor: monitor, minQuiet: quietAfterChange, patience: progress.Patience{
+	return period{before: before, monitor: monitor, turns: turns, minQuiet: quietAfterChange, patience: progress.Patience{
 		Stall:     stallTimeout,
 		Thorough:  true,
 		LookAhead: before.At.Add(cmp.Or(horizon, defaultHorizon)),
@@ -238,6 +253,7 @@ func (t *observedTwin) reportOfTimeline(base baseline, e *evidence.Evidence) rep
 		Diff:         e.Change.Differences(),
 		Workloads:    workloads,
 		Dependencies: analysis.Dependencies(e),
+		Operators:    analysis.Operators(e),
 		Timeline:     e.History.Timeline(maxTimeline),
 		Chart:        e.History.Chart(e.Before, workloads),
 	}

@@ -18,7 +18,7 @@ func playAndSave(ctx context.Context, cluster twin.Cluster, played time.Duration
 		return nil, err
 	}
 	t.SetPhase("playing")
-	period := t.shortPeriod(stallTimeout)
+	period := t.shortPeriod(ctx, stallTimeout)
 	period.minQuiet = played
 	period.patience.Limit = period.before.At.Add(played)
 	if limit := t.watch(ctx, period, noChange{}).Limits.Pods; limit > 0 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/progress"
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -32,6 +33,9 @@ type observedTwin struct {
 	twin.Cluster
 	client   kubernetes.Interface
 	observer *observe.Observer
+	// operatorWrites is nil unless a change is going to be made.
+	operatorWrites *change.OperatorWrites
+	secrets        secretValues
 }
 
 // Settle applies the source's manifests and lets the cluster come to rest. It returns the observer that watched that.
@@ -41,6 +45,21 @@ func Settle(ctx context.Context, cluster twin.Cluster) (*observe.Observer, error
 		return nil, err
 	}
 	return t.observer, nil
+}
+
+// settleForChange is settle, and also records what operators write from the start.
+func settleForChange(ctx context.Context, cluster twin.Cluster) (*observedTwin, error) {
+	writes, err := change.NewOperatorWrites(cluster.Config())
+	if err != nil {
+		return nil, err
+	}
+	cluster.InterceptOperators(writes.Intercept)
+	t, err := settle(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	t.operatorWrites = writes
+	return t, nil
 }
 
 func settle(ctx context.Context, cluster twin.Cluster) (*observedTwin, error) {
@@ -65,19 +84,29 @@ func (t *observedTwin) loadSource(ctx context.Context) error {
 	}
 	// Without the source's pods, the controllers must first make their own.
 	gap, podsUnread := t.Gaps().ForKind(kube.KindPod, "")
-	if src.Copy == nil || podsUnread && len(gap.ReadIn) == 0 {
-		t.watch(ctx, t.shortPeriod(progress.RetryWindow), noChange{})
+	// What operators do to the copy is not the change's doing, so that must be over too.
+	if src.Copy == nil || podsUnread && len(gap.ReadIn) == 0 || len(t.OperatorActivities()) > 0 {
+		period := t.shortPeriod(ctx, progress.RetryWindow)
+		period.turns.forgetStart()
+		t.watch(ctx, period, noChange{})
 	}
 	onto := "the built-in cluster"
 	if src.Copy != nil {
 		onto = "its own nodes"
 	}
-	for _, files := range src.Stages() {
+	// An object may need one that comes later in the files. It may also need an operator to be up, and then a kind
+	// that this operator defines for another object.
+	tries, namespaces := 2, t.OperatorSettings().Namespaces()
+	if len(namespaces) > 0 {
+		tries++
+	}
+	for _, files := range src.Stages(namespaces...) {
 		err := t.apply(ctx, files)
-		if err != nil && !errors.Is(err, errPodLimit) { // an object may need one that comes later in the files
+		for try := 1; try < tries && err != nil && !errors.Is(err, errPodLimit); try++ {
 			err = t.apply(ctx, files)
 		}
 		if err != nil {
+			err = errors.Join(err, t.operatorsGivenUp())
 			return fmt.Errorf("--against %s cannot be applied to %s:\n%w", src.Name, onto, err)
 		}
 	}
@@ -90,7 +119,7 @@ func (t *observedTwin) apply(ctx context.Context, files []manifest.File) error {
 	if err != nil {
 		return err
 	}
-	period := t.shortPeriod(progress.RetryWindow)
+	period := t.shortPeriod(ctx, progress.RetryWindow)
 	var failures []error
 	for _, invocation := range invocations {
 		run, err := kubectl.Start(invocation, t.Config(), t.Dir())

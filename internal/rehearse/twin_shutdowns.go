@@ -29,7 +29,8 @@ func (t *observedTwin) tryShutdowns(ctx context.Context, e *evidence.Evidence) *
 		return nil
 	}
 	t.SetPhase("trying the preStop hooks")
-	period := t.shortPeriod(time.Minute)
+	period := t.shortPeriod(ctx, time.Minute)
+	period.turns.beBrief()
 	for _, w := range period.before.Workloads {
 		if i := slices.IndexFunc(w.Pods, kube.IsServing); i >= 0 && w.RolledOut && slices.Contains(changed, w.Object) {
 			// A deletion that admission refuses is for the trial of the next pod to report.

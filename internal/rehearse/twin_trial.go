@@ -38,7 +38,8 @@ var controllerAccounts = map[kube.Kind]string{
 // runTrial starts a round of next pods, and watches them. What the API server refuses is part of the result.
 func (t *observedTwin) runTrial(ctx context.Context, round []nextPod) (evidence.Trial, error) {
 	var trial evidence.Trial
-	period := t.shortPeriod(time.Minute)
+	period := t.shortPeriod(ctx, time.Minute)
+	period.turns.beBrief()
 	for _, next := range round {
 		if next.cronJob != nil {
 			t.startNextJob(ctx, next, period.before, &trial)

@@ -20,13 +20,16 @@ type period struct {
 	minQuiet time.Duration
 	// monitor, if set, tries the calls and routes at each look.
 	monitor *traffic.Monitor
+	// turns is nil if no operator is to run.
+	turns *operatorTurns
 }
 
 // shortPeriod begins a period that is no part of the report's timeline, and in which nothing is waited for long.
 // A rollout that makes no progress for stall is given up.
-func (t *observedTwin) shortPeriod(stall time.Duration) period {
+func (t *observedTwin) shortPeriod(ctx context.Context, stall time.Duration) period {
+	turns := t.newOperatorTurns(ctx)
 	before := t.observer.Mark()
-	return period{before: before, minQuiet: 6 * time.Second, patience: progress.Patience{
+	return period{before: before, turns: turns, minQuiet: 6 * time.Second, patience: progress.Patience{
 		Stall:     stall,
 		LookAhead: before.At.Add(time.Minute),
 		Limit:     before.At.Add(time.Hour),
@@ -48,12 +51,13 @@ func (noChange) KeepWaiting(change.ClusterState) bool { return false }
 // withPodWrites is an activeChange that also has a period wait for what pods have deleted.
 type withPodWrites struct {
 	activeChange
-	writes *change.PodWrites
+	ofKubectl   *change.PodWrites
+	ofOperators *change.OperatorWrites
 }
 
 func (w withPodWrites) Poll() change.Activity {
 	activity := w.activeChange.Poll()
-	activity.Removed = activity.Removed || w.writes.Removed()
+	activity.Removed = activity.Removed || w.ofKubectl.Removed() || w.ofOperators.Removed()
 	return activity
 }
 
@@ -97,6 +101,9 @@ func (t *observedTwin) watch(ctx context.Context, p period, active activeChange)
 			break
 		}
 		atRest := rest.atRest(now)
+		if p.turns.keepGoing(ctx, now, seen.After, atRest) {
+			atRest = false
+		}
 		keepWaiting := active.KeepWaiting(change.ClusterState{AtRest: atRest, Stuck: atRest && tracker.Stuck()})
 		if atRest && !keepWaiting {
 			break
@@ -104,6 +111,7 @@ func (t *observedTwin) watch(ctx context.Context, p period, active activeChange)
 	}
 	seen.Progress = tracker.Outcome()
 	seen.Denials = t.Denials(ctx)
+	seen.Operators = t.maskedActivities()
 	seen.Limits.OutOfMemory = t.TakePodsOverMemoryLimit()
 	return seen
 }

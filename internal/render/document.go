@@ -69,6 +69,7 @@ func sectionOf(title string, r report.Report) section {
 		Chart:        r.Chart,
 		Timeline:     r.Timeline,
 		Lists: nonEmpty(
+			list{operatorsTitle, operatorLines(r)},
 			list{"Not seen", textfmt.Each(r.BlindSpots, blindSpotItem)},
 			list{preexistingTitle, textfmt.Each(r.Preexisting, findingLine)},
 			list{"Assumed", textfmt.Each(r.Assumptions, assumptionLine)},

@@ -27,6 +27,9 @@ var roomOnAScreen = detailLimits{evidence: 3, victims: 4, hosts: 5}
 // preexistingTitle heads the problems that the cluster had before the change.
 const preexistingTitle = "Already there, whatever the change"
 
+// actions has the order in which changes are shown.
+var actions = []report.Action{report.Created, report.Updated, report.Deleted, report.Evicted}
+
 var verdictStyles = map[report.Verdict]lipgloss.Style{report.Safe: green, report.Unsafe: red, report.Unknown: yellow}
 
 // writeText writes the verdict, the findings, what changed, and what was assumed or not seen.
@@ -54,8 +57,9 @@ func (p *screen) rehearsal(r report.Report) {
 		p.item("", runsSummary(r.Runs))
 	}
 	p.findings(r.Findings)
-	p.changes("Changed", r.Changes)
+	p.changes("Changed", withoutOperators(r))
 	p.workloads(r.Workloads)
+	p.list(operatorsTitle, operatorLines(r))
 	p.caveats(r)
 }
 
@@ -133,7 +137,7 @@ func (p *screen) changes(title string, all []report.Change) {
 	if len(all) == 0 {
 		p.item("  ", "Nothing.")
 	}
-	for _, action := range []report.Action{report.Created, report.Updated, report.Deleted, report.Evicted} {
+	for _, action := range actions {
 		changes := kube.Filter(all, func(c report.Change) bool { return c.Action == action })
 		if len(changes) > 0 {
 			p.item(fmt.Sprintf("  %s ", action), textfmt.Some(textfmt.Each(changes, changeLine), maxSubjects))

@@ -31,6 +31,8 @@ type Report struct {
 	Chart Chart        `json:"chart,omitzero"`
 	// Dependencies is the part of the dependency graph that the change affects.
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// Operators has the workloads whose real programs ran in the twin.
+	Operators []Operator `json:"operators,omitempty"`
 	// Runs is set if the rehearsal was repeated.
 	Runs Runs `json:"runs,omitzero"`
 }
@@ -130,7 +132,7 @@ type Change struct {
 	Action Action   `json:"action"`
 	// Fields has the paths that an update changed, and never their values.
 	Fields []string `json:"fields,omitempty"`
-	// By is the workload whose pod made the write with kubectl. It is absent if the change itself did.
+	// By is the workload whose pod made the write, with kubectl or as an operator. It is absent if the change itself did.
 	By kube.Ref `json:"by,omitzero"`
 }
 

@@ -11,7 +11,7 @@ import (
 // maxLookUps is how many images of one twin are looked up at once.
 const maxLookUps = 8
 
-// serveCallbacks answers the twin's calls until its process has ended and so have those calls.
+// serveCallbacks answers the twin's calls until its process has ended and so have those calls and the operators.
 func (t *Twin) serveCallbacks() {
 	mux := http.NewServeMux()
 	if t.options.LookUp != nil {
@@ -19,6 +19,9 @@ func (t *Twin) serveCallbacks() {
 	}
 	if t.options.Program != nil {
 		t.handleProgram(mux)
+	}
+	if t.options.RunsOperators() {
+		defer t.handleOperators(mux).Close()
 	}
 	control.Serve(t.process.callbackSocket, mux)
 }

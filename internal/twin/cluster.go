@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/report"
@@ -31,6 +32,7 @@ type Cluster interface {
 	Limits
 	Assumptions
 	Programs
+	Operators
 	PhaseReporter
 }
 
@@ -123,6 +125,8 @@ type Assumptions interface {
 	TakeImageMoves() []kube.ImageMove
 	// StandIns returns the stand-ins that are switched off, each with the work that waits for it at present.
 	StandIns() standins.Status
+	// TakeCalledWebhooks returns the Services of the webhooks that have been called, and forgets those.
+	TakeCalledWebhooks() []kube.Ref
 }
 
 // Programs runs the user's program, Options.Program, in the twin's parent process.
@@ -133,6 +137,19 @@ type Programs interface {
 	// MaskInProgramOutput returns once the values are masked in all that the program prints.
 	// It may be called before StartProgram.
 	MaskInProgramOutput(values []string)
+}
+
+// Operators tells of the operators whose real programs run, in the twin's parent process.
+type Operators interface {
+	// OperatorSettings returns Config.Operators.
+	OperatorSettings() operators.Settings
+	// OperatorActivities returns what each has done since its first pod started. Nothing in it is masked.
+	OperatorActivities() []operators.Activity
+	// AwaitOperators lets up to patience pass on the wall clock, for their own timers. It returns early when one of
+	// them writes. Cluster time passes meanwhile.
+	AwaitOperators(ctx context.Context, patience time.Duration) operators.Turn
+	// InterceptOperators has each later request of theirs use the transport that intercept returns.
+	InterceptOperators(intercept func(workload kube.Ref, next http.RoundTripper) http.RoundTripper)
 }
 
 // PhaseReporter feeds the progress line.

@@ -9,6 +9,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
 	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/twin/control"
 	"github.com/kubedry/kubedry/internal/twin/registry"
@@ -28,6 +29,8 @@ type Config struct {
 	Assumptions assumptions.File
 	// WithoutStandIns has the names of the stand-ins that are switched off, from package standins.
 	WithoutStandIns []string
+	// Operators says whose real programs run.
+	Operators operators.Settings
 	// WebhookAnswers has what the source's own webhooks have answered about the change, or is nil.
 	WebhookAnswers *dryrun.Answers
 	// MaxPods, if set, takes the place of the limit on pods that follows from the cluster's size.
@@ -58,12 +61,14 @@ func (c *Config) StartFrom(src source.Source) {
 // Options is a twin's Config, and what its parent process does for it.
 type Options struct {
 	Config
-	// Home is the directory below which a diagnostic file is saved if the twin fails.
+	// Home is the directory below which operators' images are kept, and a diagnostic file is saved if the twin fails.
 	Home string
 	// Log gets upstream's logs, with credentials masked, if Verbosity asks for them.
 	Log io.Writer
 	// OnProgress is told what the twin is doing, about ten times a second. It may be nil.
 	OnProgress func(Progress)
+	// OnPull is told how far an operator's image has been pulled, and gets the zero Progress at the end. It may be nil.
+	OnPull func(Progress)
 	// LookUp asks an image's registry. It is nil if no registry may be asked.
 	LookUp func(context.Context, registry.Query) registry.Image
 	// Program, if set, is run when a job calls StartProgram, and is killed when the twin ends.

@@ -8,6 +8,7 @@
 //	  Run ─────────── do a job ────────────────►     Job.Do gets a Cluster, on the twin's clock
 //	  Twin.OpenLab ── open to users ───────────►     twin/server serves the lab's two ports
 //	  Options.LookUp, Options.Program ◄── calls out ── a job asks for what needs the network or a process
+//	  twin/runner ◄──────────────────── calls out ── a kubelet starts an operator's real program
 //
 // routes.go lists every call, and package twin/control is the protocol. The child makes no connection of its own: it
 // inherits a socket for the calls in each direction, and the listening sockets of its ports. It ends as soon as the

@@ -32,7 +32,7 @@ func Run[Input, Result any](ctx context.Context, o Options, job Job[Input, Resul
 // returned an error of its own.
 func (j Job[Input, Result]) RunIn(t *Twin, input Input) (Result, error) {
 	route := control.Route[Input, Result](JobRoute(j.Name))
-	result, err := route.Call(t.ctx, t.client, input, t.options.OnProgress)
+	result, err := route.Call(t.ctx, t.client, input, t.progress.showTwin)
 	if err != nil {
 		return result, t.explain(err)
 	}

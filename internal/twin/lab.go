@@ -18,7 +18,7 @@ type LabEndpoints struct {
 // OpenLab prepares a twin that was started with Config.Lab, and lets its users in for good.
 // From then on the twin's clock keeps step with the wall clock.
 func (t *Twin) OpenLab() (LabEndpoints, error) {
-	if _, err := OpenLabRoute.Call(t.ctx, t.client, Nothing{}, t.options.OnProgress); err != nil {
+	if _, err := OpenLabRoute.Call(t.ctx, t.client, Nothing{}, t.progress.showTwin); err != nil {
 		return LabEndpoints{}, t.explain(err)
 	}
 	return LabEndpoints{API: t.ports.api, Control: t.ports.control}, nil
@@ -84,6 +84,18 @@ type LabStatus struct {
 	Pods       int  `json:"pods"`
 	// ControlPlane has the names of the control plane's nodes.
 	ControlPlane []string `json:"controlPlane,omitempty"`
+	// Operators has the workloads whose real programs run, or are to run.
+	Operators []LabOperator `json:"operators,omitempty"`
+}
+
+// LabOperator is a workload whose real program runs in a lab.
+type LabOperator struct {
+	// Name is NAMESPACE/NAME.
+	Name string `json:"name"`
+	// Pods counts the pods in which the program runs at present.
+	Pods int `json:"pods"`
+	// Problem says why the program has been given up, if it has. Its pods are then simulated.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Warp is what happened while a lab's clock ran ahead. Its JSON form is the output of kubedry lab warp.

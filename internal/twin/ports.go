@@ -19,27 +19,25 @@ type PortCredentials struct {
 
 // ports is the listening sockets on loopback that a parent makes for its twin. The zero value has none.
 type ports struct {
+	// credentials is nil unless there is an API port. The twin makes its own for the operators' port.
 	credentials *PortCredentials
-	// files has the API port, and then the control port if there is one.
-	files []*os.File
-	// api and control say how to reach the two ports.
+	// files has the sockets in the order of their descriptors, from APIPortFD on. One that the twin lacks is nil.
+	files [OperatorPortFD - APIPortFD + 1]*os.File
+	// api and control say how to reach those two ports.
 	api, control Endpoint
+	// operators is the address of the operators' port.
+	operators string
 }
 
 // openPorts opens the ports that a twin with these options needs. The caller must close them.
 func openPorts(o Options) (*ports, error) {
 	p := &ports{}
-	if !o.Lab && o.Program == nil {
-		return p, nil
+	var err error
+	if o.Lab || o.Program != nil {
+		err = p.openForUsers(o)
 	}
-	cert, key, err := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
-	if err != nil {
-		return nil, err
-	}
-	p.credentials = &PortCredentials{Cert: cert, Key: key, Token: rand.Text()}
-	p.api, err = p.listen(o.APIPort)
-	if err == nil && o.Lab {
-		p.control, err = p.listen(0)
+	if err == nil && o.RunsOperators() {
+		p.operators, err = p.listen(OperatorPortFD, 0)
 	}
 	if err != nil {
 		p.close()
@@ -48,19 +46,33 @@ func openPorts(o Options) (*ports, error) {
 	return p, nil
 }
 
-// listen adds a socket on a port, or on any free port for 0.
-func (p *ports) listen(port int) (Endpoint, error) {
+// openForUsers opens the API port, and a lab's control port.
+func (p *ports) openForUsers(o Options) error {
+	cert, key, err := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
+	if err != nil {
+		return err
+	}
+	p.credentials = &PortCredentials{Cert: cert, Key: key, Token: rand.Text()}
+	open := func(fd, port int) (Endpoint, error) {
+		address, err := p.listen(fd, port)
+		return Endpoint{URL: "https://" + address, CA: cert, Token: p.credentials.Token}, err
+	}
+	p.api, err = open(APIPortFD, o.APIPort)
+	if err == nil && o.Lab {
+		p.control, err = open(ControlPortFD, 0)
+	}
+	return err
+}
+
+// listen makes the socket that the twin is to inherit as fd, on a port or on any free port for 0.
+func (p *ports) listen(fd, port int) (address string, err error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	if err != nil {
-		return Endpoint{}, err
+		return "", err
 	}
 	defer listener.Close() //nolint:errcheck // the file is a duplicate, and stays open
-	file, err := listener.File()
-	if err != nil {
-		return Endpoint{}, err
-	}
-	p.files = append(p.files, file)
-	return Endpoint{URL: "https://" + listener.Addr().String(), CA: p.credentials.Cert, Token: p.credentials.Token}, nil
+	p.files[fd-APIPortFD], err = listener.File()
+	return listener.Addr().String(), err
 }
 
 // close gives up this process's hold on the sockets. Without that, the API port would go on taking connections while

@@ -3,9 +3,11 @@ package twin
 import (
 	"encoding/json"
 	"net/http"
+	"time"
 
 	"github.com/kubedry/kubedry/internal/twin/control"
 	"github.com/kubedry/kubedry/internal/twin/registry"
+	"github.com/kubedry/kubedry/internal/twin/runner"
 )
 
 // The descriptors that a twin's process inherits.
@@ -18,6 +20,8 @@ const (
 	APIPortFD
 	// ControlPortFD listens for calls from a lab's users. Only a lab has it.
 	ControlPortFD
+	// OperatorPortFD listens for operators' requests to the Kubernetes API. It is there if Config.RunsOperators.
+	OperatorPortFD
 )
 
 // Nothing is the input or the result of a route that has none.
@@ -71,4 +75,16 @@ var (
 	// MaskValuesRoute answers once the values are masked in the program's output. They are bytes, since JSON would
 	// alter a string that is not UTF-8.
 	MaskValuesRoute = control.Route[[][]byte, Nothing]{Method: http.MethodPost, Path: "/v1/program/masks"}
+)
+
+// The calls of a twin about the real programs of operators, on the callback socket. Each is a method of runner.Runner.
+var (
+	StartOperatorRoute = control.Route[runner.Spec, runner.StartResult]{Method: http.MethodPost, Path: "/v1/operators"}
+	StopOperatorRoute  = control.Route[runner.StopRequest, Nothing]{Method: http.MethodDelete, Path: "/v1/operators"}
+	PollOperatorsRoute = control.Route[time.Duration, runner.News]{Method: http.MethodPost, Path: "/v1/operators/news"}
+	CallOperatorRoute  = control.Route[runner.Call, runner.Answer]{Method: http.MethodPost, Path: "/v1/operators/calls"}
+	SetNetworkRoute    = control.Route[runner.Network, Nothing]{Method: http.MethodPut, Path: "/v1/operators/network"}
+	UpdateVolumesRoute = control.Route[runner.VolumeUpdate, Nothing]{
+		Method: http.MethodPut, Path: "/v1/operators/volumes",
+	}
 )

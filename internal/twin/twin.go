@@ -26,6 +26,9 @@ type Twin struct {
 	client  control.Client
 	// callbacks counts the goroutine that answers the twin's calls.
 	callbacks sync.WaitGroup
+	progress  progress
+	// releaseMachinePorts lets the next twin with programs of this machine start.
+	releaseMachinePorts func()
 
 	closeOnce sync.Once
 	// exitErr is how the process ended. It is set by Close.
@@ -35,14 +38,20 @@ type Twin struct {
 // Start starts a twin, and returns when its nodes take pods. The twin's clock then stands still until it is given a
 // job. The twin is killed if ctx ends. The caller must call Close, unless Start fails.
 func Start(ctx context.Context, o Options) (*Twin, error) {
-	t, err := launch(ctx, o)
+	release, err := holdMachinePorts(ctx, o.Operators)
 	if err != nil {
 		return nil, err
 	}
+	t, err := launch(ctx, o)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	t.releaseMachinePorts = release
 	request := LoadRequest{Config: o.Config, Dir: t.dir.path, LookUpImages: o.LookUp != nil, Ports: t.ports.credentials}
 	t.client, err = control.NewClient(t.process.controlSocket)
 	if err == nil {
-		_, err = LoadRoute.Call(t.ctx, t.client, request, o.OnProgress)
+		_, err = LoadRoute.Call(t.ctx, t.client, request, t.progress.showTwin)
 	}
 	if err != nil {
 		defer t.Close()
@@ -65,10 +74,10 @@ func launch(ctx context.Context, o Options) (*Twin, error) {
 		}
 		return nil, err
 	}
-	t := &Twin{options: o, dir: dir, ports: ports}
+	t := &Twin{options: o, dir: dir, ports: ports, progress: progress{onTwin: o.OnProgress, onPull: o.OnPull}}
 	t.options.Source = source.Source{}
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
-	t.process, err = startProcess(t.ctx, o, dir.path, ports.files)
+	t.process, err = startProcess(t.ctx, o, dir.path, ports.files[:])
 	if err != nil {
 		t.cancel(nil)
 		dir.remove()
@@ -78,7 +87,7 @@ func launch(ctx context.Context, o Options) (*Twin, error) {
 	return t, nil
 }
 
-// Close ends the twin. When it returns, the process, the program and the twin's files are gone.
+// Close ends the twin. When it returns, the process, the programs and the twin's files are gone.
 // It may be called more than once.
 func (t *Twin) Close() {
 	t.closeOnce.Do(func() {
@@ -86,6 +95,7 @@ func (t *Twin) Close() {
 		t.cancel(errors.New("the twin has ended"))
 		t.callbacks.Wait()
 		t.dir.remove()
+		t.releaseMachinePorts()
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 	"github.com/kubedry/kubedry/internal/kube/standins"
 )
@@ -78,6 +79,15 @@ func OfHealth(s *observe.State, items []observe.Item) *Evidence {
 	return &Evidence{Purpose: Health, Observation: Observation{After: s}, ItemsAfter: items}
 }
 
+// LatestOperators returns what the operators had done by the end of the timeline. For an Experiment it returns what
+// they had done by the end of the next pods.
+func (e *Evidence) LatestOperators() []operators.Activity {
+	if trials := e.NextPods.Trials; e.Purpose == Experiment && len(trials) > 0 {
+		return trials[len(trials)-1].Operators
+	}
+	return e.Operators
+}
+
 // Observation is what was seen of a cluster over one stretch of time.
 type Observation struct {
 	// Before is nil if there is no change. History and Progress are then empty too.
@@ -92,6 +102,8 @@ type Observation struct {
 	Limits Limits `json:",omitzero"`
 	// Denials has what a twin's own control plane has been forbidden so far, and still is at the end.
 	Denials []rbac.Denial `json:",omitempty"`
+	// Operators has what the operators whose real programs run in a twin have done by the end.
+	Operators []operators.Activity `json:",omitempty"`
 }
 
 // Limits has the limits of a twin that were reached.

@@ -203,6 +203,24 @@ func (s *State) WorkloadsIn(namespace string) []*Workload {
 	return s.Workloads[from:to:to]
 }
 
+// WorkloadsOf returns the workloads that name an object among their owners.
+func (s *State) WorkloadsOf(owner metav1.Object) []*Workload {
+	isIt := func(reference metav1.OwnerReference) bool { return reference.UID == owner.GetUID() }
+	return kube.Filter(s.Workloads, func(w *Workload) bool {
+		return slices.ContainsFunc(w.Source.GetOwnerReferences(), isIt)
+	})
+}
+
+// HasUnfinishedWorkloadOf reports whether one of WorkloadsOf has yet to be rolled out.
+func (s *State) HasUnfinishedWorkloadOf(owner metav1.Object) bool {
+	return slices.ContainsFunc(s.WorkloadsOf(owner), func(w *Workload) bool { return !w.RolledOut })
+}
+
+// Webhooks returns the mutating and the validating admission webhooks.
+func (s *State) Webhooks() []kube.Webhook {
+	return slices.Concat(kube.WebhooksOf(s.MutatingWebhooks), kube.WebhooksOf(s.ValidatingWebhooks))
+}
+
 // Node returns the node of that name, or nil.
 func (s *State) Node(name string) *corev1.Node { return Find(s.Nodes, "", name) }
 

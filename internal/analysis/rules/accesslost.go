@@ -11,6 +11,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -98,10 +99,20 @@ func (c accessCheck) lostRights(u accountUser, losses []graph.Loss) []Finding {
 		const format = "It also loses what %s gave: %s"
 		f.Evidence = append(f.Evidence, fmt.Sprintf(format, other.Object, rightsIn(other)))
 	}
-	if narrowed || root == u.Object && c.sharedDefaultAccount(u) {
-		f = f.unknownBecause(c.Case, whatIsUsed)
+	isRefused := slices.ContainsFunc(forbiddenTo(c.Case, u.Object), stopsWork)
+	if !isRefused && (narrowed || root == u.Object && c.sharedDefaultAccount(u)) {
+		f = f.unknownBecause(c.Case, whatIsUsed+c.adviceToTry(u))
 	}
 	return []Finding{c.withDoubts(f, loss.Grant)}
+}
+
+// adviceToTry returns a sentence, with a space before it, if a user is an operator whose program has not been run.
+func (c accessCheck) adviceToTry(u accountUser) string {
+	isOperator := operators.HasOperatorRights(c.Before.RBAC.Permissions(), u.Object, u.Spec)
+	if c.Purpose != evidence.Rehearsal || !isOperator || NewRealOperators(c.Case).hasRun(u.Object) {
+		return ""
+	}
+	return fmt.Sprintf(" With %s, the twin shows whether its own program is refused.", operators.Flag(u.Object))
 }
 
 // withDoubts makes the loss of a grant unknown if unread RBAC or an operator may make up for it.

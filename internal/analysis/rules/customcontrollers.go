@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/kube/products"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 )
@@ -21,9 +21,10 @@ import (
 // controllerFinder looks for evidence that the controller of a custom kind runs. It looks before the change and
 // after it, since a change may install or remove the controller together with its objects.
 type controllerFinder struct {
-	e      *evidence.Case
-	states func() []runningState
-	signs  map[resourceIn]string
+	e         *evidence.Case
+	states    func() []runningState
+	signs     map[resourceIn]string
+	workloads map[resourceIn]kube.Ref
 }
 
 type resourceIn struct {
@@ -44,7 +45,7 @@ func newControllerFinder(e *evidence.Case) *controllerFinder {
 			{e.Before, e.Before.RBAC.Permissions().Among(e.Before.Pods)},
 		}
 	})
-	return &controllerFinder{e: e, states: states, signs: map[resourceIn]string{}}
+	return &controllerFinder{e: e, states: states, signs: map[resourceIn]string{}, workloads: map[resourceIn]kube.Ref{}}
 }
 
 // signOf returns a sentence about the controller of an object, or "" if nothing shows that one runs.
@@ -58,13 +59,8 @@ func (f *controllerFinder) signOf(resource schema.GroupResource, object kube.Ref
 
 func (f *controllerFinder) findSign(of resourceIn) string {
 	const notKnown = "does not run in the twin, so what it would do is not known."
-	finders := []func(runningState, resourceIn) *corev1.Pod{knownController, namedInRBAC, f.allowedByWildcard}
-	for _, find := range finders {
-		for _, s := range f.states() {
-			if pod := find(s, of); pod != nil {
-				return fmt.Sprintf("Its operator, %s, %s", s.WorkloadOf(pod), notKnown)
-			}
-		}
+	if workload := f.workloadOf(of.resource, of.namespace); !workload.IsZero() {
+		return fmt.Sprintf("Its operator, %s, %s", workload, notKnown)
 	}
 	for _, item := range f.e.ItemsBefore {
 		if item.Resource == of.resource && hasReportedStatus(item) {
@@ -77,6 +73,27 @@ func (f *controllerFinder) findSign(of resourceIn) string {
 		}
 	}
 	return ""
+}
+
+// workloadOf returns the controller of a resource in a namespace. It is zero if no pod is seen to be that.
+func (f *controllerFinder) workloadOf(resource schema.GroupResource, namespace string) kube.Ref {
+	key := resourceIn{resource, namespace}
+	if _, known := f.workloads[key]; !known {
+		f.workloads[key] = f.findWorkload(key)
+	}
+	return f.workloads[key]
+}
+
+func (f *controllerFinder) findWorkload(of resourceIn) kube.Ref {
+	finders := []func(runningState, resourceIn) *corev1.Pod{knownController, namedInRBAC, f.allowedByWildcard}
+	for _, find := range finders {
+		for _, s := range f.states() {
+			if pod := find(s, of); pod != nil {
+				return s.WorkloadOf(pod)
+			}
+		}
+	}
+	return kube.Ref{}
 }
 
 // knownController finds the workload of a known product, or else a pod with its sidecar.
@@ -107,8 +124,6 @@ func namedInRBAC(s runningState, of resourceIn) *corev1.Pod {
 	return s.running.Find(of.resource, of.namespace, "watch", "list")
 }
 
-var controllerWord = regexp.MustCompile(`operator|controller|manager|provider`)
-
 // allowedByWildcard finds a controller among the pods that may watch anything, as those of Flux and Argo CD may.
 // Such a right alone says little. The pod must be named after the API group or one of its kinds, or else be named
 // as a controller and after no other group.
@@ -125,7 +140,7 @@ func (f *controllerFinder) allowedByWildcard(s runningState, of resourceIn) *cor
 		for _, others := range words {
 			isOfOther = isOfOther || slices.ContainsFunc(others, isInNames)
 		}
-		if unassigned == nil && !isOfOther && controllerWord.MatchString(names) {
+		if unassigned == nil && !isOfOther && operators.ControllerWord.MatchString(names) {
 			unassigned = pod
 		}
 	}
@@ -143,7 +158,7 @@ func wordsByGroup(items []observe.Item) map[string][]string {
 		resource := schema.ParseGroupResource(item.Ref.Name)
 		labels := strings.Split(resource.Group, ".")
 		for _, word := range append(labels[:len(labels)-1], strings.TrimSuffix(resource.Resource, "s")) {
-			if len(word) >= shortestWord && !controllerWord.MatchString(word) {
+			if len(word) >= shortestWord && !operators.ControllerWord.MatchString(word) {
 				words[resource.Group] = append(words[resource.Group], word)
 			}
 		}

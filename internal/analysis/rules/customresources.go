@@ -32,11 +32,14 @@ var judgedElsewhere = []products.Kinds{
 // source and not in the twin. Each other custom kind that the change wrote gets one note.
 func changedCustomResources(e *evidence.Case) []BlindSpot {
 	var spots []BlindSpot
-	controllers := newControllerFinder(e)
+	ran := NewRealOperators(e)
 	decided, noted := map[kube.Ref]bool{}, map[schema.GroupResource]bool{}
 	for _, q := range e.Change.Requests() {
 		if decided[q.Object] || !isForController(q) {
 			continue
+		}
+		if _, hasRun := ran.ofResource(q.Resource, q.Object.Namespace); hasRun {
+			continue // the rules about operators judge what came of that
 		}
 		if isForKarpenterStandIn(e, q.Object) {
 			decided[q.Object] = true
@@ -54,7 +57,8 @@ func changedCustomResources(e *evidence.Case) []BlindSpot {
 		} else if isForStandIn(e, q) {
 			note = fmt.Sprintf(
 				"The twin asks no issuer or store, so it cannot tell whether they would serve %s.", q.Resource)
-		} else if sign := controllers.signOf(q.Resource, q.Object); sign != "" {
+		} else if sign := ran.controllers.signOf(q.Resource, q.Object); sign != "" {
+			sign += ran.adviceToRun(ran.controllers.workloadOf(q.Resource, q.Object.Namespace))
 			decided[q.Object] = true
 			spots = append(spots, unplayedWrite(q.Object, sign, "it has been tried where that controller runs"))
 			continue

@@ -147,13 +147,13 @@ func awaitedByPDB(e *evidence.Case, s *observe.State, pod *corev1.Pod, refusal s
 		return nil
 	}
 	preventable := &Preventable{Object: s.WorkloadOf(pod), Detail: refusal, Preface: holdsUpTheDrain}
-	w := s.Workload(preventable.Object)
+	w, budget := s.Workload(preventable.Object), graph.PDBsOf(s, pod)[0]
 	switch {
 	case w != nil && !w.RolledOut:
 		preventable.Cause = cause.OfWorkload(s, w)
-	case mayBeReleasedByOperator(e, s, preventable.Object, graph.PDBsOf(s, pod)[0]):
+	case mayBeReleasedByOperator(e, s, preventable.Object, budget):
 		preventable.UnknownBecause = "Its PodDisruptionBudget waits for its controller, " +
-			"which does not run in the twin."
+			"which does not run in the twin." + NewRealOperators(e).AdviceFor(keeperOf(preventable.Object, budget))
 	default:
 		return nil
 	}

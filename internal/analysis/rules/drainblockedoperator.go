@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,10 @@ func podsControlledBy(s *observe.State, controller kube.Ref) []*corev1.Pod {
 func mayBeReleasedByOperator(
 	e *evidence.Case, s *observe.State, controller kube.Ref, budget *policyv1.PodDisruptionBudget,
 ) bool {
+	ran, keeper := NewRealOperators(e), keeperOf(controller, budget)
+	if ran.hasRun(ran.WorkloadFor(keeper)) {
+		return !ran.HasPlayed(keeper)
+	}
 	before, now := podsControlledBy(e.Before, controller), podsControlledBy(s, controller)
 	selectsByRole := slices.ContainsFunc(now, func(pod *corev1.Pod) bool { return !kube.BudgetCovers(budget, pod) })
 	holder := kube.HolderOfBudget(budget)
@@ -44,6 +49,11 @@ func mayBeReleasedByOperator(
 	}
 	state := operatorStateOf(e, s, holder)
 	return state == operatorUnproven || state == operatorRuns && !products.IsBudgetHolder(holder.Group, holder.Kind)
+}
+
+// keeperOf returns the custom resource that holds a budget, or else the controller of the pods that it covers.
+func keeperOf(controller kube.Ref, budget *policyv1.PodDisruptionBudget) kube.Ref {
+	return cmp.Or(kube.HolderOfBudget(budget), controller)
 }
 
 // operatorState is what the permissions of the ready pods show of the operator of a custom resource.

@@ -36,6 +36,8 @@ type Finding struct {
 	Group Group
 	// RedundantWith has the errors that say the same and more. The finding is dropped if one of them is found.
 	RedundantWith []Key
+	// Fallback is set if the finding is to be dropped when another error has its code and its object.
+	Fallback bool
 	// Explains has the findings that add nothing to this one. They are dropped, unless they explain others in turn.
 	Explains []Key
 	// VictimsOf has the workloads and Services whose being down would explain the finding.

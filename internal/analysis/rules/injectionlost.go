@@ -17,7 +17,7 @@ func init() { register(Rule{Name: "injectionlost", Serves: onlyRehearsal, BlindS
 // lostInjections finds the mutating webhooks that were adding to a running workload's pods, and that its next pods
 // will miss. The evidence is that the pods have more than their template, or that a label had asked for the webhook.
 func lostInjections(e *evidence.Case) []BlindSpot {
-	before, after := webhooksOf(e.Before.MutatingWebhooks), webhooksOf(e.After.MutatingWebhooks)
+	before, after := kube.WebhooksOf(e.Before.MutatingWebhooks), kube.WebhooksOf(e.After.MutatingWebhooks)
 	if len(before) == 0 {
 		return nil
 	}

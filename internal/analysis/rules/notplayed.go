@@ -15,7 +15,8 @@ func init() { register(Rule{Name: "notplayed", Serves: onlyRehearsal, BlindSpots
 // newSettings states the limit of every verdict, once, if the change gives an application another setting.
 // A new image is left to the twin, which lists it as an assumption.
 func newSettings(e *evidence.Case) []BlindSpot {
-	writes := e.Changes()
+	ran := NewRealOperators(e)
+	writes := kube.Filter(e.Changes(), func(write report.Change) bool { return !ran.hasRun(write.Object) })
 	first := slices.IndexFunc(writes, changesSetting)
 	if first < 0 {
 		return nil

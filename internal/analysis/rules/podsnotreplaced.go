@@ -16,9 +16,10 @@ func init() {
 // podsNotReplaced notes the controllers that lost pods, and that are custom or could not be read from the source.
 func podsNotReplaced(e *evidence.Case) []BlindSpot {
 	var spots []BlindSpot
+	ran := NewRealOperators(e)
 	for _, removed := range e.RemovedPods() {
 		controller := removed.Workload
-		if e.Before.Workload(controller) != nil {
+		if e.Before.Workload(controller) != nil || ran.HasPlayed(controller) {
 			continue
 		}
 		if now := podsControlledBy(e.After, controller); len(now) >= len(podsControlledBy(e.Before, controller)) {
@@ -29,7 +30,7 @@ func podsNotReplaced(e *evidence.Case) []BlindSpot {
 		spots = append(spots, needsKinds(e, controller, unread, controller.Namespace, controller.GroupKind())...)
 		spots = append(spots, BlindSpot{
 			Object:   controller,
-			Summary:  "Its controller does not run in the twin, so its pods were not replaced.",
+			Summary:  "Its controller does not run in the twin, so its pods were not replaced." + ran.AdviceFor(controller),
 			Fallback: true,
 		})
 	}
@@ -44,7 +45,8 @@ func unreadyReplacement(e *evidence.Case, controller kube.Ref, pods []*corev1.Po
 			continue
 		}
 		if c := cause.OfPod(e.After, pod); !c.Transient {
-			const summary = "A pod that was created again as it was does not become ready. Its operator may mend that."
+			summary := "A pod that was created again as it was does not become ready. Its operator may mend that." +
+				NewRealOperators(e).AdviceFor(controller)
 			return []BlindSpot{{Object: controller, Summary: summary, Detail: c.String(), Decisive: true}}
 		}
 	}

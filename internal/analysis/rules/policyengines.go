@@ -25,13 +25,14 @@ func init() {
 }
 
 // templatesUnderPolicies finds the new and changed pod templates that a policy engine may refuse.
-// The twin runs no such engine, and takes its webhook to admit everything.
+// Unless the engine's own program runs, the twin takes its webhook to admit everything.
 func templatesUnderPolicies(e *evidence.Case) []BlindSpot {
 	policies := policyengine.Among(customResources(e.ItemsAfter))
 	if len(policies) == 0 {
 		return nil
 	}
 	var spots []BlindSpot
+	ran := NewRealOperators(e)
 	for _, t := range templatesAtEnd(e) {
 		isEdited := e.Change.Wrote(t.object) && (t.old == nil || !sameButForRelease(t.object, t.old, t.now))
 		if !isEdited || slices.Contains(e.WebhooksAsked, t.object) {
@@ -39,10 +40,14 @@ func templatesUnderPolicies(e *evidence.Case) []BlindSpot {
 		}
 		own, pod := admissionRequests(e, t)
 		var names []string
+		var engines []kube.Ref
 		for _, p := range policies {
 			// An engine may apply a policy about pods to their workload, as Kyverno does.
-			if (p.MayRefuse(own) || p.MayRefuse(pod)) && (engineSees(e, p, own) || engineSees(e, p, pod)) {
+			workloads, isCalled := engineFor(e, p, own, pod)
+			hasAnswered := len(workloads) > 0 && len(kube.Filter(workloads, ran.works)) == len(workloads)
+			if (p.MayRefuse(own) || p.MayRefuse(pod)) && isCalled && !hasAnswered {
 				names = append(names, fmt.Sprintf("%s's %s", p.Engine.Product, p.Object))
+				engines = append(engines, workloads...)
 			}
 		}
 		if len(names) > 0 {
@@ -50,8 +55,8 @@ func templatesUnderPolicies(e *evidence.Case) []BlindSpot {
 			if e.Webhooks != nil {
 				advice = "The cluster's own webhooks have not answered. " + e.Webhooks.WhyNotAsked(t.object)
 			}
-			summary := fmt.Sprintf("It or its pods may be refused by %s. No policy engine runs in the twin. %s",
-				textfmt.Some(names, 3), advice)
+			summary := fmt.Sprintf("It or its pods may be refused by %s. No policy engine runs in the twin.%s %s",
+				textfmt.Some(names, 3), ran.adviceToRun(engines...), advice)
 			spots = append(spots, BlindSpot{Object: t.object, Summary: summary, Decisive: true, OfWrite: true})
 		}
 	}
@@ -76,28 +81,22 @@ func admissionRequests(e *evidence.Case, t templateChange) (own, pod kube.Admiss
 	return own, pod
 }
 
-// engineSees reports whether a webhook of a policy's engine is called for a request.
-// If the source's webhooks could not be read, the policy is evidence enough of one.
-func engineSees(e *evidence.Case, policy policyengine.Policy, r kube.AdmissionRequest) bool {
+// engineFor reports whether a webhook of a policy's engine is called for one of the requests, and returns the workloads
+// behind those that are. If the source's webhooks could not be read, the policy is evidence enough of one.
+func engineFor(
+	e *evidence.Case, policy policyengine.Policy, requests ...kube.AdmissionRequest,
+) (workloads []kube.Ref, isCalled bool) {
 	if _, unread := e.Gaps.ForUnreadKind(kube.KindValidatingWebhookConfiguration, ""); unread {
-		return true
+		return nil, true
 	}
-	webhooks := slices.Concat(webhooksOf(e.After.ValidatingWebhooks), webhooksOf(e.After.MutatingWebhooks))
-	return slices.ContainsFunc(webhooks, func(webhook kube.Webhook) bool {
-		names := webhook.Configuration.Name + " " + webhook.Name
-		if service := webhook.Client.Service; service != nil {
-			names += " " + service.Namespace + " " + service.Name
+	for _, webhook := range e.After.Webhooks() {
+		names, service := webhook.Configuration.Name+" "+webhook.Name, webhook.Service()
+		names += " " + service.Namespace + " " + service.Name
+		if strings.Contains(names, policy.Engine.Webhook) && slices.ContainsFunc(requests, webhook.Match.Matches) {
+			workloads, isCalled = append(workloads, BackendsOf(e, service)...), true
 		}
-		return strings.Contains(names, policy.Engine.Webhook) && webhook.Match.Matches(r)
-	})
-}
-
-func webhooksOf[T any](configurations []T) []kube.Webhook {
-	var webhooks []kube.Webhook
-	for _, configuration := range configurations {
-		webhooks = append(webhooks, kube.WebhooksIn(configuration)...)
 	}
-	return webhooks
+	return workloads, isCalled
 }
 
 // releaseKeys has the labels and annotations of a template whose values say only which release or run it is for.

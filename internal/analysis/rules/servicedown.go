@@ -61,7 +61,8 @@ func servicesOfCustomControllers(e *evidence.Case) []BlindSpot {
 	for _, down := range unexplainedDownServices(e) {
 		if controller, found := down.customController(e); found {
 			detail := fmt.Sprintf("Its pods belong to %s, "+
-				"whose controller does not run in the twin and so did not replace them.", controller)
+				"whose controller does not run in the twin and so did not replace them.%s",
+				controller, NewRealOperators(e).AdviceFor(controller))
 			spots = append(spots, BlindSpot{Object: down.ref, Summary: down.summary(), Detail: detail, Decisive: true})
 		}
 	}
@@ -175,11 +176,12 @@ func (d downService) summary() string {
 	return fmt.Sprintf("It was serving, and has no ready endpoint on port %d %s.", d.port.Port, howLong(d.dip))
 }
 
-// customController returns a backend of a kind that is no workload, unless the Service itself was changed
+// customController returns a backend that is no workload, and whose operator has not run, unless the Service itself was changed
 // or has its endpoints back.
 func (d downService) customController(e *evidence.Case) (kube.Ref, bool) {
 	for _, backend := range d.backends {
-		if !d.rewired && d.dip.Ongoing && e.Before.Workload(backend) == nil {
+		isUnplayed := e.Before.Workload(backend) == nil && !NewRealOperators(e).HasPlayed(backend)
+		if !d.rewired && d.dip.Ongoing && isUnplayed {
 			return backend, true
 		}
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -136,4 +137,23 @@ func firstWrite(e *evidence.Case, object kube.Ref) change.Request {
 	requests := e.Change.Requests()
 	wroteIt := func(q change.Request) bool { return q.Object == object && q.Action != "" }
 	return requests[slices.IndexFunc(requests, wroteIt)]
+}
+
+// NamesObject reports whether a custom resource has the name of an object, or has that name in its spec.
+func NamesObject(item observe.Item, object kube.Ref) bool {
+	inScope := item.Ref.Namespace == "" || item.Ref.Namespace == object.Namespace
+	return inScope && (item.Ref.Name == object.Name || holdsString(item.Custom.Object["spec"], object.Name))
+}
+
+// holdsString reports whether a decoded JSON value has text anywhere in it.
+func holdsString(value any, text string) bool {
+	switch v := value.(type) {
+	case string:
+		return v == text
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool { return holdsString(item, text) })
+	case map[string]any:
+		return holdsString(slices.Collect(maps.Values(v)), text)
+	}
+	return false
 }

@@ -242,15 +242,16 @@ func operatorOfService(e *evidence.Case, b brokenEdge) string {
 	if !b.New || len(b.Backends) > 0 || b.To.IsZero() {
 		return ""
 	}
+	ran := NewRealOperators(e)
 	for _, write := range e.Changes() {
 		object := write.Object
 		isBeside := object.Namespace == b.To.Namespace && write.Action != report.Deleted
-		if !isBeside || !object.GroupKind().IsCustom() || object.Group == kube.GatewayGroup {
+		if !isBeside || !object.GroupKind().IsCustom() || object.Group == kube.GatewayGroup || ran.HasPlayed(object) {
 			continue
 		}
 		if strings.Contains(b.To.Name, object.Name) || strings.Contains(b.To.Name, strings.ToLower(object.Kind)) {
-			return fmt.Sprintf("It names %s. The operator of %s may provide that, but does not run in the twin.",
-				b.To, object)
+			return fmt.Sprintf("It names %s. The operator of %s may provide that, but does not run in the twin.%s",
+				b.To, object, ran.AdviceFor(object))
 		}
 	}
 	return ""

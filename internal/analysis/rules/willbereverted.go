@@ -26,7 +26,7 @@ var reconcilers = []func(*evidence.Case, report.Change, observe.Item) string{
 func revertedWrites(e *evidence.Case) []BlindSpot {
 	var spots []BlindSpot
 	for _, write := range e.Changes() {
-		if write.Action == report.Created || write.Object.Is(kube.KindPod) {
+		if write.Action == report.Created || write.Object.Is(kube.KindPod) || NewRealOperators(e).hasRun(write.By) {
 			continue
 		}
 		item, existed := e.ItemBefore(write.Object)

@@ -37,7 +37,11 @@ type Program struct {
 	// Output gets all that the program prints, with credentials masked.
 	Output io.Writer
 
+	// MayRunAgain has each run get the input that the earlier ones have read, unless that is a terminal.
+	MayRunAgain bool
+
 	known credential.Known
+	input replayedInput
 }
 
 // connectionArgument matches the flags and assignments that choose a cluster, also inside a script that is given as
@@ -141,6 +145,9 @@ func (p *Program) command(ctx context.Context, kubeconfig, cacheDir string) *exe
 	cmd.WaitDelay = time.Second
 	// In a process group of its own, a script can be stopped with all its children. But it cannot read a terminal.
 	if !isTerminal(p.Stdin) {
+		if p.MayRunAgain && p.Stdin != nil {
+			cmd.Stdin = p.input.from(p.Stdin)
+		}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"math/big"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -186,4 +187,27 @@ func placeholderFor(key string, value []byte) []byte {
 		key = corev1.TLSPrivateKeyKey
 	}
 	return Placeholder(key)
+}
+
+// IsTextPlaceholder reports whether a value is a placeholder in which no program finds what it looks for.
+func IsTextPlaceholder(value []byte) bool {
+	return string(value) == placeholder || placeholderWithAddresses.Match(value)
+}
+
+var (
+	certificateFile = regexp.MustCompile(`(^|[/._-])(ca|cert|crt)(\.pem)?$`)
+	privateKeyFile  = regexp.MustCompile(`(^|[/._-])key(\.pem)?$`)
+)
+
+// UsablePlaceholder returns the content of a file for a real program. A placeholder in a file that is named as a
+// certificate or as a private key becomes one. Any other content stays as it is.
+func UsablePlaceholder(file string, content []byte) []byte {
+	switch {
+	case !IsTextPlaceholder(content):
+	case certificateFile.MatchString(file):
+		return Placeholder(corev1.TLSCertKey)
+	case privateKeyFile.MatchString(file):
+		return Placeholder(corev1.TLSPrivateKeyKey)
+	}
+	return content
 }

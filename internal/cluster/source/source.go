@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	cliresource "k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/utils/ptr"
 
@@ -115,14 +117,39 @@ func (s Source) Objects(version string) (objects []snapshot.Object, err error) {
 
 // Stages splits the manifests into groups that must be applied in turn. Namespaces and CustomResourceDefinitions come
 // before their contents. Webhooks come last: the cluster already holds the rest, whatever they would admit today.
-func (s Source) Stages() [][]manifest.File {
-	first := []string{"Namespace", "CustomResourceDefinition"}
-	last := []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"}
+//
+// An operator that runs for real may need its webhooks to start, and its webhooks must see its resources. So the
+// webhooks in operatorNamespaces come with the rest, and the custom resources then come after those.
+func (s Source) Stages(operatorNamespaces ...string) [][]manifest.File {
+	isFirst := func(o *unstructured.Unstructured) bool {
+		return o.GetKind() == "Namespace" || o.GetKind() == "CustomResourceDefinition"
+	}
+	isWebhook := func(o *unstructured.Unstructured) bool {
+		return o.GetKind() == "ValidatingWebhookConfiguration" || o.GetKind() == "MutatingWebhookConfiguration"
+	}
+	isEarlyWebhook := func(o *unstructured.Unstructured) bool { return isWebhook(o) && callsInto(o, operatorNamespaces) }
+	isLateCustom := func(o *unstructured.Unstructured) bool {
+		return len(operatorNamespaces) > 0 && kube.IsCustomGroup(o.GroupVersionKind().Group)
+	}
 	rest := filterObjects(s.Manifests, func(o *unstructured.Unstructured) bool {
-		return !slices.Contains(first, o.GetKind()) && !slices.Contains(last, o.GetKind())
+		return !isFirst(o) && !isWebhook(o) && !isLateCustom(o)
 	})
-	stages := [][]manifest.File{withKinds(s.Manifests, first...), rest, withKinds(s.Manifests, last...)}
+	stages := [][]manifest.File{
+		filterObjects(s.Manifests, isFirst),
+		slices.Concat(rest, filterObjects(s.Manifests, isEarlyWebhook), filterObjects(s.Manifests, isLateCustom)),
+		filterObjects(s.Manifests, func(o *unstructured.Unstructured) bool { return isWebhook(o) && !isEarlyWebhook(o) }),
+	}
 	return kube.Filter(stages, func(stage []manifest.File) bool { return len(stage) > 0 })
+}
+
+// callsInto reports whether a webhook of a configuration has its Service in one of some namespaces.
+func callsInto(configuration *unstructured.Unstructured, namespaces []string) bool {
+	// Both kinds of configuration have these fields. kubectl reports one that is malformed.
+	var typed admissionregistrationv1.ValidatingWebhookConfiguration
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(configuration.Object, &typed)
+	return slices.ContainsFunc(kube.WebhooksIn(&typed), func(webhook kube.Webhook) bool {
+		return slices.Contains(namespaces, webhook.Service().Namespace)
+	})
 }
 
 // withKinds returns the files with only their objects of some kinds.

@@ -44,6 +44,8 @@ type Progress struct {
 	Phase string
 	// Played is the cluster time since the phase began.
 	Played time.Duration
+	// Done and Total count the bytes of a phase that has a known size, such as the pull of an image.
+	Done, Total int64 `json:",omitempty"`
 }
 
 // Error is the error that the other process answered a call with.

@@ -64,8 +64,11 @@ func TestPodReachesItsListeners(t *testing.T) {
 			if _, err := pod.Dial(t.Context(), 444); !errors.Is(err, syscall.ECONNREFUSED) {
 				t.Errorf("dialling a closed port: %v", err)
 			}
-			if got, want := pod.Unanswered(), []netip.AddrPort{otherIP, otherPort}; !slices.Equal(got, want) {
+			if got, want := pod.TakeUnanswered(), []netip.AddrPort{otherIP, otherPort}; !slices.Equal(got, want) {
 				t.Errorf("unanswered: got %v, want %v", got, want)
+			}
+			if again := pod.TakeUnanswered(); len(again) > 0 {
+				t.Errorf("%v were reported twice", again)
 			}
 		})
 	}
@@ -80,7 +83,7 @@ func TestUnansweredIsBounded(t *testing.T) {
 	}
 	expect(t, pod, Container{Root: newImage(t, nil)}, steps...)
 	pod.Close()
-	if got := pod.Unanswered(); len(got) != maxUnanswered {
+	if got := pod.TakeUnanswered(); len(got) != maxUnanswered {
 		t.Errorf("got %d addresses, want %d", len(got), maxUnanswered)
 	}
 }

@@ -32,8 +32,8 @@ func (*Pod) ListenPacket(netip.AddrPort) (net.PacketConn, error) { return nil, e
 // Dial returns the error of Check.
 func (*Pod) Dial(context.Context, uint16) (net.Conn, error) { return nil, errNotLinux }
 
-// Unanswered returns nothing.
-func (*Pod) Unanswered() []netip.AddrPort { return nil }
+// TakeUnanswered returns nothing.
+func (*Pod) TakeUnanswered() []netip.AddrPort { return nil }
 
 // Start returns the error of Check.
 func (*Pod) Start(Container) (*Process, error) { return nil, errNotLinux }

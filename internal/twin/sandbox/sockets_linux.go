@@ -40,9 +40,9 @@ func (p *Pod) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 	return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(p.ips[0], port).String())
 }
 
-// Unanswered returns the TCP addresses outside the pod that it has tried, and at which nothing listened.
+// TakeUnanswered returns the TCP addresses outside the pod that it has tried in vain since the last call.
 // Each is there once, in the order of the first tries. Only the first 64 are kept.
-func (p *Pod) Unanswered() []netip.AddrPort { return p.unanswered.list() }
+func (p *Pod) TakeUnanswered() []netip.AddrPort { return p.unanswered.take() }
 
 // socketAt describes a socket that the pod reaches if it is bound to ip.
 func (p *Pod) socketAt(ip netip.Addr, socketType int) socketRequest {

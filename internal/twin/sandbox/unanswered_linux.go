@@ -73,11 +73,12 @@ func (l *unansweredLog) readRefusals(fd uintptr) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	packet := make([]byte, ipv6HeaderLength+tcpHeaderLength)
-	for len(l.addresses) < maxUnanswered {
+	for {
 		if _, _, err := unix.Recvfrom(int(fd), packet, unix.MSG_DONTWAIT); err != nil {
 			return
 		}
-		if address := sourceOf(packet); !slices.Contains(l.addresses, address) {
+		address := sourceOf(packet)
+		if len(l.addresses) < maxUnanswered && !slices.Contains(l.addresses, address) {
 			l.addresses = append(l.addresses, address)
 		}
 	}
@@ -92,12 +93,14 @@ func sourceOf(packet []byte) netip.AddrPort {
 	return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(packet[ipv6HeaderLength:]))
 }
 
-// list includes every refusal that a program has seen, since the socket gets a packet before the pod does.
-func (l *unansweredLog) list() []netip.AddrPort {
+// take includes every refusal that a program has seen, since the socket gets a packet before the pod does.
+func (l *unansweredLog) take() []netip.AddrPort {
 	_ = l.conn.Control(l.readRefusals) // a closed socket has nothing more
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Clone(l.addresses)
+	taken := l.addresses
+	l.addresses = nil
+	return taken
 }
 
 func (l *unansweredLog) close() {

@@ -72,6 +72,9 @@ func (a *parentAPI) load(
 func (p *process) configure(request twin.LoadRequest) error {
 	config := request.Config
 	ports, err := inheritPorts(request)
+	if err == nil && config.RunsOperators() {
+		p.operatorPort, err = inheritListener(twin.OperatorPortFD)
+	}
 	if err != nil {
 		return internalError("the twin could not open its ports: %v", err)
 	}

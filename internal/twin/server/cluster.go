@@ -25,6 +25,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/bridge"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
+	"github.com/kubedry/kubedry/internal/twin/internal/operatorhost"
 	"github.com/kubedry/kubedry/internal/twin/internal/standin"
 )
 
@@ -42,6 +43,9 @@ type cluster struct {
 	fleet     *kubelet.Fleet
 	behaviour *behaviour.Model
 	standIns  *standin.Set
+	gateway   standin.Gateway
+	// operators is nil if no operator is to run.
+	operators *operatorhost.Host
 	assumed   assumed.Log
 
 	gaps snapshot.Gaps
@@ -75,6 +79,7 @@ func (c *cluster) AssumedDependencies() assumptions.Dependencies {
 
 func (c *cluster) TakeAssumptions() []report.Assumption {
 	c.behaviour.NoteUnused()
+	c.noteOperatorImages()
 	const summary = "Nothing depends on these kinds. The twin does not know them in the source's version, " +
 		"and left them out"
 	for _, kind := range c.unstoredKinds {
@@ -85,6 +90,7 @@ func (c *cluster) TakeAssumptions() []report.Assumption {
 
 func (c *cluster) SourceLoaded() {
 	c.behaviour.SourceLoaded()
+	c.operators.SourceLoaded()
 	if c.process.lookUpImages {
 		c.behaviour.UseRegistry(c.process.lookUpImage)
 	}

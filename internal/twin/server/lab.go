@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/twin/internal/bridge"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
@@ -111,7 +114,24 @@ func (a *labAPI) status(context.Context, twin.Nothing, func(twin.Progress)) (twi
 		}
 	}
 	slices.Sort(status.ControlPlane)
+	status.Operators = a.operators()
 	return status, nil
+}
+
+// operators describes the operators that have run, and then those that are waiting for their first pod.
+func (a *labAPI) operators() []twin.LabOperator {
+	var all []twin.LabOperator
+	waiting := slices.Clone(a.cluster.config.Operators.Requests)
+	for _, activity := range a.cluster.OperatorActivities() {
+		activity = activity.Masked(credential.MaskText)
+		problem := strings.TrimSpace(activity.GivenUp.Reason + " " + activity.GivenUp.Message)
+		all = append(all, twin.LabOperator{Name: activity.Workload.Path(), Pods: activity.Running, Problem: problem})
+		waiting = slices.DeleteFunc(waiting, func(r operators.Request) bool { return r.IsFor(activity.Workload) })
+	}
+	for _, request := range waiting {
+		all = append(all, twin.LabOperator{Name: request.String()})
+	}
+	return all
 }
 
 func (a *labAPI) setSpeed(_ context.Context, request twin.SpeedRequest, _ func(twin.Progress)) (twin.Nothing, error) {

@@ -38,6 +38,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		Lab:             c.config.Lab,
 		SkipLeaseWrite:  c.skipLeaseWrite,
 		Kubectl:         c.newPodKubectl(),
+		Operators:       c.operators,
 		ClusterDomain:   c.clusterDomain(copied),
 		ShowsCSIDrivers: infer.ShowsCSIDrivers(copied),
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -35,13 +36,15 @@ type process struct {
 	parent control.Client
 	stage  atomic.Int32
 
-	// configured gets the twin's configuration once. By then the next four fields are set, and they do not change.
+	// configured gets the twin's configuration once. By then the next five fields are set, and they do not change.
 	configured chan twin.Config
 	// lookUpImages and hasProgram say which calls the parent serves.
 	lookUpImages, hasProgram bool
 	// adminToken is the bearer token that the API server is to take as the administrator's. Only a lab has one.
 	adminToken string
 	bridge     *bridge.Bridge
+	// operatorPort is nil if no operator is to run.
+	operatorPort net.Listener
 
 	// dir is the twin's private directory, once that is known.
 	dir   atomic.Pointer[string]

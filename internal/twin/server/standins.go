@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
 	"github.com/kubedry/kubedry/internal/twin/internal/standin"
@@ -17,20 +18,21 @@ const joinTime = 2 * time.Second
 
 // startStandIns runs the stand-ins that are not switched off. It must come after the nodes have started,
 // and before the controllers do.
-func (c *cluster) startStandIns(ctx context.Context, gateway *standin.Gateway, source standin.Source) error {
+func (c *cluster) startStandIns(ctx context.Context, source standin.Source) error {
 	env := standin.Env{
 		Clients:      standin.NewClientsOrDie(c.Config()),
 		Informers:    c.informers,
 		ControlPlane: c.plane,
 		Nodes:        standin.Nodes{Usage: c.fleet.Usage, Dial: c.fleet.Dial, Add: c.addNode},
 		Source:       source,
+		Real:         c.operators,
 		Assumed:      &c.assumed,
 		CreatedBy:    c.behaviour.CreatedBy,
 	}
 	env.Nodes.WatchPrograms = c.fleet.WatchPrograms
 	env.Source.Gaps = c.Gaps()
 	var err error
-	c.standIns, err = standin.Start(ctx, env, gateway, c.config.WithoutStandIns)
+	c.standIns, err = standin.Start(ctx, env, &c.gateway, c.config.WithoutStandIns)
 	return err
 }
 
@@ -40,4 +42,5 @@ func (c *cluster) addNode(ctx context.Context, node *corev1.Node, template strin
 	return c.fleet.Register(ctx, kubelet.NodeConfig{Node: node, NetworkDelay: joinTime})
 }
 
-func (c *cluster) StandIns() standins.Status { return c.standIns.Status() }
+func (c *cluster) StandIns() standins.Status      { return c.standIns.Status() }
+func (c *cluster) TakeCalledWebhooks() []kube.Ref { return c.gateway.TakeCalledWebhooks() }

@@ -20,7 +20,7 @@ import (
 
 // startCluster puts a twin together, and returns when its nodes take pods.
 //
-// The controllers start last. They would otherwise act on nodes and aggregated APIs that do not answer yet.
+// The controllers start last. They would otherwise act on nodes, aggregated APIs and webhooks that do not answer yet.
 func startCluster(ctx context.Context, config twin.Config, dir string, p *process) (*cluster, error) {
 	config.Version = cmp.Or(config.Version, release.Embedded)
 	c := &cluster{config: config, dir: dir, process: p, Programs: newPrograms(p, config)}
@@ -37,14 +37,14 @@ func startCluster(ctx context.Context, config twin.Config, dir string, p *proces
 	c.setLimits(copied.Objects, copiedBytes)
 
 	loaded := time.Now()
-	gateway := &standin.Gateway{}
 	// This needs the pods' managed fields, which the API server's start drops.
 	injections := injection.Learn(copied.Objects, config.Version)
-	if err := c.startAPIServer(ctx, gateway, copied, placeholders, injections.Platform); err != nil {
+	if err := c.startAPIServer(ctx, copied, placeholders, injections.Platform); err != nil {
 		return nil, err
 	}
 	dropKind(copied, "Pod")
 
+	c.operators = c.newOperatorHost(copied.Objects)
 	if err := c.startNodes(ctx, copied.Objects); err != nil {
 		return nil, err
 	}
@@ -53,11 +53,14 @@ func startCluster(ctx context.Context, config twin.Config, dir string, p *proces
 	loadedCopy := standin.Source{Objects: copied.Objects, Loaded: loaded, Revision: c.plane.CopyRevision()}
 	loadedCopy.Injections = *injections
 	loadedCopy.Answers = config.WebhookAnswers
-	if err := c.startStandIns(ctx, gateway, loadedCopy); err != nil {
+	if err := c.startStandIns(ctx, loadedCopy); err != nil {
 		return nil, err
 	}
 	if c.isCopy() {
 		c.awaitAggregatedAPIs(ctx)
+	}
+	if err := c.operators.Begin(ctx); err != nil {
+		return nil, err
 	}
 
 	if err := c.plane.StartControllers(ctx, c.followAPIServer); err != nil {
@@ -71,13 +74,12 @@ func startCluster(ctx context.Context, config twin.Config, dir string, p *proces
 
 // startAPIServer starts etcd with the copy in it, and the API server. It then makes the cluster's client and informers.
 func (c *cluster) startAPIServer(
-	ctx context.Context, gateway *standin.Gateway, copied *infer.Result, placeholders *credential.Placeholders,
-	platform injection.Platform,
+	ctx context.Context, copied *infer.Result, placeholders *credential.Placeholders, platform injection.Platform,
 ) error {
 	plane, err := controlplane.Start(ctx, controlplane.Options{
 		Dir:               c.dir,
-		Egress:            gateway,
-		Unseen:            gateway,
+		Egress:            &c.gateway,
+		Unseen:            &c.gateway,
 		AdmissionPlugins:  platform.AdmissionPlugins,
 		SchedulerProfiles: platform.SchedulerProfiles,
 		Version:           c.config.Version,

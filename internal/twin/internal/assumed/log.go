@@ -30,6 +30,16 @@ func (l *Log) Note(summary, subject string) {
 	l.notes[summary].Insert(subject)
 }
 
+// Withdraw takes the assumption in summary back for the subjects that match.
+func (l *Log) Withdraw(summary string, matches func(subject string) bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.notes[summary], func(subject string, _ sets.Empty) bool { return matches(subject) })
+	if len(l.notes[summary]) == 0 {
+		delete(l.notes, summary)
+	}
+}
+
 // Take returns what was noted since the last call, in a stable order.
 func (l *Log) Take() []report.Assumption {
 	l.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -206,13 +207,22 @@ func (m *Model) TakeImageMoves() []kube.ImageMove {
 	return moves
 }
 
+// These say what is assumed of an image that is started.
+const (
+	idle       = "start, idle and pass their probes, and to end with 0 as Job or init containers"
+	verified   = "These images are in their registry, and were not run. They are taken to " + idle
+	unverified = "These images were not verified or run. They are taken to exist, " + idle
+)
+
+// NoteRun takes back what was assumed of an image, since its real program has run.
+func (m *Model) NoteRun(image string) {
+	isAboutIt := func(subject string) bool { return subject == image || strings.HasPrefix(subject, image+" (") }
+	m.assumed.Withdraw(verified, isAboutIt)
+	m.assumed.Withdraw(unverified, isAboutIt)
+}
+
 // describeRun describes an image that no rule matches, and notes what is assumed when it is started.
 func (m *Model) describeRun(name, platform string) registry.Image {
-	const (
-		idle       = "start, idle and pass their probes, and to end with 0 as Job or init containers"
-		verified   = "These images are in their registry, and were not run. They are taken to " + idle
-		unverified = "These images were not verified or run. They are taken to exist, " + idle
-	)
 	image := m.Image(name, platform)
 	switch {
 	case image.WrongArchitecture, m.seen.images.Has(name): // what these do is known

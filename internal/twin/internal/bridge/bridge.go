@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/memnet"
 )
 
 // Ports is the listening sockets that a bridge serves with TLS. The zero value has none.
@@ -31,6 +33,7 @@ type port int
 const (
 	apiPort port = iota
 	controlPort
+	operatorPort
 )
 
 // Bridge is the twin's side of the wall-clock world. All its channels are made outside the twin's clock.
@@ -54,8 +57,8 @@ type Bridge struct {
 
 	// mu makes deliveries keep their order. Its holder never sleeps.
 	mu sync.Mutex
-	// servers is nil unless the pump is running.
-	servers *servers
+	// servers has no port until one is served.
+	servers servers
 }
 
 // New returns a bridge that accepts connections on the ports. They are served once ServeProgram or ServeLab is called.
@@ -69,13 +72,14 @@ func New(ports Ports) *Bridge {
 		ticked:   make(chan struct{}, 1),
 		closed:   make(chan struct{}),
 		workers:  make(chan worker),
+		servers:  servers{listeners: map[port]*memnet.Listener{}, conns: map[*client]net.Conn{}},
 	}
 	go b.supplyWorkers()
 	if ports.API != nil {
 		go b.followWallClock(ports.API, ports.Tick)
 	}
 	if ports.Control != nil {
-		go b.accept(ports.Control, controlPort)
+		go b.accept(ports.Control, controlPort, b.tls)
 	}
 	return b
 }
@@ -84,8 +88,8 @@ func New(ports Ports) *Bridge {
 // again. It takes effect at the next tick.
 func (b *Bridge) SetAPIDown(down bool) { b.apiDown.Store(down) }
 
-// Close ends the pump and closes the API port, which lets the twin's clock run free. Calls out still work.
-// Close may be called once, on the twin's clock or outside it.
+// Close ends the pump and closes the API port, which lets the twin's clock run free. Calls out still work, and
+// operators are still served. Close may be called once, on the twin's clock or outside it.
 func (b *Bridge) Close() { close(b.closed) }
 
 // wallTime returns the wall-clock time from New to the last tick.

@@ -39,7 +39,7 @@ func (b *Bridge) CallOut(work func()) {
 		case <-w.done:
 			return
 		case <-b.arrived: // the pump may be asleep, and then cannot wake until the clock moves
-			b.deliver()
+			b.Deliver()
 		}
 	}
 }

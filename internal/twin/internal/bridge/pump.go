@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 
 	"github.com/kubedry/kubedry/internal/memnet"
 )
@@ -14,20 +16,24 @@ import (
 type arrival struct {
 	from *client
 	data []byte
+	// finished, if set, takes the place of the other fields. It is a channel of the twin's clock, and is to be closed.
+	finished chan struct{}
 }
 
 // serve serves each port's clients with its handler, in the background, until the bridge is closed.
 // advance lets the twin's clock move by sleeping, and reports whether it wants to be called again at once.
 func (b *Bridge) serve(handlers map[port]http.Handler, advance func() (again bool)) {
-	b.setServers(startServers(handlers))
-	go b.pump(advance)
+	b.startServers(handlers)
+	go func() {
+		b.pump(advance)
+		b.stopServers(slices.Collect(maps.Keys(handlers)))
+	}()
 }
 
 // pump delivers what arrives, and calls advance whenever there is nothing to deliver.
 func (b *Bridge) pump(advance func() (again bool)) {
-	defer b.setServers(nil)
 	for {
-		b.deliver()
+		b.Deliver()
 		if len(b.arrivals) == 0 && advance() {
 			signal(b.ticked)
 		}
@@ -40,25 +46,19 @@ func (b *Bridge) pump(advance func() (again bool)) {
 	}
 }
 
-// setServers stops the servers that were running, and puts next in their place.
-func (b *Bridge) setServers(next *servers) {
+// Deliver passes on what has arrived so far, if any port is served.
+func (b *Bridge) Deliver() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.servers != nil {
-		b.servers.stop()
-	}
-	b.servers = next
-}
-
-// deliver passes on what has arrived so far, if the pump is running.
-func (b *Bridge) deliver() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.servers == nil {
+	if len(b.servers.listeners) == 0 {
 		return
 	}
 	for range len(b.arrivals) {
-		b.servers.deliver(<-b.arrivals)
+		if next := <-b.arrivals; next.finished != nil {
+			close(next.finished)
+		} else {
+			b.servers.deliver(next)
+		}
 	}
 }
 
@@ -68,24 +68,29 @@ type servers struct {
 	conns     map[*client]net.Conn
 }
 
-func startServers(handlers map[port]http.Handler) *servers {
-	s := &servers{listeners: map[port]*memnet.Listener{}, conns: map[*client]net.Conn{}}
+func (b *Bridge) startServers(handlers map[port]http.Handler) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for port, handler := range handlers {
 		listener := memnet.Listen(443)
-		s.listeners[port] = listener
+		b.servers.listeners[port] = listener
 		// The server has no timeouts, since they would be measured on the wrong clock.
 		server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
 		go server.Serve(listener) //nolint:errcheck // it ends with the listener
 	}
-	return s
 }
 
-func (s *servers) stop() {
-	for _, listener := range s.listeners {
-		_ = listener.Close()
+func (b *Bridge) stopServers(ports []port) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, port := range ports {
+		_ = b.servers.listeners[port].Close()
+		delete(b.servers.listeners, port)
 	}
-	for _, conn := range s.conns {
-		_ = conn.Close()
+	for client, conn := range b.servers.conns {
+		if slices.Contains(ports, client.port) {
+			_ = conn.Close()
+		}
 	}
 }
 
@@ -111,7 +116,11 @@ func (s *servers) deliver(a arrival) {
 
 // connect makes a new client's connection to its port's server, and passes that server's answers back.
 func (s *servers) connect(c *client) (net.Conn, error) {
-	conn, err := s.listeners[c.port].Dial(context.Background(), "tcp", "")
+	listener := s.listeners[c.port]
+	if listener == nil {
+		return nil, net.ErrClosed
+	}
+	conn, err := listener.Dial(context.Background(), "tcp", "")
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ const maxUnread = 256 << 20
 // clients of the API port, and has that port closed while the API is down.
 func (b *Bridge) followWallClock(listener net.Listener, tick time.Duration) {
 	address := listener.Addr().String()
-	go b.accept(listener, apiPort)
+	go b.accept(listener, apiPort, b.tls)
 	start := time.Now()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -52,12 +52,12 @@ func (b *Bridge) reopenAPIPort(address string) net.Listener {
 	if err != nil {
 		return nil
 	}
-	go b.accept(listener, apiPort)
+	go b.accept(listener, apiPort, b.tls)
 	return listener
 }
 
 // accept takes clients until listener is closed, and then hangs up on them.
-func (b *Bridge) accept(listener net.Listener, port port) {
+func (b *Bridge) accept(listener net.Listener, port port, config *tls.Config) {
 	listening, hangUpAll := context.WithCancel(context.Background())
 	defer hangUpAll()
 	for {
@@ -69,7 +69,7 @@ func (b *Bridge) accept(listener net.Listener, port port) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		c := &client{conn: tls.Server(conn, b.tls), port: port, changed: make(chan struct{}, 1)}
+		c := &client{conn: tls.Server(conn, config), port: port, changed: make(chan struct{}, 1)}
 		go c.send()
 		go func() {
 			release := context.AfterFunc(listening, c.hangUp)
@@ -82,13 +82,17 @@ func (b *Bridge) accept(listener net.Listener, port port) {
 
 // receive queues what a client sends, and then the end of its connection.
 func (b *Bridge) receive(c *client) {
+	closed := b.closed
+	if c.port == operatorPort {
+		closed = nil
+	}
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := io.ReadAtLeast(c.conn, buffer, 1)
 		select {
 		case b.arrivals <- arrival{from: c, data: bytes.Clone(buffer[:n])}:
 			signal(b.arrived)
-		case <-b.closed:
+		case <-closed:
 			return
 		}
 		if err != nil {

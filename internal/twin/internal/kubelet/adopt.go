@@ -81,8 +81,11 @@ func (w *worker) resume() {
 	} else {
 		w.resumeSandbox()
 		for _, c := range w.containers {
-			if c.running() {
-				w.openConsole(c)
+			if !c.running() {
+				continue
+			}
+			w.openConsole(c)
+			if pod.DeletionTimestamp != nil || !w.launchOperator(c, true) {
 				w.standIn(c)
 			}
 		}

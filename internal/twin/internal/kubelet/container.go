@@ -9,6 +9,7 @@ import (
 	kubecontainer "k8s.io/kubernetes/pkg/kubelet/container"
 
 	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
+	"github.com/kubedry/kubedry/internal/twin/internal/operatorhost"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
@@ -44,7 +45,7 @@ type container struct {
 	reportedFailure *corev1.ContainerStateWaiting
 }
 
-// run is one execution of a container. Unless it has a script, its whole future
+// run is one execution of a container. Unless it has a script or a real program, its whole future
 // is set when it starts, and changes only if it is stopped.
 type run struct {
 	behaviour.Prediction
@@ -76,6 +77,8 @@ type run struct {
 	shell *containerShell
 	// script is nil unless the container's command is being simulated.
 	script *shell.Process
+	// operator is nil unless the container's real program runs.
+	operator *operatorhost.Program
 	// stopServing, if set, ends the run's work as an agent of its node or as a component of the control plane.
 	stopServing context.CancelFunc
 	// onRefresh, if set, is called each time the files of the pod's volumes have been brought up to date.

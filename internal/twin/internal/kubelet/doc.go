@@ -1,5 +1,5 @@
 // Package kubelet simulates the kubelets of a twin. Through the API, each one shows what a v1.37 kubelet on Linux with
-// containerd would show: the same statuses, events and timings. No image is ever run.
+// containerd would show: the same statuses, events and timings. It runs no image itself.
 //
 // A Fleet holds all the kubelets. Fleet.Register starts one on a new node. Fleet.Adopt starts one for a node of a
 // copied cluster, and carries on from the statuses of the node and its pods.
@@ -13,6 +13,7 @@
 //     each image (images.go), checks each container's configuration (containerconfig.go) and starts the container.
 //  4. A container whose command is a script runs it in a simulated shell (script.go). For any other container,
 //     package behaviour predicts when it is ready and when it exits, and a stand-in answers on its ports (standin.go).
+//     An operator that the user has chosen has its real program run instead (operator.go).
 //  5. Probes decide whether the container is ready or must be restarted (probes.go).
 //  6. When the pod is deleted, evicted or complete, the worker stops its containers and writes its final status. It
 //     then removes a deleted pod from the API (termination.go).

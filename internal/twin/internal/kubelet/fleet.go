@@ -30,6 +30,7 @@ import (
 	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
+	"github.com/kubedry/kubedry/internal/twin/internal/operatorhost"
 	"github.com/kubedry/kubedry/internal/twin/internal/podkubectl"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
@@ -63,6 +64,8 @@ type Options struct {
 	Copied bool
 	// Kubectl is the kubectl of containers. If it is nil they have none.
 	Kubectl *podkubectl.Cluster
+	// Operators runs the real programs of some containers. If it is nil, none does.
+	Operators *operatorhost.Host
 	// ShowsCSIDrivers is set if the CSINodes list all the drivers that their nodes have.
 	ShowsCSIDrivers bool
 	// Lab is set if people will log in to the containers and the nodes.

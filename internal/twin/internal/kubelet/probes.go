@@ -122,8 +122,9 @@ func (w *worker) runProbe(c *container, p *prober) {
 		success = success && r.Unready == "" && due(r.started.Add(r.WarmUp))
 	}
 	p.stillStarting = !success
-	success = success && !c.hasClosed(p.spec)
-	if success && r.ScriptDecides {
+	if success && r.operator != nil {
+		success, output = r.operator.Probe(p.spec)
+	} else if success = success && !c.hasClosed(p.spec); success && r.ScriptDecides {
 		success, output = w.tryProbe(c, p.spec, output)
 	}
 	if success {

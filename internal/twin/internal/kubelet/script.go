@@ -32,11 +32,14 @@ const (
 // settleTime is how long a start waits for its script. A script that is over by then is never shown as running.
 const settleTime = 100 * time.Millisecond
 
-// launch sets a container's new run going. It runs the command in the simulated shell if it can, and otherwise lets the
-// prediction decide.
+// launch sets a container's new run going. Unless its real program is to run, it runs the command in the simulated
+// shell if it can, and otherwise lets the prediction decide.
 func (w *worker) launch(ctx context.Context, c *container) {
 	r := c.run
 	w.openConsole(c)
+	if w.launchOperator(c, false) {
+		return
+	}
 	job, ok := w.scriptOf(c)
 	if !ok {
 		w.followPrediction(c, r.started)

@@ -90,6 +90,9 @@ func (r *run) terminate() {
 	if r.stopServing != nil {
 		r.stopServing()
 	}
+	if r.operator != nil {
+		r.operator.Terminate()
+	}
 	if r.script != nil && r.ScriptDecidesShutdown {
 		go r.script.Signal(shell.SIGTERM)
 		return

@@ -14,11 +14,16 @@ import (
 	"github.com/kubedry/kubedry/internal/network"
 )
 
-// standIn takes the place of a container's program. It listens on the container's ports, and does the container's work
-// if that is to answer DNS queries, or to be an agent of the node or a component of the control plane.
+// standIn takes the place of a container's program, and says so in its log.
 func (w *worker) standIn(c *container) {
+	fmt.Fprintf(c.run.log, "[kubedry] No program of %s is run. A stand-in takes its place.\n", c.spec.Image)
+	w.listenAsStandIn(c)
+}
+
+// listenAsStandIn listens on a container's ports in the simulated network. It also does the container's work if that is
+// to answer DNS queries, or to be an agent of the node or a component of the control plane.
+func (w *worker) listenAsStandIn(c *container) {
 	r, pod := c.run, w.pod
-	fmt.Fprintf(r.log, "[kubedry] No program of %s is run. A stand-in takes its place.\n", c.spec.Image)
 	w.markEmptyDirsPartial(c)
 	if c.role == initRole || c.role == ephemeralRole {
 		return

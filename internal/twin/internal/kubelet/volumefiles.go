@@ -200,19 +200,29 @@ func (w *worker) payload(
 // tokenFile returns a file that requests a ServiceAccount token whenever it is read. So the token is never stale, and
 // costs nothing until it is needed.
 func (w *worker) tokenFile(source *corev1.ServiceAccountTokenProjection) *vfs.Node {
-	client, pod := w.kubelet.client, w.pod
+	k, pod := w.kubelet, w.pod
 	return vfs.NewDevice(vfs.Device{Open: func() io.Reader {
-		boundTo := &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
-		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
-			Audiences:         strings.Fields(source.Audience),
-			ExpirationSeconds: source.ExpirationSeconds,
-			BoundObjectRef:    boundTo,
-		}}
-		issued, err := client.CoreV1().ServiceAccounts(pod.Namespace).
-			CreateToken(context.Background(), pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+		token, err := k.requestToken(pod, strings.Fields(source.Audience), source.ExpirationSeconds)
 		if err != nil {
 			return iotest.ErrReader(err)
 		}
-		return strings.NewReader(issued.Status.Token)
+		return strings.NewReader(token)
 	}})
+}
+
+// requestToken returns a new token of a pod's ServiceAccount, which is bound to the pod.
+func (k *kubelet) requestToken(pod *corev1.Pod, audiences []string, seconds *int64) (string, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences:         audiences,
+		ExpirationSeconds: seconds,
+		BoundObjectRef: &authenticationv1.BoundObjectReference{
+			APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID,
+		},
+	}}
+	issued, err := k.client.CoreV1().ServiceAccounts(pod.Namespace).
+		CreateToken(context.Background(), pod.Spec.ServiceAccountName, request, metav1.CreateOptions{})
+	if err != nil {
+		return "", err
+	}
+	return issued.Status.Token, nil
 }

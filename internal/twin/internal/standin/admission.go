@@ -123,20 +123,13 @@ func (a *admissionWebhooks) isMutating(called *url.URL) bool {
 
 func (a *admissionWebhooks) mutatingWebhooks() []kube.Webhook {
 	configurations, _ := a.mutating.List(labels.Everything()) // a lister never fails
-	var webhooks []kube.Webhook
-	for _, configuration := range configurations {
-		webhooks = append(webhooks, kube.WebhooksIn(configuration)...)
-	}
-	return webhooks
+	return kube.WebhooksOf(configurations)
 }
 
 // webhooksAt returns the mutating and validating webhooks at a URL.
 func (a *admissionWebhooks) webhooksAt(called *url.URL) []kube.Webhook {
 	validating, _ := a.validating.List(labels.Everything()) // a lister never fails
-	webhooks := a.mutatingWebhooks()
-	for _, configuration := range validating {
-		webhooks = append(webhooks, kube.WebhooksIn(configuration)...)
-	}
+	webhooks := slices.Concat(a.mutatingWebhooks(), kube.WebhooksOf(validating))
 	return kube.Filter(webhooks, func(w kube.Webhook) bool { return isAt(*w.Client, called) })
 }
 

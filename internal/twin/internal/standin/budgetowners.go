@@ -63,13 +63,16 @@ func (b *budgetHolders) budgetFor(pod *corev1.Pod) *policyv1.PodDisruptionBudget
 func (b *budgetHolders) isOperated(pod *corev1.Pod) bool { return b.budgetFor(pod) != nil }
 
 // operatorOf returns a ready pod of the operator that holds a budget, or nil. member is one of the pods that it keeps.
-// Such pods may watch their custom resource too, and do not count.
+// Such pods may watch their custom resource too, and do not count. Nor does an operator whose own program runs.
 func (b *budgetHolders) operatorOf(budget *policyv1.PodDisruptionBudget, member *corev1.Pod) *corev1.Pod {
 	holder := kube.HolderOfBudget(budget)
 	guessed, _ := meta.UnsafeGuessKindToResource(schema.GroupKind(holder.GroupKind()).WithVersion(""))
 	resource := guessed.GroupResource()
 	if copied, found := b.copies()[holder]; found {
 		resource = copied.Type.GroupResource()
+	}
+	if len(b.operators.realWritersOf(resource, holder.Namespace)) > 0 {
+		return nil
 	}
 	pods, _ := b.pods.List(labels.Everything()) // a lister never fails
 	others := kube.Filter(pods, func(pod *corev1.Pod) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/injection"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
@@ -34,6 +36,7 @@ type Env struct {
 	ControlPlane ControlPlane
 	Nodes        Nodes
 	Source       Source
+	Real         RealOperators
 	Assumed      *assumed.Log
 	// CreatedBy returns the objects that the assumptions file says an image creates.
 	CreatedBy func(image string) []assumptions.CreatedObject
@@ -68,6 +71,14 @@ type ControlPlane interface {
 	// WatchAllKinds calls watch once for each kind of object that can be deleted, also for those
 	// that are defined later. It blocks until ctx ends.
 	WatchAllKinds(ctx context.Context, watch func(meta.RESTMapping, cache.SharedIndexInformer))
+}
+
+// RealOperators is the operators whose own programs run in the twin. No stand-in does their work.
+type RealOperators interface {
+	// Runs reports whether a pod is one of theirs.
+	Runs(pod *corev1.Pod) bool
+	// CallWebhook passes a call to one of the backends. The error is operatorhost.ErrNotAnswered if none takes it.
+	CallWebhook(backends []kube.Backend, request *http.Request, body []byte) (*http.Response, error)
 }
 
 // Nodes is what the stand-ins need of the simulated nodes.

@@ -2,15 +2,19 @@ package standin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/memnet"
+	"github.com/kubedry/kubedry/internal/twin/internal/operatorhost"
 )
 
 // Gateway takes the calls that the API server makes to webhooks, aggregated APIs, kubelets and pods.
@@ -32,6 +36,9 @@ type backends struct {
 	aggregated *aggregatedAPIs
 	metrics    *metricsServer
 	apiServer  *extensionAPIServer
+	real       RealOperators
+	// called has, as keys, the Services of the webhooks that have been called.
+	called sync.Map
 }
 
 func newBackends(ctx context.Context, env Env, operators *operators) *backends {
@@ -45,6 +52,7 @@ func newBackends(ctx context.Context, env Env, operators *operators) *backends {
 		conversion: newConversionWebhooks(env),
 		aggregated: newAggregatedAPIs(),
 		metrics:    newMetricsServer(env),
+		real:       env.Real,
 	}
 	routes := http.NewServeMux()
 	b.aggregated.addRoutes(routes)
@@ -70,6 +78,7 @@ func (g *Gateway) Dial(ctx context.Context, network, address string) (net.Conn, 
 }
 
 // WebhookService answers for the webhook behind a Service, while the Service has an endpoint that can be reached.
+// If that endpoint's own program runs, it passes the call on to that.
 func (g *Gateway) WebhookService(namespace, name string, port int) http.RoundTripper {
 	webhook := fmt.Sprintf("Service %s/%s", namespace, name)
 	return kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
@@ -78,13 +87,19 @@ func (g *Gateway) WebhookService(namespace, name string, port int) http.RoundTri
 		if err != nil {
 			return nil, err
 		}
-		if b != nil {
-			b.race.holdBack(namespace, call.body)
-			if !b.services.isReachable(namespace, name, int32(port)) {
-				return nil, connectionRefused(r)
-			}
+		if b == nil {
+			return callWebhook(b, call)
 		}
-		return callWebhook(b, call)
+		b.called.Store(kube.KindService.Named(namespace, name), true)
+		b.race.holdBack(namespace, call.body)
+		if !b.services.isReachable(namespace, name, int32(port)) {
+			return nil, connectionRefused(r)
+		}
+		response, err := b.real.CallWebhook(b.services.backends(namespace, name, int32(port)), r, call.body)
+		if errors.Is(err, operatorhost.ErrNotAnswered) {
+			return callWebhook(b, call)
+		}
+		return response, err
 	})
 }
 
@@ -97,6 +112,18 @@ func (g *Gateway) WebhookURL(hostPort string) http.RoundTripper {
 		}
 		return callWebhook(g.backends.Load(), call)
 	})
+}
+
+// TakeCalledWebhooks returns the Services of the webhooks that have been called, in order, and forgets them.
+func (g *Gateway) TakeCalledWebhooks() []kube.Ref {
+	called := &g.backends.Load().called
+	var services []kube.Ref
+	for service := range called.Range {
+		services = append(services, service.(kube.Ref))
+		called.Delete(service)
+	}
+	slices.SortFunc(services, kube.Ref.Compare)
+	return services
 }
 
 // AddToPod gives a new pod what the source's pods were given by admission that no configuration shows.

@@ -3,6 +3,7 @@ package standin
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 )
 
@@ -26,6 +28,7 @@ const operatorDelay = 2 * time.Second
 type operators struct {
 	pods        corelisters.PodLister
 	permissions rbac.Permissions
+	real        RealOperators
 	// changed fires when an operator may have come or gone.
 	changed trigger
 	// source is set by learn, before any stand-in starts.
@@ -45,8 +48,9 @@ type permission struct {
 	serving string
 }
 
-func newOperators(factory informers.SharedInformerFactory) *operators {
+func newOperators(factory informers.SharedInformerFactory, running RealOperators) *operators {
 	o := &operators{
+		real:        running,
 		pods:        factory.Core().V1().Pods().Lister(),
 		permissions: rbac.NewPermissions(factory),
 		found:       map[permission]*corev1.Pod{},
@@ -87,6 +91,25 @@ func (o *operators) find(wanted permission) *corev1.Pod {
 		o.found[wanted] = pod
 	}
 	return pod
+}
+
+// realWritersOf returns the pods whose own programs run, and may write a resource in a namespace.
+// An empty namespace means all namespaces.
+func (o *operators) realWritersOf(resource schema.GroupResource, namespace string) []*corev1.Pod {
+	pods, _ := o.pods.List(labels.Everything()) // a lister never fails
+	return kube.Filter(pods, func(pod *corev1.Pod) bool {
+		account := rbac.AccountOf(pod.Namespace, &pod.Spec)
+		return o.real.Runs(pod) && o.permissions.Grants(account, resource, namespace, "update", "patch")
+	})
+}
+
+// isServedForReal reports whether a finalizer or a readiness gate is that of an operator whose own program runs.
+func (o *operators) isServedForReal(wanted permission) bool {
+	domain := vendorDomain(wanted.serving)
+	return slices.ContainsFunc(o.realWritersOf(wanted.resource, wanted.namespace), func(pod *corev1.Pod) bool {
+		isOfOwnKind := domain == "" && kube.IsCustomGroup(wanted.resource.Group)
+		return isOfOwnKind || isOfDomain(o.permissions, rbac.AccountOf(pod.Namespace, &pod.Spec), domain)
+	})
 }
 
 // withAccount returns subject followed by the ServiceAccount of operator, for the log of assumptions.

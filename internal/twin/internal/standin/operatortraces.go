@@ -39,11 +39,15 @@ func (s servingController) note(log *assumed.Log, work, name string) {
 	}
 }
 
-// controllerFor returns the controller that serves a finalizer or a readiness gate by writing to resource, if one runs.
+// controllerFor returns the controller that serves a finalizer or a readiness gate by writing to resource, if one runs
+// in the source and not in the twin.
 func (o *operators) controllerFor(
 	name string, resource schema.GroupResource, namespace string,
 ) (servingController, bool) {
 	wanted := permission{resource: resource, namespace: namespace, verbs: [2]string{"update", "patch"}, serving: name}
+	if o.isServedForReal(wanted) {
+		return servingController{}, false
+	}
 	if o.source.isServedFromOutside(wanted) {
 		return servingController{}, true
 	}
@@ -163,7 +167,7 @@ func (s sourceOperators) writersFor(wanted permission) writers {
 			continue
 		}
 		w.anyWasReady = w.anyWasReady || use.wasReady
-		if s.isOfDomain(account, vendorDomain(wanted.serving)) {
+		if isOfDomain(s.permissions(), account, vendorDomain(wanted.serving)) {
 			w.related.Insert(account)
 		} else {
 			w.others.Insert(account)
@@ -186,7 +190,7 @@ func (s sourceOperators) withoutUnrelated(pods []*corev1.Pod, wanted permission)
 }
 
 // isOfDomain reports whether an account has rights in an API group of a vendor, or is named after that vendor.
-func (s sourceOperators) isOfDomain(account rbac.Account, domain string) bool {
+func isOfDomain(permissions rbac.Permissions, account rbac.Account, domain string) bool {
 	if domain == "" {
 		return false
 	}
@@ -194,7 +198,7 @@ func (s sourceOperators) isOfDomain(account rbac.Account, domain string) bool {
 	vendor, _, _ := strings.Cut(domain, ".")
 	isOfVendor := func(group string) bool { return vendorDomain(group) == domain }
 	return len(vendor) >= shortestName && strings.Contains(account.Name, vendor) ||
-		slices.ContainsFunc(s.permissions().APIGroups(account), isOfVendor)
+		slices.ContainsFunc(permissions.APIGroups(account), isOfVendor)
 }
 
 // vendorDomain returns the last two parts of the domain of a qualified name or an API group, as k8s.aws for

@@ -79,7 +79,7 @@ func watchPrograms(env Env, added func()) *programs {
 		known:       sets.New[programKey](),
 	}
 	onEvent(core.Pods().Informer(), func(pod *corev1.Pod, event watch.EventType) {
-		if event != watch.Added || !ps.ranInSource(pod) {
+		if event != watch.Added || !ps.ranInSource(pod) || env.Real.Runs(pod) {
 			return
 		}
 		for container := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {

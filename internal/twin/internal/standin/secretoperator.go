@@ -150,7 +150,11 @@ func (o *secretOperator) controllerOf(
 	})
 }
 
-func (o *secretOperator) isRunning() bool { return o.installation.isRunning(o.hasLeftTraces) }
+// isRunning reports whether the operator runs in the source, and not in the twin.
+func (o *secretOperator) isRunning() bool {
+	runsForReal := len(o.operators.realWritersOf(o.product.info.Handles[0], "")) > 0
+	return !runsForReal && o.installation.isRunning(o.hasLeftTraces)
+}
 
 // hasLeftTraces reports whether an operator with no known Deployment is evidently at work.
 func (o *secretOperator) hasLeftTraces() bool {

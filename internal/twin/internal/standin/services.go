@@ -79,27 +79,29 @@ func (r *serviceRouter) isReachableAt(address string) bool {
 	return false
 }
 
-// isReachable reports whether a port of a Service has a ready endpoint on a node whose network works.
+// isReachable reports whether a port of a Service leads outside the cluster, or has a backend that can be reached.
 func (r *serviceRouter) isReachable(namespace, name string, port int32) bool {
 	service, err := r.services.Services(namespace).Get(name)
+	isOutside := err == nil && service.Spec.Type == corev1.ServiceTypeExternalName
+	return isOutside || len(r.backends(namespace, name, port)) > 0
+}
+
+// backends returns the ready endpoints of a port of a Service that are on nodes whose network works.
+func (r *serviceRouter) backends(namespace, name string, port int32) []kube.Backend {
+	service, err := r.services.Services(namespace).Get(name)
 	if err != nil {
-		return false
+		return nil
 	}
-	if service.Spec.Type == corev1.ServiceTypeExternalName {
-		return true
-	}
+	var ready []kube.Backend
 	endpointSlices := kube.EndpointSlicesOf(r.endpointSlices, namespace, name)
 	for _, servicePort := range service.Spec.Ports {
-		if port != anyPort && servicePort.Port != port {
-			continue
-		}
-		for _, backend := range kube.Backends(servicePort, endpointSlices) {
-			if r.traffic.Flows(ptr.Deref(backend.NodeName, "")) && !r.isAboutToGo(service, backend) {
-				return true
-			}
+		if port == anyPort || servicePort.Port == port {
+			ready = append(ready, kube.Backends(servicePort, endpointSlices)...)
 		}
 	}
-	return false
+	return kube.Filter(ready, func(backend kube.Backend) bool {
+		return r.traffic.Flows(ptr.Deref(backend.NodeName, "")) && !r.isAboutToGo(service, backend)
+	})
 }
 
 // isAboutToGo reports whether the EndpointSlice controller has yet to notice that a backend's pod is going.

@@ -56,7 +56,7 @@ func Start(ctx context.Context, env Env, gateway *Gateway, off []string) (*Set, 
 	if err := standins.CheckNames(off); err != nil {
 		return nil, err
 	}
-	operators := newOperators(env.Informers)
+	operators := newOperators(env.Informers, env.Real)
 	crds := watchCRDs(ctx, env)
 	backends := newBackends(ctx, env, operators)
 	created := newCreatedObjects(ctx, env)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -32,10 +33,12 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/injection"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
+	"github.com/kubedry/kubedry/internal/twin/internal/operatorhost"
 )
 
 func TestMain(m *testing.M) {
@@ -71,6 +74,10 @@ type fakeTwin struct {
 	// creates has, by image, what the assumptions file says that it creates.
 	creates        map[string][]assumptions.CreatedObject
 	programStarted func(*corev1.Pod, *corev1.Container)
+
+	// realPods has the names of the pods whose own programs run. realAnswer, if set, is what their webhooks say.
+	realPods   []string
+	realAnswer runtime.Object
 
 	assumed assumed.Log
 	gateway Gateway
@@ -118,6 +125,7 @@ func (f *fakeTwin) start(off ...string) {
 			Add:   func(_ context.Context, node *corev1.Node, _ string) error { return f.kube.Tracker().Add(node) },
 		},
 		Source:    Source{Objects: f.copied, Gaps: f.gaps, Loaded: time.Now(), Revision: 1},
+		Real:      f,
 		Assumed:   &f.assumed,
 		CreatedBy: func(image string) []assumptions.CreatedObject { return f.creates[image] },
 	}
@@ -234,4 +242,13 @@ func readyDeployment(name string, args ...string) *appsv1.Deployment {
 	deployment := &appsv1.Deployment{ObjectMeta: named(name), Status: appsv1.DeploymentStatus{ReadyReplicas: 1}}
 	deployment.Spec.Template.Spec.Containers = []corev1.Container{{Args: args}}
 	return deployment
+}
+
+func (f *fakeTwin) Runs(pod *corev1.Pod) bool { return slices.Contains(f.realPods, pod.Name) }
+
+func (f *fakeTwin) CallWebhook(backends []kube.Backend, r *http.Request, _ []byte) (*http.Response, error) {
+	if f.realAnswer == nil || len(backends) == 0 {
+		return nil, operatorhost.ErrNotAnswered
+	}
+	return kube.JSONResponse(r, http.StatusOK, f.realAnswer)
 }
