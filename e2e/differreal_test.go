@@ -36,6 +36,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 	"github.com/kubedry/kubedry/internal/kube/standins"
 	"github.com/kubedry/kubedry/internal/report"
@@ -176,6 +177,9 @@ func (*realTwin) Gaps() snapshot.Gaps                          { return nil }
 func (*realTwin) Serving() bool                                { return true }
 func (*realTwin) StandIns() standins.Status                    { return standins.Status{} }
 func (*realTwin) TakeAssumptions() []report.Assumption         { return nil }
+func (*realTwin) TakeCalledWebhooks() []kube.Ref               { return nil }
+func (*realTwin) OperatorSettings() operators.Settings         { return operators.Settings{} }
+func (*realTwin) OperatorActivities() []operators.Activity     { return nil }
 func (*realTwin) SourceLoaded()                                {}
 func (*realTwin) IsImagePublic(string) bool                    { return false }
 func (*realTwin) TakeImageMoves() []kube.ImageMove             { return nil }
@@ -215,6 +219,13 @@ func (*realTwin) StartProgram(context.Context, http.RoundTripper) (twin.RunningP
 }
 
 func (*realTwin) MaskInProgramOutput([]string) {}
+
+// AwaitOperators does not wait, since a real cluster's time is that of the wall clock already.
+func (*realTwin) AwaitOperators(_ context.Context, patience time.Duration) operators.Turn {
+	return operators.Turn{Waited: patience}
+}
+
+func (*realTwin) InterceptOperators(func(kube.Ref, http.RoundTripper) http.RoundTripper) {}
 
 func (*realTwin) AssumedDependencies() assumptions.Dependencies { return assumptions.Dependencies{} }
 
