@@ -52,14 +52,17 @@ func TestFidelity(t *testing.T) {
 // differingFile has the names of the scenarios whose two sides differed, in differ's working directory.
 const differingFile = "differing"
 
-// fidelity NODES FILE all|quick runs differ beside a new real cluster. A busy machine can upset a real kubelet in any
-// way, so what differs is played once more, in another new cluster. A fault of the twin differs both times.
+// fidelity NODES FILE all|quick plays scenarios in a new real cluster, and then in twins. A busy machine can upset a
+// real kubelet in any way, so what differs is played once more, in another new cluster. A fault of the twin differs
+// both times.
 func fidelity(ts *testscript.TestScript, _ bool, args []string) {
 	nodes, file, chosen := args[0], args[1], args[2:]
 	play := func() error {
 		realCluster(ts, false, []string{"up", nodes})
-		defer realCluster(ts, false, []string{"down"})
-		return execInside(ts, slices.Concat([]string{"differ", file}, chosen))
+		ts.Check(execInside(ts, slices.Concat([]string{"differ", "real", file}, chosen)))
+		realCluster(ts, false, []string{"down"})
+		// The twins run outside the cluster's namespaces, in which the kernel would refuse an operator's sandbox.
+		return ts.Exec("differ", slices.Concat([]string{"twin", file}, chosen)...)
 	}
 	failure := play()
 	differing, err := os.ReadFile(ts.MkAbs(differingFile))
@@ -68,16 +71,15 @@ func fidelity(ts *testscript.TestScript, _ bool, args []string) {
 		return
 	}
 	chosen = strings.Fields(string(differing))
-	for _, name := range chosen {
-		ts.Check(os.Remove(ts.MkAbs(name + ".json")))
-	}
 	ts.Check(play())
 }
 
 // suite is the file of scenarios.
 type suite struct {
 	Assume assumptions.File
-	// Web is the Deployment that every scenario starts with, and Always has the other objects that it does.
+	// Operator has ./testoperator run on both sides.
+	Operator bool
+	// Web is the Deployment that every scenario starts with, if any, and Always has the other objects that it does.
 	Web       json.RawMessage
 	Always    []json.RawMessage
 	Scenarios []scenario
@@ -92,6 +94,8 @@ type scenario struct {
 	Quick bool
 	// OwnNode gives it a node, NODE, that web's pods prefer and no other scenario sees.
 	OwnNode bool
+	// Last has it wait until the scenarios before it have ended, since its change would reach them.
+	Last bool
 	// Web is a strategic merge patch that makes web differ from the start, and Given has further objects.
 	Web   json.RawMessage
 	Given []json.RawMessage
@@ -102,6 +106,8 @@ type scenario struct {
 	Apply          []json.RawMessage
 	Run, Fault     string
 	Horizon        report.Duration
+	// Namespace is where the change is made, if not in the scenario's own.
+	Namespace string
 
 	// Exceptions has what the two sides may differ in.
 	Exceptions []exception
@@ -117,8 +123,8 @@ type realSide struct {
 	Real    report.Report
 }
 
-// differ FILE all|quick|NAME... plays scenarios for real, side by side, and then each in a twin of the cluster as it
-// was just before. It keeps each real side in the working directory, and does not play again one that it finds there.
+// differ real|twin FILE all|quick|NAME... plays one side of some scenarios. The real side comes first, and is kept in
+// the working directory. The other is played in a twin of the cluster as it was just before, and is compared with it.
 func differ() {
 	if twin.IsChild() {
 		watched := rehearse.Job
@@ -126,20 +132,23 @@ func differ() {
 		server.Main(server.Work{Jobs: []twin.JobHandler{watched, rehearse.ControlJob}})
 	}
 	ctx, policy := context.Background(), report.Policy{FailOn: report.Error}
+	side, file, chosen := os.Args[1], os.Args[2], sets.New(os.Args[3:]...)
 	var all suite
-	cmdutil.CheckErr(yaml.UnmarshalStrict(must(os.ReadFile(os.Args[1])), &all))
-	chosen := sets.New(os.Args[2:]...)
+	cmdutil.CheckErr(yaml.UnmarshalStrict(must(os.ReadFile(file)), &all))
 	all.Scenarios = kube.Filter(all.Scenarios, func(s scenario) bool {
 		return chosen.HasAny("all", s.Name) || s.Quick && chosen.Has("quick")
 	})
-	unplayed := all
-	unplayed.Scenarios = kube.Filter(all.Scenarios, func(s scenario) bool {
-		_, err := os.Stat(s.Name + ".json")
-		return err != nil
-	})
-	if err := unplayed.playForReal(ctx, policy); err != nil {
+	play := all.playInTwins
+	if side == "real" {
+		play = all.playForReal
+	}
+	if err := play(ctx, policy); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// playInTwins prints how the two sides compare. If any differ, it writes differingFile and returns the differences.
+func (all suite) playInTwins(ctx context.Context, policy report.Policy) error {
 	pairs := make([]pair, len(all.Scenarios))
 	var twins errgroup.Group
 	twins.SetLimit(twin.MaxParallel(0))
@@ -148,6 +157,9 @@ func differ() {
 			var r realSide
 			cmdutil.CheckErr(json.Unmarshal(must(os.ReadFile(s.Name+".json")), &r))
 			config := twin.Config{Assumptions: all.Assume}
+			if all.Operator {
+				config.Operators = operatorSettings()
+			}
 			config.StartFrom(source.Source{Copy: r.Copy})
 			outcome, err := rehearse.Run(ctx, twin.Options{Config: config, Home: "."}, r.Request, policy)
 			s.node = r.Node
@@ -156,39 +168,59 @@ func differ() {
 		})
 	}
 	if err := twins.Wait(); err != nil {
-		log.Fatal(err)
+		return err
 	}
-	if differing, err := compare(os.Stdout, pairs); err != nil {
+	differing, err := compare(os.Stdout, pairs)
+	if err != nil {
 		cmdutil.CheckErr(os.WriteFile(differingFile, []byte(strings.Join(differing, "\n")), 0o600))
-		log.Fatal(err)
 	}
+	return err
 }
 
 // sideBySide is how many scenarios are played for real at a time. More would starve the kubelets of a small machine.
 const sideBySide = 24
 
 func (all suite) playForReal(ctx context.Context, policy report.Policy) error {
+	if all.Operator {
+		if err := installOperator(ctx); err != nil {
+			return err
+		}
+	}
 	all.assignNodes()
 	var playing errgroup.Group
 	playing.SetLimit(sideBySide)
 	for _, s := range all.Scenarios {
-		playing.Go(func() error {
-			ctx, stop := context.WithCancel(ctx)
-			defer stop()
-			cluster := all.viewOf(s)
-			if err := all.setUp(ctx, s, cluster.Config()); err != nil {
-				return fmt.Errorf("%s: waiting for the pods that it starts with: %w", s.Name, err)
+		if s.Last {
+			if err := playing.Wait(); err != nil {
+				return err
 			}
-			r := realSide{Node: s.node, Request: s.request(ctx)}
-			r.Copy = must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))
-			r.Real = must(playWatched(ctx, cluster, r.Request)).Report
-			policy.Decide(&r.Real)
-			// This makes room for the next scenario, and ends a storm of rejected pods.
-			realKubectl(s.Name, nil, "delete", "deployments,statefulsets,daemonsets,jobs,pods", "--all", "--wait=false")
-			return statedir.WriteJSON(s.Name+".json", r)
-		})
+		}
+		playing.Go(func() error { return all.playOneForReal(ctx, s, policy) })
 	}
 	return playing.Wait()
+}
+
+// playOneForReal writes a scenario's realSide to the working directory.
+func (all suite) playOneForReal(ctx context.Context, s scenario, policy report.Policy) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var cluster twin.Cluster = all.viewOf(s)
+	if all.Operator {
+		cluster = withRealOperator{cluster}
+	}
+	if err := all.setUp(ctx, s, cluster.Config()); err != nil {
+		return fmt.Errorf("%s: waiting for the pods that it starts with: %w", s.Name, err)
+	}
+	r := realSide{Node: s.node, Request: s.request(ctx)}
+	r.Copy = must(live.Read(ctx, cluster.Config(), live.Options{Kubelets: true}))
+	r.Real = must(playWatched(ctx, cluster, r.Request)).Report
+	policy.Decide(&r.Real)
+	// This makes room for the next scenario, and ends a storm of rejected pods.
+	if all.Operator {
+		realKubectl(s.Name, nil, "delete", "caches", "--all")
+	}
+	realKubectl(s.Name, nil, "delete", "deployments,statefulsets,daemonsets,jobs,pods", "--all", "--wait=false")
+	return statedir.WriteJSON(s.Name+".json", r)
 }
 
 func (s scenario) request(ctx context.Context) rehearse.Request {
@@ -207,7 +239,7 @@ func (s scenario) request(ctx context.Context) rehearse.Request {
 	case s.Apply != nil:
 		args = []string{"apply", "-f", "-"}
 	}
-	request.Change.Kubectl = new(must(parseKubectl(ctx, s.Name, s.stream(s.Apply), args)))
+	request.Change.Kubectl = new(must(parseKubectl(ctx, cmp.Or(s.Namespace, s.Name), s.stream(s.Apply), args)))
 	return request
 }
 

@@ -101,6 +101,9 @@ func (all suite) setUp(ctx context.Context, s scenario, view *rest.Config) error
 	objects := s.stream(slices.Concat([]json.RawMessage{fmt.Appendf(nil, start, s.Name)}, all.Always, s.Given))
 	objects = append(objects, web...)
 	realKubectl(s.Name, objects, "apply", "--server-side", "-f", "-")
+	if all.Operator {
+		realKubectl(s.Name, nil, "wait", "caches", "--all", "--for=condition=Ready", "--timeout=4m")
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
