@@ -3,11 +3,14 @@ package rehearse
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/analysis"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/textfmt"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -16,8 +19,11 @@ import (
 func Run(ctx context.Context, options twin.Options, request Request, policy report.Policy) (Outcome, error) {
 	request.Change.configure(&options.Config)
 	outcome, err := twin.Run(ctx, options, Job, request)
-	// Operators must settle before the change, which alone shows whom it needs. Each round adds a workload, so they end.
-	for err == nil && len(outcome.NeedsOperators) > 0 {
+	for err == nil && len(outcome.NeedsOperators) > 0 { // each round adds a workload, so they come to an end
+		if options.Program != nil {
+			flags := strings.Join(textfmt.Each(outcome.NeedsOperators, operators.Flag), " ")
+			fmt.Fprintln(options.Log, textfmt.Printable("Running the program again in a new twin, with "+flags))
+		}
 		options.Operators = options.Operators.WithPicked(outcome.NeedsOperators)
 		outcome, err = twin.Run(ctx, options, Job, request)
 	}

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/kube/products"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 )
@@ -90,6 +92,24 @@ func nextPodsOf(s *observe.State, reach *graph.Reach, webhookBackends sets.Set[k
 		}
 	}
 	return all
+}
+
+// onlyGotOrders reports whether a workload is an operator that has run, and the change wrote nothing but its custom
+// resources. Those cannot keep its own pod from starting unless they are a policy, which it would need a webhook for.
+// A second start of its program takes seconds.
+func onlyGotOrders(e *evidence.Evidence, workload kube.Ref) bool {
+	i := slices.IndexFunc(e.Operators, func(a operators.Activity) bool { return a.Workload == workload })
+	if i < 0 || e.After.Workload(workload) == nil {
+		return false
+	}
+	for _, q := range e.Change.Requests() {
+		if q.Action != "" && q.By != workload && !e.Operators[i].ControlsResource(q.Resource) {
+			return false
+		}
+	}
+	namespace := cmp.Or(observe.Find(e.After.Namespaces, "", workload.Namespace), &corev1.Namespace{})
+	ownPod := kube.PodCreation(namespace, e.After.Workload(workload).Template.Labels)
+	return !slices.ContainsFunc(e.After.Webhooks(), func(w kube.Webhook) bool { return w.Match.Matches(ownPod) })
 }
 
 // runsInTwin reports whether a scheduler that has placed pods in the source places them in a twin too.

@@ -178,10 +178,12 @@ func (o *operatorTurns) patienceFor(
 ) time.Duration {
 	wait, now := o.twin.OperatorSettings().Wait, versionOf(resource)
 	switch {
-	case now == o.atStart[resource.GetUID()], now.state == operators.Current:
+	case now == o.atStart[resource.GetUID()]:
 		return 0
-	case now.state == operators.Behind:
+	case now.state == operators.Behind, resource.GetDeletionTimestamp() != nil && now.state != operators.Failed:
 		return wait
+	case now.state == operators.Current:
+		return 0
 	case state.HasUnfinishedWorkloadOf(resource): // it is the cluster that the operator waits for
 		return 0
 	case now.state == operators.Failed:

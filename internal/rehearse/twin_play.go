@@ -48,21 +48,17 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 	if err != nil {
 		return Outcome{}, err
 	}
-	e, result, err := t.makeChange(ctx, toMake, request.Horizon)
+	e, result, err := t.makeChange(ctx, base, toMake, request.Horizon)
 	if err != nil {
 		return Outcome{}, err
 	}
 	if err := t.completeEvidence(ctx, base, e); err != nil {
 		return Outcome{}, err
 	}
-	settings := t.OperatorSettings()
-	if settings.Auto {
-		needed := analysis.OperatorsNeeded(e, t.TakeCalledWebhooks())
-		if len(settings.WithPicked(needed).Requests) > len(settings.Requests) {
-			return Outcome{NeedsOperators: needed}, nil
-		}
+	if missing := t.missingOperators(e); len(missing) > 0 {
+		return Outcome{NeedsOperators: missing}, nil
 	}
-	if err := checkOperatorsExist(settings, e); err != nil {
+	if err := checkOperatorsExist(t.OperatorSettings(), e); err != nil {
 		return Outcome{}, err
 	}
 	outcome := Outcome{Report: t.reportOfTimeline(base, e), Output: result.Output, Turns: result.Turns}
@@ -100,7 +96,7 @@ func (t *observedTwin) experiment(
 			time.Sleep(time.Second)
 		}
 		e.NextPods, err = t.tryNextPods(ctx, e, func(next nextPod) bool {
-			return next.reached && !known.Faults(next.owner)
+			return next.reached && !known.Faults(next.owner) && !onlyGotOrders(e, next.owner)
 		})
 		e.Shutdowns = t.tryShutdowns(ctx, e)
 	}
@@ -166,7 +162,7 @@ func (t *observedTwin) takeBaseline(ctx context.Context) (baseline, error) {
 
 // makeChange starts a change, and watches until the outcome can no longer change.
 func (t *observedTwin) makeChange(
-	ctx context.Context, toMake change.Change, horizon time.Duration,
+	ctx context.Context, base baseline, toMake change.Change, horizon time.Duration,
 ) (*evidence.Evidence, change.Result, error) {
 	t.SetPhase("playing")
 	period := t.rehearsalPeriod(ctx, horizon, cmp.Or(horizon, longestPlayOf(toMake.Intents())))
@@ -181,7 +177,12 @@ func (t *observedTwin) makeChange(
 		return nil, change.Result{}, err
 	}
 	defer run.Abandon()
-	e := &evidence.Evidence{Observation: t.watch(ctx, period, withPodWrites{run, podWrites, t.operatorWrites})}
+	var active activeChange = withPodWrites{run, podWrites, t.operatorWrites}
+	if t.OperatorSettings().Auto {
+		isMissing := func() bool { return t.waitsForOperator(ctx, base, period, run) }
+		active = &untilOperatorIsMissing{activeChange: active, isMissing: isMissing}
+	}
+	e := &evidence.Evidence{Observation: t.watch(ctx, period, active)}
 	e.Change = t.operatorWrites.AddTo(podWrites.AddTo(run.Record()), t.secrets.known.MaskValues)
 	result := run.Result()
 	// The pods of a node that is off count as ready until the node is missed, though they stopped serving at once.

@@ -36,6 +36,8 @@ type observedTwin struct {
 	// operatorWrites is nil unless a change is going to be made.
 	operatorWrites *change.OperatorWrites
 	secrets        secretValues
+	// calledWebhooks has the Services of the webhooks that have been called since the change began.
+	calledWebhooks []kube.Ref
 }
 
 // Settle applies the source's manifests and lets the cluster come to rest. It returns the observer that watched that.

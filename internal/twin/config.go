@@ -63,7 +63,7 @@ type Options struct {
 	Config
 	// Home is the directory below which operators' images are kept, and a diagnostic file is saved if the twin fails.
 	Home string
-	// Log gets upstream's logs, with credentials masked, if Verbosity asks for them.
+	// Log gets upstream's logs, with credentials masked, if Verbosity asks for them. It must be set with a Program.
 	Log io.Writer
 	// OnProgress is told what the twin is doing, about ten times a second. It may be nil.
 	OnProgress func(Progress)

@@ -211,9 +211,9 @@ func (s *State) WorkloadsOf(owner metav1.Object) []*Workload {
 	})
 }
 
-// HasUnfinishedWorkloadOf reports whether one of WorkloadsOf has yet to be rolled out.
+// HasUnfinishedWorkloadOf reports whether one of WorkloadsOf has yet to be rolled out, and does not wait by design.
 func (s *State) HasUnfinishedWorkloadOf(owner metav1.Object) bool {
-	return slices.ContainsFunc(s.WorkloadsOf(owner), func(w *Workload) bool { return !w.RolledOut })
+	return slices.ContainsFunc(s.WorkloadsOf(owner), func(w *Workload) bool { return !w.RolledOut && w.Held == "" })
 }
 
 // Webhooks returns the mutating and the validating admission webhooks.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -48,7 +49,7 @@ func stuckDeletions(e *evidence.Case) []Finding {
 			Cause:   c,
 			Group:   Group{Root: c.Root()},
 		}
-		if reason := outsideController(e, stuck, item); reason != "" {
+		if reason := cmp.Or(outsideController(e, stuck, item), slowOperator(e, c)); reason != "" {
 			f.Preventable = &Preventable{UnknownBecause: reason}
 		}
 		findings = append(findings, f)

@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -29,14 +31,16 @@ func init() {
 	})
 }
 
+const waitLonger = "The operator's own timers run on the wall clock, and a longer --operator-wait gives them more time."
+
 // operatedResource is a custom resource whose operator has run with no obstacle.
 type operatedResource struct {
 	observe.Item
 	operator    operators.Activity
 	now, before operators.Standing
 	isNew       bool
-	// hasOrders is set if the resource has a new spec, or the operator a new template.
-	hasOrders bool
+	// hasNewSpec is set for a new resource too. hasOrders is also set if the operator has a new template.
+	hasNewSpec, hasOrders bool
 }
 
 func operatedResources(e *evidence.Case) []operatedResource {
@@ -50,11 +54,12 @@ func operatedResources(e *evidence.Case) []operatedResource {
 		isUpgraded := own != nil && own.NewTemplateSince(e.Before.Workload(a.Workload))
 		for _, item := range ran.resourcesOf(a) {
 			r := operatedResource{Item: item, operator: a, now: operators.StandingOf(item.Custom), isNew: true}
-			r.hasOrders = true
+			r.hasNewSpec = true
 			if old, existed := e.ItemBefore(item.Ref); existed && old.Custom != nil && old.GetUID() == item.GetUID() {
 				r.before, r.isNew = operators.StandingOf(old.Custom), false
-				r.hasOrders = isUpgraded || old.GetGeneration() != item.GetGeneration()
+				r.hasNewSpec = old.GetGeneration() != item.GetGeneration()
 			}
+			r.hasOrders = r.hasNewSpec || isUpgraded
 			isKnown := func(other operatedResource) bool { return other.Ref == item.Ref }
 			if item.GetDeletionTimestamp() == nil && !slices.ContainsFunc(all, isKnown) {
 				all = append(all, r)
@@ -119,9 +124,12 @@ func placeholderBehind(e *evidence.Case, r operatedResource) string {
 func laggingResources(e *evidence.Case) []BlindSpot {
 	var spots []BlindSpot
 	for _, r := range operatedResources(e) {
-		summary := r.lag(e)
-		if summary != "" {
-			spots = append(spots, BlindSpot{Object: r.Ref, Summary: summary, Detail: r.now.Message, Decisive: true})
+		detail := r.now.Message
+		if logged := cmp.Or(append(slices.Clone(r.operator.Errors), r.operator.RepeatedError)...); logged != "" {
+			detail = strings.TrimSpace(detail + "\nIt logs: " + logged)
+		}
+		if summary := r.lag(e); summary != "" {
+			spots = append(spots, BlindSpot{Object: r.Ref, Summary: summary, Detail: detail, Decisive: true})
 		}
 	}
 	return spots
@@ -129,23 +137,45 @@ func laggingResources(e *evidence.Case) []BlindSpot {
 
 // lag says how an operator has not finished with a resource. It returns "" if it has, or if a finding says why not.
 func (r operatedResource) lag(e *evidence.Case) string {
-	const advice = "The operator's own timers run on the wall clock, and a longer --operator-wait gives them more time."
+	_, hasStuckPod := stuckNewPod(e, r.Ref)
 	operator, wait := r.operator.Workload, r.operator.Wait
 	kind := schema.GroupKind(r.Ref.GroupKind())
 	isPassive := products.OnlyObserves(kind) || products.OnlyHoldsSettings(kind)
 	switch state := r.now.State; {
 	case !r.hasOrders && (r.before.Lags() || !r.now.Lags()):
 		return ""
-	case r.failsAsBefore():
+	case r.failsAsBefore(), r.now.Lags() && r.now == r.before && r.operator.RepeatedError != "":
 		return fmt.Sprintf("Its operator, %s, fails at it in the unchanged twin too, so the change was not tried.", operator)
-	case state == operators.Working && e.After.HasUnfinishedWorkloadOf(r):
+	case state == operators.Working && (e.After.HasUnfinishedWorkloadOf(r) || hasStuckPod):
 		return ""
 	case r.operator.Running == 0 && (state == operators.Behind || state == operators.Working):
 		return fmt.Sprintf("Its status lags, and its operator, %s, has no pod left that runs.", operator)
 	case state == operators.Behind, state == operators.Working:
-		return fmt.Sprintf("Its status still lags after %s has had %s. %s", operator, wait, advice)
+		return fmt.Sprintf("Its status still lags after %s has had %s. %s", operator, wait, waitLonger)
 	case state == operators.Absent && r.isNew && r.operator.Writes == 0 && !isPassive:
-		return fmt.Sprintf("Its operator, %s, has done nothing about it. %s", operator, advice)
+		return fmt.Sprintf("Its operator, %s, has done nothing about it. %s", operator, waitLonger)
+	case (state == operators.Absent || state == operators.Undated) && r.hasNewSpec && e.Change.Wrote(r.Ref) &&
+		len(r.operator.Errors) > 0 && !isPassive:
+		return fmt.Sprintf("Its operator, %s, has logged a new error, and its status does not say how it ended.", operator)
+	}
+	return ""
+}
+
+// slowOperator says so if a deletion waits for the finalizer of an operator that runs, and has met no error.
+func slowOperator(e *evidence.Case, stuck cause.Cause) string {
+	for _, a := range e.Operators {
+		if a.Running == 0 || len(a.Errors)+len(a.Refusals) > 0 {
+			continue
+		}
+		for _, item := range NewRealOperators(e).resourcesOf(a) {
+			isOwn := func(finalizer string) bool {
+				domain, _, isQualified := strings.Cut(finalizer, "/")
+				return !isQualified || domainOf(domain) == domainOf(item.Ref.Group)
+			}
+			if slices.Contains(stuck.Path(), item.Ref) && slices.ContainsFunc(item.GetFinalizers(), isOwn) {
+				return fmt.Sprintf("%s has not removed its finalizer in %s. %s", a.Workload, a.Wait, waitLonger)
+			}
+		}
 	}
 	return ""
 }

@@ -52,8 +52,9 @@ func (o RealOperators) waitsInVain(a operators.Activity) (message string, waits 
 	for _, item := range o.resourcesOf(a) {
 		hasOrders = hasOrders || o.e.Change.Wrote(item.Ref)
 		standing := operators.StandingOf(item.Custom)
+		_, hasStuckPod := stuckNewPod(o.e, item.Ref)
 		hasOtherCause := standing.State == operators.Failed && !operators.TellsOfFailedConnection(standing.Message) ||
-			standing.State == operators.Working && o.e.After.HasUnfinishedWorkloadOf(item)
+			standing.State == operators.Working && (o.e.After.HasUnfinishedWorkloadOf(item) || hasStuckPod)
 		if standing.Lags() && !hasOtherCause {
 			return fmt.Sprintf("%s: %s", item.Ref, standing.Message), true
 		}

@@ -67,6 +67,9 @@ func writesNotAsked(e *evidence.Case) []BlindSpot {
 	var reasons []string
 	objectsOf := map[string][]string{}
 	for _, written := range e.Changes() {
+		if NewRealOperators(e).hasRun(written.By) {
+			continue // the real operator will make that request, and nobody can ask about it before
+		}
 		reason := e.Webhooks.WhyNotAsked(written.Object)
 		fails := slices.ContainsFunc(e.Webhooks.Writes, func(w dryrun.Write) bool {
 			return w.IsAbout(written.Object) && (w.Fails || w.Pod != nil && w.Pod.Fails)

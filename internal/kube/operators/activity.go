@@ -39,14 +39,17 @@ type Activity struct {
 	Watches  []schema.GroupResource        `json:",omitempty"`
 	Controls []schema.GroupVersionResource `json:",omitempty"`
 
-	// The remaining fields are about the time since the change began, or all the time if it has not.
+	// The remaining fields are about the time since the change began.
 
 	// Writes counts its requests that asked for a change and were not refused, leases and events aside.
+	// Until the change begins, it counts them from the start.
 	Writes int `json:",omitempty"`
 	// Refusals has the requests that the API server has begun to refuse, and has not accepted again.
 	Refusals []Refusal `json:",omitempty"`
-	// Errors has the last distinct errors in its log.
+	// Errors has the last distinct errors in its log, less those that it had logged before.
 	Errors []string `json:",omitempty"`
+	// RepeatedError is the last error in its log that it had logged before too.
+	RepeatedError string `json:",omitempty"`
 	// LastWords is the end of the log of the last run that crashed.
 	LastWords []string `json:",omitempty"`
 }
@@ -102,7 +105,7 @@ func (a Activity) Masked(mask func(string) string) Activity {
 	clean := func(text string) string { return shortened(mask(text), maxMessage) }
 	a.GivenUp = Obstacle{clean(a.GivenUp.Reason), clean(a.GivenUp.Message)}
 	a.WebhookFailed = Obstacle{clean(a.WebhookFailed.Reason), clean(a.WebhookFailed.Message)}
-	a.Complaint = clean(a.Complaint)
+	a.Complaint, a.RepeatedError = clean(a.Complaint), clean(a.RepeatedError)
 	a.Errors, a.LastWords = slices.Clone(a.Errors), slices.Clone(a.LastWords)
 	for _, lines := range [][]string{a.Errors, a.LastWords} {
 		for i := range lines {

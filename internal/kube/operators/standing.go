@@ -57,7 +57,7 @@ var (
 var phaseFields = []string{"phase", "state", "status"}
 
 // condition has the fields that all forms of a condition have in common, as text.
-type condition struct{ kind, status, reason, message, observedGeneration string }
+type condition struct{ kind, status, reason, message string }
 
 func (c condition) String() string {
 	parts := []string{c.kind + "=" + c.status, c.reason, strings.TrimSpace(c.message)}
@@ -76,7 +76,7 @@ func StandingOf(object *unstructured.Unstructured) Standing {
 		return Standing{State: Absent}
 	}
 	conditions := conditionsIn(status)
-	observed, isDated := observedGeneration(status, conditions)
+	observed, isDated := observedGeneration(status)
 	if object.Object["spec"] == nil { // it is a report, and the generation is that of what it reports on
 		isDated = false
 	}
@@ -128,17 +128,22 @@ func conditionsIn(status map[string]any) []condition {
 		fields, _ := item.(map[string]any)
 		conditions = append(conditions, condition{
 			kind: textAt(fields, "type"), status: textAt(fields, "status"), reason: textAt(fields, "reason"),
-			message: textAt(fields, "message"), observedGeneration: textAt(fields, "observedGeneration"),
+			message: textAt(fields, "message"),
 		})
 	}
 	return conditions
 }
 
-// observedGeneration returns the newest generation that a status names.
-func observedGeneration(status map[string]any, conditions []condition) (newest int64, found bool) {
+// observedGeneration returns the newest generation that a status names: by itself, or in an item of one of its lists,
+// such as a condition.
+func observedGeneration(status map[string]any) (newest int64, found bool) {
 	texts := []string{textAt(status, "observedGeneration")}
-	for _, c := range conditions {
-		texts = append(texts, c.observedGeneration)
+	for _, field := range status {
+		items, _ := field.([]any)
+		for _, item := range items {
+			fields, _ := item.(map[string]any)
+			texts = append(texts, textAt(fields, "observedGeneration"))
+		}
 	}
 	for _, text := range texts {
 		if generation, err := strconv.ParseInt(text, 10, 64); err == nil {

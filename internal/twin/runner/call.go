@@ -26,7 +26,7 @@ func (r *Runner) Call(ctx context.Context, call Call) Answer {
 		return Answer{Error: syscall.ECONNREFUSED.Error(), Refused: true}
 	}
 	answer := p.try(ctx, call)
-	for (answer.Refused || call.IsProbe && !answer.OK()) && p.isStarting() && p.pause(ctx) {
+	for (answer.Refused || call.IsProbe && answer.mayComeRight()) && p.isStarting() && p.pause(ctx) {
 		answer = p.try(ctx, call)
 	}
 	answer.Unanswered = p.takeUnanswered()

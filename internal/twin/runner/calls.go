@@ -56,6 +56,9 @@ type Answer struct {
 // OK reports whether a kubelet would take the answer for a probe's success.
 func (a Answer) OK() bool { return a.Error == "" && a.Status < http.StatusBadRequest }
 
+// mayComeRight reports whether a probe has failed, and not for a path that the server does not have.
+func (a Answer) mayComeRight() bool { return !a.OK() && a.Status != http.StatusNotFound }
+
 // News is what the programs have done since it was last asked for.
 type News struct {
 	// Busy is set if some program was at work while Runner.Poll watched.

@@ -61,8 +61,8 @@ func (p *Program) Probe(spec *corev1.Probe) (success bool, output string) {
 		return true, ""
 	}
 	failure := cmp.Or(answer.Error, fmt.Sprintf("HTTP probe failed with statuscode: %d", answer.Status))
-	if p.hasUsedUpItsTime() {
-		if obstacle := p.explainSlowStart(failure); !obstacle.IsZero() {
+	if p.hasUsedUpItsTime() && answer.Status != http.StatusNotFound {
+		if obstacle := p.explainSlowStart(failure, answer.Refused); !obstacle.IsZero() {
 			p.host.giveUp(p.workload, obstacle)
 			return true, ""
 		}

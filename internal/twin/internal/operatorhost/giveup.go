@@ -79,8 +79,8 @@ func (p *Program) explainExit(exit runner.Exit) (obstacle operators.Obstacle, ma
 }
 
 // explainSlowStart is explainExit for a program that has failed a probe for all its time to start.
-// Unless it has met an error, it may only need more time.
-func (p *Program) explainSlowStart(failure string) operators.Obstacle {
+// It may only need more time, unless it has met an error, or is at work and does not listen on the probe's port.
+func (p *Program) explainSlowStart(failure string, isRefused bool) operators.Obstacle {
 	h, w := p.host, p.workload
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -91,7 +91,7 @@ func (p *Program) explainSlowStart(failure string) operators.Obstacle {
 	switch excuse := p.excuse(obstacle.Message); {
 	case excuse != "":
 		obstacle.Reason = fmt.Sprintf("%s, %s.", fails, excuse)
-	case h.changed && (hasMetError || h.Lab):
+	case h.changed && (hasMetError || isRefused && p.process.isUp || h.Lab):
 		w.failsToStart = true
 		return operators.Obstacle{}
 	default:

@@ -51,6 +51,8 @@ type Program struct {
 	process *process
 	// terminating is set once the program has been sent SIGTERM.
 	terminating bool
+	// secretsRead names the Secrets of its namespace that it has read before the change.
+	secretsRead []string
 	// lastLease is the name of the Lease that it has last read.
 	lastLease string
 	// watches has the function that ends each of its open watches.
@@ -111,6 +113,7 @@ func (p *Program) run() {
 		case !mayPass || restarts == silentRestarts:
 			h.giveUp(p.workload, obstacle)
 		default:
+			p.forgetOwnKeys()
 			p.pause(restartPause << restarts)
 		}
 	}
@@ -129,7 +132,14 @@ func (p *Program) pause(length time.Duration) {
 // runProcess starts the program, and returns when it has ended or been killed.
 func (p *Program) runProcess() (exit runner.Exit, exited bool) {
 	h := p.host
-	started, problem := p.startProcess()
+	spec, err := p.launch.Describe(h.ca)
+	if err != nil {
+		if p.ctx.Err() == nil && !p.isTerminating() { // a pod that is gone gets no token
+			h.giveUp(p.workload, operators.Obstacle{Reason: "It cannot be set up in the twin.", Message: err.Error()})
+		}
+		return exit, false
+	}
+	started, problem := p.startProcess(spec)
 	if problem != "" {
 		h.cannotStart(p.workload, problem)
 		return exit, false
@@ -148,12 +158,8 @@ func (p *Program) runProcess() (exit runner.Exit, exited bool) {
 }
 
 // startProcess returns the new process, or else why there is none.
-func (p *Program) startProcess() (*process, string) {
+func (p *Program) startProcess(spec runner.Spec) (*process, string) {
 	h, w := p.host, p.workload
-	spec, err := p.launch.Describe(h.ca)
-	if err != nil {
-		return nil, err.Error()
-	}
 	next := &process{exited: make(chan runner.Exit, 1)}
 	var isFirst, isOneTooMany bool
 	h.locked(func() {
@@ -255,7 +261,7 @@ func (p *Program) takeOutput(news runner.ProgramNews) {
 	}
 	for _, line := range p.process.output.add(output) {
 		if !p.terminating {
-			p.workload.noteLine(line)
+			p.workload.noteLine(line, p.host.changed)
 		}
 	}
 	if news.Exit != nil {

@@ -129,6 +129,7 @@ func (p *Program) noteSuccess(q *apiRequest) {
 	}
 	switch {
 	case !kind.isWrite():
+		p.noteSecretRead(q)
 		if q.Verb != "get" && kube.IsCustomGroup(q.APIGroup) {
 			resource := schema.GroupVersionResource{Group: q.APIGroup, Version: q.APIVersion, Resource: q.Resource}
 			w.watched[resource] = q.Namespace

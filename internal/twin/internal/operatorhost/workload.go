@@ -17,6 +17,7 @@ import (
 // These bound what is remembered of one workload.
 const (
 	maxErrors       = 3
+	maxOldErrors    = 100
 	maxDestinations = 16
 )
 
@@ -33,6 +34,9 @@ type workload struct {
 	unanswered             []operators.Destination
 	complaint              string
 	errors, lastWords      []string
+	// oldErrors has errors that it has logged before the change.
+	oldErrors     sets.Set[string]
+	repeatedError string
 	// madeUp has the made-up things that its program has run with before the change, and so has not failed of.
 	madeUp sets.Set[string]
 	// failsToStart is set once a program has used up its time to start. The next ones are not waited for as long.
@@ -52,6 +56,7 @@ func newWorkload(ref kube.Ref, request operators.Request) *workload {
 	return &workload{
 		ref: ref, request: request,
 		staleImages:   sets.New[string](),
+		oldErrors:     sets.New[string](),
 		madeUp:        sets.New[string](),
 		watched:       map[schema.GroupVersionResource]string{},
 		allowed:       sets.New[requestKind](),
@@ -62,7 +67,7 @@ func newWorkload(ref kube.Ref, request operators.Request) *workload {
 
 // beginChange forgets what is no effect of the change.
 func (w *workload) beginChange() {
-	w.errors, w.lastWords, w.writes = nil, nil, 0
+	w.writes = 0
 	for _, ofPod := range w.refusals {
 		w.refusedBefore.Insert(slices.Collect(maps.Keys(ofPod))...)
 	}
@@ -77,11 +82,18 @@ func (w *workload) noteUnanswered(destination operators.Destination) {
 	}
 }
 
-func (w *workload) noteLine(line logLine) {
+func (w *workload) noteLine(line logLine, sinceChange bool) {
 	if operators.TellsOfFailedConnection(line.text) {
 		w.complaint = line.text
 	}
-	if line.isError {
+	switch {
+	case !line.isError:
+	case !sinceChange && len(w.oldErrors) < maxOldErrors:
+		w.oldErrors.Insert(line.text)
+	case !sinceChange:
+	case w.oldErrors.Has(line.text):
+		w.repeatedError = line.text
+	default:
 		w.errors = append(slices.DeleteFunc(w.errors, func(known string) bool { return known == line.text }), line.text)
 		w.errors = w.errors[max(0, len(w.errors)-maxErrors):]
 	}
@@ -94,7 +106,7 @@ func (w *workload) activity(permissions rbac.Permissions) operators.Activity {
 		GivenUp: w.givenUp, WebhookFailed: w.webhookFailed,
 		Unanswered: slices.Clone(w.unanswered), Complaint: w.complaint,
 		Writes: w.writes, Refusals: w.newRefusals(),
-		Errors: slices.Clone(w.errors), LastWords: slices.Clone(w.lastWords),
+		Errors: slices.Clone(w.errors), LastWords: slices.Clone(w.lastWords), RepeatedError: w.repeatedError,
 	}
 	byName := func(a, b schema.GroupVersionResource) int { return cmp.Compare(a.String(), b.String()) }
 	for _, versioned := range slices.SortedFunc(maps.Keys(w.watched), byName) {
