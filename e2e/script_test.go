@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -113,6 +114,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			env.Setenv("FIXTURES", filepath.Join(repo, "e2e/testdata/fixtures"))
 			env.Setenv("MANAGED", filepath.Join(repo, managedSnapshot))
 			env.Defer(func() { takeLabsDown(filepath.Join(env.WorkDir, "home")) })
+			env.Values[skipKey{}] = env.T().Skip
 			recordEvidence(env, repo, dir)
 			return useStockKubectl(env)
 		},
@@ -123,6 +125,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward,
 			"page":     page,
 			"webhooks": serveWebhooks, "operator-files": operatorFiles,
+			"need-sandbox": needSandbox, "free-ports": freePorts, "interrupt": interrupt,
 			"target": target, "ship": shipScript("ship"), "undo": shipScript("undo"), "sabotage": sabotage,
 			"drills": drills, "practise": practise,
 			"fix": func(ts *testscript.TestScript, _ bool, _ []string) { applyFix(ts) },
@@ -251,7 +254,17 @@ func digest(r report.Report) string {
 		line("assumed %s: %s", a.Summary, strings.Join(a.Subjects, ", "))
 	}
 	for _, c := range r.Changes {
-		line("%s %s %s", c.Action, c.Object, strings.Join(c.Fields, ","))
+		by := ""
+		if slices.ContainsFunc(r.Operators, func(o report.Operator) bool { return o.Object == c.By }) {
+			by = " by " + c.By.String()
+		}
+		line("%s %s %s%s", c.Action, c.Object, strings.Join(c.Fields, ","), by)
+	}
+	for _, o := range r.Operators {
+		line("operator %s ran %s", o.Object, cmp.Or(strings.Join(o.Images, ", "), o.Program+" of this machine"))
+		for _, s := range o.Stopped {
+			line("%s %d of %s", map[bool]string{true: "restarted", false: "removed"}[s.Restarted], s.Pods, s.Object)
+		}
 	}
 	for _, w := range r.Workloads {
 		line("ready %s %d %d %d/%d", w.Object, w.ReadyBefore, w.ReadyLowest, w.ReadyAfter, w.Desired)

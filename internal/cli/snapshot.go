@@ -77,10 +77,14 @@ func (s *snapshotCommand) run(c *cobra.Command, path string) error {
 	needsTwin := saved == nil || len(src.Manifests) > 0 || s.horizon.limit > 0 || s.twin.version != "" ||
 		options.RunsOperators()
 	if needsTwin {
-		saved, err = rehearse.Save(ctx, options, s.horizon.limit)
+		played, err := rehearse.Save(ctx, options, s.horizon.limit)
 		if err != nil {
 			return err
 		}
+		if played.GivenUp != "" {
+			s.con.say("The snapshot lacks the work of an operator.\n" + played.GivenUp)
+		}
+		saved = played.Snapshot
 	}
 	if err := saved.Redact(s.helmReleases); err != nil {
 		return err

@@ -22,7 +22,7 @@ var (
 	// ControlJob repeats a rehearsal without its change.
 	ControlJob = twin.Job[Control, Outcome]{Name: "control", Do: playControl}
 	// saveJob plays a cluster for a time, and takes a snapshot of it.
-	saveJob = twin.Job[time.Duration, *snapshot.Snapshot]{Name: "save", Do: playAndSave}
+	saveJob = twin.Job[time.Duration, Saved]{Name: "save", Do: playAndSave}
 )
 
 // Jobs returns the jobs that a twin's process must serve for this package to work.
@@ -63,6 +63,14 @@ type Control struct {
 	// Horizon is that of the rehearsal's Request.
 	Horizon time.Duration
 	analysis.Control
+}
+
+// Saved is a snapshot of a twin.
+type Saved struct {
+	Snapshot *snapshot.Snapshot
+	// GivenUp says which operators could not go on in the twin, so that the snapshot lacks their work. It is empty if
+	// all could.
+	GivenUp string
 }
 
 // Outcome is a twin's answer.

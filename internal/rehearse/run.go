@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/analysis"
-	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
@@ -83,12 +82,13 @@ func repeat(
 }
 
 // Save returns a snapshot of what the source of options becomes in a twin: settled, and then played for a time.
-func Save(ctx context.Context, options twin.Options, played time.Duration) (*snapshot.Snapshot, error) {
+func Save(ctx context.Context, options twin.Options, played time.Duration) (Saved, error) {
 	options.Saved = true
-	saved, err := twin.Run(ctx, options, saveJob, played)
+	result, err := twin.Run(ctx, options, saveJob, played)
 	if err != nil {
-		return nil, err
+		return Saved{}, err
 	}
+	saved := result.Snapshot
 	if copied := options.Source.Copy; copied != nil { // the twin does not know where its source was
 		saved.Context = copied.Context
 		saved.Server = copied.Server
@@ -96,5 +96,5 @@ func Save(ctx context.Context, options twin.Options, played time.Duration) (*sna
 		saved.Kubelets = copied.Kubelets
 		saved.HelmReleases = copied.HelmReleases
 	}
-	return saved, nil
+	return result, nil
 }

@@ -1,9 +1,9 @@
 package rehearse
 
 import (
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -82,15 +82,15 @@ func (s *secretValues) maskQuotes(r *report.Report) {
 	}
 }
 
-// operatorsGivenUp returns an error for each operator that could not go on in the twin, or nil.
-func (t *observedTwin) operatorsGivenUp() error {
-	var all []error
+// operatorsGivenUp returns a line for each operator that could not go on in the twin.
+func (t *observedTwin) operatorsGivenUp() string {
+	lines := ""
 	for _, activity := range t.maskedActivities() {
 		if why := activity.GivenUp; !why.IsZero() {
-			all = append(all, fmt.Errorf("%s: %s %s", operators.Flag(activity.Workload), why.Reason, why.Message))
+			lines += fmt.Sprintf("%s: %s %s\n", operators.Flag(activity.Workload), why.Reason, why.Message)
 		}
 	}
-	return errors.Join(all...)
+	return strings.TrimSpace(lines)
 }
 
 // checkOperatorsExist returns an error if the user has named a workload that the twin has had at no time.

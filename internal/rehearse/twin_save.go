@@ -12,25 +12,25 @@ import (
 )
 
 // playAndSave lets a twin settle, plays it for a time, and returns a snapshot of it.
-func playAndSave(ctx context.Context, cluster twin.Cluster, played time.Duration) (*snapshot.Snapshot, error) {
+func playAndSave(ctx context.Context, cluster twin.Cluster, played time.Duration) (Saved, error) {
 	t, err := settle(ctx, cluster)
 	if err != nil {
-		return nil, err
+		return Saved{}, err
 	}
 	t.SetPhase("playing")
 	period := t.shortPeriod(ctx, stallTimeout)
 	period.minQuiet = played
 	period.patience.Limit = period.before.At.Add(played)
 	if limit := t.watch(ctx, period, noChange{}).Limits.Pods; limit > 0 {
-		return nil, fmt.Errorf("the cluster needs more than kubedry's limit of %d pods to be played that far; "+
+		return Saved{}, fmt.Errorf("the cluster needs more than kubedry's limit of %d pods to be played that far; "+
 			"--max-pods raises that", limit)
 	}
 	saved, err := live.Read(ctx, t.Config(), live.Options{HelmReleases: true})
 	if err != nil {
-		return nil, err
+		return Saved{}, err
 	}
 	// What the twin made up for an unread kind is no better known than before.
 	unread := kube.Filter(t.Gaps(), func(gap snapshot.Gap) bool { return gap.Cause != snapshot.NoneInDump })
 	saved.Gaps = append(saved.Gaps, unread...)
-	return saved, nil
+	return Saved{Snapshot: saved, GivenUp: t.operatorsGivenUp()}, nil
 }

@@ -108,7 +108,9 @@ func (t *observedTwin) loadSource(ctx context.Context) error {
 			err = t.apply(ctx, files)
 		}
 		if err != nil {
-			err = errors.Join(err, t.operatorsGivenUp())
+			if givenUp := t.operatorsGivenUp(); givenUp != "" {
+				err = fmt.Errorf("%w\n%s", err, givenUp)
+			}
 			return fmt.Errorf("--against %s cannot be applied to %s:\n%w", src.Name, onto, err)
 		}
 	}

@@ -63,10 +63,11 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 	result := report.Sweep{Sweep: o.Kind, Source: o.Twin.Source.Describe(), Shard: o.Shard.String()}
 	// Each twin would schedule the pods of manifests differently. So one twin applies them, and the others copy it.
 	if o.Twin.Source.Copy == nil || len(o.Twin.Source.Manifests) > 0 {
-		settled, err := rehearse.Save(ctx, o.Twin, 0)
+		saved, err := rehearse.Save(ctx, o.Twin, 0)
 		if err != nil {
 			return result, err
 		}
+		settled := saved.Snapshot // each trial reports an operator that was given up
 		o.Twin.Source.Copy = settled
 		o.Twin.Source.Manifests = nil
 		o.Twin.Start = settled.Taken

@@ -12,7 +12,8 @@ import (
 const awaitStep = 10 * time.Millisecond
 
 // Await gives the programs time on the wall clock, for their own timers. It returns when one has written something,
-// or else after patience. Before that it waits for each to have started, to have a leader, and to have met the rights
+// or else once they have been idle for patience, so that a slow machine gives them no less time.
+// Before that it waits for each to have started, to have a leader, and to have met the rights
 // that it has lost. The twin's clock keeps to the wall clock meanwhile.
 func (h *Host) Await(ctx context.Context, patience time.Duration) operators.Turn {
 	if h == nil || h.find(func(*Program) bool { return true }) == nil {
@@ -24,9 +25,12 @@ func (h *Host) Await(ctx context.Context, patience time.Duration) operators.Turn
 	for {
 		now := h.traffic.now()
 		turn := operators.Turn{
-			Waited:      began.age(),
+			Waited:      now.idleTime - before.idleTime,
 			WroteStatus: now.statusWrites > before.statusWrites,
 			WroteObject: now.objectWrites > before.objectWrites,
+		}
+		if began.age() > patience+restlessWaits*h.generousWait() { // only a lab keeps a program that is never idle
+			turn.Waited = patience
 		}
 		if turn.WroteStatus || turn.WroteObject || turn.Waited >= patience || kube.Sleep(ctx, awaitStep) != nil {
 			return turn
@@ -41,9 +45,9 @@ func (h *Host) awaitReadiness(ctx context.Context) {
 	for {
 		state := h.traffic.now()
 		isAtWork := state.probes > 0 || wallNow() < state.pausesUntil
-		awaitsRefusal := began.age() < h.Settings.Wait && !h.haveBeenRefused(expected)
+		awaitsRefusal := began.age() < h.generousWait() && !h.haveBeenRefused(expected)
 		isOver := !isAtWork && !awaitsRefusal && !h.isStartingOrElecting()
-		if isOver || began.age() > restlessWaits*h.Settings.Wait || kube.Sleep(ctx, awaitStep) != nil {
+		if isOver || began.age() > restlessWaits*h.generousWait() || kube.Sleep(ctx, awaitStep) != nil {
 			return
 		}
 	}

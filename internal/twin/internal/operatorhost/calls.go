@@ -25,10 +25,6 @@ import (
 // ErrNotAnswered says that a call to a webhook is for the stand-in to answer.
 var ErrNotAnswered = errors.New("no real program answers this call")
 
-// minCallTimeout is on the wall clock. A program here shares its CPU with a whole control plane, so the timeouts of its
-// probes and webhooks would be unfair to it.
-const minCallTimeout = 10 * time.Second
-
 // call makes a call to a program once that has been started. Its error is ErrNotAnswered if the program has ended.
 func (p *Program) call(ctx context.Context, call runner.Call) (runner.Answer, error) {
 	h := p.host
@@ -39,7 +35,8 @@ func (p *Program) call(ctx context.Context, call runner.Call) (runner.Answer, er
 		return runner.Answer{}, ErrNotAnswered
 	}
 	h.locked(func() { call.ID = p.process.spec.ID })
-	call.Timeout = max(minCallTimeout, h.Settings.Wait)
+	// A program here shares its CPU with a whole control plane, so the timeouts in its manifests would be unfair to it.
+	call.Timeout = h.generousWait()
 	answer, err := h.Parent.Call(ctx, call)
 	p.noteUnanswered(answer.Unanswered)
 	return answer, err

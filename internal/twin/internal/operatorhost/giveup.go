@@ -38,12 +38,16 @@ func (h *Host) cannotStart(w *workload, problem string) {
 	h.giveUp(w, operators.Obstacle{Reason: "It cannot be run: " + strings.TrimSuffix(problem, ".") + "."})
 }
 
+// generousWait is the measure of the limits that only a program in trouble reaches. A short Settings.Wait, which is
+// for a quick answer, does not lower it.
+func (h *Host) generousWait() time.Duration { return max(h.Settings.Wait, operators.DefaultWait) }
+
 // patienceFor returns how long a new program of a workload may take to start. The caller holds the lock.
 func (h *Host) patienceFor(w *workload) time.Duration {
 	if w.failsToStart {
 		return h.Settings.Wait / 10
 	}
-	return 2 * h.Settings.Wait
+	return 2 * h.generousWait()
 }
 
 // explainExit returns what a program has evidently ended for want of. That is zero if the exit is the program's own.

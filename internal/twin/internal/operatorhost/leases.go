@@ -102,7 +102,7 @@ func (h *Host) giveUpLeaderless() {
 	var candidate *Program
 	var free time.Duration
 	h.locked(func() { candidate, free = h.awaitedLeader() })
-	if candidate != nil && free > max(2*h.Settings.Wait, operators.DefaultWait) {
+	if candidate != nil && free > 2*h.generousWait() {
 		const format = "It has not taken its free Lease in %s. A longer --operator-wait gives it more time."
 		h.giveUp(candidate.workload, operators.Obstacle{Reason: fmt.Sprintf(format, free.Round(time.Second))})
 	}

@@ -29,7 +29,7 @@ const (
 	maxAnswerStep = 32 * time.Millisecond
 	// startTime is how long a program with no probe is taken to be starting, unless it makes a request sooner.
 	startTime = 2 * time.Second
-	// restlessWaits is how many times Settings.Wait the programs may keep the clock from running free.
+	// restlessWaits is how many times generousWait the programs may keep the clock from running free.
 	restlessWaits = 6
 )
 
@@ -95,6 +95,11 @@ func (p *pacer) attend() {
 	if !p.isAtWork(state) {
 		p.lastQuiet = wallNow()
 	}
+	defer func() {
+		if p.idle > 0 {
+			p.traffic.addIdleTime(began.age())
+		}
+	}()
 	switch elapsed := min(began.age(), newsPeriod); {
 	case p.RealTime:
 	case state.webhooks > 0 && (p.idle < idleLooks || !state.needsClusterTime()):
@@ -107,7 +112,7 @@ func (p *pacer) attend() {
 		p.answerStep = 0
 		time.Sleep(elapsed)
 	}
-	if limit := restlessWaits * p.Settings.Wait; !p.Lab && p.lastQuiet.age() > max(limit, operators.DefaultWait) {
+	if !p.Lab && p.lastQuiet.age() > restlessWaits*p.generousWait() {
 		p.giveUpRestless()
 	}
 	p.giveUpLeaderless()

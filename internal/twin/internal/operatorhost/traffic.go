@@ -48,6 +48,8 @@ type trafficState struct {
 	stirs int
 	// statusWrites and objectWrites count the programs' writes.
 	statusWrites, objectWrites int
+	// idleTime is the wall-clock time for which the programs have been watched, and found idle.
+	idleTime time.Duration
 	// pausesUntil is how long a program that is idle may only be pausing.
 	pausesUntil wallTime
 	// watchesStartUntil is the cluster time by which each new watch has its first events.
@@ -125,6 +127,12 @@ func (t *traffic) beginWait() (end func()) { return t.count(&t.state.waiters) }
 func (t *traffic) count(counter *int) (end func()) {
 	t.update(func(*trafficState) { *counter++ })
 	return func() { t.update(func(*trafficState) { *counter-- }) }
+}
+
+func (t *traffic) addIdleTime(length time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.state.idleTime += length
 }
 
 func (t *traffic) noteWrite(isStatus bool) {
