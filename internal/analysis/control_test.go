@@ -117,6 +117,7 @@ func TestDiscountOfBlindSpots(t *testing.T) {
 		"a steady source":            {Confounders{}, api, api, true},
 		"another object":             {Confounders{Unsteady: true}, api, login, true},
 		"an object that was written": {Confounders{Unsteady: true}, web, web, true},
+		"an operator that was tried": {Confounders{Unsteady: true, Operators: []kube.Ref{api}}, api, api, true},
 		"a cluster-scoped object":    {Confounders{Unsteady: true}, node, node, true},
 	} {
 		r := reportOf()

@@ -19,6 +19,7 @@ func TestKubercGivesDefaults(t *testing.T) {
 - {command: delete, options: [{name: interactive, default: "true"}]}
 - {command: rollout undo, options: [{name: to-revision, default: "2"}]}
 - {command: create job, options: [{name: image, default: tools}]}
+- {command: scale, options: [{name: operator, default: "ops/operator=./program"}]}
 - {command: get, options: [{name: output, default: wide}]}`)
 	t.Setenv("KUBERC", "kuberc")
 	for _, test := range []struct{ line, flag, want string }{
@@ -32,6 +33,7 @@ func TestKubercGivesDefaults(t *testing.T) {
 		{"create job", "image", "tools"},
 		{"create cronjob", "image", ""},
 		{"undo", "context", ""},
+		{"scale", "operator", "[]"},
 	} {
 		streams, _, _, stderr := genericiooptions.NewTestIOStreams()
 		root, words := newRoot(&console{IOStreams: streams}), strings.Fields(test.line)

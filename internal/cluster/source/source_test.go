@@ -1,6 +1,7 @@
 package source
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -108,6 +109,21 @@ func TestNamespacesAreAppliedFirstAndWebhooksLast(t *testing.T) {
 		got = append(got, kindsIn(stage))
 	}
 	if diff := cmp.Diff([][]string{{"Namespace"}, {"ConfigMap"}, {"MutatingWebhookConfiguration"}}, got); diff != "" {
+		t.Errorf("the stages differ (-want +got):\n%s", diff)
+	}
+}
+
+func TestAnOperatorsWebhooksAreAppliedBeforeCustomResources(t *testing.T) {
+	const webhook = `{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: a},
+ webhooks: [{clientConfig: {service: {namespace: %s, name: a}}}]}`
+	src := open(t, `{apiVersion: acme.test/v1, kind: Cache, metadata: {name: db}}`,
+		fmt.Sprintf(webhook, "Validating", "other"), fmt.Sprintf(webhook, "Mutating", "ops"), configMap)
+	var got [][]string
+	for _, stage := range src.Stages("ops") {
+		got = append(got, kindsIn(stage))
+	}
+	want := [][]string{{"ConfigMap", "MutatingWebhookConfiguration", "Cache"}, {"ValidatingWebhookConfiguration"}}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the stages differ (-want +got):\n%s", diff)
 	}
 }

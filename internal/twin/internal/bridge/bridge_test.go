@@ -144,3 +144,31 @@ func TestAProgramNeedsTheTokenAndDoesNotPassItOn(t *testing.T) {
 		}
 	})
 }
+
+func TestOperatorsAreServedAfterTheProgramHasEnded(t *testing.T) {
+	f := newFixture(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close() //nolint:errcheck // this only ends the test
+	synctest.Test(t, func(t *testing.T) {
+		defer f.stopServers([]port{operatorPort})
+		f.ServeOperators(listener, f.tls.Certificates[0], reply("for an operator"))
+		f.ServeProgram(memnet.Transport(reply("for the program")), true)
+		f.stop()
+		var got string
+		finished := f.Begin(func() { got = f.get("https://"+listener.Addr().String(), "") })
+		for isFinished := false; !isFinished; {
+			f.CallOut(func() { time.Sleep(time.Millisecond) })
+			select {
+			case <-finished:
+				isFinished = true
+			default:
+			}
+		}
+		if got != "for an operator" {
+			t.Errorf("got %q", got)
+		}
+	})
+}

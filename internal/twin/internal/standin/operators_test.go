@@ -114,3 +114,14 @@ func TestFinalizersSwitchedOff(t *testing.T) {
 		f.wantUndone("Widget shop/recent")
 	})
 }
+
+func TestAnOperatorThatRunsForRealRemovesItsOwnFinalizer(t *testing.T) {
+	run(t, func(f *fakeTwin) {
+		f.realPods = []string{"operator"}
+		f.add(operatorFor(widgets.GroupResource())...)
+		f.start()
+		f.addDeletedWidget("recent", 0)
+		f.wait(time.Minute)
+		f.wantFinalizers("recent", "example.com/cleanup", metav1.FinalizerDeleteDependents)
+	})
+}

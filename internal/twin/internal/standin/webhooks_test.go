@@ -194,3 +194,16 @@ func TestAMutatingWebhookAddsTheSidecarsOfCopiedPods(t *testing.T) {
 		f.wantAssumed("ReplicaSet shop/web (proxy, logs)")
 	})
 }
+
+func TestAWebhookWhoseProgramRunsTakesThePlaceOfTheStandIn(t *testing.T) {
+	run(t, func(f *fakeTwin) {
+		f.realAnswer = &apiextensionsv1.ConversionReview{}
+		f.addBackend()
+		f.start()
+		f.check(f.callWebhook("/convert", conversionToV2()))
+		called := f.gateway.TakeCalledWebhooks()
+		if assumed := f.assumed.Take(); len(assumed) > 0 || len(called) != 1 || len(f.gateway.TakeCalledWebhooks()) > 0 {
+			t.Errorf("it has assumed %v, and called %v", assumed, called)
+		}
+	})
+}
