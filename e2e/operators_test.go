@@ -81,7 +81,8 @@ func interrupt(ts *testscript.TestScript, _ bool, args []string) {
 	var below []procfs.Proc
 	await := func(what string, done func() bool) {
 		condition := func(context.Context) (bool, error) { return done(), nil }
-		if wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, time.Minute, true, condition) != nil {
+		err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, time.Minute, true, condition)
+		if err != nil {
 			_ = cmd.Process.Kill()
 			ts.Fatalf("still waiting until %s, among %v", what, below)
 		}

@@ -111,7 +111,8 @@ func awaitedOperator(c *evidence.Case, failure cause.Cause) string {
 			if item.Ref.Namespace != pod.Namespace || !mentions(container, derivedName) {
 				continue
 			}
-			hasOperator := c.Permissions().Among(c.After.Pods).Find(item.Resource, pod.Namespace, "watch", "list") != nil
+			hasOperator := c.Permissions().Among(c.After.Pods).
+				Find(item.Resource, pod.Namespace, "watch", "list") != nil
 			if ran := rules.NewRealOperators(c); hasOperator && !ran.HasPlayed(item.Ref) {
 				return fmt.Sprintf("Its init container %s waits, and names %s, "+
 					"whose operator does not run in the twin.%s", container.Name, item.Ref, ran.AdviceFor(item.Ref))

@@ -97,7 +97,8 @@ func (p progressLine) showTwin(now twin.Progress) {
 		p.clear()
 	case now.Total > 0:
 		const format = "%s %d of %d MiB, %s"
-		p.write(textfmt.Printable(fmt.Sprintf(format, bar(now.Done, now.Total), now.Done>>20, now.Total>>20, now.Phase)))
+		line := fmt.Sprintf(format, bar(now.Done, now.Total), now.Done>>20, now.Total>>20, now.Phase)
+		p.write(textfmt.Printable(line))
 	default:
 		p.write(textfmt.Printable(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played))))
 	}

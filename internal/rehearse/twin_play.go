@@ -209,12 +209,13 @@ func (t *observedTwin) rehearsalPeriod(ctx context.Context, horizon, limit time.
 		Misses:        traffic.MissesOf(t.Gaps()),
 		RealAddresses: t.Source().Copy != nil,
 	})
-	return period{before: before, monitor: monitor, turns: turns, minQuiet: quietAfterChange, patience: progress.Patience{
+	patience := progress.Patience{
 		Stall:     stallTimeout,
 		Thorough:  true,
 		LookAhead: before.At.Add(cmp.Or(horizon, defaultHorizon)),
 		Limit:     before.At.Add(limit),
-	}}
+	}
+	return period{before: before, monitor: monitor, turns: turns, minQuiet: quietAfterChange, patience: patience}
 }
 
 // completeEvidence adds what the rules need besides the change and what was watched.

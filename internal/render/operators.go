@@ -40,7 +40,8 @@ func operatorLines(r report.Report) []string {
 			if stopped.Restarted {
 				verb = "restarted"
 			}
-			lines = append(lines, fmt.Sprintf("That %s %s of %s.", verb, textfmt.Count(stopped.Pods, "pod"), stopped.Object))
+			pods := textfmt.Count(stopped.Pods, "pod")
+			lines = append(lines, fmt.Sprintf("That %s %s of %s.", verb, pods, stopped.Object))
 		}
 		return strings.Join(lines, "\n")
 	})

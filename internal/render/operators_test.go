@@ -17,7 +17,10 @@ func TestWhatAnOperatorWroteIsShownAsItsOwn(t *testing.T) {
 			{Object: set, Action: report.Updated, By: operator, Fields: []string{"spec.template"}},
 		},
 		Operators: []report.Operator{
-			{Object: operator, Images: []string{"a:1", "a:2"}, Stopped: []report.StoppedPods{{Object: set, Pods: 3, Restarted: true}}},
+			{
+				Object: operator, Images: []string{"a:1", "a:2"},
+				Stopped: []report.StoppedPods{{Object: set, Pods: 3, Restarted: true}},
+			},
 			{Object: kube.KindDeployment.Named("ops", "mine"), Program: "/bin/manager"},
 		},
 	}

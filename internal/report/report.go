@@ -132,7 +132,8 @@ type Change struct {
 	Action Action   `json:"action"`
 	// Fields has the paths that an update changed, and never their values.
 	Fields []string `json:"fields,omitempty"`
-	// By is the workload whose pod made the write, with kubectl or as an operator. It is absent if the change itself did.
+	// By is the workload whose pod made the write, with kubectl or as an operator.
+	// It is absent if the change itself did.
 	By kube.Ref `json:"by,omitzero"`
 }
 

@@ -47,7 +47,7 @@ func lacksRight(r operators.Refusal) bool {
 	return r.Code == http.StatusUnauthorized || r.Code == http.StatusForbidden && upstream.NotPermitted.In(r.Message)
 }
 
-// forbiddenTo returns the requests that a workload's real program has been refused for want of a right, in the timeline.
+// forbiddenTo returns the requests in the timeline for which a workload's real program has lacked the right.
 func forbiddenTo(e *evidence.Case, workload kube.Ref) []operators.Refusal {
 	for _, a := range e.Operators {
 		if a.Workload == workload {

@@ -92,7 +92,8 @@ func failedResources(e *evidence.Case) []Finding {
 			RedundantWith: []Key{{report.AccessLost, r.operator.Workload}},
 		}
 		for _, w := range e.After.WorkloadsOf(r) {
-			f.RedundantWith = append(f.RedundantWith, Key{report.RolloutStuck, w.Object}, Key{report.CrashLoop, w.Object})
+			f.RedundantWith = append(f.RedundantWith,
+				Key{report.RolloutStuck, w.Object}, Key{report.CrashLoop, w.Object})
 		}
 		findings = append(findings, f.unknownBecause(e, placeholderBehind(e, r)))
 	}
@@ -145,7 +146,8 @@ func (r operatedResource) lag(e *evidence.Case) string {
 	case !r.hasOrders && (r.before.Lags() || !r.now.Lags()):
 		return ""
 	case r.failsAsBefore(), r.now.Lags() && r.now == r.before && r.operator.RepeatedError != "":
-		return fmt.Sprintf("Its operator, %s, fails at it in the unchanged twin too, so the change was not tried.", operator)
+		return fmt.Sprintf(
+			"Its operator, %s, fails at it in the unchanged twin too, so the change was not tried.", operator)
 	case state == operators.Working && (e.After.HasUnfinishedWorkloadOf(r) || hasStuckPod):
 		return ""
 	case r.operator.Running == 0 && (state == operators.Behind || state == operators.Working):
@@ -156,7 +158,8 @@ func (r operatedResource) lag(e *evidence.Case) string {
 		return fmt.Sprintf("Its operator, %s, has done nothing about it. %s", operator, waitLonger)
 	case (state == operators.Absent || state == operators.Undated) && r.hasNewSpec && e.Change.Wrote(r.Ref) &&
 		len(r.operator.Errors) > 0 && !isPassive:
-		return fmt.Sprintf("Its operator, %s, has logged a new error, and its status does not say how it ended.", operator)
+		return fmt.Sprintf(
+			"Its operator, %s, has logged a new error, and its status does not say how it ended.", operator)
 	}
 	return ""
 }

@@ -36,7 +36,8 @@ func whatIsSaid(t *testing.T, c writeCase, activity operators.Activity, isCopy b
 	activity.Controls = []schema.GroupVersionResource{caches}
 	e.Operators, e.Twin.Copied = []operators.Activity{activity}, isCopy
 	var said []string
-	for _, find := range []func(*evidence.Case) []BlindSpot{changedCustomResources, hinderedOperators, laggingResources} {
+	finders := []func(*evidence.Case) []BlindSpot{changedCustomResources, hinderedOperators, laggingResources}
+	for _, find := range finders {
 		said = append(said, decisiveSpots(find, e)...)
 	}
 	for _, f := range slices.Concat(failedResources(evidence.NewCase(e)), stuckPodsOfOperators(evidence.NewCase(e))) {
@@ -74,22 +75,26 @@ func TestWhatAStatusAndALogSayOfAChange(t *testing.T) {
 		isCopy   bool
 		want     string
 	}{
-		"a current status":        {change: change("", "observedGeneration: 2")},
-		"no status, no error":     {change: change("", "")},
-		"a new failure":           {change: change("", failed), want: "OperatorFailed: Ready=False: Failed: cannot parse"},
+		"a current status":    {change: change("", "observedGeneration: 2")},
+		"no status, no error": {change: change("", "")},
+		"a new failure": {
+			change: change("", failed), want: "OperatorFailed: Ready=False: Failed: cannot parse",
+		},
 		"the same failure":        {change: change(failed, failed), want: "fails at it in the unchanged twin too"},
 		"work that is not done":   {change: change("", working), want: "Its status still lags"},
 		"a pod that cannot start": {change: withStuckPod, want: `RolloutStuck: secret "login" not found`},
 		"a new resource, ignored": {change: creation(cacheWith("1", "", ""), ""), want: "has done nothing about it"},
 		"an error that no status shows": {
-			change: change("", "size: 1"), activity: operators.Activity{Errors: []string{"bad"}}, want: "logged a new error",
+			change: change("", "size: 1"), activity: operators.Activity{Errors: []string{"bad"}},
+			want: "logged a new error",
 		},
 		"a failure over a placeholder": {
 			change: change("", failed, manifest("v1", "Secret", "shop/login", "")), isCopy: true,
 			want: "Secret shop/login holds placeholders",
 		},
 		"a look for updates": {
-			change: change("", "observedGeneration: 2"), activity: operators.Activity{Unanswered: ping, Complaint: "no host"},
+			change:   change("", "observedGeneration: 2"),
+			activity: operators.Activity{Unanswered: ping, Complaint: "no host"},
 		},
 		"a look for updates, and a failure": {
 			change: change("", failed), activity: operators.Activity{Unanswered: ping, Complaint: "no host"},

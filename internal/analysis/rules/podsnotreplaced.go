@@ -29,8 +29,9 @@ func podsNotReplaced(e *evidence.Case) []BlindSpot {
 		const unread = "Its pods were not replaced, since it is not in the copy."
 		spots = append(spots, needsKinds(e, controller, unread, controller.Namespace, controller.GroupKind())...)
 		spots = append(spots, BlindSpot{
-			Object:   controller,
-			Summary:  "Its controller does not run in the twin, so its pods were not replaced." + ran.AdviceFor(controller),
+			Object: controller,
+			Summary: "Its controller does not run in the twin, so its pods were not replaced." +
+				ran.AdviceFor(controller),
 			Fallback: true,
 		})
 	}

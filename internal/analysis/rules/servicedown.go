@@ -176,8 +176,8 @@ func (d downService) summary() string {
 	return fmt.Sprintf("It was serving, and has no ready endpoint on port %d %s.", d.port.Port, howLong(d.dip))
 }
 
-// customController returns a backend that is no workload, and whose operator has not run, unless the Service itself was changed
-// or has its endpoints back.
+// customController returns a backend that is no workload, and whose operator has not run, unless the Service
+// itself was changed or has its endpoints back.
 func (d downService) customController(e *evidence.Case) (kube.Ref, bool) {
 	for _, backend := range d.backends {
 		isUnplayed := e.Before.Workload(backend) == nil && !NewRealOperators(e).HasPlayed(backend)

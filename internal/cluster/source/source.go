@@ -127,7 +127,10 @@ func (s Source) Stages(operatorNamespaces ...string) [][]manifest.File {
 	isWebhook := func(o *unstructured.Unstructured) bool {
 		return o.GetKind() == "ValidatingWebhookConfiguration" || o.GetKind() == "MutatingWebhookConfiguration"
 	}
-	isEarlyWebhook := func(o *unstructured.Unstructured) bool { return isWebhook(o) && callsInto(o, operatorNamespaces) }
+	isEarlyWebhook := func(o *unstructured.Unstructured) bool {
+		return isWebhook(o) && callsInto(o, operatorNamespaces)
+	}
+	isLateWebhook := func(o *unstructured.Unstructured) bool { return isWebhook(o) && !isEarlyWebhook(o) }
 	isLateCustom := func(o *unstructured.Unstructured) bool {
 		return len(operatorNamespaces) > 0 && kube.IsCustomGroup(o.GroupVersionKind().Group)
 	}
@@ -137,7 +140,7 @@ func (s Source) Stages(operatorNamespaces ...string) [][]manifest.File {
 	stages := [][]manifest.File{
 		filterObjects(s.Manifests, isFirst),
 		slices.Concat(rest, filterObjects(s.Manifests, isEarlyWebhook), filterObjects(s.Manifests, isLateCustom)),
-		filterObjects(s.Manifests, func(o *unstructured.Unstructured) bool { return isWebhook(o) && !isEarlyWebhook(o) }),
+		filterObjects(s.Manifests, isLateWebhook),
 	}
 	return kube.Filter(stages, func(stage []manifest.File) bool { return len(stage) > 0 })
 }

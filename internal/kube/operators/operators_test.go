@@ -33,7 +33,9 @@ func TestStanding(t *testing.T) {
 		{"observedGeneration: 2, phase: Paused, message: CanaryPauseStep", Working, "Paused: CanaryPauseStep"},
 		{"phase: Failing over", Failed, "Failing over"},
 		{`conditions: [{type: InvalidSpec, status: "True", message: bad}]`, Failed, "InvalidSpec=True: bad"},
-		{`observedGeneration: 1, conditions: [{type: Ready, status: "False", reason: SecretNotFound}]`, Failed, "Secret"},
+		{
+			`observedGeneration: 1, conditions: [{type: Ready, status: "False", reason: SecretNotFound}]`, Failed, "Secret",
+		},
 		{"conditions: [3, {type: 4}], phase: [a]", Undated, ""},
 	} {
 		var object unstructured.Unstructured
@@ -48,7 +50,9 @@ func TestStanding(t *testing.T) {
 }
 
 func TestAReportWithNoSpecIsNeverBehind(t *testing.T) {
-	object := &unstructured.Unstructured{Object: map[string]any{"status": map[string]any{"observedGeneration": int64(1)}}}
+	object := &unstructured.Unstructured{
+		Object: map[string]any{"status": map[string]any{"observedGeneration": int64(1)}},
+	}
 	object.SetGeneration(5)
 	if got := StandingOf(object); got.Lags() {
 		t.Errorf("got %+v", got)
@@ -60,7 +64,9 @@ func TestParseRequest(t *testing.T) {
 	if want := (Request{Namespace: "ops", Name: "manager", Program: "./bin/a=b"}); got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	for _, bad := range []string{"", "manager", "ops/", "/manager", "ops/deploy/manager", "ops/manager=", "Ops/manager"} {
+	for _, bad := range []string{
+		"", "manager", "ops/", "/manager", "ops/deploy/manager", "ops/manager=", "Ops/manager",
+	} {
 		if _, err := ParseRequest(bad); err == nil {
 			t.Errorf("%q is taken", bad)
 		}

@@ -85,7 +85,9 @@ func TestALocalProgramHasItsPodsSettingsAndNoneOfTheUsers(t *testing.T) {
 	}
 	f.start(spec)
 	f.await("it ends", func() bool { return f.exits[1] != nil })
-	for _, want := range []string{"MODE=fast", "token: the-pods-token", "namespace: ops", "the settings", "the certificate"} {
+	for _, want := range []string{
+		"MODE=fast", "token: the-pods-token", "namespace: ops", "the settings", "the certificate",
+	} {
 		if !strings.Contains(f.output[1], want) {
 			t.Errorf("it lacks %q", want)
 		}
@@ -125,7 +127,8 @@ func TestLocalArguments(t *testing.T) {
 		},
 	})
 	want := []string{
-		"controller", "--leader-elect=false", "--enable-leader-election=false", "--leader-elect-lease=1", "--server-port=1",
+		"controller", "--leader-elect=false", "--enable-leader-election=false",
+		"--leader-elect-lease=1", "--server-port=1",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

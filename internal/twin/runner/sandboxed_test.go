@@ -87,7 +87,8 @@ func imageFile(t *testing.T) string {
 	_, err = files.Write(program)
 	must(t, errors.Join(err, files.Close()))
 	config := ociv1.Config{Entrypoint: []string{programPath}}
-	image, err := mutate.ConfigFile(empty.Image, &ociv1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config})
+	configFile := &ociv1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config}
+	image, err := mutate.ConfigFile(empty.Image, configFile)
 	must(t, err)
 	image, err = mutate.AppendLayers(image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))
 	must(t, err)
@@ -114,7 +115,9 @@ func sandboxedSpec(id ID, steps ...string) Spec {
 }
 
 func TestASandboxReachesOnlyTheAPIAndOtherPrograms(t *testing.T) {
-	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the API") }))
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "the API")
+	}))
 	defer api.Close()
 	f := newFixture(t, api.Listener.Addr().String(), map[string]string{testImage: imageFile(t)})
 
@@ -130,7 +133,9 @@ func TestASandboxReachesOnlyTheAPIAndOtherPrograms(t *testing.T) {
 
 	at := func(address string) []netip.AddrPort { return []netip.AddrPort{netip.MustParseAddrPort(address)} }
 	f.SetNetwork(Network{
-		API: Service{Namespace: "default", Name: "kubernetes", Domain: "cluster.local", Addresses: at("203.0.113.1:80")},
+		API: Service{
+			Namespace: "default", Name: "kubernetes", Domain: "cluster.local", Addresses: at("203.0.113.1:80"),
+		},
 		Services: []Service{{
 			Namespace: "ops", Name: "peer", Domain: "cluster.local", Addresses: at("203.0.113.2:80"),
 			Routes: []Route{{ID: 1, Port: 8080}},

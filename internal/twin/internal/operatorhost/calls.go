@@ -105,7 +105,8 @@ func (p *Program) isGivenUp() bool {
 func (p *Program) isPortOfAnother(port int32) bool {
 	pod := p.launch.Pod
 	isIt := func(declared corev1.ContainerPort) bool { return declared.ContainerPort == port }
-	return slices.Contains(kube.DeclaredPorts(pod), port) && !slices.ContainsFunc(operators.MainContainer(pod).Ports, isIt)
+	return slices.Contains(kube.DeclaredPorts(pod), port) &&
+		!slices.ContainsFunc(operators.MainContainer(pod).Ports, isIt)
 }
 
 // CallWebhook passes the API server's call to the program of the first backend that has one. The error is

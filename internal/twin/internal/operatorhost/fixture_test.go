@@ -82,7 +82,9 @@ func run(t *testing.T, test func(*fixture), objects ...runtime.Object) {
 		all, admin := []string{"*"}, metav1.ObjectMeta{Name: "admin"}
 		objects = append(objects,
 			&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: apiService}},
-			&rbacv1.ClusterRole{ObjectMeta: admin, Rules: []rbacv1.PolicyRule{{APIGroups: all, Resources: all, Verbs: all}}},
+			&rbacv1.ClusterRole{
+				ObjectMeta: admin, Rules: []rbacv1.PolicyRule{{APIGroups: all, Resources: all, Verbs: all}},
+			},
 			&rbacv1.ClusterRoleBinding{
 				ObjectMeta: admin, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "admin"},
 				Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "ops", Name: "default"}},
@@ -92,7 +94,9 @@ func run(t *testing.T, test func(*fixture), objects ...runtime.Object) {
 		f.host = New(Options{
 			Settings: operators.Settings{Requests: []operators.Request{{Namespace: "ops", Name: "operator"}}},
 			Parent:   f, Client: f.client, Informers: factory,
-			API:     memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.answer(w, r) })),
+			API: memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				f.answer(w, r)
+			})),
 			Serving: func() bool { return true },
 		})
 		ctx, cancel := context.WithCancel(t.Context())
@@ -123,7 +127,9 @@ func (f *fixture) launch(name string, madeUp ...string) *Program {
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "ops", Name: name, UID: types.UID(name), OwnerReferences: []metav1.OwnerReference{owner},
 		},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "manager"}}, RestartPolicy: corev1.RestartPolicyAlways},
+		Spec: corev1.PodSpec{
+			Containers: []corev1.Container{{Name: "manager"}}, RestartPolicy: corev1.RestartPolicyAlways,
+		},
 	}
 	if !f.host.Adopts(pod, "manager") {
 		f.Fatal("the pod is not adopted")

@@ -91,7 +91,8 @@ func (p *Program) explainSlowStart(failure string, isRefused bool) operators.Obs
 	output := &p.process.output
 	obstacle := operators.Obstacle{Message: strings.Join(output.lastWords(), "\n")}
 	fails := fmt.Sprintf("It still fails its probe after %s (%s)", p.process.spec.Patience, failure)
-	hasMetError := len(w.newRefusals()) > 0 || slices.ContainsFunc(output.lines, func(l logLine) bool { return l.isError })
+	hasMetError := len(w.newRefusals()) > 0 ||
+		slices.ContainsFunc(output.lines, func(l logLine) bool { return l.isError })
 	switch excuse := p.excuse(obstacle.Message); {
 	case excuse != "":
 		obstacle.Reason = fmt.Sprintf("%s, %s.", fails, excuse)
@@ -119,7 +120,8 @@ func (p *Program) excuse(lastWords string) string {
 	newlyMadeUp := kube.Filter(p.launch.MadeUp, func(thing string) bool { return !w.madeUp.Has(thing) })
 	switch {
 	case len(p.process.unanswered) > 0:
-		return fmt.Sprintf("after trying to reach %s, which a twin does not have", textfmt.Some(p.process.unanswered, 3))
+		return fmt.Sprintf("after trying to reach %s, which a twin does not have",
+			textfmt.Some(p.process.unanswered, 3))
 	case isLocal && operators.TellsOfFailedConnection(lastWords):
 		return "after a connection from this machine has failed"
 	case isLocal && portTaken.MatchString(lastWords):

@@ -62,7 +62,8 @@ func TestTimeoutsOfTheWallClockAreDroppedAndAStartingCacheIsAwaited(t *testing.T
 			fmt.Fprint(w, r.URL.RawQuery)
 		}
 		got := f.request("a", http.MethodGet, "/apis/acme.test/v1/caches?watch=true&timeout=5m&timeoutSeconds=300")
-		if want := "timeoutSeconds=" + endlessWatch + "&watch=true"; got.Code != http.StatusOK || got.Body.String() != want {
+		want := "timeoutSeconds=" + endlessWatch + "&watch=true"
+		if got.Code != http.StatusOK || got.Body.String() != want {
 			t.Errorf("got %d for %q", got.Code, got.Body)
 		}
 		if controls := f.activity().Controls; len(controls) != 1 || controls[0].Resource != "caches" {
@@ -78,9 +79,13 @@ func TestWhichExitsAreTheProgramsOwn(t *testing.T) {
 		// reason is empty for an exit that the kubelet must be told of.
 		reason string
 	}{
-		"a plain crash":     {news: runner.ProgramNews{Output: []byte("panic: nil map")}},
-		"after the outside": {news: runner.ProgramNews{Unanswered: []string{"sts.example"}}, reason: "reach sts.example"},
-		"over a limit":      {news: runner.ProgramNews{Exit: &runner.Exit{OverLimit: "memory"}}, reason: "limit on memory"},
+		"a plain crash": {news: runner.ProgramNews{Output: []byte("panic: nil map")}},
+		"after the outside": {
+			news: runner.ProgramNews{Unanswered: []string{"sts.example"}}, reason: "reach sts.example",
+		},
+		"over a limit": {
+			news: runner.ProgramNews{Exit: &runner.Exit{OverLimit: "memory"}}, reason: "limit on memory",
+		},
 		"in an init container": {
 			news: runner.ProgramNews{Exit: &runner.Exit{Code: 1, InInit: true}}, reason: "init container",
 		},
@@ -207,7 +212,8 @@ func TestAWebhookThatNeedsTheOutsideIsLeftToTheStandIn(t *testing.T) {
 			f.callAnswer = test.answer
 			target := &corev1.ObjectReference{Namespace: "ops", Name: test.pod}
 			backends := []kube.Backend{{Endpoint: discoveryv1.Endpoint{TargetRef: target}, Port: 9443}}
-			response, err := f.host.CallWebhook(backends, httptest.NewRequest(http.MethodPost, "/validate", nil), denial)
+			request := httptest.NewRequest(http.MethodPost, "/validate", nil)
+			response, err := f.host.CallWebhook(backends, request, denial)
 			failsToCall := err != nil && !errors.Is(err, ErrNotAnswered)
 			obstacle := f.activity().WebhookFailed.Message
 			if (response != nil) != test.isAnswered || failsToCall != test.failsToCall || obstacle != test.obstacle {

@@ -79,7 +79,8 @@ func (o *output) add(data []byte) []logLine {
 }
 
 // usageError matches what Go's flag packages print before their usage, which would be all that the last lines show.
-var usageError = regexp.MustCompile(`^(flag provided but not defined|unknown (shorthand )?flag|invalid (value|argument))`)
+var usageError = regexp.MustCompile(
+	`^(flag provided but not defined|unknown (shorthand )?flag|invalid (value|argument))`)
 
 // lastWords returns the last errors of the output, or else its last lines.
 func (o *output) lastWords() []string {

@@ -69,7 +69,8 @@ func (p *Program) refreshVolumes() {
 	h.locked(func() {
 		// A volume whose source has gone keeps its files.
 		process := p.process
-		if err == nil && process != nil && process.started != 0 && !reflect.DeepEqual(now.Volumes, process.spec.Volumes) {
+		isRunning := process != nil && process.started != 0
+		if err == nil && isRunning && !reflect.DeepEqual(now.Volumes, process.spec.Volumes) {
 			process.spec.Volumes = now.Volumes
 			update = runner.VolumeUpdate{ID: process.spec.ID, Volumes: now.Volumes}
 		}

@@ -202,7 +202,8 @@ func TestAWebhookWhoseProgramRunsTakesThePlaceOfTheStandIn(t *testing.T) {
 		f.start()
 		f.check(f.callWebhook("/convert", conversionToV2()))
 		called := f.gateway.TakeCalledWebhooks()
-		if assumed := f.assumed.Take(); len(assumed) > 0 || len(called) != 1 || len(f.gateway.TakeCalledWebhooks()) > 0 {
+		assumed := f.assumed.Take()
+		if len(assumed) > 0 || len(called) != 1 || len(f.gateway.TakeCalledWebhooks()) > 0 {
 			t.Errorf("it has assumed %v, and called %v", assumed, called)
 		}
 	})
