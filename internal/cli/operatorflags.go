@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -133,7 +132,7 @@ func (f *operatorFlags) check(ctx context.Context, con *console) error {
 	}
 	if err := sandbox.Check(ctx); err != nil {
 		const advice = "A program of this machine needs none: --operator NAMESPACE/NAME=PROGRAM"
-		return errors.Join(fmt.Errorf("--operator: %w", err), errors.New(advice))
+		return fmt.Errorf("--operator: %w\n%s", err, advice)
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ func TestStanding(t *testing.T) {
 		{"phase: Failing over", Failed, "Failing over"},
 		{`conditions: [{type: InvalidSpec, status: "True", message: bad}]`, Failed, "InvalidSpec=True: bad"},
 		{
-			`observedGeneration: 1, conditions: [{type: Ready, status: "False", reason: SecretNotFound}]`, Failed, "Secret",
+			`observedGeneration: 1, conditions: [{type: Ready, status: "False", reason: SecretNotFound}]`,
+			Failed, "Secret",
 		},
 		{"conditions: [3, {type: 4}], phase: [a]", Undated, ""},
 	} {

@@ -56,7 +56,8 @@ func TestTimeoutsOfTheWallClockAreDroppedAndAStartingCacheIsAwaited(t *testing.T
 		f.launch("a")
 		tries := 0
 		f.answer = func(w http.ResponseWriter, r *http.Request) {
-			if tries++; tries < 3 {
+			tries++
+			if tries < 3 {
 				w.WriteHeader(http.StatusTooManyRequests)
 			}
 			fmt.Fprint(w, r.URL.RawQuery)

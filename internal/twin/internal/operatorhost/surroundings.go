@@ -95,7 +95,10 @@ func (h *Host) network() runner.Network {
 				reachable.Addresses = append(reachable.Addresses, addressesOf(service.Spec.ClusterIPs, port.Port)...)
 			}
 			network.API = reachable
-		} else if h.addRoutes(&reachable, service); len(reachable.Routes) > 0 {
+			continue
+		}
+		h.addRoutes(&reachable, service)
+		if len(reachable.Routes) > 0 {
 			network.Services = append(network.Services, reachable)
 		}
 	}
