@@ -42,14 +42,20 @@ func runDrill(ts *testscript.TestScript, want int, args ...string) (v drill.View
 	return v
 }
 
-// drills FAULT|AREA... starts each such fault twice, with the flags in $START. The first time the symptoms show,
-// check fails, why matches the fault's line in fixtures/causes.txt, and restore brings back what there was.
+// drills FAULT|AREA... [except FAULT...] starts each such fault twice, with the flags in $START.
+// The first time the symptoms show, check fails, why matches the fault's line in fixtures/causes.txt,
+// and restore brings back what there was.
 // The second time the documented fix is applied, and check passes.
 func drills(ts *testscript.TestScript, _ bool, wanted []string) {
+	var excepted []string
+	if i := slices.Index(wanted, "except"); i >= 0 {
+		wanted, excepted = wanted[:i], wanted[i+1:]
+	}
 	catalogue, err := fault.Load(context.Background())
 	ts.Check(err)
 	catalogue = slices.DeleteFunc(catalogue, func(f fault.Fault) bool {
-		return !slices.Contains(wanted, f.Name) && !slices.Contains(wanted, string(f.Area))
+		isWanted := slices.Contains(wanted, f.Name) || slices.Contains(wanted, string(f.Area))
+		return !isWanted || slices.Contains(excepted, f.Name)
 	})
 	if len(catalogue) == 0 {
 		ts.Fatalf("no fault is called %v", wanted)
