@@ -97,6 +97,8 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			switch name {
 			case "thorough":
 				return os.Getenv(thoroughVariable) != "", nil
+			case "can-be-real":
+				return os.Getenv(clusterVariable) != "", nil
 			case "real":
 				return slices.Contains(variables, realVariable), nil
 			}
