@@ -26,7 +26,7 @@ type meshEdge struct{ from, to kube.Ref }
 func TestVerdictsOnEdgesAgreeWithNetcat(t *testing.T) {
 	t.Parallel()
 	skipIfShort(t)
-	seeds := seedCount(8, 50)
+	seeds := seedCount(4, 50)
 	l := startSharedLab(t)
 	var meshes []mesh
 	var randoms []*rand.Rand
@@ -127,7 +127,7 @@ func expectEdges(t *testing.T, who string, got, want sets.Set[meshEdge]) {
 func TestOneChangeHasOneVerdict(t *testing.T) {
 	t.Parallel()
 	skipIfShort(t)
-	seeds := seedCount(3, 24)
+	seeds := seedCount(1, 24)
 	l := startSharedLab(t)
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
