@@ -36,6 +36,33 @@ func useStockKubectl(env *testscript.Env) error {
 	return errors.Join(os.Mkdir(bin, 0o700), os.Symlink(stock, filepath.Join(bin, "kubectl")))
 }
 
+// secondKubectlVariable names a kubectl binary for TestSecondKubectl.
+const secondKubectlVariable = "KUBEDRY_TEST_SECOND_KUBECTL"
+
+// TestSecondKubectl gives another kubectl the stories that lean most on the client: discovery, apply, watches
+// and streams.
+func TestSecondKubectl(t *testing.T) {
+	second := os.Getenv(secondKubectlVariable)
+	if second == "" {
+		t.Skip(secondKubectlVariable + " is not set")
+	}
+	bin, stories := t.TempDir(), t.TempDir()
+	if _, err := exec.LookPath(second); err != nil { // or the stories would fall back on the first kubectl
+		t.Fatal(err)
+	}
+	if err := os.Symlink(second, filepath.Join(bin, "kubectl")); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"discovery.txtar", "experiment-2-change.txtar", "streams.txtar"} {
+		story, err := os.ReadFile(filepath.Join("testdata/lab", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		writeFile(t, filepath.Join(stories, name), fmt.Sprintf("env PATH='%s'${:}$PATH\n%s", bin, story))
+	}
+	runScripts(t, stories)
+}
+
 // takeLabsDown ends the labs that a script has left running.
 func takeLabsDown(home string) {
 	for _, l := range lab.All(home) {
