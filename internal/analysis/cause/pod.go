@@ -74,11 +74,12 @@ func terminating(s *observe.State, pod *corev1.Pod) (Cause, bool) {
 	if pod.DeletionTimestamp == nil || pod.Status.Phase == corev1.PodFailed && len(pod.Finalizers) == 0 {
 		return Cause{}, false
 	}
+	if c, lost := OnLostNode(s, pod); lost {
+		c.Transient = !s.Overdue(pod) // the node may be back within the pod's grace period
+		return c, true
+	}
 	if !s.Overdue(pod) {
 		return Cause{Message: "it is terminating", Transient: true}, true
-	}
-	if c, lost := OnLostNode(s, pod); lost {
-		return c, true
 	}
 	return HeldByFinalizers(kube.KindPod.Of(pod), pod.Finalizers), true
 }
