@@ -1,23 +1,16 @@
 package rehearse
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
-	kubectlutil "k8s.io/kubectl/pkg/util"
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/change/kubectl"
-	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -115,79 +108,4 @@ func (t *observedTwin) loadSource(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// apply applies files and lets the cluster settle.
-func (t *observedTwin) apply(ctx context.Context, files []manifest.File) error {
-	invocations, err := applyInvocations(files)
-	if err != nil {
-		return err
-	}
-	period := t.shortPeriod(ctx, progress.RetryWindow)
-	var failures []error
-	for _, invocation := range invocations {
-		run, err := kubectl.Start(invocation, t.Config(), t.Dir())
-		if err != nil {
-			return err
-		}
-		<-run.Done()
-		if failure := run.Record().Failure; failure != "" {
-			failures = append(failures, errors.New(failure))
-		}
-	}
-	period.patience.LookAhead = time.Now().Add(time.Minute)
-	if limit := t.watch(ctx, period, noChange{}).Limits.Pods; limit > 0 {
-		return fmt.Errorf("%w of %d; --max-pods raises that", errPodLimit, limit)
-	}
-	return errors.Join(failures...)
-}
-
-// applyInvocations applies objects on the client's side, since a later kubectl apply needs their
-// last-applied annotation to remove fields. An object that is too large for that annotation goes
-// by server-side apply, as it must have done in a real cluster.
-func applyInvocations(files []manifest.File) ([]kubectl.Invocation, error) {
-	var small, large []manifest.File
-	for _, file := range files {
-		smallPart, largePart := file, file
-		smallPart.Objects, largePart.Objects = nil, nil
-		for _, object := range file.Objects {
-			if fitsLastApplied(object) {
-				smallPart.Objects = append(smallPart.Objects, object)
-			} else {
-				largePart.Objects = append(largePart.Objects, object)
-			}
-		}
-		if len(smallPart.Objects) > 0 {
-			small = append(small, smallPart)
-		}
-		if len(largePart.Objects) > 0 {
-			large = append(large, largePart)
-		}
-	}
-	var invocations []kubectl.Invocation
-	add := func(files []manifest.File, flags ...kubectl.Flag) error {
-		if len(files) == 0 {
-			return nil
-		}
-		invocation, err := kubectl.Apply(files)
-		invocation.Flags = append(invocation.Flags, flags...)
-		invocations = append(invocations, invocation)
-		return err
-	}
-	serverSide := []kubectl.Flag{{Name: "server-side", Value: "true"}, {Name: "force-conflicts", Value: "true"}}
-	if err := add(large, serverSide...); err != nil {
-		return nil, err
-	}
-	err := add(small)
-	return invocations, err
-}
-
-// fitsLastApplied reports whether the API server takes an object with the annotation that kubectl apply gives it.
-func fitsLastApplied(object *unstructured.Unstructured) bool {
-	annotated := object.DeepCopy()
-	annotated.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)) // kubectl fills it in
-	if err := kubectlutil.CreateApplyAnnotation(annotated, unstructured.UnstructuredJSONScheme); err != nil {
-		return true // kubectl has the better message
-	}
-	return validation.ValidateAnnotationsSize(annotated.GetAnnotations()) == nil
 }

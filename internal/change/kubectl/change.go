@@ -27,7 +27,7 @@ type command struct {
 func (c command) Intents() []change.Intent { return []change.Intent{c.invocation.Intent()} }
 
 func (c command) Start(context.Context) (change.Run, error) {
-	run, err := Start(c.invocation, c.cluster.Config(), c.cluster.Dir())
+	run, err := start(c.invocation, c.cluster.Config(), c.cluster.Dir(), newTwinFactory)
 	if err != nil {
 		return nil, err
 	}

@@ -32,8 +32,7 @@ import (
 )
 
 // changingCommands returns kubectl's own commands that change a cluster.
-func changingCommands(getter genericclioptions.RESTClientGetter, streams genericiooptions.IOStreams) []*cobra.Command {
-	f := cmdutil.NewFactory(cmdutil.NewMatchVersionFlags(getter))
+func changingCommands(f cmdutil.Factory, streams genericiooptions.IOStreams) []*cobra.Command {
 	return []*cobra.Command{
 		apply.NewCmdApply("kubectl", f, streams),
 		create.NewCmdCreate(f, streams),
@@ -65,7 +64,7 @@ type Handler func(*cobra.Command, Line) error
 // Running one only checks the line and calls handle.
 // Their shell completions read the current context, so the caller must replace them.
 func Commands(name string, handle Handler) []*cobra.Command {
-	commands := changingCommands(genericclioptions.NewConfigFlags(false), genericiooptions.IOStreams{})
+	commands := changingCommands(newFactory(genericclioptions.NewConfigFlags(false)), genericiooptions.IOStreams{})
 	for _, c := range commands {
 		intercept(c, nil, name, handle)
 	}

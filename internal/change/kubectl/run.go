@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -31,6 +33,12 @@ type Run struct {
 
 // Start begins inv against the cluster of config, and returns at once. It writes the input files below dir.
 func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
+	return start(inv, config, dir, newFactory)
+}
+
+func start(
+	inv Invocation, config *rest.Config, dir string, factoryOf func(genericclioptions.RESTClientGetter) cmdutil.Factory,
+) (*Run, error) {
 	args, fileNames, err := inv.arguments(dir)
 	if err != nil {
 		return nil, err
@@ -56,7 +64,7 @@ func Start(inv Invocation, config *rest.Config, dir string) (*Run, error) {
 
 	streams := genericiooptions.IOStreams{In: bytes.NewReader(inv.Stdin), Out: &r.stdout, ErrOut: &r.stderr}
 	root := &cobra.Command{Use: "kubectl", SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(changingCommands(getter, streams)...)
+	root.AddCommand(changingCommands(factoryOf(getter), streams)...)
 	root.SetArgs(args)
 	root.SetOut(&r.stderr)
 	// kubectl's commands take no context. Abandon stops one by refusing its requests.

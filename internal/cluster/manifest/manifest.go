@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +14,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,23 +60,28 @@ func (r *Reader) Read(ctx context.Context, location string, recursive bool) ([]F
 			return nil, err
 		}
 	}
-	var files []File
-	for _, name := range names {
+	files, failures := make([]File, len(names)), make([]error, len(names))
+	var decoders errgroup.Group // decoding is most of the work
+	decoders.SetLimit(runtime.GOMAXPROCS(0))
+	for i, name := range names {
 		data, err := r.Bytes(ctx, name)
-		if err != nil {
-			return nil, err
-		}
 		if name == "-" {
 			name = Stdin
 		}
-		file, err := r.decode(name, data)
-		if err != nil {
-			return nil, err
+		if failures[i] = cmp.Or(err, r.checkAliases(name, data)); failures[i] != nil {
+			break
 		}
-		if onDisk {
-			file.text = data
-		}
-		files = append(files, file)
+		decoders.Go(func() error {
+			files[i], failures[i] = decode(name, NewTextReader(data))
+			if onDisk {
+				files[i].text = data
+			}
+			return nil
+		})
+	}
+	_ = decoders.Wait() // the error to report is that of the first file, and not the earliest
+	if err := cmp.Or(failures...); err != nil {
+		return nil, err
 	}
 	return files, nil
 }
@@ -172,10 +180,17 @@ func (r *Reader) open(ctx context.Context, name string) (io.ReadCloser, error) {
 func Decode(name string, data []byte) (File, error) { return new(Reader).decode(name, data) }
 
 func (r *Reader) decode(name string, data []byte) (File, error) {
-	if err := r.aliases.check(data); err != nil {
-		return File{}, fmt.Errorf("%s: %w", name, err)
+	if err := r.checkAliases(name, data); err != nil {
+		return File{}, err
 	}
 	return decode(name, NewTextReader(data))
+}
+
+func (r *Reader) checkAliases(name string, data []byte) error {
+	if err := r.aliases.check(data); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
 }
 
 // NewTextReader returns a reader of data as UTF-8. If data starts with a byte order mark, it is converted as that says.

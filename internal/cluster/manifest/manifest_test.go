@@ -127,3 +127,16 @@ func TestEncodeRoundTrips(t *testing.T) {
 		}
 	})
 }
+
+func TestTheErrorOfADirectoryIsThatOfItsFirstBadFile(t *testing.T) {
+	dir := t.TempDir()
+	slow := strings.Repeat("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n", 500)
+	for name, text := range map[string]string{"a.yaml": slow + "---\n{", "b.yaml": "{"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := new(Reader).Read(t.Context(), dir, false); err == nil || !strings.Contains(err.Error(), "a.yaml") {
+		t.Errorf("got %v, want the error of a.yaml", err)
+	}
+}
