@@ -161,12 +161,7 @@ func probeThatEndedPod(s *observe.State, pod *corev1.Pod, container string) *cor
 
 // containerNamed returns one of a pod's containers or init containers. It is zero if there is none of that name.
 func containerNamed(pod *corev1.Pod, name string) corev1.Container {
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if container.Name == name {
-			return container
-		}
-	}
-	return corev1.Container{}
+	return ptr.Deref(kube.ContainerNamed(&pod.Spec, name), corev1.Container{})
 }
 
 // wayToRunOnce says, as the end of a sentence, how a container of such a pod can run to its end.
@@ -216,10 +211,11 @@ func notReady(s *observe.State, pod *corev1.Pod) (Cause, bool) {
 		}
 		// A probe that fails may pass later. One that cannot be made never will.
 		justStarted := s.At.Sub(status.State.Running.StartedAt.Time) < slowProbeGrace
+		readiness := containerNamed(pod, status.Name).ReadinessProbe
 		return Cause{
 			Chain:     []Link{{Container: status.Name}},
 			Reason:    event.Reason,
-			Message:   event.Message,
+			Message:   probeMessage(event, readiness, ready.LastTransitionTime.Time),
 			Remedy:    probeRemedy(s, pod, status.Name),
 			Transient: justStarted && !upstream.ProbeErrored.In(event.Message),
 		}, true

@@ -241,7 +241,7 @@ func (s *State) Selected(service *corev1.Service) []*corev1.Pod {
 func (s *State) Warning(about types.UID, match func(*corev1.Event) bool) *corev1.Event {
 	var latest *corev1.Event
 	for _, e := range s.warnings[about] {
-		if match(e) && (latest == nil || !lastSeen(e).Before(lastSeen(latest))) {
+		if match(e) && (latest == nil || !LastSeen(e).Before(LastSeen(latest))) {
 			latest = e
 		}
 	}
@@ -251,7 +251,8 @@ func (s *State) Warning(about types.UID, match func(*corev1.Event) bool) *corev1
 	return withoutCredentials(latest, Find(s.Pods, latest.InvolvedObject.Namespace, latest.InvolvedObject.Name))
 }
 
-func lastSeen(e *corev1.Event) time.Time {
+// LastSeen returns when an event last happened.
+func LastSeen(e *corev1.Event) time.Time {
 	if e.LastTimestamp.IsZero() {
 		return e.EventTime.Time
 	}
