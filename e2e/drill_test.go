@@ -102,6 +102,8 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 		// What a fix leaves must not stand in the next fault's way.
 		_ = execInside(ts, []string{"kubectl", "delete", "resourcequotas", "--all", "-n", drill.Namespace})
 		if ts.Getenv("REAL_CLUSTER_DIR") == "" {
+			// A kubelet holds back its warnings about a pod that has had many, and why needs those of the next fault.
+			ts.Check(execInside(ts, []string{"kubectl", "delete", "pods", "-l", "app=checkout", "-n", drill.Namespace}))
 			practise(ts, false, nil)
 		}
 		ts.Logf("%s took %s", f.Name, time.Since(began))

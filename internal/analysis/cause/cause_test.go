@@ -73,7 +73,7 @@ func TestAPodThatTerminatesOnALostNodeIsTracedToThatNode(t *testing.T) {
 		w := newWorld(1)
 		pod := serve(w.pod("db-0", w.workload(kube.KindStatefulSet, 1, plainApp()), plainApp()), 0)
 		pod.DeletionTimestamp = &metav1.Time{Time: w.state().At.Add(graceLeft)}
-		w.powerOff(0)
+		w.powerOffFirstNode()
 		c := OfPod(w.state(), pod)
 		if !slices.Contains(c.Path(), kube.KindNode.Named("", nodeName(0))) || c.Transient != isTransient {
 			t.Errorf("with %s of its grace period left, got %s, transient: %t", graceLeft, c.Path(), c.Transient)

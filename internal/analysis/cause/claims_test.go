@@ -20,7 +20,7 @@ func TestVolumeThatIsAttachedElsewhere(t *testing.T) {
 	}
 	leftOnDeadNode := func(name corev1.UniqueVolumeName, disk corev1.PersistentVolumeSource) func(*world) *corev1.Pod {
 		return func(w *world) *corev1.Pod {
-			w.powerOff(0).Status.VolumesAttached = []corev1.AttachedVolume{{Name: "kubernetes.io/csi/" + name}}
+			w.powerOffFirstNode().Status.VolumesAttached = []corev1.AttachedVolume{{Name: "kubernetes.io/csi/" + name}}
 			volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk"}}
 			volume.Spec.PersistentVolumeSource = disk
 			w.add(volume)
@@ -38,7 +38,7 @@ func TestVolumeThatIsAttachedElsewhere(t *testing.T) {
 		},
 		"its predecessor is on a dead node": {
 			func(w *world) *corev1.Pod {
-				w.powerOff(0)
+				w.powerOffFirstNode()
 				return w.rolling(1, 1, 1, appWithClaim(), appWithClaim())
 			},
 			[]string{taint, "off for certain", "!Recreate"},

@@ -27,7 +27,7 @@ func asItIs(*world) {}
 func TestStatefulSetThatKeepsItsBrokenPod(t *testing.T) {
 	noRoom := func(pod *corev1.Pod) { unschedulable(pod, noCPU) }
 	noImage := func(pod *corev1.Pod) { failToPull(pod, 0) }
-	nodeDown := func(w *world) { w.powerOff(0) }
+	nodeDown := func(w *world) { w.powerOffFirstNode() }
 	huge, misspelt := app("cpu", "100"), plainApp()
 	misspelt.Spec.Containers[0].Image = "ap:2"
 	for name, test := range map[string]struct {

@@ -52,8 +52,8 @@ func (w *world) state() *observe.State {
 	return observe.NewState(time.Unix(0, 0), slices.Values(w.objects))
 }
 
-func (w *world) powerOff(i int) *corev1.Node {
-	node := w.state().Node(nodeName(i))
+func (w *world) powerOffFirstNode() *corev1.Node {
+	node := w.state().Node(nodeName(0))
 	node.Status.Conditions[0].Status = corev1.ConditionUnknown
 	return node
 }
