@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // serve ARG... starts a twin with those flags, and points KUBECONFIG at it.
@@ -75,6 +77,23 @@ func realCluster(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	if err != nil {
 		ts.Fatalf("%v: %s", err, output)
+	}
+	if args[0] == "up" {
+		waitForUntaintedNodes(ts)
+	}
+}
+
+// waitForUntaintedNodes waits until the node controller has removed the not-ready taints, which it may do some seconds
+// after the nodes have become ready. A story that began before that would copy those taints, or see its nodes change.
+func waitForUntaintedNodes(ts *testscript.TestScript) {
+	const taintKeys = "jsonpath={.items[*].spec.taints[*].key}"
+	untainted := func(context.Context) (bool, error) {
+		err := execInside(ts, []string{"kubectl", "get", "nodes", "--output", taintKeys})
+		return ts.ReadFile("stdout") == "", err
+	}
+	err := wait.PollUntilContextTimeout(context.Background(), time.Second, time.Minute, true, untainted)
+	if err != nil {
+		ts.Fatalf("waiting for the nodes of the new cluster to lose their taints: %v", err)
 	}
 }
 
