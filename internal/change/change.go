@@ -75,6 +75,9 @@ type Result struct {
 	NodesMissed time.Time
 	// Faults has the checks that each injected fault brings along.
 	Faults []FaultChecks
+	// BlindSpots and Assumptions have what the change itself could not know, and what it assumed.
+	BlindSpots  []report.BlindSpot
+	Assumptions []report.Assumption
 }
 
 // Drain has the options of a kubectl drain, so that one which does not finish can be looked into.

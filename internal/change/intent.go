@@ -1,5 +1,7 @@
 package change
 
+import "github.com/kubedry/kubedry/internal/kube"
+
 // Intent is what a change was asked to do. What was asked for is no finding, so the analysis reads the
 // intent, and never guesses it from the command that was typed.
 type Intent struct {
@@ -17,6 +19,12 @@ type Intent struct {
 	Program bool `json:"program,omitempty"`
 	// Undoes is set if the change takes back an earlier one.
 	Undoes bool `json:"undoes,omitempty"`
+	// FromGit is set if the change is made in Git, so that no tool which follows Git will take it back.
+	FromGit bool `json:"fromGit,omitempty"`
+	// Follows has the custom resources whose controllers' work is a part of the change itself.
+	Follows []kube.Ref `json:"follows,omitempty"`
+	// AssumedGroups has the API groups that the twin was given because Git uses them, with nothing that acts on them.
+	AssumedGroups []string `json:"assumedGroups,omitempty"`
 	// InPods is set for the writes of the pods that a change set going. Those are no change of their own.
 	InPods bool `json:"inPods,omitempty"`
 

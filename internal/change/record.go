@@ -34,6 +34,20 @@ type Status struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// Awaits has the workloads that a drain is waiting for, in order.
 	Awaits []Wait `json:"awaits,omitempty"`
+	// FailedSyncs has the apps that a change from Git could not apply. Each fails by itself, so Failure stays empty.
+	FailedSyncs []FailedSync `json:"failedSyncs,omitempty"`
+}
+
+// FailedSync is the failure of one Application, Kustomization, release or path.
+type FailedSync struct {
+	App     kube.Ref `json:"app"`
+	Message string   `json:"message"`
+	// WaitedFor has the objects that it gave up waiting for.
+	WaitedFor []kube.Ref `json:"waitedFor,omitempty"`
+	// HoldsUp has the apps that cannot go on without it.
+	HoldsUp []kube.Ref `json:"holdsUp,omitempty"`
+	// InBaseToo is set if the twin was given the app's base revision, and that failed in the same way.
+	InBaseToo bool `json:"inBaseToo,omitempty"`
 }
 
 // Wait is a workload whose pods must be ready before a drain goes on.

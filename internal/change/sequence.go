@@ -199,4 +199,6 @@ func (r *Result) add(next Result, began time.Duration) {
 	r.NodeChanges = append(r.NodeChanges, next.NodeChanges...)
 	r.NodesMissed = cmp.Or(next.NodesMissed, r.NodesMissed)
 	r.Faults = append(r.Faults, next.Faults...)
+	r.BlindSpots = append(r.BlindSpots, next.BlindSpots...)
+	r.Assumptions = append(r.Assumptions, next.Assumptions...)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis"
 	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/change/program"
@@ -44,6 +45,7 @@ type ChangeSpec struct {
 	Plan    *plan.Plan       `json:",omitempty"`
 	Fault   *fault.WhatIf    `json:",omitempty"`
 	Upgrade *upgrade.Upgrade `json:",omitempty"`
+	Merge   *gitops.Merge    `json:",omitempty"`
 	// Sequence has changes that are made one after another, up to the first that fails.
 	Sequence []ChangeSpec `json:",omitempty"`
 }
@@ -58,10 +60,22 @@ func (s ChangeSpec) configure(config *twin.Config) {
 	}
 }
 
+// merge returns the merge that the change is or has, or nil.
+func (s ChangeSpec) merge() *gitops.Merge {
+	for _, part := range s.Sequence {
+		if merge := part.merge(); merge != nil {
+			return merge
+		}
+	}
+	return s.Merge
+}
+
 // Control is what an unchanged twin must repeat of a rehearsal.
 type Control struct {
 	// Horizon is that of the rehearsal's Request.
 	Horizon time.Duration
+	// Merge is that of the rehearsal, if it has one. The twin gets its base, as that of the rehearsal did.
+	Merge *gitops.Merge `json:",omitempty"`
 	analysis.Control
 }
 

@@ -31,7 +31,8 @@ func Run(ctx context.Context, options twin.Options, request Request, policy repo
 	}
 	if control := outcome.Confounders.Control(&outcome.Report); control != nil {
 		options.Program, options.WebhookAnswers = nil, nil
-		unchanged, err := twin.Run(ctx, options, ControlJob, Control{Horizon: request.Horizon, Control: *control})
+		repeated := Control{Horizon: request.Horizon, Merge: request.Change.merge(), Control: *control}
+		unchanged, err := twin.Run(ctx, options, ControlJob, repeated)
 		if err != nil {
 			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/change/gitops/syncer"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/change/program"
@@ -30,6 +31,8 @@ func (t *observedTwin) newChange(ctx context.Context, spec ChangeSpec) (change.C
 		return fault.NewChange(ctx, *spec.Fault, t)
 	case spec.Upgrade != nil:
 		return upgrade.NewChange(*spec.Upgrade, t)
+	case spec.Merge != nil:
+		return syncer.Prepare(ctx, spec.Merge, t, t.setUp)
 	default:
 		return t.newSequence(ctx, spec.Sequence)
 	}
@@ -53,7 +56,8 @@ func (t *observedTwin) newSequence(ctx context.Context, specs []ChangeSpec) (cha
 
 func (s ChangeSpec) countKinds() int {
 	set := []bool{
-		s.Kubectl != nil, s.Program != nil, s.Plan != nil, s.Fault != nil, s.Upgrade != nil, len(s.Sequence) > 0,
+		s.Kubectl != nil, s.Program != nil, s.Plan != nil, s.Fault != nil, s.Upgrade != nil, s.Merge != nil,
+		len(s.Sequence) > 0,
 	}
 	return len(kube.Filter(set, func(isSet bool) bool { return isSet }))
 }

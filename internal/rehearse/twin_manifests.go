@@ -1,23 +1,16 @@
 package rehearse
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
-	kubectlutil "k8s.io/kubectl/pkg/util"
 
 	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
-	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // This file applies the manifests of a source.
@@ -30,8 +23,7 @@ import (
 func (t *observedTwin) apply(ctx context.Context, files []manifest.File) error {
 	period := t.shortPeriod(ctx, progress.RetryWindow)
 	large, small := splitBySize(files)
-	serverSide := []kubectl.Flag{{Name: "server-side", Value: "true"}, {Name: "force-conflicts", Value: "true"}}
-	failure := t.applyAtOnce(large, serverSide...)
+	failure := t.applyAtOnce(large, kubectl.ServerSide...)
 	if len(small) > 0 {
 		failure = errors.Join(failure, t.applyAtOnce([][]manifest.File{small}))
 	}
@@ -44,17 +36,9 @@ func (t *observedTwin) apply(ctx context.Context, files []manifest.File) error {
 
 // applyAtOnce runs one kubectl apply for each group of files, and waits for them all.
 func (t *observedTwin) applyAtOnce(groups [][]manifest.File, flags ...kubectl.Flag) error {
-	config := rest.CopyConfig(t.Config())
-	config.Transport = withStrictValidation(config.Transport)
 	var runs []*kubectl.Run
 	for _, files := range groups {
-		invocation, err := kubectl.Apply(files)
-		if err != nil {
-			return err
-		}
-		invocation.Flags = append(invocation.Flags, kubectl.Flag{Name: "validate", Value: "false"})
-		invocation.Flags = append(invocation.Flags, flags...)
-		run, err := kubectl.Start(invocation, config, t.Dir())
+		run, err := kubectl.StartOnFiles("apply", files, flags, t.Cluster)
 		if err != nil {
 			return err
 		}
@@ -70,20 +54,6 @@ func (t *observedTwin) applyAtOnce(groups [][]manifest.File, flags ...kubectl.Fl
 	return errors.Join(failures...)
 }
 
-// withStrictValidation has the API server refuse unknown fields, as kubectl does by default. kubectl would first read
-// the OpenAPI document of each API group, to learn that the server can do so. With large CRDs that takes seconds.
-func withStrictValidation(next http.RoundTripper) http.RoundTripper {
-	const parameter = "fieldValidation"
-	return kube.RoundTripFunc(func(request *http.Request) (*http.Response, error) {
-		if query := request.URL.Query(); query.Has(parameter) {
-			query.Set(parameter, metav1.FieldValidationStrict)
-			request = request.Clone(request.Context())
-			request.URL.RawQuery = query.Encode()
-		}
-		return next.RoundTrip(request)
-	})
-}
-
 // splitBySize separates the objects that are too large for a last-applied annotation from the others.
 // Large objects of the same name are in one group, in their order, so the last of them still wins.
 func splitBySize(files []manifest.File) (large [][]manifest.File, small []manifest.File) {
@@ -92,7 +62,7 @@ func splitBySize(files []manifest.File) (large [][]manifest.File, small []manife
 		smallPart := file
 		smallPart.Objects = nil
 		for _, object := range file.Objects {
-			if fitsLastApplied(object) {
+			if kubectl.FitsLastApplied(object) {
 				smallPart.Objects = append(smallPart.Objects, object)
 				continue
 			}
@@ -110,14 +80,4 @@ func splitBySize(files []manifest.File) (large [][]manifest.File, small []manife
 		}
 	}
 	return large, small
-}
-
-// fitsLastApplied reports whether the API server takes an object with the annotation that kubectl apply gives it.
-func fitsLastApplied(object *unstructured.Unstructured) bool {
-	annotated := object.DeepCopy()
-	annotated.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)) // kubectl fills it in
-	if err := kubectlutil.CreateApplyAnnotation(annotated, unstructured.UnstructuredJSONScheme); err != nil {
-		return true // kubectl has the better message
-	}
-	return validation.ValidateAnnotationsSize(annotated.GetAnnotations()) == nil
 }

@@ -71,6 +71,8 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 		return Outcome{}, err
 	}
 	outcome.addFindings(base, e, found)
+	outcome.Report.BlindSpots = append(outcome.Report.BlindSpots, result.BlindSpots...)
+	outcome.Report.Assumptions = slices.Concat(result.Assumptions, outcome.Report.Assumptions)
 	t.secrets.maskQuotes(&outcome.Report)
 	return outcome, nil
 }
@@ -106,6 +108,9 @@ func (t *observedTwin) experiment(
 // playControl is a rehearsal without a change. It plays as long as the rehearsal did, and tries the same pods.
 func playControl(ctx context.Context, cluster twin.Cluster, control Control) (Outcome, error) {
 	t, err := settle(ctx, cluster)
+	if err == nil && control.Merge != nil {
+		_, err = t.newChange(ctx, ChangeSpec{Merge: control.Merge})
+	}
 	if err != nil {
 		return Outcome{}, err
 	}

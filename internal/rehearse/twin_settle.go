@@ -70,6 +70,26 @@ func settle(ctx context.Context, cluster twin.Cluster) (*observedTwin, error) {
 	return t, t.loadSource(ctx)
 }
 
+// setUp makes a change that is a part of the source, and lets the cluster come to rest. The change may be nil.
+func (t *observedTwin) setUp(ctx context.Context, setup change.Change) error {
+	t.SetPhase("installing the base")
+	var active activeChange = noChange{}
+	period := t.shortPeriod(ctx, progress.RetryWindow)
+	if setup != nil {
+		run, err := setup.Start(ctx)
+		if err != nil {
+			return err
+		}
+		defer run.Abandon()
+		active = run
+		period.patience.LookAhead = period.before.At.Add(defaultHorizon)
+	}
+	if limit := t.watch(ctx, period, active).Limits.Pods; limit > 0 {
+		return fmt.Errorf("the base cannot be installed: %w of %d; --max-pods raises that", errPodLimit, limit)
+	}
+	return nil
+}
+
 // loadSource applies the source's manifests, stage by stage, and lets the cluster come to rest after each.
 func (t *observedTwin) loadSource(ctx context.Context) error {
 	src := t.Source()

@@ -62,6 +62,9 @@ func (f *controllerFinder) findSign(of resourceIn) string {
 	if workload := f.workloadOf(of.resource, of.namespace); !workload.IsZero() {
 		return fmt.Sprintf("Its operator, %s, %s", workload, notKnown)
 	}
+	if slices.Contains(f.e.Change.Intent().AssumedGroups, of.resource.Group) {
+		return "The repository uses this kind, so the real cluster has a controller for it. That " + notKnown
+	}
 	for _, item := range f.e.ItemsBefore {
 		if item.Resource == of.resource && hasReportedStatus(item) {
 			return fmt.Sprintf("A controller has written the status of %s. It %s", item.Ref, notKnown)

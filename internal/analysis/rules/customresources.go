@@ -35,7 +35,7 @@ func changedCustomResources(e *evidence.Case) []BlindSpot {
 	ran := NewRealOperators(e)
 	decided, noted := map[kube.Ref]bool{}, map[schema.GroupResource]bool{}
 	for _, q := range e.Change.Requests() {
-		if decided[q.Object] || !isForController(q) {
+		if decided[q.Object] || !isForController(q) || slices.Contains(e.Change.Intent().Follows, q.Object) {
 			continue
 		}
 		if _, hasRun := ran.ofResource(q.Resource, q.Object.Namespace); hasRun {

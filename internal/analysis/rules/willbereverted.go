@@ -17,14 +17,16 @@ func init() {
 	register(Rule{Name: "willbereverted", Serves: onlyRehearsal, BlindSpots: revertedWrites})
 }
 
-// reconcilers each return a warning if they will undo a write, and otherwise "". The item is from before the write.
-var reconcilers = []func(*evidence.Case, report.Change, observe.Item) string{
-	revertedByOperator, revertedByArgoCD, revertedByKustomization, revertedByHelmRelease,
-}
+// A reconciler returns a warning if it will undo a write, and otherwise "". The item is from before the write.
+type reconciler func(*evidence.Case, report.Change, observe.Item) string
 
 // revertedWrites notes the changed objects that an operator, Argo CD or Flux manages.
 func revertedWrites(e *evidence.Case) []BlindSpot {
 	var spots []BlindSpot
+	reconcilers := []reconciler{revertedByOperator}
+	if !e.Change.Intent().FromGit {
+		reconcilers = append(reconcilers, revertedByArgoCD, revertedByKustomization, revertedByHelmRelease)
+	}
 	for _, write := range e.Changes() {
 		if write.Action == report.Created || write.Object.Is(kube.KindPod) || NewRealOperators(e).hasRun(write.By) {
 			continue
@@ -33,8 +35,8 @@ func revertedWrites(e *evidence.Case) []BlindSpot {
 		if !existed {
 			continue
 		}
-		for _, reconciler := range reconcilers {
-			if warning := reconciler(e, write, item); warning != "" {
+		for _, warningOf := range reconcilers {
+			if warning := warningOf(e, write, item); warning != "" {
 				spots = append(spots, BlindSpot{Object: write.Object, Summary: warning})
 				break
 			}

@@ -23,13 +23,13 @@ func (c *Result) inferCRDs(lists []snapshot.List) {
 	for _, t := range discovered {
 		ref := kube.KindCustomResourceDefinition.Named("", t.GroupResource().String())
 		if t.IsCustom() && c.index[ref] == nil {
-			c.addImplied(schemalessCRD(t))
+			c.addImplied(SchemalessCRD(t))
 		}
 	}
 }
 
-// schemalessCRD returns a CustomResourceDefinition that accepts any object of a type.
-func schemalessCRD(t snapshot.Type) *apiextensionsv1.CustomResourceDefinition {
+// SchemalessCRD returns a CustomResourceDefinition that accepts any object of a type.
+func SchemalessCRD(t snapshot.Type) *apiextensionsv1.CustomResourceDefinition {
 	anyObject := &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
 	crd := &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: t.GroupResource().String()},

@@ -65,7 +65,7 @@ func (c *aliasCounter) checkDocument(document []byte) error {
 		// Only version 3 of the YAML library shows aliases, and kubectl uses version 2. A document that only
 		// version 2 can parse is refused, since its aliases would go uncounted.
 		if yamlv2.Unmarshal(document, &struct{}{}) == nil {
-			return withoutQuotedInput(err)
+			return WithoutQuotedInput(err)
 		}
 		return nil
 	}

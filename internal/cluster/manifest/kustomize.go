@@ -2,14 +2,18 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
@@ -24,20 +28,53 @@ func (r *Reader) Kustomize(ctx context.Context, dir string) (File, error) {
 }
 
 func (r *Reader) buildKustomization(ctx context.Context, dir string) ([]byte, error) {
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionLegacy
 	files := &limitedFiles{
 		FileSystem: filesys.MakeFsOnDisk(),
-		read:       func(path string) ([]byte, error) { return r.kustomizeInput(ctx, path) },
+		read:       func(path string) ([]byte, error) { return r.KustomizeInput(ctx, path) },
 	}
+	built, err := runKustomize(krusty.MakeDefaultOptions(), files, dir)
+	return built, cmp.Or(files.failure, err)
+}
+
+// kustomizeLock keeps builds apart, since Kustomize has a schema that is global.
+var kustomizeLock sync.Mutex
+
+// BuildKustomization builds the kustomization in dir as Flux does: it may use any file that files lets it read.
+func BuildKustomization(files filesys.FileSystem, dir string) ([]byte, error) {
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	return runKustomize(options, files, dir)
+}
+
+func runKustomize(options *krusty.Options, files filesys.FileSystem, dir string) (built []byte, err error) {
+	kustomizeLock.Lock()
+	defer kustomizeLock.Unlock()
+	defer func() {
+		if problem := recover(); problem != nil { // it panics on some malformed objects
+			err = fmt.Errorf("kustomize failed on this input: %v", problem)
+		}
+	}()
+	options.Reorder = krusty.ReorderOptionLegacy
 	resources, err := krusty.MakeKustomizer(options).Run(files, dir)
-	if files.failure != nil {
-		return nil, files.failure
-	}
 	if err != nil {
-		return nil, err
+		return nil, WithoutQuotedInput(err)
 	}
 	return resources.AsYaml()
+}
+
+// IsKustomization reports whether a file has one of the names that Kustomize looks for.
+func IsKustomization(path string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+}
+
+// KustomizationIn returns the path of the kustomization in a directory, or "" if that has none.
+func KustomizationIn(dir string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
 }
 
 // limitedFiles is the file system that kustomize gets. It reads each file within a Reader's limits.
@@ -61,8 +98,8 @@ func (f *limitedFiles) ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// kustomizeInput reads a file for kustomize, and checks its aliases before kustomize can expand them.
-func (r *Reader) kustomizeInput(ctx context.Context, path string) ([]byte, error) {
+// KustomizeInput reads a file for kustomize, and checks its aliases before kustomize can expand them.
+func (r *Reader) KustomizeInput(ctx context.Context, path string) ([]byte, error) {
 	data, err := r.Bytes(ctx, path)
 	if err != nil {
 		return nil, err
@@ -70,7 +107,7 @@ func (r *Reader) kustomizeInput(ctx context.Context, path string) ([]byte, error
 	if err := r.aliases.check(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+	if !IsKustomization(path) {
 		return data, nil
 	}
 	var root yaml.Node

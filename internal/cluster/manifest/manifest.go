@@ -208,7 +208,8 @@ var quotedInput = regexp.MustCompile("(?s)" + strings.Join([]string{
 	"(invalid Yaml document separator):.*",
 }, "|"))
 
-func withoutQuotedInput(err error) error {
+// WithoutQuotedInput returns the error of a decoder without what it repeats of its input.
+func WithoutQuotedInput(err error) error {
 	return errors.New(quotedInput.ReplaceAllString(err.Error(), "$1$2$3$4$5$6"))
 }
 
@@ -236,7 +237,7 @@ func decode(name string, text io.Reader) (File, error) {
 // locateError adds to an error the name of the file and the last object that was read from it.
 // It removes any input that the error quotes.
 func (f File) locateError(err error) error {
-	message := withoutQuotedInput(err).Error()
+	message := WithoutQuotedInput(err).Error()
 	if !strings.Contains(message, f.Name) {
 		message = f.Name + ": " + message
 	}

@@ -36,13 +36,17 @@ type Source struct {
 	Manifests []manifest.File
 }
 
-// Open reads what --against names: the built-in cluster, a snapshot, a dump, or manifests.
+// Open reads what --against names: the built-in cluster, a snapshot, a dump, manifests or a kustomization.
 func Open(ctx context.Context, against string) (Source, error) {
 	if against == LabName {
 		return Source{Name: LabName}, nil
 	}
 	reader := new(manifest.Reader)
 	info, err := os.Stat(against)
+	if dir, isKustomization := kustomizationAt(against); isKustomization {
+		file, err := reader.Kustomize(ctx, dir)
+		return Source{Name: against, Manifests: []manifest.File{file}}, err
+	}
 	isOneFile := manifest.IsURL(against) || err == nil && !info.IsDir()
 	if !isOneFile { // a directory or a glob
 		files, err := reader.Read(ctx, against, true)
@@ -69,6 +73,14 @@ func Open(ctx context.Context, against string) (Source, error) {
 		return Source{}, err
 	}
 	return fromFiles(against, []manifest.File{file})
+}
+
+// kustomizationAt returns the directory of a kustomization that is named by that directory, or by its file.
+func kustomizationAt(path string) (dir string, found bool) {
+	if manifest.IsKustomization(path) && !manifest.IsURL(path) {
+		return filepath.Dir(path), true
+	}
+	return path, manifest.KustomizationIn(path) != ""
 }
 
 // Namespace returns the default namespace of the context that the source was read from. It is empty for "default".

@@ -1,0 +1,119 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+	kubectlutil "k8s.io/kubectl/pkg/util"
+	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubedry/kubedry/internal/change/gitops"
+	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
+)
+
+// This file applies objects with kubectl: those of a plain path, and those of Argo CD, which uses kubectl's code too.
+
+// definitionTimeout is how long a new kind or namespace may take to be served.
+const definitionTimeout = time.Minute
+
+// syncPath does what kubectl apply --prune does. An object that is too large for that goes by server-side apply.
+func (r *run) syncPath(ctx context.Context, app, old *gitops.App) error {
+	first, rest := splitDefinitions(r.desired(ctx, app, old))
+	for _, objects := range [][]*unstructured.Unstructured{first, rest} {
+		small := kube.Filter(objects, kubectl.FitsLastApplied)
+		large := kube.Filter(objects, func(object *unstructured.Unstructured) bool { return !slices.Contains(small, object) })
+		err := r.retry(ctx, func() error {
+			return errors.Join(r.kubectl(ctx, app, "apply", large, kubectl.ServerSide...), r.kubectl(ctx, app, "apply", small))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.turns.define(app.Objects)
+	return r.prune(ctx, old, r.leftOut(old, app), metav1.DeletePropagationBackground)
+}
+
+// splitDefinitions separates the namespaces and CustomResourceDefinitions from the objects that may need them.
+func splitDefinitions(objects []*unstructured.Unstructured) (first, rest []*unstructured.Unstructured) {
+	for _, object := range objects {
+		if gitops.RefOf(object).Is(kube.KindNamespace, kube.KindCustomResourceDefinition) {
+			first = append(first, object)
+		} else {
+			rest = append(rest, object)
+		}
+	}
+	return first, rest
+}
+
+// installRank returns the place of an object's kind in Helm's order of installation, which Argo CD has adopted.
+func installRank(object *unstructured.Unstructured) int {
+	if rank := slices.Index(releaseutil.InstallOrder, object.GetKind()); rank >= 0 {
+		return rank
+	}
+	return len(releaseutil.InstallOrder)
+}
+
+// kubectlTarget is a twin whose requests are recorded.
+type kubectlTarget struct {
+	Twin
+	config *rest.Config
+}
+
+func (t kubectlTarget) Config() *rest.Config { return t.config }
+
+// kubectl runs one command on some objects of an app. It returns when any new kinds among them are served.
+func (r *run) kubectl(
+	ctx context.Context, app *gitops.App, verb string, objects []*unstructured.Unstructured, flags ...kubectl.Flag,
+) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	files := []manifest.File{{Name: app.Ref.Name, Objects: objects}}
+	command, err := kubectl.StartOnFiles(verb, files, flags, kubectlTarget{r.twin, r.writer.config})
+	if err != nil {
+		return err
+	}
+	if err := command.Wait(ctx); err != nil {
+		return err
+	}
+	if failure := command.Record().Failure; failure != "" {
+		return errors.New(strings.TrimSpace(failure))
+	}
+	definitions, _ := splitDefinitions(objects)
+	return waiter{run: r}.await(ctx, definitions, ready, definitionTimeout)
+}
+
+// recordLastApplied gives the base's form to each object that the merge alters, and that lacks kubectl's record of its
+// last apply. Another tool has applied such an object, and kubectl would not remove the fields that the merge removes.
+func (c *merge) recordLastApplied(ctx context.Context, apps gitops.Apps) {
+	for _, old := range apps {
+		app := c.Head.Find(old.Ref)
+		if !old.Ref.Is(gitops.KindPath, gitops.KindApplication) || !c.isPlayed(app) || !c.Alters(old.Ref) {
+			continue
+		}
+		now := c.api.index(app.Objects)
+		for ref, object := range c.api.index(old.Objects) {
+			if now[ref] == nil || areEqual(now[ref], object) {
+				continue
+			}
+			live, applied := c.api.live(ctx, object), object.DeepCopy()
+			if live == nil || live.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" ||
+				kubectlutil.CreateApplyAnnotation(applied, unstructured.UnstructuredJSONScheme) != nil {
+				continue
+			}
+			patch := runtimeclient.MergeFrom(live.DeepCopy())
+			copyMetadata(applied, live, corev1.LastAppliedConfigAnnotation)
+			_ = c.api.Patch(ctx, live, patch) // it is refused if the object is too large, and then applied by the server
+		}
+	}
+}
