@@ -25,6 +25,8 @@ type Result struct {
 	Diagnoses []Diagnosis
 	// unanswered has the Services of the webhooks whose silence is the cause of some finding.
 	unanswered []kube.Ref
+	// remedies has the measures of the findings.
+	remedies []remedy
 	// OfWrites has those of BlindSpots that are about a write which nothing in the twin acts on.
 	OfWrites []report.BlindSpot
 }
@@ -39,6 +41,7 @@ func (r Result) With(experiments Result) Result {
 		}
 	}
 	r.unanswered = slices.Concat(r.unanswered, experiments.unanswered)
+	r.remedies = slices.Concat(r.remedies, experiments.remedies)
 	r.Findings = withoutKnownSilence(r.Findings, r.unanswered)
 	r.BlindSpots = slices.Concat(experiments.BlindSpots, r.BlindSpots)
 	r.Diagnoses = slices.Concat(r.Diagnoses, experiments.Diagnoses)
@@ -111,6 +114,7 @@ func (d draft) result(c *evidence.Case) Result {
 		BlindSpots: blindSpotsAsText(append(spots, d.blindSpots...)),
 		Diagnoses:  diagnoses,
 		unanswered: unansweredWebhooks(findings),
+		remedies:   remediesOf(findings),
 		OfWrites:   blindSpotsAsText(ofWrites),
 	}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -121,6 +122,11 @@ func EndpointSlicesOf(
 // A Service with no selector selects no pod.
 func ServiceSelects(service *corev1.Service, have labels.Set) bool {
 	return len(service.Spec.Selector) > 0 && labels.ValidatedSetSelector(service.Spec.Selector).Matches(have)
+}
+
+// ChangesWithRelease reports whether a label is named as one whose value is a version.
+func ChangesWithRelease(label string) bool {
+	return strings.Contains(label, "version") || strings.HasSuffix(label, "chart")
 }
 
 // IsEndpointReady reports whether an endpoint takes traffic. An endpoint with no Ready condition does.

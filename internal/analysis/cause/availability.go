@@ -8,6 +8,7 @@ import (
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 )
@@ -39,7 +40,7 @@ func MoreReplicas(s *observe.State, w *observe.Workload, how string) Remedy {
 	case w.Object.Is(kube.KindStatefulSet):
 		return Advise("Run two replicas or more" + how + ", if its members replicate their data.")
 	}
-	return Advise("Run two replicas or more" + how + ".")
+	return Advise("Run two replicas or more" + how + ".").By(measure.AddReplica{Workload: w.Object})
 }
 
 // OfRecreation explains the loss of ready pods by a workload that was deleted with its pods, and created again.
@@ -149,7 +150,8 @@ func BudgetRemedy(s *observe.State, workload, budget kube.Ref) Remedy {
 	case singleUserClaim(s, w) != nil || allowsNone(s, budget):
 		return Advise("Set " + loosen)
 	}
-	return Advise(fmt.Sprintf("Add a replica to %s, or set %s", workload, loosen))
+	return Advise(fmt.Sprintf("Add a replica to %s, or set %s", workload, loosen)).
+		By(measure.AddReplica{Workload: workload})
 }
 
 // allowsNone reports whether a PodDisruptionBudget lets no pod go, however many replicas there are.

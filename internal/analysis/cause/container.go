@@ -10,6 +10,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -104,6 +105,7 @@ func ofExit(s *observe.State, pod *corev1.Pod, status corev1.ContainerStatus) Ca
 	failedHook := containerEvent(s, pod, name, upstream.ReasonFailedPostStartHook, anyMessage)
 	killed := containerEvent(s, pod, name, upstream.ReasonKilling, upstream.KilledByProbe.In)
 	lastProbe := probeThatEndedPod(s, pod, name)
+	waitForStart := measure.WaitForStart{Container: inTemplate(s, pod, name)}
 	switch {
 	case end.Reason == upstream.ReasonOOMKilled:
 		c.Remedy = Advise(fmt.Sprintf("Raise resources.limits.memory of container %s above what it uses. "+
@@ -119,11 +121,11 @@ func ofExit(s *observe.State, pod *corev1.Pod, status corev1.ContainerStatus) Ca
 		if failure := containerEvent(s, pod, name, upstream.ReasonUnhealthy, isFatalProbeFailure); failure != nil {
 			c.Evidence = append([]string{Quote(failure)}, c.Evidence...)
 		}
-		c.Remedy = fatalProbeRemedy(containerNamed(pod, name))
+		c.Remedy = fatalProbeRemedy(containerNamed(pod, name)).By(waitForStart)
 	case lastProbe != nil:
 		c.Evidence = []string{fmt.Sprintf("The kubelet stopped it, and it ended with %s", c.Message)}
 		c.Reason, c.Message = lastProbe.Reason, lastProbe.Message
-		c.Remedy = fatalProbeRemedy(containerNamed(pod, name))
+		c.Remedy = fatalProbeRemedy(containerNamed(pod, name)).By(waitForStart)
 	case strings.HasPrefix(end.Message, kube.KubectlFailed):
 		c.OfProgram = true
 		c.Message += "; " + end.Message

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/corefile"
@@ -31,7 +32,8 @@ func refusedCorefile(s *observe.State, pod *corev1.Pod, container string) (Cause
 			c.Remedy = Advise(fmt.Sprintf("Correct or remove %s in the Corefile of %s: "+
 				"a stock CoreDNS has no such plugin.", unknown, object))
 			if successor := corefile.SuccessorOf(unknown); successor != "" {
-				c.Remedy = c.Remedy.Or(fmt.Sprintf("The plugin %s has taken its place.", successor))
+				c.Remedy = c.Remedy.Or(fmt.Sprintf("The plugin %s has taken its place.", successor)).
+					By(measure.ReplacePlugin{ConfigMap: object, Old: unknown, New: successor})
 			}
 			return c, true
 		}

@@ -9,6 +9,8 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 
+	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 )
@@ -18,6 +20,19 @@ import (
 // workloadOf returns the workload of a pod. It is nil if the pod belongs to a custom controller.
 func workloadOf(s *observe.State, pod *corev1.Pod) *observe.Workload {
 	return s.Workload(s.WorkloadOf(pod))
+}
+
+// templateOwner returns the object that has the template of a pod: its workload, or that workload's CronJob.
+func templateOwner(s *observe.State, pod *corev1.Pod) kube.Ref {
+	if w := workloadOf(s, pod); w != nil {
+		return graph.TopOwner(w)
+	}
+	return s.WorkloadOf(pod)
+}
+
+// inTemplate returns the place in its template of one of a pod's containers.
+func inTemplate(s *observe.State, pod *corev1.Pod, container string) measure.Container {
+	return measure.Container{Workload: templateOwner(s, pod), Name: container}
 }
 
 // isPinned reports whether a pod may have been given its node by spec.nodeName, and not by a scheduler.

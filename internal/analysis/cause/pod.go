@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -66,8 +67,19 @@ func endedByKubelet(s *observe.State, pod *corev1.Pod) (Cause, bool) {
 		Chain:   []Link{NodeLink(pod.Spec.NodeName)},
 		Reason:  pod.Status.Reason,
 		Message: pod.Status.Message,
-		Remedy:  kubeletRemedy(pod.Status, isPinned(s, pod)),
+		Remedy:  kubeletRemedy(pod.Status, isPinned(s, pod)).By(placementMeasures(s, pod)...),
 	}, true
+}
+
+// placementMeasures returns what gets a better node for a pod that its kubelet has refused.
+func placementMeasures(s *observe.State, pod *corev1.Pod) []measure.Measure {
+	switch reason := pod.Status.Reason; {
+	case reason == upstream.ReasonSysctlForbidden:
+		return []measure.Measure{measure.UseNodesWithSysctls{Workload: templateOwner(s, pod)}}
+	case upstream.OutOfResource.In(reason) && isPinned(s, pod):
+		return []measure.Measure{measure.PreferNode{Workload: templateOwner(s, pod)}}
+	}
+	return nil
 }
 
 func terminating(s *observe.State, pod *corev1.Pod) (Cause, bool) {

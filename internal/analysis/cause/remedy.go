@@ -1,8 +1,10 @@
 package cause
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
@@ -17,6 +19,8 @@ type Remedy struct {
 	Steps []Command
 	// Alternative is a sentence about another way out.
 	Alternative string
+	// Measures has the advice in a form that a program can carry out, as far as one can.
+	Measures []measure.Measure
 }
 
 // Advise returns a remedy that has no command.
@@ -25,6 +29,12 @@ func Advise(advice string) Remedy { return Remedy{Advice: advice} }
 // Or returns the remedy with one more alternative.
 func (r Remedy) Or(alternative string) Remedy {
 	r.Alternative = joinWords(r.Alternative, alternative)
+	return r
+}
+
+// By returns the remedy with more measures.
+func (r Remedy) By(measures ...measure.Measure) Remedy {
+	r.Measures = slices.Concat(r.Measures, measures)
 	return r
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -14,7 +15,8 @@ import (
 func SelectsNoPod(service *corev1.Service) Cause {
 	return Cause{
 		Message: fmt.Sprintf("its selector %q matches no pod", labels.Set(service.Spec.Selector)),
-		Remedy:  Advise("Make spec.selector match the labels of the pod template, or keep the pods that it selects."),
+		Remedy: Advise("Make spec.selector match the labels of the pod template, or keep the pods that it selects.").
+			By(measure.SelectPods{Service: kube.KindService.Of(service)}),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -26,6 +27,8 @@ type failure struct {
 	state     *observe.State
 	container *corev1.Container
 }
+
+func (f failure) inTemplate() measure.Container { return inTemplate(f.state, f.Pod, f.container.Name) }
 
 // withSetupLead returns the cause of a pod's failure with a lead into the setup of its container, if there is one.
 func (c Cause) withSetupLead(s *observe.State) Cause {
@@ -64,7 +67,8 @@ func tooLittleMemory(f failure) *Cause {
 	return &Cause{
 		Message: fmt.Sprintf("its memory limit comes to %s, which is too little to start in", size),
 		Remedy: Advise(fmt.Sprintf("Raise the memory limit of container %s, and write it in Mi or Gi. "+
-			"A number alone is in bytes, and m stands for thousandths of a byte.", f.container.Name)),
+			"A number alone is in bytes, and m stands for thousandths of a byte.", f.container.Name)).
+			By(measure.CorrectMemoryUnit{Container: f.inTemplate()}),
 	}
 }
 
@@ -80,7 +84,9 @@ func wrongHeap(f failure) *Cause {
 			Remedy:  Advise(fmt.Sprintf("Correct the heap flags of container %s, in %s.", f.container.Name, heap.From)),
 		}
 	case f.Reason == upstream.ReasonOOMKilled && heap.MayFillLimit():
-		return new(OfLargeHeap(heap))
+		lead := OfLargeHeap(heap)
+		lead.Remedy = lead.Remedy.By(measure.FitHeap{Container: f.inTemplate(), Heap: heap.Max})
+		return &lead
 	}
 	return nil
 }
@@ -127,7 +133,7 @@ func emptySubPath(f failure) *Cause {
 				"The files are named after the keys, or after the paths of its items if it has any.",
 				f.container.Name, empty.SubPath),
 			Alternative: "If the program needs no such file, remove the mount.",
-		},
+		}.By(measure.CorrectSubPath{Container: f.inTemplate(), MountPath: empty.Mount.MountPath, Files: empty.Unused}),
 	}
 	if len(empty.Sources) == 1 {
 		lead.Chain, lead.Missing = Chain(empty.Sources[0]), empty.Sources[0]
@@ -154,7 +160,7 @@ func probeOfOldPort(f failure) *Cause {
 		}
 		advice := fmt.Sprintf("Point the %s of container %s at the port that it listens on. "+
 			"A probe that gives the port by name follows it.", field, c.Name)
-		lead := &Cause{Remedy: Advise(advice)}
+		lead := &Cause{Remedy: Advise(advice).By(measure.MoveProbes{Container: f.inTemplate(), Port: port})}
 		lead.Message = fmt.Sprintf("its %s is on port %d, which the pod ", field, port)
 		if wasRemoved {
 			lead.Message += "no longer declares"

@@ -14,6 +14,7 @@ import (
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 	"k8s.io/utils/clock"
 
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -214,7 +215,7 @@ func (r surge) remedy(lock deadlock) Remedy {
 		remedy.Command.Flags = patchToNoSurge
 	}
 	remedy.Alternative = lock.otherwise
-	return remedy
+	return remedy.By(measure.StopOldPodsFirst{Workload: r.workload.Object})
 }
 
 // hasStartingPod reports whether one of w's new pods has its node and is not ready yet, which is what holds it up.

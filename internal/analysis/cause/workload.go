@@ -12,6 +12,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -103,6 +104,9 @@ func failedCreate(s *observe.State, w *observe.Workload) (Cause, bool) {
 	}
 	c.Missing = upstream.MissingObject(w.Object.Namespace, c.Message)
 	c.Remedy = RefusalRemedy(c.Message)
+	if lacking := upstream.RequestsThatQuotaNeeds(c.Message); len(lacking) > 0 {
+		c.Remedy = c.Remedy.By(measure.SetRequests{Workload: graph.TopOwner(w), Resources: lacking})
+	}
 	return c, true
 }
 
@@ -133,16 +137,16 @@ func OfRemovedPod(w *observe.Workload, pod *corev1.Pod) Cause {
 	}
 	if _, disruption := podutil.GetPodCondition(&pod.Status, corev1.DisruptionTarget); disruption != nil {
 		c.Reason, c.Message = disruption.Reason, disruption.Message
-		c.Remedy = disruptionRemedy(disruption.Reason)
+		c.Remedy = disruptionRemedy(w, disruption.Reason)
 	}
 	return c.FromWorkload(w)
 }
 
-func disruptionRemedy(reason string) Remedy {
+func disruptionRemedy(w *observe.Workload, reason string) Remedy {
 	switch reason {
 	case upstream.ReasonEvictionAPI:
 		return Advise("Add a PodDisruptionBudget with maxUnavailable: 1, so that a drain waits for each replacement, " +
-			"and spread the replicas over nodes.")
+			"and spread the replicas over nodes.").By(measure.AddBudget{Workload: w.Object})
 	case corev1.PodReasonPreemptionByScheduler:
 		return Advise("Make room for the pods of higher priority, lower their priority, " +
 			"or give it preemptionPolicy: Never.")

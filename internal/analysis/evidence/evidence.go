@@ -126,6 +126,8 @@ type Twin struct {
 	ImageMoves []kube.ImageMove `json:",omitempty"`
 	// PublicImages has those of graph.ImagesPulledAnew that their registry gives to anyone.
 	PublicImages []string `json:",omitempty"`
+	// UnsafeSysctls has the allowedUnsafeSysctls of the kubelets, by node. It is read only to propose a fix.
+	UnsafeSysctls map[string][]string `json:",omitempty"`
 }
 
 // Elapsed returns the time from the start of the observation until t. It is zero for any time before the start.

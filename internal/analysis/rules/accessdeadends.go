@@ -10,6 +10,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/products"
@@ -96,6 +97,9 @@ func misaddressedFinding(e *evidence.Case, u accountUser, loss graph.Loss) Findi
 		Message: fmt.Sprintf("it gives %s to %s, which does not exist", loss.Role, loss.Through),
 		Remedy:  cause.Advise(fmt.Sprintf(advice, loss.Object, u.Account.Namespace)),
 	}
+	named, _ := loss.Through.Account()
+	why.Remedy = why.Remedy.By(
+		measure.MoveSubject{Binding: loss.Object, Account: named.Ref(), Namespace: u.Account.Namespace})
 	summary := "A binding names its account in the wrong namespace, so it may not " + rightsIn(loss) + "."
 	f := accessFinding(u.Object, loss.Object, summary, why)
 	return f.unknownBecause(e, mayBeGivenUnseen(e, loss.Object.Namespace))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
@@ -122,10 +123,12 @@ func brokenAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) Finding {
 func causeOfAutoscalerFault(hpa *autoscalingv2.HorizontalPodAutoscaler) cause.Cause {
 	fault := observe.HPAFault(hpa)
 	advice := "Run an adapter that serves this metric, or scale on CPU or memory."
+	var measures []measure.Measure
 	switch {
 	case upstream.MissingRequest.In(fault.Message):
 		advice = "Set that request on every container of the pod, sidecars too: " +
 			"utilisation is usage divided by the request. An AverageValue target needs none."
+		measures = requestsNeededBy(hpa)
 	case fault.Reason == upstream.ReasonAmbiguousSelector:
 		advice = "Keep one autoscaler per workload, with all the metrics in it."
 	case fault.Reason == upstream.ReasonFailedGetScale:
@@ -138,8 +141,29 @@ func causeOfAutoscalerFault(hpa *autoscalingv2.HorizontalPodAutoscaler) cause.Ca
 		Chain:   cause.Chain(kube.KindHorizontalPodAutoscaler.Of(hpa), kube.ScaleTarget(hpa)),
 		Reason:  fault.Reason,
 		Message: fault.Message,
-		Remedy:  cause.Advise(advice),
+		Remedy:  cause.Advise(advice).By(measures...),
 	}
+}
+
+// requestsNeededBy returns the measures that set the requests which an autoscaler divides by.
+func requestsNeededBy(hpa *autoscalingv2.HorizontalPodAutoscaler) []measure.Measure {
+	var measures []measure.Measure
+	add := func(name corev1.ResourceName, container string, target autoscalingv2.MetricTarget) {
+		if target.Type == autoscalingv2.UtilizationMetricType {
+			measures = append(measures, measure.SetRequests{
+				Workload: kube.ScaleTarget(hpa), Resources: []corev1.ResourceName{name}, Container: container,
+			})
+		}
+	}
+	for _, metric := range hpa.Spec.Metrics {
+		if source := metric.Resource; source != nil {
+			add(source.Name, "", source.Target)
+		}
+		if source := metric.ContainerResource; source != nil {
+			add(source.Name, source.Container, source.Target)
+		}
+	}
+	return measures
 }
 
 // awaitsMetrics reports whether no pod of a workload has been ready for long enough to have metrics.

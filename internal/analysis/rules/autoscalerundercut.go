@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -110,6 +111,10 @@ func (u undercut) cause() cause.Cause {
 		c.Remedy = cause.Advise(handOver)
 	case u.request.Subresource == "scale":
 		c.Remedy = cause.Advise("Lower the autoscaler's minReplicas first, or it will undo the scaling.")
+	}
+	if u.request.Subresource != "scale" {
+		keep := measure.KeepReplicas{Workload: u.request.Object, Autoscaled: true, Dropped: !u.request.SetsReplicas}
+		c.Remedy = c.Remedy.By(keep)
 	}
 	c.Message += fmt.Sprintf(", while %s keeps it between %d and %d",
 		autoscaler, u.minReplicas(), u.autoscaler.Spec.MaxReplicas)

@@ -9,6 +9,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
@@ -148,7 +149,8 @@ func (l lostMount) explain(e *evidence.Case) (string, cause.Remedy) {
 			cause.Advise("Keep the mountPath.").
 				Or("If the program does look for its data at the new path, give --allow DataLoss.")
 	default:
-		return "it has no volume at " + at, mountAgain
+		container := measure.Container{Workload: l.successor.Object, Name: l.container.Name}
+		return "it has no volume at " + at, mountAgain.By(measure.MountAgain{Container: container, MountPath: at})
 	}
 }
 

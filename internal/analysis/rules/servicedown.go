@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
@@ -225,7 +226,9 @@ func (d downService) cause(e *evidence.Case) cause.Cause {
 		return c
 	}
 	if ready := slices.IndexFunc(pods, kube.IsServing); ready >= 0 {
-		return cause.WrongPort(pods[ready], d.port)
+		c := cause.WrongPort(pods[ready], d.port)
+		c.Remedy = c.Remedy.By(measure.CorrectTargetPorts{Service: d.ref})
+		return c
 	}
 	if w := e.After.Workload(e.After.WorkloadOf(pods[0])); w != nil {
 		return causeAtEnd(&e.Observation, w)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -21,7 +22,8 @@ func (d downService) causeOfGap(e *evidence.Case) cause.Cause {
 		return cause.Cause{
 			Message: fmt.Sprintf("its selector moved to %s before any pod with that was ready", changed),
 			Remedy: cause.Advise("Select only by labels that stay the same from one release to the next. " +
-				"A version in the selector drops the old pods at once, on every update."),
+				"A version in the selector drops the old pods at once, on every update.").
+				By(measure.SelectPods{Service: d.ref}),
 		}
 	}
 	return cause.Cause{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 )
@@ -142,7 +143,7 @@ func replicasFellToDefault(old *observe.Workload) cause.Cause {
 			Advice: fmt.Sprintf("Keep replicas: %d in the manifest.", old.Desired),
 			Alternative: "To hand the count to an autoscaler, first run kubectl apply set-last-applied " +
 				"with the new manifest, so that apply does not remove the field.",
-		},
+		}.By(measure.KeepReplicas{Workload: old.Object, Dropped: true}),
 	}
 }
 

@@ -173,7 +173,7 @@ func (g brokenGroup) cause(e *evidence.Case) cause.Cause {
 	if len(advice) > maxAdvice {
 		advice = append(advice[:maxAdvice], "The other calls need rules like these.")
 	}
-	c.Remedy = cause.Advise(strings.Join(advice, "\n"))
+	c.Remedy = cause.Advise(strings.Join(advice, "\n")).By(g.measures()...)
 	mayNotBeMade := first.New || first.Uncertain || e.Before == nil
 	if first.Kind == report.Call && mayNotBeMade && !first.passing && !first.Presumed {
 		c.Remedy = c.Remedy.Or("If the call is never made, deny it under calls in --assume.")

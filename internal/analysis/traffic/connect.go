@@ -52,7 +52,7 @@ func (c *cluster) connect(pod *corev1.Pod, to dialled) outcome {
 
 func (c *cluster) connectToIP(from client, to dialled, ip netip.Addr) outcome {
 	if to.Service.IsZero() {
-		return c.leaveCluster(from, to.Address, network.HostAt(ip), fmt.Sprintf("{ipBlock: {cidr: %s/32}}", ip))
+		return c.leaveCluster(from, to.Address, network.HostAt(ip), peerAt(netip.PrefixFrom(ip, ip.BitLen()).String()))
 	}
 	service := c.service(to.Service)
 	switch {
@@ -202,7 +202,7 @@ func defaultPorts(service *corev1.Service) (likely, all []int32) {
 }
 
 // leaveCluster tries a connection to a host outside the cluster, as far as the pod's egress policies.
-func (c *cluster) leaveCluster(from client, to address.Address, host network.Peer, peer string) outcome {
+func (c *cluster) leaveCluster(from client, to address.Address, host network.Peer, peer *policyPeer) outcome {
 	port := network.TCP(cmp.Or(to.Port, network.AnyPort))
 	decision := c.fabric.Policies().Egress(from.pod, host, port)
 	if decision.Obstacle == network.NoObstacle {

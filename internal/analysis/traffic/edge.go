@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
@@ -103,6 +106,10 @@ type Failure struct {
 	At kube.Ref `json:",omitzero"`
 	// Policies has the NetworkPolicies that isolate the pod, for Denied.
 	Policies []kube.Ref `json:",omitempty"`
+	// MissingRule would let the connection through, for Denied.
+	MissingRule *measure.Rule `json:",omitempty"`
+	// MissingPort is the port that was asked for, for NoPort.
+	MissingPort intstr.IntOrString `json:",omitzero"`
 	// Message is a clause about At or about the policies. Advice is one sentence or more.
 	Message, Advice string
 	// Partial is set if some connections get through.

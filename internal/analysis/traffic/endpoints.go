@@ -92,8 +92,9 @@ func (c *cluster) hasUnseenEndpoints(service *corev1.Service) bool {
 // client is a party that connects straight to a Service's endpoints, and looks up no name.
 type client struct {
 	// name is what a message calls it, and peer is the entry of a policy's from that would select it.
-	name, peer string
-	admit      func(server *corev1.Pod, port network.Port) network.Decision
+	name  string
+	peer  *policyPeer
+	admit func(server *corev1.Pod, port network.Port) network.Decision
 	// pod is set if the client is a pod.
 	pod *corev1.Pod
 }

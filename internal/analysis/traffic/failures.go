@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -45,10 +44,11 @@ func noPort(service *corev1.Service, wanted intstr.IntOrString) Failure {
 		message += ", only " + textfmt.Some(ports, 4)
 	}
 	return Failure{
-		Hop:     NoPort,
-		At:      kube.KindService.Of(service),
-		Message: message,
-		Advice:  "Give the Service that port, or use one that it has. To move a port, serve both for a time.",
+		Hop:         NoPort,
+		At:          kube.KindService.Of(service),
+		Message:     message,
+		MissingPort: wanted,
+		Advice:      "Give the Service that port, or use one that it has. To move a port, serve both for a time.",
 	}
 }
 
@@ -111,93 +111,16 @@ func (c *cluster) notListening(service *corev1.Service, path network.Path) Failu
 	return f
 }
 
-// These are entries of a NetworkPolicy's to or from, in YAML.
-const (
-	peerOfAnyHost = "{ipBlock: {cidr: 0.0.0.0/0}}"
-	// peerOfAnyone stands for a rule with no to or from.
-	peerOfAnyone = ""
-)
-
-func (c *cluster) egressDenied(from *corev1.Pod, policies []kube.Ref, to, peer string, port network.Port) Failure {
-	caller := c.nameOf(from)
-	rule := ruleText("to", peer, port)
-	if port.Number == network.DNSPort {
-		rule = "{ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}"
-	}
-	return c.denied(policies,
-		fmt.Sprintf("it isolates the pods of %s, and no policy lets them out to %s%s", caller, to, onPort(port)),
-		fmt.Sprintf("Give the pods of %s the egress rule %s.", caller, rule))
-}
-
-func (c *cluster) ingressDenied(from client, path network.Path) Failure {
-	server, peer := c.nameOf(path.Pod), from.peer
-	if from.pod != nil {
-		peer = c.peerFor(from.pod, path.Pod.Namespace)
-	}
-	return c.denied(path.Policies,
-		fmt.Sprintf("it isolates the pods of %s, and no policy lets %s in%s", server, from.name, onPort(path.Port)),
-		fmt.Sprintf("Give the pods of %s the ingress rule %s.", server, ruleText("from", peer, path.Port)))
-}
-
-func (c *cluster) denied(policies []kube.Ref, message, advice string) Failure {
-	f := Failure{Hop: Denied, Policies: policies, Message: message, Advice: advice}
-	if !c.enforcesPolicies() {
-		f.Tolerable = "The cluster's network agent is not one that enforces NetworkPolicies"
-	}
-	return f
-}
-
-// onPort returns the end of a sentence that names a port, if its number is known.
-func onPort(port network.Port) string {
-	if port.Number == network.AnyPort {
-		return ""
-	}
-	return fmt.Sprintf(" on %s port %d", port.Protocol, port.Number)
-}
-
-// ruleText returns a rule of a NetworkPolicy, in YAML. field is to or from.
-func ruleText(field, peer string, port network.Port) string {
-	var fields []string
-	if peer != peerOfAnyone {
-		fields = append(fields, fmt.Sprintf("%s: [%s]", field, peer))
-	}
-	if port.Number != network.AnyPort {
-		fields = append(fields, fmt.Sprintf("ports: [{port: %d, protocol: %s}]", port.Number, port.Protocol))
-	}
-	return "{" + strings.Join(fields, ", ") + "}"
-}
-
-// peerFor returns the entry that selects a pod and its siblings, for a policy in a namespace.
-func (c *cluster) peerFor(pod *corev1.Pod, policyNamespace string) string {
-	if pod.Spec.HostNetwork {
-		return peerOfAnyHost
-	}
-	have := pod.Labels
-	if w := c.Workload(c.WorkloadOf(pod)); w != nil && len(w.Template.Labels) > 0 {
-		have = w.Template.Labels
-	}
-	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(have)) {
-		changesWithRelease := strings.Contains(key, "version") || strings.HasSuffix(key, "chart")
-		if !changesWithRelease {
-			pairs = append(pairs, fmt.Sprintf("%s: %q", key, have[key]))
-		}
-	}
-	selectors := "podSelector: {matchLabels: {" + strings.Join(pairs, ", ") + "}}"
-	if pod.Namespace != policyNamespace {
-		selectors = fmt.Sprintf("namespaceSelector: {matchLabels: {%s: %q}}, %s",
-			corev1.LabelMetadataName, pod.Namespace, selectors)
-	}
-	return "{" + selectors + "}"
-}
-
 // nameOf returns what a message calls a pod and its siblings.
-func (c *cluster) nameOf(pod *corev1.Pod) string {
+func (c *cluster) nameOf(pod *corev1.Pod) string { return c.ownerOf(pod).String() }
+
+// ownerOf returns a pod's workload, or the CronJob of that.
+func (c *cluster) ownerOf(pod *corev1.Pod) kube.Ref {
 	workload := c.WorkloadOf(pod)
 	if w := c.Workload(workload); w != nil {
 		workload = graph.TopOwner(w)
 	}
-	return workload.String()
+	return workload
 }
 
 // mayEnforcePolicies is false only if every network agent is known not to, and nothing else is there to do it.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -78,4 +79,27 @@ func specOf[T any](object *unstructured.Unstructured) T {
 		return empty
 	}
 	return spec
+}
+
+// BackendRef is an entry of backendRefs in one of the rules of an HTTPRoute or a GRPCRoute.
+type BackendRef struct {
+	Rule, Index int
+	Object      kube.Ref
+	Port        int32
+}
+
+// BackendRefsOf returns the backends of a route of Gateway API. It returns none if s has no such route.
+func BackendRefsOf(s *observe.State, route kube.Ref) []BackendRef {
+	var refs []BackendRef
+	for _, o := range observe.InNamespace(s.Routing, route.Namespace) {
+		if kube.KindOf(o.GetAPIVersion(), o.GetKind()).Of(o) != route {
+			continue
+		}
+		for i, rule := range specOf[routeSpec](o).Rules {
+			for j, backend := range rule.BackendRefs {
+				refs = append(refs, BackendRef{i, j, backend.resolve(kube.KindService, route.Namespace), backend.Port})
+			}
+		}
+	}
+	return refs
 }

@@ -58,7 +58,7 @@ func (c *cluster) isFurtherPort(service *corev1.Service, pod *corev1.Pod, port i
 	}
 	for _, container := range pod.Spec.Containers {
 		for _, declared := range container.Ports {
-			if !targets.Has(declared.ContainerPort) && !isForOwnUse(declared.Name) {
+			if !targets.Has(declared.ContainerPort) && !IsForOwnUse(declared.Name) {
 				return false
 			}
 		}
@@ -71,8 +71,8 @@ func isForMonitoring(name string) bool {
 	return containsAny(name, "metrics", "exporter", "prom", "health")
 }
 
-// isForOwnUse reports whether a port's name says that a workload's clients do not call it.
-func isForOwnUse(name string) bool {
+// IsForOwnUse reports whether a port's name says that a workload's clients do not call it.
+func IsForOwnUse(name string) bool {
 	return isForMonitoring(name) || containsAny(name, "gossip", "memberlist", "pprof", "debug")
 }
 

@@ -98,6 +98,24 @@ func ExcessOverQuota(refusal string) (QuotaExcess, bool) {
 	return excess, len(excess.Requested) > 0
 }
 
+var (
+	mustSpecify = message("must specify %s", "k8s.io/kubernetes/pkg/quota/v1/evaluator/core/pods.go")
+	// unspecified matches an entry of that message's list, such as "requests.cpu for: main".
+	unspecified = regexp.MustCompile(` (?:requests\.)?(cpu|memory) for: `)
+)
+
+// RequestsThatQuotaNeeds returns the resources for which a ResourceQuota has refused a pod that does not request them.
+func RequestsThatQuotaNeeds(refusal string) []corev1.ResourceName {
+	if !FailedQuota.In(refusal) || !strings.Contains(refusal, strings.TrimSuffix(mustSpecify.Text, "%s")) {
+		return nil
+	}
+	var names []corev1.ResourceName
+	for _, entry := range unspecified.FindAllStringSubmatch(refusal, -1) {
+		names = append(names, corev1.ResourceName(entry[1]))
+	}
+	return names
+}
+
 // resourceList reads a list such as "cpu=1,memory=2Gi".
 func resourceList(text string) corev1.ResourceList {
 	list := corev1.ResourceList{}
