@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"maps"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/rehearse/fix"
 )
 
 // kubectlGroup is the ID of the group in which help lists kubectl's commands, at the root and below ship.
@@ -27,6 +32,7 @@ func newKubectlCommands(con *console, program string) []*cobra.Command {
 		c.GroupID = kubectlGroup
 		r.addRepeatableTo(c)
 		r.addAskFlagTo(c)
+		r.addFixFlagTo(c)
 		r.source.completeKubectlArgs(c)
 	}
 	return commands
@@ -38,7 +44,11 @@ func rehearseKubectl(c *cobra.Command, r *rehearsal, line kubectl.Line) error {
 	}
 	ctx, connection := c.Context(), r.source.connection
 	line.Namespace = r.source.namespace()
-	command, err := loadKubectlInput(ctx, r.con, line)
+	reader := &manifest.Reader{Stdin: r.con.In}
+	if r.wantsFix {
+		reader.Inputs = map[string][]byte{}
+	}
+	command, err := interruptible(ctx, func() (kubectl.Invocation, error) { return line.LoadFrom(ctx, reader) })
 	if err != nil {
 		return err
 	}
@@ -62,7 +72,29 @@ func rehearseKubectl(c *cobra.Command, r *rehearsal, line kubectl.Line) error {
 			return err
 		}
 	}
-	return r.run(ctx, options, rehearse.ChangeSpec{Kubectl: &command})
+	files := func() fix.Files { return filesOf(line, command, reader.Inputs) }
+	return r.runWithFiles(ctx, options, rehearse.ChangeSpec{Kubectl: &command}, files)
+}
+
+// filesOf returns the files in which a command's objects are written. inputs has all that was read to load its line.
+func filesOf(line kubectl.Line, command kubectl.Invocation, inputs map[string][]byte) fix.Files {
+	if !line.WritesManifests() {
+		return fix.Files{}
+	}
+	rebuild := func(ctx context.Context, replaced map[string][]byte) (rehearse.ChangeSpec, error) {
+		reader := &manifest.Reader{Inputs: maps.Clone(inputs)}
+		maps.Copy(reader.Inputs, replaced)
+		loaded, err := line.LoadFrom(ctx, reader)
+		patched := command
+		patched.Line, patched.Manifests = loaded.Line, loaded.Manifests
+		return rehearse.ChangeSpec{Kubectl: &patched}, err
+	}
+	return fix.Files{Documents: fix.DocumentsOf(command.Manifests, inputs, namespaceOf(command)), Rebuild: rebuild}
+}
+
+// namespaceOf returns the namespace of a command's objects that name none.
+func namespaceOf(command kubectl.Invocation) string {
+	return cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault)
 }
 
 // loadKubectlInput reads the files that a kubectl command line names, and standard input if the line names it.

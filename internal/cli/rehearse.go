@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/rehearse/fix"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
@@ -32,6 +32,7 @@ type rehearsal struct {
 	report      reportFlags
 	runs        int
 	askWebhooks bool
+	wantsFix    bool
 }
 
 func newRehearsal(con *console) *rehearsal {
@@ -59,7 +60,7 @@ func (r *rehearsal) parse(c *cobra.Command) error {
 	if r.runs < 1 || r.runs > maxRuns {
 		return fmt.Errorf("--runs is from 1 to %d, not %d", maxRuns, r.runs)
 	}
-	if err := r.checkAskFlag(); err != nil {
+	if err := cmp.Or(r.checkAskFlag(), r.checkFixFlag()); err != nil {
 		return err
 	}
 	return parseGroups(c, &r.report, r.source, &r.twin, &r.horizon, &r.verdict, &r.config)
@@ -83,19 +84,27 @@ func (r *rehearsal) twinOptions(ctx context.Context, reading live.Options) (twin
 
 // run rehearses a change, and writes the report.
 func (r *rehearsal) run(ctx context.Context, options twin.Options, change rehearse.ChangeSpec) error {
+	return r.runWithFiles(ctx, options, change, nil)
+}
+
+// runWithFiles is run for a change whose files --find-fix may patch.
+func (r *rehearsal) runWithFiles(
+	ctx context.Context, options twin.Options, change rehearse.ChangeSpec, files func() fix.Files,
+) error {
 	progress := r.con.progressLineUnless(r.twin.verbosity != 0 || change.Program != nil)
 	options.OnProgress = progress.showTwin
-	request := rehearse.Request{Change: change, Horizon: r.horizon.limit}
-	outcome, err := rehearse.Repeat(ctx, options, request, r.policy(), r.runs, progress.showBar)
+	outcome, err := rehearse.Repeat(ctx, options, r.request(change), r.policy(), r.runs, progress.showBar)
 	progress.clear()
 	if err != nil {
 		return err
 	}
 	_, _ = io.WriteString(r.con.ErrOut, textfmt.Printable(outcome.Output))
+	if err := r.findFix(ctx, options, change, files, &outcome); err != nil {
+		return err
+	}
 	result := outcome.Report
 	if command := change.Kubectl; command != nil {
-		namespace := cmp.Or(command.Namespace, command.DefaultNamespace, metav1.NamespaceDefault)
-		manifest.Locate(command.Manifests, namespace, result.Findings, result.Changes)
+		manifest.Locate(command.Manifests, namespaceOf(*command), result.Findings, result.Changes)
 	}
 	return r.report.publish(r.con, result.Verdict, render.Rehearsal(result))
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/analysis"
+	"github.com/kubedry/kubedry/internal/analysis/proposal"
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/change/plan"
@@ -33,6 +34,8 @@ type Request struct {
 	Change ChangeSpec
 	// Horizon is how much cluster time to play at most. If it is zero, the twin plays on while there is progress.
 	Horizon time.Duration
+	// Propose asks for Outcome.Proposals.
+	Propose bool `json:",omitempty"`
 }
 
 // ChangeSpec describes a change in a form that can cross to the twin's process. Exactly one field is set.
@@ -81,6 +84,8 @@ type Outcome struct {
 	Output string
 	// Confounders has what, besides the change, may explain the report's findings.
 	Confounders analysis.Confounders
+	// Proposals has the ways to carry out the findings' remedies, if the request has asked for them.
+	Proposals []proposal.Proposal `json:",omitempty"`
 	// Turns has the batches of an upgrade that were begun.
 	Turns []report.Turn
 	// NeedsOperators, if set, takes the place of all else. The rehearsal is to be made again with those running.

@@ -3,10 +3,12 @@ package rehearse
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/analysis"
+	"github.com/kubedry/kubedry/internal/analysis/proposal"
 	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
@@ -67,9 +69,11 @@ func repeat(
 	}
 	reports := make([]report.Report, runs)
 	reports[0] = outcome.Report
+	proposals := make([][]proposal.Proposal, runs)
+	proposals[0] = outcome.Proposals
 	runAgain := func(ctx context.Context, i int) error {
 		again, err := run(ctx, false)
-		reports[1+i] = again.Report
+		reports[1+i], proposals[1+i] = again.Report, again.Proposals
 		return err
 	}
 	onDone := func(done int) { onProgress(1+done, runs) }
@@ -77,6 +81,7 @@ func repeat(
 		return Outcome{}, err
 	}
 	outcome.Report = report.OfRuns(reports)
+	outcome.Proposals = slices.Concat(proposals...)
 	analysis.Sort(outcome.Report.Findings)
 	return outcome, nil
 }

@@ -70,7 +70,10 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 	if err := t.experiment(ctx, e, result, found); err != nil {
 		return Outcome{}, err
 	}
-	outcome.addFindings(base, e, found)
+	all := outcome.addFindings(base, e, found)
+	if request.Propose {
+		outcome.Proposals = t.propose(ctx, e, all)
+	}
 	t.secrets.maskQuotes(&outcome.Report)
 	return outcome, nil
 }
@@ -262,7 +265,8 @@ func (t *observedTwin) reportOfTimeline(base baseline, e *evidence.Evidence) rep
 }
 
 // addFindings puts into the report what was found in the timeline, and what the experiments after it have shown.
-func (o *Outcome) addFindings(base baseline, e *evidence.Evidence, inTimeline analysis.Result) {
+// It returns both together.
+func (o *Outcome) addFindings(base baseline, e *evidence.Evidence, inTimeline analysis.Result) analysis.Result {
 	recording.Save(e)
 	inExperiments := analysis.JudgeExperiments(e)
 	all := inTimeline.With(inExperiments)
@@ -270,4 +274,5 @@ func (o *Outcome) addFindings(base baseline, e *evidence.Evidence, inTimeline an
 	o.Report.BlindSpots = all.BlindSpots
 	o.Report.Preexisting = all.Preexisting
 	o.Confounders = analysis.FindConfounders(e, inTimeline, inExperiments, base.podsWillChange)
+	return all
 }

@@ -35,6 +35,8 @@ type section struct {
 	NoTimeline bool
 	Findings   []report.Finding
 	BlindSpots []report.BlindSpot
+	// Fix is nil unless a fix was searched for.
+	Fix *fixView
 	// Dependencies is the part of the dependency graph that the change affects.
 	Dependencies []report.Dependency
 	// Runs is the number of runs if the rehearsal was repeated, and otherwise zero.
@@ -63,6 +65,7 @@ func sectionOf(title string, r report.Report) section {
 		Played:       r.Played,
 		Findings:     r.Findings,
 		BlindSpots:   r.BlindSpots,
+		Fix:          fixViewOf(r),
 		Dependencies: r.Dependencies,
 		Runs:         r.Runs.Total(),
 		Workloads:    r.Workloads,

@@ -106,6 +106,9 @@ func writeJUnit(w io.Writer, d document) error {
 func verdictCase(d document) junitCase {
 	test := junitCase{Name: "verdict", Output: listsAsText(d.Lists)}
 	result := resultOf(strings.ToUpper(d.Label) + ": " + d.Summary)
+	for _, s := range d.Sections {
+		result.Text += textfmt.Printable(s.Fix.asText())
+	}
 	if d.Verdict == report.Unsafe {
 		test.Failure = result
 	} else if d.Verdict != report.Safe {

@@ -81,6 +81,7 @@ func (c *comment) section(s section) {
 			c.finding(f.Finding, s.when(f.Finding), "With the same cause: ")
 		}
 	}
+	c.fix(s.Fix)
 	if len(s.Workloads) > 0 {
 		c.table(workloadRows(s.Workloads))
 	}

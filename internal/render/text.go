@@ -57,6 +57,7 @@ func (p *screen) rehearsal(r report.Report) {
 		p.item("", runsSummary(r.Runs))
 	}
 	p.findings(r.Findings)
+	p.fix(fixViewOf(r))
 	p.changes("Changed", withoutOperators(r))
 	p.workloads(r.Workloads)
 	p.list(operatorsTitle, operatorLines(r))

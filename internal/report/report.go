@@ -35,6 +35,9 @@ type Report struct {
 	Operators []Operator `json:"operators,omitempty"`
 	// Runs is set if the rehearsal was repeated.
 	Runs Runs `json:"runs,omitzero"`
+	// ProvenFix is set if --find-fix has found a way to make the change safe. FixSearch is set if it has searched.
+	ProvenFix *Fix       `json:"provenFix,omitempty"`
+	FixSearch *FixSearch `json:"fixSearch,omitempty"`
 }
 
 // Source is the cluster that the twin started as.

@@ -132,10 +132,15 @@ func (p Policy) Decide(r *Report) {
 	for i := range r.Findings {
 		f := &r.Findings[i]
 		f.Allowed, f.Because = p.Allows(*f)
-		if !f.Allowed && (f.Severity == Error || p.FailOn == Warning) {
+		if p.Fails(*f) {
 			r.Verdict = Unsafe
 		}
 	}
+}
+
+// Fails reports whether a finding that Decide has marked makes the verdict unsafe.
+func (p Policy) Fails(f Finding) bool {
+	return !f.Allowed && (f.Severity == Error || p.FailOn == Warning)
 }
 
 // sortBlindSpots puts first those that decide the verdict, and then those that would if they were not allowed.

@@ -42,7 +42,11 @@ var fileFlags = []string{"patch-file", "from-file", "from-env-file", "cert", "ke
 
 // Load reads the line's input. It fails on input that kubectl could not parse.
 func (l Line) Load(ctx context.Context, stdin io.Reader) (Invocation, error) {
-	reader := &manifest.Reader{Stdin: stdin}
+	return l.LoadFrom(ctx, &manifest.Reader{Stdin: stdin})
+}
+
+// LoadFrom is Load with a reader of the caller's.
+func (l Line) LoadFrom(ctx context.Context, reader *manifest.Reader) (Invocation, error) {
 	files, err := l.manifests(ctx, reader)
 	if err != nil {
 		return Invocation{}, err

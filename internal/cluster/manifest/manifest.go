@@ -44,7 +44,9 @@ type File struct {
 // Reader reads inputs until MaxInputSize is used up.
 type Reader struct {
 	// Stdin may be nil, which makes "-" an error.
-	Stdin   io.Reader
+	Stdin io.Reader
+	// Inputs, unless it is nil, keeps all that is read, by its name. What it already has is not read again.
+	Inputs  map[string][]byte
 	used    int64
 	aliases aliasCounter
 }
@@ -130,6 +132,17 @@ func tooBig(name string) error {
 
 // Bytes reads one file, URL, or standard input for "-", whatever is in it.
 func (r *Reader) Bytes(ctx context.Context, name string) ([]byte, error) {
+	if data, isKept := r.Inputs[name]; isKept {
+		return data, nil
+	}
+	data, err := r.readBytes(ctx, name)
+	if err == nil && r.Inputs != nil {
+		r.Inputs[name] = data
+	}
+	return data, err
+}
+
+func (r *Reader) readBytes(ctx context.Context, name string) ([]byte, error) {
 	source, err := r.open(ctx, name)
 	if err != nil {
 		return nil, err
