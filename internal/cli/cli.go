@@ -72,6 +72,7 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 		Example: `  kubedry drain worker-1 --ignore-daemonsets --context prod
   kubedry try -- helm upgrade shop ./chart --wait
   kubedry apply -f app.yaml --against lab
+  kubedry plan clusters/prod --base origin/main --against prod.snapshot
   kubedry ship apply -f app.yaml -n shop --context prod
   kubedry lab up`,
 		PersistentPreRunE: applyKubercDefaults,
@@ -87,6 +88,7 @@ Exit status: 0 safe, 1 unsafe, 2 could not run, 3 unknown.`,
 	root.AddGroup(&cobra.Group{ID: kubectlGroup, Title: "Rehearse a kubectl command, with kubectl's own flags:"})
 	root.AddCommand(newKubectlCommands(con, root.Name())...)
 	root.AddCommand(
+		newPlanCommand(con),
 		newTryCommand(con),
 		newWhatIfCommand(con),
 		newSweepCommand(con),

@@ -14,6 +14,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/rehearse/fix"
+	"github.com/kubedry/kubedry/internal/report"
 )
 
 // kubectlGroup is the ID of the group in which help lists kubectl's commands, at the root and below ship.
@@ -72,8 +73,12 @@ func rehearseKubectl(c *cobra.Command, r *rehearsal, line kubectl.Line) error {
 			return err
 		}
 	}
-	files := func() fix.Files { return filesOf(line, command, reader.Inputs) }
-	return r.runWithFiles(ctx, options, rehearse.ChangeSpec{Kubectl: &command}, files)
+	return r.runWithFiles(ctx, options, rehearse.ChangeSpec{Kubectl: &command}, changeFiles{
+		locate: func(result report.Report) {
+			manifest.Locate(command.Manifests, namespaceOf(command), result.Findings, result.Changes)
+		},
+		editable: func() fix.Files { return filesOf(line, command, reader.Inputs) },
+	})
 }
 
 // filesOf returns the files in which a command's objects are written. inputs has all that was read to load its line.

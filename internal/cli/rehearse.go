@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubedry/kubedry/internal/cluster/live"
-	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/rehearse/fix"
 	"github.com/kubedry/kubedry/internal/render"
@@ -84,12 +83,20 @@ func (r *rehearsal) twinOptions(ctx context.Context, reading live.Options) (twin
 
 // run rehearses a change, and writes the report.
 func (r *rehearsal) run(ctx context.Context, options twin.Options, change rehearse.ChangeSpec) error {
-	return r.runWithFiles(ctx, options, change, nil)
+	return r.runWithFiles(ctx, options, change, changeFiles{})
 }
 
-// runWithFiles is run for a change whose files --find-fix may patch.
+// changeFiles ties a change to the files that it is written in. Either function may be nil.
+type changeFiles struct {
+	// locate points the findings of a report to lines of the files.
+	locate func(report.Report)
+	// editable returns the files as --find-fix patches them.
+	editable func() fix.Files
+}
+
+// runWithFiles is run for a change that is written in files.
 func (r *rehearsal) runWithFiles(
-	ctx context.Context, options twin.Options, change rehearse.ChangeSpec, files func() fix.Files,
+	ctx context.Context, options twin.Options, change rehearse.ChangeSpec, files changeFiles,
 ) error {
 	progress := r.con.progressLineUnless(r.twin.verbosity != 0 || change.Program != nil)
 	options.OnProgress = progress.showTwin
@@ -99,12 +106,12 @@ func (r *rehearsal) runWithFiles(
 		return err
 	}
 	_, _ = io.WriteString(r.con.ErrOut, textfmt.Printable(outcome.Output))
-	if err := r.findFix(ctx, options, change, files, &outcome); err != nil {
+	if err := r.findFix(ctx, options, change, files.editable, &outcome); err != nil {
 		return err
 	}
 	result := outcome.Report
-	if command := change.Kubectl; command != nil {
-		manifest.Locate(command.Manifests, namespaceOf(*command), result.Findings, result.Changes)
+	if files.locate != nil {
+		files.locate(result)
 	}
 	return r.report.publish(r.con, result.Verdict, render.Rehearsal(result))
 }

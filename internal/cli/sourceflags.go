@@ -27,7 +27,7 @@ func (f *sourceFlags) addTo(c *cobra.Command) {
 	addSection(c, connectionSection, func(set *pflag.FlagSet) {
 		set.StringVar(&f.against, "against", "",
 			"Use this in place of the kubeconfig's cluster: a snapshot, a dump, lab (the built-in cluster), "+
-				"or manifests to apply to the built-in cluster")
+				"or manifests or a kustomization to apply to the built-in cluster")
 	})
 }
 

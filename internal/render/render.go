@@ -17,10 +17,12 @@ const (
 	Markdown Format = "markdown"
 	HTML     Format = "html"
 	JUnit    Format = "junit"
+	GitHub   Format = "github"
+	GitLab   Format = "gitlab"
 )
 
 // Formats lists every format.
-var Formats = []Format{Text, JSON, Markdown, HTML, JUnit}
+var Formats = []Format{Text, JSON, Markdown, HTML, JUnit, GitHub, GitLab}
 
 // Result is a command's result, ready to be written in any format.
 type Result struct {
@@ -40,6 +42,10 @@ func (r Result) Write(w io.Writer, format Format, t Terminal) error {
 		return writeHTML(w, r.document)
 	case JUnit:
 		return writeJUnit(w, r.document)
+	case GitHub:
+		return writeGitHubAnnotations(w, r.document)
+	case GitLab:
+		return writeGitLabCodeQuality(w, r.document)
 	default:
 		return r.text(w, t)
 	}

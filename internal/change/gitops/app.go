@@ -49,7 +49,9 @@ type App struct {
 	// EncryptedInputs is a digest of the encrypted values that the objects are made from, if there are any.
 	EncryptedInputs string `json:",omitempty"`
 
-	// Files has the files that were read for it, as paths from the root of the repository.
+	// Dir is the directory of its kustomization, if it has one. Files has the files that were read for it.
+	// Both are paths from the root of the repository.
+	Dir string `json:"-"`
 	Files []string `json:"-"`
 	// Related has the files of the apps whose objects it refers to, such as a ConfigMap with its values.
 	Related []string `json:"-"`

@@ -98,6 +98,7 @@ func (w *walk) renderArgoSource(r *rendering, s argoSource) (_ []*unstructured.U
 		s.reader.ReadAll(s.Path)
 		return nil, gitops.Unsupported("it needs a plugin of Argo CD, and kubedry runs none")
 	case s.Kustomize != nil || !isExplicit && manifest.KustomizationIn(s.reader.Path(s.Path)) != "":
+		r.Dir = s.Path
 		return w.renderArgoKustomization(s)
 	case s.Helm != nil || !isExplicit && chart.IsAt(s.reader.Tree, s.Path):
 		return w.renderArgoChart(r, s)

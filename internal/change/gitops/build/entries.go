@@ -103,6 +103,7 @@ func (w *walk) renderEntry(r *rendering, e *entry) (err error) {
 		return w.renderChartEntry(r, e)
 	case e.kind == kustomizationDir && e.name != e.path && isComponent(r.reader, e.keyFile):
 	case e.kind == kustomizationDir:
+		r.Dir = e.name
 		objects, err = w.kustomizeObjects(r.reader, e.name, nil)
 	case e.name == e.path:
 		objects, err = readManifests(r.reader, e.name)

@@ -68,7 +68,7 @@ func (w *walk) renderKustomization(r *rendering) error {
 	if spec.CommonMetadata != nil {
 		ssautils.SetCommonMetadata(file.Objects, spec.CommonMetadata.Labels, spec.CommonMetadata.Annotations)
 	}
-	r.Objects, r.Inputs = file.Objects, ""
+	r.Objects, r.Inputs, r.Dir = file.Objects, "", dir
 	return nil
 }
 

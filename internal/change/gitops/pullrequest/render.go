@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/change/gitops/build"
 	"github.com/kubedry/kubedry/internal/change/gitops/tree"
@@ -32,12 +34,11 @@ func (p *PullRequest) Render(ctx context.Context, cluster build.Cluster, namespa
 // UsedCluster reports whether the last call of Render might give something else for another cluster.
 func (p *PullRequest) UsedCluster() bool { return p.builder.UsedCluster() }
 
-// RenderEdited repeats the last call of Render as if some files had other contents. Their paths start at the working
-// directory.
+// RenderEdited repeats the last call of Render as if some files had other contents. Their paths are absolute.
 func (p *PullRequest) RenderEdited(ctx context.Context, contents map[string][]byte) (*gitops.Merge, error) {
 	edited := &tree.Tree{Root: p.head.Root, Boundary: p.head.Boundary, Edits: map[string][]byte{}}
 	for path, content := range contents {
-		edited.Edits[p.head.Name(filepath.Join(p.workingDir, path))] = content
+		edited.Edits[p.head.Name(path)] = content
 	}
 	before, after, err := p.buildBoth(ctx, edited)
 	if err != nil {
@@ -93,8 +94,9 @@ func (p *PullRequest) checkPathsHaveObjects() error {
 
 // Written is the objects of one app, with the files that they may be written in.
 type Written struct {
-	App *gitops.App
-	// Files has the contents of the files by their paths from the working directory.
+	Objects []*unstructured.Unstructured
+	// Dir is the directory that the app is rendered from. Files has the contents of its files by their absolute paths.
+	Dir   string
 	Files map[string][]byte
 }
 
@@ -107,10 +109,10 @@ func (p *PullRequest) Editable(ctx context.Context) []Written {
 		if err != nil || app.Release != nil {
 			continue
 		}
-		written := Written{App: app, Files: map[string][]byte{}}
+		written := Written{Objects: app.Objects, Dir: p.head.Path(app.Dir), Files: map[string][]byte{}}
 		for _, name := range app.Files {
 			if data, err := reader.Read(name); err == nil && !slices.Contains(reader.EncryptedFiles(), name) {
-				written.Files[p.shown(name)] = data
+				written.Files[p.head.Path(name)] = data
 			}
 		}
 		all = append(all, written)
