@@ -125,7 +125,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside,
 			"unmoved": unmoved, "unpack": unpack, "fidelity": fidelity,
 			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward,
-			"page":     page,
+			"page": page, "charts": charts, "commit": commit, "discard": discard, "edit": edit,
 			"webhooks": serveWebhooks, "operator-files": operatorFiles,
 			"need-sandbox": needSandbox, "free-ports": freePorts, "interrupt": interrupt,
 			"target": target, "ship": shipScript("ship"), "undo": shipScript("undo"), "sabotage": sabotage,
@@ -242,6 +242,9 @@ func digest(r report.Report) string {
 	line("played %s against %s %s", r.Played, r.Source.Name, r.Source.Version)
 	for _, f := range r.Findings {
 		line("%s %s: %s | %s | %s | %s", f.Code, f.Object, f.Summary, f.Cause, strings.Join(f.Evidence, "; "), f.Fix)
+		if f.Location.File != "" {
+			line("in %s %s", f.Location, f.Code)
+		}
 		for _, victim := range f.Victims {
 			line("victim %s: %s", victim.Object, victim.Summary)
 		}

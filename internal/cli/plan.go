@@ -19,7 +19,6 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/rehearse/fix"
-	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -83,7 +82,7 @@ func rehearsePullRequest(c *cobra.Command, r *rehearsal, options pullrequest.Opt
 	}
 	withBase := twinOptions.Source.Copy == nil
 	return r.runWithFiles(ctx, twinOptions, rehearse.ChangeSpec{Merge: merge.ForTwin(withBase)}, changeFiles{
-		locate:   func(result report.Report) { request.Locate(result.Findings) },
+		locate:   request.Locate,
 		editable: func() fix.Files { return filesOfPullRequest(ctx, request, withBase) },
 	})
 }

@@ -233,8 +233,8 @@ func (t *observedTwin) completeEvidence(ctx context.Context, base baseline, e *e
 		return err
 	}
 	e.Purpose = evidence.Rehearsal
-	e.ItemsBefore = base.items
-	e.ItemsAfter = itemsAfter
+	e.ItemsBefore = withoutContentOf(e.Change.Intent().Follows, base.items)
+	e.ItemsAfter = withoutContentOf(e.Change.Intent().Follows, itemsAfter)
 	e.Gaps = t.Gaps()
 	e.Webhooks = t.WebhookAnswers().WithoutObjects()
 	e.WebhooksAsked = e.Webhooks.Answered(e.Change.Changes())
@@ -248,6 +248,21 @@ func (t *observedTwin) completeEvidence(ctx context.Context, base baseline, e *e
 	}
 	e.NewPasswords = passwords.Changed(e.Before, e.After, t.Source().Fingerprints())
 	return nil
+}
+
+// withoutContentOf returns items in which some custom resources have only their metadata. The change has done what
+// their controllers would, so no rule may take their content as a sign of work that the twin has missed.
+func withoutContentOf(followed []kube.Ref, items []observe.Item) []observe.Item {
+	if len(followed) == 0 {
+		return items
+	}
+	items = slices.Clone(items)
+	for i, item := range items {
+		if item.Custom != nil && slices.Contains(followed, item.Ref) {
+			items[i].Custom = nil
+		}
+	}
+	return items
 }
 
 // reportOfTimeline returns all of a report but its findings and its verdict.

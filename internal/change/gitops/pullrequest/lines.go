@@ -1,6 +1,7 @@
 package pullrequest
 
 import (
+	"cmp"
 	"io"
 	"regexp"
 	"strings"
@@ -70,7 +71,7 @@ func parseLines(file string, content []byte) parsedLines {
 		var object metav1.PartialObjectMetadata
 		_ = yaml.Unmarshal([]byte(strings.Join(parsed.texts[start:], "\n")), &object) // a template has no kind and name
 		for i := start; i < len(parsed.lines); i++ {
-			parsed.lines[i].kind, parsed.lines[i].name = object.Kind, object.Name
+			parsed.lines[i].kind, parsed.lines[i].name = object.Kind, cmp.Or(object.Name, object.GenerateName)
 		}
 		start = len(parsed.lines)
 	}

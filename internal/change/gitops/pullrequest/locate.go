@@ -1,6 +1,7 @@
 package pullrequest
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -25,15 +26,23 @@ type changedObject struct {
 	before, after *unstructured.Unstructured
 }
 
-// Locate gives each finding the line of the pull request that most likely causes it, if any is tied to it.
-func (p *PullRequest) Locate(findings []report.Finding) {
-	if len(findings) == 0 {
+// is reports whether this is the manifest of an object. That of a cluster-scoped one may have a namespace, and that of a
+// hook only the start of its name.
+func (o changedObject) is(ref kube.Ref) bool {
+	inNamespace := ref.Namespace == "" || o.ref.Namespace == "" || o.ref.Namespace == ref.Namespace
+	isGenerated := cmp.Or(o.after, o.before).GetName() == "" && strings.HasPrefix(ref.Name, o.ref.Name)
+	return o.ref.GroupKind() == ref.GroupKind() && inNamespace && (o.ref.Name == ref.Name || isGenerated)
+}
+
+// Locate gives each finding of a report the line of the pull request that most likely causes it, if any is tied to it.
+func (p *PullRequest) Locate(r report.Report) {
+	if len(r.Findings) == 0 {
 		return
 	}
-	l := &locator{PullRequest: p, objects: p.changedObjects(), lines: map[string][]changedLine{}}
-	for i, f := range findings {
+	l := &locator{PullRequest: p, objects: p.changedObjects(), writes: r.Changes, lines: map[string][]changedLine{}}
+	for i, f := range r.Findings {
 		if line, found := l.lineOf(f); found {
-			findings[i].Location = report.Location{File: p.shown(line.file), Line: line.number}
+			r.Findings[i].Location = report.Location{File: p.shown(line.file), Line: line.number}
 		}
 	}
 }
@@ -43,7 +52,9 @@ func (p *PullRequest) changedObjects() []changedObject {
 		objects := map[kube.Ref]changedObject{}
 		for _, app := range apps {
 			for _, object := range app.Objects {
-				objects[gitops.RefOf(object)] = changedObject{ref: gitops.RefOf(object), app: app.Ref, after: object}
+				ref := gitops.RefOf(object)
+				ref.Name = cmp.Or(ref.Name, object.GetGenerateName())
+				objects[ref] = changedObject{ref: ref, app: app.Ref, after: object}
 			}
 		}
 		return objects
@@ -64,6 +75,8 @@ func (p *PullRequest) changedObjects() []changedObject {
 type locator struct {
 	*PullRequest
 	objects []changedObject
+	// writes has what the rehearsal wrote.
+	writes []report.Change
 	// lines has the changed lines of each file that has been looked at.
 	lines map[string][]changedLine
 }
@@ -83,20 +96,18 @@ func (l *locator) lineOf(f report.Finding) (best changedLine, found bool) {
 }
 
 // suspects returns the changed objects that a finding is most closely tied to: the one that is deepest in its chain, or
-// else its own, or else those that its text names, or else those of its app, or else all.
+// else its own, or else those of its app, or else those that its text names, or else all.
 func (l *locator) suspects(f report.Finding, text string) []changedObject {
 	var tests []func(changedObject) bool
 	for _, ref := range slices.Backward(append([]kube.Ref{f.Object}, f.Chain...)) {
-		tests = append(tests, func(o changedObject) bool {
-			// The manifest of a cluster-scoped object may have a namespace.
-			inNamespace := ref.Namespace == "" || o.ref.Namespace == "" || o.ref.Namespace == ref.Namespace
-			return o.ref.GroupKind() == ref.GroupKind() && o.ref.Name == ref.Name && inNamespace
-		})
+		tests = append(tests, func(o changedObject) bool { return o.is(ref) })
 	}
+	// If the sync has written an object that the pull request leaves alone, drift is the cause, and no line is.
+	wasWritten := slices.ContainsFunc(l.writes, func(write report.Change) bool { return write.Object == f.Object })
 	tests = append(tests,
-		func(o changedObject) bool { return strings.Contains(text, o.ref.Name) },
 		func(o changedObject) bool { return o.app == f.Object },
-		func(changedObject) bool { return len(l.objects) <= fewObjects },
+		func(o changedObject) bool { return !wasWritten && hasWord(text, o.ref.Name) },
+		func(changedObject) bool { return !wasWritten && len(l.objects) <= fewObjects },
 	)
 	for _, test := range tests {
 		if suspects := kube.Filter(l.objects, test); len(suspects) > 0 {

@@ -3,6 +3,7 @@ package pullrequest
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -180,9 +181,13 @@ func isPartOfAny(value string, values sets.Set[string]) bool {
 func (m *match) longestInCause(line changedLine) (longest string) {
 	for _, word := range slices.Concat(line.keys, line.values) {
 		namesObject := word == m.ref.Name || word == m.ref.Kind || word == m.ref.Namespace || word == "name"
-		if len(word) > max(shortestWord, len(longest)) && !namesObject && strings.Contains(m.text, word) {
+		if len(word) >= max(shortestWord, len(longest)) && !namesObject && hasWord(m.text, word) {
 			longest = word
 		}
 	}
 	return longest
+}
+
+func hasWord(text, word string) bool {
+	return regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(word) + `($|\W)`).MatchString(text)
 }

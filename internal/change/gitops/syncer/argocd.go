@@ -21,6 +21,8 @@ import (
 // This file decides what a sync of Argo CD is to do. It follows controller/appcontroller.go and controller/sync.go in
 // github.com/argoproj/argo-cd.
 
+const createNamespaceOption = "CreateNamespace=true"
+
 // argoSync is one sync of an Application.
 type argoSync struct {
 	waiter
@@ -107,7 +109,7 @@ func listIn(object *unstructured.Unstructured, annotation string) []string {
 func (s *argoSync) createNamespace(ctx context.Context) error {
 	namespace := stub("v1", kube.KindNamespace.Kind, "", s.definition.Spec.Destination.Namespace)
 	managed := s.definition.Spec.SyncPolicy.ManagedNamespaceMetadata
-	if !s.isPlayed(s.app) || namespace.GetName() == "" || !slices.Contains(s.options(), "CreateNamespace=true") ||
+	if !s.isPlayed(s.app) || namespace.GetName() == "" || !slices.Contains(s.options(), createNamespaceOption) ||
 		managed == nil && s.api.live(ctx, namespace) != nil {
 		return nil
 	}

@@ -4,10 +4,12 @@ package syncer
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/change"
@@ -117,10 +119,19 @@ func (c *merge) Intents() []change.Intent {
 	intent := change.Intent{
 		Name: "the merge", Command: "plan", Removal: change.RemovalByPrune, FromGit: true, AssumedGroups: c.assumedGroups,
 	}
-	for _, object := range c.objectsOf(slices.Concat(c.Base, c.Head)) {
-		if ref := gitops.RefOf(object); gitops.IsFollowed(ref) && !slices.Contains(intent.Follows, ref) {
-			intent.Follows = append(intent.Follows, ref)
+	follows := sets.New[kube.Ref]()
+	for _, app := range slices.Concat(c.Base, c.Head) {
+		for _, object := range app.Objects {
+			if ref := gitops.RefOf(object); gitops.IsFollowed(ref) {
+				follows.Insert(ref)
+			}
 		}
 	}
+	for _, app := range c.Head { // one that changes has a blind spot of its own
+		if app.Unrendered != "" && !c.Alters(app.Ref) {
+			follows.Delete(app.Ref)
+		}
+	}
+	intent.Follows = slices.SortedFunc(maps.Keys(follows), kube.Ref.Compare)
 	return []change.Intent{intent}
 }

@@ -192,11 +192,25 @@ func (c *merge) assumeNamespaces(ctx context.Context, objects []*unstructured.Un
 		seen.Insert(namespace.Name)
 		// A name that the API server refuses is refused again, with the object that has it.
 		created, _ := c.api.createIfMissing(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace.Name}})
-		if created && !isInGit && !isOfTool(object) {
+		if created && !isInGit && !isOfTool(object) && !slices.ContainsFunc(c.Base, createsNamespace(namespace.Name)) {
 			c.assume("The base has no manifest of these namespaces. The cluster is taken to have them", namespace.Name)
 		}
 	}
 	return ctx.Err()
+}
+
+// createsNamespace returns a test for an app whose tool creates a namespace for it.
+func createsNamespace(name string) func(*gitops.App) bool {
+	return func(app *gitops.App) bool {
+		if app.Definition == nil {
+			return app.Release != nil && app.Release.Namespace == name
+		}
+		options, _, _ := unstructured.NestedStringSlice(app.Definition.Object, "spec", "syncPolicy", "syncOptions")
+		byHelm, _, _ := unstructured.NestedBool(app.Definition.Object, "spec", "install", "createNamespace")
+		return byHelm && kube.StringField(app.Definition, "spec", "targetNamespace") == name ||
+			slices.Contains(options, createNamespaceOption) &&
+				kube.StringField(app.Definition, "spec", "destination", "namespace") == name
+	}
 }
 
 // assumeSecrets creates the Secrets that the base's pods wait for, since those are often kept out of Git.
