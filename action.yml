@@ -2,9 +2,14 @@ name: kubedry
 description: Rehearse a pull request's Kubernetes change against a snapshot of the cluster.
 branding: {icon: fast-forward, color: blue}
 inputs:
+  paths:
+    description: >-
+      What to plan, such as "clusters/prod". Findings become annotations on the lines that the pull request changes.
+      The checkout needs fetch-depth 0. Quotes group words, and nothing is expanded.
   args:
-    description: kubedry's arguments, such as "apply -R -f deploy -n shop". Quotes group words, and nothing is expanded.
-    required: true
+    description: >-
+      More flags for the plan, such as "--find-fix". Without paths, a whole command such as "apply -R -f deploy".
+      Quotes group words, and nothing is expanded.
   against:
     description: The snapshot, or any other source.
     required: true
@@ -43,6 +48,7 @@ runs:
     run: '"$GITHUB_ACTION_PATH/action/rehearse"'
     env:
       GH_TOKEN: ${{ inputs.token }}
+      PATHS: ${{ inputs.paths }}
       ARGS: ${{ inputs.args }}
       AGAINST: ${{ inputs.against }}
       NAME: ${{ inputs.name }}

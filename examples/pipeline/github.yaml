@@ -8,13 +8,14 @@ jobs:
     runs-on: ubuntu-latest
     steps:
     - uses: actions/checkout@v4
+      with: {fetch-depth: 0} # the plan needs the merge base
     - run: gh release download snapshots --repo "$GITHUB_SERVER_URL/acme/snapshots" --pattern prod.snapshot
       env:
         GH_TOKEN: ${{ secrets.SNAPSHOTS_TOKEN }}
         GH_ENTERPRISE_TOKEN: ${{ secrets.SNAPSHOTS_TOKEN }} # only for GitHub Enterprise Server
     - id: kubedry
       uses: kubedry/kubedry@main
-      with: {args: apply -R -f deploy, against: prod.snapshot}
+      with: {paths: deploy, against: prod.snapshot}
     - if: always() && steps.kubedry.outputs.reports
       uses: actions/upload-artifact@v4
       with: {name: rehearsal, path: "${{ steps.kubedry.outputs.reports }}"}

@@ -86,6 +86,10 @@ func (en engine) run(c *evidence.Case) draft {
 	slices.SortStableFunc(d.findings, func(a, b finding) int { return a.Code.Compare(b.Code) })
 
 	if c.Purpose == evidence.Rehearsal || c.Purpose == evidence.Experiment { // nothing is missing from a real cluster
+		if c.Change.Intent().InstalledBase {
+			health := evidence.NewCase(evidence.OfHealth(c.Before, c.ItemsBefore))
+			excuseAsInBase(d.findings, en.run(health).findings)
+		}
 		markUnknown(c, d.findings)
 		weighOperators(c, d.findings)
 	}

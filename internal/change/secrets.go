@@ -37,6 +37,9 @@ func (r *Recorder) Hide(values ...string) {
 	}
 }
 
+// HideSecret is Hide for all values of a Secret that has been decoded from JSON.
+func (r *Recorder) HideSecret(secret map[string]any) { r.Hide(secretValuesIn(secret, false)...) }
+
 // withoutPlaceholders leaves out the value that a snapshot has in place of each Secret's own. That is no secret.
 func withoutPlaceholders(values []string) []string {
 	return kube.Filter(values, func(value string) bool {

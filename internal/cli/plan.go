@@ -80,7 +80,13 @@ func rehearsePullRequest(c *cobra.Command, r *rehearsal, options pullrequest.Opt
 	if err != nil {
 		return err
 	}
+	if merge.IsEmpty() {
+		r.con.say("The paths render as they do in the base")
+	}
 	withBase := twinOptions.Source.Copy == nil
+	if withBase {
+		twinOptions.Source.Workers = pullrequest.FitBuiltInCluster(merge)
+	}
 	return r.runWithFiles(ctx, twinOptions, rehearse.ChangeSpec{Merge: merge.ForTwin(withBase)}, changeFiles{
 		locate:   request.Locate,
 		editable: func() fix.Files { return filesOfPullRequest(ctx, request, withBase) },

@@ -16,6 +16,10 @@ import (
 // SyncFailed is the code for an app that Argo CD, Flux, Helm or kubectl cannot bring to what Git has.
 const SyncFailed report.Code = "SyncFailed"
 
+// FailsInBaseToo is why a failure is unknown that the base revision has had too, in the built-in cluster.
+const FailsInBaseToo = "Its base revision fails in the same way here, so the twin may lack something that the real " +
+	"cluster has. Rehearse against a snapshot of that cluster."
+
 func init() {
 	register(Rule{
 		Name:     "syncfailed",
@@ -44,8 +48,7 @@ func failedSyncs(e *evidence.Case) []Finding {
 				f.Evidence = append(f.Evidence, "These cannot go on without it: "+held)
 			}
 			if failed.InBaseToo {
-				f.Preventable.UnknownBecause = "Its base revision fails in the same way here, so the twin may lack " +
-					"something that the real cluster has. Rehearse against a snapshot of that cluster."
+				f.Preventable.UnknownBecause = FailsInBaseToo
 			}
 			findings = append(findings, f)
 		}
@@ -55,7 +58,7 @@ func failedSyncs(e *evidence.Case) []Finding {
 
 func failedSync(e *evidence.Case, failed change.FailedSync) Finding {
 	c := cause.Cause{
-		Message: upstream.WithoutLongValues(upstream.WithoutErrorPrefix(failed.Message)),
+		Message: upstream.WithoutLongValues(failed.Message),
 		Remedy:  cause.RefusalRemedy(failed.Message),
 	}
 	preventable := &Preventable{ClientError: failed.Message}

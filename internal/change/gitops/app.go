@@ -27,6 +27,9 @@ var (
 	KindHelmRepository = kube.Kind{Group: "source.toolkit.fluxcd.io", Kind: "HelmRepository"}
 	KindOCIRepository  = kube.Kind{Group: "source.toolkit.fluxcd.io", Kind: "OCIRepository"}
 	KindHelmChart      = kube.Kind{Group: "source.toolkit.fluxcd.io", Kind: "HelmChart"}
+	// An ArtifactGenerator makes an ExternalArtifact of some files of other sources.
+	KindArtifactGenerator = kube.Kind{Group: "source.extensions.fluxcd.io", Kind: "ArtifactGenerator"}
+	KindExternalArtifact  = kube.Kind{Group: "source.toolkit.fluxcd.io", Kind: "ExternalArtifact"}
 )
 
 // App is a set of objects that one tool keeps as Git has them. The kind of its Ref says which tool that is.
@@ -51,7 +54,7 @@ type App struct {
 
 	// Dir is the directory of its kustomization, if it has one. Files has the files that were read for it.
 	// Both are paths from the root of the repository.
-	Dir string `json:"-"`
+	Dir   string   `json:"-"`
 	Files []string `json:"-"`
 	// Related has the files of the apps whose objects it refers to, such as a ConfigMap with its values.
 	Related []string `json:"-"`
@@ -97,7 +100,8 @@ func DefinesApp(object kube.Ref) bool {
 
 // IsFollowed reports whether kubedry itself does what Argo CD or Flux would do with an object.
 func IsFollowed(object kube.Ref) bool {
-	return DefinesApp(object) || object.Is(KindGitRepository, KindHelmRepository, KindOCIRepository, KindHelmChart)
+	return DefinesApp(object) ||
+		object.Is(KindGitRepository, KindHelmRepository, KindOCIRepository, KindHelmChart, KindArtifactGenerator)
 }
 
 // Decode returns an object as the type T, without the fields that T lacks.

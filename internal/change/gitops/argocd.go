@@ -65,16 +65,26 @@ func ClusterNamed(name string) string {
 // SyncPolicy says when and how an Application is synced.
 type SyncPolicy struct {
 	// Automated is nil if a person starts each sync.
-	Automated *struct {
-		Enabled    *bool `json:"enabled"`
-		Prune      bool  `json:"prune"`
-		AllowEmpty bool  `json:"allowEmpty"`
-	} `json:"automated"`
-	SyncOptions              []string `json:"syncOptions"`
+	Automated                *Automated `json:"automated"`
+	SyncOptions              []string   `json:"syncOptions"`
 	ManagedNamespaceMetadata *struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
 	} `json:"managedNamespaceMetadata"`
+}
+
+// Automated has the options of an Application that syncs by itself.
+type Automated struct {
+	Enabled    *bool `json:"enabled"`
+	Prune      bool  `json:"prune"`
+	AllowEmpty bool  `json:"allowEmpty"`
+}
+
+// PruningApplication returns an Application that syncs and prunes by itself, and has no other settings.
+func PruningApplication() *Application {
+	app := new(Application)
+	app.Spec.SyncPolicy.Automated = &Automated{Prune: true, AllowEmpty: true}
+	return app
 }
 
 // IgnoreRule names fields that Argo CD does not compare with Git.

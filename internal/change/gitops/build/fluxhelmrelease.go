@@ -81,10 +81,6 @@ func mustYAML(values map[string]any) []byte {
 	return text
 }
 
-func fluxSource(kind, namespace, name string) kube.Ref {
-	return kube.Kind{Group: sourcev1.GroupVersion.Group, Kind: kind}.Named(namespace, name)
-}
-
 func (w *walk) chartOfRelease(r *rendering, definition *helmv2.HelmRelease) (gitops.Chart, error) {
 	if template := definition.Spec.Chart; template != nil {
 		spec := template.Spec
@@ -116,6 +112,12 @@ func (w *walk) chartOfRelease(r *rendering, definition *helmv2.HelmRelease) (git
 			address.Version = cmp.Or(ref.Digest, ref.SemVer, ref.Tag, address.Version) // in Flux's order of precedence
 		}
 		return w.Charts.Fetch(address)
+	case gitops.KindExternalArtifact:
+		reader, dir, err := w.openFluxSource(r, source, ".")
+		if err != nil {
+			return nil, err
+		}
+		return w.Charts.Load(reader, dir)
 	}
 	return nil, gitops.Unsupported("its chart comes from %s, which kubedry does not read", source)
 }
@@ -136,11 +138,11 @@ func (w *walk) chartOf(r *rendering, namespace string, spec sourcev1.HelmChartSp
 		}
 		return withValuesFiles(files, spec, func(name string) ([]byte, error) { return fileOf(files, name) })
 	}
-	reader, err := w.readerOfFluxSource(r, source, spec.Chart)
+	reader, dir, err := w.openFluxSource(r, source, spec.Chart)
 	if err != nil {
 		return nil, err
 	}
-	files, err := w.Charts.Load(reader, path.Join(".", spec.Chart))
+	files, err := w.Charts.Load(reader, dir)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,12 +13,10 @@ import (
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"github.com/fluxcd/pkg/sourceignore"
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"sigs.k8s.io/kustomize/api/provider"
 	"sigs.k8s.io/kustomize/api/resource"
 
 	"github.com/kubedry/kubedry/internal/change/gitops"
-	"github.com/kubedry/kubedry/internal/change/gitops/tree"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube"
 )
@@ -35,10 +32,8 @@ func (w *walk) renderKustomization(r *rendering) error {
 	}
 	spec := definition.Spec
 	r.Destination = cmp.Or(clusterOf(spec.KubeConfig), r.Destination)
-	source := kube.Kind{Group: sourcev1.GroupVersion.Group, Kind: spec.SourceRef.Kind}.
-		Named(cmp.Or(spec.SourceRef.Namespace, definition.Namespace), spec.SourceRef.Name)
-	dir := filepath.Join(".", spec.Path)
-	reader, err := w.readerOfFluxSource(r, source, dir)
+	source := fluxSource(spec.SourceRef.Kind, cmp.Or(spec.SourceRef.Namespace, definition.Namespace), spec.SourceRef.Name)
+	reader, dir, err := w.openFluxSource(r, source, spec.Path)
 	if err != nil {
 		return err
 	}
@@ -83,37 +78,6 @@ func clusterOf(kubeconfig *fluxmeta.KubeConfigReference) string {
 		return kubeconfig.ConfigMapRef.Name
 	}
 	return ""
-}
-
-// readerOfFluxSource is readerOf for one of Flux's sources.
-func (w *walk) readerOfFluxSource(r *rendering, source kube.Ref, path string) (*tree.Reader, error) {
-	object, err := w.lookUp(r, source)
-	switch {
-	case err != nil:
-		return nil, err
-	case !source.Is(gitops.KindGitRepository):
-		return nil, gitops.Unsupported("its files come from %s, which kubedry does not read", source)
-	case object == nil && w.wasRemoved(source):
-		return nil, missing(source)
-	case object == nil: // flux bootstrap makes it, and not all repositories keep that
-		if !slices.ContainsFunc(w.Repository.Trees, func(files *tree.Tree) bool { return files.Has(path) }) {
-			return nil, missing(source)
-		}
-		w.assume("These are not below the paths, and are taken to name this repository", source.String())
-		return r.reader, nil
-	}
-	repository, err := gitops.Decode[sourcev1.GitRepository](object)
-	if err != nil {
-		return nil, err
-	}
-	if len(repository.Spec.Include) > 0 {
-		return nil, gitops.Unsupported("%s includes other repositories, which kubedry does not read", source)
-	}
-	revision := ""
-	if ref := repository.Spec.Reference; ref != nil {
-		revision = cmp.Or(ref.Commit, ref.Name, ref.SemVer, ref.Tag, ref.Branch) // in Flux's order of precedence
-	}
-	return w.readerOf(r, gitSource{url: repository.Spec.URL, revision: revision, path: path})
 }
 
 // substitute replaces the variables in the objects of a Kustomization.

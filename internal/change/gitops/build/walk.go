@@ -106,7 +106,7 @@ func (w *walk) isAwaited(object kube.Ref) bool {
 
 // sourcesFirst orders waiting apps. One that lacks only its source may go on to give another its ConfigMap.
 func sourcesFirst(a, b *rendering) int {
-	rank := func(r *rendering) int { return slices.Index([]bool{gitops.IsFollowed(r.awaits), true}, true) }
+	rank := func(r *rendering) int { return slices.Index([]bool{r.awaits.GroupKind().IsCustom(), true}, true) }
 	return rank(a) - rank(b)
 }
 

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"regexp"
+	"slices"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/common"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -85,6 +88,18 @@ func Render(release *gitops.Release, options Options) (Rendered, error) {
 		rendered.Objects = append(rendered.Objects, file.Objects...)
 	}
 	return rendered, nil
+}
+
+var remoteReference = regexp.MustCompile(`"\$ref"\s*:\s*"https?://`)
+
+// HasRemoteSchema reports whether Helm would download something to check the values of a chart.
+func HasRemoteSchema(files gitops.Chart) bool {
+	loaded, err := files.Load()
+	return err == nil && hasRemoteSchema(loaded)
+}
+
+func hasRemoteSchema(c *chartv2.Chart) bool {
+	return remoteReference.Match(c.Schema) || slices.ContainsFunc(c.Dependencies(), hasRemoteSchema)
 }
 
 // MergeValues returns values with those of a values file laid over them, as a further --values does.

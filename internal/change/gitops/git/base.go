@@ -26,6 +26,9 @@ func (r *Repository) FindBase(ctx context.Context, revision string) (Base, error
 		return Base{}, r.failure(ctx, "the repository has no default branch to compare with",
 			"Fetch that branch, or name a revision with --base")
 	}
+	if revision == "" && r.isOnlyCommitOf(ctx, defaultBranch) {
+		return Base{}, fmt.Errorf("there is nothing to compare with but HEAD itself. %s", fetchAdvice)
+	}
 	revision = cmp.Or(revision, defaultBranch+"...")
 	named, other, isMergeBase := strings.Cut(revision, "...")
 	commit, found := r.Commit(ctx, cmp.Or(named, "HEAD"))
@@ -46,9 +49,26 @@ func (r *Repository) FindBase(ctx context.Context, revision string) (Base, error
 	return Base{Commit: commit, Branches: slices.DeleteFunc(branches, func(name string) bool { return name == "" })}, nil
 }
 
+func (r *Repository) isShallow(ctx context.Context) bool {
+	answer, _ := r.git(ctx, "rev-parse", "--is-shallow-repository")
+	return answer == "true"
+}
+
+// isOnlyCommitOf reports whether the checkout is an unedited shallow clone of a branch. Such a clone may take the branch
+// of a pull request for the default one, and would then find no difference.
+func (r *Repository) isOnlyCommitOf(ctx context.Context, branch string) bool {
+	tip, _ := r.Commit(ctx, branch)
+	head, _ := r.Commit(ctx, "HEAD")
+	if tip != head || !r.isShallow(ctx) {
+		return false
+	}
+	edits, err := r.git(ctx, "status", "--porcelain", "--untracked-files=no")
+	return err == nil && edits == ""
+}
+
 // failure returns an error with advice. In a shallow clone, missing history is the more likely cause.
 func (r *Repository) failure(ctx context.Context, problem, advice string) error {
-	if shallow, _ := r.git(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" {
+	if r.isShallow(ctx) {
 		advice = fetchAdvice
 	}
 	return fmt.Errorf("%s. %s", problem, advice)

@@ -149,4 +149,3 @@ func (l *locator) linesFor(ref kube.Ref) []changedLine {
 	}
 	return lines
 }
-

@@ -109,19 +109,19 @@ func (m *match) isOfDefinition(line changedLine) bool {
 
 // These are what each tie between a line and a changed object is worth.
 const (
-	forListing        = 12 // the line is the entry of a kustomization by which the object comes or goes
-	forOwnDocument    = 5
-	forCause          = 4
-	forValue          = 3
-	forPartOfValue    = 2
-	forDefinition     = 2
-	forOwnFile        = 1
-	forKey            = 1
-	forOtherDocument  = -4
-	forRemovedLine    = -0.5 // the line that replaces it says more
-	forDeletedFile    = -2   // no annotation can be shown there
-	forEachCauseByte  = 0.01 // a longer word in common is less likely to be there by chance
-	shortestWord = 3
+	forListing       = 12 // the line is the entry of a kustomization by which the object comes or goes
+	forOwnDocument   = 5
+	forCause         = 4
+	forValue         = 3
+	forPartOfValue   = 2
+	forDefinition    = 2
+	forOwnFile       = 1
+	forKey           = 1
+	forOtherDocument = -4
+	forRemovedLine   = -0.5 // the line that replaces it says more
+	forDeletedFile   = -2   // no annotation can be shown there
+	forEachCauseByte = 0.01 // a longer word in common is less likely to be there by chance
+	shortestWord     = 3
 )
 
 // score returns how well a line explains the change. It is not above zero for a line that has no tie to it.

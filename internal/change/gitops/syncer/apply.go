@@ -15,6 +15,7 @@ import (
 	kubectlutil "k8s.io/kubectl/pkg/util"
 	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
@@ -27,7 +28,11 @@ import (
 const definitionTimeout = time.Minute
 
 // syncPath does what kubectl apply --prune does. An object that is too large for that goes by server-side apply.
+// A path with hooks or waves is evidently one of Argo CD, and is synced as that would.
 func (r *run) syncPath(ctx context.Context, app, old *gitops.App) error {
+	if slices.ContainsFunc(app.Objects, isForArgoCD) {
+		return r.syncAsArgoCD(ctx, app, old, gitops.PruningApplication())
+	}
 	first, rest := splitDefinitions(r.desired(ctx, app, old))
 	for _, objects := range [][]*unstructured.Unstructured{first, rest} {
 		small := kube.Filter(objects, kubectl.FitsLastApplied)
@@ -40,7 +45,24 @@ func (r *run) syncPath(ctx context.Context, app, old *gitops.App) error {
 		}
 	}
 	r.turns.define(app.Objects)
-	return r.prune(ctx, old, r.leftOut(old, app), metav1.DeletePropagationBackground)
+	return r.prunePath(ctx, old, r.leftOut(old, app))
+}
+
+func isForArgoCD(object *unstructured.Unstructured) bool {
+	return slices.ContainsFunc([]string{"hook", "sync-wave", "sync-options"}, func(name string) bool {
+		return object.GetAnnotations()["argocd.argoproj.io/"+name] != ""
+	})
+}
+
+// prunePath deletes objects of a path. Whichever tool applies that path, an object's opt-out is meant for it.
+func (r *run) prunePath(ctx context.Context, old *gitops.App, objects []*unstructured.Unstructured) error {
+	objects = r.prunable(ctx, old, objects, func(object *unstructured.Unstructured) string {
+		if slices.Contains(listIn(object, "argocd.argoproj.io/sync-options"), "Prune=false") {
+			return "it has the sync option Prune=false"
+		}
+		return fluxOptOut(object)
+	})
+	return r.prune(ctx, old, objects, metav1.DeletePropagationBackground)
 }
 
 // splitDefinitions separates the namespaces and CustomResourceDefinitions from the objects that may need them.
@@ -87,7 +109,7 @@ func (r *run) kubectl(
 		return err
 	}
 	if failure := command.Record().Failure; failure != "" {
-		return errors.New(strings.TrimSpace(failure))
+		return errors.New(upstream.WithoutErrorPrefix(strings.TrimSpace(failure)))
 	}
 	definitions, _ := splitDefinitions(objects)
 	return waiter{run: r}.await(ctx, definitions, ready, definitionTimeout)

@@ -35,6 +35,10 @@ func (r *run) syncApplication(ctx context.Context, app, old *gitops.App) error {
 	if err != nil {
 		return err
 	}
+	return r.syncAsArgoCD(ctx, app, old, definition)
+}
+
+func (r *run) syncAsArgoCD(ctx context.Context, app, old *gitops.App, definition *gitops.Application) error {
 	objects := r.desired(ctx, app, old)
 	s := &argoSync{waiter: r.newWaiter(ctx, objects), app: app, old: old, definition: definition}
 	if !r.isPlayed(app) {
@@ -69,8 +73,11 @@ func (r *run) syncApplication(ctx context.Context, app, old *gitops.App) error {
 
 // awaitingPruning returns what earlier revisions have left behind, as the Application's status in the twin lists it.
 func (s *argoSync) awaitingPruning(ctx context.Context) []*unstructured.Unstructured {
+	if s.app.Definition == nil || s.old == nil || !s.isPlayed(s.app) {
+		return nil
+	}
 	live := s.api.live(ctx, s.app.Definition)
-	if live == nil || s.old == nil || !s.isPlayed(s.app) {
+	if live == nil {
 		return nil
 	}
 	inTwin, err := gitops.Decode[gitops.Application](live)

@@ -67,7 +67,7 @@ type merge struct {
 	api *client
 	// isInstall is set if this only sets up the base of another merge. It then goes on past whatever it can.
 	isInstall bool
-	// failedInBase has the error of each app that failed while the base was installed.
+	// failedInBase has the error of each app that failed while the base was installed. It is nil if none was.
 	failedInBase map[kube.Ref]string
 	// notReadyInBase has the objects that were waited for in vain meanwhile.
 	notReadyInBase []kube.Ref
@@ -117,7 +117,8 @@ func (c *merge) assume(summary, subject string) {
 
 func (c *merge) Intents() []change.Intent {
 	intent := change.Intent{
-		Name: "the merge", Command: "plan", Removal: change.RemovalByPrune, FromGit: true, AssumedGroups: c.assumedGroups,
+		Name: "the merge", Command: "plan", Removal: change.RemovalByPrune,
+		FromGit: true, InstalledBase: c.failedInBase != nil, AssumedGroups: c.assumedGroups,
 	}
 	follows := sets.New[kube.Ref]()
 	for _, app := range slices.Concat(c.Base, c.Head) {

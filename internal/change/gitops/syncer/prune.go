@@ -105,7 +105,7 @@ func (r *run) remove(ctx context.Context, old *gitops.App, live *unstructured.Un
 	case gitops.KindHelmRelease, gitops.KindRelease:
 		return r.removeRelease(ctx, old)
 	}
-	return r.prune(ctx, old, old.Objects, metav1.DeletePropagationBackground)
+	return r.prunePath(ctx, old, old.Objects)
 }
 
 // isMarkedAsOthers reports whether an object says that it belongs to another app of the same tool, which then leaves it.

@@ -55,13 +55,26 @@ func (c *merge) Start(ctx context.Context) (change.Run, error) {
 		for _, object := range app.Objects {
 			r.keptBy[c.api.refOf(object)] = app
 		}
-		if app.Release != nil && !c.isInstall { // Helm may quote a value before any request has it
-			recorder.Hide(credential.Distinctive(app.Release.Values)...)
-		}
 	}
+	c.hideCredentials(recorder)
 	c.started = r
 	r.Task = change.Go(ctx, r.syncAll)
 	return r, nil
+}
+
+// hideCredentials tells the recorder of those that no request may show it first: Helm may quote a value in an error,
+// and Flux may have put the value of a Secret that stays as it is into any object.
+func (c *merge) hideCredentials(recorder *change.Recorder) {
+	for _, app := range slices.Concat(c.Base, c.Head) {
+		if app.Release != nil {
+			recorder.Hide(credential.Distinctive(app.Release.Values)...)
+		}
+		for _, object := range app.Objects {
+			if gitops.RefOf(object).Is(kube.KindSecret) {
+				recorder.HideSecret(object.Object)
+			}
+		}
+	}
 }
 
 func (r *run) syncAll(ctx context.Context) error {

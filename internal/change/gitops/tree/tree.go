@@ -91,7 +91,9 @@ func (t *Tree) NewReader(ctx context.Context) (*Reader, error) {
 }
 
 // Walk is that of the file system. Tree.Walk takes the repository's paths.
-func (r *Reader) Walk(path string, visit filepath.WalkFunc) error { return r.FileSystem.Walk(path, visit) }
+func (r *Reader) Walk(path string, visit filepath.WalkFunc) error {
+	return r.FileSystem.Walk(path, visit)
+}
 
 // Read returns the content of a file of the repository.
 func (r *Reader) Read(name string) ([]byte, error) { return r.ReadFile(r.Path(name)) }

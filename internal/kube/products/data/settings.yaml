@@ -12,6 +12,10 @@
   source: https://github.com/kedacore/charts/tree/main/keda/templates/crds
   group: keda.sh
   kinds: [TriggerAuthentication, ClusterTriggerAuthentication]
+- product: Argo CD
+  source: https://github.com/argoproj/argo-cd/blob/master/docs/user-guide/projects.md
+  group: argoproj.io
+  kinds: [AppProject]
 - product: Argo Rollouts and Argo Workflows
   source: https://github.com/argoproj/argo-helm/tree/main/charts
   group: argoproj.io
