@@ -123,7 +123,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"given": given, "rehearse": rehearseScript, "status": status, "conforms": conforms,
 			"serve": serve, "registry": serveRegistry, "cluster": realCluster, "inside": inside,
-			"unmoved": unmoved, "unpack": unpack, "fidelity": fidelity,
+			"unmoved": unmoved, "unpack": unpack, "fidelity": fidelity, "prove": prove,
 			"up": labUp, "warp": warp, "ssh": ssh, "until": until, "capture": capture, "forward": forward,
 			"page":     page,
 			"webhooks": serveWebhooks, "operator-files": operatorFiles,

@@ -121,7 +121,7 @@ func TestHelpShowsOnlyTheSharedFlagsThatApply(t *testing.T) {
 		verdict    = "allow allow-reason config fail-on report report-file "
 	)
 	for command, flags := range map[string]string{
-		"set image":    connection + twin + verdict + "against ask-webhooks horizon kubernetes-version runs",
+		"set image":    connection + twin + verdict + "against ask-webhooks find-fix horizon kubernetes-version runs",
 		"what-if":      connection + twin + verdict + "against horizon kubernetes-version runs",
 		"try":          connection + twin + verdict + "against ask-webhooks horizon kubernetes-version",
 		"sweep drain":  connection + twin + verdict + "against horizon kubernetes-version",

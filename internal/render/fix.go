@@ -34,7 +34,9 @@ func fixViewOf(r report.Report) *fixView {
 	}
 	fix := r.ProvenFix
 	if fix == nil {
-		tried := textfmt.Each(r.FixSearch.Tried, func(a report.FixAttempt) string { return a.Summary + "\n" + a.Result })
+		tried := textfmt.Each(r.FixSearch.Tried, func(a report.FixAttempt) string {
+			return a.Summary + "\n" + a.Result
+		})
 		return &fixView{Title: "No fix was proven", Summary: r.FixSearch.Summary, Lists: nonEmpty(list{"Tried", tried})}
 	}
 	steps := []fixStep{

@@ -54,6 +54,10 @@ func reportWith(text string) report.Report {
 		Workloads:   []report.Workload{{Object: object}},
 		Timeline:    []report.Moment{{At: finding.At, Object: object, Reason: text, Message: text}, {Object: object}},
 		Chart:       report.Chart{Curves: []report.Curve{curve}, Lanes: []report.Lane{lane}},
+		ProvenFix: &report.Fix{
+			Summary: text, Patch: text, Directory: text, Commands: []string{text}, Findings: []report.Finding{finding},
+		},
+		FixSearch: &report.FixSearch{Summary: text, Tried: []report.FixAttempt{{Summary: text, Result: text}}},
 		Dependencies: []report.Dependency{
 			{Kind: report.Route, From: object, To: object, Address: text, State: report.Broken, Failure: text},
 			{Kind: report.Call, From: object, Address: text, State: report.Works},

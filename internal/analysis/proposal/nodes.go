@@ -84,8 +84,9 @@ func termFor(nodes ...*corev1.Node) corev1.NodeSelectorTerm {
 	hosts := textfmt.Each(nodes, func(node *corev1.Node) string {
 		return cmp.Or(node.Labels[corev1.LabelHostname], node.Name)
 	})
-	byHost := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: hosts}
-	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{byHost}}
+	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: hosts},
+	}}
 }
 
 func (p proposer) preferNode(m measure.PreferNode) []Option {

@@ -85,15 +85,16 @@ func (p proposer) correctTargetPorts(m measure.CorrectTargetPorts) []Option {
 func meantTarget(
 	service *corev1.Service, port corev1.ServicePort, declared []corev1.ContainerPort, former corev1.ContainerPort,
 ) (intstr.IntOrString, bool) {
-	unused := kube.Filter(declared, func(c corev1.ContainerPort) bool {
+	isUnused := func(c corev1.ContainerPort) bool {
 		leadsThere := func(other corev1.ServicePort) bool { return isTargetOf(other)(c) }
-		return c.Protocol == port.Protocol && !slices.ContainsFunc(service.Spec.Ports, leadsThere)
-	})
-	target, found := theOne(unused,
+		return !slices.ContainsFunc(service.Spec.Ports, leadsThere)
+	}
+	declared = kube.Filter(declared, func(c corev1.ContainerPort) bool { return c.Protocol == port.Protocol })
+	target, found := theOne(declared,
 		func(c corev1.ContainerPort) bool { return c.ContainerPort == former.ContainerPort },
 		func(c corev1.ContainerPort) bool { return c.Name != "" && c.Name == former.Name },
-		func(c corev1.ContainerPort) bool { return c.Name != "" && c.Name == port.Name },
-		isForClients)
+		func(c corev1.ContainerPort) bool { return isUnused(c) && c.Name != "" && c.Name == port.Name },
+		func(c corev1.ContainerPort) bool { return isUnused(c) && isForClients(c) })
 	// While a rollout moves the port, only what the old pods and the new ones share leads to both.
 	keepsNumber := target.ContainerPort == former.ContainerPort
 	isRenamed := keepsNumber && target.Name != former.Name

@@ -114,9 +114,11 @@ func (c *cluster) withoutSecrets(t trial, to dialled) trial {
 	case hidden.Hop == Denied:
 		hidden.Message = "it isolates the pods, and no policy lets them connect to " + subject
 		hidden.Advice = "Give the pods a rule for that host and port."
+		hidden.MissingRule = nil
 	default:
 		hidden.Message = "nothing there answers at " + subject
 		hidden.Advice = "Correct the host name or the port in the address."
+		hidden.MissingPort = intstr.IntOrString{}
 	}
 	t.failure = &hidden
 	return t

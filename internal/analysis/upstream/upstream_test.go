@@ -41,3 +41,10 @@ func TestPiecesOfMessages(t *testing.T) {
 		}
 	}
 }
+
+func TestRequestsThatQuotaNeeds(t *testing.T) {
+	const refusal = `pods "a" is forbidden: failed quota: team: must specify limits.cpu for: a; requests.memory for: a`
+	if got := RequestsThatQuotaNeeds(refusal); len(got) != 1 || got[0] != "memory" {
+		t.Errorf("got %v", got)
+	}
+}

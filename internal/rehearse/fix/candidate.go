@@ -29,7 +29,8 @@ func (c candidate) has(option proposal.Option) bool {
 }
 
 func (c candidate) equals(other candidate) bool {
-	return len(c) == len(other) && !slices.ContainsFunc(c, func(chosen choice) bool { return !other.has(chosen.Option) })
+	isOnlyHere := func(chosen choice) bool { return !other.has(chosen.Option) }
+	return len(c) == len(other) && !slices.ContainsFunc(c, isOnlyHere)
 }
 
 func (c candidate) summary() string {

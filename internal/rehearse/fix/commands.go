@@ -25,6 +25,8 @@ func invocationOf(command proposal.Command, object kube.Ref) kubectl.Invocation 
 	return kubectl.Invocation{Line: line, Display: line.Display(false)}
 }
 
+func commandLine(command kubectl.Invocation) string { return "kubectl " + command.Display }
+
 // showsCredential reports whether a command has a credential. What is shown of it would then not be what was proven.
 func (w *workspace) showsCredential(command kubectl.Invocation) bool {
 	holdsOne := func(flag kubectl.Flag) bool {
@@ -74,9 +76,10 @@ func jsonPatch(edits []proposal.Edit) string {
 				o.Path += "/" + escape.Replace(step.Field)
 			}
 		}
-		if edit.Operation == proposal.Append {
+		switch edit.Operation {
+		case proposal.Append:
 			o.Path += "/-"
-		} else if edit.Operation == proposal.Remove {
+		case proposal.Remove:
 			o.Op = "remove"
 		}
 		operations = append(operations, o)

@@ -97,6 +97,6 @@ func hunk(rows []row) string {
 			body.WriteString("\n\\ No newline at end of file\n")
 		}
 	}
-	const header = "@@ -%d,%d +%d,%d @@\n"
-	return fmt.Sprintf(header, rows[0].old, count[' ']+count['-'], rows[0].edited, count[' ']+count['+']) + body.String()
+	old, edited := count[' ']+count['-'], count[' ']+count['+']
+	return fmt.Sprintf("@@ -%d,%d +%d,%d @@\n%s", rows[0].old, old, rows[0].edited, edited, &body)
 }

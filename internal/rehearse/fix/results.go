@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kubedry/kubedry/internal/analysis/proposal"
-	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/textfmt"
@@ -53,7 +52,7 @@ func (s *searcher) fill(r *report.Report) {
 		Summary:   best.candidate.summary(),
 		Patch:     best.written.patch.text,
 		Directory: best.written.patch.directory,
-		Commands:  textfmt.Each(best.written.commands, func(c kubectl.Invocation) string { return "kubectl " + c.Display }),
+		Commands:  textfmt.Each(best.written.commands, commandLine),
 		Findings:  best.outcome.Report.Complete().Findings,
 	}
 }

@@ -113,7 +113,9 @@ func (w *workspace) isCreated(object kube.Ref) bool {
 // It would for what it changes itself, and for what its files set.
 func (w *workspace) isOverwritten(o proposal.Option) bool {
 	return slices.ContainsFunc(o.Edits, func(edit proposal.Edit) bool {
-		changesIt := func(c report.Change) bool { return c.Object == o.Object && overlapsAny(edit.Path.String(), c.Fields) }
+		changesIt := func(c report.Change) bool {
+			return c.Object == o.Object && overlapsAny(edit.Path.String(), c.Fields)
+		}
 		places, _ := w.placesOf(o.Object)
 		setsIt := func(p place) bool { return w.files[p.path].Objects[p.index].Has(edit.Path) }
 		return slices.ContainsFunc(w.changes, changesIt) || slices.ContainsFunc(places, setsIt)

@@ -24,6 +24,8 @@ func (w writer) withValue(node *yaml.Node, value any, at slot) []string {
 		text := w.inlineLike(node, value)
 		if start >= end { // nothing follows the colon
 			start, text = end, " "+text
+		} else if at.key != nil && len(node.Content) > 0 && !isFlow(node) { // it begins on the next line
+			start, text = w.after(colon, w.end(at.key)), " "+text
 		}
 		return []string{w.replaced(start, end, text)}
 	}
