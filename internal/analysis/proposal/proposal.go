@@ -50,6 +50,8 @@ type Edit struct {
 	Operation Operation
 	Path      Path
 	Value     json.RawMessage `json:",omitempty"`
+	// StartsList is set for an Append to a list that the object does not have yet.
+	StartsList bool `json:",omitempty"`
 }
 
 // Command is a kubectl command about the object of its option, such as "scale deployment web --replicas=2".
@@ -74,12 +76,11 @@ func AppendTo(path Path, item any) Edit {
 // Removal returns the edit that removes a field.
 func Removal(path Path) Edit { return Edit{Operation: Remove, Path: path} }
 
-// addTo is AppendTo for a list whose length is known. A command can set a list that does not exist, but not add to it.
+// addTo is AppendTo for a list that may be empty.
 func addTo(path Path, length int, item any) Edit {
-	if length == 0 {
-		return SetTo(path, []any{item})
-	}
-	return AppendTo(path, item)
+	edit := AppendTo(path, item)
+	edit.StartsList = length == 0
+	return edit
 }
 
 func encoded(value any) json.RawMessage {

@@ -192,7 +192,7 @@ func TestWorkloads(t *testing.T) {
 			"a mount with its volume",
 			all(deployment("web", "", "volumes: [{name: v}]", "volumeMounts: [{name: v, mountPath: /d}]")),
 			all(webWith("")), measure.MountAgain{Container: webMain, MountPath: "/d"},
-			"web: set containers[0].volumeMounts [{name:v,mountPath:/d}], set volumes [{name:v}]",
+			"web: append containers[0].volumeMounts {name:v,mountPath:/d}, append volumes {name:v}",
 		},
 	})
 }
@@ -259,7 +259,7 @@ func TestNothingIsGrantedThatWasNotLost(t *testing.T) {
 	}
 	open := all(webWith(""), deployment("db", "", "", ""))
 	denyAll, own := all(policy("all", "")), all(policy("own", "app: web"))
-	const forCaller = ": set spec.ingress [{ports:[{port:80}],from:[{podSelector:{matchLabels:{a:b}}}]}]"
+	const forCaller = ": append spec.ingress {ports:[{port:80}],from:[{podSelector:{matchLabels:{a:b}}}]}"
 
 	binding := all(object("rbac.authorization.k8s.io/v1", "RoleBinding", "b",
 		"subjects: [{kind: User, name: a}, {kind: ServiceAccount, name: a, namespace: old}]"))
@@ -271,7 +271,7 @@ func TestNothingIsGrantedThatWasNotLost(t *testing.T) {
 		{"the narrowest policy", open, slices.Concat(denyAll, own), allow(caller, false), "own" + forCaller},
 		{"a policy for pods that were all open", open, denyAll, allow(caller, false), "all" + forCaller},
 		{"none that would open other pods", slices.Concat(open, denyAll), denyAll, allow(caller, false), ""},
-		{"anyone, as before", open, own, allow(nil, false), "own: set spec.ingress [{ports:[{port:80}]}]"},
+		{"anyone, as before", open, own, allow(nil, false), "own: append spec.ingress {ports:[{port:80}]}"},
 		{"not anyone, where it was some", slices.Concat(open, own), own, allow(nil, false), ""},
 		{"never any host", open, own, allow(anyHost, false), ""},
 		{"no new caller past an old policy", slices.Concat(open, own), nil, allow(caller, true), ""},

@@ -38,7 +38,14 @@ func (w *workspace) showsCredential(command kubectl.Invocation) bool {
 }
 
 // patchCommands returns the commands that make an option's edits in the cluster, and wait for the rollout of those.
-func patchCommands(o proposal.Option) []proposal.Command {
+// earlier has the options whose commands run before.
+func patchCommands(o proposal.Option, earlier candidate) []proposal.Command {
+	o.Edits = slices.Clone(o.Edits)
+	for i, edit := range o.Edits { // a JSON patch cannot add to a list that does not exist
+		if edit.StartsList && !slices.Contains(earlier.editedFields(o.Object), edit.Path.String()) {
+			o.Edits[i] = proposal.SetTo(edit.Path, []json.RawMessage{edit.Value})
+		}
+	}
 	patch := proposal.Command{Verb: []string{"patch"}}
 	if o.Object.GroupKind().IsCustom() || slices.ContainsFunc(o.Edits, needsJSONPatch) {
 		patch.Flags = []proposal.Flag{{Name: "type", Value: "json"}, {Name: "patch", Value: jsonPatch(o.Edits)}}

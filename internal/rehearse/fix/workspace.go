@@ -60,7 +60,7 @@ func (w *workspace) write(c candidate) (written, error) {
 	var result written
 	files := maps.Clone(w.files)
 	for i, chosen := range c {
-		commands, err := w.writeOption(files, chosen.Option)
+		commands, err := w.writeOption(files, chosen.Option, c[:i])
 		if err != nil {
 			return written{unplaced: &i}, err
 		}
@@ -81,15 +81,17 @@ func (w *workspace) write(c candidate) (written, error) {
 }
 
 // writeOption makes an option's edits in files. If they have no place there, it returns a command that makes them
-// among the option's other commands.
-func (w *workspace) writeOption(files map[string]*yamltext.File, o proposal.Option) ([]kubectl.Invocation, error) {
+// among the option's other commands. earlier has the options that were written before it.
+func (w *workspace) writeOption(
+	files map[string]*yamltext.File, o proposal.Option, earlier candidate,
+) ([]kubectl.Invocation, error) {
 	commands := o.Commands
 	if edited, err := w.withEdits(files, o); err == nil {
 		maps.Copy(files, edited)
 	} else if w.isCreated(o.Object) || w.isOverwritten(o) {
 		return nil, err
 	} else {
-		commands = slices.Concat(commands, patchCommands(o))
+		commands = slices.Concat(commands, patchCommands(o, earlier))
 	}
 	var invocations []kubectl.Invocation
 	for _, command := range commands {

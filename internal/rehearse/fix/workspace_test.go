@@ -167,6 +167,25 @@ func TestAnObjectInNoFileGetsACommandIfThatCanWork(t *testing.T) {
 	}
 }
 
+func TestTwoOptionsFillANewList(t *testing.T) {
+	t.Chdir(t.TempDir())
+	adding := func(item int) proposal.Option {
+		edit := proposal.AppendTo(proposal.Fields("rules"), item)
+		edit.StartsList = true
+		return proposal.Option{Object: web, Edits: []proposal.Edit{edit}}
+	}
+	w, err := writeOptions([]Document{writeFile(t, "web.yaml", "kind: Deployment\n")}, nil, adding(1), adding(2))
+	if got := string(w.replaced["web.yaml"]); err != nil || got != "kind: Deployment\nrules:\n- 1\n- 2\n" {
+		t.Errorf("got %q and %v", got, err)
+	}
+	w, err = writeOptions(nil, nil, adding(1), adding(2))
+	check(t, err)
+	first, second := w.commands[0].Display, w.commands[1].Display
+	if !strings.Contains(first, `{"rules":[1]}`) || !strings.Contains(second, `"/rules/-","value":2`) {
+		t.Errorf("got %s and %s", first, second)
+	}
+}
+
 func TestDocumentsOf(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const service = "apiVersion: v1\nkind: Service\nmetadata: "
