@@ -25,6 +25,8 @@ func invocationOf(command proposal.Command, object kube.Ref) kubectl.Invocation 
 	return kubectl.Invocation{Line: line, Display: line.Display(false)}
 }
 
+func commandLine(command kubectl.Invocation) string { return "kubectl " + command.Display }
+
 // showsCredential reports whether a command has a credential. What is shown of it would then not be what was proven.
 func (w *workspace) showsCredential(command kubectl.Invocation) bool {
 	holdsOne := func(flag kubectl.Flag) bool {
@@ -36,7 +38,14 @@ func (w *workspace) showsCredential(command kubectl.Invocation) bool {
 }
 
 // patchCommands returns the commands that make an option's edits in the cluster, and wait for the rollout of those.
-func patchCommands(o proposal.Option) []proposal.Command {
+// earlier has the options whose commands run before.
+func patchCommands(o proposal.Option, earlier candidate) []proposal.Command {
+	o.Edits = slices.Clone(o.Edits)
+	for i, edit := range o.Edits { // a JSON patch cannot add to a list that does not exist
+		if edit.StartsList && !slices.Contains(earlier.editedFields(o.Object), edit.Path.String()) {
+			o.Edits[i] = proposal.SetTo(edit.Path, []json.RawMessage{edit.Value})
+		}
+	}
 	patch := proposal.Command{Verb: []string{"patch"}}
 	if o.Object.GroupKind().IsCustom() || slices.ContainsFunc(o.Edits, needsJSONPatch) {
 		patch.Flags = []proposal.Flag{{Name: "type", Value: "json"}, {Name: "patch", Value: jsonPatch(o.Edits)}}
@@ -74,9 +83,10 @@ func jsonPatch(edits []proposal.Edit) string {
 				o.Path += "/" + escape.Replace(step.Field)
 			}
 		}
-		if edit.Operation == proposal.Append {
+		switch edit.Operation {
+		case proposal.Append:
 			o.Path += "/-"
-		} else if edit.Operation == proposal.Remove {
+		case proposal.Remove:
 			o.Op = "remove"
 		}
 		operations = append(operations, o)
