@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -38,6 +39,7 @@ var verdictStatus = map[report.Verdict]int{
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.LogToStderr(false)
 	klog.SetOutput(io.Discard)
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // Helm logs there, and its warnings quote a chart's values
 	// cobra would adopt the global flags that upstream's servers register, such as the --version of
 	// k8s.io/component-base/version/verflag/verflag.go.
 	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError)

@@ -154,7 +154,7 @@ func TestHelpShowsOnlyTheSharedFlagsThatApply(t *testing.T) {
 func TestAFlagThatDoesNotApplyIsExplained(t *testing.T) {
 	isolate(t)
 	for line, want := range map[string]string{
-		"kubedry try --runs 2 -- true":                  "--runs is for: kubectl's commands, what-if",
+		"kubedry try --runs 2 -- true":                  "--runs is for: kubectl's commands, plan, what-if",
 		"kubedry --against lab ship cordon a":           "ship cordon takes no --against. --against is for rehearsals",
 		"kubedry undo a --kubernetes-version 1.36":      "its cluster's own version",
 		"kubedry --real-time why":                       "why takes no --real-time",

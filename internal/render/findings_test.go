@@ -28,6 +28,7 @@ func outageWithVictims(count int) report.Finding {
 
 func TestEveryFormatNamesTheVictims(t *testing.T) {
 	r := report.Report{Verdict: report.Unsafe, Findings: []report.Finding{outageWithVictims(300)}}
+	r.Findings[0].Location = report.Location{File: "web.yaml", Line: 1} // GitLab takes no finding without one
 	for name, result := range map[string]Result{
 		"rehearsal": Rehearsal(r),
 		"why":       Diagnosis(r),

@@ -140,7 +140,9 @@ func (c *comparison) compareApp(old, now *gitops.App) {
 		files := textfmt.Some(textfmt.Each(c.unused, c.shown), 3)
 		c.cannotTell(app.Ref, "It cannot be rendered, and may use files that change: "+files+".", app.Unrendered)
 	case app.Unrendered != "":
-		c.assume("These cannot be rendered, and are taken not to change", app.Ref.String())
+		c.merge.BlindSpots = append(c.merge.BlindSpots, report.BlindSpot{
+			Object: app.Ref, Summary: "It cannot be rendered, and is taken not to change.", Cause: app.Unrendered,
+		})
 	case now != nil:
 		c.compareRendered(old, now)
 	}

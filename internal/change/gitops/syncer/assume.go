@@ -13,12 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/gitops"
@@ -121,7 +121,7 @@ func (c *merge) assumeKinds(
 var looksClusterScoped = regexp.MustCompile(`^Cluster[A-Z]|Class$`).MatchString
 
 // schemalessCRDFor returns a definition that takes some objects of one kind, in each of their versions.
-func schemalessCRDFor(objects []*unstructured.Unstructured) runtimeclient.Object {
+func schemalessCRDFor(objects []*unstructured.Unstructured) *apiextensionsv1.CustomResourceDefinition {
 	kind := objects[0].GroupVersionKind()
 	plural, singular := meta.UnsafeGuessKindToResource(kind)
 	if strings.HasSuffix(singular.Resource, "ay") { // the guess is "gatewaies"
