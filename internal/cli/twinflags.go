@@ -49,7 +49,8 @@ func (f *twinFlags) addWithoutVersionTo(c *cobra.Command) {
 			"Show the logs of the twin's Kubernetes components on stderr; a higher number shows more")
 		set.BoolVar(&f.realTime, "real-time", false,
 			"Run the twin on the wall clock. It is slow; use it if the virtual clock freezes")
-		set.BoolVar(&f.offline, "offline", false, "Do not contact image registries (also KUBEDRY_OFFLINE=1)")
+		set.BoolVar(&f.offline, "offline", false,
+			"Do not contact image registries, nor chart repositories off loopback (also KUBEDRY_OFFLINE=1)")
 		set.StringSliceVar(&f.withoutStandIns, "without-stand-in", nil,
 			"Switch off this stand-in, one of those that kubedry stand-ins lists; repeatable")
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/gitops/chart"
 	"github.com/kubedry/kubedry/internal/change/gitops/tree"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // This file finds and renders what is below the paths of the command line.
@@ -169,27 +170,30 @@ func readManifests(reader *tree.Reader, name string) ([]*unstructured.Unstructur
 	return file.Objects, err
 }
 
-// These match the keys of an object at the top of a YAML document, and anywhere in JSON or in a flow mapping.
+// These match the keys of an object at the top of a YAML document, and its type at the start of JSON or of flow style.
 var (
-	typeKey    = regexp.MustCompile(`(?m)(^|[{,]\s*)"?(apiVersion|kind)"?\s*:`)
-	contentKey = regexp.MustCompile(`(?m)(^|[{,]\s*)"?(metadata|items)"?\s*:`)
+	typeKey     = regexp.MustCompile(`(?m)^(apiVersion|kind):`)
+	metadataKey = regexp.MustCompile(`(?m)^(metadata|items):`)
+	typeInFlow  = regexp.MustCompile(`(\A|\n---)\s*{\s*"?(apiVersion|kind)"?\s*:`)
 )
 
-// readIfManifests is readManifests, but a file that was never meant to hold objects has none. A values file is one.
+// readIfManifests is readManifests, but a file that was never meant for a cluster has no objects. A values file is one.
+// So is the configuration of a tool, which has a kind of its own and no metadata.
 func readIfManifests(reader *tree.Reader, name string) ([]*unstructured.Unstructured, error) {
 	data, err := reader.Read(name)
 	if err != nil {
 		return nil, err
 	}
-	text, err := io.ReadAll(manifest.NewTextReader(data))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if !typeKey.Match(text) || !contentKey.Match(text) {
-		return nil, nil
-	}
 	file, err := manifest.Decode(name, data)
-	return file.Objects, err
+	if err != nil {
+		text, _ := io.ReadAll(manifest.NewTextReader(data)) // the decoder replaces what it cannot read
+		if typeKey.Match(text) && metadataKey.Match(text) || typeInFlow.Match(text) {
+			return nil, err
+		}
+	}
+	return kube.Filter(file.Objects, func(object *unstructured.Unstructured) bool {
+		return object.Object["metadata"] != nil || !gitops.RefOf(object).GroupKind().IsCustom()
+	}), nil
 }
 
 // inNamespace gives a namespace to the objects that name none. The API server ignores that of a cluster-scoped one.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,7 +43,10 @@ func (f *Fetcher) load(reader *tree.Reader, name string, depth int) (gitops.Char
 		}
 		return archive.LoadArchiveFiles(bytes.NewReader(packaged))
 	}
-	// Helm says which files count. They are then read through the reader, which follows no link out of the repository.
+	if err := checkLinks(reader, name); err != nil {
+		return nil, err
+	}
+	// Helm says which files count. They are then read through the reader, which notes them and has their edits.
 	onDisk, err := loader.LoadDir(reader.Path(name))
 	if err != nil {
 		reader.ReadAll(name)
@@ -74,6 +78,16 @@ func (f *Fetcher) load(reader *tree.Reader, name string, depth int) (gitops.Char
 		}
 	}
 	return files, nil
+}
+
+// checkLinks refuses a chart with a link that leads out of the repository. Helm would follow that.
+func checkLinks(reader *tree.Reader, dir string) error {
+	return reader.Tree.Walk(dir, func(name string, entry fs.DirEntry) error {
+		if entry.Type()&fs.ModeSymlink != 0 && !reader.Exists(reader.Path(name)) {
+			return fmt.Errorf("the link %s leads to nothing in the repository", name)
+		}
+		return nil
+	})
 }
 
 // lockedVersion returns the version of a dependency that Chart.lock has, unless Chart.yaml has moved on from that.

@@ -18,6 +18,11 @@ func TestPaths(t *testing.T) {
 		edits: "-- more/b.json --\n" + `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "b"}}`,
 		want:  []string{`head Path \. has ConfigMap default/a `, `head Path \. has Secret default/b `, "!.*default/x"},
 	}, {
+		name: "nor are dashboards and the settings of tools",
+		base: "-- a.yaml --\n" + configMap("a") + "-- config.yaml --\napiVersion: kubedry/v1\nkind: Config\n" +
+			"-- dashboard.json --\n" + `{"panels": [{"kind": "row", "metadata": {}}]}`,
+		want: []string{"head .*default/a ", "!.*(Config |row)"},
+	}, {
 		name:  "a manifest with a mistake is not passed over",
 		base:  "-- a.yaml --\n" + configMap("a"),
 		edits: "-- a.yaml --\nkind: ConfigMap\nmetadata: {name: a}\n",

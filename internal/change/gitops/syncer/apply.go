@@ -8,12 +8,9 @@ import (
 	"time"
 
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
-	kubectlutil "k8s.io/kubectl/pkg/util"
-	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/change/gitops"
@@ -113,29 +110,4 @@ func (r *run) kubectl(
 	}
 	definitions, _ := splitDefinitions(objects)
 	return waiter{run: r}.await(ctx, definitions, ready, definitionTimeout)
-}
-
-// recordLastApplied gives the base's form to each object that the merge alters, and that lacks kubectl's record of its
-// last apply. Another tool has applied such an object, and kubectl would not remove the fields that the merge removes.
-func (c *merge) recordLastApplied(ctx context.Context, apps gitops.Apps) {
-	for _, old := range apps {
-		app := c.Head.Find(old.Ref)
-		if !old.Ref.Is(gitops.KindPath, gitops.KindApplication) || !c.isPlayed(app) || !c.Alters(old.Ref) {
-			continue
-		}
-		now := c.api.index(app.Objects)
-		for ref, object := range c.api.index(old.Objects) {
-			if now[ref] == nil || areEqual(now[ref], object) {
-				continue
-			}
-			live, applied := c.api.live(ctx, object), object.DeepCopy()
-			if live == nil || live.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" ||
-				kubectlutil.CreateApplyAnnotation(applied, unstructured.UnstructuredJSONScheme) != nil {
-				continue
-			}
-			patch := runtimeclient.MergeFrom(live.DeepCopy())
-			copyMetadata(applied, live, corev1.LastAppliedConfigAnnotation)
-			_ = c.api.Patch(ctx, live, patch) // it is refused if the object is too large, and then applied by the server
-		}
-	}
 }

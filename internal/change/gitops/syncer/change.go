@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -55,8 +56,8 @@ func Prepare(ctx context.Context, m *gitops.Merge, twin Twin, setUp SetUp) (chan
 		}
 	}
 	c.noteDrift(ctx, present)
-	c.recordLastApplied(ctx, present)
-	return c, setUp(ctx, nil)
+	c.recordBaseAsApplied(ctx, present)
+	return c, change.Sleep(ctx, time.Second) // by then the controllers have seen that
 }
 
 // merge is a gitops.Merge that is bound to a twin.
@@ -67,7 +68,9 @@ type merge struct {
 	api *client
 	// isInstall is set if this only sets up the base of another merge. It then goes on past whatever it can.
 	isInstall bool
-	// failedInBase has the error of each app that failed while the base was installed. It is nil if none was.
+	// installedBase is set if the twin was given more of the base than the objects of the tools.
+	installedBase bool
+	// failedInBase has the error of each app that failed meanwhile.
 	failedInBase map[kube.Ref]string
 	// notReadyInBase has the objects that were waited for in vain meanwhile.
 	notReadyInBase []kube.Ref
@@ -118,7 +121,7 @@ func (c *merge) assume(summary, subject string) {
 func (c *merge) Intents() []change.Intent {
 	intent := change.Intent{
 		Name: "the merge", Command: "plan", Removal: change.RemovalByPrune,
-		FromGit: true, InstalledBase: c.failedInBase != nil, AssumedGroups: c.assumedGroups,
+		FromGit: true, InstalledBase: c.installedBase, AssumedGroups: c.assumedGroups,
 	}
 	follows := sets.New[kube.Ref]()
 	for _, app := range slices.Concat(c.Base, c.Head) {

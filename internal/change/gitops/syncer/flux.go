@@ -70,7 +70,7 @@ func (r *run) syncKustomization(ctx context.Context, app, old *gitops.App) error
 		isKnown := !r.isBuiltIn() || r.keptBy[r.api.refOf(object)] != nil || r.wasInBase(object)
 		return isKnown && !ssautils.AnyInMetadata(object, skippedByFlux)
 	})
-	if err := waiter.await(ctx, checked, ready, definition.GetTimeout()); err != nil {
+	if err := waiter.await(ctx, checked, ready, 0); err != nil { // after its timeout Flux only checks again
 		return err
 	}
 	return r.awaitApps(ctx, r.appsAmong(checked, app.Ref))

@@ -39,6 +39,7 @@ func (c *merge) install(ctx context.Context, apps gitops.Apps, setUp SetUp) erro
 		return err
 	}
 	base.started.turns.update(func() { c.notReadyInBase = base.started.passedOver })
+	c.installedBase = len(kube.Filter(c.objectsOf(apps), isOfTool)) < len(c.objectsOf(apps))
 	c.failedInBase = map[kube.Ref]string{}
 	mask := base.started.recorder.MessageMasker()
 	for _, failed := range base.started.failures() {
@@ -49,5 +50,8 @@ func (c *merge) install(ctx context.Context, apps gitops.Apps, setUp SetUp) erro
 			Cause:   mask(failed.Message),
 		})
 	}
-	return c.assumeSecrets(ctx)
+	if err := c.assumeSecrets(ctx); err != nil {
+		return err
+	}
+	return setUp(ctx, nil)
 }
