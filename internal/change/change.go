@@ -54,6 +54,10 @@ type ClusterState struct {
 	AtRest bool
 	// Stuck is set if a workload is failing, and will not recover by itself.
 	Stuck bool
+	// TaskStuck is the same for a Job or a bare pod.
+	TaskStuck bool
+	// BeforeTimeout is to be called before a wait of the change is made to time out.
+	BeforeTimeout func()
 }
 
 // Result is what is known of a change besides its Record. Its texts hold no credential.

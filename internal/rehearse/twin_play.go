@@ -71,6 +71,7 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 		return Outcome{}, err
 	}
 	outcome.addFindings(base, e, found)
+	t.addFoundAtTimeout(&outcome.Report)
 	t.secrets.maskQuotes(&outcome.Report)
 	return outcome, nil
 }
@@ -177,6 +178,7 @@ func (t *observedTwin) makeChange(
 		return nil, change.Result{}, err
 	}
 	defer run.Abandon()
+	period.onTimeout = func(seen evidence.Observation) { t.judgeAtTimeout(ctx, base, seen, run.Record()) }
 	var active activeChange = withPodWrites{run, podWrites, t.operatorWrites}
 	if t.OperatorSettings().Auto {
 		isMissing := func() bool { return t.waitsForOperator(ctx, base, period, run) }

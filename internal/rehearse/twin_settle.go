@@ -12,6 +12,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/progress"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
 
@@ -31,6 +32,8 @@ type observedTwin struct {
 	secrets        secretValues
 	// calledWebhooks has the Services of the webhooks that have been called since the change began.
 	calledWebhooks []kube.Ref
+	// foundAtTimeout has the errors that showed when a wait of the change timed out.
+	foundAtTimeout []report.Finding
 }
 
 // Settle applies the source's manifests and lets the cluster come to rest. It returns the observer that watched that.

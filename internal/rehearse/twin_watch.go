@@ -22,6 +22,8 @@ type period struct {
 	monitor *traffic.Monitor
 	// turns is nil if no operator is to run.
 	turns *operatorTurns
+	// onTimeout is given what has been seen so far, before a wait of the change times out.
+	onTimeout func(evidence.Observation)
 }
 
 // shortPeriod begins a period that is no part of the report's timeline, and in which nothing is waited for long.
@@ -104,7 +106,15 @@ func (t *observedTwin) watch(ctx context.Context, p period, active activeChange)
 		if p.turns.keepGoing(ctx, now, seen.After, atRest) {
 			atRest = false
 		}
-		keepWaiting := active.KeepWaiting(change.ClusterState{AtRest: atRest, Stuck: atRest && tracker.Stuck()})
+		keepWaiting := active.KeepWaiting(change.ClusterState{
+			AtRest:    atRest,
+			Stuck:     atRest && tracker.Stuck(),
+			TaskStuck: atRest && activity.OnWallClock && isTaskStuck(seen, tracker.Outcome()),
+			BeforeTimeout: func() {
+				seen.Progress = tracker.Outcome()
+				p.onTimeout(seen)
+			},
+		})
 		if atRest && !keepWaiting {
 			break
 		}

@@ -29,6 +29,10 @@ const (
 	patienceAtRest    = 30 * time.Second
 )
 
+// helmLastLook is the wall-clock time that Helm gets to see that the cluster is ready, once its timeout has passed
+// in cluster time. Helm 3 looks every two seconds.
+const helmLastLook = 3 * time.Second
+
 const (
 	// failureLines is how many of the last lines of a program's error output explain its failure.
 	failureLines = 4
@@ -40,6 +44,8 @@ const (
 type Command struct {
 	// Args has the program's name and its arguments.
 	Args []string
+	// Undoes is set if the program takes back an earlier change.
+	Undoes bool `json:",omitempty"`
 }
 
 // Cluster is what a program's change needs of a twin.
@@ -62,12 +68,13 @@ type programChange struct {
 	cluster Cluster
 }
 
-func (c Command) intent() change.Intent {
+// Intent returns what the program is asked to do.
+func (c Command) Intent() change.Intent {
 	name := filepath.Base(c.Args[0])
-	return change.Intent{Name: name, Command: name, Removal: change.RemovalAsked, Program: true}
+	return change.Intent{Name: name, Command: name, Removal: change.RemovalAsked, Program: true, Undoes: c.Undoes}
 }
 
-func (c programChange) Intents() []change.Intent { return []change.Intent{c.intent()} }
+func (c programChange) Intents() []change.Intent { return []change.Intent{c.Intent()} }
 
 func (c programChange) Start(ctx context.Context) (change.Run, error) {
 	recorder, err := change.NewRecorder(c.cluster.Config())
@@ -82,11 +89,12 @@ func (c programChange) Start(ctx context.Context) (change.Run, error) {
 		return nil, err
 	}
 	recorder.Hide(values...)
-	process, err := c.cluster.StartProgram(ctx, recorder)
+	helm := &helmWait{next: recorder, timeout: helmTimeout(c.Args)}
+	process, err := c.cluster.StartProgram(ctx, helm)
 	if err != nil {
 		return nil, err
 	}
-	return &run{Command: c.Command, recorder: recorder, process: process}, nil
+	return &run{Command: c.Command, recorder: recorder, helm: helm, process: process}, nil
 }
 
 // secretValues returns the values of a cluster's Secrets, except for placeholders and Helm's releases.
@@ -116,6 +124,7 @@ type run struct {
 	Command
 	process  twin.RunningProgram
 	recorder *change.Recorder
+	helm     *helmWait
 	// ended is the cluster time of the first Poll that found the program ended.
 	ended atomic.Pointer[time.Time]
 
@@ -124,6 +133,8 @@ type run struct {
 	// restedAfter is the wall-clock time from the program's last write until the cluster came to rest.
 	// It is zero while the cluster or the program is active.
 	restedAfter time.Duration
+	// overdueAfter is the wall-clock time from that write until Helm's timeout passed, or zero.
+	overdueAfter time.Duration
 }
 
 func (r *run) running() bool { return r.process.Exit() == nil }
@@ -152,35 +163,65 @@ func (r *run) Poll() change.Activity {
 }
 
 // KeepWaiting lets the twin's clock run fast while the cluster has work to do. It returns false once the program has
-// ended, or has waited in vain for a cluster that is at rest.
+// ended, or has waited in vain for a cluster that is at rest. Helm is not stopped then: its wait times out.
 func (r *run) KeepWaiting(cluster change.ClusterState) bool {
 	running := r.running()
 	activity := r.process.Activity()
 	atRest := cluster.AtRest && activity.Writes == r.polledWrites
-	r.process.SetFastForward(!atRest)
-	if !running || !atRest || !activity.Waiting {
+	helmWaits, overdue := r.helm.state()
+	stuck := cluster.Stuck || r.recorder.RefusedEviction() || helmWaits && cluster.TaskStuck
+	waitedInVain := r.hasWaitedInVain(activity, atRest, stuck)
+	if !running || !activity.Waiting || !helmWaits {
+		r.overdueAfter = 0
+		r.process.SetFastForward(!atRest)
+		return running && !waitedInVain || !atRest
+	}
+
+	// The clock runs on to Helm's timeout, and keeps to the wall clock from there.
+	r.process.SetFastForward(!overdue && (!atRest || waitedInVain))
+	if overdue {
+		r.overdueAfter = cmp.Or(r.overdueAfter, activity.SinceWrite)
+	}
+	hadLastLook := overdue && activity.SinceWrite-r.overdueAfter >= helmLastLook
+	if hadLastLook || waitedInVain && (overdue || r.helm.timeout == 0) {
+		cluster.BeforeTimeout()
+		r.helm.timeOut()
 		r.restedAfter = 0
-		return running || !atRest
+	}
+	return true
+}
+
+// hasWaitedInVain reports whether the program has waited so long for a cluster at rest that it will wait for ever.
+func (r *run) hasWaitedInVain(activity twin.ProgramActivity, atRest, stuck bool) bool {
+	if !atRest || !activity.Waiting {
+		r.restedAfter = 0
+		return false
 	}
 	r.restedAfter = cmp.Or(r.restedAfter, activity.SinceWrite)
 	patience := patienceAtRest
-	if cluster.Stuck || r.recorder.RefusedEviction() {
+	if stuck {
 		patience = patienceWhenStuck
 	}
-	return activity.SinceWrite-r.restedAfter < patience
+	return activity.SinceWrite-r.restedAfter >= patience
 }
 
 func (r *run) Abandon() { r.process.Stop() }
 
 func (r *run) Record() change.Record {
-	exit := r.process.Exit()
-	mask := r.recorder.MessageMasker()
-	requests := kube.Filter(r.recorder.Requests(mask), func(q change.Request) bool { return !isHelmBookkeeping(q) })
-	record := change.NewRecord(r.intent(), requests...)
-	record.Running = exit == nil
+	record := r.RecordOf(r.recorder, r.process.Exit())
 	if ended := r.ended.Load(); ended != nil {
 		record.Ended = *ended
 	}
+	return record
+}
+
+// RecordOf returns the record of a run of the program, whose requests went through recorder.
+// exit is nil while the program runs.
+func (c Command) RecordOf(recorder *change.Recorder, exit *twin.ProgramExit) change.Record {
+	mask := recorder.MessageMasker()
+	requests := kube.Filter(recorder.Requests(mask), func(q change.Request) bool { return !isHelmBookkeeping(q) })
+	record := change.NewRecord(c.Intent(), requests...)
+	record.Running = exit == nil
 	if exit != nil && exit.Status != "" {
 		record.Failure = describeFailure(exit.Status, mask(exit.Errors))
 	}
@@ -188,9 +229,7 @@ func (r *run) Record() change.Record {
 }
 
 // isHelmBookkeeping reports whether a request is one by which Helm keeps its own record of a release.
-func isHelmBookkeeping(q change.Request) bool {
-	return q.Object.Is(kube.KindSecret) && strings.HasPrefix(q.Object.Name, "sh.helm.release.") && q.Refusal == nil
-}
+func isHelmBookkeeping(q change.Request) bool { return IsHelmRecord(q.Object) && q.Refusal == nil }
 
 // describeFailure returns an exit status with the last lines of the program's error output.
 func describeFailure(status, errorOutput string) string {

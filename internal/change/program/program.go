@@ -1,6 +1,7 @@
 // Package program runs the user's own program, such as Helm or a script, with a twin as its cluster.
 //
 // The Program runs in the user's process (program.go), and its requests are recorded in the twin's (change.go).
+// It can also run through a proxy in the user's process (proxy.go), which is how ship runs Helm.
 // The package makes it hard for the program to reach another cluster by mistake, but it is not a sandbox.
 package program
 
@@ -14,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -36,11 +38,14 @@ type Program struct {
 	Stdin     io.Reader
 	// Output gets all that the program prints, with credentials masked.
 	Output io.Writer
+	// Variables has further environment variables, each as NAME=value.
+	Variables []string
+	// Known has the values that are masked in the output. It may be replaced before the first run.
+	Known *credential.Known
 
 	// MayRunAgain has each run get the input that the earlier ones have read, unless that is a terminal.
 	MayRunAgain bool
 
-	known credential.Known
 	input replayedInput
 }
 
@@ -74,10 +79,15 @@ func New(args []string) (*Program, error) {
 		return nil, errors.New("HELM_DRIVER=sql keeps Helm's releases in a database, which kubedry neither copies " +
 			"nor lets a program reach; to rehearse the chart as a first install, set HELM_DRIVER=secret")
 	}
+	return Find(args)
+}
+
+// Find is New for a command line that the caller has checked. It refuses only a program that cannot be found.
+func Find(args []string) (*Program, error) {
 	if _, err := exec.LookPath(args[0]); err != nil {
 		return nil, err
 	}
-	return &Program{args: args}, nil
+	return &Program{args: args, Known: &credential.Known{}}, nil
 }
 
 var namespaceFlag = regexp.MustCompile(`(?:^|\s)(?:-n|--namespace)[\s=]+["']?([a-z0-9][a-z0-9-]*)`)
@@ -97,7 +107,7 @@ var connectionVariable = regexp.MustCompile(`^(HELM_KUBE|HELM_DRIVER_SQL|KUBERNE
 	`KUBE_(HOST|CONFIG|CTX|TOKEN|USER|PASSWORD|CLIENT|CLUSTER|INSECURE|PROXY|TLS))`)
 
 // Hide masks values in what the program prints from now on. It may be called while the program runs.
-func (p *Program) Hide(values ...string) { p.known.Add(values...) }
+func (p *Program) Hide(values ...string) { p.Known.Add(values...) }
 
 // Run runs the program against a twin's API until it ends or ctx does. dir is a private directory for its files.
 // A program that fails is no error: the ProgramExit then has its status and the end of its error output.
@@ -106,7 +116,7 @@ func (p *Program) Run(ctx context.Context, api twin.Endpoint, dir string) (twin.
 	if err != nil {
 		return twin.ProgramExit{}, err
 	}
-	kubeconfig, release, err := readOnlyFile(dir, config)
+	kubeconfig, release, err := ReadOnlyFile(dir, config)
 	if err != nil {
 		return twin.ProgramExit{}, fmt.Errorf("making the kubeconfig: %w", err)
 	}
@@ -115,13 +125,15 @@ func (p *Program) Run(ctx context.Context, api twin.Endpoint, dir string) (twin.
 	p.Hide(credential.DistinctiveIn(os.Environ())...)
 	output := &lockedWriter{next: p.Output}
 	errorTail := &credential.Tail{Limit: tailSize}
-	stdout := credential.NewWriter(output, &p.known)
-	stderr := credential.NewWriter(io.MultiWriter(output, errorTail), &p.known)
+	stdout := credential.NewWriter(output, p.Known)
+	stderr := credential.NewWriter(io.MultiWriter(output, errorTail), p.Known)
 
 	cmd := p.command(ctx, kubeconfig, filepath.Join(dir, "cache"))
 	cmd.Stdout = stdout
 	cmd.Stderr = stderr
+	runtime.LockOSThread() // see endWithParent
 	err = cmd.Run()
+	runtime.UnlockOSThread()
 	flushErr := errors.Join(stdout.Flush(), stderr.Flush())
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		return twin.ProgramExit{Status: failed.String(), Errors: errorTail.String()}, nil
@@ -141,14 +153,17 @@ func (p *Program) command(ctx context.Context, kubeconfig, cacheDir string) *exe
 	if usesSQLStore() {
 		cmd.Env = append(cmd.Env, noSQLStore)
 	}
+	cmd.Env = append(cmd.Env, p.Variables...)
 	cmd.Stdin = p.Stdin
 	cmd.WaitDelay = time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{}
+	endWithParent(cmd.SysProcAttr)
 	// In a process group of its own, a script can be stopped with all its children. But it cannot read a terminal.
 	if !isTerminal(p.Stdin) {
 		if p.MayRunAgain && p.Stdin != nil {
 			cmd.Stdin = p.input.from(p.Stdin)
 		}
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		cmd.SysProcAttr.Setpgid = true
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	}
 	return cmd

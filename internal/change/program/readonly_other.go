@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 )
 
-// readOnlyFile returns the path of a read-only file that holds data, in a read-only directory below dir.
-func readOnlyFile(dir string, data []byte) (path string, release func(), err error) {
-	dir, err = os.MkdirTemp(dir, "kubeconfig")
+// ReadOnlyFile returns the path of a read-only file that holds data, in a read-only directory below dir.
+func ReadOnlyFile(dir string, data []byte) (path string, release func(), err error) {
+	dir, err = os.MkdirTemp(dir, "read-only")
 	if err != nil {
 		return "", nil, err
 	}
-	path = filepath.Join(dir, "config")
+	path = filepath.Join(dir, "file")
 	if err := os.WriteFile(path, data, 0o400); err != nil {
 		return "", nil, err
 	}
