@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubedry/kubedry/internal/change/helm"
 	"github.com/kubedry/kubedry/internal/change/kubectl"
+	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship"
@@ -78,18 +80,20 @@ type shipCommand struct {
 func newShipCommand(con *console) *cobra.Command {
 	s := &shipCommand{shipping: newShipping(con)}
 	c := &cobra.Command{
-		Use:   "ship KUBECTL-COMMAND --context CONTEXT",
+		Use:   "ship --context CONTEXT {KUBECTL-COMMAND | -- helm ARG...}",
 		Short: "Make a change for real: check, rehearse, confirm, apply, watch, and roll back if it goes wrong",
 		Long: `Rehearse a change, make it in a real cluster, and roll it back if it goes worse than the rehearsal.
 --context is required. So is a namespace, for objects that are in one.
+After --, it takes Helm's install, upgrade, rollback and uninstall, and runs your own helm.
 
 Exit status: 0 shipped, 1 stopped or rolled back, 2 could not run, 3 unknown or still in progress,
 4 the cluster needs your attention.`,
 		Example: `  kubedry ship apply -f app.yaml -n shop --context prod
   kubedry ship drain worker-1 worker-2 --ignore-daemonsets --context prod
+  kubedry ship --context prod -n shop -- helm upgrade shop ./chart --wait
   kubedry history
   kubedry undo 5f3a9c21`,
-		RunE: refuseShipWithoutCommand,
+		RunE: s.runHelm,
 	}
 	s.addTo(c)
 	set := c.PersistentFlags()
@@ -108,6 +112,9 @@ Exit status: 0 shipped, 1 stopped or rolled back, 2 could not run, 3 unknown or 
 }
 
 func refuseShipWithoutCommand(c *cobra.Command, args []string) error {
+	if len(args) > 0 && program.IsHelm(args[0]) {
+		return errors.New("put -- before helm, as in: kubedry ship --context prod -n shop -- helm upgrade shop ./chart")
+	}
 	if len(args) > 0 {
 		return fmt.Errorf("%q is not a kubectl command that can be shipped; see %s --help", args[0], c.CommandPath())
 	}
@@ -115,12 +122,52 @@ func refuseShipWithoutCommand(c *cobra.Command, args []string) error {
 	return fmt.Errorf("ship needs a kubectl command, as in:\n%s", firstExample)
 }
 
-func (s *shipCommand) run(c *cobra.Command, line kubectl.Line) error {
+func (s *shipCommand) parseWithContext(c *cobra.Command) error {
 	if err := s.parse(c); err != nil {
 		return err
 	}
 	if *s.source.connection.Context == "" {
 		return errors.New("ship needs --context: the kubeconfig's current one does not count")
+	}
+	return nil
+}
+
+// runHelm ships the command that follows --.
+func (s *shipCommand) runHelm(c *cobra.Command, args []string) error {
+	if len(args) == 0 || c.ArgsLenAtDash() != 0 {
+		return refuseShipWithoutCommand(c, args)
+	}
+	if err := s.parseWithContext(c); err != nil {
+		return err
+	}
+	ctx := c.Context()
+	command, err := helm.Parse(args, *s.source.connection.Context, s.source.namespace())
+	if err != nil {
+		return err
+	}
+	if s.options.NoRollback && command.RollsBackOnFailure() {
+		return errors.New("--no-rollback goes against Helm's --rollback-on-failure or --atomic; give only one of them")
+	}
+	command, err = interruptible(ctx, func() (helm.Command, error) { return command.ReadValues(ctx, s.con.In) })
+	if err != nil {
+		return err
+	}
+	options, err := s.shipOptions(ctx)
+	if err != nil {
+		return err
+	}
+	options.ForceConflicts = options.ForceConflicts || command.ForcesConflicts()
+	record, err := ship.Helm(ctx, options, command)
+	if err != nil {
+		return err
+	}
+	s.conclude(record)
+	return nil
+}
+
+func (s *shipCommand) run(c *cobra.Command, line kubectl.Line) error {
+	if err := s.parseWithContext(c); err != nil {
+		return err
 	}
 	if line.DeletesAll() && !s.allowAll {
 		return errors.New("--all, or an empty selector, takes everything that there is. " +

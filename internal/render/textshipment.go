@@ -36,9 +36,11 @@ func writeShipment(w io.Writer, s report.Shipment, t Terminal, parts ...Part) er
 		case part == TargetPart:
 			p.target(s)
 		case part == DiffPart:
+			p.release(s.Release)
 			p.wholeDiff(s.Diff)
 			p.planNotes(s)
 		case part == BriefDiffPart:
+			p.release(s.Release)
 			p.briefDiff(s.Diff)
 			p.planNotes(s)
 		case part == PredictionPart && s.Prediction != nil:
@@ -74,6 +76,22 @@ func (p *screen) target(s report.Shipment) {
 	for _, skew := range s.Where.Skew {
 		field("skew", skew)
 	}
+}
+
+// release writes what becomes of a Helm release. r may be nil.
+func (p *screen) release(r *report.Release) {
+	if r == nil {
+		return
+	}
+	what := fmt.Sprintf("revision %d, after %d", r.To, r.From)
+	switch {
+	case r.To == 0:
+		what = fmt.Sprintf("uninstall revision %d", r.From)
+	case r.From == 0:
+		what = fmt.Sprintf("revision %d", r.To)
+	}
+	fmt.Fprintln(p)
+	p.item(p.styled(bold, "release")+" ", fmt.Sprintf("%s/%s: %s, of the chart %s", r.Namespace, r.Name, what, r.Chart))
 }
 
 // planNotes writes every note and loss of a plan. None is left out, since the user is asked to confirm them.

@@ -31,7 +31,9 @@ type Shipment struct {
 	// Chain has the steps that were begun, in order.
 	Chain []Link `json:"chain"`
 
-	Diff []Difference `json:"diff"`
+	// Release is set if Helm makes the change.
+	Release *Release     `json:"release,omitempty"`
+	Diff    []Difference `json:"diff"`
 	// Notes has the server's warnings, and what could not be checked or watched.
 	Notes []string `json:"notes,omitempty"`
 	// Losses says what an undo cannot bring back.
@@ -44,6 +46,18 @@ type Shipment struct {
 	RolledBack []Change `json:"rolledBack,omitempty"`
 	// Left has what a rollback or an undo could not take back.
 	Left []Leftover `json:"left,omitempty"`
+}
+
+// Release is the Helm release that a change is made to.
+type Release struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Chart is the chart's name and version.
+	Chart string `json:"chart,omitempty"`
+	// From is the latest revision before the change. A first install has none.
+	From int `json:"from,omitempty"`
+	// To is the revision that the change makes. An uninstall has none.
+	To int `json:"to,omitempty"`
 }
 
 // Leftover is a piece of a change that is still in place.

@@ -25,8 +25,10 @@ func (s *shipment) check(ctx context.Context, d *draft) (clusterCopy, error) {
 	if err != nil {
 		return clusterCopy{}, err
 	}
-	copied, err := s.copyCluster(ctx, d.Namespaces())
-	if err != nil {
+	var copied clusterCopy
+	if d.helm != nil {
+		copied = d.helm.copied
+	} else if copied, err = s.copyCluster(ctx, d.Namespaces()); err != nil {
 		return clusterCopy{}, err
 	}
 	dependents := d.Dependents(copied.objects)

@@ -21,6 +21,9 @@ func (d *draft) differences(dependents []plan.Dependent) []report.Difference {
 		eviction := report.Change{Object: kube.KindPod.Of(&pod), Action: report.Evicted}
 		diffs = append(diffs, report.Difference{Change: eviction, UID: string(pod.UID)})
 	}
+	if d.helm != nil {
+		return d.helm.presentable(diffs)
+	}
 	return diffs
 }
 

@@ -11,6 +11,9 @@
 //	roll-back  revert all that can be reverted without loss or harm    rollback*.go
 //	verify     wait until the cluster has recovered                    rollback_verify.go
 //
+// If Helm makes the change (helm*.go), a rehearsal shows its requests, and dry runs of those make the plan.
+// Helm then runs in place of the plan, and a rollback or an undo runs Helm too.
+//
 // An undo (undo.go) goes through the same steps, with a plan that is made from an undo file.
 // Package history stores the records, and package undo works out the requests that revert a change.
 package ship

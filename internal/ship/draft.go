@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
@@ -28,6 +29,17 @@ type draft struct {
 	shownImpact plan.Impact
 	// view is what the user may watch of the cluster.
 	view observe.View
+	// helm is nil unless Helm makes the change.
+	helm *helmDraft
+}
+
+// Namespaces returns those of the plan, and that of a Helm release.
+func (d *draft) Namespaces() []string {
+	namespaces := sets.New(d.Plan.Namespaces()...)
+	if d.helm != nil {
+		namespaces.Insert(d.helm.command.Release.Namespace)
+	}
+	return sets.List(namespaces)
 }
 
 // draftCommand has kubectl run the command against the real cluster, with every write turned into a dry run.
@@ -83,14 +95,19 @@ func (s *shipment) dryRunCommand(ctx context.Context, command kubectl.Invocation
 	if run.Record().Failure != "" || dryRuns.Refused() {
 		return nil, s.whyDryRunFailed(ctx, run)
 	}
+	return dryRuns.Steps(), s.noteWarnings(run.MaskMessage)
+}
+
+// noteWarnings records the server's warnings about the dry runs. It stops the change if they count as errors.
+func (s *shipment) noteWarnings(mask func(string) string) error {
 	for _, warning := range s.cluster.takeWarnings() {
-		note := "The server warns: " + run.MaskMessage(warning)
+		note := "The server warns: " + mask(warning)
 		s.Notes = append(s.Notes, note)
 		if s.WarningsAsErrors {
-			return nil, stopError{reason: note + ", and --warnings-as-errors is set."}
+			return stopError{reason: note + ", and --warnings-as-errors is set."}
 		}
 	}
-	return dryRuns.Steps(), nil
+	return nil
 }
 
 // whyDryRunFailed tells the server's refusal from a lost connection and from a mistake in the command.

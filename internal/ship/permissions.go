@@ -124,6 +124,11 @@ func (a *accessCheck) requireWrites(ctx context.Context, d *draft) {
 			a.require(ctx, permissionOn(dependent.Target, "create"), "to undo the change")
 		}
 	}
+	if d.helm != nil {
+		for _, verb := range []string{"create", "update", "patch"} {
+			a.require(ctx, permissionOn(d.helm.command.Release.Record(0), verb), "for Helm's record of the release")
+		}
+	}
 	for _, p := range d.evictionPermissions {
 		a.require(ctx, p, "to drain")
 	}

@@ -31,9 +31,10 @@ func (s *shipment) copyCluster(ctx context.Context, namespaces []string) (cluste
 	s.Terminal.Say("Reading " + s.Target.String())
 	defer s.Terminal.SetStatus("")
 	copied, err := live.Read(ctx, s.Target.Config, live.Options{
-		Namespaces: slices.Concat(namespaces, s.Target.Namespaces),
-		Kubelets:   true,
-		OnProgress: func(done, total int) { s.Terminal.SetStatus(fmt.Sprintf("read %d of %d kinds", done, total)) },
+		Namespaces:   slices.Concat(namespaces, s.Target.Namespaces),
+		Kubelets:     true,
+		HelmReleases: s.needsReleases,
+		OnProgress:   func(done, total int) { s.Terminal.SetStatus(fmt.Sprintf("read %d of %d kinds", done, total)) },
 	})
 	if err != nil {
 		return clusterCopy{}, fmt.Errorf("%s cannot be read: %w", s.Target, err)
@@ -51,6 +52,11 @@ func (s *shipment) runInTwin(ctx context.Context, copied clusterCopy, p plan.Pla
 	if s.rehearser != nil {
 		return s.rehearser(p)
 	}
+	return s.play(ctx, copied, rehearse.ChangeSpec{Plan: &p})
+}
+
+// play rehearses a change of any kind.
+func (s *shipment) play(ctx context.Context, copied clusterCopy, spec rehearse.ChangeSpec) (report.Report, error) {
 	options := copied.twin
 	if options.Verbosity == 0 { // the twin's log would land in the middle of the status line
 		defer s.Terminal.SetStatus("")
@@ -58,7 +64,7 @@ func (s *shipment) runInTwin(ctx context.Context, copied clusterCopy, p plan.Pla
 			s.Terminal.SetStatus(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played)))
 		}
 	}
-	request := rehearse.Request{Change: rehearse.ChangeSpec{Plan: &p}, Horizon: s.Horizon}
+	request := rehearse.Request{Change: spec, Horizon: s.Horizon}
 	outcome, err := rehearse.Run(ctx, options, request, s.Policy)
 	return outcome.Report, err
 }
@@ -73,17 +79,32 @@ func (s *shipment) askWebhooks(ctx context.Context, copied clusterCopy, p plan.P
 	return cluster.AboutSteps(ctx, p.Steps)
 }
 
+// predict rehearses a draft with the answers of the cluster's webhooks.
+// Helm has been rehearsed for its plan, so it is run again only if there are such answers.
+func (s *shipment) predict(ctx context.Context, copied clusterCopy, d *draft) (_ report.Report, err error) {
+	asked := d.Plan
+	if d.helm != nil {
+		asked.Steps = slices.Concat(d.helm.idle, d.Steps)
+	}
+	copied.twin.WebhookAnswers, err = s.askWebhooks(ctx, copied, asked)
+	switch {
+	case err != nil:
+		return report.Report{}, err
+	case d.helm == nil:
+		return s.runInTwin(ctx, copied, d.Plan)
+	case copied.twin.WebhookAnswers == nil:
+		return d.helm.prediction, nil
+	}
+	inTwin, err := s.rehearseHelm(ctx, d.helm, copied)
+	return inTwin.prediction, err
+}
+
 // rehearse records and shows the rehearsal of a draft. It stops the change unless the verdict is safe, or accepted.
 func (s *shipment) rehearse(ctx context.Context, copied clusterCopy, d *draft) error {
 	if err := s.begin(StepRehearse); err != nil {
 		return err
 	}
-	var err error
-	copied.twin.WebhookAnswers, err = s.askWebhooks(ctx, copied, d.Plan)
-	if err != nil {
-		return err
-	}
-	prediction, err := s.runInTwin(ctx, copied, d.Plan)
+	prediction, err := s.predict(ctx, copied, d)
 	if err != nil {
 		return err
 	}

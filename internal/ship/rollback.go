@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/change/helm"
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
@@ -41,6 +42,11 @@ type rollback struct {
 	requests []change.Request
 	// caveats says what is not quite as before, though nothing is lost.
 	caveats []string
+
+	// lasting has what Helm's change leaves besides its own objects: hooks that have run, and StatefulSets' claims.
+	lasting []report.Leftover
+	// helmErr is set if Helm could not go back, so that its history may not say what is in the cluster.
+	helmErr error
 }
 
 type partID struct {
@@ -91,6 +97,16 @@ func (w *watch) rollBack(ctx context.Context, reason string, causes []report.Fin
 		effects:  effects,
 		reverted: sets.New[partID](),
 		skipped:  map[partID]objection{},
+	}
+	if w.helm != nil {
+		r.prepareForHelm()
+	}
+	if w.helm != nil && len(r.jobsRun) == 0 {
+		r.helmErr = r.goBackThroughHelm(ctx)
+	}
+	if errors.Is(r.helmErr, helm.ErrLaterRelease) {
+		w.end(report.NeedsPerson, reason, "It is not rolled back, because "+r.helmErr.Error()+".")
+		return nil
 	}
 	unrecovered, err := r.makePasses(ctx)
 	if err == nil {

@@ -85,7 +85,10 @@ func deletesClaims(set *appsv1.StatefulSet) bool {
 func (r *rollback) chooseHarmless(ctx context.Context, pending []undo.Part) (batch, error) {
 	for _, part := range pending {
 		if reason := whyNeedsConfirmation(part); reason != "" {
-			r.skip(objection{reason: reason + ", so that needs confirmation"}, part)
+			if r.helm == nil { // no undo of Helm's change deletes data either
+				reason += ", so that needs confirmation"
+			}
+			r.skip(objection{reason: reason}, part)
 		}
 	}
 	checked, err := r.cluster.dryRunParts(ctx, r.pending())
@@ -111,15 +114,16 @@ func (r *rollback) chooseHarmless(ctx context.Context, pending []undo.Part) (bat
 	return chosen, nil
 }
 
+// holdsData is why an object such as a PersistentVolumeClaim is left.
+const holdsData = "deleting it could lose data"
+
 // whyNeedsConfirmation says why only a confirmed undo may revert a part. It returns "" for most parts.
 // No rehearsal can vouch for these: data can be written, or an object put into a namespace, at any moment after it.
 func whyNeedsConfirmation(part undo.Part) string {
-	isClaim := part.Is(kube.KindPersistentVolumeClaim)
-	holdsData := isClaim || part.Is(kube.KindPersistentVolume, kube.KindNamespace, kube.KindCustomResourceDefinition)
 	switch {
-	case holdsData && part.Deletes():
-		return "deleting it could lose data"
-	case isClaim && len(part.Losses) > 0:
+	case part.HoldsData() && part.Deletes():
+		return holdsData
+	case part.Is(kube.KindPersistentVolumeClaim) && len(part.Losses) > 0:
 		return "it would come back empty"
 	}
 	return ""

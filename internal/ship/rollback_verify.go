@@ -18,6 +18,8 @@ import (
 // maxRecovery is how long the cluster gets to recover. It is a Deployment's default progress deadline.
 const maxRecovery = observe.DefaultDeadline
 
+const deleteByHand = "Delete such an object with kubedry ship delete, once its data is no longer needed."
+
 // expectsRecovery reports whether there is any point in waiting. There is none if what went wrong is still in place.
 func (r *rollback) expectsRecovery() bool {
 	if slices.ContainsFunc(r.causes, func(f report.Finding) bool { return r.hasConflict(f.Object) }) {
@@ -80,8 +82,9 @@ func (r *rollback) finish(ctx context.Context, unrecovered []string) error {
 		return err
 	}
 	r.Losses = slices.Concat(lost, r.caveats)
-	r.Left = r.leftovers()
-	if len(lost)+len(r.Left)+len(unrecovered) == 0 {
+	unreverted := r.leftovers()
+	r.Left = slices.Concat(unreverted, r.lasting)
+	if len(lost)+len(r.Left)+len(unrecovered) == 0 && r.helmErr == nil {
 		r.end(report.RolledBack, r.Reason, "The change has been taken back, and the cluster has recovered.")
 		return nil
 	}
@@ -101,8 +104,15 @@ func (r *rollback) finish(ctx context.Context, unrecovered []string) error {
 		advice = append(advice, fmt.Sprintf("The cluster is not as ready as before: %s. Run kubedry why for the cause.",
 			textfmt.Some(unrecovered, 3)))
 	}
-	if len(r.Left) > 0 {
+	if r.helmErr != nil {
+		advice = append(advice, fmt.Sprintf("Helm could not go back, so check helm history: %v", r.helmErr))
+	}
+	isData := func(l report.Leftover) bool { return l.Reason == holdsData }
+	switch {
+	case len(r.jobsRun) > 0, r.helmErr != nil, len(kube.Filter(unreverted, isData)) < len(unreverted):
 		advice = append(advice, "To undo what is left of the change: "+r.undoCommand())
+	case slices.ContainsFunc(r.Left, isData):
+		advice = append(advice, deleteByHand)
 	}
 	r.end(report.NeedsPerson, r.Reason, strings.Join(advice, "\n"))
 	return nil

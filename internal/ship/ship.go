@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change/kubectl"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/render"
@@ -42,6 +43,15 @@ type shipment struct {
 	namespace string
 	// wrote is set once a write may have been made.
 	wrote bool
+
+	// The other fields are for a change that Helm makes.
+
+	// known has the credentials that are masked in Helm's output.
+	known credential.Known
+	// needsReleases is set if a copy of the cluster must have Helm's records whole.
+	needsReleases bool
+	// showsTargetLater is set if the draft shows the target, once it knows what to mask in the command.
+	showsTargetLater bool
 }
 
 // stopError is a refusal to go on with a change of which nothing has been written.
@@ -99,7 +109,7 @@ func (s *shipment) takeSteps(ctx context.Context, makeDraft draftFunc) error {
 	if err != nil {
 		return err
 	}
-	if len(d.Steps) == 0 && len(d.evicted) == 0 {
+	if len(d.Steps) == 0 && len(d.evicted) == 0 && d.helm == nil {
 		s.Terminal.Show(s.Shipment, render.DiffPart)
 		s.end(report.Shipped, "There is nothing to change.", "")
 		return nil
@@ -131,7 +141,9 @@ func (s *shipment) findTarget(ctx context.Context) (err error) {
 	if err := s.cluster.identify(ctx, &s.Shipment); err != nil {
 		return err
 	}
-	s.Terminal.Show(s.Shipment, render.TargetPart)
+	if !s.showsTargetLater {
+		s.Terminal.Show(s.Shipment, render.TargetPart)
+	}
 	return nil
 }
 

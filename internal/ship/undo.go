@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/kubedry/kubedry/internal/change/helm"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
 	"github.com/kubedry/kubedry/internal/ship/undo"
@@ -17,6 +19,8 @@ import (
 type Undo struct {
 	past    *history.Entry
 	effects []undo.Effect
+	// origin is nil unless Helm made the change.
+	origin *helm.Origin
 }
 
 // NewUndo reads what an earlier change wrote. It needs no cluster.
@@ -29,8 +33,12 @@ func NewUndo(past *history.Entry) (*Undo, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(effects) > 0 {
-		return &Undo{past, effects}, nil
+	origin, err := undo.ReadOrigin(past.UndoFile())
+	if err != nil {
+		return nil, err
+	}
+	if len(effects) > 0 || origin != nil && past.State != report.Stopped {
+		return &Undo{past, effects, origin}, nil
 	}
 	beganToWrite := slices.ContainsFunc(past.Chain, func(l report.Link) bool { return l.Step == StepWrite })
 	info, err := os.Stat(past.UndoFile())
@@ -53,6 +61,9 @@ func (u *Undo) Ship(ctx context.Context, o Options) (report.Shipment, error) {
 	record, err := s.run(ctx, record, func(ctx context.Context) (*draft, error) {
 		if err := s.checkSameCluster(ctx, u.past.Where); err != nil {
 			return nil, err
+		}
+		if u.origin != nil {
+			return s.draftHelmUndo(ctx, u)
 		}
 		return s.draftUndo(ctx, u.effects)
 	})
@@ -131,32 +142,48 @@ func (s *shipment) checkSameCluster(ctx context.Context, where report.Where) err
 
 // draftUndo plans to revert all that the server would accept. What the server refuses is left, and the plan says so.
 func (s *shipment) draftUndo(ctx context.Context, effects []undo.Effect) (*draft, error) {
-	reversal, err := undo.Reverse(ctx, s.cluster.client, effects)
+	checked, err := s.checkReversal(ctx, effects, func(undo.Part) bool { return false })
 	if err != nil {
 		return nil, err
 	}
+	if len(checked.refused) > 0 && len(checked.steps) == 0 {
+		refusals := textfmt.Each(checked.refused, func(refused refusedPart) string {
+			return fmt.Sprintf("%s: %s", refused.Object, refused.message)
+		})
+		return nil, stopError{reason: bulleted("The dry run is refused", slices.Compact(refusals))}
+	}
+	return &draft{Plan: revertPlan(s.Command, checked.steps)}, nil
+}
+
+// checkReversal returns the parts that revert effects, after their dry runs. It records what is lost, and what is left:
+// the parts that the server refuses, and those that keepsData is true of.
+func (s *shipment) checkReversal(
+	ctx context.Context, effects []undo.Effect, keepsData func(undo.Part) bool,
+) (checkedParts, error) {
+	reversal, err := undo.Reverse(ctx, s.cluster.client, effects)
+	if err != nil {
+		return checkedParts{}, err
+	}
 	if len(reversal.Conflicts) > 0 {
-		return nil, stopError{
+		return checkedParts{}, stopError{
 			reason: bulleted("It would overwrite later edits", textfmt.Each(reversal.Conflicts, undo.Conflict.String)),
 			advice: "Undo the later changes first, or put things back by hand; " +
 				"kubedry history " + s.Undoes + " has the diff.",
 		}
 	}
-	checked, err := s.cluster.dryRunParts(ctx, reversal.Parts)
-	if err != nil {
-		return nil, err
+	for _, part := range kube.Filter(reversal.Parts, keepsData) {
+		s.Left = append(s.Left, leftover(part, holdsData))
 	}
-	var refusals []string
+	checked, err := s.cluster.dryRunParts(ctx, slices.DeleteFunc(reversal.Parts, keepsData))
+	if err != nil {
+		return checkedParts{}, err
+	}
 	for _, refused := range checked.refused {
 		s.Left = append(s.Left, leftover(refused.Part, refusalReason(refused.message)))
-		refusals = append(refusals, fmt.Sprintf("%s: %s", refused.Object, refused.message))
-	}
-	if len(refusals) > 0 && len(checked.steps) == 0 {
-		return nil, stopError{reason: bulleted("The dry run is refused", slices.Compact(refusals))}
 	}
 	s.Losses = slices.Concat(reversal.Losses, textfmt.Each(s.Left, describeLeftover))
 	for _, part := range checked.accepted {
 		s.Losses = slices.Concat(s.Losses, part.Losses, part.Caveats)
 	}
-	return &draft{Plan: revertPlan(s.Command, checked.steps)}, nil
+	return checked, nil
 }

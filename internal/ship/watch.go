@@ -42,6 +42,8 @@ type watch struct {
 	now time.Time
 	// lastProgress is the line of progress that the user was last told.
 	lastProgress string
+	// helm is nil unless Helm makes the change.
+	helm *helmRun
 }
 
 func (s *shipment) newWatch(ctx context.Context, observer *observe.Observer, d *draft) *watch {
@@ -74,7 +76,7 @@ func itemOf(t plan.Target, object *unstructured.Unstructured) observe.Item {
 
 // follow returns when the run has failed, or the change has settled or reached the watch limit.
 // It returns earlier, with the errors, if the change shows errors that the user has not accepted.
-func (w *watch) follow(ctx context.Context, run *plan.Run) ([]report.Finding, error) {
+func (w *watch) follow(ctx context.Context, run draftRun) ([]report.Finding, error) {
 	for run.Sending() {
 		if err := kube.Sleep(ctx, pollInterval/10); err != nil {
 			return nil, err

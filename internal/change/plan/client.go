@@ -83,7 +83,9 @@ func (c Client) dryRun(ctx context.Context, s Step) (response, error) {
 	query.Set("dryRun", metav1.DryRunAll)
 	s.Query = query
 	if s.Method != http.MethodDelete {
-		query.Set("fieldValidation", metav1.FieldValidationStrict)
+		if !s.Lenient {
+			query.Set("fieldValidation", metav1.FieldValidationStrict)
+		}
 		return c.send(ctx, s)
 	}
 	// A deletion that has a body ignores its query: see k8s.io/apiserver/pkg/endpoints/handlers/delete.go.

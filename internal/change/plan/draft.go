@@ -106,6 +106,21 @@ func (d *Draft) Add(ctx context.Context, s Step) error {
 	return err
 }
 
+// AddFromCopy is Add for a request that was made to a copy of the cluster, whose objects have other versions.
+func (d *Draft) AddFromCopy(ctx context.Context, s Step) error {
+	if s.Method != http.MethodPut {
+		return d.Add(ctx, s)
+	}
+	now, err := d.client.Get(ctx, s.Target)
+	if err == nil {
+		s, err = s.pinnedTo(now)
+	}
+	if err != nil {
+		return err
+	}
+	return d.Add(ctx, s)
+}
+
 // add checks and keeps a step. It returns the answer that the server would give to the real request.
 func (d *Draft) add(ctx context.Context, s Step) (response, error) {
 	s.Unchecked = false

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -25,10 +26,7 @@ func (d *Draft) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := Target{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource, Subresource: info.Subresource}
-	if info.IsResourceRequest {
-		t.Object = d.kinds.ObjectOf(info, false)
-	}
+	t := TargetOfRequest(info, d.kinds, false)
 	if t.Object.Namespace == NoNamespace {
 		return nil, d.markUnsupported(fmt.Errorf("%s are in a namespace, and none was given. "+
 			"Name it with -n or in the manifest: the context's own does not count", t.GroupResource()))
@@ -49,7 +47,17 @@ func (d *Draft) RoundTrip(req *http.Request) (*http.Response, error) {
 	return d.draftWrite(req, t)
 }
 
-func (d *Draft) draftWrite(req *http.Request, t Target) (*http.Response, error) {
+// TargetOfRequest returns what a request is about. served is as for change.Kinds.ObjectOf.
+func TargetOfRequest(info *request.RequestInfo, kinds change.Kinds, served bool) Target {
+	t := Target{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource, Subresource: info.Subresource}
+	if info.IsResourceRequest {
+		t.Object = kinds.ObjectOf(info, served)
+	}
+	return t
+}
+
+// ReadStep returns a request as a step, whose edit has only its target. It uses up the request's body.
+func ReadStep(req *http.Request, t Target) (Step, error) {
 	s := Step{
 		Edit:        Edit{Target: t},
 		Method:      req.Method,
@@ -59,9 +67,17 @@ func (d *Draft) draftWrite(req *http.Request, t Target) (*http.Response, error) 
 	if req.Body != nil {
 		body, err := io.ReadAll(req.Body)
 		if err := errors.Join(err, req.Body.Close()); err != nil {
-			return nil, fmt.Errorf("reading the request: %w", err)
+			return s, fmt.Errorf("reading the request: %w", err)
 		}
 		s.Body = body
+	}
+	return s, nil
+}
+
+func (d *Draft) draftWrite(req *http.Request, t Target) (*http.Response, error) {
+	s, err := ReadStep(req, t)
+	if err != nil {
+		return nil, err
 	}
 	answer, err := d.add(req.Context(), d.withOrigin(s))
 	if err != nil {

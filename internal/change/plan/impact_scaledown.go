@@ -56,16 +56,22 @@ func (s Step) appliedTo(before *appsv1.StatefulSet) *appsv1.StatefulSet {
 }
 
 // deletes reports whether a claim belongs to a pod that the StatefulSet removes.
-// Claims are named as in k8s.io/kubernetes/pkg/controller/statefulset/stateful_set_utils.go.
 func (d scaleDown) deletes(claim *corev1.PersistentVolumeClaim) bool {
-	for _, template := range d.before.Spec.VolumeClaimTemplates {
-		suffix, found := strings.CutPrefix(claim.Name, template.Name+"-"+d.before.Name+"-")
+	ordinal, found := OrdinalOfClaim(d.before, claim)
+	return found && hasOrdinal(d.before, ordinal) && !hasOrdinal(d.after, ordinal)
+}
+
+// OrdinalOfClaim returns the ordinal of the StatefulSet's pod that a claim is for, if it is for any.
+// Claims are named as in k8s.io/kubernetes/pkg/controller/statefulset/stateful_set_utils.go.
+func OrdinalOfClaim(set *appsv1.StatefulSet, claim *corev1.PersistentVolumeClaim) (ordinal int, found bool) {
+	for _, template := range set.Spec.VolumeClaimTemplates {
+		suffix, found := strings.CutPrefix(claim.Name, template.Name+"-"+set.Name+"-")
 		ordinal, err := strconv.Atoi(suffix)
-		if found && err == nil && claim.Namespace == d.before.Namespace {
-			return hasOrdinal(d.before, ordinal) && !hasOrdinal(d.after, ordinal)
+		if found && err == nil && claim.Namespace == set.Namespace {
+			return ordinal, true
 		}
 	}
-	return false
+	return 0, false
 }
 
 func hasOrdinal(set *appsv1.StatefulSet, ordinal int) bool {

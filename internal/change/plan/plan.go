@@ -22,6 +22,8 @@ type Plan struct {
 	Drain *kubectl.Line
 	// RemoveStuckPods asks to delete, after the steps, the broken pods that no controller would soon replace.
 	RemoveStuckPods bool
+	// AlsoReverted has objects that Helm has reverted. Their stuck pods are deleted too.
+	AlsoReverted []kube.Ref
 }
 
 // Edits returns what the steps do. It leaves out an update that changes no field, and a second write to an object.

@@ -118,6 +118,12 @@ func (t Target) isStorage() bool {
 		t.Group == "snapshot.storage.k8s.io"
 }
 
+// HoldsData reports whether deleting the target may destroy data that anyone has put there, at any time.
+func (t Target) HoldsData() bool {
+	return t.Is(kube.KindPersistentVolumeClaim, kube.KindPersistentVolume, kube.KindNamespace,
+		kube.KindCustomResourceDefinition)
+}
+
 // IsPolicy reports whether the target only says what is allowed, and holds no data.
 func (t Target) IsPolicy() bool {
 	return t.Group == admissionregistrationv1.GroupName ||

@@ -106,8 +106,10 @@ func (r *Run) connect() (err error) {
 }
 
 func (r *Run) perform(ctx context.Context) error {
-	if err := r.checkAllCurrent(ctx); err != nil {
-		return err
+	if !r.options.InTwin {
+		if err := r.client.CheckAllCurrent(ctx, r.plan); err != nil {
+			return err
+		}
 	}
 	for i, s := range r.plan.Steps {
 		err := r.performStep(ctx, i, s)

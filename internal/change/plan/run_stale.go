@@ -30,21 +30,18 @@ func (s Step) staleIfChanged(paths []string) error {
 	return s.staleError("has been changed, at " + textfmt.Some(paths, 3))
 }
 
-// checkAllCurrent compares every object with the plan before the first write, and names all that are stale.
-func (r *Run) checkAllCurrent(ctx context.Context) error {
-	if r.options.InTwin {
-		return nil
-	}
+// CheckAllCurrent compares every object with a plan that has not begun, and returns ErrStale for all that differ.
+func (c Client) CheckAllCurrent(ctx context.Context, p Plan) error {
 	var stale []error
-	for i, s := range r.plan.Steps {
-		if !r.plan.isFirstOnTarget(i) {
+	for i, s := range p.Steps {
+		if !p.isFirstOnTarget(i) {
 			continue
 		}
-		now, err := r.client.Get(ctx, s.Target)
+		now, err := c.Get(ctx, s.Target)
 		if err != nil {
 			return err
 		}
-		stale = append(stale, r.client.checkCurrent(ctx, s, now))
+		stale = append(stale, c.checkCurrent(ctx, s, now))
 	}
 	return errors.Join(stale...)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -26,6 +27,9 @@ const (
 // removeStuckPods deletes the broken pods that stay when their workload is reverted.
 func (r *Run) removeStuckPods(ctx context.Context) error {
 	record := r.Record()
+	reverted := func(object kube.Ref) bool {
+		return record.Wrote(object) || slices.Contains(r.plan.AlsoReverted, object)
+	}
 	removed := sets.New[types.UID]()
 	for round := range stuckPodsRounds {
 		if err := kube.Sleep(ctx, stuckPodsDelay); err != nil {
@@ -33,7 +37,7 @@ func (r *Run) removeStuckPods(ctx context.Context) error {
 		}
 		earlier := len(removed)
 		for _, w := range r.options.Observer.State().Workloads {
-			if w.Task || w.Object.Is(kube.KindPod) || !record.Wrote(w.Object) && !graph.Uses(w, record.Wrote) {
+			if w.Task || w.Object.Is(kube.KindPod) || !reverted(w.Object) && !graph.Uses(w, reverted) {
 				continue
 			}
 			// Later rounds are for the last pods of a storm. Chasing pods that are only starting would never end.

@@ -26,6 +26,8 @@ type Step struct {
 	Body        []byte
 	// Unchecked is set if the step needs an object that an earlier step creates, so that its dry run could not pass.
 	Unchecked bool
+	// Lenient is set if the dry run is to validate fields only as strictly as the request itself asks.
+	Lenient bool
 	// Selector is the label selector by which the command chose the object, if it did.
 	Selector string
 	// VersionGiven is set if the user gave the object's resourceVersion. Any later write then makes the step stale.

@@ -54,7 +54,7 @@ func whyNotDelete(e Effect, now *unstructured.Unstructured) string {
 	if !e.isSameObject(now) {
 		return otherObject
 	}
-	if edited := userEdits(e.Target, e.After, now); len(edited) > 0 {
+	if edited := UserEdits(e.Target, e.After, now); len(edited) > 0 {
 		return editedAt(edited)
 	}
 	return ""
@@ -64,8 +64,9 @@ func whyNotDelete(e Effect, now *unstructured.Unstructured) string {
 var setByControllers = regexp.MustCompile(
 	`^(secrets$|spec\.(nodeName|volumeName|storageClassName|claimRef|finalizers)\b)|\.caBundle$`)
 
-// userEdits returns the paths at which someone other than a controller has changed an object since it was created.
-func userEdits(t plan.Target, created, now *unstructured.Unstructured) []string {
+// UserEdits returns the paths at which someone other than a controller has changed an object since it was created,
+// or since another of its versions.
+func UserEdits(t plan.Target, created, now *unstructured.Unstructured) []string {
 	if now.Object["type"] == string(corev1.SecretTypeServiceAccountToken) { // a controller fills it in
 		return nil
 	}

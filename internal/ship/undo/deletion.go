@@ -36,7 +36,7 @@ func (r *reverser) undoDeletion(ctx context.Context, e Effect, now *unstructured
 		if now.GetUID() == e.Before.GetUID() {
 			return nil
 		}
-		if len(userEdits(e.Target, old, forRecreation(e.Target, now))) == 0 {
+		if len(UserEdits(e.Target, old, forRecreation(e.Target, now))) == 0 {
 			r.noteOtherVolume(e, now)
 			return nil
 		}

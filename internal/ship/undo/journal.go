@@ -9,12 +9,21 @@ import (
 	"os"
 	"slices"
 
+	"github.com/kubedry/kubedry/internal/change/helm"
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/change/program"
+	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/statedir"
 )
 
-// Format is the version of the undo file that this release writes.
-const Format = 1
+const (
+	// Format is the newest version of the undo file.
+	Format = helmFormat
+	// planFormat is for the requests that kubedry sends itself.
+	planFormat = 1
+	// helmFormat is for a change that Helm makes. A release that knows only planFormat would go back without Helm.
+	helmFormat = 2
+)
 
 // header is the first line of an undo file, which is lines of JSON. Every other line is a mark.
 // The file holds whole objects, and so the values of Secrets.
@@ -22,6 +31,8 @@ type header struct {
 	Format     int         `json:"format"`
 	Steps      []plan.Edit `json:"steps"`
 	Dependents []Dependent `json:"dependents"`
+	// Helm is set if Helm makes the change.
+	Helm *helm.Origin `json:"helm,omitempty"`
 }
 
 // Dependent is an object that a step takes along.
@@ -34,8 +45,10 @@ type Dependent struct {
 type mark struct {
 	Step  int       `json:"step"`
 	State markState `json:"state"`
-	// Edit is what the request really did. Only a mark with the state sent has it.
+	// Edit is what the request really did. With the state sending, it is what a request of Helm is expected to do.
 	Edit *plan.Edit `json:"edit,omitempty"`
+	// Revision is the one that Helm is about to create. Only a mark with the state making has it, and no step.
+	Revision *helm.Mark `json:"revision,omitempty"`
 }
 
 type markState string
@@ -44,27 +57,40 @@ const (
 	sending markState = "sending"
 	sent    markState = "sent"
 	refused markState = "refused"
+	making  markState = "making"
 )
 
-func (m mark) isValid() bool {
+func (m mark) isValid(h header) bool {
+	if m.State == making {
+		return m.Revision != nil && h.Helm != nil
+	}
 	return m.State == sending || m.State == refused || m.State == sent && m.Edit != nil
 }
 
 // Journal is an undo file that is being written. It implements plan.Journal.
 // What a method is told is on disk when the method returns.
-type Journal struct{ file *os.File }
+type Journal struct {
+	file *os.File
+	// targets has the target of each step so far, and announced the steps that SendingEdit has returned.
+	targets   []plan.Target
+	announced map[int]bool
+}
 
 // NewJournal creates the undo file for p at path, with mode 0600. It fails if the file exists.
 func NewJournal(path string, p plan.Plan, dependents []Dependent) (*Journal, error) {
-	first := header{Format: Format, Dependents: dependents}
-	for _, s := range p.Steps {
-		first.Steps = append(first.Steps, s.Edit)
-	}
+	return create(path, p, header{Format: planFormat, Dependents: dependents})
+}
+
+func create(path string, p plan.Plan, first header) (*Journal, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{file}
+	j := &Journal{file: file, announced: map[int]bool{}}
+	for _, s := range p.Steps {
+		first.Steps = append(first.Steps, s.Edit)
+		j.targets = append(j.targets, s.Target)
+	}
 	if err := j.append(first); err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
@@ -93,41 +119,61 @@ func (j *Journal) Sent(step int, edit *plan.Edit) error {
 func (j *Journal) Close() error { return j.file.Close() }
 
 // Read returns the effects that an undo file records, in the order of their writes. A missing file has none.
+// For a change that Helm made, they leave out Helm's own records, its hooks, and its writes that changed nothing.
 func Read(path string) ([]Effect, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	first, marks, err := readLines(path)
 	if err != nil {
 		return nil, err
+	}
+	return slices.DeleteFunc(first.effects(marks), func(e Effect) bool {
+		isIdle := e.Action() == report.Updated && len(e.Fields()) == 0 && e.Before.GetUID() == e.After.GetUID()
+		return first.Helm != nil && (isIdle || program.IsHelmRecord(e.Object))
+	}), nil
+}
+
+// readLines returns the header of an undo file, with the steps that Helm has added, and the last mark of each step.
+func readLines(path string) (header, map[int]mark, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return header{}, nil, nil
+	}
+	if err != nil {
+		return header{}, nil, err
 	}
 	// A crash may have cut the last line short. That line was to announce a write that was then not made,
 	// or to confirm a write that then counts as unconfirmed.
 	whole := data[:bytes.LastIndexByte(data, '\n')+1]
 	lines := slices.Collect(bytes.Lines(whole))
 	if len(lines) == 0 {
-		return nil, nil
+		return header{}, nil, nil
 	}
 	// The decoder's own error might quote a Secret.
 	damagedAt := func(line int) error { return fmt.Errorf("%s is damaged at line %d", path, line) }
 	var first header
 	err = json.Unmarshal(lines[0], &first)
 	if first.Format > Format {
-		return nil, statedir.TooNew(path, first.Format, Format)
+		return header{}, nil, statedir.TooNew(path, first.Format, Format)
 	}
 	if err != nil || first.Format < 1 {
-		return nil, damagedAt(1)
+		return header{}, nil, damagedAt(1)
 	}
 	marks := map[int]mark{}
 	for i, line := range lines[1:] {
 		var m mark
-		if err := json.Unmarshal(line, &m); err != nil || !m.isValid() {
-			return nil, damagedAt(i + 2)
+		if err := json.Unmarshal(line, &m); err != nil || !m.isValid(first) {
+			return header{}, nil, damagedAt(i + 2)
+		}
+		if m.State == making {
+			first.Helm.Made = m.Revision
+			continue
+		}
+		if first.Helm != nil && m.Edit != nil && m.Step == len(first.Steps) {
+			first.Steps = append(first.Steps, *m.Edit)
 		}
 		marks[m.Step] = m
 	}
 	first.fillGroups(marks)
-	return first.effects(marks), nil
+	return first, marks, nil
 }
 
 // fillGroups completes the references of a file that has each object's API group only beside its resource.
