@@ -196,7 +196,7 @@ func relay() {
 
 	program := exec.Command(os.Args[3], os.Args[4:]...)
 	program.Env = append(os.Environ(), "KUBECONFIG=relay.kubeconfig")
-	program.Stdout, program.Stderr = os.Stdout, os.Stderr
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
 	server, started := &http.Server{}, time.Now()
 	isDue := func() bool {
 		all, _ := history.At(os.Getenv("KUBEDRY_HOME")).All()

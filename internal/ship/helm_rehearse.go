@@ -3,12 +3,14 @@ package ship
 import (
 	"context"
 	"io"
+	"slices"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/helm"
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/change/program"
 	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/report"
@@ -30,9 +32,6 @@ type helmInTwin struct {
 // Its result is never nil.
 func (s *shipment) rehearseHelm(ctx context.Context, h *helmDraft, copied clusterCopy) (*helmInTwin, error) {
 	inTwin := &helmInTwin{shipment: s, draft: h}
-	if s.helmRehearser != nil {
-		return inTwin, s.helmRehearser(ctx, inTwin)
-	}
 	var changes []rehearse.ChangeSpec
 	if len(h.ownSteps) > 0 {
 		changes = append(changes, rehearse.ChangeSpec{Plan: new(h.ownPlan())})
@@ -49,6 +48,9 @@ func (s *shipment) rehearseHelm(ctx context.Context, h *helmDraft, copied cluste
 	var err error
 	inTwin.prediction, err = s.play(ctx, copied, spec)
 	inTwin.prediction.Command = s.Command
+	inTwin.prediction.Changes = slices.DeleteFunc(inTwin.prediction.Changes, func(c report.Change) bool {
+		return program.IsHelmRecord(c.Object)
+	})
 	return inTwin, err
 }
 
@@ -61,14 +63,10 @@ func (t *helmInTwin) Hide(values ...string) { t.shipment.known.Add(values...) }
 func (t *helmInTwin) Run(ctx context.Context, api twin.Endpoint, dir string) (twin.ProgramExit, error) {
 	given := &rest.Config{Host: api.URL, BearerToken: api.Token, TLSClientConfig: rest.TLSClientConfig{CAData: api.CA}}
 	// The twin tells Helm's waits by the user agent.
-	config, err := live.Connect(given, "Helm/kubedry")
+	twinConfig, err := live.Connect(given, "Helm/kubedry")
 	if err != nil {
 		return twin.ProgramExit{}, err
 	}
-	return t.runAgainst(ctx, config, dir)
-}
-
-func (t *helmInTwin) runAgainst(ctx context.Context, twinConfig *rest.Config, dir string) (twin.ProgramExit, error) {
 	s, h := t.shipment, t.draft
 	lookups, err := s.newRecorder() // so that what a chart looks up is masked in its errors
 	if err != nil {
@@ -82,7 +80,7 @@ func (t *helmInTwin) runAgainst(ctx context.Context, twinConfig *rest.Config, di
 	if err != nil {
 		return twin.ProgramExit{}, err
 	}
-	t.exit, err = s.runHelm(ctx, h.command, helm.RunOptions{Config: config, Dir: dir, Output: io.Discard})
+	t.exit, err = h.command.Run(ctx, helm.RunOptions{Config: config, Dir: dir, Output: io.Discard, Known: &s.known})
 	return t.exit, err
 }
 

@@ -147,8 +147,8 @@ func (r *rollback) runWayBack(ctx context.Context, way helm.WayBack, parts []und
 	}
 	config := through(r.cluster.config, recorder)
 	holder, err := helm.NewHolder(config, way, func(ctx context.Context, step plan.Step) bool {
-		if !revertsOneOf(parts, step) || step.Action() == report.Deleted {
-			return revertsOneOf(parts, step)
+		if chosen := revertsOneOf(parts, step); !chosen || step.Action() == report.Deleted {
+			return chosen
 		}
 		// The old manifest may differ from what was in the cluster, and so do more than the parts say.
 		var err error
@@ -178,7 +178,8 @@ func (r *rollback) runWayBack(ctx context.Context, way helm.WayBack, parts []und
 func (r *rollback) withConfirmedHooks(way helm.WayBack) helm.Command {
 	hooks := way.Command.Hooks(cmp.Or(way.To, way.History.Latest()))
 	keepsData := len(r.lasting) > 0 || slices.ContainsFunc(r.pending(), undo.Part.HoldsData) || len(r.skipped) > 0
-	if len(hooks) == 0 || r.helm.command.RollsBackOnFailure() && !(way.Command.Uninstalls() && keepsData) {
+	mayDeleteData := way.Command.Uninstalls() && keepsData
+	if len(hooks) == 0 || r.helm.command.RollsBackOnFailure() && !mayDeleteData {
 		return *way.Command
 	}
 	r.caveats = append(r.caveats, fmt.Sprintf("These hooks were not run: %s.", strings.Join(hooks, ", ")))

@@ -46,9 +46,6 @@ type Options struct {
 
 	// rehearser stands in for the twin in tests. It is nil otherwise.
 	rehearser func(plan.Plan) (report.Report, error)
-	// helmRehearser and helmRunner stand in for the twin and for Helm in the same way.
-	helmRehearser func(context.Context, *helmInTwin) error
-	helmRunner    func(ctx context.Context, args []string, config *rest.Config) (twin.ProgramExit, error)
 }
 
 // Target is the real cluster that a change is made in.

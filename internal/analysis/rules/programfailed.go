@@ -50,7 +50,7 @@ func programFailure(e *evidence.Case) []Finding {
 		Code:        report.Rejected,
 		At:          e.Change.Ended,
 		Object:      commandOf(e),
-		Summary:     "The program fails." + whatGoesThrough(e),
+		Summary:     "The program fails." + whatFailureLeaves(e),
 		Cause:       c,
 		Preventable: preventable,
 	}}

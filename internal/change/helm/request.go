@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	releasev1 "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -92,12 +91,10 @@ func (r *reader) read(req *http.Request) (request, error) {
 	if q.Method == http.MethodPost {
 		q.Object.Name = q.sent.GetName()
 	}
-	_, sendsHook := q.sent.GetAnnotations()[releasev1.HookAnnotation]
-	current := r.current.Load()
 	switch {
 	case program.IsHelmRecord(q.Object), program.IsAboutHelmRecords(info):
 		q.role = aboutRecord
-	case current.hasHook(q.Object), sendsHook && !current.Has(q.Object) && q.Object.Name == "":
+	case r.current.Load().hasHook(q.Object):
 		q.role = aboutHook
 	default:
 		q.role = aboutObject

@@ -49,6 +49,7 @@ func (r *Revision) Has(object kube.Ref) bool {
 }
 
 // hasHook reports whether an object is one of the revision's hooks. A nil revision has none.
+// A hook with generateName has no name, here or in its request.
 func (r *Revision) hasHook(object kube.Ref) bool {
 	return r != nil && !r.Has(object) && slices.ContainsFunc(r.Hooks, func(h *releasev1.Hook) bool {
 		return h.Kind == object.Kind && h.Name == object.Name

@@ -68,7 +68,7 @@ func TestJournalCutAnywhere(t *testing.T) {
 
 func TestJournalRefusesWhatItCannotRead(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"format":2,"steps":"new"}`:                      "upgrade kubedry",
+		`{"format":3,"steps":"new"}`:                      "upgrade kubedry",
 		`{"steps":[]}`:                                    "damaged at line 1",
 		`{"format":1,"steps":[{"before":{"hunter2":1}}]}`: "damaged at line 1",
 		`{"format":1}` + "\n" + `{"state":"sent"}`:        "damaged at line 2",
