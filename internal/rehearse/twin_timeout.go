@@ -50,7 +50,9 @@ func (t *observedTwin) judgeAtTimeout(
 // addFoundAtTimeout adds those errors to a report, unless it has one about the same workload.
 func (t *observedTwin) addFoundAtTimeout(r *report.Report) {
 	for _, f := range t.foundAtTimeout {
-		isAboutSame := func(other report.Finding) bool { return other.Object == f.Object && other.Severity == f.Severity }
+		isAboutSame := func(other report.Finding) bool {
+			return other.Object == f.Object && other.Severity == f.Severity
+		}
 		if !slices.ContainsFunc(r.Findings, isAboutSame) {
 			f.Evidence = append(f.Evidence, "That was so when Helm's wait timed out, before any rollback.")
 			r.Findings = append(r.Findings, f)

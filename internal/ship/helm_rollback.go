@@ -54,7 +54,8 @@ func claimsOfNewStatefulSets(effects []undo.Effect, claims []*corev1.PersistentV
 		for _, claim := range claims {
 			_, isOfSet := plan.OrdinalOfClaim(set, claim)
 			if isOfSet && !claim.CreationTimestamp.Before(&set.CreationTimestamp) {
-				left = append(left, report.Leftover{Object: kube.KindPersistentVolumeClaim.Of(claim), Reason: holdsData})
+				object := kube.KindPersistentVolumeClaim.Of(claim)
+				left = append(left, report.Leftover{Object: object, Reason: holdsData})
 			}
 		}
 	}

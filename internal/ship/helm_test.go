@@ -13,7 +13,8 @@ import (
 )
 
 func TestClaimsOfNewStatefulSets(t *testing.T) {
-	set := fakeapi.Parse(t, "{kind: StatefulSet, metadata: {name: web}, spec: {volumeClaimTemplates: [{metadata: {name: data}}]}}")
+	set := fakeapi.Parse(t,
+		"{kind: StatefulSet, metadata: {name: web}, spec: {volumeClaimTemplates: [{metadata: {name: data}}]}}")
 	created := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	set.SetCreationTimestamp(metav1.NewTime(created))
 	claim := func(name string, at time.Time) *corev1.PersistentVolumeClaim {
@@ -24,7 +25,8 @@ func TestClaimsOfNewStatefulSets(t *testing.T) {
 		claim("data-web-0", created.Add(-time.Hour)), claim("data-web-1", created), claim("data-web-cache-0", created),
 	}
 	creation := undo.Effect{Edit: plan.Edit{Target: plan.Target{Object: web}, After: set}}
-	if left := claimsOfNewStatefulSets([]undo.Effect{creation}, claims); len(left) != 1 || left[0].Object.Name != "data-web-1" {
+	left := claimsOfNewStatefulSets([]undo.Effect{creation}, claims)
+	if len(left) != 1 || left[0].Object.Name != "data-web-1" {
 		t.Errorf("a new StatefulSet leaves %v", left)
 	}
 	update := creation

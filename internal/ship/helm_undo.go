@@ -64,7 +64,8 @@ func (s *shipment) draftHelmUndo(ctx context.Context, u *Undo) (*draft, error) {
 			return slices.ContainsFunc(u.past.Left, func(l report.Leftover) bool { return l.Object == e.Object })
 		})
 	}
-	checked, err := s.checkReversal(ctx, effects, func(part undo.Part) bool { return part.HoldsData() && part.Deletes() })
+	deletesData := func(part undo.Part) bool { return part.HoldsData() && part.Deletes() }
+	checked, err := s.checkReversal(ctx, effects, deletesData)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,8 @@ func (s *shipment) draftWayBack(
 	if err != nil {
 		return nil, err
 	}
-	h := &helmDraft{command: *way.Command, before: history, back: back, ownSteps: slices.Concat(ownSteps, way.RecordSteps)}
+	h := &helmDraft{command: *way.Command, before: history, back: back}
+	h.ownSteps = slices.Concat(ownSteps, way.RecordSteps) // the records may need a namespace that comes back
 	if h.command.Uninstalls() && len(s.Left) > 0 {
 		s.withoutCleanUp(h)
 	}

@@ -45,14 +45,15 @@ func (h *Holder) RoundTrip(req *http.Request) (*http.Response, error) {
 		return kube.ErrorResponse(req, notFound)
 	}
 	deletes := q.Method == http.MethodDelete
-	if !q.writes() || q.role != aboutObject && !(deletes && q.HoldsData()) {
+	deletesData := deletes && q.HoldsData()
+	if !q.writes() || q.role != aboutObject && !deletesData {
 		return q.sendTo(h.next)
 	}
 	now, err := h.client.Get(req.Context(), q.Target)
 	switch {
 	case err != nil:
 		return kube.ErrorResponse(req, err)
-	case deletes && q.HoldsData(), comesBack && now != nil:
+	case deletesData, comesBack && now != nil: // these are always held
 	case q.movesOwnership(), h.passes(req.Context(), q.stepOn(now)):
 		return q.sendTo(h.next)
 	}

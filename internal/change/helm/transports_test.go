@@ -90,7 +90,8 @@ func TestLearnerPlansWithoutWritingAndLooksUpRealSecrets(t *testing.T) {
 	for _, step := range planned.Steps {
 		got = append(got, fmt.Sprintf("%s %s %t", step.Action(), step.Object.Name, planned.Hooks.Has(step.Object)))
 	}
-	if want := []string{"deleted migrate true", "created migrate true", "updated settings false"}; !slices.Equal(got, want) {
+	want := []string{"deleted migrate true", "created migrate true", "updated settings false"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got the steps %q, want %q", got, want)
 	}
 	wantWrites(t, cluster)
@@ -133,7 +134,8 @@ func TestGate(t *testing.T) {
 		send(t, gate, "PATCH", "configmaps/settings", newSettings)
 		return gate, server, j
 	}
-	for name, checks := range map[string][2]error{"the cluster": {plan.ErrStale, nil}, "the chart": {nil, plan.ErrStale}} {
+	stale := map[string][2]error{"the cluster": {plan.ErrStale, nil}, "the chart": {nil, plan.ErrStale}}
+	for name, checks := range stale {
 		t.Run("nothing is written, or even pruned, if "+name+" has changed", func(t *testing.T) {
 			gate, server, _ := upgrade(t, checks[0], checks[1])
 			if wrote, err := gate.Close(); wrote || !errors.Is(err, plan.ErrStale) {
@@ -151,7 +153,8 @@ func TestGate(t *testing.T) {
 		if want := []string{"making 2", "sending settings[data.a]", "sent true"}; !slices.Equal(j.lines, want) {
 			t.Errorf("got the journal %q, want %q", j.lines, want)
 		}
-		wantWrites(t, server, "create Secret shop/sh.helm.release.v1.web.v2", "delete Secret shop/sh.helm.release.v1.web.v1",
+		wantWrites(t, server,
+			"create Secret shop/sh.helm.release.v1.web.v2", "delete Secret shop/sh.helm.release.v1.web.v1",
 			"create Pod shop/migrate", "patch ConfigMap shop/settings")
 	})
 }

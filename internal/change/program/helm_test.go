@@ -84,9 +84,9 @@ func TestProxyWantsItsTokenAndDropsIt(t *testing.T) {
 		passed = append(passed, r.URL.String()+r.Header.Get("Authorization"))
 		return kube.JSONResponse(r, http.StatusOK, "")
 	})
-	proxy := proxyTo(httptest.NewRequest("GET", "https://cluster.invalid", nil).URL, transport, "right")
+	proxy := proxyTo(httptest.NewRequest(http.MethodGet, "https://cluster.invalid", nil).URL, transport, "right")
 	for _, header := range []string{"", "Bearer wrong", "Bearer right"} {
-		req := httptest.NewRequest("GET", "/version", nil)
+		req := httptest.NewRequest(http.MethodGet, "/version", nil)
 		req.Header.Set("Authorization", header)
 		proxy.ServeHTTP(httptest.NewRecorder(), req)
 	}

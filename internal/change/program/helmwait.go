@@ -3,6 +3,7 @@ package program
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"path"
 	"sync"
@@ -80,7 +81,25 @@ func (h *helmWait) RoundTrip(req *http.Request) (*http.Response, error) {
 	case refused && info.Verb == "watch":
 		return h.failHook(req, info)
 	}
-	return h.next.RoundTrip(req)
+	response, err := h.next.RoundTrip(req)
+	if err == nil && info.Verb == "watch" {
+		response.Body = endingWatch{response.Body, req.Context()}
+	}
+	return response, err
+}
+
+// endingWatch is the body of a watch that ends as a server would end it, so that Helm logs no broken stream.
+type endingWatch struct {
+	io.ReadCloser
+	ctx context.Context
+}
+
+func (w endingWatch) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	if err != nil && w.ctx.Err() != nil {
+		return n, io.EOF
+	}
+	return n, err
 }
 
 // note follows Helm from write to wait. It reports whether a request belongs to a wait that has timed out.
