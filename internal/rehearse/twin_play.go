@@ -71,6 +71,7 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 		return Outcome{}, err
 	}
 	all := outcome.addFindings(base, e, found)
+	t.addFoundAtTimeout(&outcome.Report)
 	outcome.Report.BlindSpots = append(outcome.Report.BlindSpots, result.BlindSpots...)
 	outcome.Report.Assumptions = slices.Concat(result.Assumptions, outcome.Report.Assumptions)
 	if request.Propose {
@@ -185,6 +186,7 @@ func (t *observedTwin) makeChange(
 		return nil, change.Result{}, err
 	}
 	defer run.Abandon()
+	period.onTimeout = func(seen evidence.Observation) { t.judgeAtTimeout(ctx, base, seen, run.Record()) }
 	var active activeChange = withPodWrites{run, podWrites, t.operatorWrites}
 	if t.OperatorSettings().Auto {
 		isMissing := func() bool { return t.waitsForOperator(ctx, base, period, run) }
