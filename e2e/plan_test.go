@@ -21,7 +21,8 @@ func charts(ts *testscript.TestScript, _ bool, dirs []string) {
 	ts.Check(err)
 	ts.Defer(server.Close)
 	addresses := strings.NewReplacer("CHARTS_URL", server.URL, "CHARTS_OCI", server.OCI)
-	ts.Check(filepath.WalkDir(filepath.Join(ts.Getenv("WORK"), "repo"), func(path string, entry fs.DirEntry, err error) error {
+	repository := filepath.Join(ts.Getenv("WORK"), "repo")
+	ts.Check(filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

@@ -21,7 +21,8 @@ type Intent struct {
 	Undoes bool `json:"undoes,omitempty"`
 	// FromGit is set if the change is made in Git, so that no tool which follows Git will take it back.
 	FromGit bool `json:"fromGit,omitempty"`
-	// InstalledBase is set if the twin's workloads were installed from Git for the change, and not copied from a cluster.
+	// InstalledBase is set if the twin's workloads were installed from Git for the change, and not copied from a
+	// cluster.
 	InstalledBase bool `json:"installedBase,omitempty"`
 	// Follows has the custom resources whose controllers' work is a part of the change itself.
 	Follows []kube.Ref `json:"follows,omitempty"`

@@ -28,8 +28,8 @@ func newPlanCommand(con *console) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "plan PATH...",
 		Short: "Rehearse a pull request as Argo CD, Flux, Helm or kubectl would apply it",
-		Long: `Render each path at a base revision and in the working tree, and rehearse the difference, removals included.
-A path has manifests, a kustomization, a chart, or objects of Argo CD or Flux, which are followed to what they deploy.
+		Long: `Render each path at a base revision and in the working tree, and rehearse the difference.
+That includes removals. A path has manifests, a kustomization, a chart, or objects of Argo CD or Flux.
 
 With --against lab the base is installed there first. The checkout is only read.`,
 		Example: `  kubedry plan overlays/prod --against lab
@@ -47,8 +47,8 @@ With --against lab the base is installed there first. The checkout is only read.
 		},
 	}
 	addSection(c, ownSection, func(set *pflag.FlagSet) {
-		set.StringVar(&options.Base, "base", "", "The revision or the directory to compare with; BRANCH... is the merge "+
-			"base with that branch (default the merge base with the default branch)")
+		set.StringVar(&options.Base, "base", "", "The revision or the directory to compare with; "+
+			"BRANCH... is the merge base with that branch (default the merge base with the default branch)")
 		set.StringArrayVarP(&options.ValuesFiles, "values", "f", nil, "A values file for a chart that a path names")
 		set.StringArrayVar(&options.Set, "set", nil, "A value for a chart that a path names, as Helm takes it")
 		set.StringVar(&options.Release, "release", "", "The release of a chart that a path names (default its name)")

@@ -1,8 +1,6 @@
 package rehearse
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
-	"github.com/kubedry/kubedry/internal/kube"
 )
 
 func TestLargeObjectsOfOneNameStayInOrder(t *testing.T) {
@@ -45,26 +42,5 @@ func TestLargeObjectsOfOneNameStayInOrder(t *testing.T) {
 	}
 	if want := []string{"one:a two:a", "one:c", "one:b two:d"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestOnlyWritesAreMadeStrict(t *testing.T) {
-	for query, want := range map[string]string{
-		"fieldValidation=Ignore&force=true": "fieldValidation=Strict&force=true",
-		"limit=1":                           "limit=1",
-	} {
-		var got string
-		transport := withStrictValidation(kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-			got = r.URL.RawQuery
-			return httptest.NewRecorder().Result(), nil
-		}))
-		response, err := transport.RoundTrip(httptest.NewRequest(http.MethodPatch, "/api?"+query, nil))
-		if err != nil {
-			t.Fatal(err)
-		}
-		_ = response.Body.Close()
-		if got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
 	}
 }

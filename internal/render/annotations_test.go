@@ -34,7 +34,8 @@ func annotatedReport(t *testing.T, format Format) string {
 func TestGitHubAnnotations(t *testing.T) {
 	lines := strings.Split(strings.TrimSuffix(annotatedReport(t, GitHub), "\n"), "\n")
 	starts := []string{
-		"::error file=a%2Cb%3Ac.yaml,line=7,title=RolloutStuck Deployment shop/web::100%25 stuck.%0A::add-mask::text%0Acause",
+		"::error file=a%2Cb%3Ac.yaml,line=7,title=RolloutStuck Deployment shop/web::100%25 " +
+			"stuck.%0A::add-mask::text%0Acause",
 		"::warning title=Outage Deployment shop/web::Brief.",
 		"::notice title=Latent Deployment shop/web::Accepted.",
 	}

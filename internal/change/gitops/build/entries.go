@@ -74,7 +74,8 @@ func findEntries(files *tree.Tree, paths []string) ([]*entry, error) {
 			case kustomization != "":
 				add(entry{kind: kustomizationDir, name: name, keyFile: files.Name(kustomization), path: path})
 			case files.Has(filepath.Join(name, chartutil.ChartfileName)):
-				add(entry{kind: chartDir, name: name, keyFile: filepath.Join(name, chartutil.ChartfileName), path: path})
+				keyFile := filepath.Join(name, chartutil.ChartfileName)
+				add(entry{kind: chartDir, name: name, keyFile: keyFile, path: path})
 			case found.IsDir():
 				return nil
 			case hasManifestExtension(name):

@@ -29,7 +29,9 @@ func (w *walk) renderHelmRelease(r *rendering) error {
 		return err
 	}
 	r.Destination = cmp.Or(clusterOf(definition.Spec.KubeConfig), r.Destination)
-	release := &gitops.Release{Name: shortened(definition.GetReleaseName()), Namespace: definition.GetReleaseNamespace()}
+	release := &gitops.Release{
+		Name: shortened(definition.GetReleaseName()), Namespace: definition.GetReleaseNamespace(),
+	}
 	// Both are tried, so that all the inputs of a release that fails are known.
 	var chartErr, valuesErr error
 	release.Values, valuesErr = w.valuesOfRelease(r, definition)
@@ -65,13 +67,15 @@ func (w *walk) valuesOfRelease(r *rendering, definition *helmv2.HelmRelease) (ma
 	}
 	if failed, is := errors.AsType[*fluxchartutil.ErrValuesReference](err); is && failed.Kind == kube.KindSecret.Kind &&
 		errors.Is(err, fluxchartutil.ErrValuesDataRead) {
-		return nil, gitops.Unavailable("its values are in the Secret %s, of which only a placeholder is known", failed.Name)
+		return nil, gitops.Unavailable("its values are in the Secret %s, of which only a placeholder is known",
+			failed.Name)
 	}
 	if err != nil {
 		return nil, settings.explain(err)
 	}
 	if slices.ContainsFunc(references, func(from fluxmeta.ValuesReference) bool { return from.Kind == "Secret" }) {
-		r.Assumed = append(r.Assumed, "These take values from a Secret, and get placeholders unless Git has it in the clear")
+		r.Assumed = append(r.Assumed,
+			"These take values from a Secret, and get placeholders unless Git has it in the clear")
 	}
 	return chart.MergeValues(nil, mustYAML(values)) // which leaves only the types that JSON has
 }
@@ -107,7 +111,8 @@ func (w *walk) chartOfRelease(r *rendering, definition *helmv2.HelmRelease) (git
 		if err != nil {
 			return nil, err
 		}
-		address := chart.Address{Repository: repository.Spec.URL, Version: "latest", PlainHTTP: repository.Spec.Insecure}
+		address := chart.Address{Repository: repository.Spec.URL, Version: "latest"}
+		address.PlainHTTP = repository.Spec.Insecure
 		if ref := repository.Spec.Reference; ref != nil {
 			address.Version = cmp.Or(ref.Digest, ref.SemVer, ref.Tag, address.Version) // in Flux's order of precedence
 		}
@@ -131,7 +136,8 @@ func (w *walk) chartOf(r *rendering, namespace string, spec sourcev1.HelmChartSp
 			return nil, err
 		}
 		files, err := w.Charts.Fetch(chart.Address{
-			Repository: repository.Spec.URL, Name: spec.Chart, Version: spec.Version, PlainHTTP: repository.Spec.Insecure,
+			Repository: repository.Spec.URL, PlainHTTP: repository.Spec.Insecure,
+			Name: spec.Chart, Version: spec.Version,
 		})
 		if err != nil {
 			return nil, err

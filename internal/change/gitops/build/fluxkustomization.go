@@ -24,7 +24,7 @@ import (
 // notInArtifacts has the patterns of the files that Flux leaves out of a repository, such as .sops.yaml.
 var notInArtifacts = strings.ReplaceAll(sourceignore.ExcludeCI+","+sourceignore.ExcludeExtra, ",", "\n")
 
-// renderKustomization follows internal/controller/kustomization_controller.go in github.com/fluxcd/kustomize-controller.
+// renderKustomization follows internal/controller in github.com/fluxcd/kustomize-controller.
 func (w *walk) renderKustomization(r *rendering) error {
 	definition, err := gitops.Decode[kustomizev1.Kustomization](r.Definition)
 	if err != nil {
@@ -32,7 +32,8 @@ func (w *walk) renderKustomization(r *rendering) error {
 	}
 	spec := definition.Spec
 	r.Destination = cmp.Or(clusterOf(spec.KubeConfig), r.Destination)
-	source := fluxSource(spec.SourceRef.Kind, cmp.Or(spec.SourceRef.Namespace, definition.Namespace), spec.SourceRef.Name)
+	named := spec.SourceRef
+	source := fluxSource(named.Kind, cmp.Or(named.Namespace, definition.Namespace), named.Name)
 	reader, dir, err := w.openFluxSource(r, source, spec.Path)
 	if err != nil {
 		return err
@@ -99,7 +100,8 @@ func (w *walk) substitute(r *rendering, definition *kustomizev1.Kustomization, t
 		}
 	}
 
-	always := fluxkustomize.SubstituteWithAlways(definition.GetSubstituteStrategy() == kustomizev1.SubstituteStrategyAlways)
+	strategy := definition.GetSubstituteStrategy()
+	always := fluxkustomize.SubstituteWithAlways(strategy == kustomizev1.SubstituteStrategyAlways)
 	substituteIn := func(object *resource.Resource, isStrict bool) error {
 		strict := fluxkustomize.SubstituteWithStrict(isStrict)
 		_, err := fluxkustomize.SubstituteVariables(w.ctx, settings, *r.Definition, object, always, strict)

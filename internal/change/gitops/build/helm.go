@@ -34,7 +34,8 @@ func (w *walk) template(release *gitops.Release, options chart.Options) (chart.R
 	options.KubeVersion = cmp.Or(options.KubeVersion, w.Cluster.version)
 	if w.Charts.Offline && chart.HasRemoteSchema(release.Chart) {
 		options.SkipSchemaValidation = true
-		w.assume("These have a schema that is on the network. Offline, their values are taken to match it", release.Name)
+		w.assume("These have a schema that is on the network. Offline, their values are taken to match it",
+			release.Name)
 	}
 	inputs := digestOfRelease(release, options)
 	rendered, isKnown := w.charts[inputs]

@@ -52,7 +52,9 @@ func (w *walk) kustomize(reader *tree.Reader, dir string, replaced []byte) ([]by
 	return built.text, built.err
 }
 
-func (w *walk) kustomizeObjects(reader *tree.Reader, dir string, replaced []byte) ([]*unstructured.Unstructured, error) {
+func (w *walk) kustomizeObjects(
+	reader *tree.Reader, dir string, replaced []byte,
+) ([]*unstructured.Unstructured, error) {
 	text, err := w.kustomize(reader, dir, replaced)
 	if err != nil {
 		return nil, err
@@ -186,7 +188,9 @@ func (f *kustomizeFiles) inflate(dir, home string, entry kustomizetypes.HelmChar
 	if release.Values, err = f.valuesOf(dir, entry); err != nil {
 		return "", err
 	}
-	options := chart.Options{KubeVersion: entry.KubeVersion, APIVersions: entry.ApiVersions, SkipCRDs: !entry.IncludeCRDs}
+	options := chart.Options{
+		KubeVersion: entry.KubeVersion, APIVersions: entry.ApiVersions, SkipCRDs: !entry.IncludeCRDs,
+	}
 	rendered, _, err := f.walk.template(release, options)
 	if err != nil {
 		return "", err

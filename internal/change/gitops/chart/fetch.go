@@ -67,7 +67,9 @@ func (f *Fetcher) Fetch(address Address) (gitops.Chart, error) {
 }
 
 // once returns the result of get, which it calls only the first time that it is given a key.
-func once[K comparable, V any](mu *sync.Mutex, results *map[K]func() (V, error), key K, get func() (V, error)) (V, error) {
+func once[K comparable, V any](
+	mu *sync.Mutex, results *map[K]func() (V, error), key K, get func() (V, error),
+) (V, error) {
 	mu.Lock()
 	if *results == nil {
 		*results = map[K]func() (V, error){}

@@ -33,8 +33,8 @@ func (r *Repository) FindBase(ctx context.Context, revision string) (Base, error
 	named, other, isMergeBase := strings.Cut(revision, "...")
 	commit, found := r.Commit(ctx, cmp.Or(named, "HEAD"))
 	if !found {
-		return Base{}, r.failure(ctx, fmt.Sprintf("--base: %q is no revision of this repository, and no directory", named),
-			"Check its spelling, or fetch it")
+		problem := fmt.Sprintf("--base: %q is no revision of this repository, and no directory", named)
+		return Base{}, r.failure(ctx, problem, "Check its spelling, or fetch it")
 	}
 	if isMergeBase {
 		other = cmp.Or(other, "HEAD")
@@ -46,7 +46,8 @@ func (r *Repository) FindBase(ctx context.Context, revision string) (Base, error
 	}
 	current, _ := r.git(ctx, "branch", "--show-current") // it is empty if HEAD is detached
 	branches := []string{current, branchName(defaultBranch), branchName(named)}
-	return Base{Commit: commit, Branches: slices.DeleteFunc(branches, func(name string) bool { return name == "" })}, nil
+	branches = slices.DeleteFunc(branches, func(name string) bool { return name == "" })
+	return Base{Commit: commit, Branches: branches}, nil
 }
 
 func (r *Repository) isShallow(ctx context.Context) bool {
@@ -54,8 +55,8 @@ func (r *Repository) isShallow(ctx context.Context) bool {
 	return answer == "true"
 }
 
-// isOnlyCommitOf reports whether the checkout is an unedited shallow clone of a branch. Such a clone may take the branch
-// of a pull request for the default one, and would then find no difference.
+// isOnlyCommitOf reports whether the checkout is an unedited shallow clone of a branch. Such a clone may take the
+// branch of a pull request for the default one, and would then find no difference.
 func (r *Repository) isOnlyCommitOf(ctx context.Context, branch string) bool {
 	tip, _ := r.Commit(ctx, branch)
 	head, _ := r.Commit(ctx, "HEAD")

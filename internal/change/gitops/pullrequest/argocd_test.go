@@ -20,7 +20,8 @@ func TestApplications(t *testing.T) {
 		name: "a directory",
 		base: source("path: web, directory: {recurse: true, exclude: '{b.yaml,old/*}'}") + web +
 			"-- web/b.yaml --\n" + configMap("b") + "-- web/more/c.yaml --\n" + configMap("c") +
-			"-- web/old/d.yaml --\n" + configMap("d") + "-- web/e.yaml --\n# +argocd:skip-file-rendering\n" + configMap("e"),
+			"-- web/old/d.yaml --\n" + configMap("d") + "-- web/e.yaml --\n# +argocd:skip-file-rendering\n" +
+			configMap("e"),
 		options: Options{Paths: []string{"app.yaml"}},
 		want:    []string{"head Application argocd/web has ConfigMap shop/a ", "head .*shop/c ", "!.*shop/[bde] "},
 	}, {
@@ -70,7 +71,8 @@ func TestApplications(t *testing.T) {
 			application("other", "source: {repoURL: 'https://example.com/other', path: web}"),
 		edits:   "-- web/b.yaml --\n" + configMap("b"),
 		options: known,
-		want:    []string{"unknown Application argocd/other: .*another repository", "!head Application argocd/other has"},
+		want: []string{"unknown Application argocd/other: .*another repository",
+			"!head Application argocd/other has"},
 	}, {
 		name:  "a revision that the checkout lacks",
 		base:  source("path: web, targetRevision: release") + web,
@@ -87,7 +89,8 @@ func TestApplications(t *testing.T) {
 
 func TestDestinations(t *testing.T) {
 	goingTo := func(cluster string) string {
-		return "-- " + cluster + ".yaml --\napiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: " + cluster +
+		return "-- " + cluster + ".yaml --\napiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: " +
+			cluster +
 			"}\nspec: {destination: {name: " + cluster + "}, source: {" + thisRepository + ", path: web}}\n"
 	}
 	web, edits := "-- web/a.yaml --\n"+configMap("a"), "-- web/a.yaml --\n"+configMap("a", "a: b")
@@ -116,22 +119,27 @@ func TestApplicationSets(t *testing.T) {
 		name: "a list with a selector", options: options,
 		base: teams + applicationSet("generators: [{list: {elements: [{team: blue}, {team: Red_1}]}, "+
 			"selector: {matchLabels: {team: blue}}}]", "{{team}}", "teams/{{ team }}"),
-		want: []string{"head Application argocd/blue has ConfigMap blue/a ", "head ApplicationSet.*resources-finalizer", "!.*argocd/Red"},
+		want: []string{"head Application argocd/blue has ConfigMap blue/a ",
+			"head ApplicationSet.*resources-finalizer", "!.*argocd/Red"},
 	}, {
 		name: "directories", options: options,
-		base: teams + applicationSet("generators: [{"+git+"directories: [{path: teams/*}, {path: teams/b*, exclude: true}]}}]",
+		base: teams + applicationSet("generators: [{"+git+"directories: [{path: teams/*}, {path: teams/b*, "+
+			"exclude: true}]}}]",
 			"{{path[0]}}-{{path.basenameNormalized}}", "{{path}}"),
 		want: []string{"head Application argocd/teams-red-1 has ConfigMap", "!.*blue"},
 	}, {
 		name: "a directory that has lost its last file", options: options,
-		base:  teams + applicationSet("generators: [{"+git+"directories: [{path: teams/*}]}}]", "{{path.basename}}", "{{path}}"),
+		base: teams + applicationSet("generators: [{"+git+"directories: [{path: teams/*}]}}]", "{{path.basename}}",
+			"{{path}}"),
 		edits: "-- teams/Red_1/a.yaml --\nDELETED\n",
 		want:  []string{"base .*Red_1", "!head .*Red_1"},
 	}, {
 		name: "files in a matrix, with Go's templates", options: options,
-		base: teams + applicationSet("goTemplate: true, generators: [{matrix: {generators: [{list: {elements: [{dir: teams}]}}, "+
+		base: teams + applicationSet("goTemplate: true, generators: [{matrix: {generators: [{list: {elements: "+
+			"[{dir: teams}]}}, "+
 			"{"+git+"files: [{path: '{{ .dir }}/**/team.json'}]}}]}}], "+
-			"templatePatch: 'metadata: {labels: {file: {{ .path.filename }} }}'", "{{ .team.name | upper }}", "{{ .path.path }}"),
+			"templatePatch: 'metadata: {labels: {file: {{ .path.filename }} }}'", "{{ .team.name | upper }}",
+			"{{ .path.path }}"),
 		want: []string{"head Application argocd/SKY has ConfigMap", `head ApplicationSet .*"file":"team.json"`},
 	}, {
 		name: "two Applications with one name", options: options,

@@ -149,7 +149,8 @@ func (c *comparison) compareApp(old, now *gitops.App) {
 }
 
 func (c *comparison) compareRendered(old, now *gitops.App) {
-	if old != nil && old.EncryptedInputs != "" && old.EncryptedInputs != now.EncryptedInputs && now.EncryptedInputs != "" {
+	bothHaveSome := old != nil && old.EncryptedInputs != "" && now.EncryptedInputs != ""
+	if bothHaveSome && old.EncryptedInputs != now.EncryptedInputs {
 		c.cannotTell(now.Ref, "It is made from encrypted values that change, and the twin has only placeholders.", "")
 	}
 	if now.Doubt != "" && (old == nil || old.Doubt != now.Doubt) {
@@ -174,7 +175,8 @@ func (c *comparison) compareFiles() {
 	for _, file := range c.changedFiles() {
 		switch {
 		case used.Has(file.name) && file.isEncrypted():
-			c.assume("These files are encrypted. Their Secrets get their keys, with placeholders for values", c.shown(file.name))
+			c.assume("These files are encrypted. Their Secrets get their keys, with placeholders for values",
+				c.shown(file.name))
 		case !used.Has(file.name):
 			c.unused = append(c.unused, file.name)
 			if usedDirs.Has(filepath.Dir(file.name)) && file.after != nil {

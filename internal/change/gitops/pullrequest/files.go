@@ -58,7 +58,8 @@ func (p *PullRequest) changedAmong(names []string) []changedFile {
 
 // contentOf returns a regular file as it is stored, or nil. It is only ever compared, and never shown.
 func contentOf(files *tree.Tree, name string) []byte {
-	if info, err := os.Stat(files.Path(name)); err != nil || !info.Mode().IsRegular() || info.Size() > manifest.MaxInputSize {
+	info, err := os.Stat(files.Path(name))
+	if err != nil || !info.Mode().IsRegular() || info.Size() > manifest.MaxInputSize {
 		return nil
 	}
 	data, _ := os.ReadFile(files.Path(name))

@@ -32,7 +32,8 @@ func write(t *testing.T, dir, archive string) {
 	}
 }
 
-// enter makes two directories with the files of base, and makes the edits in the one that becomes the working directory.
+// enter makes two directories with the files of base, and makes the edits in the one that becomes the working
+// directory.
 // It returns the other.
 func enter(t *testing.T, base, edits string) string {
 	t.Helper()
@@ -116,7 +117,8 @@ func checkLines(t *testing.T, got string, want ...string) {
 }
 
 func configMap(name string, data ...string) string {
-	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {%s}\n", name, strings.Join(data, ", "))
+	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {%s}\n", name,
+		strings.Join(data, ", "))
 }
 
 // application returns an Application with some more fields of its spec, which are in flow style.
@@ -133,7 +135,8 @@ func fluxObject(kind, name, spec string) string {
 	if group == "" {
 		group = "source.toolkit"
 	}
-	return fmt.Sprintf("---\napiVersion: %s.fluxcd.io/v1\nkind: %s\nmetadata: {name: %s, namespace: flux}\nspec: {%s}\n",
+	return fmt.Sprintf("---\napiVersion: %s.fluxcd.io/v1\nkind: %s\nmetadata: {name: %s, namespace: flux}\nspec: "+
+		"{%s}\n",
 		group, kind, name, spec)
 }
 

@@ -33,12 +33,14 @@ func TestKustomizations(t *testing.T) {
 	}
 	checkCases(t, []renderCase{{
 		name: "a directory with no kustomization", options: inCluster,
-		base: apps("targetNamespace: shop, commonMetadata: {labels: {team: red}}") + "-- apps/a.yaml --\n" + configMap("a") +
+		base: apps("targetNamespace: shop, commonMetadata: {labels: {team: red}}") + "-- apps/a.yaml --\n" +
+			configMap("a") +
 			"-- apps/.sops.yaml --\ncreation_rules: []\n-- apps/more/b.yaml --\n" + configMap("b"),
 		want: []string{`head Kustomization flux/apps has ConfigMap shop/a .*"team":"red"`, "head .*shop/b "},
 	}, {
 		name: "variables from a Kustomization that comes later", options: inCluster,
-		base:  apps("postBuild: {substituteFrom: [{kind: ConfigMap, name: settings, optional: true}]}") + usesA + settings("old"),
+		base: apps("postBuild: {substituteFrom: [{kind: ConfigMap, name: settings, optional: true}]}") + usesA +
+			settings("old"),
 		edits: settings("new"),
 		want:  []string{`base .*"a":"xold"`, `head .*"a":"xnew"`, "alters Kustomization flux/apps"},
 	}, {
@@ -61,7 +63,8 @@ func TestKustomizations(t *testing.T) {
 		want: []string{"!unknown", "assumed These files are encrypted.*: cluster/hidden.yaml"},
 	}, {
 		name: "an encrypted file of variables", options: inCluster,
-		base: apps("targetNamespace: shop") + "-- apps/kustomization.yaml --\nsecretGenerator: [{name: a, envs: [a.env]}]\n" +
+		base: apps("targetNamespace: shop") + "-- apps/kustomization.yaml --\nsecretGenerator: [{name: a, envs: " +
+			"[a.env]}]\n" +
 			"-- apps/a.env --\nTOKEN=" + encrypted("AA") + "\nsops_version=3.10.2\nsops_mac=" + encrypted("AA") + "\n",
 		want: []string{`head .* Secret shop/a-.*"data":{"TOKEN":"cGxhY2Vob2xkZXI="}`},
 	}, {
@@ -95,13 +98,16 @@ func TestHelmReleases(t *testing.T) {
 		return "-- cluster/release.yaml --\n" + fluxObject("HelmRelease", "web",
 			"chart: {spec: {chart: settings, sourceRef: {kind: HelmRepository, name: charts}, "+chart+"}}, "+fields)
 	}
-	values := "-- cluster/values.yaml --\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: values, namespace: flux}\n" +
+	values := "-- cluster/values.yaml --\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: values, namespace: " +
+		"flux}\n" +
 		"data: {values.yaml: '{a: from, b: from}'}\n"
 	checkCases(t, []renderCase{{
 		name: "values, names and post-renderers", options: inCluster,
 		base: repository(server.URL) + values + release("version: ^1, valuesFiles: [prod.yaml]",
-			"targetNamespace: shop, valuesFrom: [{kind: ConfigMap, name: values}], values: {b: inline}, postRenderers: "+
-				"[{kustomize: {patches: [{target: {kind: ConfigMap}, patch: '- {op: add, path: /data/c, value: patch}'}]}}]"),
+			"targetNamespace: shop, valuesFrom: [{kind: ConfigMap, name: values}], values: {b: inline}, "+
+				"postRenderers: "+
+				"[{kustomize: {patches: [{target: {kind: ConfigMap}, patch: '- {op: add, path: /data/c, value: "+
+				"patch}'}]}}]"),
 		want: []string{
 			`head HelmRelease flux/web has ConfigMap shop/shop-web .*"a":"from","b":"inline","c":"patch","z":"prod".*` +
 				`"helm.toolkit.fluxcd.io/name":"web"`,
@@ -120,7 +126,8 @@ func TestHelmReleases(t *testing.T) {
 		want: []string{"noted HelmRelease flux/web: .*cannot be read", "!unknown"},
 	}, {
 		name: "a repository that is not asked, under values that change", options: inCluster,
-		base:  repository("https://example.com") + release("", "valuesFrom: [{kind: ConfigMap, name: values, optional: true}]"),
+		base: repository("https://example.com") + release("",
+			"valuesFrom: [{kind: ConfigMap, name: values, optional: true}]"),
 		edits: values,
 		want:  []string{"unknown HelmRelease flux/web: .*https://example.com is not asked while kubedry is offline"},
 	}, {
@@ -134,6 +141,7 @@ func TestHelmReleases(t *testing.T) {
 		base: settingsChart + "-- cluster/release.yaml --\n" +
 			fluxObject("HelmRelease", "web", "chart: {spec: {chart: ./chart, "+fromGit+"}}"),
 		edits: "-- chart/values.yaml --\na: new\n",
-		want:  []string{`head HelmRelease .*"a":"new"`, "assumed Flux takes an edited chart from Git only with a new version"},
+		want: []string{`head HelmRelease .*"a":"new"`, "assumed Flux takes an edited chart from Git only with a " +
+			"new version"},
 	}})
 }

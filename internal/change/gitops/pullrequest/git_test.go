@@ -75,7 +75,8 @@ func TestShallowClones(t *testing.T) {
 
 func TestPinnedRevisions(t *testing.T) {
 	following := func(revision string) string {
-		return "-- app.yaml --\n" + application("web", "source: {"+thisRepository+", path: web, targetRevision: "+revision+"}")
+		return "-- app.yaml --\n" + application("web", "source: {"+thisRepository+", path: web, targetRevision: "+
+			revision+"}")
 	}
 	enterRepository(t, following("v1"))
 	options := Options{Paths: []string{"app.yaml"}}

@@ -26,8 +26,8 @@ type changedObject struct {
 	before, after *unstructured.Unstructured
 }
 
-// is reports whether this is the manifest of an object. That of a cluster-scoped one may have a namespace, and that of a
-// hook only the start of its name.
+// is reports whether this is the manifest of an object. That of a cluster-scoped one may have a namespace, and that of
+// a hook only the start of its name.
 func (o changedObject) is(ref kube.Ref) bool {
 	inNamespace := ref.Namespace == "" || o.ref.Namespace == "" || o.ref.Namespace == ref.Namespace
 	isGenerated := cmp.Or(o.after, o.before).GetName() == "" && strings.HasPrefix(ref.Name, o.ref.Name)

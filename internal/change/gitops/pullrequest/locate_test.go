@@ -54,8 +54,10 @@ func TestLocate(t *testing.T) {
 		want:    "prod/web.yaml:8",
 	}, {
 		name: "the object's own file, and not another with the same edit", base: twoDeployments,
-		edits: "-- base/cart.yaml --\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: cart}\nspec:\n  replicas: 9\n" +
-			"-- base/web.yaml --\napiVersion: apps/v1\nkind: Deployment\n# The shop.\nmetadata: {name: web}\nspec:\n  replicas: 9\n" +
+		edits: "-- base/cart.yaml --\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: cart}\nspec:\n  " +
+			"replicas: 9\n" +
+			"-- base/web.yaml --\napiVersion: apps/v1\nkind: Deployment\n# The shop.\nmetadata: {name: web}\n" +
+			"spec:\n  replicas: 9\n" +
 			"  template:\n    spec:\n      containers:\n      - name: web\n        image: nginx:1\n",
 		finding: report.Finding{Object: web},
 		want:    "base/web.yaml:6",
@@ -74,8 +76,10 @@ func TestLocate(t *testing.T) {
 		base: "-- flux.yaml --\n" + fluxObject("Kustomization", "apps", "path: apps, targetNamespace: shop, "+fromGit+
 			", postBuild: {substituteFrom: [{kind: ConfigMap, name: settings}]}") +
 			"-- apps/a.yaml --\n" + configMap("a", "a: '${SIZE}'") +
-			"-- settings.yaml --\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings, namespace: flux}\ndata:\n  SIZE: small\n",
-		edits: "-- settings.yaml --\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings, namespace: flux}\ndata:\n" +
+			"-- settings.yaml --\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings, namespace: flux}\n" +
+			"data:\n  SIZE: small\n",
+		edits: "-- settings.yaml --\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings, namespace: " +
+			"flux}\ndata:\n" +
 			"  OTHER: x\n  SIZE: large\n",
 		finding: report.Finding{Object: kube.KindConfigMap.Named("shop", "a")},
 		want:    "settings.yaml:6",

@@ -104,7 +104,8 @@ func (m *match) isOwn(line changedLine) bool {
 }
 
 func (m *match) isOfDefinition(line changedLine) bool {
-	return slices.ContainsFunc(m.definitions, func(ref kube.Ref) bool { return line.kind == ref.Kind && line.name == ref.Name })
+	isIt := func(ref kube.Ref) bool { return line.kind == ref.Kind && line.name == ref.Name }
+	return slices.ContainsFunc(m.definitions, isIt)
 }
 
 // These are what each tie between a line and a changed object is worth.
@@ -149,7 +150,8 @@ func (m *match) score(line changedLine) float64 {
 	if values.HasAny(line.values...) {
 		score += forValue
 	} else {
-		addIf(slices.ContainsFunc(line.values, func(value string) bool { return isPartOfAny(value, values) }), forPartOfValue)
+		isPart := func(value string) bool { return isPartOfAny(value, values) }
+		addIf(slices.ContainsFunc(line.values, isPart), forPartOfValue)
 	}
 	if word := m.longestInCause(line); word != "" {
 		score += forCause + forEachCauseByte*float64(len(word))

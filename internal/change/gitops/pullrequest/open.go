@@ -125,7 +125,8 @@ func (p *PullRequest) useDirectory(dir, first string) error {
 	}
 	copies = slices.DeleteFunc(copies, func(candidate string) bool { return !isBelow(first, candidate) })
 	if len(copies) == 0 {
-		return fmt.Errorf("%s is outside the working directory. Run kubedry at the top of what --base is a copy of", first)
+		return fmt.Errorf("%s is outside the working directory. Run kubedry at the top of what --base is a copy of",
+			first)
 	}
 	root := slices.MaxFunc(copies, func(a, b string) int { return namesInCommon(a, dir) - namesInCommon(b, dir) })
 	if root == dir {
@@ -161,7 +162,8 @@ func (p *PullRequest) resolveArguments(ctx context.Context) error {
 			return fmt.Errorf("%s is outside %s. All paths must be in one repository", given, p.head.Root)
 		}
 		if !p.head.Has(name) && !p.base.Has(name) {
-			return fmt.Errorf("the path %s exists neither in the working tree nor in the base. Check its spelling", given)
+			return fmt.Errorf("the path %s exists neither in the working tree nor in the base. Check its spelling",
+				given)
 		}
 		p.rendering.Paths = append(p.rendering.Paths, name)
 	}

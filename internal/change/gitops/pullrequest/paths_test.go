@@ -13,8 +13,9 @@ func TestPaths(t *testing.T) {
 		"-- extra/kustomization.yaml --\nresources: [b.yaml]\n-- extra/b.yaml --\n" + configMap("b") +
 		"-- prod/kustomization.yaml --\nnamespace: prod\nresources: [../base, ../extra]\n"
 	checkCases(t, []renderCase{{
-		name:  "files that are no manifests are passed over",
-		base:  "-- a.yaml --\n" + configMap("a") + "-- values.yaml --\nkind: Deployment\n-- .ci/job.yaml --\n" + configMap("x"),
+		name: "files that are no manifests are passed over",
+		base: "-- a.yaml --\n" + configMap("a") + "-- values.yaml --\nkind: Deployment\n-- .ci/job.yaml --\n" +
+			configMap("x"),
 		edits: "-- more/b.json --\n" + `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "b"}}`,
 		want:  []string{`head Path \. has ConfigMap default/a `, `head Path \. has Secret default/b `, "!.*default/x"},
 	}, {
@@ -36,7 +37,8 @@ func TestPaths(t *testing.T) {
 		name:  "a file that a new kustomization forgets is removed",
 		base:  "-- a.yaml --\n" + configMap("a") + "-- b.yaml --\n" + configMap("b"),
 		edits: "-- kustomization.yaml --\nresources: [a.yaml]\n",
-		want:  []string{`base Path \. has ConfigMap default/b `, `head Path \. has ConfigMap default/a `, "!head .*/b "},
+		want: []string{`base Path \. has ConfigMap default/b `, `head Path \. has ConfigMap default/a `,
+			"!head .*/b "},
 	}, {
 		name:  "a file that no kustomization lists is noted",
 		base:  overlay,
@@ -44,7 +46,8 @@ func TestPaths(t *testing.T) {
 		want:  []string{"!alters", "assumed These files change.*: prod/c.yaml"},
 	}, {
 		name: "two overlays of one object",
-		base: overlay + "-- test/kustomization.yaml --\nnamespace: prod\nresources: [../base]\ncommonAnnotations: {a: b}\n",
+		base: overlay + "-- test/kustomization.yaml --\nnamespace: prod\nresources: [../base]\ncommonAnnotations: " +
+			"{a: b}\n",
 		want: []string{"error prod and test both define ConfigMap prod/a, in different ways"},
 	}, {
 		name:    "a deleted path",
@@ -82,7 +85,8 @@ func TestPaths(t *testing.T) {
 		want:  []string{`unknown Path \.: Its base revision cannot be rendered`, "!.*" + os.TempDir()},
 	}, {
 		name: "helmCharts of a kustomization",
-		base: settingsChart + "-- app/values.yaml --\n{a: file, b: file}\n-- app/kustomization.yaml --\nnamespace: shop\n" +
+		base: settingsChart + "-- app/values.yaml --\n{a: file, b: file}\n-- app/kustomization.yaml --\n" +
+			"namespace: shop\n" +
 			"helmGlobals: {chartHome: ..}\n" +
 			"helmCharts: [{name: chart, releaseName: web, valuesFile: values.yaml, valuesInline: {b: inline}}]\n",
 		want: []string{`head Path app has ConfigMap shop/web .*"a":"file","b":"inline"`, "!.*Release"},
@@ -96,7 +100,8 @@ func TestCharts(t *testing.T) {
 		edits:   "-- prod.yaml --\nb: new\n",
 		options: Options{Paths: []string{"chart"}, ValuesFiles: []string{"prod.yaml"}, Set: []string{"c=1000000"}},
 		want: []string{
-			`base Release default/settings .*"a":"default","b":"old","c":"1000000"`, `head .*"b":"new"`, "alters Release",
+			`base Release default/settings .*"a":"default","b":"old","c":"1000000"`, `head .*"b":"new"`,
+			"alters Release",
 		},
 	}, {
 		name: "random values are no change",
@@ -110,9 +115,11 @@ func TestCharts(t *testing.T) {
 	}, {
 		name: "a dependency beside the chart",
 		base: settingsChart + "-- app/Chart.yaml --\n{apiVersion: v2, name: app, version: 1.0.0, dependencies: " +
-			"[{name: settings, version: 1.x, repository: 'file://../chart'}]}\n-- app/values.yaml --\nsettings: {a: parent}\n",
+			"[{name: settings, version: 1.x, repository: 'file://../chart'}]}\n-- app/values.yaml --\nsettings: " +
+			"{a: parent}\n",
 		edits: "-- chart/values.yaml --\nb: new\n",
-		want:  []string{`head Release default/app has ConfigMap default/app .*"a":"parent","b":"new"`, "!.*default/settings"},
+		want: []string{`head Release default/app has ConfigMap default/app .*"a":"parent","b":"new"`,
+			"!.*default/settings"},
 	}, {
 		name:    "values with no chart",
 		base:    "-- a.yaml --\n" + configMap("a"),
@@ -165,7 +172,8 @@ func TestBaseIsACopyOfThePath(t *testing.T) {
 	enter(t, "-- common/a.yaml --\n"+configMap("a")+"-- old/kustomization.yaml --\nresources: [../common/a.yaml]\n",
 		"-- new/kustomization.yaml --\nresources: [../common/a.yaml]\nnamePrefix: new-\n")
 	_, merge, err := render(t, Options{Paths: []string{"new"}, Base: "old"})
-	checkLines(t, describe(merge, err), `base Path \. has ConfigMap default/a `, `head Path \. has ConfigMap default/new-a `)
+	checkLines(t, describe(merge, err), `base Path \. has ConfigMap default/a `,
+		`head Path \. has ConfigMap default/new-a `)
 
 	_, merge, err = render(t, Options{Paths: []string{"new"}, Base: "new"})
 	checkLines(t, describe(merge, err), "error --base is the very directory")

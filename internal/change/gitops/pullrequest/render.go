@@ -79,8 +79,9 @@ func (p *PullRequest) checkPathsHaveObjects() error {
 			return (len(app.Objects) > 0 || app.Unrendered != "") && slices.ContainsFunc(app.Files, isInPath)
 		}
 		if !slices.ContainsFunc(apps, givesSomething) {
-			problems = append(problems, fmt.Errorf("the path %s has no Kubernetes objects, in the working tree or in the "+
-				"base. Name a directory with manifests, a kustomization, a chart, or objects of Argo CD or Flux",
+			problems = append(problems, fmt.Errorf("the path %s has no Kubernetes objects, "+
+				"in the working tree or in the base. "+
+				"Name a directory with manifests, a kustomization, a chart, or objects of Argo CD or Flux",
 				p.options.Paths[i]))
 		}
 	}

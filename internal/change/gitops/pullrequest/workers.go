@@ -31,7 +31,8 @@ func FitBuiltInCluster(merge *gitops.Merge) int {
 	nodes := builtin.Nodes(release.Embedded, 1)
 	allocatable := nodes[len(nodes)-1].Node.Status.Allocatable
 	filled := map[corev1.ResourceName]float64{} // how many workers the base fills, by each resource
-	for _, app := range kube.Filter(merge.Base, func(app *gitops.App) bool { return app.Destination == merge.Destination }) {
+	isHere := func(app *gitops.App) bool { return app.Destination == merge.Destination }
+	for _, app := range kube.Filter(merge.Base, isHere) {
 		for _, object := range app.Objects {
 			if !gitops.RefOf(object).Is(kube.KindDeployment, kube.KindStatefulSet, kube.KindReplicaSet) {
 				continue
@@ -52,7 +53,8 @@ func FitBuiltInCluster(merge *gitops.Merge) int {
 	}
 	workers := int(min(math.Ceil(most/roomyShare), builtin.MaxWorkers))
 	merge.Assumptions = gitops.Assume(merge.Assumptions,
-		"The base needs more room than the built-in cluster has, so that was given more", fmt.Sprintf("%d workers", workers))
+		"The base needs more room than the built-in cluster has, so that was given more", fmt.Sprintf("%d workers",
+			workers))
 	return workers
 }
 

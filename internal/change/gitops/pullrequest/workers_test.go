@@ -7,7 +7,8 @@ import (
 
 func TestFitBuiltInCluster(t *testing.T) {
 	deployment := func(replicas int, resources string) string {
-		return fmt.Sprintf("-- a.yaml --\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: %d, "+
+		return fmt.Sprintf("-- a.yaml --\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: "+
+			"{replicas: %d, "+
 			"template: {spec: {containers: [{name: a, resources: {%s}}]}}}}\n", replicas, resources)
 	}
 	for _, c := range []struct {

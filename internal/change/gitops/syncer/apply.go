@@ -33,9 +33,12 @@ func (r *run) syncPath(ctx context.Context, app, old *gitops.App) error {
 	first, rest := splitDefinitions(r.desired(ctx, app, old))
 	for _, objects := range [][]*unstructured.Unstructured{first, rest} {
 		small := kube.Filter(objects, kubectl.FitsLastApplied)
-		large := kube.Filter(objects, func(object *unstructured.Unstructured) bool { return !slices.Contains(small, object) })
+		large := kube.Filter(objects, func(object *unstructured.Unstructured) bool {
+			return !slices.Contains(small, object)
+		})
 		err := r.retry(ctx, func() error {
-			return errors.Join(r.kubectl(ctx, app, "apply", large, kubectl.ServerSide...), r.kubectl(ctx, app, "apply", small))
+			failure := r.kubectl(ctx, app, "apply", large, kubectl.ServerSide...)
+			return errors.Join(failure, r.kubectl(ctx, app, "apply", small))
 		})
 		if err != nil {
 			return err

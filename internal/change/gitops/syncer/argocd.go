@@ -47,7 +47,8 @@ func (r *run) syncAsArgoCD(ctx context.Context, app, old *gitops.App, definition
 	automated := definition.Spec.SyncPolicy.Automated
 	isAutomated := automated != nil && ptr.Deref(automated.Enabled, true)
 	stale := kube.Filter(r.leftOut(old, app), func(object *unstructured.Unstructured) bool { return !isHook(object) })
-	stale = r.prunable(ctx, old, append(stale, s.awaitingPruning(ctx)...), func(object *unstructured.Unstructured) string {
+	stale = append(stale, s.awaitingPruning(ctx)...)
+	stale = r.prunable(ctx, old, stale, func(object *unstructured.Unstructured) string {
 		switch {
 		case !isAutomated || !automated.Prune:
 			return fmt.Sprintf("%s does not prune by itself", app.Ref)
@@ -146,9 +147,10 @@ func (s *argoSync) keepIgnoredFields(ctx context.Context, objects []*unstructure
 			for _, field := range rule.Fields() {
 				copyField(live, object, field)
 			}
-			if len(rule.ManagedFieldsManagers) > 0 || len(rule.Fields()) < len(rule.JSONPointers)+len(rule.JQPathExpressions) {
-				s.note(report.BlindSpot{Object: ref, Summary: "kubedry cannot tell all the fields that ignoreDifferences " +
-					"names. It has applied those as Git has them."})
+			paths := len(rule.JSONPointers) + len(rule.JQPathExpressions)
+			if len(rule.ManagedFieldsManagers) > 0 || len(rule.Fields()) < paths {
+				s.note(report.BlindSpot{Object: ref, Summary: "kubedry cannot tell all the fields that " +
+					"ignoreDifferences names. It has applied those as Git has them."})
 			}
 		}
 	}
@@ -182,7 +184,9 @@ func (r *run) removeApplication(ctx context.Context, old *gitops.App, live *unst
 	if live != nil {
 		finalizers = append(finalizers, live.GetFinalizers()...)
 	}
-	cascades := slices.ContainsFunc(finalizers, func(f string) bool { return strings.HasPrefix(f, gitops.ResourcesFinalizer) })
+	cascades := slices.ContainsFunc(finalizers, func(finalizer string) bool {
+		return strings.HasPrefix(finalizer, gitops.ResourcesFinalizer)
+	})
 	if !cascades {
 		r.noteOrphans(old, "the Application lacks the finalizer "+gitops.ResourcesFinalizer)
 		return nil
@@ -224,7 +228,8 @@ func (r *run) syncApplicationSet(ctx context.Context, app, old *gitops.App) erro
 		return r.prune(ctx, old, stale, metav1.DeletePropagationBackground)
 	}
 	for _, application := range stale {
-		r.note(report.BlindSpot{Object: gitops.RefOf(application), Summary: fmt.Sprintf("%s no longer makes it, but it "+
+		ref := gitops.RefOf(application)
+		r.note(report.BlindSpot{Object: ref, Summary: fmt.Sprintf("%s no longer makes it, but it "+
 			"stays under the policy %s. Its deletion was not rehearsed.", app.Ref, policy)})
 	}
 	return nil

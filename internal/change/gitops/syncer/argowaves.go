@@ -56,7 +56,8 @@ var (
 // isHook reports whether an object is run at some point, and not kept.
 func isHook(object *unstructured.Unstructured) bool {
 	annotations := object.GetAnnotations()
-	return annotations["argocd.argoproj.io/hook"] != "" || cmp.Or(annotations["helm.sh/hook"], "crd-install") != "crd-install"
+	ofHelm := annotations["helm.sh/hook"]
+	return annotations["argocd.argoproj.io/hook"] != "" || ofHelm != "" && ofHelm != "crd-install"
 }
 
 // phasesOf returns the phases in which an object is applied. A test, or a hook that is to be skipped, has none.
@@ -88,11 +89,13 @@ func waveOf(object *unstructured.Unstructured) int {
 
 // hasDeletePolicy reports whether a hook is deleted at some point, which is named as Argo CD does.
 func hasDeletePolicy(hook *unstructured.Unstructured, policy string) bool {
-	policies := slices.Concat(listIn(hook, "argocd.argoproj.io/hook-delete-policy"), listIn(hook, "helm.sh/hook-delete-policy"))
+	policies := listIn(hook, "argocd.argoproj.io/hook-delete-policy")
+	policies = append(policies, listIn(hook, "helm.sh/hook-delete-policy")...)
 	if len(policies) == 0 {
 		return policy == "BeforeHookCreation"
 	}
-	return slices.ContainsFunc(policies, func(p string) bool { return strings.EqualFold(strings.ReplaceAll(p, "-", ""), policy) })
+	isIt := func(given string) bool { return strings.EqualFold(strings.ReplaceAll(given, "-", ""), policy) }
+	return slices.ContainsFunc(policies, isIt)
 }
 
 // wave is what is done at once. Its objects must be healthy before the next begins.
@@ -205,11 +208,13 @@ func (s *argoSync) runWaves(ctx context.Context, waves []*wave) error {
 func (s *argoSync) createDefinitions(ctx context.Context, waves []*wave) error {
 	var missing []*unstructured.Unstructured
 	for _, w := range waves {
-		definitions, _ := splitDefinitions(w.objects)
+		var definitions []*unstructured.Unstructured
+		definitions, w.objects = splitDefinitions(w.objects)
 		for _, object := range definitions {
 			if s.api.live(ctx, object) == nil {
 				missing = append(missing, object)
-				w.objects = slices.DeleteFunc(w.objects, func(other *unstructured.Unstructured) bool { return other == object })
+			} else {
+				w.objects = append(w.objects, object)
 			}
 		}
 	}

@@ -39,7 +39,8 @@ func TestWaves(t *testing.T) {
 		annotated("on-failure", "hook=SyncFail"),
 	}
 	stale := []*unstructured.Unstructured{
-		annotated("old-first"), annotated("old-second", "sync-wave=1"), annotated("old-last", "sync-options=PruneLast=true"),
+		annotated("old-first"), annotated("old-second", "sync-wave=1"), annotated("old-last",
+			"sync-options=PruneLast=true"),
 	}
 	s := &argoSync{definition: gitops.PruningApplication()}
 	names := func(objects []*unstructured.Unstructured) []string {

@@ -111,7 +111,8 @@ func (c *merge) assumeKinds(
 			_, err = c.api.applyServerSide(ctx, crd, fluxManager)
 		}
 		if err != nil {
-			c.note(report.BlindSpot{Summary: fmt.Sprintf("The twin cannot be given the kind %s.", name), Cause: err.Error()})
+			summary := fmt.Sprintf("The twin cannot be given the kind %s.", name)
+			c.note(report.BlindSpot{Summary: summary, Cause: err.Error()})
 		}
 	}
 	return change.Sleep(ctx, healthInterval) // by then they are served
@@ -207,13 +208,13 @@ func (c *merge) assumeClasses(ctx context.Context, base []*unstructured.Unstruct
 		class := builtIn.Items[0].DeepCopy()
 		class.ObjectMeta = metav1.ObjectMeta{Name: name}
 		if created, _ := c.api.createIfMissing(ctx, class); created {
-			c.assume("The base names these StorageClasses. The cluster is taken to have them, as copies of its own", name)
+			c.assume("The base names these StorageClasses. Each is taken to exist, and to be like the default", name)
 		}
 	}
 	for _, name := range sets.List(priority) {
 		class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		if created, _ := c.api.createIfMissing(ctx, class); created {
-			c.assume("The base names these PriorityClasses. The cluster is taken to have them, with the priority 0", name)
+			c.assume("The base names these PriorityClasses. Each is taken to exist, with the priority 0", name)
 		}
 	}
 }
@@ -265,7 +266,8 @@ func (c *merge) assumeSecrets(ctx context.Context) error {
 		want(cronJob.Namespace, &cronJob.Spec.JobTemplate.Spec.Template.Spec)
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(wanted), kube.Ref.Compare) {
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}, Data: wanted[ref]}
+		secret := &corev1.Secret{Data: wanted[ref]}
+		secret.Namespace, secret.Name = ref.Namespace, ref.Name
 		created, err := c.api.createIfMissing(ctx, secret)
 		if err != nil {
 			return err

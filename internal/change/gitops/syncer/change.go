@@ -1,5 +1,6 @@
 // Package syncer makes a merge in a twin. Each app is applied as its tool would apply it: Flux's with Flux's library,
-// releases with Helm's actions, and those of Argo CD and of plain paths with kubectl. All of it runs on the twin's clock.
+// releases with Helm's actions, and those of Argo CD and of plain paths with kubectl. All of it runs on the twin's
+// clock.
 package syncer
 
 import (
@@ -31,7 +32,8 @@ type Twin interface {
 	Gaps() snapshot.Gaps
 }
 
-// SetUp makes a change that the report is not about, and lets the cluster come to rest. With nil it only does the latter.
+// SetUp makes a change that the report is not about, and lets the cluster come to rest. With nil it only does the
+// latter.
 type SetUp func(context.Context, change.Change) error
 
 // Prepare gets a twin ready for a merge, and returns the merge as a change.

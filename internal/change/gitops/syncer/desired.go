@@ -23,7 +23,8 @@ const (
 )
 
 var ownerMarks = []string{
-	fluxNameLabel, fluxNamespaceLabel, argoTrackingID, "argocd.argoproj.io/installation-id", "argocd.argoproj.io/instance",
+	fluxNameLabel, fluxNamespaceLabel,
+	argoTrackingID, "argocd.argoproj.io/installation-id", "argocd.argoproj.io/instance",
 }
 
 // desired returns copies of the objects that an app is to write to the twin. old is nil for a new app.
@@ -56,9 +57,9 @@ func (c *merge) keeperOfLiveValues(ctx context.Context, old *gitops.App) func(*u
 }
 
 func keepLiveValues(object, base, live *unstructured.Unstructured) {
-	if old := base.GetLabels(); old["app.kubernetes.io/instance"] == "" && live.GetAnnotations()[argoTrackingID] == "" &&
-		object.GetLabels()["app.kubernetes.io/instance"] == "" {
-		copyMetadata(live, object, "app.kubernetes.io/instance") // before version 3 that was Argo CD's mark
+	const instanceLabel = "app.kubernetes.io/instance" // Argo CD's mark before its version 3, unless Git sets it
+	if base.GetLabels()[instanceLabel] == "" && object.GetLabels()[instanceLabel] == "" {
+		copyMetadata(live, object, instanceLabel)
 	}
 	copyMetadata(live, object, ownerMarks...)
 	if !gitops.RefOf(object).Is(kube.KindSecret) {
@@ -96,7 +97,8 @@ func valuesOfSecret(secret *unstructured.Unstructured) map[string]any {
 func keepPlaceholderFields(value, base, live any) any {
 	switch v := value.(type) {
 	case string:
-		if _, isText := live.(string); isText && value == base && strings.Contains(v, string(snapshot.Placeholder(""))) {
+		_, isText := live.(string)
+		if isText && value == base && strings.Contains(v, string(snapshot.Placeholder(""))) {
 			return live
 		}
 	case map[string]any:

@@ -63,7 +63,8 @@ func TestIgnoredFields(t *testing.T) {
 	for _, field := range rule.Fields() {
 		copyField(live, got, field)
 	}
-	if diff := cmp.Diff(objectOf(t, "Deployment", "spec: {replicas: 7, list: [{a/b: live}], paused: true}"), got); diff != "" {
+	want := objectOf(t, "Deployment", "spec: {replicas: 7, list: [{a/b: live}], paused: true}")
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -78,7 +79,8 @@ func TestHealth(t *testing.T) {
 		{kind: "Deployment", fields: "spec: {replicas: 1}", goal: ready},
 		{kind: "Deployment", fields: "spec: {replicas: 1, paused: true}", goal: ready, reached: true},
 		{kind: "Deployment", fields: "spec: {replicas: 1}", goal: finished, reached: true},
-		{kind: "Widget", fields: "metadata: {generation: 2}, status: {observedGeneration: 1}", goal: ready, reached: true},
+		{kind: "Widget", fields: "metadata: {generation: 2}, status: {observedGeneration: 1}", goal: ready,
+			reached: true},
 		{kind: "Job", fields: started + "active: 1}", goal: ready},
 		{kind: "Job", fields: started + "active: 1}", goal: readyButForJobs, reached: true},
 		{kind: "Job", fields: started + "conditions: [{type: Failed, status: 'True'}]}", goal: finished, failed: true},

@@ -29,8 +29,9 @@ func (c *merge) noteDrift(ctx context.Context, apps gitops.Apps) {
 		}
 	}
 	if more := len(spots) - maxDriftNotes; more > 1 {
-		spots = append(spots[:maxDriftNotes], report.BlindSpot{Summary: fmt.Sprintf("Drift: %d more objects are not in "+
-			"the source as the base has them. Is this the cluster that the paths are for, and is the copy recent?", more)})
+		summary := fmt.Sprintf("Drift: %d more objects are not in the source as the base has them. "+
+			"Is this the cluster that the paths are for, and is the copy recent?", more)
+		spots = append(spots[:maxDriftNotes], report.BlindSpot{Summary: summary})
 	}
 	for _, spot := range spots {
 		c.note(spot)

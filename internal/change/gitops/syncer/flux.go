@@ -48,7 +48,8 @@ func (r *run) syncKustomization(ctx context.Context, app, old *gitops.App) error
 	if !definition.Spec.Wait {
 		checked = nil
 		for _, check := range definition.Spec.HealthChecks {
-			checked = append(checked, stub(cmp.Or(check.APIVersion, "apps/v1"), check.Kind, check.Namespace, check.Name))
+			apiVersion := cmp.Or(check.APIVersion, "apps/v1")
+			checked = append(checked, stub(apiVersion, check.Kind, check.Namespace, check.Name))
 		}
 	}
 	waiter := r.newWaiter(ctx, checked)
@@ -85,8 +86,8 @@ func (c *merge) wasInBase(object *unstructured.Unstructured) bool {
 // isSuspended reports whether Flux leaves an app alone, and notes that if the merge alters it.
 func (r *run) isSuspended(app *gitops.App, suspend bool) bool {
 	if suspend && !r.isInstall && r.Alters(app.Ref) && r.isPlayed(app) {
-		r.note(report.BlindSpot{Object: app.Ref, Summary: "It is suspended, so Flux applies nothing of it until it is " +
-			"resumed. That was not rehearsed."})
+		r.note(report.BlindSpot{Object: app.Ref, Summary: "It is suspended, so Flux applies nothing of it until " +
+			"it is resumed. That was not rehearsed."})
 	}
 	return suspend && !r.isInstall
 }
@@ -109,7 +110,8 @@ func fluxOptOut(object *unstructured.Unstructured) string {
 // writerAs returns a client that acts as a ServiceAccount, as Flux does for a tenant. If there is no such account, or
 // the twin lacks it, the client is the administrator's.
 func (r *run) writerAs(ctx context.Context, namespace, account string) (*client, error) {
-	if account == "" || r.isInstall || r.api.live(ctx, stub("v1", kube.KindServiceAccount.Kind, namespace, account)) == nil {
+	named := stub("v1", kube.KindServiceAccount.Kind, namespace, account)
+	if account == "" || r.isInstall || r.api.live(ctx, named) == nil {
 		return r.writer, nil
 	}
 	config := rest.CopyConfig(r.writer.config)
@@ -130,7 +132,8 @@ func (r *run) applyAsFlux(
 	poller := polling.NewStatusPoller(r.api, r.api.RESTMapper(), polling.Options{
 		ClusterReaderFactory: engine.ClusterReaderFactoryFunc(clusterreader.NewDirectClusterReader),
 	})
-	manager := ssa.NewResourceManager(writer, poller, ssa.Owner{Field: fluxManager, Group: kustomizev1.GroupVersion.Group})
+	owner := ssa.Owner{Field: fluxManager, Group: kustomizev1.GroupVersion.Group}
+	manager := ssa.NewResourceManager(writer, poller, owner)
 	_, err = manager.ApplyAllStaged(ctx, objects, applyOptionsOf(definition))
 	return err
 }
@@ -156,7 +159,8 @@ func applyOptionsOf(definition *kustomizev1.Kustomization) ssa.ApplyOptions {
 		ignored := jsondiff.IgnoreRule{Paths: rule.Paths}
 		if target := rule.Target; target != nil {
 			ignored.Selector = &jsondiff.Selector{
-				Group: target.Group, Version: target.Version, Kind: target.Kind, Namespace: target.Namespace, Name: target.Name,
+				Group: target.Group, Version: target.Version, Kind: target.Kind,
+				Namespace: target.Namespace, Name: target.Name,
 				AnnotationSelector: target.AnnotationSelector, LabelSelector: target.LabelSelector,
 			}
 		}

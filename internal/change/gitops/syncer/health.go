@@ -112,7 +112,9 @@ func (r *run) newWaiter(ctx context.Context, objects []*unstructured.Unstructure
 
 // await waits until all objects have reached a goal. It gives up when one has failed, when the cluster has come to
 // rest, or after timeout unless that is zero.
-func (w waiter) await(ctx context.Context, objects []*unstructured.Unstructured, wanted goal, timeout time.Duration) error {
+func (w waiter) await(
+	ctx context.Context, objects []*unstructured.Unstructured, wanted goal, timeout time.Duration,
+) error {
 	start, rests := time.Now(), w.rests.Load()
 	for {
 		failure := new(notReadyError)

@@ -176,7 +176,9 @@ func (c helmClient) GetWaiter(strategy helmkube.WaitStrategy) (helmkube.Waiter, 
 	return helmWaiter{c, strategy == helmkube.HookOnlyStrategy}, nil
 }
 
-func (c helmClient) GetWaiterWithOptions(strategy helmkube.WaitStrategy, _ ...helmkube.WaitOption) (helmkube.Waiter, error) {
+func (c helmClient) GetWaiterWithOptions(
+	strategy helmkube.WaitStrategy, _ ...helmkube.WaitOption,
+) (helmkube.Waiter, error) {
 	return c.GetWaiter(strategy)
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/kube"
 )
@@ -57,7 +58,7 @@ func TestAFailureHoldsUpAllThatDependOnIt(t *testing.T) {
 func TestAnAppIsTriedAgainAfterASlowOne(t *testing.T) {
 	outcomes := runApps(t, func(r *run) map[string]func() error {
 		return map[string]func() error{
-			"kinds": func() error { time.Sleep(time.Hour); return nil },
+			"kinds": func() error { return change.Sleep(context.Background(), time.Hour) },
 			"objects": func() error {
 				return r.retry(context.Background(), func() error {
 					if hasEnded, _ := r.turns.outcome(appNamed("kinds")); !hasEnded {

@@ -83,7 +83,9 @@ func (r *run) prune(
 }
 
 // delete deletes an object that the twin has.
-func (r *run) delete(ctx context.Context, live *unstructured.Unstructured, propagation metav1.DeletionPropagation) error {
+func (r *run) delete(
+	ctx context.Context, live *unstructured.Unstructured, propagation metav1.DeletionPropagation,
+) error {
 	if gitops.IsFollowed(gitops.RefOf(live)) { // the merge itself does the work that their finalizers stand for
 		noFinalizers := runtimeclient.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
 		if err := r.api.Patch(ctx, live.DeepCopy(), noFinalizers); err != nil {
@@ -108,7 +110,8 @@ func (r *run) remove(ctx context.Context, old *gitops.App, live *unstructured.Un
 	return r.prunePath(ctx, old, old.Objects)
 }
 
-// isMarkedAsOthers reports whether an object says that it belongs to another app of the same tool, which then leaves it.
+// isMarkedAsOthers reports whether an object says that it belongs to another app of the same tool, which then leaves
+// it.
 func isMarkedAsOthers(live *unstructured.Unstructured, app kube.Ref) bool {
 	if name := live.GetLabels()[fluxNameLabel]; name != "" && app.Is(gitops.KindKustomization) {
 		return name != app.Name || live.GetLabels()[fluxNamespaceLabel] != app.Namespace

@@ -159,13 +159,15 @@ func (r *run) Record() change.Record {
 // failures returns the apps that have failed of themselves, each with those that it holds up.
 func (r *run) failures() []change.FailedSync {
 	var failures []change.FailedSync
-	apps := slices.Concat(r.Head, kube.Filter(r.Base, func(old *gitops.App) bool { return r.Head.Find(old.Ref) == nil }))
+	removed := kube.Filter(r.Base, func(old *gitops.App) bool { return r.Head.Find(old.Ref) == nil })
+	apps := slices.Concat(r.Head, removed)
 	for _, app := range apps {
 		_, err := r.turns.outcome(app.Ref)
 		if _, isHeld := errors.AsType[*heldUpError](err); err == nil || isHeld || errors.Is(err, context.Canceled) {
 			continue
 		}
-		failed := change.FailedSync{App: app.Ref, Message: err.Error(), InBaseToo: r.failedInBase[app.Ref] == err.Error()}
+		failed := change.FailedSync{App: app.Ref, Message: err.Error()}
+		failed.InBaseToo = r.failedInBase[app.Ref] == failed.Message
 		if notReady, is := errors.AsType[*notReadyError](err); is {
 			failed.WaitedFor = notReady.objects
 			isNew := func(object kube.Ref) bool { return !slices.Contains(r.notReadyInBase, object) }
