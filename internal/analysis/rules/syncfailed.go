@@ -69,8 +69,12 @@ func failedSync(e *evidence.Case, failed change.FailedSync) Finding {
 			return e.After.Workload(object) != nil
 		})
 	}
+	code := SyncFailed
+	if upstream.NoMatchesForKind.In(failed.Message) { // the client refuses that, as kubectl does
+		code = report.Rejected
+	}
 	return Finding{
-		Code:        SyncFailed,
+		Code:        code,
 		Object:      failed.App,
 		Summary:     "It does not reach what Git has.",
 		Cause:       c,

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/argocd"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -30,7 +30,7 @@ const (
 type argoApplication struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
-		IgnoreDifferences []argoIgnoreRule `json:"ignoreDifferences"`
+		IgnoreDifferences []argocd.IgnoreRule `json:"ignoreDifferences"`
 		SyncPolicy        struct {
 			Automated struct {
 				Enabled  *bool `json:"enabled"`
@@ -54,17 +54,6 @@ type argoResource struct {
 	Status string `json:"status"`
 	// RequiresPruning is set for an object that Git no longer has.
 	RequiresPruning bool `json:"requiresPruning"`
-}
-
-// argoIgnoreRule names fields that Argo CD does not compare with Git.
-type argoIgnoreRule struct {
-	Group                 string   `json:"group"`
-	Kind                  string   `json:"kind"`
-	Namespace             string   `json:"namespace"`
-	Name                  string   `json:"name"`
-	JSONPointers          []string `json:"jsonPointers"`
-	JQPathExpressions     []string `json:"jqPathExpressions"`
-	ManagedFieldsManagers []string `json:"managedFieldsManagers"`
 }
 
 func revertedByArgoCD(e *evidence.Case, write report.Change, item observe.Item) string {
@@ -133,20 +122,17 @@ func namesItsOwnObject(trackingID string, object kube.Ref) bool {
 }
 
 // ignoreRulesFor returns the rules for an object that are in the Application, or in Argo CD's own settings.
-// See HasIgnoreDifference in util/argo/diff/ignore.go, and docs/user-guide/diffing.md.
-func (app argoApplication) ignoreRulesFor(s *observe.State, object kube.Ref) []argoIgnoreRule {
-	rules := kube.Filter(app.Spec.IgnoreDifferences, func(rule argoIgnoreRule) bool {
-		isOfGroup, _ := path.Match(rule.Group, object.Group) // a malformed pattern matches nothing
-		isOfKind, _ := path.Match(rule.Kind, object.Kind)
-		return isOfGroup && isOfKind && cmp.Or(rule.Name, object.Name) == object.Name &&
-			cmp.Or(rule.Namespace, object.Namespace) == object.Namespace
+// See docs/user-guide/diffing.md.
+func (app argoApplication) ignoreRulesFor(s *observe.State, object kube.Ref) []argocd.IgnoreRule {
+	rules := kube.Filter(app.Spec.IgnoreDifferences, func(rule argocd.IgnoreRule) bool {
+		return rule.Covers(object)
 	})
 	settings := observe.Find(s.ConfigMaps, app.Metadata.Namespace, "argocd-cm")
 	if settings == nil {
 		return rules
 	}
 	for _, scope := range []string{"all", strings.TrimPrefix(object.Group+"_"+object.Kind, "_")} {
-		var rule argoIgnoreRule
+		var rule argocd.IgnoreRule
 		if yaml.Unmarshal([]byte(settings.Data["resource.customizations.ignoreDifferences."+scope]), &rule) == nil {
 			rules = append(rules, rule)
 		}

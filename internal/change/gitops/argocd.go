@@ -3,15 +3,11 @@ package gitops
 import (
 	"cmp"
 	"encoding/json"
-	"path"
-	"regexp"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kustomizetypes "sigs.k8s.io/kustomize/api/types"
 
-	"github.com/kubedry/kubedry/internal/kube"
-	"github.com/kubedry/kubedry/internal/textfmt"
+	"github.com/kubedry/kubedry/internal/kube/argocd"
 )
 
 // This file has the parts of Argo CD's objects that a plan reads. They follow pkg/apis/application/v1alpha1 in
@@ -27,7 +23,7 @@ type Application struct {
 		SourceHydrator    *json.RawMessage    `json:"sourceHydrator"`
 		Destination       Destination         `json:"destination"`
 		SyncPolicy        SyncPolicy          `json:"syncPolicy"`
-		IgnoreDifferences []IgnoreRule        `json:"ignoreDifferences"`
+		IgnoreDifferences []argocd.IgnoreRule `json:"ignoreDifferences"`
 	} `json:"spec"`
 	Status struct {
 		Resources []struct {
@@ -85,42 +81,6 @@ func PruningApplication() *Application {
 	app := new(Application)
 	app.Spec.SyncPolicy.Automated = &Automated{Prune: true, AllowEmpty: true}
 	return app
-}
-
-// IgnoreRule names fields that Argo CD does not compare with Git.
-type IgnoreRule struct {
-	Group                 string   `json:"group"`
-	Kind                  string   `json:"kind"`
-	Namespace             string   `json:"namespace"`
-	Name                  string   `json:"name"`
-	JSONPointers          []string `json:"jsonPointers"`
-	JQPathExpressions     []string `json:"jqPathExpressions"`
-	ManagedFieldsManagers []string `json:"managedFieldsManagers"`
-}
-
-// Covers reports whether the rule is about an object.
-func (r IgnoreRule) Covers(object kube.Ref) bool {
-	isOfGroup, _ := path.Match(r.Group, object.Group) // a malformed pattern matches nothing
-	isOfKind, _ := path.Match(r.Kind, object.Kind)
-	return isOfGroup && isOfKind && cmp.Or(r.Name, object.Name) == object.Name &&
-		cmp.Or(r.Namespace, object.Namespace) == object.Namespace
-}
-
-var (
-	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-	plainJQPath    = regexp.MustCompile(`^(\.\w+)+$`)
-)
-
-// Fields returns the paths of the rule's JSON Pointers, and of those of its jq expressions that only name a field.
-func (r IgnoreRule) Fields() [][]string {
-	var fields [][]string
-	for _, pointer := range r.JSONPointers {
-		fields = append(fields, textfmt.Each(strings.Split(pointer, "/")[1:], pointerEscapes.Replace))
-	}
-	for _, expression := range kube.Filter(r.JQPathExpressions, plainJQPath.MatchString) {
-		fields = append(fields, strings.Split(expression, ".")[1:])
-	}
-	return fields
 }
 
 // ApplicationSource is one place that an Application's objects come from.

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubedry/kubedry/internal/change/gitops"
+	"github.com/kubedry/kubedry/internal/kube/argocd"
 )
 
 // objectOf returns an object of a kind that has some more fields, which are in flow style.
@@ -56,7 +57,7 @@ func TestKeepLiveValues(t *testing.T) {
 func TestIgnoredFields(t *testing.T) {
 	got := objectOf(t, "Deployment", "spec: {replicas: 2, list: [{a/b: git}], paused: true}")
 	live := objectOf(t, "Deployment", "spec: {replicas: 7, list: [{a/b: live}], paused: false, other: live}")
-	rule := gitops.IgnoreRule{
+	rule := argocd.IgnoreRule{
 		JSONPointers:      []string{"/spec/list/0/a~1b", "/spec/other", "/spec/list/9"},
 		JQPathExpressions: []string{".spec.replicas", ".spec | keys"},
 	}
