@@ -42,6 +42,8 @@ type Status struct {
 type FailedSync struct {
 	App     kube.Ref `json:"app"`
 	Message string   `json:"message"`
+	// Refused has objects that the API server has refused at some time, if Message may have that in other words.
+	Refused []kube.Ref `json:"refused,omitempty"`
 	// WaitedFor has the objects that it gave up waiting for.
 	WaitedFor []kube.Ref `json:"waitedFor,omitempty"`
 	// HoldsUp has the apps that cannot go on without it.

@@ -69,6 +69,9 @@ func rehearsePullRequest(c *cobra.Command, r *rehearsal, options pullrequest.Opt
 	if c.Flags().Changed("base") && options.Base == "" { // an unset variable in a script must not pick a base
 		return errors.New("--base is empty")
 	}
+	if r.source.against != "" && *r.source.connection.Impersonate != "" {
+		return errors.New("with --against, --as has no cluster to read. A plan is applied as its tools would apply it")
+	}
 	ctx := c.Context()
 	options.Offline = r.twin.isOffline()
 	request, err := pullrequest.Open(ctx, options)

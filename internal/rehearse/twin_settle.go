@@ -90,6 +90,9 @@ func (t *observedTwin) setUp(ctx context.Context, setup change.Change) error {
 	if limit := t.watch(ctx, period, active).Limits.Pods; limit > 0 {
 		return fmt.Errorf("the base cannot be installed: %w of %d; --max-pods raises that", errPodLimit, limit)
 	}
+	if active.Poll().Waiting {
+		return errors.New("the base is not installed after an hour of cluster time; plan against a snapshot instead")
+	}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kubedry/kubedry/internal/analysis/cause"
@@ -33,7 +34,9 @@ func init() {
 func failedSyncs(e *evidence.Case) []Finding {
 	var findings []Finding
 	for _, failed := range e.Change.FailedSyncs {
-		isReason := func(q change.Request) bool { return strings.Contains(failed.Message, q.Refusal.Message) }
+		isReason := func(q change.Request) bool {
+			return slices.Contains(failed.Refused, q.Object) || strings.Contains(failed.Message, q.Refusal.Message)
+		}
 		var own []Finding
 		for _, q := range kube.Filter(finalRefusals(e.Change), isReason) {
 			own = append(own, refusedByServer(e, q))

@@ -58,6 +58,8 @@ type App struct {
 	Files []string `json:"-"`
 	// Related has the files of the apps whose objects it refers to, such as a ConfigMap with its values.
 	Related []string `json:"-"`
+	// IgnoreRules is a digest of the rules by which Flux leaves files out of its source, if there are any.
+	IgnoreRules string `json:"-"`
 	// Doubt, if set, says why the tool may refuse to apply the objects.
 	Doubt string `json:"-"`
 	// Assumed has what was assumed to render it, in sentences without their full stops.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fluxcd/pkg/sourceignore"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 
 	"github.com/kubedry/kubedry/internal/change/gitops"
@@ -33,6 +34,10 @@ func (w *walk) openFluxSource(r *rendering, source kube.Ref, name string) (*tree
 		}
 	}
 	reader, err := w.readerOfFluxSource(r, source, name)
+	if err == nil && reader.Has(sourceignore.IgnoreFile) {
+		rules, _ := reader.Read(sourceignore.IgnoreFile) // Flux could not read it either
+		r.IgnoreRules = digestOf(r.IgnoreRules, rules)
+	}
 	return reader, name, err
 }
 
@@ -59,6 +64,9 @@ func (w *walk) readerOfFluxSource(r *rendering, source kube.Ref, path string) (*
 	}
 	if len(repository.Spec.Include) > 0 {
 		return nil, gitops.Unsupported("%s includes other repositories, which kubedry does not read", source)
+	}
+	if rules := repository.Spec.Ignore; rules != nil {
+		r.IgnoreRules = digestOf(r.IgnoreRules, rules)
 	}
 	revision := ""
 	if ref := repository.Spec.Reference; ref != nil {

@@ -153,6 +153,9 @@ func (c *comparison) compareRendered(old, now *gitops.App) {
 	if bothHaveSome && old.EncryptedInputs != now.EncryptedInputs {
 		c.cannotTell(now.Ref, "It is made from encrypted values that change, and the twin has only placeholders.", "")
 	}
+	if old != nil && old.IgnoreRules != now.IgnoreRules {
+		c.cannotTell(now.Ref, "The ignore rules of its source change, and kubedry does not apply those.", "")
+	}
 	if now.Doubt != "" && (old == nil || old.Doubt != now.Doubt) {
 		c.cannotTell(now.Ref, "It uses a variable that is not set.", now.Doubt)
 	}

@@ -68,6 +68,10 @@ func TestKustomizations(t *testing.T) {
 			"-- apps/a.env --\nTOKEN=" + encrypted("AA") + "\nsops_version=3.10.2\nsops_mac=" + encrypted("AA") + "\n",
 		want: []string{`head .* Secret shop/a-.*"data":{"TOKEN":"cGxhY2Vob2xkZXI="}`},
 	}, {
+		name: "ignore rules change", options: inCluster,
+		base: apps("") + usesA, edits: "-- .sourceignore --\napps/a.yaml\n",
+		want: []string{"unknown Kustomization flux/apps: The ignore rules of its source change"},
+	}, {
 		name: "an artifact that is a part of the repository", options: inCluster,
 		base: generator + copying("prod/"),
 		want: []string{"head Kustomization flux/apps has ConfigMap a "},

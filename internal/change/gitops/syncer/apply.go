@@ -108,8 +108,13 @@ func (r *run) kubectl(
 	if err := command.Wait(ctx); err != nil {
 		return err
 	}
-	if failure := command.Record().Failure; failure != "" {
-		return errors.New(upstream.WithoutErrorPrefix(strings.TrimSpace(failure)))
+	if record := command.Record(); record.Failure != "" {
+		for _, q := range record.Requests() { // kubectl rewords the refusal of an invalid object
+			if q.Refusal != nil && q.Verb != "get" {
+				r.turns.update(func() { r.refused[app.Ref] = append(r.refused[app.Ref], q.Object) })
+			}
+		}
+		return errors.New(upstream.WithoutErrorPrefix(strings.TrimSpace(record.Failure)))
 	}
 	definitions, _ := splitDefinitions(objects)
 	return waiter{run: r}.await(ctx, definitions, ready, definitionTimeout)

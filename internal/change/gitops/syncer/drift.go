@@ -3,6 +3,7 @@ package syncer
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,10 +24,8 @@ func (c *merge) noteDrift(ctx context.Context, apps gitops.Apps) {
 	altered := kube.Filter(apps, func(app *gitops.App) bool { return c.Alters(app.Ref) })
 	others := kube.Filter(apps, func(app *gitops.App) bool { return !c.Alters(app.Ref) })
 	var spots []report.BlindSpot
-	for _, object := range c.objectsOf(append(altered, others...)) {
-		if drift := c.driftOf(ctx, object); drift != "" {
-			spots = append(spots, report.BlindSpot{Object: c.api.refOf(object), Summary: "Drift: " + drift})
-		}
+	for _, app := range kube.Filter(append(altered, others...), c.isPlayed) {
+		spots = append(spots, c.driftOfApp(ctx, app)...)
 	}
 	if more := len(spots) - maxDriftNotes; more > 1 {
 		summary := fmt.Sprintf("Drift: %d more objects are not in the source as the base has them. "+
@@ -36,6 +35,21 @@ func (c *merge) noteDrift(ctx context.Context, apps gitops.Apps) {
 	for _, spot := range spots {
 		c.note(spot)
 	}
+}
+
+// driftOfApp returns a note for each object of an app that has drifted, or one for all if the twin has none of them.
+func (c *merge) driftOfApp(ctx context.Context, app *gitops.App) []report.BlindSpot {
+	var spots []report.BlindSpot
+	for _, object := range app.Objects {
+		if drift := c.driftOf(ctx, object); drift != "" {
+			spots = append(spots, report.BlindSpot{Object: c.api.refOf(object), Summary: "Drift: " + drift})
+		}
+	}
+	exists := func(object *unstructured.Unstructured) bool { return c.api.live(ctx, object) != nil }
+	if len(spots) > 1 && !slices.ContainsFunc(app.Objects, exists) {
+		return []report.BlindSpot{{Object: app.Ref, Summary: "Drift: the source has none of its objects."}}
+	}
+	return spots
 }
 
 // driftOf returns a sentence about how the twin's form of an object differs from that of the base, or "".

@@ -27,12 +27,16 @@ type run struct {
 	turns  *turns
 	// keptBy has, for each object of the new revision, an app that has it.
 	keptBy map[kube.Ref]*gitops.App
+	// refused has, for each app, the objects that were refused to kubectl. passedOver has those that an install of the
+	// base gave up waiting for. The lock of turns guards both.
+	refused    map[kube.Ref][]kube.Ref
+	passedOver []kube.Ref
 
+	// spotsAtStart is how many blind spots the merge had before it began.
+	spotsAtStart int
 	// steps counts requests and other progress, and polledSteps is its value at the last Poll.
 	steps       atomic.Int64
 	polledSteps int64
-	// passedOver has the objects that an install of the base gave up waiting for. The lock of turns guards it.
-	passedOver []kube.Ref
 	// rests counts the times that the cluster has come to rest while the run went on.
 	rests atomic.Int64
 }
@@ -42,7 +46,10 @@ func (c *merge) Start(ctx context.Context) (change.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{merge: c, recorder: recorder, turns: newTurns(), keptBy: map[kube.Ref]*gitops.App{}}
+	r := &run{
+		merge: c, recorder: recorder, turns: newTurns(),
+		keptBy: map[kube.Ref]*gitops.App{}, refused: map[kube.Ref][]kube.Ref{},
+	}
 	config := rest.CopyConfig(c.twin.Config())
 	config.Transport = kube.RoundTripFunc(func(request *http.Request) (*http.Response, error) {
 		r.steps.Add(1)
@@ -57,7 +64,7 @@ func (c *merge) Start(ctx context.Context) (change.Run, error) {
 		}
 	}
 	c.hideCredentials(recorder)
-	c.started = r
+	c.started, r.spotsAtStart = r, len(c.spots)
 	r.Task = change.Go(ctx, r.syncAll)
 	return r, nil
 }
@@ -167,6 +174,7 @@ func (r *run) failures() []change.FailedSync {
 			continue
 		}
 		failed := change.FailedSync{App: app.Ref, Message: err.Error()}
+		r.turns.update(func() { failed.Refused = slices.Clone(r.refused[app.Ref]) })
 		failed.InBaseToo = r.failedInBase[app.Ref] == failed.Message
 		if notReady, is := errors.AsType[*notReadyError](err); is {
 			failed.WaitedFor = notReady.objects
@@ -189,7 +197,8 @@ func (r *run) Result() change.Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	spots := slices.Clone(r.spots)
-	slices.SortStableFunc(spots, func(a, b report.BlindSpot) int { return a.Object.Compare(b.Object) })
+	// The apps have added theirs in no particular order.
+	slices.SortStableFunc(spots[r.spotsAtStart:], func(a, b report.BlindSpot) int { return a.Object.Compare(b.Object) })
 	for i := range spots {
 		spots[i].Cause = mask(spots[i].Cause)
 	}
