@@ -92,13 +92,12 @@ func valuesOfSecret(secret *unstructured.Unstructured) map[string]any {
 	return values
 }
 
-// keepPlaceholderFields returns a decoded JSON value with the live text in place of each text that has a placeholder
+// keepPlaceholderFields returns a decoded JSON value with the live value in place of each text that has a placeholder
 // in it, and that the base has too. It edits maps and lists in place.
 func keepPlaceholderFields(value, base, live any) any {
 	switch v := value.(type) {
 	case string:
-		_, isText := live.(string)
-		if isText && value == base && strings.Contains(v, string(snapshot.Placeholder(""))) {
+		if live != nil && value == base && strings.Contains(v, string(snapshot.Placeholder(""))) {
 			return live
 		}
 	case map[string]any:

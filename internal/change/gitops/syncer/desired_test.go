@@ -33,6 +33,10 @@ func TestKeepLiveValues(t *testing.T) {
 		live: "data: {host: a.example.com, image: nginx, drifted: hand}",
 		want: "data: {host: a.example.com, image: placeholder, drifted: git}",
 	}, {
+		name: "a variable may stand for a number", kind: "Deployment",
+		base: "spec: {replicas: placeholder}", head: "spec: {replicas: placeholder}",
+		live: "spec: {replicas: 3}", want: "spec: {replicas: 3}",
+	}, {
 		name: "a Secret changes only where the revisions differ", kind: "Secret",
 		base: "stringData: {same: a, edited: a, dropped: a}",
 		head: "stringData: {same: a, edited: b, added: b}",
