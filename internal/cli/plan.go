@@ -87,7 +87,7 @@ func rehearsePullRequest(c *cobra.Command, r *rehearsal, options pullrequest.Opt
 		r.con.say("The paths render as they do in the base")
 	}
 	withBase := twinOptions.Source.Copy == nil
-	if withBase {
+	if withBase && !merge.IsEmpty() {
 		twinOptions.Source.Workers = pullrequest.FitBuiltInCluster(merge)
 	}
 	return r.runWithFiles(ctx, twinOptions, rehearse.ChangeSpec{Merge: merge.ForTwin(withBase)}, changeFiles{

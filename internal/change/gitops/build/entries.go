@@ -14,6 +14,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/change/gitops/chart"
@@ -193,7 +194,7 @@ func readIfManifests(reader *tree.Reader, name string) ([]*unstructured.Unstruct
 		}
 	}
 	return kube.Filter(file.Objects, func(object *unstructured.Unstructured) bool {
-		return object.Object["metadata"] != nil || !gitops.RefOf(object).GroupKind().IsCustom()
+		return object.Object["metadata"] != nil || scheme.Scheme.Recognizes(object.GroupVersionKind())
 	}), nil
 }
 

@@ -21,8 +21,9 @@ func TestPaths(t *testing.T) {
 	}, {
 		name: "nor are dashboards and the settings of tools",
 		base: "-- a.yaml --\n" + configMap("a") + "-- config.yaml --\napiVersion: kubedry/v1\nkind: Config\n" +
+			"-- app.yaml --\napiVersion: 0.1.0\nkind: App\n" +
 			"-- dashboard.json --\n" + `{"panels": [{"kind": "row", "metadata": {}}]}`,
-		want: []string{"head .*default/a ", "!.*(Config |row)"},
+		want: []string{"head .*default/a ", "!.*(Config |App |row)"},
 	}, {
 		name:  "a manifest with a mistake is not passed over",
 		base:  "-- a.yaml --\n" + configMap("a"),

@@ -49,9 +49,9 @@ func (r *run) syncPath(ctx context.Context, app, old *gitops.App) error {
 }
 
 func isForArgoCD(object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc([]string{"hook", "sync-wave", "sync-options"}, func(name string) bool {
-		return object.GetAnnotations()["argocd.argoproj.io/"+name] != ""
-	})
+	has := func(name string) bool { return object.GetAnnotations()["argocd.argoproj.io/"+name] != "" }
+	isNamelessHook := object.GetName() == "" && isHook(object) // kubectl cannot apply that
+	return isNamelessHook || has("hook") || has("sync-wave") || has("sync-options")
 }
 
 // prunePath deletes objects of a path. Whichever tool applies that path, an object's opt-out is meant for it.
