@@ -1,6 +1,7 @@
 package graph
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -29,6 +30,26 @@ func NewCascade(items []observe.Item, deleted func(kube.Ref) bool) Cascade {
 // One deleted owner is enough, since the item could go only if its other owners had gone too.
 func (c Cascade) Took(item observe.Item) (kube.Ref, bool) {
 	return c.origin(item, sets.New[types.UID]())
+}
+
+// Controls reports whether owner is an item's controller, or the controller of that, and so on.
+func (c Cascade) Controls(owner kube.Ref, item observe.Item) bool {
+	seen := sets.New[types.UID]()
+	for {
+		reference := metav1.GetControllerOfNoCopy(item)
+		if reference == nil || seen.Has(reference.UID) {
+			return false
+		}
+		controller, known := c.byUID[reference.UID]
+		if !known {
+			return false
+		}
+		if controller.Ref == owner {
+			return true
+		}
+		seen.Insert(reference.UID)
+		item = controller
+	}
 }
 
 // origin follows owners up to a direct deletion. path has the items on the way here, since owners can form a ring.

@@ -38,7 +38,7 @@ func collateral(e *evidence.Case) []Finding {
 	if !deletesAnything(e) {
 		return nil
 	}
-	takenBy := map[kube.Ref][]kube.Ref{}
+	takenBy := map[kube.Ref][]observe.Item{}
 	for _, item := range e.ItemsBefore {
 		now, exists := e.ItemAfter(item.Ref)
 		gone := item.GetDeletionTimestamp() == nil && (!exists || now.GetDeletionTimestamp() != nil)
@@ -46,12 +46,12 @@ func collateral(e *evidence.Case) []Finding {
 			continue
 		}
 		if origin, took := e.Cascade().Took(item); took {
-			takenBy[origin] = append(takenBy[origin], item.Ref)
+			takenBy[origin] = append(takenBy[origin], item)
 		}
 	}
 	var findings []Finding
 	for _, origin := range slices.SortedFunc(maps.Keys(takenBy), kube.Ref.Compare) {
-		findings = append(findings, takenAlong(origin, takenBy[origin]))
+		findings = append(findings, takenAlong(e, origin, takenBy[origin]))
 	}
 	return findings
 }
@@ -82,8 +82,20 @@ func isPartOfAnother(e *evidence.Case, item observe.Item) bool {
 	return item.Ref.Is(bookkeeping...)
 }
 
-func takenAlong(origin kube.Ref, objects []kube.Ref) Finding {
-	names := sortedNames(objects, kube.Ref.String)
+// wereMadeFor reports whether the items exist only for their owner, as an operator's do for its custom resource.
+// A Namespace and a CRD never do, since they hold the objects of others.
+func wereMadeFor(e *evidence.Case, owner kube.Ref, items []observe.Item) bool {
+	for _, item := range items {
+		holdsOthers := item.Ref.Is(kube.KindNamespace, kube.KindCustomResourceDefinition)
+		if holdsOthers || !e.Cascade().Controls(owner, item) {
+			return false
+		}
+	}
+	return true
+}
+
+func takenAlong(e *evidence.Case, origin kube.Ref, items []observe.Item) Finding {
+	names := sortedNames(items, func(item observe.Item) string { return item.Ref.String() })
 	f := Finding{
 		Code:   report.Collateral,
 		Object: origin,
@@ -102,6 +114,7 @@ func takenAlong(origin kube.Ref, objects []kube.Ref) Finding {
 		f.Cause.Remedy = cause.Advise(
 			"Keep the CRD, or save its objects first: kubectl get " + origin.Name + " -A -o yaml")
 	default:
+		f.Warning = wereMadeFor(e, origin, items)
 		f.Cause.Message = "the garbage collector deletes what names it in ownerReferences"
 		f.Cause.Remedy = cause.Advise("Delete it with --cascade=orphan to keep them.")
 	}
