@@ -154,7 +154,7 @@ func contents(ts *testscript.TestScript) map[string]any {
 	ts.Check(list.UnmarshalJSON([]byte(ts.ReadFile("contents.json"))))
 	all := map[string]any{}
 	for _, o := range list.Items {
-		name := kube.KindOf(o.GetAPIVersion(), o.GetKind()).Of(&o).String()
+		name := kube.RefOf(&o).String()
 		if o.GetKind() != "Pod" || metav1.GetControllerOf(&o) == nil {
 			all[name] = plan.Target{}.Content(&o)
 		}

@@ -67,3 +67,15 @@ func statusBody(refusal apierrors.APIStatus) metav1.Status {
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 	return status
 }
+
+// ReplaceParameter returns a transport that gives a query parameter another value, in the requests that have it.
+func ReplaceParameter(next http.RoundTripper, name, value string) http.RoundTripper {
+	return RoundTripFunc(func(request *http.Request) (*http.Response, error) {
+		if query := request.URL.Query(); query.Has(name) {
+			query.Set(name, value)
+			request = request.Clone(request.Context())
+			request.URL.RawQuery = query.Encode()
+		}
+		return next.RoundTrip(request)
+	})
+}

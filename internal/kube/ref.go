@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Ref identifies an object. Its JSON form is part of every report and record.
@@ -17,6 +18,11 @@ type Ref struct {
 	// Namespace is empty for a cluster-scoped object.
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
+}
+
+// RefOf names an object as its manifest does.
+func RefOf(object *unstructured.Unstructured) Ref {
+	return KindOf(object.GetAPIVersion(), object.GetKind()).Of(object)
 }
 
 // OwnerRef returns the object that an owner reference names, taking it to be in namespace.

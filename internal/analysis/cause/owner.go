@@ -22,17 +22,9 @@ func workloadOf(s *observe.State, pod *corev1.Pod) *observe.Workload {
 	return s.Workload(s.WorkloadOf(pod))
 }
 
-// templateOwner returns the object that has the template of a pod: its workload, or that workload's CronJob.
-func templateOwner(s *observe.State, pod *corev1.Pod) kube.Ref {
-	if w := workloadOf(s, pod); w != nil {
-		return graph.TopOwner(w)
-	}
-	return s.WorkloadOf(pod)
-}
-
 // inTemplate returns the place in its template of one of a pod's containers.
 func inTemplate(s *observe.State, pod *corev1.Pod, container string) measure.Container {
-	return measure.Container{Workload: templateOwner(s, pod), Name: container}
+	return measure.Container{Workload: graph.TemplateOwner(s, pod), Name: container}
 }
 
 // isPinned reports whether a pod may have been given its node by spec.nodeName, and not by a scheduler.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
@@ -75,9 +76,9 @@ func endedByKubelet(s *observe.State, pod *corev1.Pod) (Cause, bool) {
 func placementMeasures(s *observe.State, pod *corev1.Pod) []measure.Measure {
 	switch reason := pod.Status.Reason; {
 	case reason == upstream.ReasonSysctlForbidden:
-		return []measure.Measure{measure.UseNodesWithSysctls{Workload: templateOwner(s, pod)}}
+		return []measure.Measure{measure.UseNodesWithSysctls{Workload: graph.TemplateOwner(s, pod)}}
 	case upstream.OutOfResource.In(reason) && isPinned(s, pod):
-		return []measure.Measure{measure.PreferNode{Workload: templateOwner(s, pod)}}
+		return []measure.Measure{measure.PreferNode{Workload: graph.TemplateOwner(s, pod)}}
 	}
 	return nil
 }

@@ -24,6 +24,15 @@ func TopOwner(w *observe.Workload) kube.Ref {
 	return w.Object
 }
 
+// TemplateOwner returns the object that has the template of a pod: its workload, or that workload's CronJob.
+func TemplateOwner(s *observe.State, pod *corev1.Pod) kube.Ref {
+	workload := s.WorkloadOf(pod)
+	if w := s.Workload(workload); w != nil {
+		return TopOwner(w)
+	}
+	return workload
+}
+
 // NamespaceOf returns the Namespace that holds object. It has no name if the object is cluster-scoped.
 func NamespaceOf(object kube.Ref) kube.Ref { return kube.KindNamespace.Named("", object.Namespace) }
 

@@ -66,7 +66,7 @@ func evidenceOf(t *testing.T, before, written []string) *evidence.Evidence {
 			if err := yaml.Unmarshal([]byte(text), &plain); err != nil {
 				t.Fatalf("%v: %s", err, text)
 			}
-			ref := kube.KindOf(plain.GetAPIVersion(), plain.GetKind()).Of(&plain)
+			ref := kube.RefOf(&plain)
 			requests = append(requests, change.Request{Object: ref, Action: report.Updated})
 			if objects[ref] == nil {
 				requests[len(requests)-1].Action = report.Created

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/measure"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/network"
@@ -33,7 +34,7 @@ func peerAt(cidr string) *policyPeer { return &policyPeer{IPBlock: &networkingv1
 func (c *cluster) egressDenied(
 	from *corev1.Pod, policies []kube.Ref, to string, peer *policyPeer, port network.Port,
 ) Failure {
-	caller := c.ownerOf(from)
+	caller := graph.TemplateOwner(c.State, from)
 	rule := measure.Rule{
 		Workload: caller, Direction: networkingv1.PolicyTypeEgress, Peer: peer, Ports: policyPorts(port), Other: to,
 	}
@@ -45,7 +46,7 @@ func (c *cluster) egressDenied(
 }
 
 func (c *cluster) ingressDenied(from client, path network.Path) Failure {
-	server := c.ownerOf(path.Pod)
+	server := graph.TemplateOwner(c.State, path.Pod)
 	rule := measure.Rule{
 		Workload: server, Direction: networkingv1.PolicyTypeIngress, Peer: from.peer, Ports: policyPorts(path.Port),
 		Other: from.name,

@@ -112,16 +112,7 @@ func (c *cluster) notListening(service *corev1.Service, path network.Path) Failu
 }
 
 // nameOf returns what a message calls a pod and its siblings.
-func (c *cluster) nameOf(pod *corev1.Pod) string { return c.ownerOf(pod).String() }
-
-// ownerOf returns a pod's workload, or the CronJob of that.
-func (c *cluster) ownerOf(pod *corev1.Pod) kube.Ref {
-	workload := c.WorkloadOf(pod)
-	if w := c.Workload(workload); w != nil {
-		workload = graph.TopOwner(w)
-	}
-	return workload
-}
+func (c *cluster) nameOf(pod *corev1.Pod) string { return graph.TemplateOwner(c.State, pod).String() }
 
 // mayEnforcePolicies is false only if every network agent is known not to, and nothing else is there to do it.
 func (c *cluster) mayEnforcePolicies() bool {

@@ -92,7 +92,7 @@ type BackendRef struct {
 func BackendRefsOf(s *observe.State, route kube.Ref) []BackendRef {
 	var refs []BackendRef
 	for _, o := range observe.InNamespace(s.Routing, route.Namespace) {
-		if kube.KindOf(o.GetAPIVersion(), o.GetKind()).Of(o) != route {
+		if kube.RefOf(o) != route {
 			continue
 		}
 		for i, rule := range specOf[routeSpec](o).Rules {

@@ -104,7 +104,7 @@ func (c *Client) targetOf(o *unstructured.Unstructured) (plan.Target, error) {
 
 func targetIn(resource schema.GroupVersionResource, o *unstructured.Unstructured) plan.Target {
 	return plan.Target{
-		Object:   kube.KindOf(o.GetAPIVersion(), o.GetKind()).Of(o),
+		Object:   kube.RefOf(o),
 		Group:    resource.Group,
 		Version:  resource.Version,
 		Resource: resource.Resource,

@@ -90,11 +90,6 @@ func (apps Apps) Find(ref kube.Ref) *App {
 	return nil
 }
 
-// RefOf names an object as its manifest does.
-func RefOf(object *unstructured.Unstructured) kube.Ref {
-	return kube.KindOf(object.GetAPIVersion(), object.GetKind()).Of(object)
-}
-
 // DefinesApp reports whether an object is one by which Argo CD or Flux is told of an app.
 func DefinesApp(object kube.Ref) bool {
 	return object.Is(KindApplication, KindApplicationSet, KindKustomization, KindHelmRelease)
@@ -114,7 +109,7 @@ func Decode[T any](object *unstructured.Unstructured) (*T, error) {
 		err = json.Unmarshal(data, typed)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is malformed: %w", RefOf(object), err)
+		return nil, fmt.Errorf("%s is malformed: %w", kube.RefOf(object), err)
 	}
 	return typed, nil
 }

@@ -71,7 +71,7 @@ func (r *Revision) SecretFinder() func(value string) bool {
 	}
 	var secrets []string
 	for _, object := range objects {
-		if !refOf(object).Is(kube.KindSecret) {
+		if !kube.RefOf(object).Is(kube.KindSecret) {
 			continue
 		}
 		for _, field := range []string{"data", "stringData"} {

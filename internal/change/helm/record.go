@@ -49,7 +49,7 @@ func decodeRevision(record *unstructured.Unstructured) (*Revision, error) {
 	}
 	revision := &Revision{Release: release, record: record}
 	for _, object := range objectsIn(release.Manifest) {
-		revision.objects = append(revision.objects, refOf(object))
+		revision.objects = append(revision.objects, kube.RefOf(object))
 	}
 	return revision, nil
 }

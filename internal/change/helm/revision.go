@@ -36,10 +36,6 @@ func objectsIn(text string) []*unstructured.Unstructured {
 	return objects
 }
 
-func refOf(object *unstructured.Unstructured) kube.Ref {
-	return kube.KindOf(object.GetAPIVersion(), object.GetKind()).Of(object)
-}
-
 // Has reports whether the revision's manifest has an object. A nil revision has none.
 func (r *Revision) Has(object kube.Ref) bool {
 	return r != nil && slices.ContainsFunc(r.objects, func(o kube.Ref) bool {

@@ -35,15 +35,7 @@ func StartOnFiles(verb string, files []manifest.File, flags []Flag, cluster Clus
 // withStrictValidation has the API server refuse unknown fields, as kubectl does by default. kubectl would first read
 // the OpenAPI document of each API group, to learn that the server can do so. With large CRDs that takes seconds.
 func withStrictValidation(next http.RoundTripper) http.RoundTripper {
-	const parameter = "fieldValidation"
-	return kube.RoundTripFunc(func(request *http.Request) (*http.Response, error) {
-		if query := request.URL.Query(); query.Has(parameter) {
-			query.Set(parameter, metav1.FieldValidationStrict)
-			request = request.Clone(request.Context())
-			request.URL.RawQuery = query.Encode()
-		}
-		return next.RoundTrip(request)
-	})
+	return kube.ReplaceParameter(next, "fieldValidation", metav1.FieldValidationStrict)
 }
 
 // FitsLastApplied reports whether the API server takes an object with the annotation that kubectl apply gives it.

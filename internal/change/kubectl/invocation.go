@@ -101,11 +101,6 @@ func checkPatches(flags []Flag) error {
 	return nil
 }
 
-// Apply returns the invocation of kubectl apply on files.
-func Apply(files []manifest.File) (Invocation, error) {
-	return withManifests(Line{Path: []string{"apply"}}, files)
-}
-
 // manifests reads the files of -f, or builds the kustomization of -k.
 func (l Line) manifests(ctx context.Context, reader *manifest.Reader) ([]manifest.File, error) {
 	var files []manifest.File

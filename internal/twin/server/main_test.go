@@ -114,11 +114,7 @@ func (c *cluster) apply(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	invocation, err := kubectl.Apply([]manifest.File{file})
-	if err != nil {
-		return err
-	}
-	run, err := kubectl.Start(invocation, c.Config(), c.Dir())
+	run, err := kubectl.StartOnFiles("apply", []manifest.File{file}, nil, c)
 	if err != nil {
 		return err
 	}

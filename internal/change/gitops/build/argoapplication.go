@@ -66,10 +66,10 @@ func (w *walk) renderApplication(r *rendering) error {
 func lastOfEach(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
 	last := map[kube.Ref]*unstructured.Unstructured{}
 	for _, object := range objects {
-		last[gitops.RefOf(object)] = object
+		last[kube.RefOf(object)] = object
 	}
 	return kube.Filter(objects, func(object *unstructured.Unstructured) bool {
-		return object.GetName() == "" || last[gitops.RefOf(object)] == object
+		return object.GetName() == "" || last[kube.RefOf(object)] == object
 	})
 }
 

@@ -44,7 +44,7 @@ func (w *walk) lookUp(r *rendering, ref kube.Ref) (*unstructured.Unstructured, e
 
 // wasRemoved reports whether the base has an object that this revision lacks.
 func (w *walk) wasRemoved(ref kube.Ref) bool {
-	isIt := func(object *unstructured.Unstructured) bool { return gitops.RefOf(object) == ref }
+	isIt := func(object *unstructured.Unstructured) bool { return kube.RefOf(object) == ref }
 	return slices.ContainsFunc(w.earlier, func(app *gitops.App) bool { return slices.ContainsFunc(app.Objects, isIt) })
 }
 

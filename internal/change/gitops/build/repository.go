@@ -55,7 +55,7 @@ func (r *Repository) hasURL(address string) bool {
 
 // recognise notes whether an object names the repository by one of its known addresses.
 func (r *Repository) recognise(object *unstructured.Unstructured) {
-	if !gitops.IsFollowed(gitops.RefOf(object)) {
+	if !gitops.IsFollowed(kube.RefOf(object)) {
 		return
 	}
 	for _, field := range []string{"spec.url", "spec.source.repoURL", "spec.template.spec.source.repoURL"} {

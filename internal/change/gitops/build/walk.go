@@ -160,7 +160,7 @@ func (w *walk) giveUp(r *rendering) {
 
 // add takes in an object that has been rendered. If that defines an app, the app is queued.
 func (w *walk) add(object *unstructured.Unstructured, holder *rendering) {
-	ref := gitops.RefOf(object)
+	ref := kube.RefOf(object)
 	w.Repository.recognise(object)
 	first, isRepeated := w.objects[ref]
 	if isRepeated && first.holder.entry != holder.entry && first.holder.parent == nil && holder.parent == nil &&
@@ -215,7 +215,7 @@ func (w *walk) result(entries []*entry) *Revision {
 	for _, r := range w.all {
 		if r.Ref.Is(gitops.KindPath) { // an app that keeps its own definition has taken these over
 			r.Objects = kube.Filter(r.Objects, func(object *unstructured.Unstructured) bool {
-				return w.objects[gitops.RefOf(object)].holder.parent == nil
+				return w.objects[kube.RefOf(object)].holder.parent == nil
 			})
 		}
 		app := revision.Apps.Find(r.Ref)

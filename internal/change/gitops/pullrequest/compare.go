@@ -73,7 +73,7 @@ func (p *PullRequest) mistakesIn(before, after *build.Revision) error {
 // deploys reports whether an app has, or may have, other objects than those that tell the tools what to do.
 func deploys(app *gitops.App) bool {
 	isWork := func(object *unstructured.Unstructured) bool {
-		ref := gitops.RefOf(object)
+		ref := kube.RefOf(object)
 		return !gitops.IsFollowed(ref) && ref.Group != gitops.KindApplication.Group
 	}
 	return slices.ContainsFunc(app.Objects, isWork) || app.Unrendered != "" && !app.Ref.Is(gitops.KindApplicationSet)

@@ -13,6 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/change/gitops/build"
 	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // write writes the files of a txtar archive below dir. A file whose content is "DELETED" is removed.
@@ -74,7 +75,7 @@ func describe(merge *gitops.Merge, err error) string {
 			}
 			for _, object := range app.Objects {
 				data, _ := object.MarshalJSON()
-				fmt.Fprintf(&text, "%s %s has %s %s", side, app.Ref, gitops.RefOf(object), data)
+				fmt.Fprintf(&text, "%s %s has %s %s", side, app.Ref, kube.RefOf(object), data)
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func (p *PullRequest) changedObjects() []changedObject {
 		objects := map[kube.Ref]changedObject{}
 		for _, app := range apps {
 			for _, object := range app.Objects {
-				ref := gitops.RefOf(object)
+				ref := kube.RefOf(object)
 				ref.Name = cmp.Or(ref.Name, object.GetGenerateName())
 				objects[ref] = changedObject{ref: ref, app: app.Ref, after: object}
 			}

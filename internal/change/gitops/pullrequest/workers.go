@@ -34,7 +34,7 @@ func FitBuiltInCluster(merge *gitops.Merge) int {
 	isHere := func(app *gitops.App) bool { return app.Destination == merge.Destination }
 	for _, app := range kube.Filter(merge.Base, isHere) {
 		for _, object := range app.Objects {
-			if !gitops.RefOf(object).Is(kube.KindDeployment, kube.KindStatefulSet, kube.KindReplicaSet) {
+			if !kube.RefOf(object).Is(kube.KindDeployment, kube.KindStatefulSet, kube.KindReplicaSet) {
 				continue
 			}
 			workload, err := gitops.Decode[appsv1.ReplicaSet](object) // all three have these fields

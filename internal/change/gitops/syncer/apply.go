@@ -68,7 +68,7 @@ func (r *run) prunePath(ctx context.Context, old *gitops.App, objects []*unstruc
 // splitDefinitions separates the namespaces and CustomResourceDefinitions from the objects that may need them.
 func splitDefinitions(objects []*unstructured.Unstructured) (first, rest []*unstructured.Unstructured) {
 	for _, object := range objects {
-		if gitops.RefOf(object).Is(kube.KindNamespace, kube.KindCustomResourceDefinition) {
+		if kube.RefOf(object).Is(kube.KindNamespace, kube.KindCustomResourceDefinition) {
 			first = append(first, object)
 		} else {
 			rest = append(rest, object)

@@ -195,7 +195,7 @@ func (r *run) removeApplication(ctx context.Context, old *gitops.App, live *unst
 	objects := kube.Filter(old.Objects, func(object *unstructured.Unstructured) bool { return !isHook(object) })
 	objects = r.prunable(ctx, old, objects, func(object *unstructured.Unstructured) string {
 		switch {
-		case gitops.RefOf(object).Is(kube.KindCustomResourceDefinition):
+		case kube.RefOf(object).Is(kube.KindCustomResourceDefinition):
 			return "Argo CD deletes no CustomResourceDefinition together with its Application"
 		case s.option(object, "Delete") == "false":
 			return "it has the sync option Delete=false"
@@ -228,7 +228,7 @@ func (r *run) syncApplicationSet(ctx context.Context, app, old *gitops.App) erro
 		return r.prune(ctx, old, stale, metav1.DeletePropagationBackground)
 	}
 	for _, application := range stale {
-		ref := gitops.RefOf(application)
+		ref := kube.RefOf(application)
 		r.note(report.BlindSpot{Object: ref, Summary: fmt.Sprintf("%s no longer makes it, but it "+
 			"stays under the policy %s. Its deletion was not rehearsed.", app.Ref, policy)})
 	}

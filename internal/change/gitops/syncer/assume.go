@@ -66,7 +66,7 @@ func (c *merge) assumeWhatGitLacks(ctx context.Context) error {
 
 // isOfTool reports whether an object is of one of Argo CD's or Flux's own kinds.
 func isOfTool(object *unstructured.Unstructured) bool {
-	ref := gitops.RefOf(object)
+	ref := kube.RefOf(object)
 	isProject := ref.Group == gitops.KindApplication.Group && ref.Kind == "AppProject"
 	return gitops.IsFollowed(ref) || isProject || strings.HasSuffix(ref.Group, ".toolkit.fluxcd.io")
 }
@@ -75,7 +75,7 @@ func isOfTool(object *unstructured.Unstructured) bool {
 func kindsDefinedIn(objects []*unstructured.Unstructured) map[schema.GroupKind]*unstructured.Unstructured {
 	defined := map[schema.GroupKind]*unstructured.Unstructured{}
 	for _, object := range objects {
-		if gitops.RefOf(object).Is(kube.KindCustomResourceDefinition) {
+		if kube.RefOf(object).Is(kube.KindCustomResourceDefinition) {
 			for _, kind := range gitops.KindsDefinedBy(object) {
 				defined[kind.GroupKind()] = object
 			}
@@ -107,7 +107,7 @@ func (c *merge) assumeKinds(
 			if !isOfTool(first) {
 				c.assume("The repository does not define these kinds. The cluster is taken to have them", name)
 			}
-		} else if gitops.DefinesApp(gitops.RefOf(first)) {
+		} else if gitops.DefinesApp(kube.RefOf(first)) {
 			_, err = c.api.applyServerSide(ctx, crd, fluxManager)
 		}
 		if err != nil {
@@ -189,7 +189,7 @@ func (c *merge) assumeClasses(ctx context.Context, base []*unstructured.Unstruct
 		collectValues(object.Object, "priorityClassName", priority)
 	}
 	for _, object := range slices.Concat(base, c.objectsOf(c.Head)) {
-		switch gitops.RefOf(object).GroupKind() {
+		switch kube.RefOf(object).GroupKind() {
 		case kube.KindStorageClass:
 			storage.Delete(object.GetName())
 		case kube.KindPriorityClass:

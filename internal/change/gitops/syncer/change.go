@@ -128,7 +128,7 @@ func (c *merge) Intents() []change.Intent {
 	follows := sets.New[kube.Ref]()
 	for _, app := range slices.Concat(c.Base, c.Head) {
 		for _, object := range app.Objects {
-			if ref := gitops.RefOf(object); gitops.IsFollowed(ref) {
+			if ref := kube.RefOf(object); gitops.IsFollowed(ref) {
 				follows.Insert(ref)
 			}
 		}

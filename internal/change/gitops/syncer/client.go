@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -17,7 +18,6 @@ import (
 	"k8s.io/client-go/rest"
 	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -54,7 +54,7 @@ func (c *client) mappingOf(object *unstructured.Unstructured) *meta.RESTMapping 
 
 // refOf names an object as the API server will: with a namespace if, and only if, its kind has one.
 func (c *client) refOf(object *unstructured.Unstructured) kube.Ref {
-	ref := gitops.RefOf(object)
+	ref := kube.RefOf(object)
 	ref.Namespace = cmp.Or(ref.Namespace, metav1.NamespaceDefault)
 	if mapping := c.mappingOf(object); mapping != nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		ref.Namespace = ""
@@ -85,6 +85,12 @@ func (c *client) live(ctx context.Context, object *unstructured.Unstructured) *u
 		return nil
 	}
 	return found
+}
+
+// hasAny reports whether the twin has one of some objects.
+func (c *client) hasAny(ctx context.Context, objects []*unstructured.Unstructured) bool {
+	exists := func(object *unstructured.Unstructured) bool { return c.live(ctx, object) != nil }
+	return slices.ContainsFunc(objects, exists)
 }
 
 // applyServerSide applies a copy of an object, takes over the fields that it sets, and returns the result.

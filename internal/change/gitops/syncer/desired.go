@@ -62,7 +62,7 @@ func keepLiveValues(object, base, live *unstructured.Unstructured) {
 		copyMetadata(live, object, instanceLabel)
 	}
 	copyMetadata(live, object, ownerMarks...)
-	if !gitops.RefOf(object).Is(kube.KindSecret) {
+	if !kube.RefOf(object).Is(kube.KindSecret) {
 		keepPlaceholderFields(object.Object, base.Object, live.Object)
 		return
 	}

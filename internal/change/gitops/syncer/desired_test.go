@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubedry/kubedry/internal/change/gitops"
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/argocd"
 )
 
@@ -94,7 +94,7 @@ func TestHealth(t *testing.T) {
 		{kind: "Pod", fields: "status: {phase: Failed}", goal: finished, failed: true},
 	} {
 		object := objectOf(t, c.kind, c.fields)
-		if got := c.goal(gitops.RefOf(object), object); got.reached != c.reached || got.failed != c.failed {
+		if got := c.goal(kube.RefOf(object), object); got.reached != c.reached || got.failed != c.failed {
 			t.Errorf("%s with %s: got %+v", c.kind, c.fields, got)
 		}
 	}

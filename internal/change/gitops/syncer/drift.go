@@ -3,7 +3,6 @@ package syncer
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,8 +44,7 @@ func (c *merge) driftOfApp(ctx context.Context, app *gitops.App) []report.BlindS
 			spots = append(spots, report.BlindSpot{Object: c.api.refOf(object), Summary: "Drift: " + drift})
 		}
 	}
-	exists := func(object *unstructured.Unstructured) bool { return c.api.live(ctx, object) != nil }
-	if len(spots) > 1 && !slices.ContainsFunc(app.Objects, exists) {
+	if len(spots) > 1 && !c.api.hasAny(ctx, app.Objects) {
 		return []report.BlindSpot{{Object: app.Ref, Summary: "Drift: the source has none of its objects."}}
 	}
 	return spots

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/change"
-	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
@@ -163,7 +162,7 @@ func (w waiter) conclude(failure *notReadyError, excused []kube.Ref) error {
 func (r *run) appsAmong(objects []*unstructured.Unstructured, but kube.Ref) []kube.Ref {
 	var apps []kube.Ref
 	for _, object := range objects {
-		if ref := gitops.RefOf(object); ref != but && r.Head.Find(ref) != nil {
+		if ref := kube.RefOf(object); ref != but && r.Head.Find(ref) != nil {
 			apps = append(apps, ref)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/change/gitops/chart"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // This file installs, upgrades and uninstalls releases with Helm's own actions. For a HelmRelease it sets those up as
@@ -62,7 +63,7 @@ func (r *run) syncRelease(ctx context.Context, app, old *gitops.App, definition 
 func (r *run) removeAppsAmong(ctx context.Context, objects []*unstructured.Unstructured) error {
 	var failures []error
 	for _, object := range objects {
-		child := r.Base.Find(gitops.RefOf(object))
+		child := r.Base.Find(kube.RefOf(object))
 		if child == nil || r.Head.Find(child.Ref) != nil || object.GetAnnotations()[helmkube.ResourcePolicyAnno] != "" {
 			continue
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"net/http"
-	"slices"
 	"time"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
@@ -50,7 +48,8 @@ func (r *run) newHelm(ctx context.Context, app, old *gitops.App, definition *hel
 		}
 	}
 	config := rest.CopyConfig(h.client.config)
-	config.Transport = withFieldManager(config.Transport, h.manager())
+	// Helm has only a global for its field manager, and would use the program's name.
+	config.Transport = kube.ReplaceParameter(config.Transport, "fieldManager", h.manager())
 	getter, err := inprocess.NewClientGetter(config, app.Release.Namespace, "")
 	if err != nil {
 		return nil, err
@@ -70,18 +69,6 @@ func (h *helm) manager() string {
 		return "helm-controller"
 	}
 	return "helm"
-}
-
-// withFieldManager names the manager of each write. Helm has only a global for that, and would use the program's name.
-func withFieldManager(next http.RoundTripper, manager string) http.RoundTripper {
-	return kube.RoundTripFunc(func(request *http.Request) (*http.Response, error) {
-		if query := request.URL.Query(); query.Has("fieldManager") {
-			query.Set("fieldManager", manager)
-			request = request.Clone(request.Context())
-			request.URL.RawQuery = query.Encode()
-		}
-		return next.RoundTrip(request)
-	})
 }
 
 // rediscover has Helm learn of the kinds that have appeared since its last attempt.
@@ -110,8 +97,7 @@ func (h *helm) releases(ctx context.Context) (*storage.Storage, error) {
 	if err != nil {
 		return nil, err
 	}
-	exists := func(object *unstructured.Unstructured) bool { return h.api.live(ctx, object) != nil }
-	if last == nil && h.old != nil && h.old.Release != nil && slices.ContainsFunc(h.old.Objects, exists) {
+	if last == nil && h.old != nil && h.old.Release != nil && h.api.hasAny(ctx, h.old.Objects) {
 		last = standInFor(h.old.Release)
 	}
 	if last == nil {

@@ -2,9 +2,6 @@ package syncer
 
 import (
 	"context"
-	"slices"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -18,9 +15,8 @@ import (
 func (c *merge) splitBase(ctx context.Context) (present, absent gitops.Apps) {
 	for _, app := range c.Base {
 		_, own := splitDefinitions(app.Objects)
-		exists := func(object *unstructured.Unstructured) bool { return c.api.live(ctx, object) != nil }
 		hasManifests := len(c.twin.Source().Manifests) > 0
-		if !c.isBuiltIn() || hasManifests && c.isPlayed(app) && slices.ContainsFunc(own, exists) {
+		if !c.isBuiltIn() || hasManifests && c.isPlayed(app) && c.api.hasAny(ctx, own) {
 			present = append(present, app)
 		} else {
 			absent = append(absent, app)

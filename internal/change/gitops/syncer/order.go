@@ -72,7 +72,7 @@ func (t *turns) countEnded() (count int) {
 func (t *turns) define(objects []*unstructured.Unstructured) {
 	t.update(func() {
 		for _, object := range objects {
-			t.defined.Insert(gitops.RefOf(object))
+			t.defined.Insert(kube.RefOf(object))
 		}
 	})
 }

@@ -75,7 +75,7 @@ func (r *run) prune(
 		if live != nil {
 			failures = append(failures, r.delete(ctx, live, propagation))
 		}
-		if child := r.Base.Find(gitops.RefOf(object)); child != nil && child != old && r.Head.Find(child.Ref) == nil {
+		if child := r.Base.Find(kube.RefOf(object)); child != nil && child != old && r.Head.Find(child.Ref) == nil {
 			failures = append(failures, r.remove(ctx, child, live))
 		}
 	}
@@ -86,7 +86,7 @@ func (r *run) prune(
 func (r *run) delete(
 	ctx context.Context, live *unstructured.Unstructured, propagation metav1.DeletionPropagation,
 ) error {
-	if gitops.IsFollowed(gitops.RefOf(live)) { // the merge itself does the work that their finalizers stand for
+	if gitops.IsFollowed(kube.RefOf(live)) { // the merge itself does the work that their finalizers stand for
 		noFinalizers := runtimeclient.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
 		if err := r.api.Patch(ctx, live.DeepCopy(), noFinalizers); err != nil {
 			return runtimeclient.IgnoreNotFound(err)

@@ -77,7 +77,7 @@ func (c *merge) hideCredentials(recorder *change.Recorder) {
 			recorder.Hide(credential.Distinctive(app.Release.Values)...)
 		}
 		for _, object := range app.Objects {
-			if gitops.RefOf(object).Is(kube.KindSecret) {
+			if kube.RefOf(object).Is(kube.KindSecret) {
 				recorder.HideSecret(object.Object)
 			}
 		}
