@@ -108,6 +108,21 @@ var nameInCell = regexp.MustCompile(`^(team-0-|node-0-|10\.97\.0\.)`)
 // A cell is the part of a generated cluster that is repeated. It has cellNodes nodes of 30 pods each.
 const cellNodes = 10
 
+// namesOfCell pairs the names and addresses of the first cell with those of the nth.
+func namesOfCell(n int) []string {
+	block, place := n/128, n%128
+	pairs := []string{
+		"node-0-", fmt.Sprint("node-", n, "-"),
+		"team-0-", fmt.Sprint("team-", n, "-"),
+		"172.16.128.", fmt.Sprintf("172.%d.%d.", 16+block, 128+place),
+		"10.97.0.", fmt.Sprintf("10.%d.%d.", 97+block, place),
+	}
+	for node := 1; node <= cellNodes; node++ {
+		pairs = append(pairs, fmt.Sprintf("10.128.%d.", node), fmt.Sprintf("10.%d.%d.", 128+place, block*cellNodes+node))
+	}
+	return pairs
+}
+
 // generatedSnapshot has a twin's controllers make the pods of one cell, so that these
 // have all that real ones have, and repeats that under other names and addresses.
 func generatedSnapshot(b *testing.B, nodes int) string {
@@ -138,11 +153,7 @@ func generatedSnapshot(b *testing.B, nodes int) string {
 		}
 	}
 	for n := 1; n < nodes/cellNodes; n++ {
-		pairs := []string{
-			"node-0-", fmt.Sprint("node-", n, "-"), "team-0-", fmt.Sprint("team-", n, "-"),
-			"10.128.", fmt.Sprint("10.", 128+n, "."), "172.16.128.", fmt.Sprint("172.16.", 128+n, "."),
-			"10.97.0.", fmt.Sprint("10.97.", n, "."),
-		}
+		pairs := namesOfCell(n)
 		for _, o := range cell {
 			if o.uid != "" {
 				pairs = append(pairs, o.uid, string(uuid.NewUUID()))
