@@ -8,9 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/util/workqueue"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
@@ -52,7 +50,7 @@ func (s *Snapshot) Objects() ([]Object, error) {
 		failures := make([]error, len(list.Items))
 		onAllCores(len(list.Items), func(i int) {
 			decoded[i].Type = list.Type
-			decoded[i].Value, failures[i] = list.decode(list.Items[i])
+			decoded[i].Value, failures[i] = list.Decode(list.Items[i])
 		})
 		for i, err := range failures {
 			if err != nil {
@@ -67,30 +65,6 @@ func (s *Snapshot) Objects() ([]Object, error) {
 // onAllCores calls do for each index below count, in parallel, and returns when all calls have.
 func onAllCores(count int, do func(i int)) {
 	workqueue.ParallelizeUntil(context.Background(), goruntime.GOMAXPROCS(0), count, do)
-}
-
-// decode returns an item of type t, with its apiVersion and kind set. A server leaves those out of a list's items.
-func (t Type) decode(item []byte) (Value, error) {
-	var value Value
-	var into any
-	typed, _ := kube.Scheme().New(t.GroupVersionKind())
-	if known, ok := typed.(Value); ok {
-		value, into = known, known
-	} else if t.IsMetrics() && t.Kind == "PodMetrics" { // its versions differ only in name
-		value = &metrics.PodMetrics{}
-		into = value
-	} else {
-		custom := &unstructured.Unstructured{}
-		value, into = custom, &custom.Object
-	}
-	if err := json.Unmarshal(item, into); err != nil {
-		return nil, err
-	}
-	if value.GetName() == "" {
-		return nil, fmt.Errorf("the %s has no name", t.Kind)
-	}
-	value.GetObjectKind().SetGroupVersionKind(t.GroupVersionKind())
-	return value, nil
 }
 
 // NewObject returns the Object for a value, and sets the value's apiVersion and kind.

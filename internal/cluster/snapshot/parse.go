@@ -2,22 +2,18 @@ package snapshot
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // These limits keep a small file from taking much memory. docs/limits.md compares them with real clusters.
 const (
-	// A file may unpack to maxRatio times its size, but always to minUnpackedLimit and never to more than maxUnpacked.
-	minUnpackedLimit = 256 << 20
-	maxRatio         = 200
-	maxUnpacked      = 4 << 30
-
 	// maxObjectSize is ten times what etcd stores by default.
 	maxObjectSize = 16 << 20
 
@@ -32,16 +28,13 @@ type limitError struct{ error }
 
 func limitErrorf(format string, args ...any) error { return limitError{fmt.Errorf(format, args...)} }
 
-// Parse reads the content of a snapshot file. It refuses one that unpacks to too much before it keeps any of it.
+// Parse reads the content of a snapshot file. It never keeps more than a file of that size may unpack to.
 func Parse(packed []byte) (*Snapshot, error) {
-	if err := checkUnpackedSize(packed); err != nil {
+	text := unpack(packed)
+	found, err := newParser(text, minObjectLimit+len(packed)/bytesPerObject).readFile()
+	if err := text.finish(); err != nil {
 		return nil, err
 	}
-	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, damaged(err)
-	}
-	found, err := newParser(unpacked, minObjectLimit+len(packed)/bytesPerObject).readFile()
 	switch {
 	case found.Kind == currentHeader.Kind && found.Format > Format:
 		return nil, statedir.TooNew("the snapshot", found.Format, Format)
@@ -59,40 +52,18 @@ func Parse(packed []byte) (*Snapshot, error) {
 
 func damaged(cause error) error { return fmt.Errorf("the snapshot is damaged: %w", cause) }
 
-// checkUnpackedSize unpacks a file only to count its bytes and to verify its checksum.
-func checkUnpackedSize(packed []byte) error {
-	limit := min(max(minUnpackedLimit, maxRatio*int64(len(packed))), maxUnpacked)
-	var size int64
-	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		size, err = io.Copy(io.Discard, io.LimitReader(unpacked, limit+1))
-	}
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the snapshot is truncated; copy it again or take a new one")
-	case err != nil:
-		return damaged(err)
-	case size > maxUnpacked:
-		return fmt.Errorf("the snapshot unpacks to more than the limit of %d GiB", maxUnpacked>>30)
-	case size > limit:
-		return fmt.Errorf("the snapshot unpacks to more than %d MiB, the limit for a file of its size: "+
-			"no cluster packs to less than 1/%d", limit>>20, maxRatio)
-	}
-	return nil
-}
-
 // parser reads a snapshot's JSON one object at a time, so that the whole text is never in memory beside the objects.
 type parser struct {
 	// input is allowed maxObjectSize more bytes at the start of each object.
 	input      *io.LimitedReader
-	decoder    *json.Decoder
+	decoder    *jsontext.Decoder
 	objects    int
 	maxObjects int
 }
 
-func newParser(unpacked io.Reader, maxObjects int) *parser {
-	input := &io.LimitedReader{R: unpacked, N: maxObjectSize}
-	return &parser{input: input, decoder: json.NewDecoder(input), maxObjects: maxObjects}
+func newParser(text io.Reader, maxObjects int) *parser {
+	input := &io.LimitedReader{R: text, N: maxObjectSize}
+	return &parser{input: input, decoder: jsontext.NewDecoder(input, kubernetesRules), maxObjects: maxObjects}
 }
 
 // readFile reads the whole document. With an error it returns the fields that came before it.
@@ -100,10 +71,9 @@ func (p *parser) readFile() (found file, err error) {
 	err = p.readObject(&found, "lists", func() error {
 		var list List
 		err := p.readObject(&list, "items", func() error {
-			var item json.RawMessage
 			p.input.N = maxObjectSize
-			err := p.decoder.Decode(&item)
-			list.Items = append(list.Items, item)
+			item, err := p.decoder.ReadValue()
+			list.Items = append(list.Items, bytes.Clone(item))
 			return err
 		})
 		found.Lists = append(found.Lists, list)
@@ -116,7 +86,7 @@ func (p *parser) readFile() (found file, err error) {
 	if err != nil {
 		return found, err
 	}
-	if _, err := p.decoder.Token(); !errors.Is(err, io.EOF) {
+	if _, err := p.decoder.ReadToken(); !errors.Is(err, io.EOF) {
 		return found, errors.New("there is more after its end")
 	}
 	return found, nil
@@ -125,15 +95,15 @@ func (p *parser) readFile() (found file, err error) {
 // readObject decodes a JSON object into a struct, except for the array in arrayField. It calls readElement for each
 // element of that array.
 func (p *parser) readObject(into any, arrayField string, readElement func() error) error {
-	if token, err := p.decoder.Token(); err != nil || token != json.Delim('{') {
+	if token, err := p.decoder.ReadToken(); err != nil || token.Kind() != '{' {
 		return unexpected("an object", err)
 	}
-	for p.decoder.More() {
-		token, err := p.decoder.Token()
-		if err != nil {
+	for {
+		token, err := p.decoder.ReadToken()
+		if err != nil || token.Kind() == '}' {
 			return err
 		}
-		if name, _ := token.(string); name == arrayField {
+		if name := token.String(); name == arrayField {
 			err = p.readArray(readElement)
 		} else {
 			err = p.readField(into, name)
@@ -142,17 +112,15 @@ func (p *parser) readObject(into any, arrayField string, readElement func() erro
 			return err
 		}
 	}
-	_, err := p.decoder.Token()
-	return err
 }
 
 // readField decodes the next value into the field of a struct whose JSON name is name.
 func (p *parser) readField(into any, name string) error {
-	var value json.RawMessage
-	if err := p.decoder.Decode(&value); err != nil {
+	value, err := p.decoder.ReadValue()
+	if err != nil {
 		return err
 	}
-	alone, err := json.Marshal(map[string]json.RawMessage{name: value})
+	alone, err := json.Marshal(map[string]json.RawMessage{name: json.RawMessage(value)})
 	if err != nil {
 		return err
 	}
@@ -161,14 +129,14 @@ func (p *parser) readField(into any, name string) error {
 
 // readArray calls readElement for each element of a JSON array. A null has none.
 func (p *parser) readArray(readElement func() error) error {
-	token, err := p.decoder.Token()
-	if err == nil && token == nil {
+	token, err := p.decoder.ReadToken()
+	if err == nil && token.Kind() == 'n' {
 		return nil
 	}
-	if err != nil || token != json.Delim('[') {
+	if err != nil || token.Kind() != '[' {
 		return unexpected("an array", err)
 	}
-	for p.decoder.More() {
+	for p.decoder.PeekKind() != ']' {
 		p.objects++
 		if p.objects > p.maxObjects {
 			return limitErrorf("the snapshot has more than %d objects, the limit for a file of its size", p.maxObjects)
@@ -177,7 +145,7 @@ func (p *parser) readArray(readElement func() error) error {
 			return err
 		}
 	}
-	_, err = p.decoder.Token()
+	_, err = p.decoder.ReadToken()
 	return err
 }
 
