@@ -30,7 +30,7 @@ func ownLoginOfNodes(c *evidence.Case, failure cause.Cause) string {
 		isFromHost := func(container corev1.Container) bool { return kube.RegistryHost(container.Image) == host }
 		return len(pod.Spec.ImagePullSecrets) > 0 && slices.ContainsFunc(pod.Spec.Containers, isFromHost)
 	}
-	if slices.ContainsFunc(c.Before.Pods, pullsWithSecret) {
+	if slices.ContainsFunc(c.Before.AllPods(), pullsWithSecret) {
 		return ""
 	}
 	return fmt.Sprintf("Its pods have no pull secret for %s, which its registry refuses to those with no login. "+

@@ -50,12 +50,13 @@ func (e exchange) requests(object kube.Ref) []Request {
 		object.Name = metadataIn(e.sent, "name")
 	}
 	q := Request{
-		Verb:         e.info.Verb,
-		Resource:     e.resource(),
-		Subresource:  e.info.Subresource,
-		Object:       object,
-		Selector:     e.info.LabelSelector,
-		SetsReplicas: setsReplicas(e.sent),
+		Verb:          e.info.Verb,
+		Resource:      e.resource(),
+		Subresource:   e.info.Subresource,
+		Object:        object,
+		Selector:      e.info.LabelSelector,
+		FieldSelector: e.info.FieldSelector,
+		SetsReplicas:  setsReplicas(e.sent),
 	}
 	switch {
 	case e.refused():

@@ -21,6 +21,8 @@ type Request struct {
 	Object      kube.Ref             `json:"object"`
 	// Selector is the label selector of a list.
 	Selector string `json:"selector,omitempty"`
+	// FieldSelector is the field selector of a list.
+	FieldSelector string `json:"-"`
 	// Action is what the request did. It is empty for reads, refusals and writes that changed nothing.
 	Action report.Action `json:"action,omitempty"`
 	// Fields has the paths that an update changed.

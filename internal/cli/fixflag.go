@@ -32,7 +32,7 @@ func (r *rehearsal) checkFixFlag() error {
 
 // request returns the request for the rehearsal of a change.
 func (r *rehearsal) request(change rehearse.ChangeSpec) rehearse.Request {
-	return rehearse.Request{Change: change, Horizon: r.horizon.limit, Propose: r.wantsFix}
+	return rehearse.Request{Change: change, Horizon: r.horizon.limit, Propose: r.wantsFix, Slicer: r.whole.slicer()}
 }
 
 // findFix adds a fix, or what was tried, to the report of outcome. It does nothing unless --find-fix is given and the

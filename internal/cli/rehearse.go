@@ -26,6 +26,7 @@ type rehearsal struct {
 	source      *sourceFlags
 	twin        twinFlags
 	horizon     horizonFlag
+	whole       wholeFlag
 	config      configFlag
 	verdict     verdictFlags
 	report      reportFlags
@@ -42,6 +43,7 @@ func (r *rehearsal) addTo(c *cobra.Command) {
 	r.source.addTo(c)
 	r.twin.addTo(c)
 	r.horizon.addTo(c)
+	r.whole.addTo(c)
 	r.config.addTo(c)
 	r.verdict.addTo(c)
 	r.report.addTo(c)

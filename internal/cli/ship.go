@@ -29,6 +29,7 @@ type shipping struct {
 	source    *sourceFlags
 	twin      twinFlags
 	horizon   horizonFlag
+	whole     wholeFlag
 	config    configFlag
 	verdict   verdictFlags
 	report    reportFlags
@@ -43,6 +44,7 @@ func (s *shipping) addTo(c *cobra.Command) {
 	s.source.addConnectionTo(c)
 	s.twin.addWithoutVersionTo(c)
 	s.horizon.addTo(c)
+	s.whole.addTo(c)
 	s.config.addTo(c)
 	s.verdict.addTo(c)
 	s.report.addTo(c)
@@ -209,6 +211,7 @@ func (s *shipping) shipOptions(ctx context.Context) (ship.Options, error) {
 		Namespaces: []string{s.source.namespace(), cmp.Or(cluster.namespace, metav1.NamespaceDefault)},
 	}
 	options.Horizon = s.horizon.limit
+	options.Slicer = s.whole.slicer()
 	options.Store = history.At(home())
 	options.Policy = s.verdict.policy(s.config.accepted)
 	options.WarningsAsErrors = s.source.connection.warningsAsErrors

@@ -122,6 +122,7 @@ func (s *sweepCommand) parse(c *cobra.Command, kind string) (sweep.Options, erro
 		Kind:           kind,
 		Policy:         r.policy(),
 		Horizon:        r.horizon.limit,
+		Slicer:         r.whole.slicer(),
 		Jobs:           s.jobs,
 		MaxUnavailable: intstr.Parse(s.maxUnavailable),
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
 	"github.com/kubedry/kubedry/internal/kube/release"
 	"github.com/kubedry/kubedry/internal/kube/standins"
+	"github.com/kubedry/kubedry/internal/rehearse/slice"
 	"github.com/kubedry/kubedry/internal/twin"
 	"github.com/kubedry/kubedry/internal/twin/registry"
 )
@@ -116,6 +117,27 @@ func (f *twinFlags) isOffline() bool {
 // readInput returns the content of a file that the user has named. The file may be a pipe that never ends.
 func readInput(ctx context.Context, reader *manifest.Reader, name string) ([]byte, error) {
 	return interruptible(ctx, func() ([]byte, error) { return reader.Bytes(ctx, name) })
+}
+
+// wholeFlag switches slices off.
+type wholeFlag struct {
+	isSet  bool
+	shared slice.Slicer
+}
+
+func (f *wholeFlag) addTo(c *cobra.Command) {
+	addSection(c, twinSection, func(set *pflag.FlagSet) {
+		set.BoolVar(&f.isSet, "whole", false,
+			"Play all of a large cluster, and not only the slice that the change can reach")
+	})
+}
+
+// slicer returns the one slicer of all the command's rehearsals, or nil if they are to play the whole cluster.
+func (f *wholeFlag) slicer() *slice.Slicer {
+	if f.isSet {
+		return nil
+	}
+	return &f.shared
 }
 
 // horizonFlag limits the cluster time that is played. Its zero value leaves the limit to the rehearsal.

@@ -13,6 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/upgrade"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/rehearse/slice"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -37,6 +38,10 @@ type Request struct {
 	Horizon time.Duration
 	// Propose asks for Outcome.Proposals.
 	Propose bool `json:",omitempty"`
+	// Slicer picks the part of a large cluster that is played. If it is nil, the whole cluster is.
+	Slicer *slice.Slicer `json:"-"`
+	// Alone is set if no other rehearsal runs meanwhile, so that spare cores may start the control twin ahead of need.
+	Alone bool `json:"-"`
 }
 
 // ChangeSpec describes a change in a form that can cross to the twin's process. Exactly one field is set.
@@ -102,6 +107,8 @@ type Outcome struct {
 	Proposals []proposal.Proposal `json:",omitempty"`
 	// Turns has the batches of an upgrade that were begun.
 	Turns []report.Turn
+	// Footprint is set if a slice was played. All else is void if the footprint goes past the slice.
+	Footprint *slice.Footprint `json:",omitempty"`
 	// NeedsOperators, if set, takes the place of all else. The rehearsal is to be made again with those running.
 	NeedsOperators []kube.Ref
 }

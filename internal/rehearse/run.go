@@ -19,22 +19,22 @@ import (
 // What might have happened without the change too is put to a second, unchanged twin.
 func Run(ctx context.Context, options twin.Options, request Request, policy report.Policy) (Outcome, error) {
 	request.Change.configure(&options.Config)
-	outcome, err := twin.Run(ctx, options, Job, request)
+	t := newTwins(options, request)
+	defer t.closeControl()
+	outcome, err := t.play(ctx)
 	for err == nil && len(outcome.NeedsOperators) > 0 { // each round adds a workload, so they come to an end
 		if options.Program != nil {
 			flags := strings.Join(textfmt.Each(outcome.NeedsOperators, operators.Flag), " ")
 			fmt.Fprintln(options.Log, textfmt.Printable("Running the program again in a new twin, with "+flags))
 		}
-		options.Operators = options.Operators.WithPicked(outcome.NeedsOperators)
-		outcome, err = twin.Run(ctx, options, Job, request)
+		t.addOperators(outcome.NeedsOperators)
+		outcome, err = t.play(ctx)
 	}
 	if err != nil {
 		return Outcome{}, err
 	}
 	if control := outcome.Confounders.Control(&outcome.Report); control != nil {
-		options.Program, options.WebhookAnswers = nil, nil
-		repeated := Control{Horizon: request.Horizon, Merge: request.Change.merge(), Control: *control}
-		unchanged, err := twin.Run(ctx, options, ControlJob, repeated)
+		unchanged, err := t.playControl(ctx, *control)
 		if err != nil {
 			return Outcome{}, fmt.Errorf("comparing with an unchanged twin: %w", err)
 		}
@@ -51,7 +51,8 @@ func Repeat(
 	runs int, onProgress func(done, total int),
 ) (Outcome, error) {
 	return repeat(ctx, runs, onProgress, func(ctx context.Context, first bool) (Outcome, error) {
-		options := options
+		options, request := options, request
+		request.Alone = first
 		if !first { // the others run side by side, and have one progress bar
 			options.OnProgress = nil
 		}
@@ -78,7 +79,7 @@ func repeat(
 		return err
 	}
 	onDone := func(done int) { onProgress(1+done, runs) }
-	if err := twin.ForEach(ctx, runs-1, twin.MaxParallel(outcome.Report.Source.Pods), onDone, runAgain); err != nil {
+	if err := twin.ForEach(ctx, runs-1, twin.MaxParallel(outcome.Report.PodsPlayed()), onDone, runAgain); err != nil {
 		return Outcome{}, err
 	}
 	outcome.Report = report.OfRuns(reports)

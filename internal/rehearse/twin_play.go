@@ -64,6 +64,9 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 	outcome := Outcome{Report: t.reportOfTimeline(base, e), Output: result.Output, Turns: result.Turns}
 	outcome.Report.Command = result.Command
 	outcome.Report.Changes = append(outcome.Report.Changes, result.NodeChanges...)
+	if t.isPastSlice() {
+		return t.withFootprint(outcome, e), nil
+	}
 	found := analysis.Judge(e)
 
 	// The timeline is closed. From here on the twin is only a place to experiment.
@@ -78,7 +81,7 @@ func Play(ctx context.Context, cluster twin.Cluster, request Request) (Outcome, 
 		outcome.Proposals = t.propose(ctx, e, all)
 	}
 	t.secrets.maskQuotes(&outcome.Report)
-	return outcome, nil
+	return t.withFootprint(outcome, e), nil
 }
 
 // experiment adds to the evidence what the timeline cannot show. found is what the timeline has shown.
@@ -141,7 +144,7 @@ func playControl(ctx context.Context, cluster twin.Cluster, control Control) (Ou
 		}
 	}
 	outcome.addFindings(base, e, found)
-	return outcome, nil
+	return t.withFootprint(outcome, e), nil
 }
 
 // baseline is what is known of a twin just before its change.

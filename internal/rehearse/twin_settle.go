@@ -70,6 +70,7 @@ func settle(ctx context.Context, cluster twin.Cluster) (*observedTwin, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.observer.SetLeftOut(cluster.LeftOut())
 	return t, t.loadSource(ctx)
 }
 

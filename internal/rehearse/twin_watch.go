@@ -97,6 +97,9 @@ func (t *observedTwin) watch(ctx context.Context, p period, active activeChange)
 			seen.CutOff = now.isUnfinished()
 			break
 		}
+		if t.isPastSlice() {
+			break
+		}
 		if passesPodLimit(seen.Before, seen.After, t.PodsCreated()-podsBefore, t.PodLimit()) {
 			seen.CutOff = true
 			seen.Limits.Pods = t.PodLimit()

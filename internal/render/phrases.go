@@ -95,9 +95,17 @@ func sourceName(s report.Source) string {
 	return fmt.Sprintf("%s, a snapshot of %s from %s (%s)", s.Name, place, textfmt.Minute(s.Taken), size)
 }
 
-// rehearsalSummary says how long a rehearsal played, and against which cluster.
+// rehearsalSummary says how long a rehearsal played, against which cluster, and how much of that.
 func rehearsalSummary(r report.Report) string {
-	return fmt.Sprintf("Played %s against %s.", r.Played, sourceName(r.Source))
+	summary := fmt.Sprintf("Played %s against %s", r.Played, sourceName(r.Source))
+	switch {
+	case r.Slice != nil:
+		pods, nodes := textfmt.Count(r.Slice.Pods, "pod"), textfmt.Count(r.Slice.Nodes, "node")
+		summary += fmt.Sprintf(", in a slice of %s on %s", pods, nodes)
+	case r.WholeBecause != "":
+		summary += ", as a whole because " + r.WholeBecause
+	}
+	return summary + "."
 }
 
 // diagnosisSummary says which cluster `kubedry why` looked at.

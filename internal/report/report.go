@@ -17,6 +17,10 @@ type Report struct {
 	// Command is the kubectl command, with secret values masked.
 	Command string `json:"command"`
 	Source  Source `json:"source"`
+	// Slice is set if only a part of the source was played.
+	Slice *Slice `json:"slice,omitempty"`
+	// WholeBecause says why a source that is large enough for a slice was played whole.
+	WholeBecause string `json:"wholeBecause,omitempty"`
 	// Played is the cluster time from the command's start to the timeline's end.
 	Played      Duration     `json:"played"`
 	Findings    []Finding    `json:"findings"`
@@ -52,6 +56,22 @@ type Source struct {
 	PlayedOn string `json:"playedOn,omitempty"`
 	Nodes    int    `json:"nodes"`
 	Pods     int    `json:"pods"`
+}
+
+// Slice is the part of the source that the change could reach.
+type Slice struct {
+	Nodes int `json:"nodes"`
+	Pods  int `json:"pods"`
+	// Plays is 1, and one more for each time that the change reached past the slice, which was then widened.
+	Plays int `json:"plays"`
+}
+
+// PodsPlayed returns how many pods the twin started with.
+func (r Report) PodsPlayed() int {
+	if r.Slice != nil {
+		return r.Slice.Pods
+	}
+	return r.Source.Pods
 }
 
 // Finding is something that happened, with its cause and what to do about it.

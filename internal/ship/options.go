@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
+	"github.com/kubedry/kubedry/internal/rehearse/slice"
 	"github.com/kubedry/kubedry/internal/render"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/ship/history"
@@ -25,6 +26,8 @@ type Options struct {
 	Twin twin.Options
 	// Horizon is how much cluster time a rehearsal plays at most. Zero leaves that to the rehearsal.
 	Horizon time.Duration
+	// Slicer picks the part of a large cluster that a rehearsal plays. If it is nil, that plays the whole cluster.
+	Slicer *slice.Slicer
 	// Policy decides the rehearsal's verdict. The findings that it allows cause no rollback either.
 	Policy report.Policy
 

@@ -64,7 +64,7 @@ func (s *shipment) play(ctx context.Context, copied clusterCopy, spec rehearse.C
 			s.Terminal.SetStatus(fmt.Sprintf("%s: %s of cluster time", now.Phase, report.Duration(now.Played)))
 		}
 	}
-	request := rehearse.Request{Change: spec, Horizon: s.Horizon}
+	request := rehearse.Request{Change: spec, Horizon: s.Horizon, Slicer: s.Slicer, Alone: true}
 	outcome, err := rehearse.Run(ctx, options, request, s.Policy)
 	return outcome.Report, err
 }

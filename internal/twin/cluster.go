@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -26,6 +27,7 @@ import (
 type Cluster interface {
 	API
 	Origin
+	Slice
 	Nodes
 	Rights
 	ProgressHints
@@ -60,6 +62,14 @@ type Origin interface {
 	Gaps() snapshot.Gaps
 	// WebhookAnswers returns what the source's own webhooks have answered about the change, or nil.
 	WebhookAnswers() *dryrun.Answers
+}
+
+// Slice tells of the part of a cluster that a twin does not play.
+type Slice interface {
+	// LeftOut returns that part. It is nil if the twin plays the whole cluster.
+	LeftOut() *leftout.Expanded
+	// Needs returns what the twin's own components have needed of that part so far.
+	Needs() leftout.Needs
 }
 
 // Nodes reaches the simulated machines and containers directly, without the API.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube/operators"
 	"github.com/kubedry/kubedry/internal/kube/release"
@@ -18,6 +19,8 @@ import (
 // Config describes a twin. It is sent to the twin's process.
 type Config struct {
 	Source source.Source
+	// LeftOut is set if the copy in Source is only a slice of a cluster. It describes the rest.
+	LeftOut *leftout.Cluster
 	// Version is the twin's Kubernetes version, from package release. If it is empty, the twin has the newest.
 	Version string
 	// Start is what the twin's clock shows at first, unless RealTime is set.

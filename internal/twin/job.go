@@ -19,7 +19,13 @@ type Job[Input, Result any] struct {
 
 // Run starts a twin, has it do a job, and returns the result. When Run returns, for whatever reason, the twin's
 // process and its files are gone. Its errors are those of Twin's methods.
+// It first waits until the other twins of this process leave enough memory for the copy.
 func Run[Input, Result any](ctx context.Context, o Options, job Job[Input, Result], input Input) (Result, error) {
+	memory := memoryFor(o.copiedPods())
+	if freeMemory().Acquire(ctx, memory) != nil {
+		return *new(Result), context.Cause(ctx)
+	}
+	defer freeMemory().Release(memory)
 	t, err := Start(ctx, o)
 	if err != nil {
 		return *new(Result), err

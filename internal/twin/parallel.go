@@ -2,11 +2,15 @@ package twin
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // A twin needs about twinMemory bytes, and podMemory more for each pod.
@@ -15,16 +19,32 @@ const (
 	podMemory  = 300 << 10
 )
 
-// MaxParallel returns how many twins of a cluster with so many pods may run at once: one for each core, in at most
-// three quarters of the memory, and at least one.
-func MaxParallel(pods int) int {
-	twins := runtime.GOMAXPROCS(0)
-	memoryLimit := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)
-	if memory, err := memoryLimit(); err == nil {
-		eachTwin := uint64(twinMemory + pods*podMemory)
-		twins = min(twins, int(memory/4*3/eachTwin))
+// memoryBudget is how many bytes the twins of this process may have together: three quarters of the memory.
+var memoryBudget = sync.OnceValue(func() int64 {
+	memory, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	if err != nil {
+		return math.MaxInt64
 	}
-	return max(1, twins)
+	return int64(memory / 4 * 3)
+})
+
+// freeMemory has what the twins that do jobs have left of memoryBudget.
+var freeMemory = sync.OnceValue(func() *semaphore.Weighted { return semaphore.NewWeighted(memoryBudget()) })
+
+// memoryFor returns how much of memoryBudget a twin with so many pods takes. One twin may always run.
+func memoryFor(pods int) int64 { return min(twinMemory+int64(pods)*podMemory, memoryBudget()) }
+
+// copiedPods returns how many pods a twin starts with.
+func (c *Config) copiedPods() int {
+	if c.Source.Copy == nil {
+		return 0
+	}
+	return c.Source.Copy.Count(kube.KindPod)
+}
+
+// MaxParallel returns how many twins with so many pods may run at once: one for each core, as far as memory allows.
+func MaxParallel(pods int) int {
+	return int(min(int64(runtime.GOMAXPROCS(0)), memoryBudget()/memoryFor(pods)))
 }
 
 // ForEach calls run for each index below total, with at most parallel calls at once. The first error cancels the

@@ -35,7 +35,7 @@ func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 func eligibleNodes(s *observe.State, pod *corev1.Pod) []*corev1.Node {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	keepsPodsOff := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	return kube.Filter(s.Nodes, func(node *corev1.Node) bool {
+	return kube.Filter(s.AllNodes(), func(node *corev1.Node) bool {
 		matches, _ := affinity.Match(node) // an affinity that cannot be read matches nothing
 		_, tainted := schedulinghelpers.FindMatchingUntoleratedTaint(
 			klog.Logger{}, node.Spec.Taints, pod.Spec.Tolerations, keepsPodsOff, true)
@@ -52,7 +52,7 @@ func roomOn(s *observe.State, nodes []*corev1.Node) room {
 	for _, node := range nodes {
 		free[node.Name] = node.Status.Allocatable
 	}
-	for _, pod := range s.Pods {
+	for _, pod := range s.AllPods() {
 		if left, counted := free[pod.Spec.NodeName]; counted && holdsNode(pod) {
 			free[pod.Spec.NodeName] = quota.Subtract(left, requestsOf(pod))
 		}

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -26,6 +27,8 @@ type Reach struct {
 	// writtenIn has the namespaces that were written or written in.
 	// governed has those of them where the write bears on every pod.
 	writtenIn, governed sets.Set[string]
+	// evictedIn has the namespaces in which pods were evicted, and have been replaced.
+	evictedIn sets.Set[string]
 	// nodes has the nodes that were written, or that have lost a driver.
 	nodes sets.Set[string]
 	// clusterWide is set if a cluster-scoped object other than a Node or a Namespace was written,
@@ -42,6 +45,7 @@ func NewReach(changes []report.Change, before, after *observe.State, history *ob
 		written:   sets.New[kube.Ref](),
 		writtenIn: sets.New[string](),
 		governed:  sets.New[string](),
+		evictedIn: sets.New[string](),
 		nodes:     sets.New[string](),
 	}
 	for _, change := range changes {
@@ -53,6 +57,8 @@ func NewReach(changes []report.Change, before, after *observe.State, history *ob
 		case object.Is(kube.KindNamespace):
 			r.writtenIn.Insert(object.Name)
 			r.governed.Insert(object.Name)
+		case change.Action == report.Evicted && r.wasReplaced(object):
+			r.evictedIn.Insert(object.Namespace)
 		case object.Namespace == "":
 			r.clusterWide = true
 		case object.Is(namespaceWide...):
@@ -64,6 +70,17 @@ func NewReach(changes []report.Change, before, after *observe.State, history *ob
 	}
 	r.addDrivers()
 	return r
+}
+
+// wasReplaced reports whether the workload of a pod from before the change has as many ready pods as it had then.
+func (r *Reach) wasReplaced(ref kube.Ref) bool {
+	pod := observe.Find(r.before.Pods, ref.Namespace, ref.Name)
+	if pod == nil {
+		return false
+	}
+	workload := r.before.WorkloadOf(pod)
+	old, now := r.before.Workload(workload), r.after.Workload(workload)
+	return old != nil && now != nil && now.Ready >= old.Ready
 }
 
 // addDrivers adds the nodes that have lost a plugin, everything if a driver's controller is lost, and the namespaces
@@ -130,6 +147,7 @@ func (r *Reach) WroteWhatIsNamedIn(spec *corev1.PodSpec, namespace string) bool 
 
 // MayBlock reports whether the change wrote near enough to a workload or a CronJob to keep its next pod from
 // starting: in its namespace, or to the node of pod. pod is nil for a CronJob, whose next pod may go to any node.
+// A pod that has only moved bears on its own workload, and on the neighbours that must be near other pods.
 func (r *Reach) MayBlock(owner kube.Ref, pod *corev1.Pod) bool {
 	if r.writtenIn.Has(owner.Namespace) {
 		return true
@@ -137,8 +155,21 @@ func (r *Reach) MayBlock(owner kube.Ref, pod *corev1.Pod) bool {
 	if pod == nil {
 		return len(r.nodes) > 0
 	}
-	return r.WroteNodeOf(pod)
+	followsMove := len(r.history.Ended[owner]) > 0 || HasRequiredAffinity(&pod.Spec)
+	return r.WroteNodeOf(pod) || r.evictedIn.Has(owner.Namespace) && followsMove
 }
+
+// HasRequiredAffinity reports whether a pod can go only where certain other pods are.
+func HasRequiredAffinity(spec *corev1.PodSpec) bool {
+	affinity := ptr.Deref(spec.Affinity, corev1.Affinity{}).PodAffinity
+	return affinity != nil && len(affinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+}
+
+// Namespaces returns the namespaces in which the change may block any workload.
+func (r *Reach) Namespaces() []string { return sets.List(r.writtenIn) }
+
+// Nodes returns the nodes that the change wrote, or took a driver from.
+func (r *Reach) Nodes() []string { return sets.List(r.nodes) }
 
 // MayBlockAll reports whether the change could keep any pod of the cluster from starting: it wrote a
 // cluster-scoped object, or it touched one of the workloads behind admission webhooks.

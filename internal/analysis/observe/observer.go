@@ -22,6 +22,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -41,6 +42,8 @@ type Observer struct {
 	servedVersions sets.Set[schema.GroupVersion]
 	// configMaps is for the settings of network agents.
 	configMaps map[kube.Ref]*corev1.ConfigMap
+	// leftOut is set if the cluster is a slice of a larger one.
+	leftOut *leftout.Expanded
 }
 
 func newObserver(v View) *Observer {
@@ -195,7 +198,7 @@ func (o *Observer) state() *State {
 	if len(o.order) != len(o.objects) {
 		o.order = slices.SortedFunc(maps.Values(o.objects), byName)
 	}
-	return NewState(o.view.Clock(), slices.Values(o.order))
+	return NewState(o.view.Clock(), slices.Values(o.order)).withLeftOut(o.leftOut)
 }
 
 // State returns the present state.
@@ -211,5 +214,6 @@ func (o *Observer) Now() (*State, *History) {
 	defer o.mu.Unlock()
 	history := o.journal.history(o.owners)
 	history.AgentGaps = o.traffic.Gaps()
+	history.addLeftOut(o.leftOut)
 	return o.state(), history
 }

@@ -25,6 +25,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/kubedry/kubedry/internal/analysis/upstream"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 	"github.com/kubedry/kubedry/internal/kube/standins"
@@ -60,6 +61,8 @@ type State struct {
 	// Routing has the custom resources of the kinds that routes depend on, such as those of Gateway API.
 	Routing []*unstructured.Unstructured
 
+	// leftOut is set if the state is of a slice of a cluster.
+	leftOut   *leftout.Expanded
 	workloads map[kube.Ref]*Workload
 	warnings  map[types.UID][]*corev1.Event
 	owners    owners

@@ -27,6 +27,8 @@ type Workload struct {
 	Controller kube.Ref
 	Template   *corev1.PodTemplateSpec
 	Pods       []*corev1.Pod
+	// PodsLeftOut counts a DaemonSet's pods on nodes that are not played. They are ready, and are in the numbers below.
+	PodsLeftOut int
 
 	// Ready counts the pods that are ready and not terminating.
 	Desired, Ready, Updated, Available int

@@ -112,7 +112,7 @@ func unschedulablePods(w *observe.Workload) int {
 // coming. The limit is a Deployment's own deadline, if that is generous.
 // A task, and a pod that is stopping, take as long as they take.
 func waitedTooLong(w *observe.Workload, waited time.Duration) bool {
-	allReady := w.Ready >= w.Desired && w.Updated >= w.Desired && len(w.Pods) == w.Ready
+	allReady := w.Ready >= w.Desired && w.Updated >= w.Desired && len(w.Pods)+w.PodsLeftOut == w.Ready
 	stopping := slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	if w.Task || allReady || stopping {
 		return false

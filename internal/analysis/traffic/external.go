@@ -174,7 +174,7 @@ func (c *cluster) localTrafficFailure(service *corev1.Service, port corev1.Servi
 	for _, backend := range kube.Backends(port, c.slicesOf(service)) {
 		withEndpoint.Insert(ptr.Deref(backend.NodeName, ""))
 	}
-	balanced := kube.Filter(c.Nodes, func(node *corev1.Node) bool {
+	balanced := kube.Filter(c.AllNodes(), func(node *corev1.Node) bool {
 		return !labels.Set(node.Labels).Has(corev1.LabelNodeExcludeBalancers)
 	})
 	serving := kube.Filter(balanced, func(node *corev1.Node) bool { return withEndpoint.Has(node.Name) })

@@ -91,6 +91,16 @@ func TypeOf(value Value) Type {
 	}
 }
 
+// Count returns how many items of one of Kubernetes' own kinds the snapshot has.
+func (s *Snapshot) Count(kind kube.Kind) (count int) {
+	for _, list := range s.Lists {
+		if list.GroupKind() == kind {
+			count += len(list.Items)
+		}
+	}
+	return count
+}
+
 // All returns the values of one Go type among objects.
 func All[T Value](objects []Object) []T {
 	var all []T

@@ -134,7 +134,7 @@ func (s *searcher) try(ctx context.Context, candidates []candidate) ([]*attempt,
 			s.OnProgress(s.rehearsed+done, s.rehearsed+len(playable))
 		}
 	}
-	parallel := twin.MaxParallel(s.original.Report.Source.Pods)
+	parallel := twin.MaxParallel(s.original.Report.PodsPlayed())
 	err := twin.ForEach(ctx, len(playable), parallel, onDone, func(ctx context.Context, i int) error {
 		s.judge(ctx, playable[i], changes[i])
 		return ctx.Err()

@@ -22,6 +22,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/rehearse"
+	"github.com/kubedry/kubedry/internal/rehearse/slice"
 	"github.com/kubedry/kubedry/internal/report"
 	"github.com/kubedry/kubedry/internal/twin"
 )
@@ -49,10 +50,12 @@ type Options struct {
 	Shard   Shard
 	Policy  report.Policy
 	Horizon time.Duration
+	// Slicer is as in rehearse.Request.
+	Slicer *slice.Slicer
 	// MaxUnavailable is how many nodes an upgrade takes at once.
 	// A percentage is rounded down, but to no less than one node.
 	MaxUnavailable intstr.IntOrString
-	// Jobs is how many twins run at once. At zero it is as many as cores and memory allow.
+	// Jobs is how many twins run at once. At zero it is one for each core. Fewer run if memory is short.
 	Jobs int
 	// OnProgress is told how many trials have ended, by one goroutine at a time.
 	OnProgress func(done, total int)
@@ -73,7 +76,7 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 		o.Twin.Start = settled.Taken
 		result.Source.Version = settled.Version
 	}
-	cluster, err := infer.Complete(o.Twin.Source.Copy)
+	cluster, err := infer.Complete(onlyNodesOf(o.Twin.Source.Copy))
 	if err != nil {
 		return result, err
 	}
@@ -82,7 +85,7 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 	}
 	nodes := snapshot.All[*corev1.Node](cluster.Objects)
 	result.Source.Nodes = len(nodes)
-	result.Source.Pods = len(snapshot.All[*corev1.Pod](cluster.Objects))
+	result.Source.Pods = o.Twin.Source.Copy.Count(kube.KindPod)
 	result.Targets, err = o.targets(nodes)
 	if err != nil {
 		return result, err
@@ -92,10 +95,17 @@ func Run(ctx context.Context, o Options) (report.Sweep, error) {
 		return result.Complete(), err
 	}
 	if o.Jobs == 0 {
-		o.Jobs = twin.MaxParallel(result.Source.Pods)
+		o.Jobs = twin.MaxParallel(0) // a large twin waits until there is memory for it
 	}
 	result.Trials, err = o.tryEach(ctx, o.Shard.pick(result.Targets))
 	return result.Complete(), err
+}
+
+// onlyNodesOf returns a copy without the objects of other kinds, which would be slow to decode.
+func onlyNodesOf(copied *snapshot.Snapshot) *snapshot.Snapshot {
+	nodes := *copied
+	nodes.Lists = kube.Filter(copied.Lists, func(list snapshot.List) bool { return list.GroupKind() == kube.KindNode })
+	return &nodes
 }
 
 // targets returns the names of the nodes or zones to try, sorted. It fails if there is none.
@@ -144,7 +154,7 @@ func (o Options) tryEach(ctx context.Context, targets []string) ([]report.Trial,
 }
 
 func (o Options) try(ctx context.Context, target string) report.Trial {
-	request := rehearse.Request{Change: o.changeAt(target), Horizon: o.Horizon}
+	request := rehearse.Request{Change: o.changeAt(target), Horizon: o.Horizon, Slicer: o.Slicer}
 	outcome, err := rehearse.Run(ctx, o.Twin, request, o.Policy)
 	if err != nil {
 		return report.Trial{Target: target, Error: err.Error()}
@@ -190,7 +200,7 @@ func (o Options) upgrade(
 		return nil, nil, err
 	}
 	spec := upgrade.Upgrade{Batches: batches(nodes, targets, size), Command: "sweep " + Upgrade}
-	request := rehearse.Request{Change: rehearse.ChangeSpec{Upgrade: &spec}, Horizon: o.Horizon}
+	request := rehearse.Request{Change: rehearse.ChangeSpec{Upgrade: &spec}, Horizon: o.Horizon, Slicer: o.Slicer}
 	outcome, err := rehearse.Run(ctx, o.Twin, request, o.Policy)
 	return []report.Trial{{Target: Upgrade, Report: &outcome.Report}}, outcome.Turns, err
 }

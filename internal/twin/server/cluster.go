@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -49,6 +50,9 @@ type cluster struct {
 	assumed   assumed.Log
 
 	gaps snapshot.Gaps
+	// leftOut is nil if the whole cluster is played.
+	leftOut *leftout.Expanded
+	needs   leftout.NeedsLog
 	// unstoredKinds has the kinds of the copy that the API server cannot store.
 	unstoredKinds []string
 	podLimit      int
@@ -62,6 +66,8 @@ func (c *cluster) Serving() bool                              { return c.plane.S
 func (c *cluster) Dir() string                                { return c.dir }
 func (c *cluster) Source() source.Source                      { return c.config.Source }
 func (c *cluster) Gaps() snapshot.Gaps                        { return c.gaps }
+func (c *cluster) LeftOut() *leftout.Expanded                 { return c.leftOut }
+func (c *cluster) Needs() leftout.Needs                       { return c.needs.Needs() }
 func (c *cluster) WebhookAnswers() *dryrun.Answers            { return c.config.WebhookAnswers }
 func (c *cluster) PodsCreated() int                           { return c.plane.PodsCreated() }
 func (c *cluster) PodLimit() int                              { return c.podLimit }
@@ -78,7 +84,9 @@ func (c *cluster) AssumedDependencies() assumptions.Dependencies {
 }
 
 func (c *cluster) TakeAssumptions() []report.Assumption {
-	c.behaviour.NoteUnused()
+	if c.leftOut == nil { // a rule may be about what is left out
+		c.behaviour.NoteUnused()
+	}
 	c.noteOperatorImages()
 	const summary = "Nothing depends on these kinds. The twin does not know them in the source's version, " +
 		"and left them out"

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubedry/kubedry/internal/cluster/infer"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/credential"
@@ -50,6 +51,7 @@ func (c *cluster) readCopy() (*infer.Result, error) {
 	}
 	encoded.Lists = nil
 	c.gaps = copied.Gaps
+	c.leftOut = leftout.Expand(c.config.LeftOut)
 
 	for _, node := range snapshot.All[*corev1.Node](copied.Objects) {
 		if node.Status.NodeInfo.MachineID == "" { // no kubelet has reported this node
@@ -85,6 +87,7 @@ func (c *cluster) adoptNodes(ctx context.Context, copied []snapshot.Object) erro
 		Taken:          c.config.Source.Copy.Taken,
 		Pods:           pods,
 		Objects:        copied,
+		LeftOut:        c.leftOut,
 		Kubelets:       c.config.Source.Copy.Kubelets,
 		Gaps:           c.gaps,
 		ConfigMaps:     core.ConfigMaps().Lister(),

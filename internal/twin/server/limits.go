@@ -48,6 +48,9 @@ func podLimit(config twin.Config, copied []snapshot.Object) int {
 			nodes = append(nodes, machine.Node)
 		}
 	}
+	if config.LeftOut != nil {
+		nodes = append(nodes, config.LeftOut.Nodes...)
+	}
 	room := 0
 	for _, node := range nodes {
 		room += int(min(node.Status.Allocatable.Pods().Value(), largestCluster))

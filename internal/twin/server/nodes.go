@@ -31,6 +31,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		Version:         c.config.Version,
 		ServerVersion:   c.sourceVersion(),
 		Gaps:            c.gaps,
+		LeftOut:         c.leftOut,
 		Fabric:          network.NewFabric(network.Watch(c.informers), c.apiServerForPods(), c.isCopy()),
 		ClusterDNS:      c.clusterDNS(copied),
 		Certificate:     *certificate,

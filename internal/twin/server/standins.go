@@ -31,6 +31,9 @@ func (c *cluster) startStandIns(ctx context.Context, source standin.Source) erro
 	}
 	env.Nodes.WatchPrograms = c.fleet.WatchPrograms
 	env.Source.Gaps = c.Gaps()
+	if c.leftOut != nil {
+		env.Source.Needs = &c.needs
+	}
 	var err error
 	c.standIns, err = standin.Start(ctx, env, &c.gateway, c.config.WithoutStandIns)
 	return err

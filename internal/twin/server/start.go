@@ -85,6 +85,8 @@ func (c *cluster) startAPIServer(
 		Version:           c.config.Version,
 		Copy:              copied.Objects,
 		Orphans:           copied.Orphans(),
+		LeftOut:           c.leftOut,
+		Needs:             &c.needs,
 		Placeholders:      placeholders,
 		AdminToken:        c.process.adminToken,
 		AuditLog:          c.config.AuditLog,

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/change/gitops"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -30,6 +31,8 @@ type Twin interface {
 	Dir() string
 	Source() source.Source
 	Gaps() snapshot.Gaps
+	// LeftOut is nil unless the twin has only a slice of its source. That has the namespaces of the altered apps.
+	LeftOut() *leftout.Expanded
 }
 
 // SetUp makes a change that the report is not about, and lets the cluster come to rest. With nil it only does the

@@ -3,6 +3,7 @@ package syncer
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,6 +39,10 @@ func (c *merge) noteDrift(ctx context.Context, apps gitops.Apps) {
 
 // driftOfApp returns a note for each object of an app that has drifted, or one for all if the twin has none of them.
 func (c *merge) driftOfApp(ctx context.Context, app *gitops.App) []report.BlindSpot {
+	isLeftOut := func(object *unstructured.Unstructured) bool { return c.twin.LeftOut().MayHave(c.api.refOf(object)) }
+	if slices.ContainsFunc(app.Objects, isLeftOut) {
+		return nil
+	}
 	var spots []report.BlindSpot
 	for _, object := range app.Objects {
 		if drift := c.driftOf(ctx, object); drift != "" {

@@ -6,13 +6,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+	"k8s.io/client-go/tools/cache"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 )
@@ -24,6 +27,8 @@ type Source struct {
 	// Pods must be as the twin serves them, with its defaults filled in.
 	Pods    []*corev1.Pod
 	Objects []snapshot.Object
+	// LeftOut has the nodes and pods that are not played. It may be nil.
+	LeftOut *leftout.Expanded
 	// Kubelets has, by node, the configuration of each kubelet whose configz could be read.
 	Kubelets map[string]snapshot.KubeletConfig
 	// Gaps has the kinds that could not be read.
@@ -62,11 +67,12 @@ func (m *Model) Learn(source Source) {
 		served:   servedBy(snapshot.All[*discoveryv1.EndpointSlice](source.Objects)),
 		pods:     sets.New[types.UID](),
 		images:   sets.New[string](),
-		sysctls:  learnSysctls(source),
 	}
 	s.failures = s.learnFailures()
 	s.precedents = s.learnPrecedents()
 
+	source = source.withLeftOut()
+	s.sysctls = learnSysctls(source)
 	m.images.learn(source)
 	for _, pod := range source.Pods {
 		s.pods.Insert(pod.UID)
@@ -78,6 +84,25 @@ func (m *Model) Learn(source Source) {
 	}
 	s.Pods, s.Objects = nil, nil // they are large, and no longer needed
 	m.seen = s
+}
+
+// withLeftOut returns the source with what is not played, as far as that shows which images and sysctls work.
+func (s Source) withLeftOut() Source {
+	if s.LeftOut == nil {
+		return s
+	}
+	s.Pods = slices.Concat(s.Pods, s.LeftOut.Examples())
+	s.Objects = slices.Clone(s.Objects)
+	for _, node := range s.LeftOut.Nodes {
+		s.Objects = append(s.Objects, snapshot.Object{Value: node})
+	}
+	played, _ := s.Secrets.List(labels.Everything()) // listing a cache cannot fail
+	secrets := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+	for _, secret := range slices.Concat(played, s.LeftOut.PullSecrets) {
+		_ = secrets.Add(secret) // a Secret always has a key
+	}
+	s.Secrets = corelisters.NewSecretLister(secrets)
+	return s
 }
 
 // learnSysctls returns, by node, the sysctls that its kubelet allows. They come from the kubelet's configuration, or

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/controller-manager/pkg/informerfactory"
 
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/credential"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
@@ -43,6 +44,9 @@ type Options struct {
 	Copy []snapshot.Object
 	// Orphans has the UIDs of the copied objects whose owners were not copied.
 	Orphans sets.Set[types.UID]
+	// LeftOut is set if the copy is a slice of a cluster. Needs then collects what the scheduler needs of the rest.
+	LeftOut *leftout.Expanded
+	Needs   *leftout.NeedsLog
 	// Placeholders, if set, has the placeholders that stand for credentials in the copy.
 	Placeholders *credential.Placeholders
 	// AdminToken, if set, is the bearer token with which a client outside the process is the administrator.
@@ -74,8 +78,10 @@ type ControlPlane struct {
 	dir     string
 	version string
 	pki     *pki
-	// schedulerProfiles is as in Options.
+	// These three are as in Options.
 	schedulerProfiles []string
+	leftOut           *leftout.Expanded
+	needs             *leftout.NeedsLog
 	// secretCipher encrypts Secrets in etcd.
 	secretCipher value.Transformer
 	copyRevision int64
@@ -106,6 +112,8 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 		dir:                o.Dir,
 		version:            o.Version,
 		schedulerProfiles:  o.SchedulerProfiles,
+		leftOut:            o.LeftOut,
+		needs:              o.Needs,
 		staticPods:         newStaticPods(),
 		controllersStarted: make(chan struct{}),
 	}

@@ -11,6 +11,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/placement"
 )
 
 // startScheduler takes the steps of Setup and Run in k8s.io/kubernetes/cmd/kube-scheduler/app/server.go,
@@ -59,6 +61,11 @@ func (c *ControlPlane) startScheduler(ctx context.Context) error {
 	dynamicInformers.WaitForCacheSync(ctx.Done())
 	if err := s.WaitForHandlersSync(ctx); err != nil {
 		return err
+	}
+	if c.leftOut != nil {
+		if err := placement.Install(ctx, s, informers, c.leftOut, c.needs); err != nil {
+			return err
+		}
 	}
 	go s.Run(ctx)
 	return nil

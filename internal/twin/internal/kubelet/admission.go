@@ -85,13 +85,18 @@ func (k *kubelet) admit(ctx context.Context, pod *corev1.Pod) lifecycle.PodAdmit
 			}
 		}
 	}
-	attrs := &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: k.activePods(), Operation: lifecycle.AddOperation}
+	attrs := &lifecycle.PodAdmitAttributes{Pod: pod, OtherPods: k.takingRoom(), Operation: lifecycle.AddOperation}
 	for _, check := range k.process().admitters {
 		if result := check.Admit(ctx, attrs); !result.Admit {
 			return result
 		}
 	}
 	return lifecycle.PodAdmitResult{Admit: true}
+}
+
+// takingRoom returns the pods that hold resources on this node, whether they are played or not.
+func (k *kubelet) takingRoom() []*corev1.Pod {
+	return append(k.activePods(), k.fleet.LeftOut.On(k.name).Pods...)
 }
 
 // reject fails a pod that was not admitted. The pod stays in the API until someone deletes it.

@@ -13,6 +13,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
@@ -32,6 +33,7 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 	if ready != nil && ready.Status == corev1.ConditionFalse {
 		k.notReadyCause = errors.New(ready.Message)
 	}
+	k.adoptLeftOut(f.LeftOut.On(node.Name))
 	for _, pod := range pods {
 		if isMirror(pod) {
 			k.writeCopiedManifest(pod)
@@ -59,6 +61,16 @@ func (f *Fleet) Adopt(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 		}
 	}
 	return k.boot(ctx)
+}
+
+// adoptLeftOut takes over the addresses and the images of the pods that are not played.
+func (k *kubelet) adoptLeftOut(leftOut leftout.OnNode) {
+	k.addresses.claim(leftOut.IPs)
+	for _, pod := range leftOut.Pods {
+		for c := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+			k.imageStore.keep(c.Image)
+		}
+	}
 }
 
 // isStuckTerminating reports whether the source's kubelet should have removed a pod more than a minute ago.

@@ -25,6 +25,7 @@ import (
 	storagelisters "k8s.io/client-go/listers/storage/v1"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/network"
@@ -52,6 +53,8 @@ type Options struct {
 	ServerVersion string
 	// Gaps has the kinds that could not be read from the cluster that was copied.
 	Gaps snapshot.Gaps
+	// LeftOut has the pods that take room on the nodes, and are not played. It may be nil.
+	LeftOut *leftout.Expanded
 	// Fabric is the network that joins the nodes and their pods.
 	Fabric *network.Fabric
 	// ClusterDNS is the address of the cluster's name server. It is empty if there is none.

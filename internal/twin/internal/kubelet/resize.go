@@ -94,7 +94,7 @@ func (w *worker) resizeConditions() []corev1.PodCondition {
 
 // resourceShortage says which resource the node lacks for the pod's present spec, or returns "" if it lacks none.
 func (w *worker) resourceShortage(ctx context.Context) string {
-	others := slices.DeleteFunc(w.kubelet.activePods(), func(p *corev1.Pod) bool { return p.UID == w.pod.UID })
+	others := slices.DeleteFunc(w.kubelet.takingRoom(), func(p *corev1.Pod) bool { return p.UID == w.pod.UID })
 	for _, failure := range predicateFailures(ctx, w.kubelet.withoutClaimedResources(w.pod), w.kubelet.node(), others) {
 		if short, ok := failure.(*lifecycle.InsufficientResourceError); ok {
 			return short.Error()

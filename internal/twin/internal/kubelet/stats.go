@@ -20,6 +20,8 @@ func (k *kubelet) resources() busybox.Resources {
 		Cores:  capacity.Cpu().Value(),
 		Memory: capacity.Memory().Value(),
 		Disk:   cmp.Or(capacity.StorageEphemeral().Value(), defaultDiskSize),
+
+		MemoryUsed: k.fleet.LeftOut.On(k.name).Memory,
 	}
 	for _, a := range k.activity() {
 		r.MemoryUsed += a.memory()

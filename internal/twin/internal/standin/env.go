@@ -22,6 +22,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
@@ -95,6 +96,8 @@ type Nodes struct {
 
 // Source is the copy of a cluster that a twin started with.
 type Source struct {
+	// Needs is set if the copy is only a slice of its cluster.
+	Needs *leftout.NeedsLog
 	// Objects has the copied objects other than pods. It is empty if the twin is not a copy.
 	Objects []snapshot.Object
 	// Gaps has the kinds that could not be copied.

@@ -31,6 +31,10 @@ func (a *nodeAdder) scan(ctx context.Context) error {
 	if !cluster.HasAutoscaler() || len(pods) == 0 && !slices.ContainsFunc(cluster.NodePools, isStatic) {
 		return nil
 	}
+	if needs := a.env.Source.Needs; needs != nil {
+		needs.NeedWhole("the node autoscaler has to decide")
+		return nil
+	}
 	plan, err := a.newPlan(ctx, cluster)
 	if err != nil {
 		return err

@@ -1,0 +1,219 @@
+package slice
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kubedry/kubedry/internal/analysis/evidence"
+	"github.com/kubedry/kubedry/internal/analysis/graph"
+	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/traffic"
+	"github.com/kubedry/kubedry/internal/analysis/upstream"
+	"github.com/kubedry/kubedry/internal/change"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
+	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/address"
+	"github.com/kubedry/kubedry/internal/kube/drivers"
+	"github.com/kubedry/kubedry/internal/report"
+)
+
+// Footprint is what a play has reached. It crosses from the twin's process to the user's, and is never shown.
+type Footprint struct {
+	// Needs is what the twin's own components have asked for.
+	Needs leftout.Needs
+	// Requests has what the change has asked the API server about.
+	Requests []Request
+	// Written has the objects that the change wrote or tried to, besides the pods that it evicted and the definitions
+	// of apps, whose effects it has played itself.
+	Written []kube.Ref
+	// WrittenIn has the namespaces in which the change may block any workload, and WrittenNodes the nodes likewise.
+	WrittenIn, WrittenNodes []string
+	// BlocksAll is set if it may block any pod of the cluster.
+	BlocksAll bool
+
+	// Dialled has the addresses that the workloads of WrittenIn have at the end.
+	Dialled []Dialled
+	// Named has the namespaces that the written objects name, and Taken the IPs and ports of the written Services.
+	Named, Taken []string
+
+	// DisturbedNodes has the nodes that have changed, or whose kubelets have thrown pods out.
+	DisturbedNodes []string
+	// LostZones has the zones in which so many nodes are not ready that the node controller goes by their share.
+	LostZones []string
+	// NewClaims counts, by node, the PersistentVolumeClaims of the pods that have come to it.
+	NewClaims map[string]int
+
+	// Reported has the objects of the errors and of the decisive blind spots, and Preexisting those of old problems.
+	Reported, Preexisting []kube.Ref
+	// Down has the Services that have stopped answering for a time, and CutOff the callers whose calls have failed.
+	Down, CutOff []kube.Ref
+}
+
+// Request is a request about one object, or with no Name about all that its selectors match.
+type Request struct {
+	Resource                     schema.GroupResource
+	Namespace, Name              string
+	LabelSelector, FieldSelector string
+}
+
+// Dialled is an address that a pod of a namespace dials.
+type Dialled struct {
+	Namespace string
+	Address   address.Address
+}
+
+// FootprintOf returns what a play has reached, by its evidence and its report so far.
+func FootprintOf(e *evidence.Evidence, r report.Report, needs leftout.Needs) *Footprint {
+	reach := graph.NewReach(r.Changes, e.Before, e.After, e.History)
+	webhooks := slices.Concat(e.Before.Webhooks(), e.After.Webhooks())
+	f := &Footprint{
+		Needs:        needs,
+		WrittenIn:    reach.Namespaces(),
+		WrittenNodes: reach.Nodes(),
+		BlocksAll:    reach.MayBlockAll(reach.WebhookBackends(webhooks)),
+		NewClaims:    map[string]int{},
+	}
+	for _, q := range e.Change.Requests() {
+		f.addRequest(e, q)
+	}
+	f.addDialled(e)
+	f.addNodes(e.Before, e.Observation)
+	for _, trial := range e.NextPods.Trials {
+		f.addNodes(e.Before, trial.Observation)
+	}
+	f.addFailures(e)
+	f.addReport(r)
+	return f
+}
+
+func (f *Footprint) addRequest(e *evidence.Evidence, q change.Request) {
+	asked := Request{q.Resource, q.Object.Namespace, q.Object.Name, q.Selector, q.FieldSelector}
+	if last := len(f.Requests) - 1; last < 0 || f.Requests[last] != asked {
+		f.Requests = append(f.Requests, asked)
+	}
+	// A write may have been refused only because its namespace is left out.
+	isRefusedWrite := q.Refusal != nil && !slices.Contains([]string{"get", "list", "watch"}, q.Verb)
+	isWrite := q.Action != "" || isRefusedWrite
+	if !isWrite || q.Subresource == "eviction" || slices.Contains(e.Change.Intent().Follows, q.Object) {
+		return
+	}
+	f.Written = append(f.Written, q.Object)
+
+	switch written := q.Written(); {
+	case q.Object.Is(kube.KindService):
+		if service := observe.Find(e.After.Services, q.Object.Namespace, q.Object.Name); service != nil {
+			f.Taken = append(f.Taken, takenBy(service)...)
+			f.Dialled = append(f.Dialled, Dialled{service.Namespace, address.Address{Host: service.Spec.ExternalName}})
+		}
+	case q.Object.Is(kube.KindRoleBinding):
+		var binding rbacv1.RoleBinding
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(written.Object, &binding) // the server has taken it
+		f.Named = append(f.Named, namespacesNamedBy(&binding)...)
+	case q.Object.GroupKind().IsCustom():
+		f.Named = slices.Concat(f.Named, NamespacesIn(written), NamespacesIn(q.Replaced()))
+	}
+}
+
+func (f *Footprint) addDialled(e *evidence.Evidence) {
+	names := traffic.NewNames(e.After, e.Assumed)
+	for _, caller := range graph.AccountUsers(e.After) {
+		if namespace := caller.Object.Namespace; slices.Contains(f.WrittenIn, namespace) {
+			for _, dialled := range names.DialledBy(caller) {
+				f.Dialled = append(f.Dialled, Dialled{namespace, dialled})
+			}
+		}
+	}
+}
+
+// fewUnready is how many nodes of a zone may be unready before their share counts. It is from ComputeZoneState in
+// k8s.io/kubernetes/pkg/controller/nodelifecycle/node_lifecycle_controller.go.
+const fewUnready = 2
+
+// addNodes adds what has become of the nodes by the end of an observation.
+func (f *Footprint) addNodes(before *observe.State, seen evidence.Observation) {
+	unready, newlyUnready := map[string]int{}, sets.New[string]()
+	for _, node := range seen.After.Nodes {
+		old, zone := before.Node(node.Name), node.Labels[corev1.LabelTopologyZone]
+		if old != nil && hasChanged(old, node) {
+			f.DisturbedNodes = append(f.DisturbedNodes, node.Name)
+		}
+		if !observe.IsNodeReady(node) {
+			unready[zone]++
+			if observe.IsNodeReady(old) {
+				newlyUnready.Insert(zone)
+			}
+		}
+	}
+	isLost := func(zone string) bool { return unready[zone] > fewUnready }
+	f.LostZones = append(f.LostZones, kube.Filter(sets.List(newlyUnready), isLost)...)
+
+	// A kubelet chooses its victims among the pods that are played.
+	byChoice := []string{upstream.ReasonEvicted, upstream.ReasonPreempting, reasonPreemptionFailed}
+	for _, failed := range []observe.Map[kube.Ref, []observe.PodEvent]{seen.History.Rejected, seen.History.Failed} {
+		for _, event := range slices.Concat(slices.Collect(maps.Values(failed))...) {
+			if slices.Contains(byChoice, event.Pod.Status.Reason) {
+				f.DisturbedNodes = append(f.DisturbedNodes, event.Pod.Spec.NodeName)
+			}
+		}
+	}
+	for _, pod := range seen.After.Pods {
+		if old := observe.Find(seen.Before.Pods, pod.Namespace, pod.Name); old == nil || old.UID != pod.UID {
+			for i := range pod.Spec.Volumes {
+				if drivers.ClaimName(pod, &pod.Spec.Volumes[i]) != "" {
+					f.NewClaims[pod.Spec.NodeName]++
+				}
+			}
+		}
+	}
+}
+
+// reasonPreemptionFailed is what a kubelet gives a critical pod for which it finds no victims. It is
+// UnexpectedAdmissionError in k8s.io/kubernetes/pkg/kubelet/lifecycle/predicate.go.
+const reasonPreemptionFailed = "UnexpectedAdmissionError"
+
+func hasChanged(old, now *corev1.Node) bool {
+	_, wasShort := observe.Pressure(old)
+	_, isShort := observe.Pressure(now)
+	return wasShort != isShort || observe.IsNodeReady(old) != observe.IsNodeReady(now)
+}
+
+func (f *Footprint) addFailures(e *evidence.Evidence) {
+	for port, serving := range e.History.Serving {
+		if serving[0].Value > 0 && serving.Lowest() == 0 {
+			f.Down = append(f.Down, port.Service)
+		}
+	}
+	for _, edge := range e.Edges {
+		failure := edge.Failure()
+		if failure == nil || edge.During == nil && edge.Before != nil && edge.Before.Hop == failure.Hop {
+			continue
+		}
+		f.CutOff = append(f.CutOff, edge.From)
+		// Otherwise the fault is on the caller's side, or else all callers are played already.
+		if failure.Hop != traffic.Denied && !slices.Contains(f.WrittenIn, edge.From.Namespace) {
+			f.Down = append(f.Down, edge.To)
+		}
+	}
+}
+
+func (f *Footprint) addReport(r report.Report) {
+	for _, finding := range r.Findings {
+		if finding.Severity == report.Error {
+			f.Reported = append(f.Reported, finding.Object)
+		}
+	}
+	for _, spot := range r.BlindSpots {
+		if spot.Decisive {
+			f.Reported = append(f.Reported, spot.Object)
+		}
+	}
+	for _, problem := range r.Preexisting {
+		f.Preexisting = append(f.Preexisting, problem.Object)
+	}
+}
