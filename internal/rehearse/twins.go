@@ -21,6 +21,9 @@ type twins struct {
 
 func newTwins(options twin.Options, request Request) *twins {
 	t := &twins{options: options, request: request}
+	if options.OnProgress != nil && options.Source.Copy != nil {
+		options.OnProgress(twin.Progress{Phase: "looking for what the change can reach"})
+	}
 	t.slice = request.Slicer.Around(options.Config, request.Change.guess())
 	return t
 }

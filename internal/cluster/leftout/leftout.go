@@ -5,6 +5,7 @@
 package leftout
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,16 +36,30 @@ type Cluster struct {
 type PodGroup struct {
 	// Like has their namespace, and the parts of their spec and status that bear on other pods.
 	Like *corev1.Pod
-	Pods []Pod
+	// LabelSets has the labels of the pods, which most replicas share.
+	LabelSets []map[string]string
+	Pods      []Pod
 }
 
 // Pod is one pod of a PodGroup.
 type Pod struct {
 	Name, Node string
-	Labels     map[string]string `json:",omitempty"`
-	IPs        []string          `json:",omitempty"`
+	// LabelSet is an index of PodGroup.LabelSets.
+	LabelSet int      `json:",omitempty"`
+	IPs      []string `json:",omitempty"`
 	// Memory is how many bytes the pod was measured to use.
 	Memory int64 `json:",omitempty"`
+}
+
+// Add adds a pod with some labels, and sets its LabelSet.
+func (g *PodGroup) Add(pod Pod, labels map[string]string) {
+	const lookedAt = 8 // the pods of a large StatefulSet all have labels of their own
+	first := g.LabelSets[:min(lookedAt, len(g.LabelSets))]
+	pod.LabelSet = slices.IndexFunc(first, func(known map[string]string) bool { return maps.Equal(known, labels) })
+	if pod.LabelSet < 0 {
+		pod.LabelSet, g.LabelSets = len(g.LabelSets), append(g.LabelSets, labels)
+	}
+	g.Pods = append(g.Pods, pod)
 }
 
 // DaemonSet says how many of a DaemonSet's pods are left out.
@@ -91,7 +106,8 @@ func Expand(c *Cluster) *Expanded {
 
 func (g PodGroup) object(member Pod) *corev1.Pod {
 	pod := &corev1.Pod{Spec: g.Like.Spec, Status: g.Like.Status}
-	pod.ObjectMeta = metav1.ObjectMeta{Namespace: g.Like.Namespace, Name: member.Name, Labels: member.Labels}
+	pod.ObjectMeta = metav1.ObjectMeta{Namespace: g.Like.Namespace, Name: member.Name}
+	pod.Labels = g.LabelSets[member.LabelSet]
 	pod.UID = types.UID(pod.Namespace + "/" + pod.Name) // a dump may have no UIDs, or repeat them
 	pod.Spec.NodeName = member.Node
 	return pod
@@ -134,17 +150,14 @@ func (e *Expanded) On(node string) OnNode {
 	return e.byNode[node]
 }
 
-// Examples returns one pod of each group for each type of node that the group has pods on.
-func (e *Expanded) Examples() []*corev1.Pod {
-	if e == nil {
-		return nil
-	}
+// Examples returns one pod of each group for each class of the nodes that the group has pods on.
+func (e *Expanded) Examples(classOf func(node string) string) []*corev1.Pod {
 	var examples []*corev1.Pod
 	for _, group := range e.PodGroups {
-		seen := map[int]bool{}
+		seen := map[string]bool{}
 		for _, member := range group.Pods {
-			if nodeType := e.NodeTypes[member.Node]; !seen[nodeType] {
-				seen[nodeType] = true
+			if class := classOf(member.Node); !seen[class] {
+				seen[class] = true
 				examples = append(examples, group.object(member))
 			}
 		}

@@ -12,14 +12,17 @@ import (
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/change/gitops"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/drivers"
+	"github.com/kubedry/kubedry/internal/kube/products"
 	"github.com/kubedry/kubedry/internal/kube/rbac"
 )
 
@@ -56,13 +59,17 @@ func (x *index) findInfrastructure(state *observe.State) {
 	x.findPerNode(serve)
 
 	for _, o := range x.objects {
-		switch {
-		case o.ref.Is(kube.KindResourceQuota): // its controller counts all that the namespace has
-			o.part.needs = append(o.part.needs, o.part.namespace.applications...)
-		case o.ref.Is(kube.KindResourceClaim): // the scheduler learns from it which devices are taken
+		if bearsOnOtherNamespaces(o.ref) {
 			x.always = append(x.always, o.part)
 		}
 	}
+}
+
+// bearsOnOtherNamespaces reports whether an object of this kind may matter in namespaces that it does not name.
+// A ResourceClaim takes a device, a network agent's policy selects its peers, and Argo CD undoes writes.
+func bearsOnOtherNamespaces(object kube.Ref) bool {
+	_, selects := products.SelectorsOf(schema.GroupKind(object.GroupKind()))
+	return selects || object.Is(kube.KindResourceClaim, gitops.KindApplication)
 }
 
 // findControllers goes by the bindings of each workload's ServiceAccount.

@@ -84,12 +84,11 @@ func (s *Slice) groupsOf(pods []*object) []leftout.PodGroup {
 			position[o.pod.group] = len(groups)
 			groups = append(groups, leftout.PodGroup{Like: o.pod.group.like})
 		}
-		member := leftout.Pod{Name: o.ref.Name, Node: o.pod.node, Labels: o.labels}
+		member := leftout.Pod{Name: o.ref.Name, Node: o.pod.node}
 		if n := s.index.nodes[o.pod.node]; n != nil && s.played.Has(n.part) { // only a kubelet needs these
 			member.IPs, member.Memory = o.pod.ips, o.pod.memory
 		}
-		group := &groups[position[o.pod.group]]
-		group.Pods = append(group.Pods, member)
+		groups[position[o.pod.group]].Add(member, o.labels)
 	}
 	return groups
 }

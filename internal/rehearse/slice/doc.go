@@ -11,5 +11,6 @@
 // The guess bears only on speed. After each play the twin returns a Footprint of what the change did reach. If that
 // goes past the slice, the slice is widened and played again.
 //
-// footprint.go runs in the twin's process, and all else in the user's. docs/slices.md states the rules for users.
+// The files footprint*.go run in the twin's process, and all else in the user's.
+// docs/slices.md states the rules for users.
 package slice

@@ -1,25 +1,20 @@
 package slice
 
 import (
-	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/analysis/traffic"
-	"github.com/kubedry/kubedry/internal/analysis/upstream"
 	"github.com/kubedry/kubedry/internal/change"
 	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/address"
-	"github.com/kubedry/kubedry/internal/kube/drivers"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -42,6 +37,10 @@ type Footprint struct {
 	// Named has the namespaces that the written objects name, and Taken the IPs and ports of the written Services.
 	Named, Taken []string
 
+	// BoundTo has the nodes that new pods name, whether the scheduler has put them there or not.
+	BoundTo []string
+	// AskedAllKubelets is set if a fix was proposed by what the kubelets allow.
+	AskedAllKubelets bool
 	// DisturbedNodes has the nodes that have changed, or whose kubelets have thrown pods out.
 	DisturbedNodes []string
 	// LostZones has the zones in which so many nodes are not ready that the node controller goes by their share.
@@ -70,22 +69,22 @@ type Dialled struct {
 
 // FootprintOf returns what a play has reached, by its evidence and its report so far.
 func FootprintOf(e *evidence.Evidence, r report.Report, needs leftout.Needs) *Footprint {
-	reach := graph.NewReach(r.Changes, e.Before, e.After, e.History)
-	webhooks := slices.Concat(e.Before.Webhooks(), e.After.Webhooks())
-	f := &Footprint{
-		Needs:        needs,
-		WrittenIn:    reach.Namespaces(),
-		WrittenNodes: reach.Nodes(),
-		BlocksAll:    reach.MayBlockAll(reach.WebhookBackends(webhooks)),
-		NewClaims:    map[string]int{},
-	}
+	f := &Footprint{Needs: needs, NewClaims: map[string]int{}}
 	for _, q := range e.Change.Requests() {
 		f.addRequest(e, q)
 	}
+	if !needs.IsEmpty() { // the play was cut short, so what it looks to have done says nothing
+		return f
+	}
+	reach := graph.NewReach(r.Changes, e.Before, e.After, e.History)
+	webhooks := slices.Concat(e.Before.Webhooks(), e.After.Webhooks())
+	f.WrittenIn, f.WrittenNodes = reach.Namespaces(), reach.Nodes()
+	f.BlocksAll = reach.MayBlockAll(reach.WebhookBackends(webhooks))
+	f.AskedAllKubelets = e.Twin.UnsafeSysctls != nil
 	f.addDialled(e)
-	f.addNodes(e.Before, e.Observation)
+	f.addNodes(e.Observation)
 	for _, trial := range e.NextPods.Trials {
-		f.addNodes(e.Before, trial.Observation)
+		f.addNodes(trial.Observation)
 	}
 	f.addFailures(e)
 	f.addReport(r)
@@ -129,58 +128,6 @@ func (f *Footprint) addDialled(e *evidence.Evidence) {
 			}
 		}
 	}
-}
-
-// fewUnready is how many nodes of a zone may be unready before their share counts. It is from ComputeZoneState in
-// k8s.io/kubernetes/pkg/controller/nodelifecycle/node_lifecycle_controller.go.
-const fewUnready = 2
-
-// addNodes adds what has become of the nodes by the end of an observation.
-func (f *Footprint) addNodes(before *observe.State, seen evidence.Observation) {
-	unready, newlyUnready := map[string]int{}, sets.New[string]()
-	for _, node := range seen.After.Nodes {
-		old, zone := before.Node(node.Name), node.Labels[corev1.LabelTopologyZone]
-		if old != nil && hasChanged(old, node) {
-			f.DisturbedNodes = append(f.DisturbedNodes, node.Name)
-		}
-		if !observe.IsNodeReady(node) {
-			unready[zone]++
-			if observe.IsNodeReady(old) {
-				newlyUnready.Insert(zone)
-			}
-		}
-	}
-	isLost := func(zone string) bool { return unready[zone] > fewUnready }
-	f.LostZones = append(f.LostZones, kube.Filter(sets.List(newlyUnready), isLost)...)
-
-	// A kubelet chooses its victims among the pods that are played.
-	byChoice := []string{upstream.ReasonEvicted, upstream.ReasonPreempting, reasonPreemptionFailed}
-	for _, failed := range []observe.Map[kube.Ref, []observe.PodEvent]{seen.History.Rejected, seen.History.Failed} {
-		for _, event := range slices.Concat(slices.Collect(maps.Values(failed))...) {
-			if slices.Contains(byChoice, event.Pod.Status.Reason) {
-				f.DisturbedNodes = append(f.DisturbedNodes, event.Pod.Spec.NodeName)
-			}
-		}
-	}
-	for _, pod := range seen.After.Pods {
-		if old := observe.Find(seen.Before.Pods, pod.Namespace, pod.Name); old == nil || old.UID != pod.UID {
-			for i := range pod.Spec.Volumes {
-				if drivers.ClaimName(pod, &pod.Spec.Volumes[i]) != "" {
-					f.NewClaims[pod.Spec.NodeName]++
-				}
-			}
-		}
-	}
-}
-
-// reasonPreemptionFailed is what a kubelet gives a critical pod for which it finds no victims. It is
-// UnexpectedAdmissionError in k8s.io/kubernetes/pkg/kubelet/lifecycle/predicate.go.
-const reasonPreemptionFailed = "UnexpectedAdmissionError"
-
-func hasChanged(old, now *corev1.Node) bool {
-	_, wasShort := observe.Pressure(old)
-	_, isShort := observe.Pressure(now)
-	return wasShort != isShort || observe.IsNodeReady(old) != observe.IsNodeReady(now)
 }
 
 func (f *Footprint) addFailures(e *evidence.Evidence) {

@@ -69,8 +69,9 @@ type namespace struct {
 	grantsTo []*namespace
 	// routedWith has the namespaces that its objects of Gateway API name, and those whose objects name it.
 	routedWith []*namespace
-	// namedBy has the parts of other namespaces with a RoleBinding or a custom resource that names it.
-	namedBy []*part
+	// related has the parts of other namespaces with a RoleBinding, a volume or a custom resource that names it.
+	// It also has the rest of each namespace that its own labels name, as Flux's do that of their Kustomization.
+	related []*part
 	// grantsToAll is set if one of its RoleBindings is for the ServiceAccounts of all namespaces.
 	grantsToAll bool
 }
@@ -167,6 +168,7 @@ func (x *index) makeParts() {
 
 	assign(is(kube.KindNode), x.addNode)
 	assign(is(workloadKinds...), x.addApplication)
+	assign(is(kube.KindResourceQuota), x.addQuota)
 	assign(is(kube.KindNamespace), func(o *object) *part { return x.addNamespace(o.ref.Name).rest })
 	assign(func(o *object) bool { return isNamespaced(o) && !isEvent(o) }, restOfNamespace)
 	assign(func(o *object) bool { return !isNamespaced(o) }, func(*object) *part { return x.rest })
@@ -190,6 +192,17 @@ func (x *index) addApplication(o *object) *part {
 	application := &part{namespace: n, isApplication: true, needs: []*part{n.rest}}
 	n.applications = append(n.applications, application)
 	return application
+}
+
+// addQuota has a namespace's applications played all together, since the quota's controller counts what they use.
+func (x *index) addQuota(o *object) *part {
+	others := slices.Clone(x.addNamespace(o.ref.Namespace).applications)
+	quota := x.addApplication(o)
+	quota.needs = append(quota.needs, others...)
+	for _, application := range others {
+		application.needs = append(application.needs, quota)
+	}
+	return quota
 }
 
 // addPods counts the pods, and ties each to its node.

@@ -89,13 +89,18 @@ func (x *index) linkNamespaces() {
 		if own == nil {
 			continue
 		}
+		for label, value := range o.labels {
+			if other := x.namespaces[value]; strings.HasSuffix(label, "/namespace") && other != nil && other != own {
+				own.related = appendNew(own.related, other.rest)
+			}
+		}
 		for _, name := range namespacesNamedBy(o.value) {
 			other := x.namespaces[name]
 			own.grantsToAll = own.grantsToAll || name == allNamespaces
 			if other == nil || other == own {
 				continue
 			}
-			other.namedBy = appendNew(other.namedBy, o.part)
+			other.related = appendNew(other.related, o.part)
 			if o.ref.Is(kube.KindRoleBinding) {
 				own.grantsTo = appendNew(own.grantsTo, other)
 			} else if o.ref.Group == kube.GatewayGroup {
@@ -140,7 +145,7 @@ func namespaceOf(subject rbacv1.Subject) string {
 	return subject.Namespace
 }
 
-// NamespacesIn returns the values of the fields of a custom resource that have "namespace" in their names.
+// NamespacesIn returns the strings in the fields of a custom resource's spec that have "namespace" in their names.
 func NamespacesIn(custom *unstructured.Unstructured) []string {
 	var names []string
 	var visit func(value any, isNamespace bool)
@@ -156,7 +161,7 @@ func NamespacesIn(custom *unstructured.Unstructured) []string {
 			}
 		case map[string]any:
 			for name, field := range value {
-				visit(field, strings.Contains(strings.ToLower(name), "namespace"))
+				visit(field, isNamespace || strings.Contains(strings.ToLower(name), "namespace"))
 			}
 		}
 	}

@@ -83,7 +83,7 @@ func (s *Slice) addWrittenNamespace(n *namespace) {
 	for _, linked := range slices.Concat(n.grantsTo, n.routedWith) {
 		s.addNamespace(linked)
 	}
-	s.add(n.namedBy...)
+	s.add(n.related...)
 }
 
 func (s *Slice) addWithNeighbours(p *part) {

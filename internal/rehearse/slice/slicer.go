@@ -2,6 +2,8 @@ package slice
 
 import (
 	"cmp"
+	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -51,9 +53,20 @@ func (s *Slicer) indexOf(copied *snapshot.Snapshot, assumed assumptions.File) (_
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil || s.index.copied != copied {
+		collectOften()
 		s.index, err = newIndex(copied, assumed)
+		debug.FreeOSMemory() // a twin is about to need it
 	}
 	return s.index, err
+}
+
+// collectOften keeps Go from doubling a heap that is mostly the text of a copy. That text has no pointers, so a
+// collection is quick. It does nothing if the user has set GOGC.
+func collectOften() {
+	const percent = 25
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 // whyWhole says why no change can be played in a slice of a twin's cluster, or returns "".

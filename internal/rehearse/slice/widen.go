@@ -27,10 +27,10 @@ func (s *Slice) Widen(f *Footprint) bool {
 	s.addRequested(f.Requests)
 	s.addWritten(f)
 	s.addNamed(f)
-	s.addDisturbed(f)
-	s.addHarmed(f)
-	if f.Needs.Whole != "" {
-		s.needWhole(f.Needs.Whole)
+	s.addUsedNodes(f)
+	s.needWhole(f.Needs.Whole)
+	if s.played.Len() == had { // otherwise the harm may have come only from what the slice lacked
+		s.addHarmed(f)
 	}
 	if !s.IsWhole() && s.played.Len() == had {
 		return false
@@ -183,12 +183,17 @@ func (s *Slice) addNamed(f *Footprint) {
 	}
 }
 
-func (s *Slice) addDisturbed(f *Footprint) {
+func (s *Slice) addUsedNodes(f *Footprint) {
 	x := s.index
+	for _, name := range f.BoundTo {
+		s.add(x.partOf(kube.KindNode.Named("", name)))
+	}
 	for _, name := range f.DisturbedNodes {
 		s.addDisturbedNode(x.nodes[name])
 	}
-	s.addNodes(func(n *node) bool { return slices.Contains(f.LostZones, n.Labels[corev1.LabelTopologyZone]) })
+	s.addNodes(func(n *node) bool {
+		return f.AskedAllKubelets || slices.Contains(f.LostZones, n.Labels[corev1.LabelTopologyZone])
+	})
 	// The scheduler counts only the volumes of the pods that are played.
 	for name, claims := range f.NewClaims {
 		if n := x.nodes[name]; n != nil && n.claims()+claims > n.volumeLimit() {

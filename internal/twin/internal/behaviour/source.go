@@ -91,11 +91,18 @@ func (s Source) withLeftOut() Source {
 	if s.LeftOut == nil {
 		return s
 	}
-	s.Pods = slices.Concat(s.Pods, s.LeftOut.Examples())
+	// What a pod shows of its images holds for its platform, and what it shows of sysctls only for its node.
+	classes := map[string]string{}
+	for _, node := range snapshot.All[*corev1.Node](s.Objects) {
+		classes[node.Name] = node.Name
+	}
 	s.Objects = slices.Clone(s.Objects)
 	for _, node := range s.LeftOut.Nodes {
+		classes[node.Name] = PlatformOf(node)
 		s.Objects = append(s.Objects, snapshot.Object{Value: node})
 	}
+	s.Pods = slices.Concat(s.Pods, s.LeftOut.Examples(func(node string) string { return classes[node] }))
+
 	played, _ := s.Secrets.List(labels.Everything()) // listing a cache cannot fail
 	secrets := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
 	for _, secret := range slices.Concat(played, s.LeftOut.PullSecrets) {
