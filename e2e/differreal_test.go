@@ -33,6 +33,7 @@ import (
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/cluster/dryrun"
+	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -177,6 +178,8 @@ func (*realTwin) Dir() string                                  { return must(os.
 func (*realTwin) Source() source.Source                        { return settled{}.Source() }
 func (*realTwin) WebhookAnswers() *dryrun.Answers              { return nil }
 func (*realTwin) Gaps() snapshot.Gaps                          { return nil }
+func (*realTwin) LeftOut() *leftout.Expanded                   { return nil }
+func (*realTwin) Needs() leftout.Needs                         { return leftout.Needs{} }
 func (*realTwin) Serving() bool                                { return true }
 func (*realTwin) StandIns() standins.Status                    { return standins.Status{} }
 func (*realTwin) TakeAssumptions() []report.Assumption         { return nil }

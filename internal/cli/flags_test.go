@@ -121,12 +121,13 @@ func TestHelpShowsOnlyTheSharedFlagsThatApply(t *testing.T) {
 		verdict    = "allow allow-reason config fail-on report report-file "
 	)
 	for command, flags := range map[string]string{
-		"set image":    connection + twin + verdict + "against ask-webhooks find-fix horizon kubernetes-version runs",
-		"what-if":      connection + twin + verdict + "against horizon kubernetes-version runs",
-		"try":          connection + twin + verdict + "against ask-webhooks horizon kubernetes-version",
-		"sweep drain":  connection + twin + verdict + "against horizon kubernetes-version",
-		"ship apply":   connection + twin + verdict + "horizon",
-		"undo":         connection + twin + verdict + "horizon",
+		"set image": connection + twin + verdict +
+			"against ask-webhooks find-fix horizon kubernetes-version runs whole",
+		"what-if":      connection + twin + verdict + "against horizon kubernetes-version runs whole",
+		"try":          connection + twin + verdict + "against ask-webhooks horizon kubernetes-version whole",
+		"sweep drain":  connection + twin + verdict + "against horizon kubernetes-version whole",
+		"ship apply":   connection + twin + verdict + "horizon whole",
+		"undo":         connection + twin + verdict + "horizon whole",
 		"snapshot":     connection + twin + "against config horizon kubernetes-version",
 		"lab up":       connection + twin + "against config kubernetes-version",
 		"why":          connection + verdict + "against",

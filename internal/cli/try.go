@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubedry/kubedry/internal/change/ask"
 	"github.com/kubedry/kubedry/internal/change/program"
@@ -54,11 +55,15 @@ func rehearseProgram(c *cobra.Command, r *rehearsal, args []string) error {
 	}
 	child.Namespace = cmp.Or(r.source.namespace(), options.Source.Namespace())
 	child.Stdin = r.con.In
-	child.MayRunAgain = options.Operators.Auto
+	command := program.Command{Args: args, Repeatable: child.IsRepeatable(), Namespaces: child.Namespaces()}
+	if len(command.Namespaces) == 0 {
+		command.Namespaces = []string{cmp.Or(child.Namespace, metav1.NamespaceDefault)}
+	}
+	child.MayRunAgain = options.Operators.Auto || command.Repeatable
 	child.Output = r.con.ErrOut
 	options.Program = child
 	if r.askWebhooks {
 		options.WebhookAnswers = ask.AboutProgram()
 	}
-	return r.run(c.Context(), options, rehearse.ChangeSpec{Program: &program.Command{Args: args}})
+	return r.run(c.Context(), options, rehearse.ChangeSpec{Program: &command})
 }

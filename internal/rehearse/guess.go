@@ -21,8 +21,10 @@ func (s ChangeSpec) guess() slice.Guess {
 	switch {
 	case s.Kubectl != nil:
 		return guessOfKubectl(*s.Kubectl)
+	case s.Program != nil && s.Program.Repeatable:
+		return slice.Guess{Namespaces: s.Program.Namespaces}
 	case s.Program != nil:
-		return slice.Guess{Whole: "a slice might have the program run more than once"}
+		return slice.Guess{Whole: "the program can be run only once"}
 	case s.Plan != nil:
 		return guessOfPlan(*s.Plan)
 	case s.Fault != nil:

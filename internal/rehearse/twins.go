@@ -2,6 +2,7 @@ package rehearse
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/kubedry/kubedry/internal/analysis"
 	"github.com/kubedry/kubedry/internal/kube"
@@ -50,6 +51,9 @@ func (t *twins) play(ctx context.Context) (Outcome, error) {
 		if !t.slice.Widen(outcome.Footprint) {
 			t.slice.Describe(&outcome.Report)
 			return outcome, nil
+		}
+		if options.Program != nil {
+			fmt.Fprintln(options.Log, "Running the program again in a new twin, which has more of the cluster")
 		}
 	}
 }

@@ -59,7 +59,8 @@ func Helm(ctx context.Context, o Options, command helm.Command) (report.Shipment
 }
 
 func (h *helmDraft) programCommand() program.Command {
-	return program.Command{Args: h.command.Args(), Undoes: h.back != nil}
+	namespaces := []string{h.command.Release.Namespace}
+	return program.Command{Args: h.command.Args(), Undoes: h.back != nil, Repeatable: true, Namespaces: namespaces}
 }
 
 // draftHelm learns Helm's writes in a twin, and sends them to the real cluster as dry runs.

@@ -46,6 +46,10 @@ type Command struct {
 	Args []string
 	// Undoes is set if the program takes back an earlier change.
 	Undoes bool `json:",omitempty"`
+	// Repeatable is set if a second run in a new twin would do the same, and nothing outside that twin.
+	// Namespaces then has those that the program is expected to write in.
+	Repeatable bool     `json:"-"`
+	Namespaces []string `json:"-"`
 }
 
 // Cluster is what a program's change needs of a twin.

@@ -2,6 +2,7 @@ package program
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -17,6 +18,19 @@ var helmName = regexp.MustCompile(`^helm(-?v?\d[\d.]*)?$`)
 
 // IsHelm reports whether a program, given by its name or its path, is Helm.
 func IsHelm(program string) bool { return helmName.MatchString(filepath.Base(program)) }
+
+// IsRepeatable reports whether the program is Helm itself, and reads no pipe besides its standard input.
+func (p *Program) IsRepeatable() bool {
+	isSeparator := func(r rune) bool { return r == '=' || r == ',' }
+	for _, arg := range p.args[1:] {
+		for path := range strings.FieldsFuncSeq(strings.TrimPrefix(arg, "-f"), isSeparator) {
+			if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+				return false
+			}
+		}
+	}
+	return IsHelm(p.args[0])
+}
 
 // IsHelmRecord reports whether an object is one in which Helm keeps a revision of a release.
 // See makeKey in helm.sh/helm/v4/pkg/storage/storage.go.

@@ -4,13 +4,32 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/kube"
 )
+
+func TestOnlyHelmWithoutAPipeIsRepeatable(t *testing.T) {
+	dir := t.TempDir()
+	pipe := filepath.Join(dir, "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for line, want := range map[string]bool{
+		"helm upgrade web " + dir + " -f -":     true,
+		"helm upgrade web . --values=a," + pipe: false,
+		"sh -c helm":                            false,
+	} {
+		if got := (&Program{args: strings.Fields(line)}).IsRepeatable(); got != want {
+			t.Errorf("%s: repeatable is %v", line, got)
+		}
+	}
+}
 
 func TestHelmTimeout(t *testing.T) {
 	for script, want := range map[string]time.Duration{

@@ -172,13 +172,13 @@ func (x *index) findUnsettled(state *observe.State) {
 	}
 }
 
-// findExamples finds the smallest part with each trait from which a twin learns what the cluster's operators and
-// admission do.
+// findExamples finds a part with each trait from which a twin learns what the cluster's operators and admission do.
+// That is one which is played anyway, or else the smallest.
 func (x *index) findExamples(state *observe.State) {
-	examples := map[trait]*part{}
+	examples, played := map[trait]*part{}, sets.New(x.always...)
 	add := func(p *part, traits ...trait) {
 		for _, t := range traits {
-			if known := examples[t]; known == nil || p.pods < known.pods {
+			if known := examples[t]; known == nil || played.Has(p) || !played.Has(known) && p.pods < known.pods {
 				examples[t] = p
 			}
 		}

@@ -47,7 +47,7 @@ func (s *Slice) needWhole(because string) { s.wholeBecause = cmp.Or(s.wholeBecau
 // checkSize gives up a slice that would save too little to be worth the risk of a second play.
 func (s *Slice) checkSize() {
 	if s.pods > s.index.pods/2 {
-		s.needWhole("more than half of its pods would have to be played")
+		s.needWhole("more than half of its pods would be in the slice")
 	}
 }
 
