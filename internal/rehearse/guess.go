@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/change/gitops"
@@ -47,6 +48,9 @@ func guessOfKubectl(inv kubectl.Invocation) slice.Guess {
 	for _, namespace := range inv.Namespaces {
 		guess.Namespaces = append(guess.Namespaces, cmp.Or(namespace, own))
 	}
+	for _, file := range inv.Manifests {
+		guess.Names = append(guess.Names, textfmt.Each(file.Objects, (*unstructured.Unstructured).GetName)...)
+	}
 	if len(inv.Args) == 0 {
 		guess.Namespaces = append(guess.Namespaces, inv.Namespace)
 		return guess
@@ -60,7 +64,7 @@ func guessOfKubectl(inv kubectl.Invocation) slice.Guess {
 	case slices.Contains([]string{"namespace", "namespaces", "ns"}, typeName):
 		guess.Namespaces = names
 	default:
-		guess.Namespaces = append(guess.Namespaces, own)
+		guess.Namespaces, guess.Names = append(guess.Namespaces, own), append(guess.Names, names...)
 	}
 	return guess
 }
@@ -71,6 +75,7 @@ func withoutType(word string) string { return word[strings.Index(word, "/")+1:] 
 func guessOfPlan(p plan.Plan) slice.Guess {
 	guess := slice.Guess{Namespaces: p.Namespaces()}
 	for _, step := range p.Steps {
+		guess.Names = append(guess.Names, step.Object.Name)
 		if step.Is(kube.KindNode) {
 			guess.Nodes = append(guess.Nodes, step.Object.Name)
 		}
@@ -102,12 +107,14 @@ func guessOfMerge(m *gitops.Merge) slice.Guess {
 		guess.ReadNamespaces = append(guess.ReadNamespaces, metav1.NamespaceDefault)
 		if app.Definition != nil {
 			guess.Objects = append(guess.Objects, app.Ref)
-			guess.ReadNamespaces = append(guess.ReadNamespaces, slice.NamespacesIn(app.Definition)...)
+			guess.ReadNamespaces = append(guess.ReadNamespaces, slice.StringsIn(app.Definition, "namespace")...)
+			guess.Names = append(guess.Names, slice.StringsIn(app.Definition, "name")...)
 		}
 		if app.Release != nil {
 			guess.Namespaces = append(guess.Namespaces, app.Release.Namespace)
 		}
 		for _, object := range app.Objects {
+			guess.Names = append(guess.Names, object.GetName())
 			switch ref := kube.RefOf(object); {
 			case gitops.DefinesApp(ref):
 				guess.Objects = append(guess.Objects, ref)

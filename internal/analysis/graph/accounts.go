@@ -77,6 +77,18 @@ func nextRunOf(cronJob *batchv1.CronJob) *corev1.PodSpec {
 	return &cronJob.Spec.JobTemplate.Spec.Template.Spec
 }
 
+// TemplateLabels returns the labels of the next pod. For a custom resource it returns nil.
+func (u *AccountUser) TemplateLabels() map[string]string {
+	if w := u.state.Workload(u.Object); w != nil {
+		return w.Template.Labels
+	}
+	cronJob := observe.Find(u.state.CronJobs, u.Object.Namespace, u.Object.Name)
+	if cronJob == nil || !u.Object.Is(kube.KindCronJob) {
+		return nil
+	}
+	return cronJob.Spec.JobTemplate.Spec.Template.Labels
+}
+
 // SameAccountUsers is a quick test that two states of one observer have the very same accounts and Secrets,
 // and that no workload or CronJob is new or has a new template.
 func SameAccountUsers(before, after *observe.State) bool {

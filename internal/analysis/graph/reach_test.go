@@ -49,7 +49,8 @@ func TestWhoseNextPodARemovedPodMayBlock(t *testing.T) {
 	} {
 		before := observe.NewState(time.Time{}, slices.Values(with))
 		after := observe.NewState(time.Time{}, slices.Values(c.after))
-		reach := NewReach([]report.Change{{Object: kube.KindPod.Of(movedPod), Action: c.action}}, before, after, history)
+		changes := []report.Change{{Object: kube.KindPod.Of(movedPod), Action: c.action}}
+		reach := NewReach(changes, before, after, history)
 		var got []string
 		for _, pod := range []*corev1.Pod{movedPod, followerPod, otherPod} {
 			if owner := kube.ControllerOf(pod); reach.MayBlock(owner, pod) {

@@ -159,13 +159,9 @@ func (c *cluster) nextPodOf(caller *graph.AccountUser) *corev1.Pod {
 		Name:       object.Name,
 		Controller: new(true),
 	}}
-	switch {
-	case len(caller.Pods) > 0:
+	pod.Labels = caller.TemplateLabels()
+	if len(caller.Pods) > 0 {
 		pod.Labels = caller.Pods[0].Labels
-	case object.Is(kube.KindCronJob):
-		pod.Labels = observe.Find(c.CronJobs, object.Namespace, object.Name).Spec.JobTemplate.Spec.Template.Labels
-	default:
-		pod.Labels = c.Workload(object).Template.Labels
 	}
 	return pod
 }

@@ -166,7 +166,8 @@ func (x *index) findUnsettled(state *observe.State) {
 		}
 	}
 	for _, n := range x.nodes {
-		if _, isShort := observe.Pressure(n.Node); isShort || !observe.IsNodeReady(n.Node) || n.DeletionTimestamp != nil {
+		_, isShort := observe.Pressure(n.Node)
+		if isShort || !observe.IsNodeReady(n.Node) || n.DeletionTimestamp != nil {
 			x.unsettledNodes = append(x.unsettledNodes, n)
 		}
 	}

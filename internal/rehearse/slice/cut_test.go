@@ -54,7 +54,7 @@ func forScheduler(pod *corev1.Pod) *corev1.Pod {
 	return seen
 }
 
-// Whatever the slice, a twin learns of each node and pod exactly once, and has the node and owner of each that it plays.
+// Whatever the slice, a twin learns of each node and pod exactly once. It has the node and owner of each played pod.
 func TestCutLosesNothing(t *testing.T) {
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {

@@ -32,8 +32,10 @@ type Footprint struct {
 	// BlocksAll is set if it may block any pod of the cluster.
 	BlocksAll bool
 
-	// Dialled has the addresses that the workloads of WrittenIn have at the end.
-	Dialled []Dialled
+	// Workloads has those of WrittenIn as they are at the end.
+	Workloads []Workload
+	// Aliases has the host names of the written Services of the type ExternalName.
+	Aliases []string
 	// Named has the namespaces that the written objects name, and Taken the IPs and ports of the written Services.
 	Named, Taken []string
 
@@ -61,10 +63,13 @@ type Request struct {
 	LabelSelector, FieldSelector string
 }
 
-// Dialled is an address that a pod of a namespace dials.
-type Dialled struct {
-	Namespace string
-	Address   address.Address
+// Workload is what ties a workload's pods to other objects.
+type Workload struct {
+	Object kube.Ref
+	Labels map[string]string
+	// Claims names PersistentVolumeClaims.
+	Claims  []string
+	Dialled []address.Address
 }
 
 // FootprintOf returns what a play has reached, by its evidence and its report so far.
@@ -81,7 +86,7 @@ func FootprintOf(e *evidence.Evidence, r report.Report, needs leftout.Needs) *Fo
 	f.WrittenIn, f.WrittenNodes = reach.Namespaces(), reach.Nodes()
 	f.BlocksAll = reach.MayBlockAll(reach.WebhookBackends(webhooks))
 	f.AskedAllKubelets = e.Twin.UnsafeSysctls != nil
-	f.addDialled(e)
+	f.addWorkloads(e)
 	f.addNodes(e.Observation)
 	for _, trial := range e.NextPods.Trials {
 		f.addNodes(trial.Observation)
@@ -108,25 +113,30 @@ func (f *Footprint) addRequest(e *evidence.Evidence, q change.Request) {
 	case q.Object.Is(kube.KindService):
 		if service := observe.Find(e.After.Services, q.Object.Namespace, q.Object.Name); service != nil {
 			f.Taken = append(f.Taken, takenBy(service)...)
-			f.Dialled = append(f.Dialled, Dialled{service.Namespace, address.Address{Host: service.Spec.ExternalName}})
+			f.Aliases = append(f.Aliases, service.Spec.ExternalName)
 		}
 	case q.Object.Is(kube.KindRoleBinding):
 		var binding rbacv1.RoleBinding
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(written.Object, &binding) // the server has taken it
 		f.Named = append(f.Named, namespacesNamedBy(&binding)...)
 	case q.Object.GroupKind().IsCustom():
-		f.Named = slices.Concat(f.Named, NamespacesIn(written), NamespacesIn(q.Replaced()))
+		f.Named = slices.Concat(f.Named, namespacesNamedBy(written), namespacesNamedBy(q.Replaced()))
 	}
 }
 
-func (f *Footprint) addDialled(e *evidence.Evidence) {
+func (f *Footprint) addWorkloads(e *evidence.Evidence) {
 	names := traffic.NewNames(e.After, e.Assumed)
-	for _, caller := range graph.AccountUsers(e.After) {
-		if namespace := caller.Object.Namespace; slices.Contains(f.WrittenIn, namespace) {
-			for _, dialled := range names.DialledBy(caller) {
-				f.Dialled = append(f.Dialled, Dialled{namespace, dialled})
+	for _, user := range graph.AccountUsers(e.After) {
+		if !slices.Contains(f.WrittenIn, user.Object.Namespace) {
+			continue
+		}
+		w := Workload{Object: user.Object, Labels: user.TemplateLabels(), Dialled: names.DialledBy(user)}
+		for _, reference := range kube.PodReferences(user.Spec) {
+			if reference.Kind == kube.KindPersistentVolumeClaim {
+				w.Claims = append(w.Claims, reference.Name)
 			}
 		}
+		f.Workloads = append(f.Workloads, w)
 	}
 }
 

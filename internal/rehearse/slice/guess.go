@@ -17,6 +17,8 @@ type Guess struct {
 	Nodes []string
 	// Namespaces has those that the change writes in, and ReadNamespaces those that it only reads.
 	Namespaces, ReadNamespaces []string
+	// Names has the names of the objects that it reads or writes there. Of a large namespace only those are played.
+	Names []string
 	// Objects has further objects that it reads.
 	Objects []kube.Ref
 	// Targets has the objects that it looks for by name, and writes.
@@ -33,6 +35,7 @@ func (g Guess) With(other Guess) Guess {
 		Nodes:          slices.Concat(g.Nodes, other.Nodes),
 		Namespaces:     slices.Concat(g.Namespaces, other.Namespaces),
 		ReadNamespaces: slices.Concat(g.ReadNamespaces, other.ReadNamespaces),
+		Names:          slices.Concat(g.Names, other.Names),
 		Objects:        slices.Concat(g.Objects, other.Objects),
 		Targets:        slices.Concat(g.Targets, other.Targets),
 	}
@@ -41,11 +44,16 @@ func (g Guess) With(other Guess) Guess {
 func (s *Slice) addGuess(guess Guess) {
 	x := s.index
 	s.addWrittenNodes(kube.Filter(guess.Nodes, func(name string) bool { return x.nodes[name] != nil }))
-	for name := range sets.New(guess.Namespaces...) {
-		s.addWrittenNamespace(x.namespaces[name])
-	}
-	for name := range sets.New(guess.ReadNamespaces...) {
-		s.addNamespace(x.namespaces[name])
+	written, names := sets.New(guess.Namespaces...), sets.New(guess.Names...)
+	for name := range written.Union(sets.New(guess.ReadNamespaces...)) {
+		switch n := x.namespaces[name]; {
+		case n.isLarge():
+			s.addByName(n, names)
+		case written.Has(name):
+			s.addWrittenNamespace(n)
+		default:
+			s.addNamespace(n)
+		}
 	}
 	for _, ref := range guess.Objects {
 		s.add(x.partOf(ref))

@@ -72,6 +72,8 @@ type namespace struct {
 	// related has the parts of other namespaces with a RoleBinding, a volume or a custom resource that names it.
 	// It also has the rest of each namespace that its own labels name, as Flux's do that of their Kustomization.
 	related []*part
+	// selectors has those of its Services and PodDisruptionBudgets.
+	selectors []selector
 	// grantsToAll is set if one of its RoleBindings is for the ServiceAccounts of all namespaces.
 	grantsToAll bool
 }

@@ -1,9 +1,6 @@
 package slice
 
 import (
-	"maps"
-	"slices"
-
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -67,11 +64,26 @@ func (x *index) joinObjects(state *observe.State) {
 		}
 	}
 	for _, service := range kube.Filter(state.Services, hasSelector) {
-		selector := &metav1.LabelSelector{MatchLabels: service.Spec.Selector}
-		selectable.joinSelected(x.byRef[kube.KindService.Of(service)], selector)
+		written := &metav1.LabelSelector{MatchLabels: service.Spec.Selector}
+		x.joinSelected(kube.KindService.Of(service), written, selectable)
 	}
 	for _, budget := range state.PDBs {
-		selectable.joinSelected(x.byRef[kube.KindPodDisruptionBudget.Of(budget)], budget.Spec.Selector)
+		x.joinSelected(kube.KindPodDisruptionBudget.Of(budget), budget.Spec.Selector, selectable)
+	}
+}
+
+// joinSelected joins an object with all that its selector matches. A nil selector matches nothing.
+func (x *index) joinSelected(ref kube.Ref, written *metav1.LabelSelector, among selectables) {
+	parsed, err := metav1.LabelSelectorAsSelector(written)
+	if err != nil || written == nil {
+		return
+	}
+	n := x.addNamespace(ref.Namespace)
+	n.selectors = append(n.selectors, selector{parsed, x.byRef[ref]})
+	for _, candidate := range among.candidatesFor(ref.Namespace, written.MatchLabels) {
+		if parsed.Matches(labels.Set(candidate.labels)) {
+			join(x.byRef[ref], candidate.member)
+		}
 	}
 }
 
@@ -175,21 +187,13 @@ func (s selectables) add(namespace string, has map[string]string, member *object
 	}
 }
 
-// joinSelected joins an object with all that its selector matches. A nil selector matches nothing.
-func (s selectables) joinSelected(o *object, selector *metav1.LabelSelector) {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil || selector == nil {
-		return
-	}
-	fewest := s[labelKey{namespace: o.ref.Namespace}]
-	for _, name := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		if having := s[labelKey{o.ref.Namespace, name, selector.MatchLabels[name]}]; len(having) < len(fewest) {
+// candidatesFor returns a short list that has all those of a namespace with some labels.
+func (s selectables) candidatesFor(namespace string, wanted map[string]string) []selectable {
+	fewest := s[labelKey{namespace: namespace}]
+	for name, value := range wanted {
+		if having := s[labelKey{namespace, name, value}]; len(having) < len(fewest) {
 			fewest = having
 		}
 	}
-	for _, candidate := range fewest {
-		if parsed.Matches(labels.Set(candidate.labels)) {
-			join(o, candidate.member)
-		}
-	}
+	return fewest
 }

@@ -126,7 +126,7 @@ func namespacesNamedBy(value metav1.Object) []string {
 			names = append(names, secret.Namespace)
 		}
 	case *unstructured.Unstructured:
-		names = NamespacesIn(value)
+		names = StringsIn(value, "namespace")
 	}
 	return names
 }
@@ -145,26 +145,26 @@ func namespaceOf(subject rbacv1.Subject) string {
 	return subject.Namespace
 }
 
-// NamespacesIn returns the strings in the fields of a custom resource's spec that have "namespace" in their names.
-func NamespacesIn(custom *unstructured.Unstructured) []string {
-	var names []string
-	var visit func(value any, isNamespace bool)
-	visit = func(value any, isNamespace bool) {
+// StringsIn returns the strings in those fields of a custom resource's spec whose names have a word, in any case.
+func StringsIn(custom *unstructured.Unstructured, word string) []string {
+	var found []string
+	var visit func(value any, isWanted bool)
+	visit = func(value any, isWanted bool) {
 		switch value := value.(type) {
 		case string:
-			if isNamespace {
-				names = append(names, value)
+			if isWanted {
+				found = append(found, value)
 			}
 		case []any:
 			for _, element := range value {
-				visit(element, isNamespace)
+				visit(element, isWanted)
 			}
 		case map[string]any:
 			for name, field := range value {
-				visit(field, isNamespace || strings.Contains(strings.ToLower(name), "namespace"))
+				visit(field, isWanted || strings.Contains(strings.ToLower(name), word))
 			}
 		}
 	}
 	visit(custom.Object["spec"], false)
-	return names
+	return found
 }

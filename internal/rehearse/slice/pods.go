@@ -177,7 +177,8 @@ func (g *podGroups) of(shared sharedPod) (*podGroup, error) {
 		return nil, err
 	}
 	// Only pods whose containers have all run are left out.
-	for _, statuses := range [][]corev1.ContainerStatus{like.Status.InitContainerStatuses, like.Status.ContainerStatuses} {
+	status := like.Status
+	for _, statuses := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i := range statuses {
 			statuses[i].State.Running = &corev1.ContainerStateRunning{}
 		}

@@ -76,14 +76,14 @@ func (s *Slice) addWrittenNamespace(n *namespace) {
 	if n == nil {
 		return
 	}
+	s.addSurroundings(n)
 	s.addWithNeighbours(n.rest)
 	for _, application := range n.applications {
 		s.addWithNeighbours(application)
 	}
-	for _, linked := range slices.Concat(n.grantsTo, n.routedWith) {
-		s.addNamespace(linked)
+	for _, other := range n.grantsTo {
+		s.addNamespace(other)
 	}
-	s.add(n.related...)
 }
 
 func (s *Slice) addWithNeighbours(p *part) {

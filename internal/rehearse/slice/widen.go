@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/address"
 )
 
 // maxPlays is how often slices of one change are played before the whole cluster is.
@@ -105,8 +106,16 @@ func (s *Slice) addWritten(f *Footprint) {
 	if f.BlocksAll {
 		s.needWhole("the change could keep any pod from starting")
 	}
-	for _, name := range f.WrittenIn {
-		s.addWrittenNamespace(x.namespaces[name])
+	writtenIn := sets.New(f.WrittenIn...)
+	for _, ref := range f.Written {
+		writtenIn.Insert(ref.Namespace)
+	}
+	for name := range writtenIn {
+		if n := x.namespaces[name]; x.onlyEditsWorkloads(f, n) {
+			s.addEdited(f, n)
+		} else {
+			s.addWrittenNamespace(n)
+		}
 	}
 	s.addWrittenNodes(f.WrittenNodes)
 
@@ -133,7 +142,6 @@ func (s *Slice) addWrittenObject(ref kube.Ref) {
 		}
 		return
 	}
-	s.addWrittenNamespace(p.namespace)
 	// Any application of a namespace may read the rest of it.
 	affected := []*part{p}
 	if !p.isApplication {
@@ -159,12 +167,10 @@ const fewNamesakes = 3
 func (s *Slice) addNamed(f *Footprint) {
 	x := s.index
 	missing := sets.New[string]()
-	for dialled := range sets.New(f.Dialled...) {
-		for _, service := range x.names.ServicesAt(dialled.Namespace, dialled.Address) {
-			s.add(x.partOf(service))
-			if x.byRef[service] == nil && len(f.Reported) > 0 {
-				missing.Insert(service.Name)
-			}
+	for _, service := range x.servicesCalledIn(f) {
+		s.add(x.partOf(service))
+		if x.byRef[service] == nil && len(f.Reported) > 0 {
+			missing.Insert(service.Name)
 		}
 	}
 	for name := range missing {
@@ -181,6 +187,24 @@ func (s *Slice) addNamed(f *Footprint) {
 	for _, taken := range f.Taken {
 		s.add(x.servicesUsing[taken])
 	}
+}
+
+// servicesCalledIn returns the Services that the addresses of a footprint mean in the whole cluster.
+func (x *index) servicesCalledIn(f *Footprint) []kube.Ref {
+	var services []kube.Ref
+	for _, w := range f.Workloads {
+		namespace := w.Object.Namespace
+		if x.onlyEditsWorkloads(f, x.namespaces[namespace]) && !slices.Contains(f.Written, w.Object) {
+			continue
+		}
+		for _, dialled := range w.Dialled {
+			services = append(services, x.names.ServicesAt(namespace, dialled)...)
+		}
+	}
+	for _, alias := range f.Aliases {
+		services = append(services, x.names.ServicesAt("", address.Address{Host: alias})...)
+	}
+	return services
 }
 
 func (s *Slice) addUsedNodes(f *Footprint) {

@@ -50,8 +50,9 @@ func TestWidenAddsWhatThePlayHasReached(t *testing.T) {
 		"an old problem":      {Footprint{Preexisting: []kube.Ref{deployment("c", "back")}}, "c/back d/store"},
 		"a failed call":       {Footprint{CutOff: []kube.Ref{deployment("c", "back")}}, "a/front b/mid c/back"},
 		"an outage":           {Footprint{Down: []kube.Ref{service("d", "store")}}, "a/front b/mid c/back d/store"},
+		"a new alias":         {Footprint{Aliases: []string{"store.d.svc.cluster.local"}}, "d/store"},
 		"a new address": {
-			Footprint{Dialled: []Dialled{{"new", address.Address{Host: "store.d", Port: 80}}}}, "d/store",
+			Footprint{Workloads: []Workload{{Dialled: []address.Address{{Host: "store.d", Port: 80}}}}}, "d/store",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

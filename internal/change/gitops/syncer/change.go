@@ -31,7 +31,7 @@ type Twin interface {
 	Dir() string
 	Source() source.Source
 	Gaps() snapshot.Gaps
-	// LeftOut is nil unless the twin has only a slice of its source. That has the namespaces of the altered apps.
+	// LeftOut is nil unless the twin has only a slice of its source. That has the objects of the altered apps.
 	LeftOut() *leftout.Expanded
 }
 

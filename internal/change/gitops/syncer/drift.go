@@ -40,7 +40,7 @@ func (c *merge) noteDrift(ctx context.Context, apps gitops.Apps) {
 // driftOfApp returns a note for each object of an app that has drifted, or one for all if the twin has none of them.
 func (c *merge) driftOfApp(ctx context.Context, app *gitops.App) []report.BlindSpot {
 	isLeftOut := func(object *unstructured.Unstructured) bool { return c.twin.LeftOut().MayHave(c.api.refOf(object)) }
-	if slices.ContainsFunc(app.Objects, isLeftOut) {
+	if !c.Alters(app.Ref) && slices.ContainsFunc(app.Objects, isLeftOut) {
 		return nil
 	}
 	var spots []report.BlindSpot

@@ -136,7 +136,7 @@ func (p *placer) substitute(
 		return "", errNotPlayed
 	}
 
-	compared := append(candidates, picked)
+	compared := append(slices.Clone(candidates), picked)
 	if status := f.RunPreScorePlugins(ctx, state, pod, compared); !status.IsSuccess() {
 		return "", status.AsError()
 	}
