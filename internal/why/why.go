@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,10 +40,12 @@ func Ask(src source.Source, q Question, policy report.Policy) (report.Report, er
 		return report.Report{}, fmt.Errorf("%s is not a running cluster, a snapshot or a dump, "+
 			"so nothing in it has a state to explain; kubedry snapshot --against makes one of it", src.Name)
 	}
-	cluster, err := infer.Complete(src.Copy)
+	objects, err := src.ReadOnlyObjects()
 	if err != nil {
 		return report.Report{}, err
 	}
+	cluster := infer.CompleteDecoded(src.Copy, objects)
+	described := src.Describe() // the copy's text may be freed during the analysis
 	namespace := cmp.Or(q.Namespace, src.Namespace(), metav1.NamespaceDefault)
 	target, err := q.resolve(cluster, namespace)
 	if err != nil {
@@ -51,15 +54,12 @@ func Ask(src source.Source, q Question, policy report.Policy) (report.Report, er
 	if err := checkPodsWereRead(cluster.Gaps, target); err != nil {
 		return report.Report{}, err
 	}
-	e := evidenceOf(cluster, src.Copy.Taken, target)
-	e.Assumed = q.Assumed
-	known := traffic.Options{Assumed: q.Assumed, Misses: traffic.MissesOf(cluster.Gaps), RealAddresses: true}
-	e.Edges = traffic.TryAll(e.After, known)
+	e := q.evidenceOf(cluster, described.Taken, target)
 	recording.Save(e)
 	result := analysis.Judge(e)
 	r := report.Report{
 		Command:    strings.TrimSpace("why " + target.String()),
-		Source:     src.Describe(),
+		Source:     described,
 		Findings:   result.Findings,
 		BlindSpots: result.BlindSpots,
 	}
@@ -82,21 +82,35 @@ func checkPodsWereRead(gaps snapshot.Gaps, target kube.Ref) error {
 	return nil
 }
 
-func evidenceOf(cluster *infer.Result, at time.Time, target kube.Ref) *evidence.Evidence {
-	e := &evidence.Evidence{Purpose: evidence.Why, Target: target, Gaps: cluster.Gaps}
-	var objects []metav1.Object
-	for _, o := range cluster.Objects {
-		objects = append(objects, o.Value)
-		if o.Type.IsEvent() || o.Type.IsMetrics() {
+// evidenceOf returns what the rules judge of a cluster at a time.
+func (q Question) evidenceOf(cluster *infer.Result, at time.Time, target kube.Ref) *evidence.Evidence {
+	e := &evidence.Evidence{Purpose: evidence.Why, Target: target, Gaps: cluster.Gaps, Assumed: q.Assumed}
+	var sorting sync.WaitGroup
+	sorting.Go(func() { e.ItemsAfter = sortedItems(cluster.Objects) })
+	objects := make([]metav1.Object, len(cluster.Objects))
+	for i, o := range cluster.Objects {
+		objects[i] = o.Value
+	}
+	e.After = observe.NewState(at, slices.Values(objects))
+	known := traffic.Options{Assumed: q.Assumed, Misses: traffic.MissesOf(cluster.Gaps), RealAddresses: true}
+	e.Edges = traffic.TryAll(e.After, known)
+	sorting.Wait()
+	return e
+}
+
+// sortedItems returns the objects other than Events, in the order of their references.
+func sortedItems(objects []snapshot.Object) []observe.Item {
+	items := make([]observe.Item, 0, len(objects))
+	for _, o := range objects {
+		if o.Type.IsEvent() {
 			continue
 		}
 		item := observe.Item{Ref: o.Ref(), Resource: o.Type.GroupResource(), Object: o.Value}
 		item.Custom, _ = o.Value.(*unstructured.Unstructured)
-		e.ItemsAfter = append(e.ItemsAfter, item)
+		items = append(items, item)
 	}
-	slices.SortFunc(e.ItemsAfter, func(a, b observe.Item) int { return a.Ref.Compare(b.Ref) })
-	e.After = observe.NewState(at, slices.Values(objects))
-	return e
+	slices.SortFunc(items, func(a, b observe.Item) int { return a.Ref.Compare(b.Ref) })
+	return items
 }
 
 // Refused says where to look when nothing listens at the API server's address. nodes names its machines.

@@ -2,9 +2,11 @@ package traffic
 
 import (
 	"cmp"
-	"iter"
 	"maps"
+	"runtime"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -34,27 +36,57 @@ type followed struct {
 
 // NewMonitor tries every edge of the state before a change.
 func NewMonitor(before *observe.State, options Options) *Monitor {
-	return newMonitor(before, &shared{Options: options})
+	m := newMonitor(before, &shared{Options: options})
+	m.tryPart(0, 1)
+	return m
 }
+
+// workloadsPerPart is how many workloads make it worth while to put a state on the network once more, for another core.
+const workloadsPerPart = 500
 
 // TryAll tries every edge of one state, with no change. Each has only its After.
 func TryAll(s *observe.State, options Options) []Edge {
+	return tryAllInParts(s, options, min(runtime.GOMAXPROCS(0), 1+len(s.Workloads)/workloadsPerPart))
+}
+
+// tryAllInParts is TryAll on some goroutines, each of which has a network of its own.
+func tryAllInParts(s *observe.State, options Options, count int) []Edge {
+	parts := make([]*Monitor, count)
+	var running sync.WaitGroup
+	for i := range parts {
+		parts[i] = newMonitor(s, &shared{Options: options, isOnlyState: true})
+		running.Go(func() { parts[i].tryPart(i, count) })
+	}
+	running.Wait()
+	whole := parts[0]
+	for _, part := range parts[1:] {
+		maps.Copy(whole.edges, part.edges)
+	}
 	var edges []Edge
-	for _, edge := range newMonitor(s, &shared{Options: options, isOnlyState: true}).all() {
+	for _, edge := range whole.all() {
 		edge.Before = nil
 		edges = append(edges, edge.Edge)
 	}
 	return withDependents(edges, func(edge Edge) bool { return edge.After != nil })
 }
 
+// newMonitor returns a monitor that has tried no edge yet.
 func newMonitor(s *observe.State, common *shared) *Monitor {
 	common.started = map[podStart]*[]graph.Call{}
 	c := newCluster(s, common, nil)
-	m := &Monitor{before: c, last: c, edges: map[kube.Ref][]*followed{}}
-	for owner, try := range c.owners() {
-		m.take(owner, try(), c)
+	return &Monitor{before: c, last: c, edges: map[kube.Ref][]*followed{}}
+}
+
+// tryPart tries the first state's edges for one of some equal parts of the owners. It goes by namespace, so that the
+// objects that it looks up are mostly in the processor's cache.
+func (m *Monitor) tryPart(index, count int) {
+	owners := m.before.owners()
+	sorted := slices.SortedFunc(maps.Keys(owners), func(a, b kube.Ref) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), a.Compare(b))
+	})
+	for _, owner := range sorted[len(sorted)*index/count : len(sorted)*(index+1)/count] {
+		m.take(owner, owners[owner](), m.before)
 	}
-	return m
 }
 
 // Update takes in the next state.
@@ -79,8 +111,8 @@ func (m *Monitor) Update(s *observe.State) {
 	}
 }
 
-// owners yields each object that may have edges, with a function that tries them.
-func (c *cluster) owners() iter.Seq2[kube.Ref, func() []trial] {
+// owners returns each object that may have edges, with a function that tries them.
+func (c *cluster) owners() map[kube.Ref]func() []trial {
 	owners := map[kube.Ref]func() []trial{}
 	for _, caller := range graph.AccountUsers(c.State) {
 		owners[caller.Object] = func() []trial { return c.tryCalls(caller) }
@@ -119,7 +151,7 @@ func (c *cluster) owners() iter.Seq2[kube.Ref, func() []trial] {
 			owners[kube.KindAPIService.Of(api)] = func() []trial { return c.tryAggregatedAPI(api) }
 		}
 	}
-	return maps.All(owners)
+	return owners
 }
 
 // take records the trials of one owner's edges. An edge that was not tried no longer exists.

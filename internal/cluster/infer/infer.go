@@ -34,7 +34,14 @@ func Complete(s *snapshot.Snapshot) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Result{Objects: objects, Gaps: slices.Clone(s.Gaps), taken: s.Taken, index: map[kube.Ref]snapshot.Value{}}
+	return CompleteDecoded(s, objects), nil
+}
+
+// CompleteDecoded is Complete for a snapshot whose objects have been decoded. The result takes those over.
+// It changes nothing that read-only objects share.
+func CompleteDecoded(s *snapshot.Snapshot, objects []snapshot.Object) *Result {
+	c := &Result{Objects: objects, Gaps: slices.Clone(s.Gaps), taken: s.Taken}
+	c.index = make(map[kube.Ref]snapshot.Value, len(objects))
 	for _, o := range objects {
 		if !o.Type.IsCustom() {
 			c.index[o.Ref()] = o.Value
@@ -52,7 +59,7 @@ func Complete(s *snapshot.Snapshot) (*Result, error) {
 	c.dropAddressesOfAbsentServices()
 	c.inferNamespaces() // last, since every step may add objects
 	c.index = nil
-	return c, nil
+	return c
 }
 
 // mayBeUnread reports whether an object is missing from the result and a gap could be the reason.

@@ -28,6 +28,9 @@ const UnreadHandler = "unread"
 // inferReferences adds the unread objects that pods use, such as Secrets, unless a pod may be waiting for one.
 // What only a workload's template names is also taken to exist, unless some pod is waiting for the same object.
 func (c *Result) inferReferences() {
+	if !slices.ContainsFunc(c.Gaps, func(gap snapshot.Gap) bool { return !gap.IsCustom() && !gap.IsMetrics() }) {
+		return // all that a pod can name was read
+	}
 	awaited := sets.New[kube.Ref]()
 	for _, pod := range snapshot.All[*corev1.Pod](c.Objects) {
 		pending := pod.Status.Phase == corev1.PodPending

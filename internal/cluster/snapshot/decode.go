@@ -22,14 +22,17 @@ var kubernetesRules = jsonv2.JoinOptions(
 
 // Decode returns an item of type t, with its apiVersion and kind set. A server leaves those out of a list's items.
 // The value shares no memory with item.
-func (t Type) Decode(item []byte) (Value, error) {
+func (t Type) Decode(item []byte) (Value, error) { return t.decodeBy(kubernetesRules, item) }
+
+// decodeBy is Decode with the given rules for structs.
+func (t Type) decodeBy(rules jsonv2.Options, item []byte) (Value, error) {
 	value := t.newValue()
 	if custom, isCustom := value.(*unstructured.Unstructured); isCustom {
 		// Only Kubernetes' own decoder makes an int64 of a whole number.
 		if err := utiljson.Unmarshal(item, &custom.Object); err != nil {
 			return nil, err
 		}
-	} else if jsonv2.Unmarshal(item, value, kubernetesRules) != nil {
+	} else if jsonv2.Unmarshal(item, value, rules) != nil {
 		// The error is to be in the words of the API server, which quote no string. One might be a credential.
 		value = t.newValue()
 		if err := utiljson.Unmarshal(item, value); err != nil {
@@ -41,6 +44,11 @@ func (t Type) Decode(item []byte) (Value, error) {
 	}
 	value.GetObjectKind().SetGroupVersionKind(t.GroupVersionKind())
 	return value, nil
+}
+
+// itemError returns the error for the item at an index of a list that could not be decoded.
+func (t Type) itemError(index int, cause error) error {
+	return fmt.Errorf("item %d of %s cannot be read: %w", index+1, t.GroupResource(), cause)
 }
 
 // newValue returns an empty object of type t.

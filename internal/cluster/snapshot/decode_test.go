@@ -56,31 +56,36 @@ func TestDecodeReadsTheFixturesAsKubernetesDoes(t *testing.T) {
 	}
 }
 
+// oddFields has fields of an object that decoders of JSON may disagree on.
+var oddFields = []string{
+	`"Spec":{"nodeName":"a"},"spec":{"NodeName":"b","node_name":"c"}`,
+	`"spec":{"nodeName":"a","nodeName":null},"spec":{"hostname":"b"}`,
+	`"spec":{"containers":[{"name":"a","image":"b"}],"containers":[{"name":"c"}]}`,
+	`"spec":{"containers":[],"volumes":null,"nodeSelector":{},"overhead":{"cpu":1.5,"memory":null}}`,
+	`"spec":{"nodeName":"a` + "\xff" + `\ud800\u00e9","host\u006eame":"b"}`,
+	`"spec":{"priority":1.0}`,
+	`"spec":{"priority":1e2}`,
+	`"spec":{"priority":"1"}`,
+	`"spec":{"priority":4294967296}`,
+	`"spec":{"priority":-0,"activeDeadlineSeconds":9007199254740993}`,
+	`"spec":{"containers":[{"livenessProbe":{"tcpSocket":{"port":80},"httpGet":{"port":"web"}}}]}`,
+	`"spec":[]`,
+	`"status":{"startTime":null,"conditions":[null,{"lastProbeTime":"2026-01-01T01:00:00+01:00"}]}`,
+	`"status":{"startTime":"today"}`,
+	`"data":{"a":"YQ==\n","b":"","c":null,"d":[1,2]}`,
+	`"data":{"a":"hunter2!"}`,
+	`"data":{"a":12345678}`,
+	`"metadata":{"name":"a","labels":{"a":"b"},"labels":{"c":"d"}}`,
+	`"spec":{"volumes":[{"name":"a"}],"volumes":null,"initContainers":[],"initContainers":[{"name":"a"}]}`,
+}
+
 func TestDecodeReadsOddItemsAsKubernetesDoes(t *testing.T) {
 	kinds := []Type{
 		{Version: "v1", Kind: "Pod"},
 		{Version: "v1", Kind: "Secret"},
 		{Group: "example.com", Version: "v1", Kind: "Widget"},
 	}
-	for _, fields := range []string{
-		`"Spec":{"nodeName":"a"},"spec":{"NodeName":"b","node_name":"c"}`,
-		`"spec":{"nodeName":"a","nodeName":null},"spec":{"hostname":"b"}`,
-		`"spec":{"containers":[{"name":"a","image":"b"}],"containers":[{"name":"c"}]}`,
-		`"spec":{"containers":[],"volumes":null,"nodeSelector":{},"overhead":{"cpu":1.5,"memory":null}}`,
-		`"spec":{"nodeName":"a` + "\xff" + `\ud800\u00e9","host\u006eame":"b"}`,
-		`"spec":{"priority":1.0}`,
-		`"spec":{"priority":1e2}`,
-		`"spec":{"priority":"1"}`,
-		`"spec":{"priority":4294967296}`,
-		`"spec":{"priority":-0,"activeDeadlineSeconds":9007199254740993}`,
-		`"spec":{"containers":[{"livenessProbe":{"tcpSocket":{"port":80},"httpGet":{"port":"web"}}}]}`,
-		`"spec":[]`,
-		`"status":{"startTime":null,"conditions":[null,{"lastProbeTime":"2026-01-01T01:00:00+01:00"}]}`,
-		`"status":{"startTime":"today"}`,
-		`"data":{"a":"YQ==\n","b":"","c":null,"d":[1,2]}`,
-		`"data":{"a":"hunter2!"}`,
-		`"data":{"a":12345678}`,
-	} {
+	for _, fields := range oddFields {
 		for _, kind := range kinds {
 			checkDecodesAsKubernetes(t, kind, []byte(`{"metadata":{"name":"a"},`+fields+`}`))
 		}

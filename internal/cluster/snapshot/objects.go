@@ -54,7 +54,7 @@ func (s *Snapshot) Objects() ([]Object, error) {
 		})
 		for i, err := range failures {
 			if err != nil {
-				return nil, fmt.Errorf("item %d of %s cannot be read: %w", i+1, list.GroupResource(), err)
+				return nil, list.itemError(i, err)
 			}
 		}
 		objects = append(objects, decoded...)

@@ -34,10 +34,29 @@ type Source struct {
 	Workers int
 	// Manifests are applied on top of the copy or the built-in cluster.
 	Manifests []manifest.File
+
+	// decoded has the objects of a snapshot file that OpenReadOnly has read. The lists of Copy then have no items.
+	decoded []snapshot.Object
 }
 
 // Open reads what --against names: the built-in cluster, a snapshot, a dump, manifests or a kustomization.
 func Open(ctx context.Context, against string) (Source, error) {
+	return openWith(ctx, against, func(packed []byte) (*snapshot.Snapshot, []snapshot.Object, error) {
+		saved, err := snapshot.Parse(packed)
+		return saved, nil, err
+	})
+}
+
+// OpenReadOnly is Open for a caller that needs only ReadOnlyObjects, and starts no twin.
+// It decodes a snapshot's objects as it reads them, and does not keep their text.
+func OpenReadOnly(ctx context.Context, against string) (Source, error) {
+	return openWith(ctx, against, snapshot.ParseReadOnly)
+}
+
+// parseFunc reads a snapshot file, and may decode its objects.
+type parseFunc func(packed []byte) (*snapshot.Snapshot, []snapshot.Object, error)
+
+func openWith(ctx context.Context, against string, parse parseFunc) (Source, error) {
 	if against == LabName {
 		return Source{Name: LabName}, nil
 	}
@@ -62,11 +81,11 @@ func Open(ctx context.Context, against string) (Source, error) {
 	case len(data) == 0 && !slices.Contains(cliresource.FileExtensions, filepath.Ext(against)):
 		return Source{}, fmt.Errorf("%s is empty; if it is a snapshot, it is truncated", against)
 	case snapshot.IsCompressed(data):
-		saved, err := snapshot.Parse(data)
+		saved, decoded, err := parse(data)
 		if err != nil {
 			return Source{}, fmt.Errorf("%s: %w", against, err)
 		}
-		return Source{Name: against, Copy: saved}, nil
+		return Source{Name: against, Copy: saved, decoded: decoded}, nil
 	}
 	file, err := manifest.Decode(against, data)
 	if err != nil {
@@ -125,6 +144,14 @@ func (s Source) Objects(version string) (objects []snapshot.Object, err error) {
 		}
 	}
 	return objects, err
+}
+
+// ReadOnlyObjects returns the objects of the source's copy, which it must have, as Snapshot.ReadOnlyObjects does.
+func (s Source) ReadOnlyObjects() ([]snapshot.Object, error) {
+	if s.decoded != nil {
+		return slices.Clone(s.decoded), nil
+	}
+	return s.Copy.ReadOnlyObjects()
 }
 
 // Stages splits the manifests into groups that must be applied in turn. Namespaces and CustomResourceDefinitions come
