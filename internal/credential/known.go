@@ -22,7 +22,9 @@ type Known struct {
 	mu sync.RWMutex
 	// byStart has each form of each value under its first bytes, so that more values do not slow a search.
 	byStart map[string][]string
-	longest int
+	// firstPairs has a bit for the first two bytes of each form. It spares most places in a text the look-up.
+	firstPairs *[256][256 / 8]byte
+	longest    int
 }
 
 // startLength is the length of the shortest form, which is one letter in quotes.
@@ -34,12 +36,14 @@ func (k *Known) Add(values ...string) {
 	defer k.mu.Unlock()
 	if k.byStart == nil {
 		k.byStart = map[string][]string{}
+		k.firstPairs = new([256][256 / 8]byte)
 	}
 	for _, value := range values {
 		for _, form := range formsOf(value) {
 			start := form[:startLength]
 			if !slices.Contains(k.byStart[start], form) {
 				k.byStart[start] = append(k.byStart[start], form)
+				k.firstPairs[form[0]][form[1]/8] |= 1 << (form[1] % 8)
 				k.longest = max(k.longest, len(form))
 			}
 		}
@@ -87,6 +91,9 @@ func (k *Known) findValues(text string) []span {
 	defer k.mu.RUnlock()
 	var spans []span
 	for i := 0; len(k.byStart) > 0 && i+startLength <= len(text); i++ {
+		if k.firstPairs[text[i]][text[i+1]/8]&(1<<(text[i+1]%8)) == 0 {
+			continue
+		}
 		length := 0
 		for _, form := range k.byStart[text[i:i+startLength]] {
 			if strings.HasPrefix(text[i:], form) {

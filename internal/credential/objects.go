@@ -1,10 +1,8 @@
 package credential
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -111,7 +109,7 @@ func (r replacer) list(path string, class nameClass, items []any) {
 	for i, item := range items {
 		fields, _ := item.(map[string]any)
 		name, _ := fields["name"].(string)
-		items[i] = r.value(fmt.Sprintf("%s[%s]", path, name), class, item)
+		items[i] = r.value(path+"["+name+"]", class, item)
 	}
 }
 
@@ -204,10 +202,8 @@ func isOneLineOfJSON(text string) bool {
 
 // encoded replaces the credentials in a JSON document, and keeps whatever text follows the document.
 func (r replacer) encoded(path string, data []byte) []byte {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var document any
-	if decoder.Decode(&document) != nil {
+	document, length, err := decodeDocument(data)
+	if err != nil {
 		return data
 	}
 	changed := false
@@ -220,5 +216,5 @@ func (r replacer) encoded(path string, data []byte) []byte {
 		return data
 	}
 	encoded, _ := json.Marshal(document) // it was decoded from JSON
-	return append(encoded, data[decoder.InputOffset():]...)
+	return append(encoded, data[length:]...)
 }

@@ -64,7 +64,7 @@ func mapItems(items []json.RawMessage, alter func([]byte) []byte) []json.RawMess
 
 // maskMessages masks the known values in an event's message, and in the messages of an object's status.
 func maskMessages(item []byte, known *credential.Known) []byte {
-	if known.MaskValues(string(item)) == string(item) {
+	if text := string(item); known.MaskValues(text) == text {
 		return item
 	}
 	var object map[string]any

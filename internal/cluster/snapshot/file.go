@@ -3,12 +3,13 @@ package snapshot
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/renameio/v2"
 
 	"github.com/kubedry/kubedry/internal/report"
@@ -85,10 +86,14 @@ func (s *Snapshot) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	defer pending.Cleanup() //nolint:errcheck // there is nothing left to remove after a success
-	packed := gzip.NewWriter(pending)
+	defer pending.Cleanup()           //nolint:errcheck // there is nothing left to remove after a success
+	packed := gzip.NewWriter(pending) // the faster writer of klauspost/compress makes files a tenth larger
 	content := file{currentHeader, s.withoutCredentials()}
-	if err := json.NewEncoder(packed).Encode(content); err != nil {
+	// Unlike encoding/json, this writes the text as it goes, and does not hold all of it first.
+	if err := jsonv2.MarshalWrite(packed, content, jsonv1.DefaultOptionsV1()); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(packed, "\n"); err != nil {
 		return err
 	}
 	if err := packed.Close(); err != nil {
