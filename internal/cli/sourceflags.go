@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/live"
 	"github.com/kubedry/kubedry/internal/cluster/source"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // sourceFlags says which cluster a command reads: what --against names, or else the kubeconfig's cluster.
@@ -71,7 +72,7 @@ func (f *sourceFlags) copyRealCluster(ctx context.Context, con *console, options
 	con.say("Reading " + cluster.String())
 	progress := con.progressLine()
 	defer progress.clear()
-	options.OnProgress = func(done, total int) { progress.write(fmt.Sprintf("read %d of %d kinds", done, total)) }
+	options.OnProgress = func(read live.Progress) { progress.write(textfmt.Printable(read.String())) }
 	options.Namespaces = append(options.Namespaces, f.namespace(), cmp.Or(cluster.namespace, metav1.NamespaceDefault))
 	copied, err := live.Read(ctx, cluster.config, options)
 	if err != nil {

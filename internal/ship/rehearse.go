@@ -34,7 +34,7 @@ func (s *shipment) copyCluster(ctx context.Context, namespaces []string) (cluste
 		Namespaces:   slices.Concat(namespaces, s.Target.Namespaces),
 		Kubelets:     true,
 		HelmReleases: s.needsReleases,
-		OnProgress:   func(done, total int) { s.Terminal.SetStatus(fmt.Sprintf("read %d of %d kinds", done, total)) },
+		OnProgress:   func(read live.Progress) { s.Terminal.SetStatus(read.String()) },
 	})
 	if err != nil {
 		return clusterCopy{}, fmt.Errorf("%s cannot be read: %w", s.Target, err)

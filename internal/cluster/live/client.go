@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,6 +27,8 @@ type client struct {
 	*discovery.DiscoveryClient
 	clock    ServerClock
 	pressure pressure
+	// timeout is for one page, with client-go's own retries.
+	timeout time.Duration
 }
 
 func newClient(config *rest.Config) (*client, error) {
@@ -35,6 +38,7 @@ func newClient(config *rest.Config) (*client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	config.ContentConfig = rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
 	config.Timeout = cmp.Or(config.Timeout, requestTimeout)
+	c.timeout = config.Timeout
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, burst)
 	config.Wrap(c.readOnly)
 	var err error
@@ -53,11 +57,13 @@ func (c *client) readOnly(next http.RoundTripper) http.RoundTripper {
 			return nil, err
 		}
 		c.clock.Observe(response)
-		c.pressure.observe(response.StatusCode)
-		// A proxy's 429 may not say how long to wait, and client-go retries only those that do:
-		// see checkWait in k8s.io/client-go/rest/with_retry.go.
-		if response.StatusCode == http.StatusTooManyRequests && response.Header.Get("Retry-After") == "" {
-			response.Header.Set("Retry-After", "1")
+		if response.StatusCode == http.StatusTooManyRequests {
+			// client-go retries only if the header has seconds: see checkWait in k8s.io/client-go/rest/with_retry.go.
+			wait := retryAfter(response.Header, c.clock.Now())
+			response.Header.Set("Retry-After", strconv.Itoa(int(wait.Seconds())))
+			c.pressure.noteThrottled(wait)
+		} else if response.StatusCode < http.StatusBadRequest {
+			c.pressure.noteServed()
 		}
 		return response, nil
 	})

@@ -5,21 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
-)
-
-const (
-	pageSize = 500
-	// maxListRestarts is how often a list starts over after its continue token has expired.
-	maxListRestarts = 3
 )
 
 // readType adds the objects of one type to the snapshot, and a gap if it could not read them all.
@@ -42,6 +33,7 @@ func (r *reader) readType(ctx context.Context, t snapshot.Type) error {
 	default:
 		return fmt.Errorf("listing %s: %w", t.GroupResource(), err)
 	}
+	r.count(func(read *tally) { read.kinds.Done++ })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if gap.Cause != "" {
@@ -49,10 +41,6 @@ func (r *reader) readType(ctx context.Context, t snapshot.Type) error {
 	}
 	if hasList {
 		r.snapshot.Lists = append(r.snapshot.Lists, snapshot.List{Type: t, Items: items})
-	}
-	r.done++
-	if r.OnProgress != nil {
-		r.OnProgress(r.done, r.total)
 	}
 	return nil
 }
@@ -111,50 +99,6 @@ func (r *reader) getEach(ctx context.Context, t snapshot.Type, names []string) [
 			items = append(items, item)
 		}
 	}
+	r.countObjects(t, len(items), 0)
 	return items
-}
-
-// list returns every item as the server sent it. If continue tokens keep expiring, the last attempt is not paged.
-func (r *reader) list(ctx context.Context, t snapshot.Type, namespace string) ([]json.RawMessage, error) {
-	items := []json.RawMessage{}
-	token := ""
-	restarts := 0
-	size := pageSize
-	for {
-		paged := restarts < maxListRestarts
-		result := r.getPage(ctx, t, &size, func() *rest.Request {
-			request := r.RESTClient().Get().AbsPath(t.Path(namespace))
-			if paged {
-				request.Param("limit", strconv.Itoa(size))
-			}
-			if token != "" {
-				request.Param("continue", token)
-			}
-			return request
-		})
-		err := result.Error()
-		expired := apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
-		if expired && paged && token != "" {
-			items = items[:0]
-			token = ""
-			restarts++
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		var page struct {
-			Metadata metav1.ListMeta   `json:"metadata"`
-			Items    []json.RawMessage `json:"items"`
-		}
-		body, _ := result.Raw() // its error has been checked
-		if err := json.Unmarshal(body, &page); err != nil {
-			return nil, fmt.Errorf("the answer is not a list: %w", err)
-		}
-		items = append(items, page.Items...)
-		token = page.Metadata.Continue
-		if token == "" {
-			return items, nil
-		}
-	}
 }

@@ -28,8 +28,8 @@ type Options struct {
 	Kubelets bool
 	// HelmReleases keeps the values of Helm's release Secrets. All others get placeholders.
 	HelmReleases bool
-	// OnProgress, which may be nil, is told how many of the kinds have been read.
-	OnProgress func(done, total int)
+	// OnProgress, which may be nil, is told how far the reading is. It gets one call at a time.
+	OnProgress func(Progress)
 }
 
 // reader is the state of one Read.
@@ -41,8 +41,7 @@ type reader struct {
 
 	mu       sync.Mutex
 	snapshot snapshot.Snapshot
-	done     int
-	total    int
+	tally    tally
 }
 
 // Read copies the cluster that config points to, with its Secrets redacted. It fails if the server cannot be reached,
@@ -87,7 +86,7 @@ func (r *reader) readAllTypes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.total = len(remaining)
+	r.tally = tally{kinds: Fraction{Total: len(remaining)}, objects: map[snapshot.Type]Fraction{}}
 	for _, resources := range readFirst {
 		inGroup := func(t snapshot.Type) bool { return isOneOf(t, resources) }
 		if err := inParallel(ctx, kube.Filter(remaining, inGroup), r.readType); err != nil {

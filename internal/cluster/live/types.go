@@ -84,7 +84,7 @@ func (r *reader) atStorageVersions(types []snapshot.Type) ([]snapshot.Type, erro
 	for _, t := range types {
 		if aggregated[t.Version+"."+t.Group] && !t.IsMetrics() {
 			r.snapshot.Gaps = append(r.snapshot.Gaps, snapshot.Gap{Type: t, Cause: snapshot.Aggregated})
-			r.total--
+			r.tally.kinds.Total--
 			continue
 		}
 		t.Version = cmp.Or(stored[t.GroupResource().String()], t.Version)
