@@ -30,16 +30,19 @@ func limitErrorf(format string, args ...any) error { return limitError{fmt.Error
 
 // Parse reads the content of a snapshot file. It never keeps more than a file of that size may unpack to.
 func Parse(packed []byte) (*Snapshot, error) {
-	return parse(packed, func(_ int, list *List, item []byte) { list.Items = append(list.Items, bytes.Clone(item)) })
+	return parse(packed, func(_ int, list *List, decoder *jsontext.Decoder) error {
+		item, err := decoder.ReadValue()
+		list.Items = append(list.Items, bytes.Clone(item))
+		return err
+	})
 }
 
-// itemFunc is given each item with its list, as far as that has been read, and the list's index.
-// The item's bytes are valid only until it returns.
-type itemFunc func(index int, list *List, item []byte)
+// itemFunc reads one item from a decoder. It is given the item's list, as far as that has been read, and its index.
+type itemFunc func(index int, list *List, decoder *jsontext.Decoder) error
 
-func parse(packed []byte, take itemFunc) (*Snapshot, error) {
+func parse(packed []byte, readItem itemFunc) (*Snapshot, error) {
 	text := unpack(packed)
-	found, err := newParser(text, minObjectLimit+len(packed)/bytesPerObject).readFile(take)
+	found, err := newParser(text, minObjectLimit+len(packed)/bytesPerObject).readFile(readItem)
 	if err := text.finish(); err != nil {
 		return nil, err
 	}
@@ -75,16 +78,12 @@ func newParser(text io.Reader, maxObjects int) *parser {
 }
 
 // readFile reads the whole document. With an error it returns the fields that came before it.
-func (p *parser) readFile(take itemFunc) (found file, err error) {
+func (p *parser) readFile(readItem itemFunc) (found file, err error) {
 	err = p.readObject(&found, "lists", func() error {
 		var list List
 		err := p.readObject(&list, "items", func() error {
 			p.input.N = maxObjectSize
-			item, err := p.decoder.ReadValue()
-			if err == nil {
-				take(len(found.Lists), &list, item)
-			}
-			return err
+			return readItem(len(found.Lists), &list, p.decoder)
 		})
 		found.Lists = append(found.Lists, list)
 		return err

@@ -1,35 +1,38 @@
 package snapshot
 
 import (
+	"bytes"
 	"encoding/json"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // ReadOnlyObjects is like Objects for a caller that only reads, and takes a fraction of the time and the memory.
 // Objects share the maps, slices and pointers in which they are equal, so a caller may set an object's own fields
 // but must not change what those refer to.
 //
-// It leaves out what the analysis never reads: metrics, and the fieldsV1 of a manager that owns no finalizer.
+// It leaves out what the analysis of one state never reads: metrics, and most managedFields.
 func (s *Snapshot) ReadOnlyObjects() ([]Object, error) {
 	decoder := startReadOnlyDecoder()
-	for i, list := range s.Lists {
-		for _, item := range list.Items {
-			decoder.add(i, list.Type, item)
-		}
-	}
+	err := decoder.addAll(s.Lists)
 	decoder.finish()
+	if err != nil {
+		return nil, err
+	}
 	return decoder.objects()
 }
 
 // ParseReadOnly is Parse and ReadOnlyObjects in one pass, which keeps no item's text.
 // The snapshot's lists have no items.
 func ParseReadOnly(packed []byte) (*Snapshot, []Object, error) {
+	defer pauseCollector()()
 	decoder := startReadOnlyDecoder()
-	s, err := parse(packed, func(index int, list *List, item []byte) { decoder.add(index, list.Type, item) })
+	s, err := parse(packed, decoder.add)
 	decoder.finish()
 	if err != nil {
 		return nil, nil, err
@@ -54,6 +57,20 @@ func parseThenDecode(packed []byte) (*Snapshot, []Object, error) {
 	return s, objects, err
 }
 
+// collectorPause is held while the garbage collector is paused.
+var collectorPause sync.Mutex
+
+// pauseCollector stops Go's garbage collector until resume is called. Two thirds of what ParseReadOnly allocates is
+// kept, so collections would take a fifth of its time and not lower its peak.
+func pauseCollector() (resume func()) {
+	collectorPause.Lock()
+	percent := debug.SetGCPercent(-1)
+	return func() {
+		debug.SetGCPercent(percent)
+		collectorPause.Unlock()
+	}
+}
+
 // batchSize is the size of text at which a batch is full.
 const batchSize = 1 << 20
 
@@ -63,6 +80,7 @@ type batch struct {
 	list, first int
 	itemType    Type
 	count       int
+	appendItem  func(text []byte, input *jsontext.Decoder) ([]byte, error)
 	// text has the items one after another, and items has each of them. Both are dropped once they are decoded.
 	text  *[]byte
 	items []json.RawMessage
@@ -98,34 +116,54 @@ func startReadOnlyDecoder() *readOnlyDecoder {
 	return d
 }
 
-// add copies the next item of the list with an index.
-func (d *readOnlyDecoder) add(list int, itemType Type, item []byte) {
-	b := d.batchFor(list, itemType)
-	b.count++
-	if !itemType.IsMetrics() {
-		start := len(*b.text)
-		*b.text = append(*b.text, item...)
-		b.items = append(b.items, (*b.text)[start:])
+// add is an itemFunc that copies what is needed of an item to a batch.
+func (d *readOnlyDecoder) add(index int, list *List, input *jsontext.Decoder) (err error) {
+	if list.IsMetrics() {
+		_, err = input.ReadValue()
+		return err
 	}
+	b := d.batchFor(index, list.Type)
+	start := len(*b.text)
+	*b.text, err = b.appendItem(*b.text, input)
+	b.items = append(b.items, (*b.text)[start:])
+	b.count++
+	return err
+}
+
+func (d *readOnlyDecoder) addAll(lists []List) error {
+	input := new(jsontext.Decoder)
+	for index, list := range lists {
+		for i, item := range list.Items {
+			input.Reset(bytes.NewBuffer(item), kubernetesRules)
+			if err := d.add(index, &list, input); err != nil {
+				return list.itemError(i, err)
+			}
+		}
+	}
+	return nil
 }
 
 // batchFor returns the batch that the next item belongs in. If that is a new one, the last is handed to the workers.
 func (d *readOnlyDecoder) batchFor(list int, itemType Type) *batch {
-	next := batch{list: list, itemType: itemType}
+	first := 0
 	if len(d.batches) > 0 {
 		last := d.batches[len(d.batches)-1]
 		if last.list == list && len(*last.text) < batchSize {
 			return last
 		}
 		if last.list == list {
-			next.first = last.first + last.count
+			first = last.first + last.count
 		}
 		d.full <- last
 	}
+	next := &batch{list: list, first: first, itemType: itemType, appendItem: appendWithoutManagers}
+	if itemType.needsAllManagers() {
+		next.appendItem = appendValue
+	}
 	next.text = d.buffers.Get().(*[]byte)
 	*next.text = (*next.text)[:0]
-	d.batches = append(d.batches, new(next))
-	return d.batches[len(d.batches)-1]
+	d.batches = append(d.batches, next)
+	return next
 }
 
 func (b *batch) decode(rules jsonv2.Options) {

@@ -11,20 +11,18 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// withoutUnreadFields drops the fieldsV1 that ReadOnlyObjects may leave out.
-func withoutUnreadFields(objects []Object) []Object {
+// withoutManagers drops the managedFields that ReadOnlyObjects leaves out.
+func withoutManagers(objects []Object) []Object {
+	ownsFinalizer := func(entry metav1.ManagedFieldsEntry) bool {
+		return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:finalizers"`))
+	}
 	for _, o := range objects {
-		if _, isCustom := o.Value.(*unstructured.Unstructured); isCustom {
-			continue
-		}
-		entries := o.Value.GetManagedFields()
-		for i, entry := range entries {
-			if entry.FieldsV1 != nil && !bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:finalizers"`)) {
-				entries[i].FieldsV1 = nil
-			}
+		isKept := o.Type.IsCustom() || o.Type.Kind == "PodDisruptionBudget"
+		if !isKept && !slices.ContainsFunc(o.Value.GetManagedFields(), ownsFinalizer) {
+			o.Value.SetManagedFields(nil)
 		}
 	}
 	return objects
@@ -38,12 +36,12 @@ func checkReadOnlyObjects(t *testing.T, packed []byte) {
 		t.Fatal(err)
 	}
 	want, wantErr := s.Objects()
-	want = withoutUnreadFields(slices.DeleteFunc(want, func(o Object) bool { return o.Type.IsMetrics() }))
+	want = withoutManagers(slices.DeleteFunc(want, func(o Object) bool { return o.Type.IsMetrics() }))
 	check := func(got []Object, err error) {
 		t.Helper()
 		if fmt.Sprint(err) != fmt.Sprint(wantErr) {
 			t.Errorf("got the error %v, want %v", err, wantErr)
-		} else if got = withoutUnreadFields(got); !reflect.DeepEqual(got, want) {
+		} else if !reflect.DeepEqual(got, want) {
 			t.Errorf("the objects differ:\n%s", cmp.Diff(want, got))
 		}
 	}
@@ -94,6 +92,20 @@ func TestReadOnlyObjectsOfManyBatches(t *testing.T) {
 func TestParseReadOnlyTakesATypeAfterItsItems(t *testing.T) {
 	checkReadOnlyObjects(t, gzipped(t, `{"format":1,"kind":"Snapshot","taken":"2026-01-01T00:00:00Z",
 		"lists":[{"items":[{"metadata":{"name":"a"}}],"kind":"Pod","version":"v1"}]}`))
+}
+
+func TestReadOnlyObjectsKeepWhoAddedAFinalizer(t *testing.T) {
+	checkReadOnlyObjects(t, podFile(t, `{ "metadata" : { "name" : "a", "finalizers": ["x"], "managedFields": [
+		{"manager": "operator", "fieldsV1": {"f:metadata": {"f:finalizers": {"v:\"x\"": {}}}}}] } }`))
+}
+
+func TestParseReadOnlyRefusesWhatParseDoes(t *testing.T) {
+	for _, item := range []string{`{"metadata":{"managedFields":[}}`, `{"metadata":{"name"}}`, `{"a":1,}`, `{1:2}`} {
+		_, _, err := ParseReadOnly(podFile(t, item))
+		if _, want := Parse(podFile(t, item)); err == nil || want == nil || !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("%s gave %v, want %v", item, err, want)
+		}
+	}
 }
 
 func TestReplicasShareWhatIsEqual(t *testing.T) {

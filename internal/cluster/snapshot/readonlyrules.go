@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"bytes"
 	"errors"
 	"reflect"
 	"slices"
@@ -21,7 +20,6 @@ const maxRememberedText = 256 << 10
 func readOnlyRules() jsonv2.Options {
 	rules := new(jsonv2.Options)
 	*rules = jsonv2.JoinOptions(kubernetesRules, jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
-		jsonv2.UnmarshalFromFunc(unmarshalFinalizerFields),
 		allocateOnce[corev1.Container](),
 		allocateOnce[corev1.ContainerStatus](),
 		allocateOnce[corev1.Volume](),
@@ -31,6 +29,7 @@ func readOnlyRules() jsonv2.Options {
 		shareValue[metav1.Time](rules),
 		shareSlice[metav1.OwnerReference](rules),
 
+		shareValue[corev1.Volume](rules),
 		shareValue[*corev1.Affinity](rules),
 		shareValue[*corev1.PodSecurityContext](rules),
 		shareValue[*corev1.ProjectedVolumeSource](rules),
@@ -38,6 +37,8 @@ func readOnlyRules() jsonv2.Options {
 		shareSlice[corev1.TopologySpreadConstraint](rules),
 		shareSlice[corev1.PodCondition](rules),
 
+		shareValue[corev1.VolumeMount](rules),
+		shareValue[corev1.VolumeMountStatus](rules),
 		shareValue[*corev1.Lifecycle](rules),
 		shareValue[*corev1.Probe](rules),
 		shareValue[*corev1.SecurityContext](rules),
@@ -48,16 +49,6 @@ func readOnlyRules() jsonv2.Options {
 		shareSlice[corev1.EnvFromSource](rules),
 	)))
 	return *rules
-}
-
-// unmarshalFinalizerFields keeps the fields of an entry of managedFields only if finalizers are among them.
-func unmarshalFinalizerFields(decoder *jsontext.Decoder, into **metav1.FieldsV1) error {
-	text, err := decoder.ReadValue()
-	if err != nil || !bytes.Contains(text, []byte("finalizers")) {
-		return err
-	}
-	*into = new(metav1.FieldsV1)
-	return (*into).UnmarshalJSON(text)
 }
 
 // allocateOnce decodes slices in a buffer, and then copies them at their size. jsonv2 would grow each from nothing.
