@@ -58,10 +58,13 @@ func allocateOnce[Element any]() *jsonv2.Unmarshalers {
 		if into == &buffer || *into != nil {
 			return errors.ErrUnsupported
 		}
-		err := jsonv2.UnmarshalDecode(decoder, &buffer)
+		if err := jsonv2.UnmarshalDecode(decoder, &buffer); err != nil {
+			buffer = nil
+			return err
+		}
 		*into = slices.Clone(buffer)
-		clear(buffer[:cap(buffer)])
-		return err
+		clear(buffer) // the next elements would be merged into these
+		return nil
 	})
 }
 
