@@ -20,9 +20,10 @@ func TestTryAllFindsTheSameEdgesInAnyNumberOfParts(t *testing.T) {
 	for i := range callers {
 		caller := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: fmt.Sprint("team-", i), Name: "web"}}
 		caller.Spec.Replicas = new(int32(1))
+		url := fmt.Sprintf("postgres://db.team-%d.svc:5432", (i+1)%callers)
 		caller.Spec.Template.Spec.Containers = []corev1.Container{{
 			Name: "app",
-			Env:  []corev1.EnvVar{{Name: "DB_URL", Value: fmt.Sprintf("postgres://db.team-%d.svc:5432", (i+1)%callers)}},
+			Env:  []corev1.EnvVar{{Name: "DB_URL", Value: url}},
 		}}
 		objects = append(objects, caller)
 	}

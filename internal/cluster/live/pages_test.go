@@ -70,7 +70,7 @@ func TestTroubleWithOnePage(t *testing.T) {
 		"the first page is cut off": {first, cutOff, 1, []string{first, first, second, third}, true},
 		"the first page fails":      {first, fail, 1, []string{first}, false},
 		"a later page fails":        {second, fail, 2, []string{first, second, second, second, third}, true},
-		"a later page always fails": {second, fail, 100, []string{first, second, second, second, second, second}, false},
+		"it always fails":           {second, fail, 100, []string{first, second, second, second, second, second}, false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var asked []string
@@ -94,8 +94,9 @@ func TestTroubleWithOnePage(t *testing.T) {
 			}
 			objects, _ := copied.Objects()
 			isRead := len(kube.Filter(objects, func(o snapshot.Object) bool { return o.Type.Kind == "Pod" })) == pods
-			if !slices.Equal(asked, test.want) || isRead != test.isRead || copied.Gaps.MayHide(kube.KindPod, "") == isRead {
-				t.Errorf("%s: asked for %q; the pods are read: %t, and the gaps are %v", name, asked, isRead, copied.Gaps)
+			hasGap := copied.Gaps.MayHide(kube.KindPod, "")
+			if !slices.Equal(asked, test.want) || isRead != test.isRead || hasGap == isRead {
+				t.Errorf("%s: asked for %q; the pods are read: %t; they have a gap: %t", name, asked, isRead, hasGap)
 			}
 			if last.Objects != len(objects) || last.Resource != "" || last.Kinds.Done != last.Kinds.Total {
 				t.Errorf("%s: %d objects ended with %q", name, len(objects), last)

@@ -15,8 +15,8 @@ import (
 // since a list is in the order of its names, and so has the replicas of a workload side by side.
 const maxRememberedText = 256 << 10
 
-// readOnlyRules returns the rules of ReadOnlyObjects. With them a part of an object is decoded only once if its text repeats, and
-// is then shared. The parts are those that replicas have in common. The rules are for one goroutine.
+// readOnlyRules returns the rules of ReadOnlyObjects. With them a part of an object is decoded only once if its
+// text repeats, and is then shared. The parts are those that replicas have in common. The rules are for one goroutine.
 func readOnlyRules() jsonv2.Options {
 	rules := new(jsonv2.Options)
 	*rules = jsonv2.JoinOptions(kubernetesRules, jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(

@@ -99,8 +99,7 @@ func (u *unpacker) nextChunk() (found bool) {
 
 // finish discards the rest of the text. It returns an error if the file is truncated, damaged or too large.
 func (u *unpacker) finish() error {
-	for u.nextChunk() { //nolint:revive // the checksum is at the end
-	}
+	_, _ = io.Copy(io.Discard, u) // the checksum is at the end
 	return u.err
 }
 
