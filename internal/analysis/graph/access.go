@@ -61,10 +61,15 @@ type Grant struct {
 
 // Grants returns the bindings that apply to a subject, each once. Those that name the subject itself come first.
 func (a *Access) Grants(s rbac.Subject) []Grant {
+	subjects := s.WithGroups()
+	return a.grantsThrough(slices.Concat(kube.Filter(subjects, isParticular), subjects))
+}
+
+// grantsThrough returns the bindings that name any of some subjects, each with the first that it names.
+func (a *Access) grantsThrough(subjects []rbac.Subject) []Grant {
 	var grants []Grant
 	seen := map[int]bool{}
-	subjects := s.WithGroups()
-	for _, through := range slices.Concat(kube.Filter(subjects, isParticular), subjects) {
+	for _, through := range subjects {
 		for _, i := range a.naming[through] {
 			if !seen[i] {
 				seen[i] = true
@@ -79,7 +84,7 @@ func isParticular(s rbac.Subject) bool { return !s.IsEveryone() }
 
 // OwnGrants returns the grants of a subject, but for those that all ServiceAccounts have.
 func (a *Access) OwnGrants(s rbac.Subject) []Grant {
-	return kube.Filter(a.Grants(s), func(g Grant) bool { return isParticular(g.Through) })
+	return a.grantsThrough(kube.Filter(s.WithGroups(), isParticular))
 }
 
 // HasOwnRights reports whether a subject is given anything besides what all ServiceAccounts have.

@@ -70,6 +70,9 @@ type cluster struct {
 	nodes          map[string]*network.Stack
 	attached       sets.Set[*corev1.Service]
 	madeUp         map[types.UID]netip.Addr
+	answers        map[query][]netip.Addr
+	// queriesAllowedBy has the pods that have reached the name server, with the policies that let them.
+	queriesAllowedBy map[*corev1.Pod][]kube.Ref
 }
 
 // shared is what the states of one cluster have in common.
@@ -85,16 +88,18 @@ type shared struct {
 // newCluster puts a state on the network. before is nil for the first state.
 func newCluster(s *observe.State, common *shared, before *cluster) *cluster {
 	c := &cluster{
-		State:          s,
-		shared:         common,
-		endpointSlices: map[*corev1.Service][]*discoveryv1.EndpointSlice{},
-		slicesIn:       map[string]map[string][]*discoveryv1.EndpointSlice{},
-		backends:       map[*corev1.Service][]kube.Ref{},
-		undeclared:     map[workloadPort]bool{},
-		controllers:    map[class][]*observe.Workload{},
-		nodes:          map[string]*network.Stack{},
-		attached:       sets.New[*corev1.Service](),
-		madeUp:         map[types.UID]netip.Addr{},
+		State:            s,
+		shared:           common,
+		endpointSlices:   map[*corev1.Service][]*discoveryv1.EndpointSlice{},
+		slicesIn:         map[string]map[string][]*discoveryv1.EndpointSlice{},
+		backends:         map[*corev1.Service][]kube.Ref{},
+		undeclared:       map[workloadPort]bool{},
+		controllers:      map[class][]*observe.Workload{},
+		nodes:            map[string]*network.Stack{},
+		attached:         sets.New[*corev1.Service](),
+		madeUp:           map[types.UID]netip.Addr{},
+		answers:          map[query][]netip.Addr{},
+		queriesAllowedBy: map[*corev1.Pod][]kube.Ref{},
 	}
 	c.before = cmp.Or(before, c)
 	c.fabric = network.NewFabric(objects{c}, network.Server{}, false)

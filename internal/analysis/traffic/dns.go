@@ -106,11 +106,15 @@ func (c *cluster) reachNameServer(from client) outcome {
 		return failed(c.egressDenied(from.pod, decision.Policies, "DNS", peerOfAnyone, dnsQuery))
 	}
 
+	if policies, hasReached := c.queriesAllowedBy[from.pod]; hasReached {
+		return outcome{allowedBy: policies}
+	}
 	c.attach(service)
 	ip, _ := netip.ParseAddr(service.Spec.ClusterIP) // the Service was serving, so it has one
 	paths := c.clientOf(from.pod).Trace(ip, dnsQuery)
 	for _, path := range paths {
 		if path.Obstacle == network.NoObstacle {
+			c.queriesAllowedBy[from.pod] = path.Policies
 			return outcome{allowedBy: path.Policies}
 		}
 	}
@@ -120,9 +124,21 @@ func (c *cluster) reachNameServer(from client) outcome {
 	return failed(c.failureOf(from, service, network.DNSPort, paths[0]))
 }
 
+// query is a name, with all of the asking pod that its resolv.conf depends on.
+type query struct {
+	host, namespace string
+	dnsPolicy       corev1.DNSPolicy
+	dnsConfig       *corev1.PodDNSConfig
+	hostNetwork     bool
+}
+
 // lookUp returns the addresses that the cluster's name server gives a pod for a name.
 // Where the Corefile has plugins that are not simulated, they are taken to do what a stock one does.
 func (c *cluster) lookUp(pod *corev1.Pod, host string) []netip.Addr {
+	asked := query{host, pod.Namespace, pod.Spec.DNSPolicy, pod.Spec.DNSConfig, pod.Spec.HostNetwork}
+	if addresses, isKnown := c.answers[asked]; isKnown {
+		return addresses
+	}
 	dns := c.dns()
 	if short, _, found := strings.Cut(host, ".svc."); found && dns.configMap.IsZero() {
 		host = short + ".svc" // the cluster's domain is not known
@@ -131,6 +147,7 @@ func (c *cluster) lookUp(pod *corev1.Pod, host string) []netip.Addr {
 	if len(addresses) == 0 && isGuess {
 		addresses, _ = c.lookUpIn(corefile.Serving(dns.domain), pod, host)
 	}
+	c.answers[asked] = addresses
 	return addresses
 }
 

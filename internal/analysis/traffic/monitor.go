@@ -62,10 +62,11 @@ func tryAllInParts(s *observe.State, options Options, count int) []Edge {
 	for _, part := range parts[1:] {
 		maps.Copy(whole.edges, part.edges)
 	}
-	var edges []Edge
-	for _, edge := range whole.all() {
+	all := whole.all()
+	edges := make([]Edge, len(all))
+	for i, edge := range all {
 		edge.Before = nil
-		edges = append(edges, edge.Edge)
+		edges[i] = edge.Edge
 	}
 	return withDependents(edges, func(edge Edge) bool { return edge.After != nil })
 }
@@ -218,14 +219,16 @@ func (e *followed) note(failure *Failure, at time.Time) {
 // and nothing is known to depend on its Service.
 func (m *Monitor) all() []followed {
 	called := sets.New[kube.Ref]()
+	count := 0
 	for _, edges := range m.edges {
+		count += len(edges)
 		for _, edge := range edges {
 			if !edge.Presumed && !edge.To.IsZero() {
 				called.Insert(edge.To)
 			}
 		}
 	}
-	var all []followed
+	all := make([]followed, 0, count)
 	for _, owner := range slices.SortedFunc(maps.Keys(m.edges), kube.Ref.Compare) {
 		for _, edge := range m.edges[owner] {
 			hasComeToFail := edge.GotWorse() || m.last.isOnlyState && edge.After != nil && edge.From.IsZero()
@@ -294,7 +297,7 @@ func withDependents(edges []Edge, isChosen func(Edge) bool) []Edge {
 		}
 	}
 	chosen.Insert(NewDependents(edges).Of(failing)...)
-	var kept []Edge
+	kept := slices.Grow([]Edge(nil), chosen.Len())
 	for _, i := range sets.List(chosen) {
 		kept = append(kept, edges[i])
 	}
