@@ -70,7 +70,9 @@ func TestTroubleWithOnePage(t *testing.T) {
 		"the first page is cut off": {first, cutOff, 1, []string{first, first, second, third}, true},
 		"the first page fails":      {first, fail, 1, []string{first}, false},
 		"a later page fails":        {second, fail, 2, []string{first, second, second, second, third}, true},
-		"it always fails":           {second, fail, 100, []string{first, second, second, second, second, second}, false},
+		"a later page always fails": {
+			second, fail, 100, []string{first, second, second, second, second, second}, false,
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var asked []string
