@@ -19,6 +19,8 @@ import (
 type sourceFlags struct {
 	connection *connectionFlags
 	against    string
+	// readOnly is set by a command that only reads the source's objects, and starts no twin.
+	readOnly bool
 }
 
 func newSourceFlags() *sourceFlags { return &sourceFlags{connection: newConnectionFlags()} }
@@ -55,7 +57,11 @@ func (f *sourceFlags) read(ctx context.Context, con *console, options live.Optio
 		if f.against == "" {
 			return f.copyRealCluster(ctx, con, options)
 		}
-		src, err := source.Open(ctx, f.against)
+		open := source.Open
+		if f.readOnly {
+			open = source.OpenReadOnly
+		}
+		src, err := open(ctx, f.against)
 		if err != nil {
 			return src, fmt.Errorf("--against: %w", err)
 		}

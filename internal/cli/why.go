@@ -29,6 +29,7 @@ type whyCommand struct {
 
 func newWhyCommand(con *console) *cobra.Command {
 	w := &whyCommand{con: con, source: newSourceFlags()}
+	w.source.readOnly = true
 	c := &cobra.Command{
 		Use:   "why [TYPE/NAME]",
 		Short: "Say what is wrong now, and its cause",
