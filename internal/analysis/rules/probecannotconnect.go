@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +24,7 @@ func init() { register(Rule{Name: "probecannotconnect", Serves: onlyWhy, Leads: 
 // says where to look. A kubelet's own probes are left out, since they do not cross the network.
 func networkLeads(e *evidence.Case) []Lead {
 	var leads []Lead
-	groups := byRoot(e, brokenEdges(e))
+	groups := sync.OnceValue(func() []brokenGroup { return byRoot(e, brokenEdges(e)) })
 	for _, w := range e.After.Workloads {
 		if w.RolledOut {
 			continue
@@ -33,7 +34,7 @@ func networkLeads(e *evidence.Case) []Lead {
 		if !probe.IsFailingExecProbe() || !onTheNetwork {
 			continue
 		}
-		lead, found := failingCall(e, groups, w)
+		lead, found := failingCall(e, groups(), w)
 		if !found {
 			lead, found = failsOnOneNode(w, probe)
 		}

@@ -33,17 +33,22 @@ func byRoot(e *evidence.Case, broken []brokenEdge) []brokenGroup {
 			isolates[policy]++
 		}
 	}
+	type groupKey struct {
+		root    kube.Ref
+		passing bool
+	}
 	var groups []brokenGroup
+	indexes := map[groupKey]int{}
 	errorsFirst := slices.Concat(
 		kube.Filter(broken, func(b brokenEdge) bool { return !b.warning }),
 		kube.Filter(broken, func(b brokenEdge) bool { return b.warning }))
 	for _, b := range errorsFirst {
 		root := rootOfEdge(e, b, isolates)
-		i := slices.IndexFunc(groups, func(g brokenGroup) bool {
-			return g.root == root && g.edges[0].passing == b.passing
-		})
-		if i < 0 {
+		key := groupKey{root, b.passing}
+		i, found := indexes[key]
+		if !found {
 			i, groups = len(groups), append(groups, brokenGroup{root: root})
+			indexes[key] = i
 		}
 		groups[i].edges = append(groups[i].edges, b)
 	}
