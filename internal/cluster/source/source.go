@@ -4,6 +4,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,7 +75,12 @@ func openWith(ctx context.Context, against string, parse parseFunc) (Source, err
 		}
 		return fromFiles(against, files)
 	}
-	data, err := reader.Bytes(ctx, against)
+	var data []byte
+	if err == nil && isLargeSnapshot(against, info) {
+		data, err = os.ReadFile(against)
+	} else {
+		data, err = reader.Bytes(ctx, against)
+	}
 	switch {
 	case err != nil:
 		return Source{}, err
@@ -92,6 +98,22 @@ func openWith(ctx context.Context, against string, parse parseFunc) (Source, err
 		return Source{}, err
 	}
 	return fromFiles(against, []manifest.File{file})
+}
+
+// maxSnapshotSize is the limit for a snapshot on disk. That of the largest clusters is past manifest.MaxInputSize.
+const maxSnapshotSize = 1 << 30
+
+// isLargeSnapshot reports whether a file is a snapshot that only maxSnapshotSize allows.
+func isLargeSnapshot(path string, info fs.FileInfo) bool {
+	if info.Size() <= manifest.MaxInputSize || info.Size() > maxSnapshotSize {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close() //nolint:errcheck // read only
+	return snapshot.HasHeader(file)
 }
 
 // kustomizationAt returns the directory of a kustomization that is named by that directory, or by its file.
