@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,14 +15,19 @@ import (
 	"testing"
 	"text/template"
 
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/kubernetes/pkg/api/v1/endpoints"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubedry/kubedry/internal/cluster/builtin"
 	"github.com/kubedry/kubedry/internal/cluster/snapshot"
 	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/report"
 )
 
 // An application is a Deployment with its Service and PodDisruptionBudget. Some have a HorizontalPodAutoscaler.
@@ -65,14 +73,26 @@ func (g *generator) nodes(n int) *generator {
 
 // system adds what the built-in cluster has installed, which is two pods on each node and a few more.
 func (g *generator) system() *generator {
-	file, err := builtin.SystemObjects()
+	text, err := systemManifests()
 	g.check(err)
+	g.Write(text.Bytes())
+	return g
+}
+
+func systemManifests() (*bytes.Buffer, error) {
+	file, err := builtin.SystemObjects()
+	if err != nil {
+		return nil, err
+	}
+	var manifests bytes.Buffer
 	for _, o := range file.Objects {
 		text, err := yaml.Marshal(o)
-		g.check(err)
-		g.WriteString("---\n" + string(text))
+		if err != nil {
+			return nil, err
+		}
+		manifests.WriteString("---\n" + string(text))
 	}
-	return g
+	return &manifests, nil
 }
 
 // applications adds so many pods. In a cell they have autoscalers, and addresses that can be renumbered.
@@ -118,18 +138,69 @@ func namesOfCell(n int) []string {
 		"10.97.0.", fmt.Sprintf("10.%d.%d.", 97+block, place),
 	}
 	for node := 1; node <= cellNodes; node++ {
-		pairs = append(pairs, fmt.Sprintf("10.128.%d.", node), fmt.Sprintf("10.%d.%d.", 128+place, block*cellNodes+node))
+		podRange := fmt.Sprintf("10.%d.%d.", 128+place, block*cellNodes+node)
+		pairs = append(pairs, fmt.Sprintf("10.128.%d.", node), podRange)
 	}
 	return pairs
 }
 
-// generatedSnapshot has a twin's controllers make the pods of one cell, so that these
-// have all that real ones have, and repeats that under other names and addresses.
-func generatedSnapshot(b *testing.B, nodes int) string {
-	g, path := newGenerator(b), filepath.Join(b.TempDir(), "generated.snapshot")
-	manifests := g.nodes(cellNodes).system().applications(28*cellNodes, true).file()
-	measure(b, "kubedry", "snapshot", path, "--against", manifests)
-	opened, err := source.Open(b.Context(), path)
+// generatedCluster describes a snapshot. Each Deployment's pods stay within one cell, unless they are scattered.
+type generatedCluster struct {
+	nodes     int
+	scattered bool
+}
+
+// generatedSnapshots makes each snapshot when it is first needed. All are repeats of the same cell.
+type generatedSnapshots struct {
+	dir   string
+	cell  string
+	paths map[generatedCluster]string
+}
+
+func newGeneratedSnapshots(b *testing.B) *generatedSnapshots {
+	return &generatedSnapshots{dir: b.TempDir(), paths: map[generatedCluster]string{}}
+}
+
+// of returns the path of a snapshot. A twin's controllers make the pods of one cell,
+// so that these have all that real ones have.
+func (s *generatedSnapshots) of(b *testing.B, wanted generatedCluster) string {
+	g := newGenerator(b)
+	if s.cell == "" {
+		path := filepath.Join(s.dir, "cell.snapshot")
+		manifests := g.nodes(cellNodes).system().applications(28*cellNodes, true).file()
+		measure(b, "kubedry", "snapshot", path, "--against", manifests)
+		s.cell = path
+	}
+	if s.paths[wanted] == "" {
+		cluster := g.repeatCell(s.cell, wanted.nodes)
+		if wanted.scattered {
+			g.scatter(cluster)
+		}
+		path := filepath.Join(s.dir, fmt.Sprint(len(s.paths), ".snapshot"))
+		g.saveInFormat1(cluster, path)
+		s.paths[wanted] = path
+		forgetOwnPeak(b)
+	}
+	return s.paths[wanted]
+}
+
+// saveInFormat1 writes a snapshot that every release opens, so that a baseline reads the same file.
+func (g *generator) saveInFormat1(cluster *snapshot.Snapshot, path string) {
+	file, err := os.Create(path)
+	g.check(err)
+	packed := gzip.NewWriter(file)
+	err = json.NewEncoder(packed).Encode(struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Format     int    `json:"format"`
+		*snapshot.Snapshot
+	}{report.APIVersion, "Snapshot", 1, cluster})
+	g.check(errors.Join(err, packed.Close(), file.Close()))
+}
+
+// repeatCell repeats the cell of a snapshot under other names and addresses, until there are so many nodes.
+func (g *generator) repeatCell(path string, nodes int) *snapshot.Snapshot {
+	opened, err := source.Open(g.Context(), path)
 	g.check(err)
 	cluster := opened.Copy
 	cluster.Lists = slices.DeleteFunc(cluster.Lists, func(l snapshot.List) bool { return l.Kind == "Event" })
@@ -167,6 +238,66 @@ func generatedSnapshot(b *testing.B, nodes int) string {
 			o.list.Items = append(o.list.Items, json.RawMessage(rename.Replace(o.text)))
 		}
 	}
-	g.check(cluster.Save(path))
-	return path
+	return cluster
+}
+
+// scatter has each pod of an application change places with its repeat in a random cell. So the nodes are as full
+// as before, and a Deployment's pods are in the same zones, but all over the cluster.
+func (g *generator) scatter(cluster *snapshot.Snapshot) {
+	type place struct{ node, hostIP, ip string }
+	freePlaces := map[string][]place{} // by the pod's name, which its repeats share
+	editAll(g, cluster, kube.KindPod, func(pod *corev1.Pod) {
+		p := place{pod.Spec.NodeName, pod.Status.HostIP, pod.Status.PodIP}
+		freePlaces[pod.Name] = append(freePlaces[pod.Name], p)
+	})
+	random, placeOf := rand.New(rand.NewPCG(1, 1)), map[types.UID]place{}
+	editAll(g, cluster, kube.KindPod, func(pod *corev1.Pod) {
+		if !strings.HasPrefix(pod.Namespace, "team-") {
+			return
+		}
+		i := random.IntN(len(freePlaces[pod.Name]))
+		p := freePlaces[pod.Name][i]
+		freePlaces[pod.Name], placeOf[pod.UID] = slices.Delete(freePlaces[pod.Name], i, i+1), p
+		pod.Spec.NodeName = p.node
+		pod.Status.HostIP, pod.Status.HostIPs = p.hostIP, []corev1.HostIP{{IP: p.hostIP}}
+		pod.Status.PodIP, pod.Status.PodIPs = p.ip, []corev1.PodIP{{IP: p.ip}}
+	})
+
+	// The controllers would mend the endpoints too, but that would be measured.
+	moved := func(pod *corev1.ObjectReference) (p place, ok bool) {
+		if pod != nil {
+			p, ok = placeOf[pod.UID]
+		}
+		return p, ok
+	}
+	editAll(g, cluster, kube.KindEndpointSlice, func(slice *discoveryv1.EndpointSlice) {
+		for i, endpoint := range slice.Endpoints {
+			if p, ok := moved(endpoint.TargetRef); ok {
+				slice.Endpoints[i].NodeName, slice.Endpoints[i].Addresses = &p.node, []string{p.ip}
+			}
+		}
+	})
+	editAll(g, cluster, kube.KindEndpoints, func(old *corev1.Endpoints) { //nolint:staticcheck // clusters have them
+		for _, subset := range old.Subsets {
+			for i, address := range subset.Addresses {
+				if p, ok := moved(address.TargetRef); ok {
+					subset.Addresses[i].NodeName, subset.Addresses[i].IP = &p.node, p.ip
+				}
+			}
+		}
+		old.Subsets = endpoints.RepackSubsets(old.Subsets)
+	})
+}
+
+// editAll passes each object of a kind to edit, and stores the result.
+func editAll[T any](tb testing.TB, cluster *snapshot.Snapshot, kind kube.Kind, edit func(*T)) {
+	list := cluster.Lists[slices.IndexFunc(cluster.Lists, func(l snapshot.List) bool { return l.GroupKind() == kind })]
+	for i, item := range list.Items {
+		var object T
+		if err := json.Unmarshal(item, &object); err != nil {
+			tb.Fatal(err)
+		}
+		edit(&object)
+		list.Items[i] = must(json.Marshal(&object))
+	}
 }
