@@ -222,6 +222,7 @@ func (c *randomCluster) addPolicies() {
 	c.deal("quota", 8, "api")
 	c.deal("guarded", 6, "api", "callee")
 	c.deal("checked", 6, "api")
+	c.deal("large", 10, "api") // it has so many idle workloads that a slice may leave some of the others out
 	for _, app := range c.with("caller") {
 		if slices.ContainsFunc(app.Calls, func(call appCall) bool { return call.To.Is("guarded") }) {
 			app.mark("admitted")

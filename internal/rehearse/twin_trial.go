@@ -2,6 +2,7 @@ package rehearse
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,14 @@ import (
 // nextJobSuffix follows a CronJob's name in that of the Job that tries its next run.
 const nextJobSuffix = "-next"
 
+const (
+	// schedulingTime is how long a pod's replacement gets to find a node before the next pod is deleted. If all were
+	// deleted at once, one replacement could take the only place that another has.
+	schedulingTime = 250 * time.Millisecond
+	// longestWaitForPods is how long Jobs wait for the replaced pods of their round.
+	longestWaitForPods = time.Minute
+)
+
 // controllerAccounts has the ServiceAccount of the controller that removes a workload's pods or starts a CronJob's
 // Jobs, as in k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/bootstrappolicy/controller_policy.go.
 var controllerAccounts = map[kube.Kind]string{
@@ -40,16 +49,44 @@ func (t *observedTwin) runTrial(ctx context.Context, round []nextPod) (evidence.
 	var trial evidence.Trial
 	period := t.shortPeriod(ctx, time.Minute)
 	period.turns.beBrief()
-	for _, next := range round {
-		if next.cronJob != nil {
-			t.startNextJob(ctx, next, period.before, &trial)
-		} else if err := t.replacePod(ctx, next, &trial); err != nil {
+	replaced := kube.Filter(round, func(next nextPod) bool { return next.cronJob == nil })
+	for _, next := range replaced {
+		if err := t.replacePod(ctx, next, &trial); err != nil {
 			return evidence.Trial{}, err
 		}
+		time.Sleep(schedulingTime)
 	}
-	placeForOtherSchedulers := func() { trial.Placed = append(trial.Placed, t.placePods(ctx, round)...) }
-	trial.Observation = t.watch(ctx, period, atEachLook{do: placeForOtherSchedulers})
+
+	// A Job may call one of those workloads, and must not fail only because the trial has taken its pod away.
+	jobs := kube.Filter(round, func(next nextPod) bool { return next.cronJob != nil })
+	deadline := time.Now().Add(longestWaitForPods)
+	period.patience.LookAhead = time.Now().Add(time.Minute)
+	if len(jobs) > 0 && len(replaced) > 0 {
+		period.patience.LookAhead = deadline.Add(time.Minute)
+	}
+	step := func() (busy bool) {
+		trial.Placed = append(trial.Placed, t.placePods(ctx, round)...)
+		if len(jobs) > 0 && time.Now().Before(deadline) && !areReadyAgain(replaced, period.before, t.observer.State()) {
+			return true
+		}
+		for _, next := range jobs {
+			t.startNextJob(ctx, next, period.before, &trial)
+		}
+		started := len(jobs) > 0
+		jobs = nil
+		return started
+	}
+	step()
+	trial.Observation = t.watch(ctx, period, atEachLook{do: step})
 	return trial, nil
+}
+
+// areReadyAgain reports whether each of some workloads has as many ready pods as it had.
+func areReadyAgain(replaced []nextPod, before, now *observe.State) bool {
+	return !slices.ContainsFunc(replaced, func(next nextPod) bool {
+		old, w := before.Workload(next.owner), now.Workload(next.owner)
+		return old != nil && w != nil && w.Ready < old.Ready
+	})
 }
 
 // replacePod deletes a pod, even if admission refuses that, so that its controller creates the next one.
@@ -166,10 +203,8 @@ func (t *observedTwin) placePods(ctx context.Context, round []nextPod) []kube.Re
 // atEachLook is an activeChange that does something whenever the cluster is looked at.
 type atEachLook struct {
 	noChange
-	do func()
+	// do reports whether it has more to do, or has just started something.
+	do func() (busy bool)
 }
 
-func (a atEachLook) Poll() change.Activity {
-	a.do()
-	return change.Activity{}
-}
+func (a atEachLook) Poll() change.Activity { return change.Activity{Busy: a.do()} }

@@ -103,6 +103,21 @@ kind: Namespace
 metadata:
   name: {{.Namespace}}
   labels: {team: {{.Namespace}}, trusted: "true", checked: "{{.Is "checked"}}"}
+{{- if .Is "large"}}
+{{- $namespace := .Namespace}}
+{{- range until 20}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: idle-{{.}}, namespace: {{$namespace}}}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: idle-{{.}}}}
+  template:
+    metadata: {labels: {app: idle-{{.}}}}
+    spec: {containers: [{name: main, image: "acme/idle:1"}]}
+{{- end}}
+{{- end}}
 {{- if .Is "quota"}}
 ---
 apiVersion: v1

@@ -19,7 +19,9 @@ import (
 
 	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
+	"github.com/kubedry/kubedry/internal/analysis/traffic"
 	"github.com/kubedry/kubedry/internal/change/gitops"
+	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/drivers"
 	"github.com/kubedry/kubedry/internal/kube/products"
@@ -32,7 +34,7 @@ import (
 const nodesPerDaemonSet = 3
 
 // findInfrastructure finds what runs the cluster, or a namespace: the control plane, DaemonSets, what the API server
-// calls, and the workloads with rights of their own.
+// calls, the controllers of routes, and the workloads with rights of their own.
 func (x *index) findInfrastructure(state *observe.State) {
 	x.always = append(x.always, x.rest, x.partOf(kube.KindNamespace.Named("", corev1.NamespaceNodeLease)))
 	x.always = append(x.always, x.partOf(kube.KindService.Named(metav1.NamespaceDefault, "kubernetes")))
@@ -54,6 +56,9 @@ func (x *index) findInfrastructure(state *observe.State) {
 		if service := api.Spec.Service; service != nil {
 			serve(x.partOf(kube.KindService.Named(service.Namespace, service.Name)))
 		}
+	}
+	for _, controller := range traffic.NewLinks(state, assumptions.Dependencies{}).RouteControllers() {
+		serve(x.partOf(controller.Object))
 	}
 	x.findControllers(state, serve)
 	x.findPerNode(serve)

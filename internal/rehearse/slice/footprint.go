@@ -125,12 +125,12 @@ func (f *Footprint) addRequest(e *evidence.Evidence, q change.Request) {
 }
 
 func (f *Footprint) addWorkloads(e *evidence.Evidence) {
-	names := traffic.NewNames(e.After, e.Assumed)
+	links := traffic.NewLinks(e.After, e.Assumed)
 	for _, user := range graph.AccountUsers(e.After) {
 		if !slices.Contains(f.WrittenIn, user.Object.Namespace) {
 			continue
 		}
-		w := Workload{Object: user.Object, Labels: user.TemplateLabels(), Dialled: names.DialledBy(user)}
+		w := Workload{Object: user.Object, Labels: user.TemplateLabels(), Dialled: links.DialledBy(user)}
 		for _, reference := range kube.PodReferences(user.Spec) {
 			if reference.Kind == kube.KindPersistentVolumeClaim {
 				w.Claims = append(w.Claims, reference.Name)

@@ -37,7 +37,7 @@ type index struct {
 	cronJobs []*part
 
 	// names resolves addresses.
-	names traffic.Names
+	names traffic.Links
 	// servicesUsing has, by cluster IP or node port, the part with the Service that has taken it.
 	servicesUsing map[string]*part
 }

@@ -23,11 +23,11 @@ import (
 // This file finds how parts depend on each other: by calls, and by naming another namespace.
 
 func (x *index) linkCalls(state *observe.State, assumed assumptions.Dependencies) {
-	names := traffic.NewNames(state, assumed)
+	links := traffic.NewLinks(state, assumed)
 	for _, caller := range graph.AccountUsers(state) {
 		from := x.partOfUser(caller)
-		for _, dialled := range names.DialledBy(caller) {
-			for _, service := range names.ServicesAt(caller.Object.Namespace, dialled) {
+		for _, dialled := range links.DialledBy(caller) {
+			for _, service := range links.ServicesAt(caller.Object.Namespace, dialled) {
 				if to := x.partOf(service); to != nil && to != from {
 					from.callees, to.callers = appendNew(from.callees, to), appendNew(to.callers, from)
 				}
@@ -44,7 +44,7 @@ func (x *index) linkCalls(state *observe.State, assumed assumptions.Dependencies
 	naming := asObjects(observe.InNamespace(state.ConfigMaps, metav1.NamespaceSystem))
 	naming = slices.Concat(naming, asObjects(state.Services), asObjects(state.Namespaces))
 	naming = append(naming, asObjects(observe.InNamespace(state.Pods, metav1.NamespaceSystem))...)
-	x.names = traffic.NewNames(observe.NewState(state.At, slices.Values(naming)), assumptions.Dependencies{})
+	x.names = traffic.NewLinks(observe.NewState(state.At, slices.Values(naming)), assumptions.Dependencies{})
 	for _, service := range state.Services {
 		for _, taken := range takenBy(service) {
 			x.servicesUsing[taken] = x.partOf(kube.KindService.Of(service))

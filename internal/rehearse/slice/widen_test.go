@@ -126,6 +126,7 @@ func TestWidenGivesUpForTheWholeCluster(t *testing.T) {
 		"writes Deployment ops/controller":    {Written: []kube.Ref{deployment("ops", "controller")}},
 		"Deployment kube-system/dns is in":    {Reported: []kube.Ref{dns}},
 		"Service kube-system/dns is in":       {Down: []kube.Ref{service("kube-system", "dns")}},
+		"writes Deployment edge/ingress":      {Written: []kube.Ref{deployment("edge", "ingress")}},
 		"any workload may have rights from":   {Written: []kube.Ref{kube.KindRole.Named("open", "read")}},
 		"more than half of its pods would be": {Named: []string{"bulk"}},
 	} {
@@ -133,7 +134,12 @@ func TestWidenGivesUpForTheWholeCluster(t *testing.T) {
 			c := newTestCluster(t)
 			c.application("kube-system/dns", "n1")
 			c.application("ops/controller", "n2")
+			c.application("edge/ingress", "n3").edit(func(spec *corev1.PodSpec) {
+				spec.Containers[0].Args = []string{"--controller-class=example.com/proxy"}
+			})
 			c.yaml(`
+{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: public}, spec: {controller: example.com/proxy}}
+---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: ops},
  rules: [{verbs: [patch], resources: [pods]}]}
 ---
