@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"github.com/kubedry/kubedry/internal/cli"
+	_ "github.com/kubedry/kubedry/internal/kube/inprocess/untranslated" // for its init
 	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/rehearse"
 	"github.com/kubedry/kubedry/internal/twin"
