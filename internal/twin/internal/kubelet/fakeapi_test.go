@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -101,6 +103,9 @@ func (a *fakeAPI) Update(r schema.GroupVersionResource, o runtime.Object, ns str
 	old, err := a.Get(r, ns, object.GetName())
 	if err != nil {
 		return err
+	}
+	if was, ok := old.(*corev1.Pod); ok && was.ResourceVersion != object.GetResourceVersion() {
+		return apierrors.NewConflict(r.GroupResource(), was.Name, errors.New("the pod has been modified"))
 	}
 	a.setNextVersion(object)
 	if pod, ok := o.(*corev1.Pod); ok && !equality.Semantic.DeepEqual(pod.Spec, old.(*corev1.Pod).Spec) {

@@ -8,7 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes"
 	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/kubelet/status"
@@ -47,7 +50,7 @@ func (w *worker) writeFinalStatus(ctx context.Context, s corev1.PodStatus) {
 	}
 }
 
-// writeStatus patches the pod's status, unless there is no need to. It returns false if it has to be tried again.
+// writeStatus writes the pod's status, unless there is no need to. It returns false if it has to be tried again.
 func (w *worker) writeStatus(ctx context.Context, s corev1.PodStatus) bool {
 	if w.gone || w.isSynced(s) {
 		w.markSynced(s)
@@ -56,19 +59,34 @@ func (w *worker) writeStatus(ctx context.Context, s corev1.PodStatus) bool {
 	if !w.kubelet.waitUntilRunning(ctx) {
 		return false
 	}
-	pod, _, unchanged, err := statusutil.PatchPodStatus(
-		ctx, w.kubelet.client, w.pod.Namespace, w.pod.Name, w.pod.UID, w.pod.Status, s)
+	pod, err := sendStatus(ctx, w.kubelet.client, w.pod, s)
 	if err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Updating pod status")
 		w.syncedVersion = ""
 		return false
 	}
-	if !unchanged {
+	if pod != nil {
 		w.observePod(pod)
 	}
 	// A server that emulates an older version drops some fields, so the pod's own status may never equal s.
 	w.markSynced(s)
 	return true
+}
+
+// sendStatus gives a pod a status, and returns the pod as it is then. It may return nil if nothing has changed.
+//
+// A real kubelet always sends a patch. While the pod is as the kubelet knows it, an update has the same result and
+// passes the same admission, and takes half the work.
+func sendStatus(
+	ctx context.Context, client kubernetes.Interface, known *corev1.Pod, s corev1.PodStatus,
+) (*corev1.Pod, error) {
+	wanted := *known
+	wanted.Status = s
+	pod, err := client.CoreV1().Pods(known.Namespace).UpdateStatus(ctx, &wanted, metav1.UpdateOptions{})
+	if apierrors.IsConflict(err) {
+		pod, _, _, err = statusutil.PatchPodStatus(ctx, client, known.Namespace, known.Name, known.UID, known.Status, s)
+	}
+	return pod, err
 }
 
 // isSynced reports whether the API has a status, or has accepted it and not changed the pod since.

@@ -42,7 +42,7 @@ func TestHealthyPodIsNotWrittenAgain(t *testing.T) {
 func TestStatusIsWrittenAgainAfterAnError(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.api.setRefusal(func(action clienttesting.Action) error {
-			if action.Matches("patch", "pods") {
+			if action.Matches("update", "pods") {
 				return errors.New("refused")
 			}
 			return nil
@@ -51,6 +51,20 @@ func TestStatusIsWrittenAgainAfterAnError(t *testing.T) {
 		c.wantSteady("web", "0/1 Pending 0", time.Minute)
 		c.api.setRefusal(nil)
 		c.waitFor("web", "1/1 Running 0", 0, 10)
+	})
+}
+
+func TestStatusOfAPodThatHasChangedIsPatched(t *testing.T) {
+	withNode(t, func(c *cluster) {
+		c.runPod("web", plainSpec)
+		known := c.pod("web")
+		c.patchWeb(`metadata: {labels: {tier: front}}`)
+		status := *known.Status.DeepCopy()
+		status.Message = "hello"
+		pod, err := sendStatus(t.Context(), c.api.client, known, status)
+		if err != nil || pod.Status.Message != "hello" || pod.Labels["tier"] != "front" {
+			t.Errorf("got %v and the pod %v", err, pod)
+		}
 	})
 }
 

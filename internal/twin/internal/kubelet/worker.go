@@ -147,11 +147,11 @@ func (w *worker) readInbox() *stopRequest {
 	return stop
 }
 
-// observePod takes a version of the pod, unless the worker already has that version or a newer one. The informer may
-// be behind the answer to the worker's own last write.
+// observePod takes a version of the pod, unless the worker has a newer one. The informer may be behind the answer to
+// the worker's own last write. Once it has caught up, its pod replaces that answer, so that only one copy is kept.
 func (w *worker) observePod(pod *corev1.Pod) {
 	order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, w.pod.ResourceVersion)
-	if err == nil && order <= 0 {
+	if err == nil && order < 0 {
 		return
 	}
 	if pod.Generation != w.pod.Generation {
