@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"sync"
 
 	"github.com/kubedry/kubedry/internal/kube"
@@ -27,6 +28,7 @@ func Transport(h http.Handler) http.RoundTripper {
 			cancel()
 		})
 		go func() {
+			growStack()
 			defer cancel()
 			defer release()
 			w.serve(h, toServerRequest(ctx, r))
@@ -52,6 +54,15 @@ func Transport(h http.Handler) http.RoundTripper {
 			Body:          &responseBody{pipe: w.body, cancel: cancel},
 		}, nil
 	})
+}
+
+// growStack gives a new goroutine the stack that the API server's handlers need. Go would otherwise double the stack
+// several times in mid-request, and adjust each of its many frames.
+//
+//go:noinline
+func growStack() {
+	var frame [20 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // toServerRequest turns a client's request into what a server would have parsed.
