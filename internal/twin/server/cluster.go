@@ -30,6 +30,9 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/standin"
 )
 
+// eventsInTimeline is how many events with one reason the timeline of a rehearsal shows, for each kind of object.
+const eventsInTimeline = 50
+
 // cluster implements twin.Cluster. It lives on the twin's clock, and startCluster puts it together.
 type cluster struct {
 	twin.Programs
@@ -96,7 +99,13 @@ func (c *cluster) TakeAssumptions() []report.Assumption {
 	return c.assumed.Take()
 }
 
+// showsEvents reports whether a person or a program may list the twin's events.
+func (c *cluster) showsEvents() bool {
+	return c.config.Lab || c.config.Saved || c.process.hasProgram || c.config.RunsOperators()
+}
+
 func (c *cluster) SourceLoaded() {
+	c.plane.KeepRoutineEvents(eventsInTimeline)
 	c.behaviour.SourceLoaded()
 	c.operators.SourceLoaded()
 	if c.process.lookUpImages {

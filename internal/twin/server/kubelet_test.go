@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -38,6 +39,7 @@ images:
 // At the end it logs "POD REASON: MESSAGE" for each event.
 var podLives = define("pod lives", func(ctx context.Context, c *cluster, log logFunc) error {
 	time.Sleep(20 * time.Second)
+	c.plane.KeepRoutineEvents(math.MaxInt)
 	pods := c.client.CoreV1().Pods("default")
 	changes, err := pods.Watch(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -91,6 +91,7 @@ func (c *cluster) startAPIServer(
 		AdminToken:        c.process.adminToken,
 		AuditLog:          c.config.AuditLog,
 		TrimManagedFields: !c.config.Lab && !c.config.Saved,
+		SkipRoutineEvents: !c.showsEvents(),
 		Limits:            c.admissionLimits(),
 		Assumed:           &c.assumed,
 	})
@@ -99,6 +100,6 @@ func (c *cluster) startAPIServer(
 	}
 	c.plane = plane
 	c.client = kubernetes.NewForConfigOrDie(c.Config())
-	c.informers = informers.NewSharedInformerFactory(c.client, 0)
+	c.informers = informers.NewSharedInformerFactory(plane.InformerClient(c.Config()), 0)
 	return c.plane.SharePods(c.informers)
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-apiserver/app"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 	controlplaneapiserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
+	rbacrest "k8s.io/kubernetes/pkg/registry/rbac/rest"
 
 	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/plugins"
@@ -24,7 +25,7 @@ import (
 
 // startAPIServer takes the steps of Run in k8s.io/kubernetes/cmd/kube-apiserver/app/server.go,
 // and returns when the server is ready.
-func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
+func (c *ControlPlane) startAPIServer(ctx context.Context, o Options, store restore.Store) error {
 	opts, err := c.apiServerOptions(ctx, o)
 	if err != nil {
 		return err
@@ -41,6 +42,14 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
 	kubeConfig := config.KubeAPIs.ControlPlane.Generic
 	kubeConfig.SkipOpenAPIInstallation = true
 	config.Aggregator.GenericConfig.DisabledPostStartHooks.Insert(openAPIV3Hook)
+
+	// The hook would create the default roles one by one, with three hundred requests.
+	if o.TrimManagedFields && !restore.HasRBAC(o.Copy) {
+		kubeConfig.DisabledPostStartHooks.Insert(rbacrest.PostStartHookName)
+		if _, err := restore.Write(ctx, store, restore.DefaultRBAC(), c.secretCipher); err != nil {
+			return err
+		}
+	}
 
 	aggregator, err := app.CreateServerChain(completed)
 	if err != nil {
@@ -78,7 +87,13 @@ func (c *ControlPlane) apiServerConfig(
 	generic.RESTOptionsGetter = slowBookmarkCaches{encryptedSecrets{generic.RESTOptionsGetter, c.secretCipher}}
 	generic.Authentication.Authenticator = union.New(
 		inProcessAuthenticator, generic.Authentication.Authenticator, adminAuthenticator(o.AdminToken))
+	shortenFilters(generic.Config)
 	hideTwinGroup(generic.Config)
+	if o.SkipRoutineEvents {
+		c.skipRoutineEvents(generic.Config)
+	}
+	// Upstream's only decorator is for metrics. It times each plugin, which takes longer than most plugins do.
+	opts.Admission.GenericAdmission.Decorators = nil
 	c.followRights(generic, opts.Admission.GenericAdmission, o)
 	letKubeletsRegister(opts.Admission.GenericAdmission)
 	generic.EgressSelector = egressselector.NewEgressSelectorWithMap(map[egressselector.EgressType]utilnet.DialFunc{
@@ -124,6 +139,7 @@ func (c *ControlPlane) admissionChain(
 	c.Waiver.Next = upstream
 	upstreamWhenReady := plugins.WhenReady{Next: &c.Waiver, Ready: &c.ready}
 	c.nodeLeases = newNodeLeases(upstreamWhenReady, factory.Coordination().V1().Leases().Lister())
+	c.routineEvents.Admission = upstreamWhenReady
 	seriesCheck := plugins.EventSeriesCheck{Namespaces: factory.Core().V1().Namespaces().Lister()}
 	return admission.NewChainHandler(
 		plugins.WhenReady{Next: seriesCheck, Ready: &c.ready},

@@ -21,6 +21,10 @@ import (
 // k8s.io/kubernetes/cmd/kube-controller-manager/app/core.go.
 const nodeControllerClient = "node-controller"
 
+// informersClient is the name of the shared informers' client, in
+// k8s.io/kubernetes/cmd/kube-controller-manager/app/controllermanager.go.
+const informersClient = "shared-informers"
+
 // controllerClients builds the controllers' clients. Each has upstream's rate limit, which is part of a controller's
 // behaviour: it sets the pace of a pod storm. The exceptions are calls that are made under a lock. A throttled call
 // sleeps, a goroutine that waits for the lock is never idle, and so the sleep would never end.
@@ -69,6 +73,9 @@ func (b controllerClients) ConfigOrDie(name string) *rest.Config {
 func (b controllerClients) Config(name string) (*rest.Config, error) { return b.ConfigOrDie(name), nil }
 
 func (b controllerClients) Client(name string) (kubernetes.Interface, error) {
+	if name == informersClient {
+		return b.plane.InformerClient(b.ConfigOrDie(name)), nil
+	}
 	return kubernetes.NewForConfig(b.ConfigOrDie(name))
 }
 

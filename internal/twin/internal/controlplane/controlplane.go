@@ -24,6 +24,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/podpool"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/restore"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/rights"
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/routineevents"
 )
 
 // Options describes a control plane.
@@ -55,6 +56,8 @@ type Options struct {
 	AuditLog string
 	// TrimManagedFields may be set if nobody will look at the managed fields of what controllers create.
 	TrimManagedFields bool
+	// SkipRoutineEvents may be set if nobody will list events: see package routineevents.
+	SkipRoutineEvents bool
 	Limits            plugins.Limits
 	// Assumed collects what the control plane assumes.
 	Assumed *assumed.Log
@@ -98,6 +101,8 @@ type ControlPlane struct {
 	pods        podpool.Pool
 	staticPods  *staticPods
 
+	routineEvents routineevents.Filter
+
 	// allKinds is the informer factory of the first controller manager, which lasts as long as the twin.
 	// controllersStarted is closed once it is set.
 	allKinds           informerfactory.InformerFactory
@@ -131,12 +136,13 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	for _, object := range o.Copy {
 		trimmer.Trim(object.Type.GroupResource(), object.Value)
 	}
-	c.copyRevision, err = restore.Write(ctx, etcd.Start(o.Dir), o.Copy, c.secretCipher)
+	store := etcd.Start(o.Dir)
+	c.copyRevision, err = restore.Write(ctx, store, o.Copy, c.secretCipher)
 	if err != nil {
 		return nil, fmt.Errorf("loading the copy: %w", err)
 	}
 
-	if err := c.startAPIServer(ctx, o); err != nil {
+	if err := c.startAPIServer(ctx, o, store); err != nil {
 		return nil, fmt.Errorf("starting the API server: %w", err)
 	}
 	if len(o.Copy) > 0 {

@@ -17,7 +17,6 @@ import (
 	serverstorage "k8s.io/apiserver/pkg/server/storage"
 	"k8s.io/apiserver/pkg/util/openapi"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
 	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
@@ -50,7 +49,7 @@ func (c *ControlPlane) buildGenericConfig(ctx context.Context, o options.Complet
 	)
 	c.loopback = c.loopbackConfig()
 	config.LoopbackClientConfig = c.loopback
-	client := kubernetes.NewForConfigOrDie(config.LoopbackClientConfig)
+	client := c.InformerClient(config.LoopbackClientConfig)
 	factory := informers.NewSharedInformerFactoryWithOptions(
 		client, 10*time.Minute, informers.WithTransform(dropManagedFields))
 	err := errors.Join(
@@ -94,7 +93,7 @@ func (c *ControlPlane) loopbackConfig() *rest.Config {
 	config.BearerToken = rand.Text()
 	// The handler does not exist yet, so it is looked up for each request.
 	config.Transport = memnet.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c.handler.ServeHTTP(w, r)
+		c.handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), loopbackKey{}, true)))
 	}))
 	return config
 }

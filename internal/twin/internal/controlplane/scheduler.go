@@ -30,7 +30,7 @@ func (c *ControlPlane) startScheduler(ctx context.Context) error {
 	config := c.Config(user.KubeScheduler, "kube-scheduler/"+c.version)
 	config.QPS = defaults.ClientConnection.QPS
 	config.Burst = int(defaults.ClientConnection.Burst)
-	client := kubernetes.NewForConfigOrDie(config)
+	client := c.InformerClient(config)
 	informers := scheduler.NewInformerFactory(client, 0, nil)
 	if err := c.SharePods(informers); err != nil {
 		return err

@@ -16,6 +16,8 @@ type Pool struct {
 	latest map[types.UID]weak.Pointer[corev1.Pod]
 	// swept is how many pods were left after the last sweep.
 	swept int
+
+	decoded decodedPods
 }
 
 // Share returns an equal pod that an informer holds already, if there is one.
