@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -15,6 +16,12 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
+// kwokOnLoopback keeps KWOK's servers from listening on all addresses, for which it has no flag.
+const kwokOnLoopback = `apiVersion: config.kwok.x-k8s.io/v1alpha1
+kind: KwokctlConfiguration
+options: {bindAddress: 127.0.0.1}
+`
+
 // inKWOK returns how long KWOK takes from nothing until so many pods of some manifests are Ready.
 // It returns zero if kwokctl is not on the path.
 // KWOK's parts must be on the path too, and none is downloaded.
@@ -26,8 +33,13 @@ func inKWOK(b *testing.B, pods int, manifests ...string) time.Duration {
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	b.Setenv("KWOK_WORKDIR", dir)
 	b.Setenv("KUBECONFIG", kubeconfig)
+	config := filepath.Join(dir, "loopback.yaml")
+	if err := os.WriteFile(config, []byte(kwokOnLoopback), 0o600); err != nil {
+		b.Fatal(err)
+	}
 	create := []string{
-		"create", "cluster", "--runtime=binary", "--disable-qps-limits", "--kubeconfig", kubeconfig, "--wait=1m",
+		"create", "cluster", "--config", config, "--runtime=binary", "--disable-qps-limits",
+		"--kubeconfig", kubeconfig, "--wait=1m",
 	}
 	for flag, program := range map[string]string{
 		"etcd": "etcd", "kube-apiserver": "kube-apiserver", "kube-controller-manager": "kube-controller-manager",

@@ -29,8 +29,8 @@ const (
 	// quietAfterChange is how long nothing must have happened for a rehearsal to end.
 	quietAfterChange = 30 * time.Second
 
-	// maxTimeline is the most entries that a report's timeline has.
-	maxTimeline = 500
+	// maxTimeline is the most entries that a report's timeline has. One reason may take a tenth of them.
+	maxTimeline = 10 * report.MomentsPerReason
 )
 
 // Play is a rehearsal inside a twin. It returns an error only if the change could not be made or watched.

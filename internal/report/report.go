@@ -169,6 +169,9 @@ type Workload struct {
 	ReadyAfter  int      `json:"readyAfter"`
 }
 
+// MomentsPerReason is how many entries with one reason, about one kind of object, a rehearsal's timeline has at most.
+const MomentsPerReason = 50
+
 // Moment is an entry of the timeline: a Kubernetes event, or a change in how many pods are ready.
 type Moment struct {
 	At      Duration `json:"at"`

@@ -30,9 +30,6 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/standin"
 )
 
-// eventsInTimeline is how many events with one reason the timeline of a rehearsal shows, for each kind of object.
-const eventsInTimeline = 50
-
 // cluster implements twin.Cluster. It lives on the twin's clock, and startCluster puts it together.
 type cluster struct {
 	twin.Programs
@@ -105,7 +102,7 @@ func (c *cluster) showsEvents() bool {
 }
 
 func (c *cluster) SourceLoaded() {
-	c.plane.KeepRoutineEvents(eventsInTimeline)
+	c.plane.KeepRoutineEvents(report.MomentsPerReason)
 	c.behaviour.SourceLoaded()
 	c.operators.SourceLoaded()
 	if c.process.lookUpImages {
