@@ -168,7 +168,7 @@ func (x *index) makeParts() {
 	isEvent := func(o *object) bool { return x.copied.Lists[o.list].IsEvent() }
 	restOfNamespace := func(o *object) *part { return x.addNamespace(o.ref.Namespace).rest }
 
-	assign(is(kube.KindNode), x.addNode)
+	assign(isNode, x.addNode)
 	assign(is(workloadKinds...), x.addApplication)
 	assign(is(kube.KindResourceQuota), x.addQuota)
 	assign(is(kube.KindNamespace), func(o *object) *part { return x.addNamespace(o.ref.Name).rest })

@@ -20,7 +20,7 @@ import (
 // usedByAnyone has the kinds that stay apart from their owners, since other workloads of the namespace may use them.
 var usedByAnyone = []kube.Kind{
 	kube.KindConfigMap, kube.KindSecret, kube.KindServiceAccount, kube.KindRole, kube.KindRoleBinding,
-	kube.KindNetworkPolicy, kube.KindIngress,
+	kube.KindNetworkPolicy, kube.KindIngress, kube.KindResourceQuota, kube.KindLimitRange,
 }
 
 func (o *object) root() *object {

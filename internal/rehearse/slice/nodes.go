@@ -25,6 +25,11 @@ type node struct {
 	nodeType int
 }
 
+func isNode(o *object) bool {
+	_, is := o.value.(*corev1.Node)
+	return is
+}
+
 func (x *index) addNode(o *object) *part {
 	n := &node{Node: o.value.(*corev1.Node), part: &part{}}
 	if csi := x.byRef[kube.KindCSINode.Named("", n.Name)]; csi != nil {

@@ -89,7 +89,8 @@ func TestApplicationIsPlayedWithAllThatActsOnIt(t *testing.T) {
 	c.wantPlayed(s, kube.KindPersistentVolume, "web")
 	c.wantPlayed(s, kube.KindSecret, "shop/web shop/other")
 
-	c.yaml(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: all, namespace: shop}}`)
+	c.yaml(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: all, namespace: shop,
+		ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: other}]}}`)
 	c.wantPlayed(c.around(Guess{Nodes: []string{"n1"}}), kube.KindDeployment, "shop/web shop/other")
 }
 
