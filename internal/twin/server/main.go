@@ -40,7 +40,6 @@ func Main(work Work) {
 	parent, err := control.NewClient(callbackSocket)
 	exitUnlessConnected(err)
 
-	useHugePages()
 	p := newProcess(work, parent)
 	go func() {
 		control.Serve(controlSocket, p.routes())
