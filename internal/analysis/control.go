@@ -121,6 +121,9 @@ func (c Confounders) Discount(r *report.Report, control report.Report, inControl
 // mayExplain reports whether f might have happened without the change.
 // A next pod may have been bound to fail all along, however steady the source looked.
 func (c Confounders) mayExplain(r *report.Report, f report.Finding) bool {
+	if isGivenUpByDrain(f) {
+		return false
+	}
 	switch f.Code {
 	case report.Latent:
 		return true
@@ -129,6 +132,11 @@ func (c Confounders) mayExplain(r *report.Report, f report.Finding) bool {
 	default:
 		return c.Unsteady && !wasWritten(r, f.Object)
 	}
+}
+
+// isGivenUpByDrain reports whether f is about an emptyDir of a drained pod. Any other loss of data is an error.
+func isGivenUpByDrain(f report.Finding) bool {
+	return f.Code == report.DataLoss && f.Severity == report.Warning
 }
 
 // mayExplainSpot reports whether the twin might have had a decisive blind spot without the change.

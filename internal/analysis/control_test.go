@@ -31,6 +31,13 @@ func TestControlIsPlayedOnlyForDoubt(t *testing.T) {
 	if control := unsteady.Control(reportOf(errorOf(report.Outage, web))); control != nil {
 		t.Errorf("what the change wrote needs no control twin, and got %+v", control)
 	}
+	emptyDir := report.Finding{Code: report.DataLoss, Severity: report.Warning, Object: api}
+	if control := unsteady.Control(reportOf(emptyDir)); control != nil {
+		t.Errorf("an emptyDir that a drain gives up needs no control twin, and got %+v", control)
+	}
+	if unsteady.Control(reportOf(errorOf(report.DataLoss, api))) == nil {
+		t.Error("a volume may be lost without the change, and got no control twin")
+	}
 	control := unsteady.Control(reportOf(errorOf(report.Outage, api)))
 	if control == nil || control.Played != 5*time.Minute+controlDrift {
 		t.Errorf("got %+v, want a control twin that plays longer than the rehearsal", control)
