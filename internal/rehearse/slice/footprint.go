@@ -52,6 +52,8 @@ type Footprint struct {
 
 	// Reported has the objects of the errors and of the decisive blind spots, and Preexisting those of old problems.
 	Reported, Preexisting []kube.Ref
+	// LackRights has the workloads that are said to lack rights, now or all along.
+	LackRights []kube.Ref
 	// Down has the Services that have stopped answering for a time, and CutOff the callers whose calls have failed.
 	Down, CutOff []kube.Ref
 }
@@ -172,5 +174,13 @@ func (f *Footprint) addReport(r report.Report) {
 	}
 	for _, problem := range r.Preexisting {
 		f.Preexisting = append(f.Preexisting, problem.Object)
+	}
+	for _, finding := range slices.Concat(r.Findings, r.Preexisting) {
+		if finding.Code == report.AccessLost {
+			f.LackRights = append(f.LackRights, finding.Object)
+			for _, victim := range finding.Victims {
+				f.LackRights = append(f.LackRights, victim.Object)
+			}
+		}
 	}
 }

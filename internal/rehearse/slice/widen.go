@@ -236,6 +236,11 @@ func (s *Slice) addHarmed(f *Footprint) {
 			s.addWithCallees(p)
 		}
 	}
+	for _, ref := range f.LackRights { // RoleBindings in other namespaces may give it rights too
+		if n := x.namespaces[ref.Namespace]; n != nil {
+			s.add(n.related...)
+		}
+	}
 	for _, ref := range slices.Concat(f.Reported, f.Down) {
 		if p := x.partOf(ref); p != nil {
 			s.addWithNeighbours(p)

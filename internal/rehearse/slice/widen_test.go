@@ -10,6 +10,7 @@ import (
 	"github.com/kubedry/kubedry/internal/cluster/leftout"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/address"
+	"github.com/kubedry/kubedry/internal/report"
 )
 
 // newChain returns a cluster in which front calls mid, which calls back, which calls store.
@@ -87,6 +88,22 @@ func TestWidenLooksAtHarmOnlyOnceItsCauseIsPlayed(t *testing.T) {
 	s := c.around(Guess{})
 	s.Widen(&Footprint{Named: []string{"d"}, CutOff: []kube.Ref{deployment("c", "back")}})
 	c.wantPlayed(s, kube.KindDeployment, "d/store")
+}
+
+func TestWidenAddsTheOtherRightsOfAWorkloadThatLacksSome(t *testing.T) {
+	c := newChain(t)
+	c.yaml(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: read, namespace: d},
+ roleRef: {kind: Role, name: read}, subjects: [{kind: ServiceAccount, namespace: a, name: default}]}`)
+	s := c.around(Guess{ReadNamespaces: []string{"a"}})
+	c.wantPlayed(s, kube.KindRoleBinding, "")
+
+	lost := report.Finding{Code: report.AccessLost, Severity: report.Warning, Object: deployment("a", "front")}
+	var f Footprint
+	f.addReport(report.Report{Findings: []report.Finding{lost}})
+	if !s.Widen(&f) {
+		t.Fatal("the slice was not widened")
+	}
+	c.wantPlayed(s, kube.KindRoleBinding, "d/read")
 }
 
 func TestWidenAddsNodes(t *testing.T) {
