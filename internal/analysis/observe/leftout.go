@@ -22,8 +22,11 @@ func (s *State) AllNodes() []*corev1.Node {
 	return append(slices.Clip(s.Nodes), s.leftOut.AllNodes()...)
 }
 
-// AllPods returns Pods, followed by the pods that are not played. Those have only what bears on other pods.
-func (s *State) AllPods() []*corev1.Pod { return append(slices.Clip(s.Pods), s.leftOut.AllPods()...) }
+// PodsLeftOut returns the pods that are not played. They have only what bears on other pods.
+func (s *State) PodsLeftOut() []*corev1.Pod { return s.leftOut.AllPods() }
+
+// AllPods returns Pods, followed by PodsLeftOut.
+func (s *State) AllPods() []*corev1.Pod { return append(slices.Clip(s.Pods), s.PodsLeftOut()...) }
 
 // withLeftOut has each DaemonSet of a new state count its pods on all nodes.
 func (s *State) withLeftOut(leftOut *leftout.Expanded) *State {

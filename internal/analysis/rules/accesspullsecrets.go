@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
 	"github.com/kubedry/kubedry/internal/analysis/graph"
@@ -89,16 +91,23 @@ type pull struct {
 // anonymousPulls returns, by repository, the workloads that run its images and name no pull secret.
 func anonymousPulls(s *observe.State) map[string][]kube.Ref {
 	pulls := map[string][]kube.Ref{}
+	add := func(puller kube.Ref, pod *corev1.Pod) {
+		for _, container := range pod.Spec.Containers {
+			repository := kube.RepositoryOf(container.Image)
+			pulls[repository] = append(pulls[repository], puller)
+		}
+	}
 	for _, u := range graph.AccountUsers(s) {
 		for _, pod := range u.Pods {
-			if !kube.IsServing(pod) || len(pod.Spec.ImagePullSecrets) > 0 || len(u.PullSecrets()) > 0 {
-				continue
+			if kube.IsServing(pod) && len(pod.Spec.ImagePullSecrets) == 0 && len(u.PullSecrets()) == 0 {
+				add(u.Object, pod)
+				break
 			}
-			for _, container := range pod.Spec.Containers {
-				repository := kube.RepositoryOf(container.Image)
-				pulls[repository] = append(pulls[repository], u.Object)
-			}
-			break
+		}
+	}
+	for _, pod := range s.PodsLeftOut() {
+		if pod.Status.Phase == corev1.PodRunning && len(pod.Spec.ImagePullSecrets) == 0 {
+			add(kube.KindPod.Of(pod), pod)
 		}
 	}
 	return pulls
