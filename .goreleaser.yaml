@@ -10,8 +10,9 @@ before:
 
 builds:
 - main: ./cmd/kubedry
-  # With no other flags, a release shares the compiled Kubernetes with the tests.
+  # Without a profile in PGO, a release shares the compiled Kubernetes with the tests.
   env: [CGO_ENABLED=0]
+  flags: ['-pgo={{ envOrDefault "PGO" "off" }}']
   ldflags: [-s, -w]
   goos: [linux, darwin]
   goarch: [amd64, arm64]
