@@ -17,6 +17,9 @@ const KubectlAgent = "kubectl"
 // TwinGroup is the group of a twin's own clients, such as its controllers and kubelets. It marks them in the audit log.
 const TwinGroup = "kubedry:twin"
 
+// DrillUser is the administrator as whom a drill breaks and checks a lab. The lab's audit log leaves out its requests.
+const DrillUser = "kubedry:drill"
+
 // RoundTripFunc adapts a function to http.RoundTripper, to wrap or replace the transport of a rest.Config.
 type RoundTripFunc func(*http.Request) (*http.Response, error)
 

@@ -165,6 +165,7 @@ func (l Lab) writeAddress(endpoints twin.LabEndpoints, namespace string) error {
 		return err
 	}
 	at := address{Server: api.URL, Control: endpoints.Control.URL, CA: api.CA, Token: api.Token}
+	at.DrillToken = endpoints.DrillToken
 	return statedir.WriteJSON(l.file(addressFile), at)
 }
 

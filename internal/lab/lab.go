@@ -44,6 +44,8 @@ type address struct {
 	Control string `json:"Side"`
 	CA      []byte
 	Token   string
+	// DrillToken is the bearer token of kube.DrillUser.
+	DrillToken string
 }
 
 // Named returns the lab of that name under home, or an error if no lab can have the name.

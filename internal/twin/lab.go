@@ -13,6 +13,8 @@ type LabEndpoints struct {
 	API Endpoint
 	// Control serves StatusRoute and the other calls of a lab's users.
 	Control Endpoint
+	// DrillToken is the bearer token with which a client of the API is kube.DrillUser.
+	DrillToken string
 }
 
 // OpenLab prepares a twin that was started with Config.Lab, and lets its users in for good.
@@ -21,7 +23,7 @@ func (t *Twin) OpenLab() (LabEndpoints, error) {
 	if _, err := OpenLabRoute.Call(t.ctx, t.client, Nothing{}, t.progress.showTwin); err != nil {
 		return LabEndpoints{}, t.explain(err)
 	}
-	return LabEndpoints{API: t.ports.api, Control: t.ports.control}, nil
+	return LabEndpoints{API: t.ports.api, Control: t.ports.control, DrillToken: t.ports.credentials.DrillToken}, nil
 }
 
 // Wait blocks until the twin fails or the context of Start ends, and returns why. The error is never nil.

@@ -15,6 +15,8 @@ type PortCredentials struct {
 	Cert, Key []byte
 	// Token is the administrator's bearer token.
 	Token string
+	// DrillToken is the bearer token of kube.DrillUser.
+	DrillToken string
 }
 
 // ports is the listening sockets on loopback that a parent makes for its twin. The zero value has none.
@@ -52,7 +54,7 @@ func (p *ports) openForUsers(o Options) error {
 	if err != nil {
 		return err
 	}
-	p.credentials = &PortCredentials{Cert: cert, Key: key, Token: rand.Text()}
+	p.credentials = &PortCredentials{Cert: cert, Key: key, Token: rand.Text(), DrillToken: rand.Text()}
 	open := func(fd, port int) (Endpoint, error) {
 		address, err := p.listen(fd, port)
 		return Endpoint{URL: "https://" + address, CA: cert, Token: p.credentials.Token}, err

@@ -83,6 +83,7 @@ func (p *process) configure(request twin.LoadRequest) error {
 	p.hasProgram = ports.API != nil && !config.Lab
 	if config.Lab {
 		p.adminToken = ports.Token
+		p.drillToken = request.Ports.DrillToken
 	}
 	configureLogs(config.Verbosity)
 	tuneGC()

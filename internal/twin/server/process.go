@@ -42,6 +42,8 @@ type process struct {
 	lookUpImages, hasProgram bool
 	// adminToken is the bearer token that the API server is to take as the administrator's. Only a lab has one.
 	adminToken string
+	// drillToken is the same for kube.DrillUser.
+	drillToken string
 	bridge     *bridge.Bridge
 	// operatorPort is nil if no operator is to run.
 	operatorPort net.Listener

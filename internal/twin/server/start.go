@@ -89,6 +89,7 @@ func (c *cluster) startAPIServer(
 		Needs:             &c.needs,
 		Placeholders:      placeholders,
 		AdminToken:        c.process.adminToken,
+		DrillToken:        c.process.drillToken,
 		AuditLog:          c.config.AuditLog,
 		TrimManagedFields: !c.config.Lab && !c.config.Saved,
 		SkipRoutineEvents: !c.showsEvents(),

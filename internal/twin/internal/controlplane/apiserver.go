@@ -18,6 +18,7 @@ import (
 	controlplaneapiserver "k8s.io/kubernetes/pkg/controlplane/apiserver"
 	rbacrest "k8s.io/kubernetes/pkg/registry/rbac/rest"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/memnet"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/plugins"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/restore"
@@ -86,7 +87,8 @@ func (c *ControlPlane) apiServerConfig(
 	generic.EffectiveVersion = emulatedVersion{generic.EffectiveVersion, o.Version}
 	generic.RESTOptionsGetter = slowBookmarkCaches{encryptedSecrets{generic.RESTOptionsGetter, c.secretCipher}}
 	generic.Authentication.Authenticator = union.New(
-		inProcessAuthenticator, generic.Authentication.Authenticator, adminAuthenticator(o.AdminToken))
+		inProcessAuthenticator, generic.Authentication.Authenticator,
+		tokenAuthenticator(o.AdminToken, adminName), tokenAuthenticator(o.DrillToken, kube.DrillUser))
 	shortenFilters(generic.Config)
 	hideTwinGroup(generic.Config)
 	if o.SkipRoutineEvents {

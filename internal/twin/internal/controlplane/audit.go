@@ -9,7 +9,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// auditPolicy records every request from outside, and what controllers and kubelets change
+// auditPolicy records every request from outside but a drill's, and what controllers and kubelets change
 // other than in their routine. The only bodies are those of deletions, which say
 // whether they are dry runs, so the log holds no Secret's value.
 const auditPolicy = `
@@ -17,7 +17,7 @@ apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
-- {level: None, users: ["system:apiserver"]}
+- {level: None, users: ["system:apiserver", "` + kube.DrillUser + `"]}
 - {level: None, userGroups: ["` + kube.TwinGroup + `"], verbs: [get, list, watch]}
 - level: None
   userGroups: ["` + kube.TwinGroup + `"]

@@ -49,13 +49,13 @@ var inProcessAuthenticator = authenticator.RequestFunc(func(r *http.Request) (*a
 	return &authenticator.Response{User: identity}, true, nil
 })
 
-// adminAuthenticator authenticates the bearer of token as the administrator. An empty token admits nobody.
-func adminAuthenticator(token string) authenticator.Request {
+// tokenAuthenticator authenticates the bearer of token as a user. An empty token admits nobody.
+func tokenAuthenticator(token, user string) authenticator.Request {
 	check := func(_ context.Context, given string) (*authenticator.Response, bool, error) {
 		if token == "" || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
 			return nil, false, nil
 		}
-		return &authenticator.Response{User: identityOf(adminName)}, true, nil
+		return &authenticator.Response{User: identityOf(user)}, true, nil
 	}
 	return bearertoken.New(authenticator.TokenFunc(check))
 }

@@ -52,6 +52,8 @@ type Options struct {
 	Placeholders *credential.Placeholders
 	// AdminToken, if set, is the bearer token with which a client outside the process is the administrator.
 	AdminToken string
+	// DrillToken, if set, is the bearer token of kube.DrillUser.
+	DrillToken string
 	// AuditLog, if set, is the file for the audit log.
 	AuditLog string
 	// TrimManagedFields may be set if nobody will look at the managed fields of what controllers create.

@@ -30,7 +30,7 @@ func identityOf(name string) *user.DefaultInfo {
 		groups = serviceaccount.MakeGroupNames(namespace)
 	} else if strings.HasPrefix(name, nodeUserPrefix) {
 		groups = []string{user.NodesGroup}
-	} else if name == adminName {
+	} else if name == adminName || name == kube.DrillUser {
 		groups = []string{user.SystemPrivilegedGroup}
 	}
 	return &user.DefaultInfo{Name: name, Groups: append(groups, user.AllAuthenticated)}
