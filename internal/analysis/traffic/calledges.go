@@ -129,7 +129,7 @@ func (c *cluster) quotes(failure Failure, to dialled) bool {
 	isPublicPort := address.IsWellKnownPort(to.Port)
 	for _, service := range []*corev1.Service{c.before.service(to.Service), c.service(to.Service)} {
 		if service != nil && !isPublicPort {
-			_, isPublicPort = findPort(service, intstr.FromInt32(to.Port))
+			_, isPublicPort = kube.FindServicePort(service, intstr.FromInt32(to.Port))
 		}
 	}
 	text := failure.Message + " " + failure.Advice

@@ -117,7 +117,7 @@ func (c *cluster) connectToName(from client, to dialled, aliasesLeft int) outcom
 	result := c.connectToPorts(from, service, to.Port, ips)
 	// Only its pods can tell that a headless Service has no such port, as for the image redis:7.
 	wanted := intstr.FromInt32(to.Port)
-	_, hasPort := findPort(service, wanted)
+	_, hasPort := kube.FindServicePort(service, wanted)
 	if result.failsAt(NotListening) && to.Port != 0 && !hasPort && to.Confidence < address.Certain {
 		return failed(noPort(service, wanted))
 	}
@@ -163,7 +163,7 @@ func portSpokenTo(number int32, services ...*corev1.Service) network.Port {
 		if number == network.DNSPort && slices.ContainsFunc(service.Spec.Ports, isForQueries) {
 			return dnsQuery
 		}
-		if declared, found := findPort(service, intstr.FromInt32(number)); found {
+		if declared, found := kube.FindServicePort(service, intstr.FromInt32(number)); found {
 			return portOf(declared, number)
 		}
 	}

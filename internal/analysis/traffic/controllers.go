@@ -35,13 +35,7 @@ type class struct {
 }
 
 func newClass(kind kube.Kind, object metav1.Object, controller string) class {
-	release := labels.Set{}
-	for _, key := range []string{"name", "instance", "component"} {
-		if value := object.GetLabels()["app.kubernetes.io/"+key]; value != "" {
-			release["app.kubernetes.io/"+key] = value
-		}
-	}
-	return class{object: kind.Of(object), controller: controller, release: release.String()}
+	return class{object: kind.Of(object), controller: controller, release: kube.ReleaseLabels(object).String()}
 }
 
 // noClass stands for the Ingresses of a cluster that has no IngressClass.
@@ -94,11 +88,8 @@ func (c *cluster) controllersOf(k class) []*observe.Workload {
 }
 
 func (c *cluster) namedControllersOf(k class) []*observe.Workload {
-	namesController := func(word string) bool {
-		return k.controller != "" && (word == k.controller || strings.HasSuffix(word, "="+k.controller))
-	}
 	found := kube.Filter(c.Workloads, func(w *observe.Workload) bool {
-		return !w.Task && hasSetting(w, namesController)
+		return !w.Task && kube.NamesController(w.Spec(), k.controller)
 	})
 	if release, err := labels.Parse(k.release); err == nil && len(found) == 0 && strings.Contains(k.release, "/name=") {
 		return kube.Filter(c.Workloads, func(w *observe.Workload) bool {
@@ -106,14 +97,6 @@ func (c *cluster) namedControllersOf(k class) []*observe.Workload {
 		})
 	}
 	return found
-}
-
-// hasSetting reports whether a word of a workload's commands, or the value of one of its variables, matches.
-func hasSetting(w *observe.Workload, matches func(string) bool) bool {
-	return slices.ContainsFunc(w.Spec().Containers, func(container corev1.Container) bool {
-		return slices.ContainsFunc(container.Command, matches) || slices.ContainsFunc(container.Args, matches) ||
-			slices.ContainsFunc(container.Env, func(env corev1.EnvVar) bool { return matches(env.Value) })
-	})
 }
 
 // mayWrite reports whether a rule for a workload's account names a resource. A wildcard is no evidence.
@@ -206,7 +189,7 @@ func (c *cluster) isProxy(w *observe.Workload) bool {
 const httpPort = 80
 
 func takesWebTraffic(service *corev1.Service) bool {
-	_, hasHTTP := findPort(service, intstr.FromInt32(httpPort))
+	_, hasHTTP := kube.FindServicePort(service, intstr.FromInt32(httpPort))
 	return service.DeletionTimestamp == nil && (hasHTTP || isExposed(service))
 }
 

@@ -124,18 +124,6 @@ func portOf(port corev1.ServicePort, number int32) network.Port {
 	return network.Port{Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP), Number: number}
 }
 
-// findPort returns a Service's port by its name or its number. Of two with one number it prefers that for TCP.
-func findPort(service *corev1.Service, wanted intstr.IntOrString) (corev1.ServicePort, bool) {
-	var found corev1.ServicePort
-	for _, port := range service.Spec.Ports {
-		matches := wanted.Type == intstr.String && port.Name == wanted.StrVal || port.Port == wanted.IntVal
-		if matches && (found.Port == 0 || port.Protocol == corev1.ProtocolTCP) {
-			found = port
-		}
-	}
-	return found, found.Port != 0
-}
-
 // connectToService tries a Service that an object names, with a port.
 func (c *cluster) connectToService(from client, ref kube.Ref, wanted intstr.IntOrString) outcome {
 	service := c.service(ref)
@@ -147,7 +135,7 @@ func (c *cluster) connectToService(from client, ref kube.Ref, wanted intstr.IntO
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
 		return outcome{}
 	}
-	port, found := findPort(service, wanted)
+	port, found := kube.FindServicePort(service, wanted)
 	if !found {
 		return failed(noPort(service, wanted))
 	}

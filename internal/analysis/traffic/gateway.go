@@ -13,6 +13,7 @@ import (
 	"github.com/kubedry/kubedry/internal/analysis/graph"
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/gatewayapi"
 )
 
 // attachment is a route's hold on one Gateway.
@@ -20,13 +21,13 @@ type attachment struct {
 	entrance
 	gateway *unstructured.Unstructured
 	// listeners has those that accept the route.
-	listeners []listener
+	listeners []gatewayapi.Listener
 }
 
 // tryGatewayRoute tries each backend of an HTTPRoute or a GRPCRoute, and the certificates of its listeners.
 // A route that has several Gateways must work through each.
 func (c *cluster) tryGatewayRoute(route kube.Ref, object *unstructured.Unstructured) []trial {
-	spec := specOf[routeSpec](object)
+	spec := gatewayapi.SpecOf[gatewayapi.RouteSpec](object)
 	var attachments []attachment
 	for _, parent := range spec.ParentRefs {
 		attachments = append(attachments, c.attachTo(parent, route, spec.Hostnames))
@@ -47,12 +48,12 @@ func (c *cluster) tryGatewayRoute(route kube.Ref, object *unstructured.Unstructu
 		}
 	}
 	// A mesh's route needs no ReferenceGrant: see GEP-1294 in github.com/kubernetes-sigs/gateway-api.
-	needsGrants := slices.ContainsFunc(spec.ParentRefs, func(parent reference) bool {
-		return parent.resolve(kube.KindGateway, route.Namespace).Kind != kube.KindService.Kind
+	needsGrants := slices.ContainsFunc(spec.ParentRefs, func(parent gatewayapi.Reference) bool {
+		return parent.Resolve(kube.KindGateway, route.Namespace).Kind != kube.KindService.Kind
 	})
 	for _, rule := range spec.Rules {
 		for _, backend := range rule.BackendRefs {
-			service := backend.resolve(kube.KindService, route.Namespace)
+			service := backend.Resolve(kube.KindService, route.Namespace)
 			if !service.Is(kube.KindService) || ptr.Deref(backend.Weight, 1) == 0 {
 				continue
 			}
@@ -92,8 +93,8 @@ func (c *cluster) gatewayClasses() []class {
 
 // attachTo finds the listeners of a parent that accept a route. Any parent but a Gateway, such as the Service of a
 // mesh, is taken to accept it.
-func (c *cluster) attachTo(parent reference, route kube.Ref, hostnames []string) attachment {
-	ref := parent.resolve(kube.KindGateway, route.Namespace)
+func (c *cluster) attachTo(parent gatewayapi.Reference, route kube.Ref, hostnames []string) attachment {
+	ref := parent.Resolve(kube.KindGateway, route.Namespace)
 	if !ref.Is(kube.KindGateway) || c.misses(kube.KindGateway, ref.Namespace) {
 		return attachment{}
 	}
@@ -105,14 +106,15 @@ func (c *cluster) attachTo(parent reference, route kube.Ref, hostnames []string)
 		}
 		return a
 	}
-	spec := specOf[gatewaySpec](a.gateway)
+	spec := gatewayapi.SpecOf[gatewayapi.GatewaySpec](a.gateway)
 	a.entrance = c.entranceOfGateway(ref, spec.GatewayClassName)
 	refusal := "it has no listener with the sectionName and the port of the route's parentRefs"
+	namespace := observe.Find(c.Namespaces, "", route.Namespace)
 	for _, l := range spec.Listeners {
-		if cmp.Or(parent.SectionName, l.Name) != l.Name || cmp.Or(parent.Port, l.Port) != l.Port {
+		if !parent.Selects(l) {
 			continue
 		}
-		if reason := c.refusalBy(l, ref, route, hostnames); reason != "" {
+		if reason := l.Refuses(ref, route, hostnames, namespace).Detail; reason != "" {
 			refusal = fmt.Sprintf("its listener %s %s", l.Name, reason)
 		} else {
 			a.listeners = append(a.listeners, l)
@@ -142,7 +144,7 @@ func (c *cluster) entranceOfGateway(gateway kube.Ref, className string) entrance
 			"no controller serves "+gateway.String(), useClassAdvice(classes)))
 	}
 	for _, w := range c.WorkloadsIn(gateway.Namespace) {
-		if ready := kube.Filter(w.Pods, kube.IsServing); w.Template.Labels[gatewayNameLabel] == gateway.Name {
+		if ready := kube.Filter(w.Pods, kube.IsServing); w.Template.Labels[gatewayapi.GatewayNameLabel] == gateway.Name {
 			way.controllers = union(way.controllers, []kube.Ref{w.Object})
 			way.proxies = ready[:min(1, len(ready))]
 			if len(ready) == 0 && way.failure == nil {
@@ -158,41 +160,13 @@ func (c *cluster) entranceOfGateway(gateway kube.Ref, className string) entrance
 	return way
 }
 
-// refusalBy says why a listener does not accept a route, or returns "".
-func (c *cluster) refusalBy(l listener, gateway, route kube.Ref, hostnames []string) string {
-	allowed := l.AllowedRoutes
-	isRouteKind := func(kind reference) bool { return kind.Kind == route.Kind }
-	overlaps := func(hostname string) bool { return covers(l.Hostname, hostname) || covers(hostname, l.Hostname) }
-	namespace := observe.Find(c.Namespaces, "", route.Namespace)
-	switch {
-	case l.Protocol == "TCP" || l.Protocol == "UDP" || l.Protocol == "TLS":
-		return "has the protocol " + l.Protocol
-	case len(allowed.Kinds) > 0 && !slices.ContainsFunc(allowed.Kinds, isRouteKind):
-		return "allows no " + route.Kind
-	case cmp.Or(allowed.Namespaces.From, "Same") == "Same" && route.Namespace != gateway.Namespace:
-		return "allows routes only from its own namespace"
-	case allowed.Namespaces.From == "Selector" && namespace != nil &&
-		!kube.SelectorMatches(allowed.Namespaces.Selector, namespace.Labels):
-		return "has a selector that does not match the namespace " + route.Namespace
-	case l.Hostname != "" && len(hostnames) > 0 && !slices.ContainsFunc(hostnames, overlaps):
-		return "is only for " + l.Hostname
-	}
-	return ""
-}
-
-// covers reports whether a host name, which may begin with a wildcard, stands for another.
-func covers(pattern, hostname string) bool {
-	suffix, isWildcard := strings.CutPrefix(pattern, "*")
-	return pattern == hostname || isWildcard && strings.HasSuffix(hostname, suffix)
-}
-
 func (c *cluster) tryListenerCertificates(
-	route kube.Ref, gateway *unstructured.Unstructured, l listener, hostnames []string,
+	route kube.Ref, gateway *unstructured.Unstructured, l gatewayapi.Listener, hostnames []string,
 ) []trial {
 	var trials []trial
 	host := cmp.Or(strings.Join(hostnames, ", "), l.Hostname, anyHost)
 	for _, certificate := range l.TLS.CertificateRefs {
-		if secret := certificate.resolve(kube.KindSecret, gateway.GetNamespace()); secret.Is(kube.KindSecret) {
+		if secret := certificate.Resolve(kube.KindSecret, gateway.GetNamespace()); secret.Is(kube.KindSecret) {
 			t := c.tryCertificate(route, secret, host, gateway.GetAnnotations())
 			t.failure = cmp.Or(t.failure, c.lackOfGrant(kube.KindGateway.Of(gateway), secret))
 			t.Source = graph.Source{Object: kube.KindGateway.Of(gateway), Place: "the listener " + l.Name}
@@ -207,14 +181,7 @@ func (c *cluster) lackOfGrant(from, to kube.Ref) *Failure {
 	if from.Namespace == to.Namespace || c.misses(kube.KindReferenceGrant, to.Namespace) {
 		return nil
 	}
-	permits := func(o *unstructured.Unstructured) bool {
-		grant := specOf[referenceGrantSpec](o)
-		return slices.ContainsFunc(grant.From, func(r reference) bool {
-			return ptr.Deref(r.Group, "") == from.Group && r.Kind == from.Kind && r.Namespace == from.Namespace
-		}) && slices.ContainsFunc(grant.To, func(r reference) bool {
-			return ptr.Deref(r.Group, "") == to.Group && r.Kind == to.Kind && cmp.Or(r.Name, to.Name) == to.Name
-		})
-	}
+	permits := func(grant *unstructured.Unstructured) bool { return gatewayapi.Permits(grant, from, to) }
 	if slices.ContainsFunc(c.routing(kube.KindReferenceGrant, to.Namespace), permits) {
 		return nil
 	}

@@ -62,15 +62,7 @@ func (e entrance) portOf(service *corev1.Service, named intstr.IntOrString) ints
 	if service == nil || !e.takesTargetPort {
 		return named
 	}
-	if _, exists := findPort(service, named); exists {
-		return named
-	}
-	for _, port := range service.Spec.Ports {
-		if port.TargetPort == named {
-			return intstr.FromInt32(port.Port)
-		}
-	}
-	return named
+	return kube.PortOrTargetPort(service, named)
 }
 
 func hostsText(hosts []string) string { return cmp.Or(strings.Join(hosts, ", "), anyHost) }
@@ -147,9 +139,7 @@ func useClassAdvice(classes []class) string {
 func (c *cluster) entranceWithoutClass(ingress *networkingv1.Ingress, classes []class) entrance {
 	for _, k := range classes {
 		flag := products.FlagForClasslessIngresses(k.controller)
-		hasFlag := func(w *observe.Workload) bool {
-			return hasSetting(w, func(word string) bool { return word == flag || word == flag+"=true" })
-		}
+		hasFlag := func(w *observe.Workload) bool { return kube.HasFlag(w.Spec(), flag) }
 		if flag == "" || len(c.controllersOf(k)) == 0 || slices.ContainsFunc(c.controllersOf(k), hasFlag) {
 			if len(classes) == 1 {
 				return c.entranceOf(k)

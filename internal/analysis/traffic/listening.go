@@ -50,7 +50,7 @@ func (c *cluster) isFurtherPort(service *corev1.Service, pod *corev1.Pod, port i
 			continue
 		}
 		if int32(target) == port && old != nil {
-			if _, existed := findPort(old, intstr.FromInt32(listed.Port)); existed {
+			if _, existed := kube.FindServicePort(old, intstr.FromInt32(listed.Port)); existed {
 				return false
 			}
 		}
