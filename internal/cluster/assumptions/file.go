@@ -16,6 +16,7 @@ import (
 	policyvalidation "k8s.io/kubernetes/pkg/apis/policy/validation"
 
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
+	"github.com/kubedry/kubedry/internal/kube/imageprofile"
 )
 
 // File is an assumptions file.
@@ -29,6 +30,8 @@ type File struct {
 type Rules struct {
 	Images []ImageRule `json:"images,omitempty"`
 	Nodes  []NodeRule  `json:"nodes,omitempty"`
+	// Profiles describes images for labs, and comes before the built-in profiles. A rehearsal does not read it.
+	Profiles []imageprofile.Profile `json:"profiles,omitempty"`
 	Dependencies
 }
 
@@ -36,6 +39,7 @@ type Rules struct {
 func (f Rules) Then(others Rules) Rules {
 	f.Images = slices.Concat(f.Images, others.Images)
 	f.Nodes = slices.Concat(f.Nodes, others.Nodes)
+	f.Profiles = slices.Concat(f.Profiles, others.Profiles)
 	f.Calls = slices.Concat(f.Calls, others.Calls)
 	f.Workloads = slices.Concat(f.Workloads, others.Workloads)
 	return f
@@ -79,10 +83,14 @@ func Parse(data []byte) (File, error) {
 
 // Validate returns an error that names every rule that is wrong.
 func (f Rules) Validate() error {
-	return errors.Join(
+	errs := []error{
 		validateEach("images", f.Images), validateEach("nodes", f.Nodes),
 		validateEach("calls", f.Calls), validateEach("workloads", f.Workloads),
-	)
+	}
+	for i, profile := range f.Profiles {
+		errs = append(errs, profile.Validate(fmt.Sprintf("profiles[%d]", i)))
+	}
+	return errors.Join(errs...)
 }
 
 func validateEach[R interface{ validate() error }](list string, rules []R) error {

@@ -6,8 +6,9 @@
 //     container takes and what it uses (profiles.go). A failure is how it fails (failures.go). A precedent is a
 //     container that worked (precedents.go).
 //  3. The image's registry (images.go, imageusers.go and imagelogins.go).
-//  4. A flaw in what a container is started with, which it did not have when it last worked (flaws.go, ports.go).
-//  5. The defaults: a container starts at once and idles, and an init container or a Job's container succeeds.
+//  4. In a lab, the profile of a well-known image (imageprofiles.go).
+//  5. A flaw in what a container is started with, which it did not have when it last worked (flaws.go, ports.go).
+//  6. The defaults: a container starts at once and idles, and an init container or a Job's container succeeds.
 //
 // The Model notes what its answers rest on, so that the report can list that as assumptions.
 //

@@ -164,6 +164,9 @@ func (m *Model) Image(name, platform string) registry.Image {
 		return registry.Image{Missing: rule.Missing}
 	}
 	image := m.images.describe(name, platform)
+	if known, isMissing := m.missingByProfile(name, image); isMissing {
+		return known
+	}
 	fails := image.Missing || image.NoSuchPlatform || image.WrongArchitecture
 	switch {
 	case fails:

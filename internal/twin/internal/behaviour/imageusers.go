@@ -108,7 +108,7 @@ func (m *Model) ImageUser(pod *corev1.Pod, c *corev1.Container, platform string)
 	case users.root.Has(qualified):
 		return "0"
 	}
-	user := inRegistry()
+	user := cmp.Or(inRegistry(), m.userByProfile(c.Image))
 	switch {
 	case user != "":
 	case strings.HasPrefix(platform, string(corev1.Windows)):

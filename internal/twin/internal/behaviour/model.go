@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubedry/kubedry/internal/cluster/assumptions"
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/kube/imageprofile"
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 )
 
@@ -22,7 +23,8 @@ const (
 	defaultJobTime  = 5 * time.Second
 	// IdleMilliCPU is the CPU that a container with no work uses.
 	IdleMilliCPU = 1
-	idleMemory   = 4 << 20
+	// IdleMemory is the memory, in bytes, that it uses.
+	IdleMemory = 4 << 20
 )
 
 // exitWrongArchitecture is the exit code of a container whose program was built for another processor.
@@ -54,6 +56,10 @@ type Prediction struct {
 	ScriptDecidesShutdown, ScriptDecidesCPU bool
 	// Precedent, if set, is a container of the same workload that worked in the source with the same command.
 	Precedent *corev1.Container
+	// ImageProfile, if set, says what the container runs and what its image has. Only a lab has image profiles.
+	ImageProfile *imageprofile.Profile
+	// ProgramDecidesMemory is set if nothing more trustworthy than ImageProfile says how much memory is used.
+	ProgramDecidesMemory bool
 }
 
 // WorkloadContainer identifies a container of a workload, in whichever of the workload's pods.
@@ -79,6 +85,8 @@ type Model struct {
 	seen    observations
 	images  images
 	working workingSetups
+	// imageProfiles is nil unless the twin is a lab.
+	imageProfiles imageprofile.Catalogue
 	// matched has the file's patterns that have matched something.
 	matched sync.Map
 	// templates has, by the name of each added node, the name of the node whose settings it has.
@@ -142,7 +150,7 @@ func (m *Model) Predict(pod *corev1.Pod, c *corev1.Container, platform string) P
 	p := Prediction{
 		Shutdown:              defaultShutdown,
 		MilliCPU:              IdleMilliCPU,
-		Memory:                idleMemory,
+		Memory:                IdleMemory,
 		ScriptDecidesShutdown: true,
 		ScriptDecidesCPU:      true,
 	}
@@ -159,8 +167,8 @@ func (m *Model) Predict(pod *corev1.Pod, c *corev1.Container, platform string) P
 		profile.applyTo(&p, pod)
 		work = cmp.Or(profile.work, work)
 	}
-	if p.Memory == idleMemory && m.hasWorkedInLimit(pod, c) {
-		p.Memory = min(idleMemory, cmp.Or(kube.MemoryLimit(&pod.Spec, c), idleMemory))
+	if p.Memory == IdleMemory && m.hasWorkedInLimit(pod, c) {
+		p.Memory = min(IdleMemory, cmp.Or(kube.MemoryLimit(&pod.Spec, c), IdleMemory))
 	}
 	if f := m.failureOf(pod, c); f != nil {
 		p.Exit, p.ExitReason, p.Unready = f.exit, f.reason, f.unready
@@ -178,6 +186,7 @@ func (m *Model) Predict(pod *corev1.Pod, c *corev1.Container, platform string) P
 	} else if completes {
 		p.Exit = &assumptions.Exit{After: metav1.Duration{Duration: p.Startup + work}}
 	}
+	m.addImageProfile(&p, c)
 	return p
 }
 

@@ -83,9 +83,9 @@ func (a PodActivity) live() PodActivity {
 		}
 		cores, memory := usage.shell.Usage()
 		usage.Memory += memory
-		if cores > 0 && usage.scriptCPU {
+		if busy := cores*1000 + usage.shell.requestsMilliCPU(); busy > 0 && usage.scriptCPU {
 			usage.load = behaviour.Load{}
-			usage.setCPU(cores * 1000)
+			usage.setCPU(busy)
 		}
 		a.Next = earliest(a.Next, usage.shell.NextWakeUp())
 	}

@@ -13,9 +13,11 @@ import (
 	"k8s.io/kubernetes/pkg/securitycontext"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubedry/kubedry/internal/kube/imageprofile"
 	"github.com/kubedry/kubedry/internal/twin/internal/podkubectl"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/host"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/imageprogram"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
@@ -30,6 +32,8 @@ type containerShell struct {
 	simulated atomic.Bool
 	// kubectl is nil if the fleet has none.
 	kubectl *podkubectl.Container
+	// image is nil unless the container's image has a profile.
+	image *imageprogram.Image
 }
 
 // shellOf returns the shell of a container's latest run. The shell is made when it is first needed.
@@ -53,13 +57,14 @@ func (w *worker) newShell(c *container) *containerShell {
 	}
 	sh := &containerShell{root: vfs.NewDir(0o755), System: &shell.System{
 		Hostname:       hostname,
-		UID:            int(ptr.Deref(security.RunAsUser, 0)),
+		UID:            int(ptr.Deref(security.RunAsUser, r.imageUID())),
 		Lookup:         programs.Lookup,
 		Pool:           k.fleet.shells,
 		OnMemoryChange: func() { w.enqueue(func() { w.enforceMemoryLimit(r) }) },
 	}}
 	w.writeRuntimeFiles(sh, c)
 	w.installKubectl(c, sh, programs)
+	w.installImage(c, sh)
 
 	mounts := append(w.kernelMounts(privileged),
 		vfs.Mount{Path: "/dev", Node: sh.root.Ensure("/dev"), Partial: func() string { return "a device" }},
@@ -72,10 +77,11 @@ func (w *worker) newShell(c *container) *containerShell {
 	sh.Files.Unprivileged = sh.UID != 0
 	sh.Files.Free = k.host.FreeDisk
 
-	dir := c.spec.WorkingDir
+	image := ptr.Deref(r.ImageProfile, imageprofile.Profile{})
+	dir := cmp.Or(c.spec.WorkingDir, image.WorkingDir)
 	sh.root.Ensure(dir)
 	sh.job = sync.OnceValue(func() shell.Job {
-		return shell.Job{Env: r.env.list(hostname), StandIns: r.env.standIns, Dir: dir}
+		return shell.Job{Env: r.env.list(hostname, image.Env), StandIns: r.env.standIns, Dir: dir}
 	})
 	return sh
 }

@@ -13,6 +13,7 @@
 //     each image (images.go), checks each container's configuration (containerconfig.go) and starts the container.
 //  4. A container whose command is a script runs it in a simulated shell (script.go). For any other container,
 //     package behaviour predicts when it is ready and when it exits, and a stand-in answers on its ports (standin.go).
+//     In a lab, the profile of a well-known image adds its files and programs to the shell (imageprofile.go).
 //     An operator that the user has chosen has its real program run instead (operator.go).
 //  5. Probes decide whether the container is ready or must be restarted (probes.go).
 //  6. When the pod is deleted, evicted or complete, the worker stops its containers and writes its final status. It

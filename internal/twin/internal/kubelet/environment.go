@@ -60,9 +60,9 @@ func (e *environment) set(name, value, standIn string) {
 }
 
 // list returns all the variables as NAME=VALUE. If two have the same name, the later one counts.
-func (e *environment) list(hostname string) []string {
+func (e *environment) list(hostname string, ofImage map[string]string) []string {
 	list := host.DefaultEnv(hostname)
-	for _, values := range []map[string]string{e.services(), e.values} {
+	for _, values := range []map[string]string{ofImage, e.services(), e.values} {
 		for name, value := range values {
 			list = append(list, name+"="+value)
 		}

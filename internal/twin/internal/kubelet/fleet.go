@@ -159,6 +159,7 @@ func NewFleet(ctx context.Context, o Options) (*Fleet, error) {
 	}
 	f.events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: o.Client("events").CoreV1().Events("")})
 	if o.Lab {
+		o.Behaviour.UseImageProfiles()
 		f.events.StartEventWatcher(f.logWarning)
 	}
 	_, err = core.Pods().Informer().AddEventHandler(kube.EventHandler(f.dispatchPod))

@@ -54,6 +54,7 @@ func (w *worker) resize(ctx context.Context) {
 		}
 		c.run.resources = c.spec.Resources
 		w.enforceMemoryLimit(c.run)
+		w.limitRequests(c.run)
 	}
 	completed := events.PodResizeCompletedMsg(logger, w.pod, w.pod.Generation)
 	recorder.Event(w.pod, corev1.EventTypeNormal, events.ResizeCompleted, completed)

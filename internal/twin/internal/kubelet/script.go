@@ -36,7 +36,6 @@ const settleTime = 100 * time.Millisecond
 // shell if it can, and otherwise lets the prediction decide.
 func (w *worker) launch(ctx context.Context, c *container) {
 	r := c.run
-	w.openConsole(c)
 	if w.launchOperator(c, false) {
 		return
 	}
@@ -103,8 +102,10 @@ func commandOf(c *corev1.Container, lab bool) []string {
 // scriptOf returns a container's command as a job for its shell. It returns false if the prediction overrules the
 // script, or if the command cannot be simulated.
 func (w *worker) scriptOf(c *container) (shell.Job, bool) {
-	r, command := c.run, commandOf(c.spec, w.kubelet.fleet.Lab)
-	if !r.ScriptDecides || len(command) == 0 {
+	r, command := c.run, w.commandOfRun(c)
+	// A profile does not say how its programs take a flaw, such as a directory in the place of a file.
+	endsOfFlaw := r.hasImagePrograms() && r.flaw.Exit != nil
+	if !r.ScriptDecides || len(command) == 0 || endsOfFlaw {
 		return shell.Job{}, false
 	}
 	sh := w.shellOf(c)
@@ -126,7 +127,8 @@ func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 
 // canRun reports whether a program is a simulated one, or is the path of a file such as a mounted script.
 func (sh *containerShell) canRun(program string) bool {
-	return sh.HasProgram(program) || strings.Contains(program, "/") && sh.FileExists(program)
+	isOfImage := sh.image != nil && sh.image.Program(program) != nil
+	return isOfImage || sh.HasProgram(program) || strings.Contains(program, "/") && sh.FileExists(program)
 }
 
 // job returns a job that runs a command from a container's spec. The job is abandoned as soon as it depends on a guess.
@@ -202,7 +204,7 @@ func (o outcome) failed() bool { return o.known && (o.timedOut || o.status != 0)
 // command returns a function that runs a probe's or a hook's command in a container. Any goroutine may call it.
 func (w *worker) command(c *container, command []string) func(timeout time.Duration) outcome {
 	r, job := c.run, w.job(c, command)
-	if r.script == nil {
+	if r.script == nil || r.hasImagePrograms() {
 		// The image is an application's, and may set any variable.
 		job.Strictness = shell.Strict
 		job.ImageMaySet = func(string) bool { return true }

@@ -89,9 +89,12 @@ func (c *container) hasClosed(probe *corev1.Probe) bool {
 // exitStartError is the exit code that containerd gives a container which it could not start.
 const exitStartError = 128
 
+// cannotStartProcess is how containerd's message begins when runc cannot start a container's process.
+const cannotStartProcess = "failed to create containerd task: failed to create shim task: " +
+	"OCI runtime create failed: runc create failed: unable to start container process: "
+
 // initOutOfMemory is what containerd reports when runc's own process does not fit in a memory limit.
-const initOutOfMemory = "failed to create containerd task: failed to create shim task: OCI runtime create failed: " +
-	"runc create failed: unable to start container process: container init was OOM-killed (memory limit too low?)"
+const initOutOfMemory = cannotStartProcess + "container init was OOM-killed (memory limit too low?)"
 
 // leastMemoryForSandbox is the memory limit of a whole pod below which not even its sandbox is taken to start.
 const leastMemoryForSandbox = 1 << 20

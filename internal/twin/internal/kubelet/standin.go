@@ -31,7 +31,7 @@ func (w *worker) listenAsStandIn(c *container) {
 	up := r.started.Add(r.Startup)
 	server := network.Server{
 		StandIn: true,
-		Serve:   network.ServeHTTP(standInPage(pod, c.spec, r.log)),
+		Serve:   network.ServeHTTP(logRequests(r.log, standInPage(pod, c.spec))),
 		Accepts: func(port network.Port) bool {
 			return due(up) && standInListens(pod, port.Number) && !slices.Contains(r.flaw.ClosedPorts, port.Number)
 		},
@@ -62,11 +62,18 @@ func (w *worker) serveCluster(c *container) {
 	w.runComponent(serving, c)
 }
 
-// standInPage answers every request with a line that names the pod, and logs the request.
-func standInPage(pod *corev1.Pod, c *corev1.Container, log io.Writer) http.Handler {
+// logRequests logs each request that a stand-in's page answers.
+func logRequests(log io.Writer, page http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		client, _, _ := net.SplitHostPort(r.RemoteAddr)
 		fmt.Fprintf(log, "%s %q 200\n", client, r.Method+" "+r.URL.RequestURI())
+		page.ServeHTTP(w, r)
+	})
+}
+
+// standInPage answers every request with a line that names the pod.
+func standInPage(pod *corev1.Pod, c *corev1.Container) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
 		fmt.Fprintf(w, "This reply stands in for %s in pod %s/%s on %s.\n",
 			c.Image, pod.Namespace, pod.Name, pod.Spec.NodeName)

@@ -177,6 +177,12 @@ func (w *worker) start(ctx context.Context, c *container) time.Time {
 		w.failToRun(c, initOutOfMemory)
 		return time.Now().Add(relistDelay)
 	}
+	w.openConsole(c)
+	if message := w.missingProgram(c); message != "" {
+		c.run.end()
+		w.failToRun(c, message)
+		return time.Now().Add(relistDelay)
+	}
 	w.event(c, corev1.EventTypeNormal, events.StartedContainer, "Container started")
 	c.run.flaw = w.kubelet.fleet.Behaviour.Examine(w.setupOf(c))
 	w.launch(ctx, c)

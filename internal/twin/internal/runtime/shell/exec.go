@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"mvdan.cc/sh/v3/expand"
+
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
@@ -17,13 +19,20 @@ func (p *Process) exec() int {
 	if p.depth > maxDepth {
 		return p.Fail(errors.New("too deeply nested"))
 	}
+	if command := p.system.imageProgram(name); command != nil {
+		return p.Fail(command(p))
+	}
 	if command := p.system.find(name); command != nil {
 		return p.Fail(command(p))
 	}
-	for _, file := range p.candidates(name) {
+	for _, file := range candidates(name, p.Env) {
 		if isFile(p.Files, file) {
 			return p.execFile(file)
 		}
+	}
+	if p.system.LacksProgram(name, p.Env, p.Files.Dir) {
+		fmt.Fprintf(p.Stderr, "sh: %s: not found\n", name)
+		return statusNotFound
 	}
 	what := "another program"
 	if slices.Contains(strings.FieldsFunc(p.job.PublicText, isWordSeparator), name) {
@@ -37,14 +46,36 @@ func (p *Process) exec() int {
 func isWordSeparator(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";&|()`'\"", r) }
 
 // candidates returns the files that a command's name may refer to, in the order of PATH.
-func (p *Process) candidates(name string) (files []string) {
+func candidates(name string, env []string) (files []string) {
 	if strings.Contains(name, "/") {
 		return []string{name}
 	}
-	for dir := range strings.SplitSeq(p.Getenv("PATH"), ":") {
+	for dir := range strings.SplitSeq(expand.ListEnviron(env...).Get("PATH").String(), ":") {
 		files = append(files, path.Join(dir, name))
 	}
 	return files
+}
+
+func (s *System) imageProgram(program string) Command {
+	if s.Image == nil {
+		return nil
+	}
+	return s.Image.Program(program)
+}
+
+// LacksProgram reports whether the real container would certainly not find a program, from a working directory and
+// with the PATH in env. The simulation may have the program all the same.
+func (s *System) LacksProgram(program string, env []string, dir string) bool {
+	if s.Image == nil {
+		return false
+	}
+	view := s.Files
+	view.Dir = path.Join("/", dir)
+	files := candidates(program, env)
+	for i := range files {
+		files[i] = view.Abs(files[i])
+	}
+	return !slices.ContainsFunc(files, s.FileExists) && s.Image.Lacks(files)
 }
 
 // FileExists reports whether the system has a file or a directory of a name. It never reports a guess.

@@ -100,7 +100,8 @@ func (sh *shell) namesUnsimulatedProgram(file *syntax.File) bool {
 		}
 	}
 	return slices.ContainsFunc(called.Difference(defined).UnsortedList(), func(name string) bool {
-		return name != "" && builtin(name) == nil && !sh.p.system.HasProgram(name) && !isFile(sh.p.Files, name)
+		isKnown := builtin(name) != nil || sh.p.system.HasProgram(name) || isFile(sh.p.Files, name)
+		return name != "" && !isKnown && !sh.p.system.LacksProgram(name, sh.p.Env, sh.p.Files.Dir)
 	})
 }
 

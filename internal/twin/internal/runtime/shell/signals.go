@@ -110,6 +110,22 @@ func (t *traps) caught() (Signal, bool) {
 // EndOnSignals makes signals end the process even if it is process 1, as they do a program that is written in Go.
 func (p *Process) EndOnSignals() { p.endsOnSignals.Store(true) }
 
+// AwaitStop handles SIGTERM and SIGINT, as a server does. It returns at the first of them, or if the process is killed.
+func (p *Process) AwaitStop() {
+	p.traps.set(SIGTERM, ":")
+	p.traps.set(SIGINT, ":")
+	for {
+		if _, caught := p.traps.caught(); caught {
+			return
+		}
+		select {
+		case <-p.traps.raised:
+		case <-p.ctx.Done():
+			return
+		}
+	}
+}
+
 // Signal sends the process a signal. Unless the signal is trapped it kills the process, though only SIGKILL can kill
 // process 1. Any goroutine may call it.
 func (p *Process) Signal(signal Signal) {

@@ -61,6 +61,8 @@ type System struct {
 	UID      int
 	// Lookup returns the program of a name, or nil if there is none. It need not know the shells.
 	Lookup func(name string) Command
+	// Image, if set, has what is known of the programs of a container's image.
+	Image Image
 	// OnMemoryChange, if set, is called after a process has called SetMemoryUsage.
 	OnMemoryChange func()
 	// Pool has the limits that the system shares with others. If it is nil the system gets a pool of its own.
@@ -72,6 +74,14 @@ type System struct {
 	lastPID   int
 	// wakeUps has the ends of the sleeps after which a process may do something new.
 	wakeUps []time.Time
+}
+
+// Image is what is known of the programs of a container's image. Each is given by its name or its path.
+type Image interface {
+	// Program returns the simulation of one of the image's own programs, or nil if there is none.
+	Program(program string) Command
+	// Lacks reports whether the real container would certainly find none of some files that a command may refer to.
+	Lacks(files []string) bool
 }
 
 // Job is a command to start, with all that it starts in turn.
