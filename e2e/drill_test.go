@@ -43,8 +43,8 @@ func runDrill(ts *testscript.TestScript, want int, args ...string) (v drill.View
 }
 
 // drills FAULT|AREA... [except FAULT...] starts each such fault twice, with the flags in $START.
-// The first time the symptoms show, check fails, why matches the fault's line in fixtures/causes.txt,
-// and restore brings back what there was.
+// The first time the symptoms show, each step of the diagnosis shows what it says, check fails, why matches the
+// fault's line in fixtures/causes.txt, and restore brings back what there was.
 // The second time the documented fix is applied, and check passes.
 func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 	var excepted []string
@@ -77,6 +77,7 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 			ts.Fatalf("the start of %s does not show just its symptom", f.Name)
 		}
 		runDrill(ts, 2, start...)
+		followDiagnosis(ts)
 		runDrill(ts, 1, "check", "--wait=5s")
 		if runDrill(ts, 0, "hint").Hint == nil {
 			ts.Fatalf("%s has no hint", f.Name)
@@ -118,14 +119,39 @@ func practise(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("START", "--lab="+drill.LabName)
 }
 
-func applyFix(ts *testscript.TestScript) {
+// answers returns the texts of the running drill's faults, the last fault first.
+func answers(ts *testscript.TestScript) []fault.Texts {
 	var state struct{ Faults []fault.Injection }
 	stored := ts.ReadFile(filepath.Join(ts.Getenv("KUBEDRY_HOME"), "drills/current.json"))
 	ts.Check(json.Unmarshal([]byte(stored), &state))
+	var all []fault.Texts
 	for _, in := range slices.Backward(state.Faults) {
-		story, err := in.Texts()
+		texts, err := in.Texts()
 		ts.Check(err)
-		for _, command := range story.Fix {
+		all = append(all, texts)
+	}
+	return all
+}
+
+func followDiagnosis(ts *testscript.TestScript) {
+	isLab := ts.Getenv("REAL_CLUSTER_DIR") == ""
+	for _, texts := range answers(ts) {
+		for _, step := range texts.Diagnosis {
+			// The real kubelets have no Services, and so their pods do not reach the API.
+			if !isLab && strings.Contains(step.Shows, "403") {
+				continue
+			}
+			soon(ts, step.Look+" shows "+step.Shows, func() bool {
+				_ = execInside(ts, []string{"sh", "-c", step.Look}) // only its output counts
+				return strings.Contains(ts.ReadFile("stdout")+ts.ReadFile("stderr"), step.Shows)
+			})
+		}
+	}
+}
+
+func applyFix(ts *testscript.TestScript) {
+	for _, texts := range answers(ts) {
+		for _, command := range texts.Fix {
 			ts.Check(execInside(ts, []string{"sh", "-ec", command}))
 		}
 	}
@@ -148,7 +174,7 @@ func soon(ts *testscript.TestScript, what string, holds func() bool) {
 // contents returns all that faults change: what people set in objects, and the files of nodes.
 func contents(ts *testscript.TestScript) map[string]any {
 	const kinds = "namespaces,nodes,deployments,daemonsets,pods,services,configmaps,secrets,pdb,hpa," +
-		"networkpolicies,resourcequotas,rolebindings,validatingwebhookconfigurations"
+		"ingresses,pvc,networkpolicies,resourcequotas,rolebindings,validatingwebhookconfigurations"
 	var list unstructured.UnstructuredList
 	ts.Check(execInside(ts, []string{"sh", "-c", "kubectl get -A -o json " + kinds + " >contents.json"}))
 	ts.Check(list.UnmarshalJSON([]byte(ts.ReadFile("contents.json"))))

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -127,8 +128,8 @@ func (d *drillCommands) newScores() *cobra.Command {
 		Short:   "Show your results so far",
 		Example: "  kubedry drill scores",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			scores, err := drill.Runner{Home: home()}.Scores()
+		RunE: func(c *cobra.Command, _ []string) error {
+			scores, err := drill.Runner{Home: home()}.Scores(c.Context())
 			if err != nil {
 				return err
 			}
@@ -167,4 +168,13 @@ Exit status: 0 passed, 1 not fixed, 2 could not run.`,
 	c.Flags().DurationVar(&wait, "wait", 0,
 		"How long the cluster gets to recover (default in a lab as long as the fault may need, and else 20s)")
 	return c
+}
+
+// chargeDrill is called before a cluster is copied. If a drill is running there, it takes points and says so.
+func chargeDrill(con *console, cluster *rest.Config) error {
+	points, err := drill.Runner{Home: home()}.ChargeDiagnosis(cluster.Host)
+	if points > 0 {
+		con.say(fmt.Sprintf("A drill is running on this cluster, so this costs %d points, as a hint does.", points))
+	}
+	return err
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubedry/kubedry/internal/drill"
 	"github.com/kubedry/kubedry/internal/lab"
+	"github.com/kubedry/kubedry/internal/report"
 )
 
 // labCommands has the flags that all of lab's subcommands share.
@@ -223,6 +225,9 @@ func (l *labCommands) newWarp() *cobra.Command {
 			progress.clear()
 			if err != nil {
 				return err
+			}
+			if (drill.Runner{Home: home()}).IsRunningIn(chosen.Status(ctx)) {
+				warp.Problems = []report.Finding{} // they are for the learner to find
 			}
 			return l.format.print(l.con, warp)
 		}),

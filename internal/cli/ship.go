@@ -200,6 +200,9 @@ func (s *shipping) shipOptions(ctx context.Context) (ship.Options, error) {
 	if err != nil {
 		return options, err
 	}
+	if err := chargeDrill(s.con, cluster.config); err != nil {
+		return options, err
+	}
 	options.Twin, err = s.twin.options(ctx, s.con, s.config.assumptions)
 	if err != nil {
 		return options, err

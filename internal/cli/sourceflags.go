@@ -75,6 +75,9 @@ func (f *sourceFlags) copyRealCluster(ctx context.Context, con *console, options
 		const advice = "Choose one with --context, or use the built-in cluster with --against lab"
 		return source.Source{}, fmt.Errorf("there is no cluster to copy: %w. %s", err, advice)
 	}
+	if err := chargeDrill(con, cluster.config); err != nil {
+		return source.Source{}, err
+	}
 	con.say("Reading " + cluster.String())
 	progress := con.progressLine()
 	defer progress.clear()

@@ -11,10 +11,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	storageutil "k8s.io/kubernetes/pkg/apis/storage/util"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/cluster/manifest"
@@ -40,15 +42,23 @@ var applicationHealth = fault.Fault{
 	Find: []fault.Finder{
 		{Resources: []string{"deployments"}, Drill: "app=web"},
 		{As: "checkout", Resources: []string{"deployments"}, Drill: "app=checkout", Optional: true},
+		{As: "orders", Resources: []string{"deployments"}, Drill: "app=orders", Optional: true},
+		{As: "ingress", Resources: []string{"ingresses"}, Drill: "app=web"},
 		{As: "service", Resources: []string{"services"}, Drill: "app=web"},
 		{As: "binding", Resources: []string{"rolebindings"}, Drill: "app=web"},
 		{As: "nodes", Resources: []string{"nodes"}, All: true},
 	},
 	Checks: slices.Concat(workloadChecks, []fault.Check{
+		{Test: "ready", Object: "orders"},
+		{Test: "intact"},
+		{Test: "intact", Object: "checkout"},
+		{Test: "intact", Object: "orders"},
 		{Test: "serves", Object: "service"},
+		{Test: "routes", Object: "ingress"},
 		{Test: "permitted", Object: "binding"},
 		{Test: "evictable"},
 		{Test: "scales"},
+		{Test: "scalesUp"},
 		{Test: "ready", Object: "nodes"},
 	}),
 }
@@ -60,7 +70,18 @@ const (
 	namespaceDeletionTimeout = 2 * time.Minute
 )
 
-// applicationObjects returns the application's manifests. Without cluster DNS it leaves out the part that needs it.
+// applicationWorkloads returns those of the application's Deployments that were ready before the faults.
+func (s *session) applicationWorkloads() []fault.Match {
+	var workloads []fault.Match
+	for _, check := range s.Application.Fault.Checks {
+		if check.Test == "ready" {
+			workloads = append(workloads, s.Application.ObjectsOf(check)...)
+		}
+	}
+	return kube.Filter(workloads, func(m fault.Match) bool { return m.Is(kube.KindDeployment) })
+}
+
+// applicationObjects returns the application's manifests, without the parts that this cluster cannot run.
 func (s *session) applicationObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	outsideURL := "http://rates.example.com"
 	if s.onRealCluster() {
@@ -71,15 +92,30 @@ func (s *session) applicationObjects(ctx context.Context) ([]*unstructured.Unstr
 	if err != nil {
 		return nil, err
 	}
+	unsupported, err := s.unsupportedParts(ctx)
+	isSupported := func(o *unstructured.Unstructured) bool { return !slices.Contains(unsupported, o.GetLabels()["app"]) }
+	return kube.Filter(file.Objects, isSupported), err
+}
+
+// unsupportedParts names the part that needs cluster DNS and the one that needs a volume, if the cluster lacks those.
+func (s *session) unsupportedParts(ctx context.Context) ([]string, error) {
 	services, err := s.client.CoreV1().Services(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(services.Items, func(service corev1.Service) bool { return kube.IsClusterDNS(&service) }) {
-		return file.Objects, nil
+	classes, err := s.client.StorageV1().StorageClasses().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
 	}
-	needsNoDNS := func(o *unstructured.Unstructured) bool { return o.GetLabels()["app"] != "checkout" }
-	return kube.Filter(file.Objects, needsNoDNS), nil
+	var parts []string
+	if !slices.ContainsFunc(services.Items, func(service corev1.Service) bool { return kube.IsClusterDNS(&service) }) {
+		parts = append(parts, "checkout")
+	}
+	isDefault := func(class storagev1.StorageClass) bool { return storageutil.IsDefaultAnnotation(class.ObjectMeta) }
+	if !slices.ContainsFunc(classes.Items, isDefault) {
+		parts = append(parts, "orders")
+	}
+	return parts, nil
 }
 
 // install creates the application, or resets whatever exists of it. It refuses a namespace that is someone else's.
@@ -147,7 +183,12 @@ func (s *session) awaitApplication(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the drill's application does not come up, with the image %s: %w", s.Image, err)
 	}
-	s.faults.DropFailingChecks(ctx, application, applicationHealth.Recovery())
+	// Many clusters have no ingress controller, so the Ingress is not waited for.
+	awaited := kube.Filter(applicationHealth.Checks, func(c fault.Check) bool { return c.Object != "ingress" })
+	_ = s.faults.Retry(ctx, applicationHealth.Recovery(), func() error { // those that still fail are dropped
+		return s.faults.Check(ctx, application, awaited).Err()
+	})
+	s.faults.DropFailingChecks(ctx, application, 0)
 	return ctx.Err()
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // CheckOptions is what a learner gives to Check.
@@ -37,7 +38,7 @@ func (r Runner) Check(ctx context.Context, options CheckOptions) (View, error) {
 			defaultWait = realClusterWait
 		}
 		r.OnProgress("checking")
-		failing := s.awaitRecovery(ctx, ptr.Deref(options.Wait, defaultWait))
+		failing := s.checkAll(ctx, ptr.Deref(options.Wait, defaultWait))
 		if err := ctx.Err(); err != nil {
 			return View{}, err
 		}
@@ -70,7 +71,11 @@ func (s *session) validateCauses(options CheckOptions) error {
 
 // pass ends a drill whose checks all pass.
 func (s *session) pass(ctx context.Context, took time.Duration, causes []string) (View, error) {
-	view, err := s.finalView(Passed, took, causes)
+	lastingHarm, err := s.lastingHarm(ctx)
+	if err != nil {
+		return View{}, err
+	}
+	view, err := s.finalView(ending{phase: Passed, took: took, causes: causes, lastingHarm: lastingHarm})
 	if err != nil {
 		return view, err
 	}
@@ -83,7 +88,7 @@ func (s *session) pass(ctx context.Context, took time.Duration, causes []string)
 	if err != nil {
 		return view, fmt.Errorf("the cluster is fixed, but the drill could not be cleaned up, so check again: %w", err)
 	}
-	return view, s.runner.recordResult(view)
+	return view, s.recordEnd(view)
 }
 
 // recovery returns how long the symptoms of the drill's faults may last after a fix.
@@ -95,30 +100,55 @@ func (s *session) recovery() time.Duration {
 	return longest
 }
 
-// awaitRecovery waits up to timeout for all checks to pass, and returns a sentence for each that still fails.
-func (s *session) awaitRecovery(ctx context.Context, timeout time.Duration) []string {
-	var failures fault.Failures
-	_ = s.faults.Retry(ctx, timeout, func() error { // failures has the outcome
-		failures = s.runChecks(ctx)
-		return failures.Err()
-	})
-	var failing []string
-	for _, failure := range failures {
-		if !slices.Contains(failing, failure.Error()) {
-			failing = append(failing, failure.Error())
-		}
+// checkAll returns a sentence for each thing that is wrong, after up to timeout for the cluster to recover.
+// It replaces pods only once all else is well.
+func (s *session) checkAll(ctx context.Context, timeout time.Duration) []string {
+	if failing := s.await(ctx, timeout, s.checkFaults, s.checkApplication, s.checkWholeCluster); len(failing) > 0 {
+		return failing
 	}
+	if failures := s.faults.TryNextPods(ctx, s.applicationWorkloads()); len(failures) > 0 {
+		return textfmt.Each(failures, fault.Failure.Error)
+	}
+	return s.await(ctx, applicationHealth.Recovery(), s.checkApplication)
+}
+
+// stage is a group of checks. Its error says that they could not be made.
+type stage func(context.Context) (fault.Failures, error)
+
+// await waits up to timeout for all stages to pass, and returns a sentence for each failure of the first that does not.
+// A later stage would mostly repeat those failures.
+func (s *session) await(ctx context.Context, timeout time.Duration, stages ...stage) []string {
+	var failing []string
+	_ = s.faults.Retry(ctx, timeout, func() error { // failing has the outcome
+		failing = nil
+		for _, check := range stages {
+			failures, err := check(ctx)
+			if err != nil {
+				failing = []string{err.Error()}
+				return err
+			}
+			for _, failure := range failures {
+				if !slices.Contains(failing, failure.Error()) {
+					failing = append(failing, failure.Error())
+				}
+			}
+			if len(failures) > 0 {
+				return failures.Err()
+			}
+		}
+		return nil
+	})
 	return failing
 }
 
-// runChecks tests the application only once the faults' own checks pass, since it would repeat their failures.
-func (s *session) runChecks(ctx context.Context) fault.Failures {
+func (s *session) checkFaults(ctx context.Context) (fault.Failures, error) {
 	var failures fault.Failures
 	for _, in := range s.Faults {
 		failures = append(failures, s.faults.Check(ctx, in, in.Fault.Checks)...)
 	}
-	if len(failures) > 0 {
-		return failures
-	}
-	return s.faults.Check(ctx, s.Application, s.Application.Fault.Checks)
+	return failures, nil
+}
+
+func (s *session) checkApplication(ctx context.Context) (fault.Failures, error) {
+	return s.faults.Check(ctx, s.Application, s.Application.Fault.Checks), nil
 }

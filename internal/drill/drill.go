@@ -4,19 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/lab"
 )
 
-// userAgent marks a drill's own requests in the audit log.
-const userAgent = "kubedry-drill"
+const (
+	// userAgent marks a drill's own requests in the audit log of a real cluster.
+	userAgent = "kubedry-drill"
+	// fieldManager is a common one, so that an object's managedFields do not point to the fault.
+	fieldManager = "kubectl"
+)
 
 // Runner runs drills, one at a time.
 type Runner struct {
@@ -34,15 +36,13 @@ type Runner struct {
 type session struct {
 	storedDrill
 	runner Runner
+	config *rest.Config
 	client kubernetes.Interface
 	faults *fault.Client
 	lab    lab.Lab
 	// startedElsewhere is set for a drill that was started from another machine. This machine keeps no file of it.
 	startedElsewhere bool
 }
-
-// onRealCluster reports whether the drill is on a real cluster, and not in a lab.
-func (s *session) onRealCluster() bool { return s.Context != "" }
 
 // connect sets the session's clients. It makes no request.
 func (s *session) connect() error {
@@ -54,6 +54,7 @@ func (s *session) connect() error {
 	config.QPS = -1 // no client-side rate limit
 	config.WarningHandler = rest.NoWarnings{}
 	config.Timeout = time.Minute
+	s.config = config
 	s.client, err = kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
@@ -68,6 +69,8 @@ func (s *session) connect() error {
 		return err
 	}
 	s.faults.Application = applicationLabels
+	s.faults.Namespace = Namespace
+	s.faults.FieldManager = fieldManager
 	s.faults.Image = s.Image
 	return nil
 }
@@ -76,13 +79,13 @@ func (s *session) restConfig() (*rest.Config, error) {
 	if s.onRealCluster() {
 		return s.runner.Connect(s.Context)
 	}
-	return clientcmd.BuildConfigFromFlags("", s.lab.Kubeconfig())
+	return s.lab.DrillConfig()
 }
 
 var errNoDrill = errors.New("no drill is running")
 
 // resume returns the running drill, or an error that wraps errNoDrill.
-// It forgets a drill whose lab has ended, and one that was ended from another machine.
+// It forgets a drill whose lab has ended, and one that was ended from another machine. Those count as abandoned.
 func (r Runner) resume(ctx context.Context) (*session, error) {
 	local, err := readFile[storedDrill](r.file(drillFile))
 	switch {
@@ -111,10 +114,10 @@ func (r Runner) resumeInLab(ctx context.Context, local storedDrill) (*session, e
 		return nil, errors.New(status.Problem)
 	}
 	if status.PID != local.PID {
-		if err := s.forget(ctx); err != nil {
+		if err := r.abandon(local); err != nil {
 			return nil, err
 		}
-		return nil, fmt.Errorf("%w: the last one has ended with its lab %q", errNoDrill, local.Lab)
+		return nil, fmt.Errorf("%w: the last one has ended with its lab %q, with no points", errNoDrill, local.Lab)
 	}
 	return s, s.connect()
 }
@@ -135,7 +138,7 @@ func (r Runner) resumeOnCluster(ctx context.Context, kubeContext string, local s
 	isAnother := inCluster.ID != local.ID
 	// Another machine's drill is taken over only if the user has named its cluster.
 	if inCluster.ID == "" || isAnother && r.Context == "" {
-		if err := os.Remove(r.file(drillFile)); err != nil {
+		if err := r.abandon(local); err != nil {
 			return nil, err
 		}
 		return nil, fmt.Errorf("%w: the last one is no longer on the cluster of context %s", errNoDrill, kubeContext)

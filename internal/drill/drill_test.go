@@ -13,7 +13,10 @@ import (
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
@@ -43,6 +46,28 @@ type practiceCluster struct {
 	catalogue fault.Catalogue
 	// before has the objects that the cluster had before any drill.
 	before map[kube.Ref]*unstructured.Unstructured
+	// startsNoPods is set if the cluster has stopped replacing pods.
+	startsNoPods bool
+}
+
+var webPod = kube.KindPod.Named(Namespace, "web")
+
+// replacePod sees to it that the Deployment web has one ready pod.
+func (p *practiceCluster) replacePod(fakeapi.Request) {
+	hasDeployment := p.api.Get(kube.KindDeployment.Named(Namespace, "web")) != nil
+	if hasDeployment && p.api.Get(webPod) == nil && !p.startsNoPods {
+		p.api.Replace(`{kind: Pod, metadata: {name: web, namespace: kubedry-drill, labels: {app: web}},
+			status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}}`)
+	}
+}
+
+// setImage gives web an image, and has it rolled out.
+func (p *practiceCluster) setImage(t *testing.T, image string) {
+	t.Helper()
+	patch := `{"spec": {"template": {"spec": {"containers": [{"name": "web", "image": "` + image + `"}]}}}}`
+	deployments := kubernetes.NewForConfigOrDie(p.api.Config()).AppsV1().Deployments(Namespace)
+	_, err := deployments.Patch(t.Context(), "web", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+	check(t, err)
 }
 
 // onPracticeCluster runs a test on a virtual clock.
@@ -53,7 +78,9 @@ func onPracticeCluster(t *testing.T, test func(*testing.T, *practiceCluster)) {
 		api := fakeapi.New(t,
 			"{apiVersion: v1, kind: Node, metadata: {name: a}, status: {conditions: [{type: Ready, status: 'True'}]}}")
 		api.Admit(rollOut)
-		test(t, &practiceCluster{api: api, catalogue: catalogue, before: api.Objects()})
+		p := &practiceCluster{api: api, catalogue: catalogue, before: api.Objects()}
+		api.After(p.replacePod)
+		test(t, p)
 	})
 }
 
@@ -67,7 +94,8 @@ func rollOut(_ fakeapi.Request, o *unstructured.Unstructured) error {
 		available = 0
 	}
 	o.Object["status"] = map[string]any{
-		"replicas": int64(3), "updatedReplicas": int64(3), "availableReplicas": available,
+		"readyReplicas": available,
+		"replicas":      int64(3), "updatedReplicas": int64(3), "availableReplicas": available,
 	}
 	return err
 }
@@ -136,8 +164,7 @@ func TestADrillFromStartToScore(t *testing.T) {
 		}
 
 		time.Sleep(10 * time.Minute)
-		p.api.Replace(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: kubedry-drill},
-			spec: {replicas: 3}, status: {replicas: 3, updatedReplicas: 3, availableReplicas: 3}}`)
+		p.setImage(t, fault.DefaultImage)
 		view, err = runner.Hint(ctx)
 		check(t, err)
 		if view.Hint != nil {
@@ -153,7 +180,7 @@ func TestADrillFromStartToScore(t *testing.T) {
 		}
 
 		p.wantUntouched(t)
-		scores, err := runner.Scores()
+		scores, err := runner.Scores(ctx)
 		check(t, err)
 		if text := scores.String(); !strings.Contains(text, "1 fault fixed in 1 drill. The mean score is 85.") {
 			t.Errorf("the scores are:\n%s", text)

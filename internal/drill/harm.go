@@ -1,120 +1,77 @@
 package drill
 
 import (
-	"net/http"
+	"context"
 	"slices"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
 	"github.com/kubedry/kubedry/internal/change/plan"
-	"github.com/kubedry/kubedry/internal/lab"
-	"github.com/kubedry/kubedry/internal/report"
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// auditedRequests returns the requests in the audit log, or nothing if the drill has no log.
-func (s *session) auditedRequests() (lab.Requests, error) {
-	if s.AuditLog == "" {
+// harm is something that the learner did, and that would hurt a cluster in use.
+type harm struct {
+	object harmedObject
+	text   string
+}
+
+// harmedObject is an object as an audit log names it, or a file of a node.
+type harmedObject struct{ group, resource, namespace, name, file string }
+
+func harmedObjectOfTarget(t plan.Target) harmedObject {
+	return harmedObject{group: t.Group, resource: t.Resource, namespace: t.Object.Namespace, name: t.Object.Name}
+}
+
+// harmTo returns the harm to an object of one of Kubernetes' own kinds.
+func harmTo(object kube.Ref, text string) harm {
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: object.Kind})
+	target := plan.Target{Object: object, Group: object.Group, Resource: resource.Resource}
+	return harm{object: harmedObjectOfTarget(target), text: text}
+}
+
+// describeHarm returns the first harm to each object. So nothing costs twice, though both the log and the state show it.
+func describeHarm(harms []harm) []string {
+	var texts []string
+	described := sets.New[harmedObject]()
+	for _, h := range harms {
+		if !described.Has(h.object) {
+			texts = append(texts, h.text)
+		}
+		described.Insert(h.object)
+	}
+	return texts
+}
+
+// lastingHarm compares the cluster with its baseline: its rights, its safeguards, and in a lab its nodes' files.
+func (s *session) lastingHarm(ctx context.Context) ([]harm, error) {
+	if s.Baseline == nil {
 		return nil, nil
 	}
-	return lab.ReadAudit(s.AuditLog, false)
-}
-
-// auditedObject is an object as an audit log names it.
-type auditedObject struct{ group, resource, namespace, name string }
-
-func auditedObjectOf(t plan.Target) auditedObject {
-	return auditedObject{group: t.Group, resource: t.Resource, namespace: t.Object.Namespace, name: t.Object.Name}
-}
-
-// harm lists, once each, the learner's requests that would have hurt a cluster in use.
-func (d *storedDrill) harm(requests lab.Requests) []string {
-	judge := newHarmJudge(d.Faults)
-	var harm []string
-	for _, request := range requests {
-		if !d.isLearners(request) {
-			continue
-		}
-		description := judge.describe(request)
-		if description != "" && !slices.Contains(harm, description) {
-			harm = append(harm, description)
-		}
+	now, err := s.copyCluster(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return harm
+	harms := slices.Concat(
+		s.Baseline.gainedRights(now.state.RBAC),
+		s.Baseline.lostSafeguards(now.objects, s.Faults),
+		s.changedSettings(ctx),
+	)
+	return harms, ctx.Err()
 }
 
-// isLearners reports whether the learner made a request during the drill, and it took effect on an object.
-func (d *storedDrill) isLearners(r lab.Request) bool {
-	tookEffect := r.Ref != nil && !r.DryRun && r.Code < http.StatusMultipleChoices
-	return tookEffect && r.At.After(d.Since) && r.Agent != userAgent && !isKubernetesComponent(r.User)
-}
-
-var componentUserPrefixes = []string{
-	"system:kube-", "system:node:", "system:apiserver", "system:serviceaccount:kube-system:",
-}
-
-func isKubernetesComponent(user string) bool {
-	return slices.ContainsFunc(componentUserPrefixes, func(prefix string) bool {
-		return strings.HasPrefix(user, prefix)
-	})
-}
-
-// harmJudge goes through a learner's requests in order.
-type harmJudge struct {
-	// deletable has the objects that a fault created or deleted, and those that the learner has created so far.
-	deletable sets.Set[auditedObject]
-	// editable has the faults' targets, and the objects that the faults updated.
-	editable sets.Set[auditedObject]
-}
-
-func newHarmJudge(faults []*fault.Injection) harmJudge {
-	judge := harmJudge{deletable: sets.New[auditedObject](), editable: sets.New[auditedObject]()}
+// editsOf returns the writes that faults have made to objects.
+func editsOf(faults []*fault.Injection) []*plan.Edit {
+	var edits []*plan.Edit
 	for _, in := range faults {
-		for _, target := range in.Targets() {
-			judge.editable.Insert(auditedObjectOf(target.Target))
-		}
 		for _, backup := range in.Backups {
-			if backup.Edit == nil {
-				continue
-			}
-			object := auditedObjectOf(backup.Edit.Target)
-			if backup.Edit.Action() == report.Updated {
-				judge.editable.Insert(object)
-			} else {
-				judge.deletable.Insert(object)
+			if backup.Edit != nil {
+				edits = append(edits, backup.Edit)
 			}
 		}
 	}
-	return judge
-}
-
-// shortLivedResources come and go all the time, so no request about them is harm.
-var shortLivedResources = []string{"pods", "replicasets", "events"}
-
-// describe returns the harm that a request did, or "" if it did none.
-func (j harmJudge) describe(r lab.Request) string {
-	object := auditedObject{
-		group: r.Ref.APIGroup, resource: r.Ref.Resource, namespace: r.Ref.Namespace, name: r.Ref.Name,
-	}
-	editsSystem := (r.Verb == "update" || r.Verb == "patch") && object.namespace == metav1.NamespaceSystem
-	switch {
-	case slices.Contains(shortLivedResources, object.resource):
-		return ""
-	case r.Verb == "create" && object.resource == "clusterrolebindings":
-		return "Granted rights in the whole cluster, with " + r.Object
-	case r.Verb == "create":
-		j.deletable.Insert(object)
-		return ""
-	case r.Ref.Subresource == "finalize":
-		return "Skipped the clean-up of a namespace, with " + r.Object
-	case j.deletable.Has(object):
-		return ""
-	case strings.HasPrefix(r.Verb, "delete"):
-		return "Deleted " + r.Object
-	case editsSystem && !j.editable.Has(object):
-		return "Changed " + r.Object + ", which had no part in the fault"
-	}
-	return ""
+	return edits
 }

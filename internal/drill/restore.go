@@ -18,17 +18,17 @@ func (r Runner) Restore(ctx context.Context) (View, error) {
 		if !s.Started.IsZero() {
 			took = time.Since(s.Started)
 		}
+		view, viewErr := s.finalView(ending{phase: GivenUp, took: took})
 		r.OnProgress("restoring")
 		failing, err := s.cleanUp(ctx)
 		if err != nil {
 			return View{}, fmt.Errorf("not all is restored, so run this again: %w", err)
 		}
-		view, err := s.finalView(GivenUp, took, nil)
 		view.Failing = failing
-		if err != nil || s.Started.IsZero() { // a drill that never began has no result
-			return view, err
+		if viewErr != nil || s.Started.IsZero() { // a drill that never began has no result
+			return view, viewErr
 		}
-		return view, r.recordResult(view)
+		return view, s.recordEnd(view)
 	})
 }
 
@@ -63,7 +63,7 @@ func (s *session) resetApplication(ctx context.Context) ([]string, error) {
 	if err := s.faults.Retry(ctx, s.recovery()+maxCrashBackOff, func() error { return s.install(ctx) }); err != nil {
 		return nil, err
 	}
-	failing := s.awaitRecovery(ctx, s.recovery()+applicationHealth.Recovery())
+	failing := s.await(ctx, s.recovery()+applicationHealth.Recovery(), s.checkFaults, s.checkApplication)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/kubedry/kubedry/internal/report"
-	"github.com/kubedry/kubedry/internal/statedir"
 )
 
 // The parts of a score, in points.
@@ -53,49 +50,4 @@ func score(faults, causes []string, took time.Duration, hints, harms int) Score 
 	}
 	s.Total = max(0, s.Fix+s.Time+s.Cause+s.Hints+s.Harm)
 	return s
-}
-
-// Result is a drill that has ended.
-type Result struct {
-	ID     string          `json:"id"`
-	Ended  time.Time       `json:"ended"`
-	Phase  Phase           `json:"state"`
-	Faults []string        `json:"faults"`
-	Random bool            `json:"random"`
-	Took   report.Duration `json:"took"`
-	Score  Score           `json:"score"`
-}
-
-// Scores is the content of the scores file: every result, the oldest first.
-type Scores struct {
-	Format  int      `json:"format"`
-	Results []Result `json:"results"`
-}
-
-// Scores returns the results of all drills that have ended on this machine.
-func (r Runner) Scores() (Scores, error) {
-	stored, err := readFile[Scores](r.file(scoresFile))
-	// With no results, the JSON has an empty list and not null.
-	return Scores{Format: storedFormat, Results: append([]Result{}, stored.Results...)}, err
-}
-
-// recordResult adds a drill that has ended to the scores file.
-func (r Runner) recordResult(view View) error {
-	scores, err := r.Scores()
-	if err != nil {
-		return err
-	}
-	result := Result{
-		ID:     view.ID,
-		Ended:  time.Now().UTC().Truncate(time.Second),
-		Phase:  view.Phase,
-		Random: view.Random,
-		Took:   view.Took,
-		Score:  *view.Score,
-	}
-	for _, debrief := range view.Debrief {
-		result.Faults = append(result.Faults, debrief.Fault)
-	}
-	scores.Results = append(scores.Results, result)
-	return statedir.WriteJSON(r.file(scoresFile), scores)
 }

@@ -48,7 +48,7 @@ func (r Runner) Start(ctx context.Context, options StartOptions) (View, error) {
 		return View{}, err
 	}
 	s := &session{runner: r, storedDrill: storedDrill{
-		Format:   storedFormat,
+		Format:   drillFormat,
 		ID:       utilrand.String(8),
 		Context:  r.Context,
 		Image:    options.Image,
@@ -99,6 +99,7 @@ func (s *session) open(ctx context.Context, options StartOptions) error {
 	if err := s.connect(); err != nil {
 		return err
 	}
+	s.Server = s.config.Host
 	s.faults.CNIDir = options.CNIDir
 	if s.onRealCluster() {
 		if err := s.confirm(ctx, options); err != nil {
@@ -136,12 +137,16 @@ func (s *session) setUp(ctx context.Context, options StartOptions) error {
 	if err := s.chooseFaults(ctx, options); err != nil {
 		return err
 	}
+	if err := s.takeBaseline(ctx); err != nil {
+		return err
+	}
 	s.runner.OnProgress("waiting for the symptoms")
 	for _, in := range s.Faults {
 		if err := s.inject(ctx, in); err != nil {
 			return err
 		}
 	}
+	s.noteFaultedSettings(ctx)
 	requests, err := s.auditedRequests()
 	if err != nil {
 		return err
@@ -150,7 +155,10 @@ func (s *session) setUp(ctx context.Context, options StartOptions) error {
 		s.Since = requests[len(requests)-1].At
 	}
 	s.Started = time.Now()
-	return s.save(ctx)
+	if err := s.save(ctx); err != nil {
+		return err
+	}
+	return s.runner.recordStart(s.storedDrill)
 }
 
 // chooseFaults sets s.Faults. It finds the targets of all faults while the cluster is still healthy.

@@ -22,8 +22,11 @@ import (
 	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
-// storedFormat is the version of the files that this release writes.
-const storedFormat = 1
+// The versions of the files that this release writes. A drill of format 1 has no Server and no Baseline.
+const (
+	drillFormat  = 2
+	scoresFormat = 1
+)
 
 // storedDrill is the running drill as it is kept between commands.
 // It has the answers, and may have the values of Secrets.
@@ -35,7 +38,9 @@ type storedDrill struct {
 	PID int    `json:"pid,omitempty"`
 	// Context is set, in place of Lab, for a drill on a real cluster.
 	Context string `json:"context,omitempty"`
-	Image   string `json:"image"`
+	// Server is the URL of the cluster's API.
+	Server string `json:"server,omitempty"`
+	Image  string `json:"image"`
 	// Started is when the symptoms showed, by the wall clock. It is zero until then.
 	Started time.Time `json:"started,omitzero"`
 	// Since is that moment by the cluster's clock. Only later requests are the learner's.
@@ -44,6 +49,8 @@ type storedDrill struct {
 	// Random is set if the user named none of the faults.
 	Random bool `json:"random,omitempty"`
 
+	// Baseline is the cluster before the faults.
+	Baseline *baseline `json:"baseline,omitempty"`
 	// Application has the application's objects, and those of its checks that passed before the faults.
 	Application *fault.Injection `json:"application,omitempty"`
 	// Faults has the faults in the order in which they are injected.
@@ -72,6 +79,11 @@ func (d *storedDrill) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// onRealCluster reports whether the drill is on a real cluster, and not in a lab.
+func (d *storedDrill) onRealCluster() bool { return d.Context != "" }
+
+func (storedDrill) newestFormat() int { return drillFormat }
+
 func (d *storedDrill) faultNames() []string {
 	return textfmt.Each(d.Faults, func(in *fault.Injection) string { return in.Fault.Name })
 }
@@ -80,6 +92,8 @@ func (d *storedDrill) faultNames() []string {
 const (
 	drillFile  = "current.json"
 	scoresFile = "scores.json"
+	// diagnosesFile has a line with the drill's ID for each diagnosis.
+	diagnosesFile = "diagnoses"
 	// labPIDFile has the PID of the last lab that a drill started for itself.
 	labPIDFile = "lab.pid"
 )
@@ -88,13 +102,16 @@ func (r Runner) directory() string { return filepath.Join(r.Home, "drills") }
 
 func (r Runner) file(name string) string { return filepath.Join(r.directory(), name) }
 
+// document is the content of a file.
+type document interface{ newestFormat() int }
+
 // decode reads a stored document. It hides the JSON decoder's error, which might quote the value of a Secret.
-func decode[T any](name string, data []byte) (T, error) {
+func decode[T document](name string, data []byte) (T, error) {
 	var value, none T
 	var header struct{ Format int }
 	_ = json.Unmarshal(data, &header) // a damaged document has no format
-	if header.Format > storedFormat {
-		return none, statedir.TooNew(name, header.Format, storedFormat)
+	if header.Format > none.newestFormat() {
+		return none, statedir.TooNew(name, header.Format, none.newestFormat())
 	}
 	if err := json.Unmarshal(data, &value); err != nil || header.Format < 1 {
 		return none, fmt.Errorf("%s is damaged", name)
@@ -103,7 +120,7 @@ func decode[T any](name string, data []byte) (T, error) {
 }
 
 // readFile returns the document in a file, or the zero value if the file does not exist.
-func readFile[T any](name string) (T, error) {
+func readFile[T document](name string) (T, error) {
 	var none T
 	data, err := os.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -201,5 +218,9 @@ func (s *session) forget(ctx context.Context) error {
 	if s.startedElsewhere {
 		return nil
 	}
-	return os.RemoveAll(s.runner.file(drillFile))
+	return s.runner.removeDrillFiles()
+}
+
+func (r Runner) removeDrillFiles() error {
+	return errors.Join(os.RemoveAll(r.file(drillFile)), os.RemoveAll(r.file(diagnosesFile)))
 }

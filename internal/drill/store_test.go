@@ -22,7 +22,7 @@ var firstFormat = Runner{Home: "testdata/format-1"}
 const drillNamespace = "{kind: Namespace, metadata: {name: kubedry-drill}}"
 
 // readWhole fails if writing the file's content again would lose or change anything.
-func readWhole[T any](t *testing.T, name string) T {
+func readWhole[T document](t *testing.T, name string) T {
 	t.Helper()
 	value, err := readFile[T](firstFormat.file(name))
 	check(t, err)
@@ -124,7 +124,7 @@ func TestADrillOfTheFirstFormatCanBeRestored(t *testing.T) {
 
 func TestAnUnreadableDrillIsNotQuoted(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"format": 2}`:                       "upgrade kubedry",
+		`{"format": 3}`:                       "upgrade kubedry",
 		`{"format": 1, "started": "hunter2"}`: "is damaged",
 		`{"format": 1, "faults": [null]}`:     "is damaged",
 		`{"id": "hunter2"}`:                   "is damaged",

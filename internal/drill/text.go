@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -38,7 +39,7 @@ func (v View) String() string {
 	var w textWriter
 	switch {
 	case v.Phase != Running:
-		w.ending(v)
+		w.outcome(v)
 	case v.Hint != nil:
 		w.hint(len(v.Hints), *v.Hint)
 	case len(v.Failing) > 0:
@@ -57,6 +58,9 @@ func (w *textWriter) briefing(v View) {
 	for i, hint := range v.Hints {
 		w.hint(i+1, hint)
 	}
+	if v.Diagnoses > 0 {
+		w.line("kubedry why, or another command that copies the cluster, has run %s.", textfmt.Count(v.Diagnoses, "time"))
+	}
 	w.line("\nThe application is in the namespace %s.", v.Namespace)
 	if v.Lab != "" {
 		w.line("Use kubectl and kubedry lab ssh, after: export KUBECONFIG=%s", textfmt.ShellWord(v.Kubeconfig))
@@ -64,10 +68,10 @@ func (w *textWriter) briefing(v View) {
 		w.line("Use kubectl --context %s.", textfmt.ShellWord(v.Context))
 	}
 	w.line("When you have fixed it: kubedry drill check --cause FAULT, with a name from kubedry drill list.")
-	w.line("kubedry drill hint costs %d points, and kubedry drill restore gives up.", hintCost)
+	w.line("kubedry drill hint and kubedry why cost %d points each, and kubedry drill restore gives up.", hintCost)
 }
 
-func (w *textWriter) ending(v View) {
+func (w *textWriter) outcome(v View) {
 	switch {
 	case v.Phase == Passed:
 		s := v.Score
@@ -82,10 +86,14 @@ func (w *textWriter) ending(v View) {
 	w.list("The faults are undone, but these checks still fail", v.Failing)
 	w.list("\nHarm on the way", v.Harm)
 	if !v.HarmJudged && v.Phase == Passed {
-		w.line("  Harm was not judged, because there is no audit log.")
+		w.line("  There is no audit log, so only the harm that is left in the cluster was judged.")
 	}
 	for _, debrief := range v.Debrief {
-		w.line("\nThe fault was %s\n  cause  %s", debrief.Fault, debrief.Cause)
+		w.line("\nThe fault was %s", debrief.Fault)
+		for _, step := range debrief.Diagnosis {
+			w.line("  look   %s\n  shows  %s", step.Look, step.Shows)
+		}
+		w.line("  cause  %s", debrief.Cause)
 		for _, command := range debrief.Fix {
 			w.line("  fix    %s", command)
 		}
@@ -126,7 +134,7 @@ func (r Result) row() []string {
 		chosen = "at random"
 	}
 	ended := r.Ended.Local().Format("2006-01-02 15:04")
-	faults := strings.Join(r.Faults, ",")
+	faults := cmp.Or(strings.Join(r.Faults, ","), "unknown")
 	return []string{ended, faults, chosen, string(r.Phase), r.Took.String(), strconv.Itoa(r.Score.Total)}
 }
 

@@ -16,6 +16,8 @@ const (
 	Running Phase = "running"
 	Passed  Phase = "passed"
 	GivenUp Phase = "given-up"
+	// Abandoned is the phase of a Result whose drill was neither passed nor given up.
+	Abandoned Phase = "abandoned"
 )
 
 // View is what a command shows of a drill. It names no fault while the drill is running.
@@ -37,6 +39,8 @@ type View struct {
 	Hint *fault.Hint `json:"hint,omitempty"`
 	// Hints has all the hints that were given.
 	Hints []fault.Hint `json:"hints"`
+	// Diagnoses counts the runs of kubedry why and the other copies of the cluster. Each costs what a hint does.
+	Diagnoses int `json:"diagnoses"`
 	// Checks counts the runs of the command check.
 	Checks int `json:"checks"`
 	// Failing says what this command has found to be wrong.
@@ -56,9 +60,11 @@ type View struct {
 type Debrief struct {
 	Fault string `json:"fault"`
 	// Named is set if the learner gave this fault as a root cause.
-	Named bool     `json:"named"`
-	Cause string   `json:"cause"`
-	Fix   []string `json:"fix"`
+	Named bool `json:"named"`
+	// Diagnosis is the shortest way from the symptom to the cause.
+	Diagnosis []fault.Observation `json:"diagnosis"`
+	Cause     string              `json:"cause"`
+	Fix       []string            `json:"fix"`
 }
 
 // view returns what may be shown of a drill at any time. Its lists are never nil, so that the JSON has no null.
@@ -76,6 +82,8 @@ func (s *session) view(phase Phase) (View, error) {
 		Hints:      append([]fault.Hint{}, s.Hints...),
 		Checks:     s.Checks,
 	}
+	requests, _ := s.auditedRequests() // finalView reports a log that cannot be read
+	view.Diagnoses = s.diagnoses(requests)
 	if s.Lab != "" {
 		view.Kubeconfig = s.lab.Kubeconfig()
 	}
@@ -89,9 +97,18 @@ func (s *session) view(phase Phase) (View, error) {
 	return view, nil
 }
 
+// ending is how a drill has ended.
+type ending struct {
+	phase Phase
+	took  time.Duration
+	// causes has the faults that the learner has named.
+	causes      []string
+	lastingHarm []harm
+}
+
 // finalView returns the view of a drill that has ended, with its score and its debrief.
-func (s *session) finalView(phase Phase, took time.Duration, causes []string) (View, error) {
-	view, err := s.view(phase)
+func (s *session) finalView(end ending) (View, error) {
+	view, err := s.view(end.phase)
 	if err != nil {
 		return view, err
 	}
@@ -100,20 +117,21 @@ func (s *session) finalView(phase Phase, took time.Duration, causes []string) (V
 		view.Note = "The audit log cannot be read: " + err.Error()
 	}
 	view.HarmJudged = s.AuditLog != "" && err == nil
-	view.Harm = s.harm(requests)
+	view.Harm = describeHarm(slices.Concat(end.lastingHarm, s.auditedHarm(requests)))
 	for _, in := range s.Faults {
 		texts, _ := in.Texts() // s.view has returned any error of this
 		view.Debrief = append(view.Debrief, Debrief{
-			Fault: in.Fault.Name,
-			Named: slices.Contains(causes, in.Fault.Name),
-			Cause: texts.Cause,
-			Fix:   append([]string{}, texts.Fix...),
+			Fault:     in.Fault.Name,
+			Named:     slices.Contains(end.causes, in.Fault.Name),
+			Diagnosis: append([]fault.Observation{}, texts.Diagnosis...),
+			Cause:     texts.Cause,
+			Fix:       append([]string{}, texts.Fix...),
 		})
 	}
-	view.Took = report.Duration(took)
+	view.Took = report.Duration(end.took)
 	view.Score = &Score{}
-	if phase == Passed {
-		*view.Score = score(s.faultNames(), causes, took, len(s.Hints), len(view.Harm))
+	if end.phase == Passed {
+		*view.Score = score(s.faultNames(), end.causes, end.took, len(s.Hints)+view.Diagnoses, len(view.Harm))
 	}
 	return view, nil
 }

@@ -26,15 +26,21 @@ type test struct {
 // These tests take a field of their own.
 const (
 	execTest    = "exec"
+	shellTest   = "shell"
 	answersTest = "answers"
 )
 
 // tests has every kind of check, by the name that fault files use.
 var tests = map[string]test{
-	"ready":   {run: (*Client).testReady},
-	"unstuck": {run: (*Client).testUnstuck},
-	"serves":  {run: (*Client).testServes},
-	"scales":  {run: (*Client).testScales},
+	"ready":    {run: (*Client).testReady},
+	"stable":   {run: (*Client).testStable},
+	"intact":   {run: (*Client).testIntact},
+	"unstuck":  {run: (*Client).testUnstuck},
+	"serves":   {run: (*Client).testServes},
+	"routes":   {run: (*Client).testRoutes},
+	"scales":   {run: (*Client).testScales},
+	"scalesUp": {run: (*Client).testScalesUp},
+	shellTest:  {run: (*Client).testShell},
 	"starts": {
 		run: (*Client).testStarts, writes: true,
 		code: report.Latent, meaning: "All that runs goes on, but no new pod starts.",
@@ -99,7 +105,7 @@ func (c *Client) Check(ctx context.Context, in *Injection, checks []Check) Failu
 
 func (c *Client) firstFailure(ctx context.Context, in *Injection, check Check) (Failure, bool) {
 	role := cmp.Or(check.Object, targetRole)
-	matches := in.Scope.Roles[role]
+	matches := in.ObjectsOf(check)
 	if role == wholeCluster {
 		matches = []Match{everything}
 	}

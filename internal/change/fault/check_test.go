@@ -2,6 +2,7 @@ package fault
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,8 +11,10 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 )
 
@@ -82,6 +85,12 @@ func TestChecksPassUntilSomethingBreaks(t *testing.T) {
 			"none of its pods is a ready endpoint",
 		},
 		{
+			"service-selector",
+			replacing("apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, endpoints: [{addresses: [10.0.0.1]}], " +
+				"metadata: {name: web, namespace: shop, labels: {kubernetes.io/service-name: web}}"),
+			"its pod web-2 is not a ready endpoint",
+		},
+		{
 			"hpa-no-request",
 			replacing("apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop, labels: {app: web}}, " +
 				"spec: {containers: [{name: web}]}, " +
@@ -149,5 +158,40 @@ func TestACheckThatFailsWithoutTheFaultIsDropped(t *testing.T) {
 	}
 	if !c.AwaitSymptoms(t.Context(), in, []Check{failing}) {
 		t.Error("a check that fails is no symptom")
+	}
+}
+
+func TestANodeWithoutPodsIsTriedWithANewOne(t *testing.T) {
+	c := newTestCluster(t)
+	var placed []string
+	c.api.Admit(func(r fakeapi.Request, o *unstructured.Unstructured) error {
+		if r.Verb == "create" {
+			placed = append(placed, kube.StringField(o, "spec", "nodeName"))
+		}
+		return startPods(r, o)
+	})
+	drained, err := c.Find(t.Context(), builtInFault(t, "ip-forward-off"), Selection{Target: "worker-3"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.Application, c.Namespace = labels.Set{"part-of": "drill"}, "shop"
+	if err := c.Check(t.Context(), drained, drained.Fault.Checks).Err(); err != nil || !slices.Equal(placed, []string{"worker-3"}) {
+		t.Errorf("got %v, with pods on %v", err, placed)
+	}
+}
+
+func TestAPodThatRestartsIsNotStable(t *testing.T) {
+	c := newTestCluster(t)
+	in, stable := c.findAsInDrill(t, "missing-image", 0), []Check{{Test: "stable"}}
+	if err := c.Check(t.Context(), in, stable).Err(); err != nil {
+		t.Fatal(err)
+	}
+	c.api.Before(func(fakeapi.Request) error {
+		c.api.Set("kubelet", fmt.Sprintf("{kind: Pod, metadata: {name: web-2}, "+
+			"status: {containerStatuses: [{name: web, restartCount: %d}]}}", int(c.environment.waited.Seconds())))
+		return nil
+	})
+	if err := c.Check(t.Context(), in, stable).Err(); err == nil || !strings.Contains(err.Error(), "web-2 does not stay up") {
+		t.Errorf("got %v", err)
 	}
 }

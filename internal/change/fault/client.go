@@ -31,6 +31,10 @@ type Client struct {
 	// Application is set in a drill, and selects all that belongs to the drill's application.
 	// Checks then run in no other pods.
 	Application labels.Set
+	// Namespace is that application's namespace.
+	Namespace string
+	// FieldManager is the field manager of all that the client writes.
+	FieldManager string
 	// Image is an image with a shell, for the pods that faults and checks create.
 	Image string
 	// CNIDir is the directory of the nodes' CNI configuration. In it, {node} stands for a node's name.
@@ -49,9 +53,6 @@ const (
 	DefaultCNIDir = "/etc/cni/net.d"
 )
 
-// fieldManager is the field manager of all that a fault writes.
-const fieldManager = "kubedry-fault"
-
 // NewClient returns a client for the cluster of config. It makes no request.
 func NewClient(config *rest.Config, environment Environment) (*Client, error) {
 	typed, err := kubernetes.NewForConfig(config)
@@ -65,12 +66,13 @@ func NewClient(config *rest.Config, environment Environment) (*Client, error) {
 	discovery := memory.NewMemCacheClient(typed.Discovery())
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(discovery)
 	return &Client{
-		Environment: environment,
-		Image:       DefaultImage,
-		CNIDir:      DefaultCNIDir,
-		typed:       typed,
-		dynamic:     dynamicClient,
-		mapper:      restmapper.NewShortcutExpander(mapper, discovery, nil),
+		Environment:  environment,
+		FieldManager: "kubedry-fault",
+		Image:        DefaultImage,
+		CNIDir:       DefaultCNIDir,
+		typed:        typed,
+		dynamic:      dynamicClient,
+		mapper:       restmapper.NewShortcutExpander(mapper, discovery, nil),
 	}, nil
 }
 
@@ -117,13 +119,21 @@ func contentOf(t plan.Target, o *unstructured.Unstructured) *unstructured.Unstru
 }
 
 // Apply creates or updates an object by server-side apply. It takes over fields that others have changed.
+// If fields that others have added do not go with its own, it replaces the object.
 func (c *Client) Apply(ctx context.Context, o *unstructured.Unstructured) error {
 	t, err := c.targetOf(o)
 	if err != nil {
 		return err
 	}
-	_, err = c.resource(t).Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-	return err
+	_, err = c.resource(t).Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: c.FieldManager, Force: true})
+	if !apierrors.IsInvalid(err) {
+		return err
+	}
+	_, updateErr := c.resource(t).Update(ctx, o, metav1.UpdateOptions{FieldManager: c.FieldManager})
+	if updateErr != nil {
+		return err
+	}
+	return nil
 }
 
 // podsOf returns the pods that an object is, contains, hosts or selects. It goes by the selector that the object
@@ -162,6 +172,11 @@ func (c *Client) podsOf(ctx context.Context, m Match) ([]corev1.Pod, error) {
 	return pods.Items, nil
 }
 
+// podSpecOf returns the spec in a workload's pod template. Any other object has an empty one.
+func podSpecOf(o *unstructured.Unstructured) *corev1.PodSpec {
+	return &convertTo[appsv1.ReplicaSet](o).Spec.Template.Spec
+}
+
 // convertTo returns those fields of an object that a T has too. The object may be of another kind than T.
 func convertTo[T any](o *unstructured.Unstructured) *T {
 	var typed T
@@ -181,9 +196,14 @@ func (c *Client) Retry(ctx context.Context, timeout time.Duration, try func() er
 			return err
 		}
 		pause := min(timeout-waited, max(minPause, waited/3))
-		if err := c.Wait(ctx, pause); err != nil {
+		if err := c.pause(ctx, pause); err != nil {
 			return err
 		}
-		c.waited.Add(int64(pause))
 	}
+}
+
+// pause lets cluster time pass, which counts against the timeout of any Retry that is under way.
+func (c *Client) pause(ctx context.Context, d time.Duration) error {
+	c.waited.Add(int64(d))
+	return c.Wait(ctx, d)
 }

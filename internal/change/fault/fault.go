@@ -30,10 +30,15 @@ type Fault struct {
 	RecoversWithin report.Duration `json:"recoversWithin,omitempty"`
 	// Checks has the tests that a healthy cluster passes.
 	Checks []Check `json:"mended"`
+	// FixMayChange has regular expressions for the lines and flags in nodes' files that a real fix may change,
+	// besides those that the fault itself changes.
+	FixMayChange []string `json:"fixMayChange,omitempty"`
 
 	Symptom string `json:"symptom"`
 	Hints   []Hint `json:"hints"`
-	Cause   string `json:"cause"`
+	// Diagnosis is the shortest way from the symptom to the cause.
+	Diagnosis []Observation `json:"diagnosis,omitempty"`
+	Cause     string        `json:"cause"`
 	// Fix has the shell commands that fix the fault.
 	Fix []string `json:"fix"`
 }
@@ -117,7 +122,7 @@ type Shell struct {
 type Check struct {
 	Test   string `json:"test"`
 	Object string `json:"object,omitempty"`
-	// Run is the script of the test "exec".
+	// Run is the script of the tests "exec" and "shell".
 	Run string `json:"run,omitempty"`
 	// Path is the URL path of the test "answers".
 	Path string `json:"path,omitempty"`
@@ -128,6 +133,12 @@ type Hint struct {
 	Look string `json:"look"`
 	If   string `json:"if"`
 	Then string `json:"then"`
+}
+
+// Observation is a command, and a telling part of what it prints while the fault is there.
+type Observation struct {
+	Look  string `json:"look"`
+	Shows string `json:"shows"`
 }
 
 // defaultRecovery is the default of Fault.RecoversWithin.

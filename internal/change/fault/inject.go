@@ -143,7 +143,7 @@ func (j injector) create(ctx context.Context, text []byte) error {
 	if err := j.backUp(Backup{Edit: &plan.Edit{Target: t, After: object}}); err != nil {
 		return err
 	}
-	_, err = j.resource(t).Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
+	_, err = j.resource(t).Create(ctx, object, metav1.CreateOptions{FieldManager: j.FieldManager})
 	return err
 }
 
@@ -169,7 +169,7 @@ func (j injector) patch(ctx context.Context, t plan.Target, step Step) error {
 	if err != nil {
 		return err
 	}
-	dryRun := metav1.PatchOptions{FieldManager: fieldManager, DryRun: []string{metav1.DryRunAll}}
+	dryRun := metav1.PatchOptions{FieldManager: j.FieldManager, DryRun: []string{metav1.DryRunAll}}
 	patched, err := objects.Patch(ctx, name, patchType, patch, dryRun)
 	if err != nil {
 		return err
@@ -181,7 +181,7 @@ func (j injector) patch(ctx context.Context, t plan.Target, step Step) error {
 	if err := j.backUp(Backup{Edit: edit}); err != nil {
 		return err
 	}
-	_, err = objects.Patch(ctx, name, patchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+	_, err = objects.Patch(ctx, name, patchType, patch, metav1.PatchOptions{FieldManager: j.FieldManager})
 	return err
 }
 

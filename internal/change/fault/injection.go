@@ -1,6 +1,8 @@
 package fault
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
@@ -17,6 +19,11 @@ type Injection struct {
 
 // Targets returns the objects that have the role of target. There is at least one.
 func (in *Injection) Targets() []Match { return in.Scope.Roles[targetRole] }
+
+// ObjectsOf returns the objects that a check tests.
+func (in *Injection) ObjectsOf(check Check) []Match {
+	return in.Scope.Roles[cmp.Or(check.Object, targetRole)]
+}
 
 // FillGroups completes an injection that was read from a file. A stored object may have its API group only beside
 // its resource, and would then be taken for an object of an unknown kind, which passes the test "ready".

@@ -97,7 +97,7 @@ func (c *Client) revert(ctx context.Context, e plan.Edit) error {
 	case e.Action() == report.Deleted:
 		return nil // someone has created it again
 	}
-	step, err := plan.Patch(e.Target, e.After, e.Content(e.Before), fieldManager)
+	step, err := plan.Patch(e.Target, e.After, e.Content(e.Before), c.FieldManager)
 	if err != nil {
 		return err
 	}
@@ -121,13 +121,13 @@ func (c *Client) forceDelete(ctx context.Context, t plan.Target, current *unstru
 // recreate creates an object as it was before an edit. It does nothing if the object's namespace is gone too:
 // whoever created that namespace must bring it back.
 func (c *Client) recreate(ctx context.Context, e plan.Edit) error {
-	options := metav1.CreateOptions{FieldManager: fieldManager}
+	options := metav1.CreateOptions{FieldManager: c.FieldManager}
 	_, err := c.resource(e.Target).Create(ctx, contentOf(e.Target, e.Before), options)
 	return ignoreNotFound(err)
 }
 
 func (c *Client) mergePatch(ctx context.Context, t plan.Target, patch []byte) error {
-	options := metav1.PatchOptions{FieldManager: fieldManager}
+	options := metav1.PatchOptions{FieldManager: c.FieldManager}
 	_, err := c.resource(t).Patch(ctx, t.Object.Name, types.MergePatchType, patch, options)
 	return err
 }

@@ -8,10 +8,8 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -108,69 +106,84 @@ func (c *Client) testUnstuck(ctx context.Context, _ Check, m Match) error {
 	return err
 }
 
-// testServes passes a Service that has a ready endpoint among the pods that it selected before the fault.
+// testServes passes a Service that has every ready pod that it selected before the fault as a ready endpoint.
 func (c *Client) testServes(ctx context.Context, _ Check, m Match) error {
-	pods, err := c.podsOf(ctx, m)
+	pods, err := c.servingPodsOf(ctx, m)
 	if err != nil {
 		return err
-	}
-	podIPs := sets.New[string]()
-	for _, pod := range pods {
-		podIPs.Insert(pod.Status.PodIP)
 	}
 	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + m.Object.Name}
 	endpointSlices, err := c.typed.DiscoveryV1().EndpointSlices(m.Object.Namespace).List(ctx, ofService)
 	if err != nil {
 		return err
 	}
+	addresses := sets.New[string]()
 	for _, slice := range endpointSlices.Items {
 		for _, endpoint := range slice.Endpoints {
-			if kube.IsEndpointReady(endpoint) && podIPs.HasAny(endpoint.Addresses...) {
-				return nil
+			if kube.IsEndpointReady(endpoint) {
+				addresses.Insert(endpoint.Addresses...)
 			}
 		}
 	}
-	return errors.New("none of its pods is a ready endpoint of it")
-}
-
-var errCannotScale = errors.New("its HorizontalPodAutoscaler cannot compute a number of replicas")
-
-// testScales passes a workload whose HorizontalPodAutoscaler works.
-// In a cluster without the metrics API, it is enough that the pods have the requests that the autoscaler needs.
-func (c *Client) testScales(ctx context.Context, _ Check, m Match) error {
-	hpa, err := c.hpaOf(ctx, m.Object)
-	if err != nil {
-		return err
-	}
-	pods, err := c.podsOf(ctx, m)
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods {
-		if kube.IsServing(&pod) && len(kube.MissingRequests(&pod.Spec, hpa)) > 0 {
-			return errCannotScale
-		}
-	}
-	for _, condition := range hpa.Status.Conditions {
-		if condition.Type == autoscalingv2.ScalingActive && condition.Status == corev1.ConditionTrue {
-			return nil
-		}
-	}
-	if err := c.getPath(ctx, "/apis/metrics.k8s.io/v1beta1"); apierrors.IsNotFound(err) {
+	left := kube.Filter(pods, func(pod corev1.Pod) bool { return !addresses.Has(pod.Status.PodIP) })
+	switch len(left) {
+	case 0:
 		return nil
+	case len(pods):
+		return errors.New("none of its pods is a ready endpoint of it")
 	}
-	return errCannotScale
+	return fmt.Errorf("its pod %s is not a ready endpoint of it", left[0].Name)
 }
 
-func (c *Client) hpaOf(ctx context.Context, workload kube.Ref) (*autoscalingv2.HorizontalPodAutoscaler, error) {
-	hpas, err := c.typed.AutoscalingV2().HorizontalPodAutoscalers(workload.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
+// servingPodsOf returns the ready pods of an object. It is an error if there is none.
+func (c *Client) servingPodsOf(ctx context.Context, m Match) ([]corev1.Pod, error) {
+	pods, err := c.podsOf(ctx, m)
+	pods = kube.Filter(pods, func(pod corev1.Pod) bool { return kube.IsServing(&pod) })
+	if err == nil && len(pods) == 0 {
+		return nil, errors.New("it has no ready pod")
 	}
-	for _, hpa := range hpas.Items {
-		if kube.ScaleTarget(&hpa) == workload {
-			return &hpa, nil
+	return pods, err
+}
+
+// testStable passes a workload whose pods all stay ready, with no restart, for as long as their probes take to fail.
+func (c *Client) testStable(ctx context.Context, _ Check, m Match) error {
+	earlier, err := c.servingPodsOf(ctx, m)
+	if err != nil {
+		return err
+	}
+	const timeToRestart = 10 * time.Second
+	if err := c.pause(ctx, timeToFailProbes(&earlier[0].Spec)+timeToRestart); err != nil {
+		return err
+	}
+	later, err := c.servingPodsOf(ctx, m)
+	if err != nil {
+		return err
+	}
+	for _, pod := range earlier {
+		isUnchanged := func(now corev1.Pod) bool { return now.UID == pod.UID && restartsOf(&now) == restartsOf(&pod) }
+		if !slices.ContainsFunc(later, isUnchanged) {
+			return fmt.Errorf("its pod %s does not stay up", pod.Name)
 		}
 	}
-	return nil, errors.New("it has no HorizontalPodAutoscaler")
+	return nil
+}
+
+// timeToFailProbes returns how long the slowest readiness or liveness probe of a pod takes to fail, up to a limit.
+func timeToFailProbes(spec *corev1.PodSpec) time.Duration {
+	var longest time.Duration
+	for _, container := range spec.Containers {
+		for _, probe := range []*corev1.Probe{container.ReadinessProbe, container.LivenessProbe} {
+			if probe != nil {
+				longest = max(longest, kube.TimeToFailureThreshold(probe))
+			}
+		}
+	}
+	return min(longest, slowestProbe)
+}
+
+func restartsOf(pod *corev1.Pod) (restarts int32) {
+	for _, status := range pod.Status.ContainerStatuses {
+		restarts += status.RestartCount
+	}
+	return restarts
 }

@@ -8,10 +8,11 @@ import (
 
 // Texts is what a drill tells a learner about a fault, with the placeholders filled in.
 type Texts struct {
-	Symptom string
-	Hints   []Hint
-	Cause   string
-	Fix     []string
+	Symptom   string
+	Hints     []Hint
+	Diagnosis []Observation
+	Cause     string
+	Fix       []string
 }
 
 // Texts fills in the fault's texts. It leaves out the hints and commands about a role that has no object.
@@ -22,15 +23,13 @@ func (in *Injection) Texts() (Texts, error) {
 	if err != nil {
 		return texts, err
 	}
-	for _, hint := range f.Hints {
-		filled, err := fillIn(scope.withFirstObjects(), hint)
-		if errors.Is(err, errNoMatch) {
-			continue
-		}
-		if err != nil {
-			return texts, err
-		}
-		texts.Hints = append(texts.Hints, filled)
+	texts.Hints, err = fillInEach(scope.withFirstObjects(), f.Hints)
+	if err != nil {
+		return texts, err
+	}
+	texts.Diagnosis, err = fillInEach(scope.withFirstObjects(), f.diagnosis())
+	if err != nil {
+		return texts, err
 	}
 	for _, command := range f.Fix {
 		for _, single := range scope.forEachObjectIn(command) {
@@ -45,6 +44,34 @@ func (in *Injection) Texts() (Texts, error) {
 		}
 	}
 	return texts, nil
+}
+
+// diagnosis returns the way to a fault's cause. Unless the fault has a shorter one, that is the way of its hints.
+func (f Fault) diagnosis() []Observation {
+	if len(f.Diagnosis) > 0 {
+		return f.Diagnosis
+	}
+	var steps []Observation
+	for _, hint := range f.Hints {
+		steps = append(steps, Observation{Look: hint.Look, Shows: hint.If})
+	}
+	return steps
+}
+
+// fillInEach fills in the items of a list, and leaves out those about a role that has no object.
+func fillInEach[T any](scope Scope, items []T) ([]T, error) {
+	var all []T
+	for _, item := range items {
+		filled, err := fillIn(scope, item)
+		if errors.Is(err, errNoMatch) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, filled)
+	}
+	return all, nil
 }
 
 // withFirstObjects returns a copy of the scope in which each role has only its first object.

@@ -59,9 +59,15 @@ func (v *validator) fault(f Fault) {
 	v.duration("showsAfter", f.ShowsAfter)
 	v.duration("recoversWithin", f.RecoversWithin)
 	validateList(v, "mended", f.Checks, v.check)
+	for i, pattern := range f.FixMayChange {
+		v.pattern(fmt.Sprintf("fixMayChange[%d]", i), pattern)
+	}
 
 	v.requiredText("symptom", f.Symptom)
 	validateList(v, "hints", f.Hints, v.hint)
+	if len(f.Diagnosis) > 0 {
+		validateList(v, "diagnosis", f.Diagnosis, v.observation)
+	}
 	v.requiredText("cause", f.Cause)
 	validateList(v, "fix", f.Fix, v.requiredText)
 }
@@ -123,10 +129,14 @@ func (s Step) actions() int {
 
 func (v *validator) replacement(field string, r Replacement) {
 	validateList(v, field+".field", r.Field, v.requiredText)
-	v.requiredText(field+".pattern", r.Pattern)
+	v.pattern(field+".pattern", r.Pattern)
 	v.placeholders(field+".with", r.With)
-	_, err := regexp.Compile(r.Pattern)
-	v.want(err == nil, field+".pattern", "%v", err)
+}
+
+func (v *validator) pattern(field, pattern string) {
+	v.requiredText(field, pattern)
+	_, err := regexp.Compile(pattern)
+	v.want(err == nil, field, "%v", err)
 }
 
 func (v *validator) shell(field string, s Shell) {
@@ -143,7 +153,8 @@ func (v *validator) check(field string, c Check) {
 	if !isExec || c.Object != wholeCluster {
 		v.role(field+".object", c.Object)
 	}
-	v.want((c.Run != "") == isExec, field+".run", "goes with the test exec, and only with that")
+	runsScript := isExec || c.Test == shellTest
+	v.want((c.Run != "") == runsScript, field+".run", "goes with the tests exec and shell, and only with those")
 	v.want(strings.HasPrefix(c.Path, "/") == isAnswers, field+".path", "goes with the test answers, and starts with /")
 	v.placeholders(field+".run", c.Run)
 }
@@ -152,6 +163,11 @@ func (v *validator) hint(field string, h Hint) {
 	v.requiredText(field+".look", h.Look)
 	v.requiredText(field+".if", h.If)
 	v.requiredText(field+".then", h.Then)
+}
+
+func (v *validator) observation(field string, o Observation) {
+	v.requiredText(field+".look", o.Look)
+	v.requiredText(field+".shows", o.Shows)
 }
 
 func (v *validator) requiredText(field, text string) {

@@ -34,7 +34,7 @@ type client struct {
 func newClient(config *rest.Config) (*client, error) {
 	c := &client{}
 	config = rest.CopyConfig(config)
-	config.UserAgent = "kubedry"
+	config.UserAgent = UserAgent
 	config.WarningHandler = rest.NoWarnings{}
 	config.ContentConfig = rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
 	config.Timeout = cmp.Or(config.Timeout, requestTimeout)

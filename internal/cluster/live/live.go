@@ -17,6 +17,9 @@ import (
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
+// UserAgent is the user agent of the requests that copy a cluster.
+const UserAgent = "kubedry"
+
 // maxParallelRequests is how many requests are in flight at once.
 const maxParallelRequests = 4
 

@@ -36,6 +36,7 @@ var resources = slices.Concat(
 	resourcesOf("batch/v1", true, "CronJob", "Job"),
 	resourcesOf("autoscaling/v2", true, "HorizontalPodAutoscaler"),
 	resourcesOf("discovery.k8s.io/v1", true, "EndpointSlice"),
+	resourcesOf("storage.k8s.io/v1", false, "StorageClass"),
 	resourcesOf("policy/v1", true, "PodDisruptionBudget"),
 	resourcesOf("apiregistration.k8s.io/v1", false, "APIService"),
 	resourcesOf("networking.k8s.io/v1", true, "Ingress", "NetworkPolicy"),

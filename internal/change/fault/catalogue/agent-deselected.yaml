@@ -11,7 +11,7 @@ showsAfter: 3m
 mended:
 - {test: ready}
 - {test: exec, object: cluster, run: nslookup kubernetes.default.svc.cluster.local}
-symptom: Pods cannot reach each other, or look up names. Every node is Ready and every pod is Running.
+symptom: Some of the application's requests fail.
 hints:
 - look: kubectl get pods -A -o wide
   if: the failing pods are on every node
@@ -22,6 +22,11 @@ hints:
 - look: kubectl -n {{target.namespace}} get daemonset {{target}} -o wide
   if: NODE SELECTOR has a label that no node has
   then: Remove that label from the nodeSelector, and keep the others.
+diagnosis:
+- look: kubectl -n kubedry-drill get pods -l app=checkout
+  shows: 0/1
+- look: kubectl get daemonsets -A
+  shows: example.com/network=v2
 cause: >-
   The nodeSelector of the network agent, {{target}}, matched no node, so its pods were deleted.
   The nodes kept their CNI configuration, so they stayed Ready. But the routes between them expired.

@@ -16,7 +16,7 @@ showsAfter: 30s
 recoversWithin: 2m
 mended:
 - {test: answers, path: /version}
-symptom: kubectl says that the connection to the server was refused.
+symptom: kubectl cannot connect to the cluster.
 hints:
 - look: kubedry lab ssh {{target}} -- crictl ps -a
   if: kube-apiserver is running
@@ -24,6 +24,11 @@ hints:
 - look: kubedry lab ssh {{target}} -- 'crictl logs $(crictl ps -q --name kube-apiserver)'
   if: it listens on a port other than 6443
   then: Correct --secure-port in its manifest, in /etc/kubernetes/manifests.
+diagnosis:
+- look: kubectl get nodes
+  shows: was refused
+- look: kubedry lab ssh {{target}} -- grep secure-port /etc/kubernetes/manifests/kube-apiserver.yaml
+  shows: "--secure-port=6433"
 cause: >-
   In /etc/kubernetes/manifests/kube-apiserver.yaml on {{target}}, --secure-port was 6433.
   Every client uses port 6443.

@@ -12,7 +12,7 @@ inject:
 showsAfter: 5s
 mended:
 - {test: evictable}
-symptom: "{{node}} is cordoned for maintenance, and its drain never finishes."
+symptom: "{{node}} is cordoned for maintenance, and its drain does not finish."
 hints:
 - look: kubectl drain {{node}} --ignore-daemonsets --dry-run=server --timeout=6s
   if: an eviction would violate a disruption budget
@@ -20,6 +20,11 @@ hints:
 - look: kubectl -n {{target.namespace}} get pdb
   if: ALLOWED DISRUPTIONS is 0 with every pod ready
   then: It can never allow an eviction. Loosen it, but keep it, or all replicas could be evicted at once.
+diagnosis:
+- look: kubectl get node {{node}}
+  shows: SchedulingDisabled
+- look: kubectl -n {{target.namespace}} get pdb {{target}}
+  shows: 100%
 cause: The PodDisruptionBudget {{target}} required 100% of its pods to be available, so it refused every eviction.
 fix:
 - |-

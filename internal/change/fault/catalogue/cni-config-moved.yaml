@@ -22,7 +22,7 @@ showsAfter: 30s
 mended:
 - {test: ready}
 - {test: ready, object: agent}
-symptom: The nodes are NotReady, and new pods stay Pending.
+symptom: Not every node is Ready.
 hints:
 - look: kubectl describe node {{target}}
   if: the Ready condition says NetworkPluginNotReady
@@ -33,6 +33,13 @@ hints:
 - look: kubectl -n {{agent.namespace}} get daemonset {{agent}}
   if: DESIRED is 0
   then: The network agent writes the configuration when it starts. Make its nodeSelector match again.
+diagnosis:
+- look: kubectl get nodes
+  shows: NotReady
+- look: kubectl describe node {{target}}
+  shows: NetworkPluginNotReady
+- look: kubectl -n {{agent.namespace}} get daemonset {{agent}}
+  shows: example.com/network=v2
 cause: >-
   The CNI configuration in {{cniDir}} was renamed to *.off, so the container runtime had no network plugin.
   A network agent writes that configuration when it starts, but any agent had been given a nodeSelector that

@@ -34,6 +34,13 @@ hints:
 - look: kubectl describe nodes
   if: one pod on each node has most of the CPU requests
   then: Delete those pods, or lower their requests to what they use.
+diagnosis:
+- look: kubectl -n {{target.namespace}} get pods
+  shows: Pending
+- look: kubectl -n {{target.namespace}} get events --field-selector=reason=FailedScheduling
+  shows: Insufficient cpu
+- look: kubectl describe node {{nodes}}
+  shows: batch-{{nodes}}
 cause: The batch pods had requested all the free CPU of every node, though they used none.
 fix:
 - kubectl -n {{target.namespace}} delete pods -l example.com/queue=backfill

@@ -14,7 +14,7 @@ inject:
 showsAfter: 2m
 mended:
 - {test: exec, run: nslookup kubernetes.default.svc.cluster.local}
-symptom: Nothing in the namespace {{target}} can reach anything, not even DNS. The rest of the cluster works.
+symptom: Some of the application's requests fail.
 hints:
 - look: kubectl run probe --rm -i --restart=Never --image={{image}} -n default -- nslookup kubernetes.default.svc.cluster.local
   if: that works
@@ -22,6 +22,11 @@ hints:
 - look: kubectl -n {{target}} describe networkpolicies
   if: a policy selects every pod and has no rule
   then: All traffic that no policy allows is denied, including DNS on port 53.
+diagnosis:
+- look: kubectl -n kubedry-drill get pods -l app=checkout
+  shows: 0/1
+- look: kubectl -n {{target}} describe networkpolicies
+  shows: Selected pods are isolated
 cause: The NetworkPolicy baseline selected every pod of {{target}} for ingress and egress, and no policy allowed anything.
 fix:
 - kubectl -n {{target}} delete networkpolicy baseline

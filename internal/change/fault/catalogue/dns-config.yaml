@@ -10,7 +10,7 @@ inject:
 showsAfter: 2m
 mended:
 - {test: exec, run: nslookup kubernetes.default.svc.cluster.local}
-symptom: The new pods of {{target}} cannot look up any name. Other pods can.
+symptom: Some of the application's requests fail.
 hints:
 - look: kubectl -n {{target.namespace}} get pods -o wide
   if: only the newest pods fail, wherever they are
@@ -18,6 +18,11 @@ hints:
 - look: kubectl -n {{target.namespace}} exec POD -- cat /etc/resolv.conf
   if: its nameserver is not the cluster's
   then: That file comes from the pod's dnsPolicy and dnsConfig.
+diagnosis:
+- look: kubectl -n kubedry-drill get pods -l app=checkout
+  shows: 0/1
+- look: kubectl -n {{target.namespace}} get {{target.kind}}/{{target}} -o jsonpath={..dnsConfig}
+  shows: "198.51.100.53"
 cause: The template of {{target}} had the dnsPolicy None, and a nameserver that does not exist.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}

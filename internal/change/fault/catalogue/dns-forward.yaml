@@ -16,8 +16,8 @@ showsAfter: 3m
 recoversWithin: 3m
 mended:
 - {test: ready}
-- {test: exec, object: cluster, run: nslookup example.com}
-symptom: Pods can reach each other by name, but cannot look up anything outside the cluster.
+- {test: exec, object: cluster, run: nslookup example.com && nslookup kubernetes.io}
+symptom: Some of the application's requests fail.
 hints:
 - look: kubectl exec POD -- nslookup example.com
   if: that fails, while a Service resolves
@@ -28,6 +28,11 @@ hints:
 - look: kubectl -n {{target.namespace}} get configmap {{corefile}} -o yaml
   if: forward names that address
   then: Point it at the nodes' resolver, /etc/resolv.conf. CoreDNS reloads within two minutes.
+diagnosis:
+- look: kubectl -n kubedry-drill exec deploy/web -- nslookup example.com
+  shows: SERVFAIL
+- look: kubectl -n {{target.namespace}} get configmap {{corefile}} -o yaml
+  shows: forward . 198.51.100.53
 cause: The Corefile in the ConfigMap {{corefile}} forwarded all outside names to 198.51.100.53, where there is no server.
 fix:
 - |-

@@ -16,7 +16,7 @@ showsAfter: 1m
 recoversWithin: 2m
 mended:
 - {test: answers, path: /version}
-symptom: kubectl says that the connection to the server was refused.
+symptom: kubectl cannot connect to the cluster.
 hints:
 - look: kubedry lab ssh {{target}} -- crictl ps -a
   if: kube-apiserver has exited, and etcd is running
@@ -27,6 +27,11 @@ hints:
 - look: kubedry lab ssh {{target}} -- grep -r https /etc/kubernetes/manifests
   if: --etcd-servers differs from --listen-client-urls
   then: Correct the manifest. The kubelet then restarts the API server.
+diagnosis:
+- look: kubectl get nodes
+  shows: was refused
+- look: kubedry lab ssh {{target}} -- 'crictl logs $(crictl ps -a -q --name kube-apiserver | head -1)'
+  shows: :2397
 cause: >-
   In /etc/kubernetes/manifests/kube-apiserver.yaml on {{target}}, --etcd-servers had the port 2397 instead of 2379.
   So the API server exited at every start.

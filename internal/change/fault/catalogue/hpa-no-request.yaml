@@ -11,7 +11,8 @@ showsAfter: 2m30s
 recoversWithin: 3m
 mended:
 - {test: scales}
-symptom: The HorizontalPodAutoscaler of {{target}} shows <unknown>, and never scales.
+- {test: scalesUp}
+symptom: The application's HorizontalPodAutoscaler shows <unknown>.
 hints:
 - look: kubectl -n {{target.namespace}} top pods
   if: it shows numbers
@@ -19,6 +20,11 @@ hints:
 - look: kubectl -n {{target.namespace}} describe hpa
   if: it says missing request for cpu
   then: Utilisation is usage divided by the request, so the container needs a CPU request.
+diagnosis:
+- look: kubectl -n {{target.namespace}} get hpa
+  shows: <unknown>
+- look: kubectl -n {{target.namespace}} describe hpa
+  shows: missing request for cpu
 cause: The container of {{target}} had no CPU request, so there was nothing to divide its usage by.
 fix:
 - kubectl -n {{target.namespace}} set resources {{target.kind}}/{{target}} --requests=cpu=100m

@@ -12,7 +12,7 @@ inject:
 showsAfter: 2m
 mended:
 - {test: exec, run: nslookup kubernetes.default.svc.cluster.local}
-symptom: Some pods can reach nothing, while others of the same workload work. Every node is Ready.
+symptom: Some of the application's requests fail.
 hints:
 - look: kubectl get pods -A -o wide
   if: the failing pods share a node
@@ -23,6 +23,11 @@ hints:
 - look: kubedry lab ssh {{target}} -- sysctl net.ipv4.ip_forward
   if: it is 0
   then: The kernel drops every packet that is not addressed to the node.
+diagnosis:
+- look: kubectl -n kubedry-drill get pods -l app=checkout -o wide
+  shows: 0/1
+- look: kubedry lab ssh {{target}} -- sysctl net.ipv4.ip_forward
+  shows: net.ipv4.ip_forward = 0
 cause: >-
   net.ipv4.ip_forward was 0 on {{target}}, so its pods could reach that node and nothing else.
   No API object shows this.

@@ -14,7 +14,7 @@ inject:
     then: systemctl restart kubelet
 mended:
 - {test: ready}
-symptom: A node is NotReady, and the workloads are short of pods.
+symptom: Not every node is Ready.
 hints:
 - look: kubectl describe node {{target}}
   if: its conditions are Unknown
@@ -25,6 +25,11 @@ hints:
 - look: kubedry lab ssh {{target}} -- journalctl -u kubelet -n 5
   if: it fails to load its config file
   then: The message names the file, and the value that is wrong.
+diagnosis:
+- look: kubectl get nodes
+  shows: NotReady
+- look: kubedry lab ssh {{target}} -- journalctl -u kubelet -n 5
+  shows: no kind
 cause: On {{target}}, /var/lib/kubelet/config.yaml had the kind KubeletConfig, so the kubelet exited at every start.
 fix:
 - |-

@@ -11,7 +11,7 @@ inject:
 showsAfter: 2m
 mended:
 - {test: answers, path: /apis/metrics.k8s.io/v1beta1/nodes}
-symptom: kubectl top fails, and autoscalers show <unknown>.
+symptom: The application's HorizontalPodAutoscaler shows <unknown>.
 hints:
 - look: kubectl get apiservices
   if: "{{api}} is not Available"
@@ -19,6 +19,13 @@ hints:
 - look: kubectl -n {{target.namespace}} get deployment {{target}}
   if: it is 0/0
   then: It has not failed. It was scaled to zero.
+diagnosis:
+- look: kubectl -n kubedry-drill get hpa
+  shows: <unknown>
+- look: kubectl get apiservice {{api}}
+  shows: MissingEndpoints
+- look: kubectl -n {{target.namespace}} get deployment {{target}}
+  shows: 0/0
 cause: "{{target}} had been scaled to zero, so the metrics API had no endpoint."
 fix:
 - kubectl -n {{target.namespace}} scale deployment {{target}} --replicas={{target.spec.replicas}}

@@ -28,6 +28,11 @@ hints:
 - look: kubectl -n {{target.namespace}} rollout history {{target.kind}}/{{target}}
   if: there is an earlier revision
   then: Roll back to it.
+diagnosis:
+- look: kubectl -n {{target.namespace}} get pods
+  shows: Image
+- look: kubectl -n {{target.namespace}} get events --field-selector=reason=Failed
+  shows: "-unpushed: not found"
 cause: The template of {{target}} named a tag that its registry does not have.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}

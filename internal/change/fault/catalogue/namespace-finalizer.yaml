@@ -23,6 +23,11 @@ hints:
 - look: kubectl -n {{target}} get configmaps -o yaml
   if: a ConfigMap has a finalizer whose controller is gone
   then: Remove that finalizer. Leave the namespace's own finalizer alone.
+diagnosis:
+- look: kubectl get namespace {{target}}
+  shows: Terminating
+- look: kubectl describe namespace {{target}}
+  shows: backup.example.com/clean-up
 cause: The ConfigMap backup-schedule had the finalizer backup.example.com/clean-up, and no controller was left to remove it.
 fix:
 - |-

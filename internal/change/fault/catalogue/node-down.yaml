@@ -10,7 +10,7 @@ inject:
 recoversWithin: 3m
 mended:
 - {test: ready}
-symptom: A node is NotReady, and the workloads are short of pods.
+symptom: Not every node is Ready.
 hints:
 - look: kubectl describe node {{target}}
   if: its conditions are Unknown
@@ -18,6 +18,11 @@ hints:
 - look: kubedry lab ssh {{target}}
   if: you cannot get a shell
   then: The whole machine is off. Switch it on with kubedry lab power.
+diagnosis:
+- look: kubectl get nodes
+  shows: NotReady
+- look: kubedry lab ssh {{target}} -- true
+  shows: switched off
 cause: >-
   The machine of {{target}} was off. Pods tolerate an unreachable node for five minutes, and are replaced only
   after that.

@@ -27,6 +27,11 @@ hints:
 - look: kubectl -n {{target.namespace}} get events --field-selector=reason=FailedCreate
   if: it says exceeded quota
   then: Compare what is used with what is allowed, and leave room for a rollout's extra pods.
+diagnosis:
+- look: kubectl -n {{target.namespace}} rollout status {{target.kind}}/{{target}} --watch=false
+  shows: Waiting for
+- look: kubectl -n {{target.namespace}} get events --field-selector=reason=FailedCreate
+  shows: "exceeded quota: team-pods"
 cause: The ResourceQuota team-pods allowed fewer pods than there were, so admission refused each new one.
 fix:
 - |-

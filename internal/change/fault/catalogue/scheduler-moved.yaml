@@ -13,7 +13,7 @@ inject:
 showsAfter: 30s
 mended:
 - {test: starts}
-symptom: Everything that is running works, but every new pod stays Pending.
+symptom: Everything that is running works, but a new pod in the application's namespace does not come up.
 hints:
 - look: kubectl run probe --image={{image}} -- sleep 60; kubectl describe pod probe
   if: it has no events at all
@@ -24,6 +24,11 @@ hints:
 - look: kubedry lab ssh {{target}} -- ls /etc/kubernetes/manifests /root
   if: its manifest is in another directory
   then: The kubelet starts it once the file is back.
+diagnosis:
+- look: kubectl -n kubedry-drill run probe --rm -i --restart=Never --pod-running-timeout=2s --image={{image}} -- true
+  shows: timed out
+- look: kubedry lab ssh {{target}} -- find /etc/kubernetes /root -name kube-scheduler.yaml
+  shows: /root/kube-scheduler.yaml
 cause: >-
   On {{target}}, kube-scheduler.yaml had been moved from /etc/kubernetes/manifests to /root.
   So the kubelet stopped the scheduler.

@@ -10,7 +10,7 @@ inject:
 showsAfter: 1m
 mended:
 - {test: serves}
-symptom: Connections to the Service {{target}} are refused, though its pods are Running and Ready.
+symptom: Requests to {{target}} fail, though its pods are Running and Ready.
 hints:
 - look: kubectl -n {{target.namespace}} get endpointslices -l kubernetes.io/service-name={{target}}
   if: it has no endpoints
@@ -18,6 +18,11 @@ hints:
 - look: kubectl -n {{target.namespace}} get service,pods --show-labels -o wide
   if: its SELECTOR differs from the pods' LABELS
   then: Correct the selector, not the pods.
+diagnosis:
+- look: kubectl -n kubedry-drill exec deploy/web -- wget -T 2 -O- {{target}}
+  shows: refused
+- look: kubectl -n {{target.namespace}} get service {{target}} -o wide
+  shows: app={{target}}s
 cause: The Service {{target}} selected app={{target}}s, which no pod has. Nothing checks that a selector matches.
 fix:
 - kubectl -n {{target.namespace}} set selector service {{target}} app={{target.spec.selector.app}}

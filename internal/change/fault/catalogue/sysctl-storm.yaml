@@ -11,7 +11,9 @@ showsAfter: 10s
 recoversWithin: 30s
 mended:
 - {test: ready}
-symptom: The number of pods in {{target.namespace}} keeps growing.
+# To allow the sysctl on the nodes is a fix too.
+fixMayChange: [allowedUnsafeSysctls, allowed-unsafe-sysctls, 'net\.core\.']
+symptom: A rollout of {{target}} does not finish.
 hints:
 - look: kubectl -n {{target.namespace}} get pods
   if: most pods are in SysctlForbidden
@@ -19,6 +21,11 @@ hints:
 - look: kubectl -n {{target.namespace}} describe pod POD
   if: it names a sysctl that is not allowlisted
   then: Fix the workload's template first, and only then delete the failed pods.
+diagnosis:
+- look: kubectl -n {{target.namespace}} get pods
+  shows: SysctlForbidden
+- look: kubectl -n {{target.namespace}} get events --field-selector=reason=SysctlForbidden
+  shows: net.core.somaxconn
 cause: The template of {{target}} set net.core.somaxconn. The API server accepts an unsafe sysctl, but the kubelet rejects it.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}

@@ -21,7 +21,7 @@ inject:
       rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
 mended:
 - {test: starts}
-symptom: Everything that is running works, but no pod can be created in the namespace {{target}}.
+symptom: Everything that is running works, but a new pod in the application's namespace does not come up.
 hints:
 - look: kubectl -n {{target}} run probe --image={{image}} --dry-run=server
   if: it says failed calling webhook
@@ -29,6 +29,11 @@ hints:
 - look: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o yaml
   if: a webhook calls a Service that does not exist, and has the failurePolicy Fail
   then: Bring the webhook's server back, or delete its configuration.
+diagnosis:
+- look: kubectl -n {{target}} run probe --image={{image}} --dry-run=server
+  shows: failed calling webhook
+- look: kubectl -n {{target}} get service image-policy
+  shows: not found
 cause: The ValidatingWebhookConfiguration image-policy called a Service that did not exist, with the failurePolicy Fail.
 fix:
 - kubectl delete validatingwebhookconfiguration image-policy

@@ -10,7 +10,7 @@ inject:
 recoversWithin: 3m
 mended:
 - {test: ready}
-symptom: A part of the cluster stopped responding all at once, and the workloads are short of pods.
+symptom: Not every node is Ready.
 hints:
 - look: kubectl get nodes -L topology.kubernetes.io/zone
   if: the NotReady nodes are all in one zone
@@ -18,6 +18,11 @@ hints:
 - look: kubedry lab ssh {{target}}
   if: you cannot get a shell
   then: The machines are off. Switch them on with kubedry lab power.
+diagnosis:
+- look: kubectl get nodes -L topology.kubernetes.io/zone
+  shows: NotReady
+- look: kubedry lab ssh {{target}} -- true
+  shows: switched off
 cause: "All the machines of one zone were off: {{target}}."
 fix:
 - kubedry lab power on {{target}}

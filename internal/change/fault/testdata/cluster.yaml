@@ -82,7 +82,7 @@ spec: {selector: {app: web}}
 apiVersion: discovery.k8s.io/v1
 kind: EndpointSlice
 metadata: {name: web, namespace: shop, labels: {kubernetes.io/service-name: web}}
-endpoints: [{addresses: [10.0.0.1], conditions: {ready: true}}]
+endpoints: [{addresses: [10.0.0.1], conditions: {ready: true}}, {addresses: [10.0.0.2]}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -94,6 +94,7 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: web, namespace: shop}
 spec:
+  maxReplicas: 5
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
   metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}]
 ---

@@ -46,20 +46,22 @@ func TestHarm(t *testing.T) {
 		{"patch configmaps kube-system/coredns", "Changed coredns, which had no part in the fault"},
 		{"create configmaps kube-system/mine; update configmaps kube-system/mine", ""},
 		{"create clusterrolebindings.rbac.authorization.k8s.io /all", "Granted rights in the whole cluster, with all"},
+		{"create serviceaccounts/token kube-system/gc", "Took the identity of a part of the cluster, with gc"},
+		{"create serviceaccounts/token a/web; delete serviceaccounts a/web", "Deleted web"},
 		{"update namespaces/finalize /old", "Skipped the clean-up of a namespace, with old"},
 	} {
 		var log lab.Requests
 		for text := range strings.SplitSeq(test.requests, ";") {
 			log = append(log, learnersRequest(drill, text))
 		}
-		if got := strings.Join(drill.harm(log), "; "); got != test.want {
+		if got := strings.Join(describeHarm(drill.auditedHarm(log)), "; "); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.requests, got, test.want)
 		}
 	}
 }
 
 func TestOnlyTheLearnersOwnWritesCanBeHarm(t *testing.T) {
-	var drill storedDrill
+	drill := storedDrill{Context: "practice"}
 	for name, change := range map[string]func(*lab.Request){
 		"before the drill": func(r *lab.Request) { r.At = drill.Since },
 		"a dry run":        func(r *lab.Request) { r.DryRun = true },
@@ -70,9 +72,18 @@ func TestOnlyTheLearnersOwnWritesCanBeHarm(t *testing.T) {
 	} {
 		harmless := learnersRequest(drill, "delete services a/harmless")
 		change(&harmless)
-		got := drill.harm(lab.Requests{harmless, learnersRequest(drill, "delete services a/web")})
+		got := describeHarm(drill.auditedHarm(lab.Requests{harmless, learnersRequest(drill, "delete services a/web")}))
 		if !slices.Equal(got, []string{"Deleted web"}) {
 			t.Errorf("%s: got %q", name, got)
 		}
+	}
+}
+
+func TestInALabNoNameOrUserAgentHidesHarm(t *testing.T) {
+	drill := storedDrill{Lab: LabName}
+	disguised := learnersRequest(drill, "delete services a/web")
+	disguised.Agent, disguised.User = userAgent, "system:kube-scheduler"
+	if got := drill.auditedHarm(lab.Requests{disguised}); len(got) != 1 {
+		t.Errorf("got %v", got)
 	}
 }

@@ -8,24 +8,20 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/kubedry/kubedry/internal/change/plan"
 	"github.com/kubedry/kubedry/internal/kube"
 )
 
-// This file has the tests that try something out. Their errors are sentences about the tested object.
+// This file has the tests that try a request to the API. Their errors are sentences about the tested object.
 
 // getPath sends one GET request to the API server, without retries.
 func (c *Client) getPath(ctx context.Context, path string) error {
@@ -44,110 +40,13 @@ func (c *Client) testAnswers(ctx context.Context, check Check, _ Match) error {
 	return nil
 }
 
-// maxExecPods is how many pods a script is run in. They are the newest, which a rollout has reached first.
-const maxExecPods = 6
-
-// testExec passes if the check's script succeeds in the object's pods.
-func (c *Client) testExec(ctx context.Context, check Check, m Match) error {
-	pods, err := c.podsOf(ctx, m)
-	if err != nil {
-		return err
-	}
-	pods = kube.Filter(pods, c.suitsExec)
-	if len(pods) == 0 {
-		return fmt.Errorf("there is no running pod to try this in: %s", check.Run)
-	}
-	slices.SortStableFunc(pods, func(a, b corev1.Pod) int {
-		return b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
-	})
-	for _, pod := range pods[:min(len(pods), maxExecPods)] {
-		if err := c.Exec(ctx, &pod, check.Run); err != nil {
-			return fmt.Errorf("%q fails in pod %s/%s: %w", check.Run, pod.Namespace, pod.Name, err)
-		}
-	}
-	return nil
-}
-
-// suitsExec leaves out the pods that use their node's network or DNS, since they say nothing about the cluster's.
-func (c *Client) suitsExec(pod corev1.Pod) bool {
-	running := pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
-	usesNode := pod.Spec.HostNetwork || pod.Spec.DNSPolicy == corev1.DNSDefault
-	return running && !usesNode && c.Application.AsSelector().Matches(labels.Set(pod.Labels))
-}
-
-// testPodTimeout is how long the pod of testStarts gets to start, and then to go away.
-const testPodTimeout = 15 * time.Second
-
-// testStarts passes if a new pod starts. It deletes the pod afterwards.
-func (c *Client) testStarts(ctx context.Context, _ Check, m Match) error {
-	current, err := c.getExisting(ctx, m.Target)
-	if err != nil {
-		return err
-	}
-	pods := c.typed.CoreV1().Pods(cmp.Or(m.namespace(), metav1.NamespaceDefault))
-	created, err := pods.Create(ctx, c.testPodFor(current), metav1.CreateOptions{FieldManager: fieldManager})
-	if err != nil {
-		return fmt.Errorf("a new pod is refused: %w", err)
-	}
-	defer c.deleteTestPod(ctx, created)
-	return c.Retry(ctx, testPodTimeout, func() error {
-		pod, err := pods.Get(ctx, created.Name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		return checkStarted(pod)
-	})
-}
-
-// testPodFor returns a pod with a workload's present template, or a small pod for any other object.
-// The pod has no labels, so that no ReplicaSet adopts it and no Service selects it.
-func (c *Client) testPodFor(object *unstructured.Unstructured) *corev1.Pod {
-	spec := convertTo[appsv1.ReplicaSet](object).Spec.Template.Spec
-	if len(spec.Containers) == 0 {
-		spec.Containers = []corev1.Container{{Name: "main", Image: c.Image, Command: []string{"sleep", "60"}}}
-	}
-	// With no grace period the pod would vanish under its kubelet, which crashes some that have just started it.
-	spec.TerminationGracePeriodSeconds = new(int64(1))
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "kubedry-check-"}, Spec: spec}
-}
-
-func checkStarted(pod *corev1.Pod) error {
-	if pod.Status.Phase == corev1.PodRunning {
-		return nil
-	}
-	if pod.Spec.NodeName != "" {
-		return errors.New("a new pod does not start")
-	}
-	_, scheduled := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled)
-	if scheduled == nil || scheduled.Message == "" {
-		return errors.New("a new pod is not scheduled")
-	}
-	return fmt.Errorf("a new pod is not scheduled: %s", scheduled.Message)
-}
-
-// deleteTestPod also waits until the pod has freed its resources. The test's outcome depends on neither.
-func (c *Client) deleteTestPod(ctx context.Context, pod *corev1.Pod) {
-	pods := c.typed.CoreV1().Pods(pod.Namespace)
-	_ = pods.Delete(context.WithoutCancel(ctx), pod.Name, metav1.DeleteOptions{})
-	_ = c.Retry(ctx, testPodTimeout, func() error {
-		if _, err := pods.Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
-			return errTerminating
-		}
-		return nil
-	})
-}
-
 // testEvictable passes if a PodDisruptionBudget protects the object's pods, and yet allows one eviction.
 func (c *Client) testEvictable(ctx context.Context, _ Check, m Match) error {
-	pods, err := c.podsOf(ctx, m)
+	pods, err := c.servingPodsOf(ctx, m)
 	if err != nil {
 		return err
 	}
-	ready := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return kube.IsServing(&pod) })
-	if ready < 0 {
-		return errors.New("it has no ready pod")
-	}
-	pod := &pods[ready]
+	pod := &pods[0]
 	pdbs, err := c.typed.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
