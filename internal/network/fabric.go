@@ -79,6 +79,19 @@ type Server struct {
 	Answer func(Query) Answer
 	// StandIn is set if the server's replies are made up.
 	StandIn bool
+	// VerifyCertificate, if set, returns the error of a client that checks the server's certificate for a host.
+	VerifyCertificate func(host string) error
+	// ForPort is for a program that serves each port in a way of its own. It returns the server of a port, if the
+	// program listens there. If it is set, the other fields are not used.
+	ForPort func(Port) (Server, bool)
+}
+
+// at returns the server that takes the connections to a port, if there is one.
+func (server Server) at(port Port) (Server, bool) {
+	if server.ForPort != nil {
+		return server.ForPort(port)
+	}
+	return server, server.Accepts(port)
 }
 
 type listener struct {
@@ -103,6 +116,15 @@ func (f *Fabric) AddNode(name string, ips []string, forwards func() bool) *Stack
 	s := &Stack{fabric: f, name: name, forwards: forwards}
 	s.node = s
 	return f.attach(s, ips)
+}
+
+// AddOutsideHost puts a machine that is no node on the network, such as a load balancer. It can reach all pods.
+// It returns false if a node, a pod or a Service has the address.
+func (f *Fabric) AddOutsideHost(ip netip.Addr) (*Stack, bool) {
+	if f.stackAt(ip) != nil || len(f.objects.ServicesAt(ip)) > 0 {
+		return nil, false
+	}
+	return f.AddNode(ip.String(), []string{ip.String()}, func() bool { return true }), true
 }
 
 // AddPod returns the stack of a pod on node s, which is s itself if the pod is on the host's network.
@@ -174,8 +196,8 @@ func (s *Stack) listeners() []*listener {
 // Listener returns the server that listens on a port. A simulated program takes precedence over a stand-in.
 func (s *Stack) Listener(port Port) (found Server, ok bool) {
 	for _, l := range s.listeners() {
-		if l.Accepts(port) && (!ok || found.StandIn && !l.StandIn) {
-			found, ok = l.Server, true
+		if server, listens := l.at(port); listens && (!ok || found.StandIn && !server.StandIn) {
+			found, ok = server, true
 		}
 	}
 	return found, ok

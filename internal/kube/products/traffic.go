@@ -22,6 +22,10 @@ type trafficEntry struct {
 	AddressAnnotations []string `json:"addressAnnotations,omitempty"`
 	// IngressActions is for an ingress controller whose backends may name actions.
 	IngressActions ingressActions `json:"ingressActions,omitzero"`
+	// RewriteAnnotations, on an Ingress, have the path that its backends get. Its paths are then regular expressions.
+	RewriteAnnotations []string `json:"rewriteAnnotations,omitempty"`
+	// PatternAnnotations, on an Ingress, make its paths regular expressions for the start of a path, in any case.
+	PatternAnnotations []string `json:"patternAnnotations,omitempty"`
 	// TakesTargetPort is an ingress controller that lets a backend name a Service's targetPort in place of its port.
 	TakesTargetPort string `json:"takesTargetPort,omitempty"`
 	// NeedsClass is for an ingress controller that ignores an Ingress with no class, unless it has a flag.
@@ -85,6 +89,16 @@ func AsksForCertificates(annotations map[string]string, isIngress bool) bool {
 // ChosenAddress returns the address, or the name of the address, that a Service's annotations choose for it.
 func ChosenAddress(annotations map[string]string) string {
 	return firstAnnotation(annotations, func(e trafficEntry) []string { return e.AddressAnnotations })
+}
+
+// RewriteTarget returns the path that the annotations of an Ingress have its backends get, or "".
+func RewriteTarget(annotations map[string]string) string {
+	return firstAnnotation(annotations, func(e trafficEntry) []string { return e.RewriteAnnotations })
+}
+
+// PathsArePatterns reports whether the annotations of an Ingress make its paths regular expressions.
+func PathsArePatterns(annotations map[string]string) bool {
+	return firstAnnotation(annotations, func(e trafficEntry) []string { return e.PatternAnnotations }) != ""
 }
 
 // TakesTargetPort reports whether an ingress controller lets a backend name a Service's targetPort.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubedry/kubedry/internal/network"
 	"github.com/kubedry/kubedry/internal/twin/internal/controlplane"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
+	"github.com/kubedry/kubedry/internal/twin/internal/routing"
 )
 
 // startNodes starts the fleet of kubelets. For a copy it also starts the kubelet of each copied node.
@@ -23,6 +24,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 	if err != nil {
 		return err
 	}
+	objects := network.Watch(c.informers)
 	options := kubelet.Options{
 		Client:          c.kubeletClient,
 		Informers:       c.informers,
@@ -32,7 +34,7 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		ServerVersion:   c.sourceVersion(),
 		Gaps:            c.gaps,
 		LeftOut:         c.leftOut,
-		Fabric:          network.NewFabric(network.Watch(c.informers), c.apiServerForPods(), c.isCopy()),
+		Fabric:          network.NewFabric(objects, c.apiServerForPods(), c.isCopy()),
 		ClusterDNS:      c.clusterDNS(copied),
 		Certificate:     *certificate,
 		Copied:          c.isCopy(),
@@ -42,6 +44,9 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		Operators:       c.operators,
 		ClusterDomain:   c.clusterDomain(copied),
 		ShowsCSIDrivers: infer.ShowsCSIDrivers(copied),
+	}
+	if c.config.Lab {
+		options.Router = routing.NewRouter(options.Fabric, objects)
 	}
 	if c.config.Lab || c.config.StaticControlPlane {
 		options.RunComponent = c.plane.CountStaticPod

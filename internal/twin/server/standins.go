@@ -27,6 +27,7 @@ func (c *cluster) startStandIns(ctx context.Context, source standin.Source) erro
 		Source:       source,
 		Real:         c.operators,
 		Assumed:      &c.assumed,
+		Router:       c.fleet.Router,
 		CreatedBy:    c.behaviour.CreatedBy,
 	}
 	env.Nodes.WatchPrograms = c.fleet.WatchPrograms

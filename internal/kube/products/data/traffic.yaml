@@ -23,6 +23,10 @@
 - product: ingress-nginx
   source: https://github.com/kubernetes/ingress-nginx/blob/main/internal/ingress/controller/controller.go
   takesTargetPort: k8s.io/ingress-nginx
+- product: ingress-nginx
+  source: https://kubernetes.github.io/ingress-nginx/examples/rewrite/
+  rewriteAnnotations: [nginx.ingress.kubernetes.io/rewrite-target]
+  patternAnnotations: [nginx.ingress.kubernetes.io/use-regex]
 - product: cert-manager
   source: https://github.com/cert-manager/cert-manager/blob/master/pkg/apis/certmanager/v1/types.go
   certificateAnnotations: [cert-manager.io/issuer, cert-manager.io/cluster-issuer]

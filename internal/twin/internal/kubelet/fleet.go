@@ -33,6 +33,7 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 	"github.com/kubedry/kubedry/internal/twin/internal/operatorhost"
 	"github.com/kubedry/kubedry/internal/twin/internal/podkubectl"
+	"github.com/kubedry/kubedry/internal/twin/internal/routing"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
@@ -57,6 +58,8 @@ type Options struct {
 	LeftOut *leftout.Expanded
 	// Fabric is the network that joins the nodes and their pods.
 	Fabric *network.Fabric
+	// Router, if set, has the pods of ingress controllers and Gateways carry requests to their backends.
+	Router *routing.Router
 	// ClusterDNS is the address of the cluster's name server. It is empty if there is none.
 	ClusterDNS string
 	// ClusterDomain is the domain of the cluster's Services. It is empty for the usual one.

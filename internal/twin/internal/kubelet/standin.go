@@ -59,6 +59,9 @@ func (w *worker) serveCluster(c *container) {
 		stack.SetPodWorking(pod, true)
 		context.AfterFunc(serving, func() { stack.SetPodWorking(pod, false) })
 	}
+	if router := w.kubelet.fleet.Router; router != nil {
+		c.run.stack.Listen(c.run.ctx, router.ServerOf(pod, c.run.stack, c.run.log))
+	}
 	w.runComponent(serving, c)
 }
 

@@ -28,9 +28,10 @@ import (
 	"github.com/kubedry/kubedry/internal/twin/internal/assumed"
 	"github.com/kubedry/kubedry/internal/twin/internal/injection"
 	"github.com/kubedry/kubedry/internal/twin/internal/kubelet"
+	"github.com/kubedry/kubedry/internal/twin/internal/routing"
 )
 
-// Env is all that the stand-ins use of a twin. Every field must be set.
+// Env is all that the stand-ins use of a twin. Every field but Router must be set.
 type Env struct {
 	Clients      Clients
 	Informers    informers.SharedInformerFactory
@@ -39,6 +40,8 @@ type Env struct {
 	Source       Source
 	Real         RealOperators
 	Assumed      *assumed.Log
+	// Router carries requests through Ingresses and Gateways. Only a lab has one.
+	Router *routing.Router
 	// CreatedBy returns the objects that the assumptions file says an image creates.
 	CreatedBy func(image string) []assumptions.CreatedObject
 }

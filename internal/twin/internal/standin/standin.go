@@ -89,6 +89,9 @@ func Start(ctx context.Context, env Env, gateway *Gateway, off []string) (*Set, 
 		standIn.Start(ctx)
 		set.running = append(set.running, standIn)
 	}
+	if env.Router != nil {
+		startRoutes(ctx, env, crds)
+	}
 	backends.apiServer.start(ctx)
 	gateway.backends.Store(backends)
 	return set, nil

@@ -65,7 +65,7 @@ func (c *Call) fetch(x *httpCall) (*http.Request, *http.Response, error) {
 		return nil, nil, c.UnsupportedUsage()
 	}
 	client := http.Client{Transport: kube.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
-		conn, err := c.dial(r.URL.Hostname(), portOf(r.URL), cmp.Or(x.connectTimeout, x.timeout))
+		conn, err := c.dialURL(r.URL, cmp.Or(x.connectTimeout, x.timeout))
 		x.to = conn.to
 		if err != nil {
 			return nil, err
@@ -189,6 +189,8 @@ func curl(c *Call) error {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fail(7, "Failed to connect to %s port %s: Connection refused",
 			request.URL.Hostname(), portOf(request.URL))
+	case errors.As(err, new(certificateError)):
+		return fail(60, "%v", errors.Unwrap(err))
 	case err != nil:
 		return fail(52, "Empty reply from server")
 	}

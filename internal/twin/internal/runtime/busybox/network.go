@@ -25,7 +25,7 @@ const wgetOptions = "q|quiet O|output-document= T|timeout= t|tries= S|server-res
 	"header= post-data= U|user-agent="
 
 const curlOptions = "s|silent S|show-error f|fail k|insecure L|location i|include I|head v|verbose 4 o|output= " +
-	"m|max-time= connect-timeout= w|write-out= X|request= H|header= d|data|data-raw|data-binary= cacert="
+	"m|max-time= connect-timeout= w|write-out= X|request= H|header= d|data|data-raw|data-binary= cacert= resolve="
 
 var networkPrograms = map[string]Program{
 	"wget":     {wgetOptions, wget},
@@ -88,6 +88,8 @@ type connection struct {
 	net.Conn
 	to      netip.Addr
 	standIn bool
+	// verify is nil if the server's certificate is taken to be valid.
+	verify func(host string) error
 }
 
 // dial connects to a host. It fails with errBadAddress, ECONNREFUSED or ETIMEDOUT, after the time that each would
@@ -112,7 +114,7 @@ func (c *Call) dial(host, port string, timeout time.Duration) (conn connection, 
 		return conn, err
 	}
 	conn.Conn = server.Connect(c.toolbox.Stack.IPs[0])
-	conn.standIn = server.StandIn
+	conn.standIn, conn.verify = server.StandIn, server.VerifyCertificate
 	context.AfterFunc(c.Context(), func() { _ = conn.Close() })
 	return conn, nil
 }
