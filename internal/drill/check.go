@@ -101,7 +101,7 @@ func (s *session) recovery() time.Duration {
 }
 
 // checkAll returns a sentence for each thing that is wrong, after up to timeout for the cluster to recover.
-// It replaces pods only once all else is well.
+// It replaces pods only once all else is well. Then it looks again, since some damage takes a while to show.
 func (s *session) checkAll(ctx context.Context, timeout time.Duration) []string {
 	if failing := s.await(ctx, timeout, s.checkFaults, s.checkApplication, s.checkWholeCluster); len(failing) > 0 {
 		return failing
@@ -109,7 +109,7 @@ func (s *session) checkAll(ctx context.Context, timeout time.Duration) []string 
 	if failures := s.faults.TryNextPods(ctx, s.applicationWorkloads()); len(failures) > 0 {
 		return textfmt.Each(failures, fault.Failure.Error)
 	}
-	return s.await(ctx, applicationHealth.Recovery(), s.checkApplication)
+	return s.await(ctx, applicationHealth.Recovery(), s.checkApplication, s.checkWholeCluster)
 }
 
 // stage is a group of checks. Its error says that they could not be made.
