@@ -73,12 +73,15 @@ func drills(ts *testscript.TestScript, _ bool, wanted []string) {
 		})
 		before := contents(ts)
 
-		if v := runDrill(ts, 0, start...); len(v.Symptoms) != 1 || strings.Contains(ts.ReadFile("stdout"), f.Name) {
+		symptoms := runDrill(ts, 0, start...).Symptoms
+		if len(symptoms) != 1 || strings.Contains(ts.ReadFile("stdout"), f.Name) {
 			ts.Fatalf("the start of %s does not show just its symptom", f.Name)
 		}
 		runDrill(ts, 2, start...)
 		followDiagnosis(ts)
-		runDrill(ts, 1, "check", "--wait=5s")
+		if failing := runDrill(ts, 1, "check", "--wait=5s").Failing; !slices.Equal(failing, symptoms) {
+			ts.Fatalf("check tells more of %s than its symptom", f.Name)
+		}
 		if runDrill(ts, 0, "hint").Hint == nil {
 			ts.Fatalf("%s has no hint", f.Name)
 		}

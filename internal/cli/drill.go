@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -168,13 +167,4 @@ Exit status: 0 passed, 1 not fixed, 2 could not run.`,
 	c.Flags().DurationVar(&wait, "wait", 0,
 		"How long the cluster gets to recover (default in a lab as long as the fault may need, and else 20s)")
 	return c
-}
-
-// chargeDrill is called before a cluster is copied. If a drill is running there, it takes points and says so.
-func chargeDrill(con *console, cluster *rest.Config) error {
-	points, err := drill.Runner{Home: home()}.ChargeDiagnosis(cluster.Host)
-	if points > 0 {
-		con.say(fmt.Sprintf("A drill is running on this cluster, so this costs %d points, as a hint does.", points))
-	}
-	return err
 }

@@ -65,7 +65,7 @@ func (f *sourceFlags) read(ctx context.Context, con *console, options live.Optio
 		if err != nil {
 			return src, fmt.Errorf("--against: %w", err)
 		}
-		return src, nil
+		return src, chargeDrillForFile(con, src)
 	})
 }
 

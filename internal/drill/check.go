@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -107,48 +108,53 @@ func (s *session) checkAll(ctx context.Context, timeout time.Duration) []string 
 		return failing
 	}
 	if failures := s.faults.TryNextPods(ctx, s.applicationWorkloads()); len(failures) > 0 {
-		return textfmt.Each(failures, fault.Failure.Error)
+		return sentencesOf(failures)
 	}
 	return s.await(ctx, applicationHealth.Recovery(), s.checkApplication, s.checkWholeCluster)
 }
 
-// stage is a group of checks. Its error says that they could not be made.
-type stage func(context.Context) (fault.Failures, error)
+// stage is a group of checks. It returns a sentence for each thing that is wrong.
+type stage func(context.Context) []string
 
-// await waits up to timeout for all stages to pass, and returns a sentence for each failure of the first that does not.
-// A later stage would mostly repeat those failures.
+// await waits up to timeout for all stages to pass, and returns what the first that does not pass has found.
+// A later stage would mostly repeat that.
 func (s *session) await(ctx context.Context, timeout time.Duration, stages ...stage) []string {
 	var failing []string
 	_ = s.faults.Retry(ctx, timeout, func() error { // failing has the outcome
-		failing = nil
 		for _, check := range stages {
-			failures, err := check(ctx)
-			if err != nil {
-				failing = []string{err.Error()}
-				return err
-			}
-			for _, failure := range failures {
-				if !slices.Contains(failing, failure.Error()) {
-					failing = append(failing, failure.Error())
-				}
-			}
-			if len(failures) > 0 {
-				return failures.Err()
+			failing = check(ctx)
+			if len(failing) > 0 {
+				return errors.New(failing[0])
 			}
 		}
 		return nil
 	})
+	var distinct []string
+	for _, sentence := range failing {
+		if !slices.Contains(distinct, sentence) {
+			distinct = append(distinct, sentence)
+		}
+	}
+	return distinct
+}
+
+func sentencesOf(failures fault.Failures) []string { return textfmt.Each(failures, fault.Failure.Error) }
+
+// checkFaults tells only the symptom of a fault that the learner has not found, since its checks name the culprit.
+func (s *session) checkFaults(ctx context.Context) []string {
+	var failing []string
+	for _, in := range s.Faults {
+		failures := s.faults.Check(ctx, in, in.Fault.Checks)
+		texts, err := in.Texts()
+		if err == nil && s.faults.IsUntouched(ctx, in, failures) {
+			failing = append(failing, texts.Symptom)
+		} else {
+			failing = append(failing, sentencesOf(failures)...)
+		}
+	}
 	return failing
 }
 
-func (s *session) checkFaults(ctx context.Context) (fault.Failures, error) {
-	var failures fault.Failures
-	for _, in := range s.Faults {
-		failures = append(failures, s.faults.Check(ctx, in, in.Fault.Checks)...)
-	}
-	return failures, nil
-}
-
-func (s *session) checkApplication(ctx context.Context) (fault.Failures, error) {
-	return s.faults.Check(ctx, s.Application, s.Application.Fault.Checks), nil
+func (s *session) checkApplication(ctx context.Context) []string {
+	return sentencesOf(s.faults.Check(ctx, s.Application, s.Application.Fault.Checks))
 }

@@ -3,9 +3,12 @@ package drill
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/kubedry/kubedry/internal/cluster/live"
+	"github.com/kubedry/kubedry/internal/cluster/snapshot"
+	"github.com/kubedry/kubedry/internal/cluster/source"
 	"github.com/kubedry/kubedry/internal/kube"
 	"github.com/kubedry/kubedry/internal/lab"
 )
@@ -20,11 +23,41 @@ func (r Runner) ChargeDiagnosis(server string) (points int, err error) {
 	if running.Started.IsZero() || running.Server != server {
 		return 0, nil
 	}
+	return r.charge(running, ofCluster)
+}
+
+// ChargeDiagnosisOfFile is ChargeDiagnosis for a snapshot or a dump. It counts as a copy of the drill's cluster if it
+// has a part of the application, and is no older than the drill.
+func (r Runner) ChargeDiagnosisOfFile(src source.Source) (points int, err error) {
+	running := r.storedHere()
+	if running.Started.IsZero() || running.Baseline == nil || src.Copy == nil {
+		return 0, nil
+	}
+	objects, _ := src.ReadOnlyObjects() // the diagnosis itself reports a file that cannot be read
+	isOfApplication := func(o snapshot.Object) bool { return o.Value.GetNamespace() == Namespace }
+	if src.Copy.Taken.Before(running.Baseline.Taken) || !slices.ContainsFunc(objects, isOfApplication) {
+		return 0, nil
+	}
+	return r.charge(running, ofFile)
+}
+
+// subject is what a diagnosis was made of.
+type subject string
+
+const (
+	ofCluster subject = "cluster"
+	ofFile    subject = "file"
+)
+
+// diagnosisLine returns the line of the diagnoses file for one diagnosis.
+func (d *storedDrill) diagnosisLine(of subject) string { return d.ID + " " + string(of) + "\n" }
+
+func (r Runner) charge(running storedDrill, of subject) (points int, err error) {
 	file, err := os.OpenFile(r.file(diagnosesFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return 0, err
 	}
-	_, err = file.WriteString(running.ID + "\n")
+	_, err = file.WriteString(running.diagnosisLine(of))
 	return hintCost, errors.Join(err, file.Close())
 }
 
@@ -41,16 +74,13 @@ func (r Runner) storedHere() storedDrill {
 }
 
 // diagnoses counts the learner's diagnoses. A lab's audit log also has those that were made from another home.
-// That of a real cluster does not tell them from the drill's own copies.
+// The log of a real cluster does not tell them from the drill's own copies.
 func (s *session) diagnoses(requests lab.Requests) int {
 	lines, _ := os.ReadFile(s.runner.file(diagnosesFile)) // without the file there was none
-	charged := kube.Filter(strings.Fields(string(lines)), func(id string) bool { return id == s.ID })
-	if s.onRealCluster() {
-		return len(charged)
-	}
+	count := func(of subject) int { return strings.Count(string(lines), s.diagnosisLine(of)) }
 	audited := kube.Filter(requests, func(r lab.Request) bool {
 		isCopy := r.Agent == live.UserAgent && r.Verb == "list" && r.Ref != nil && r.Ref.Resource == "apiservices"
-		return isCopy && r.At.After(s.Since)
+		return isCopy && r.At.After(s.Since) && !s.onRealCluster()
 	})
-	return max(len(charged), len(audited))
+	return count(ofFile) + max(count(ofCluster), len(audited))
 }

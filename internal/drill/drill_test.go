@@ -154,12 +154,18 @@ func TestADrillFromStartToScore(t *testing.T) {
 
 		view, err := runner.Check(ctx, answer)
 		check(t, err)
-		if text := view.String(); !strings.HasPrefix(text, "NOT FIXED") || !strings.Contains(text, "0 of 3 pods") {
-			t.Errorf("before the fix, check says:\n%s", text)
+		if text := view.String(); text != "NOT FIXED\n  - A rollout of web does not finish.\n" {
+			t.Errorf("before the fault is found, check says:\n%s", text)
+		}
+		p.setImage(t, "other-unpushed")
+		view, err = runner.Check(ctx, answer)
+		check(t, err)
+		if text := view.String(); !strings.Contains(text, "0 of 3 pods") {
+			t.Errorf("after a wrong fix, check says:\n%s", text)
 		}
 		view, err = runner.Hint(ctx)
 		check(t, err)
-		if view.Hint == nil || view.Checks != 1 {
+		if view.Hint == nil || view.Checks != 2 {
 			t.Errorf("hint gives %+v", view)
 		}
 

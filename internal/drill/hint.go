@@ -16,7 +16,7 @@ func (r Runner) Hint(ctx context.Context) (View, error) {
 		}
 		if hint == nil {
 			view, err := s.view(Running)
-			view.Note = "There is no further hint for what is still wrong. kubedry drill check says what that is."
+			view.Note = "There is no further hint for what is still wrong. kubedry drill check says more."
 			return view, err
 		}
 		s.Hints = append(s.Hints, *hint)

@@ -224,7 +224,10 @@ func (s *session) inject(ctx context.Context, in *fault.Injection) error {
 	if err := s.faults.Wait(ctx, showsAfter); err != nil {
 		return err
 	}
-	if s.faults.AwaitSymptoms(ctx, in, in.Fault.Checks) {
+	for _, failure := range s.faults.AwaitSymptoms(ctx, in, in.Fault.Checks) {
+		in.FirstFailed = append(in.FirstFailed, failure.Check)
+	}
+	if len(in.FirstFailed) > 0 {
 		return nil
 	}
 	if err := ctx.Err(); err != nil {

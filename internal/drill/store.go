@@ -92,7 +92,7 @@ func (d *storedDrill) faultNames() []string {
 const (
 	drillFile  = "current.json"
 	scoresFile = "scores.json"
-	// diagnosesFile has a line with the drill's ID for each diagnosis.
+	// diagnosesFile has a line for each diagnosis.
 	diagnosesFile = "diagnoses"
 	// labPIDFile has the PID of the last lab that a drill started for itself.
 	labPIDFile = "lab.pid"

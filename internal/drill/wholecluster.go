@@ -33,17 +33,17 @@ func (c clusterCopy) errorFindings() ([]report.Finding, error) {
 }
 
 // checkWholeCluster returns what is wrong in the cluster, and was not before the faults. It tells no causes.
-func (s *session) checkWholeCluster(ctx context.Context) (fault.Failures, error) {
+func (s *session) checkWholeCluster(ctx context.Context) []string {
 	if s.Baseline == nil {
-		return nil, nil
+		return nil
 	}
 	cluster, err := s.copyCluster(ctx)
 	if err != nil {
-		return nil, err
+		return []string{err.Error()}
 	}
 	findings, err := cluster.errorFindings()
 	if err != nil {
-		return nil, err
+		return []string{err.Error()}
 	}
 	var failures fault.Failures
 	for _, finding := range s.Baseline.newFindings(findings, cluster.objects) {
@@ -56,7 +56,7 @@ func (s *session) checkWholeCluster(ctx context.Context) (fault.Failures, error)
 			}
 		}
 	}
-	return failures, nil
+	return sentencesOf(failures)
 }
 
 // newFindings leaves out the problems that the cluster had before, and those that hurt only the learner's experiments.

@@ -126,7 +126,7 @@ func (r *faultRun) inject(ctx context.Context) error {
 	r.mu.Unlock()
 
 	traceless := kube.Filter(r.checks, func(c Check) bool { return !c.Writes() })
-	if r.unrecorded.AwaitSymptoms(ctx, r.injection, traceless) {
+	if len(r.unrecorded.AwaitSymptoms(ctx, r.injection, traceless)) > 0 {
 		r.mu.Lock()
 		r.shown = time.Now()
 		r.mu.Unlock()

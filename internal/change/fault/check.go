@@ -91,6 +91,11 @@ func (all Failures) Err() error {
 	return errors.Join(errs...)
 }
 
+// Has reports whether a check is among those that have failed.
+func (all Failures) Has(check Check) bool {
+	return slices.ContainsFunc(all, func(f Failure) bool { return f.Check == check })
+}
+
 // Check runs some of a fault's checks once, and returns the first failure of each.
 // A check that needs a role without objects is skipped.
 func (c *Client) Check(ctx context.Context, in *Injection, checks []Check) Failures {
@@ -134,25 +139,28 @@ func (c *Client) DropFailingChecks(ctx context.Context, in *Injection, timeout t
 		failures = c.Check(ctx, in, in.Fault.Checks)
 		return failures.Err()
 	})
-	in.Fault.Checks = kube.Filter(in.Fault.Checks, func(check Check) bool {
-		return !slices.ContainsFunc(failures, func(f Failure) bool { return f.Check == check })
-	})
+	in.Fault.Checks = kube.Filter(in.Fault.Checks, func(check Check) bool { return !failures.Has(check) })
 	return failures
 }
 
 // symptomTimeout is how long AwaitSymptoms waits.
 const symptomTimeout = 3 * time.Minute
 
-// AwaitSymptoms waits for one of the checks to fail, and reports whether one did.
-func (c *Client) AwaitSymptoms(ctx context.Context, in *Injection, checks []Check) bool {
+// AwaitSymptoms waits for one of the checks to fail, and returns the failures. It returns none if all keep passing.
+func (c *Client) AwaitSymptoms(ctx context.Context, in *Injection, checks []Check) Failures {
 	if len(checks) == 0 {
-		return false
+		return nil
 	}
+	var failures Failures
 	err := c.Retry(ctx, symptomTimeout, func() error {
-		if len(c.Check(ctx, in, checks)) == 0 {
+		failures = c.Check(ctx, in, checks)
+		if len(failures) == 0 {
 			return errors.New("every check passes")
 		}
 		return ctx.Err() // a check that fails because the context has ended is no symptom
 	})
-	return err == nil
+	if err != nil {
+		return nil
+	}
+	return failures
 }

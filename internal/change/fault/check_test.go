@@ -153,10 +153,10 @@ func TestACheckThatFailsWithoutTheFaultIsDropped(t *testing.T) {
 	if len(failures) != 1 || failures[0].Check != failing || !slices.Equal(in.Fault.Checks, []Check{passing}) {
 		t.Errorf("got the failures %v, and the checks %v", failures, in.Fault.Checks)
 	}
-	if c.AwaitSymptoms(t.Context(), in, in.Fault.Checks) || c.environment.waited != symptomTimeout {
+	if c.AwaitSymptoms(t.Context(), in, in.Fault.Checks) != nil || c.environment.waited != symptomTimeout {
 		t.Errorf("a check that passes is a symptom, or the wait took %s", c.environment.waited)
 	}
-	if !c.AwaitSymptoms(t.Context(), in, []Check{failing}) {
+	if !c.AwaitSymptoms(t.Context(), in, []Check{failing}).Has(failing) {
 		t.Error("a check that fails is no symptom")
 	}
 }

@@ -15,6 +15,8 @@ type Injection struct {
 	Fault   Fault    `json:"fault"`
 	Scope   Scope    `json:"scope"`
 	Backups []Backup `json:"backups,omitempty"`
+	// FirstFailed has the checks that failed when the symptoms first showed.
+	FirstFailed []Check `json:"firstFailed,omitempty"`
 }
 
 // Targets returns the objects that have the role of target. There is at least one.
