@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,8 +23,8 @@ var filePrograms = map[string]Program{
 	"mkdir":  {"p|parents v m=", makeDirectories},
 	"rm":     {"r|R|recursive f|force v", remove},
 	"rmdir":  {"v", remove},
-	"mv":     {"f v", func(c *Call) error { return c.eachTarget(c.Files.Rename) }},
-	"cp":     {"r|R|a f p L v", func(c *Call) error { return c.eachTarget(c.copy) }},
+	"mv":     {"f v t|target-directory=", func(c *Call) error { return c.eachTarget(c.Files.Rename) }},
+	"cp":     {"r|R|a f p L v t|target-directory=", func(c *Call) error { return c.eachTarget(c.copy) }},
 	"touch":  {"a m", touch},
 	"chmod":  {"", chmod},
 	"chown":  {"R", chown},
@@ -118,6 +117,12 @@ func remove(c *Call) error {
 
 // eachTarget calls do with each source and its destination, taking the operands as mv and cp do.
 func (c *Call) eachTarget(do func(from, to string) error) error {
+	if c.Has("t") {
+		if directory := c.Value("t"); !c.isDirectory(directory) {
+			return fmt.Errorf("target directory '%s': %w", directory, syscall.ENOENT)
+		}
+		c.Operands = append(c.Operands, c.Value("t"))
+	}
 	if len(c.Operands) < 2 {
 		return c.UnsupportedUsage()
 	}
@@ -247,27 +252,4 @@ func makeTemporary(c *Call) (err error) {
 		c.Println(name)
 	}
 	return err
-}
-
-// find implements that program, with the tests -name and -type.
-func find(c *Call) error {
-	tests := map[string]string{"-name": "*", "-type": ""}
-	for n := len(c.Operands); n >= 2 && strings.HasPrefix(c.Operands[n-2], "-"); n -= 2 {
-		tests[c.Operands[n-2]] = c.Operands[n-1]
-		c.Operands = c.Operands[:n-2]
-	}
-	isOption := func(name string) bool { return strings.HasPrefix(name, "-") }
-	if len(tests) > 2 || slices.ContainsFunc(c.Operands, isOption) {
-		return c.UnsupportedUsage()
-	}
-	return c.eachOperand(func(root string) error {
-		return c.Files.Walk(root, func(name string, info fs.FileInfo) error {
-			named, err := path.Match(tests["-name"], info.Name())
-			kind := tests["-type"]
-			if named && (kind == "" || kind == "d" && info.IsDir() || kind == "f" && !info.IsDir()) {
-				c.Println(name)
-			}
-			return err
-		})
-	})
 }

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -31,7 +32,7 @@ func (p *Process) exec() int {
 		}
 	}
 	if p.system.LacksProgram(name, p.Env, p.Files.Dir) {
-		fmt.Fprintf(p.Stderr, "sh: %s: not found\n", name)
+		fmt.Fprintf(p.Stderr, "sh: %s: %s\n", name, cmp.Or(whyNotSimulated(name), "not found"))
 		return statusNotFound
 	}
 	what := "another program"
@@ -39,7 +40,8 @@ func (p *Process) exec() int {
 		what = "the program " + name
 	}
 	_ = p.Unsupported(what)
-	fmt.Fprintf(p.Stderr, "sh: %s: not found (the simulated shell lists its programs with: help)\n", name)
+	const notFound = "not found (the simulated shell lists its programs with: help)"
+	fmt.Fprintf(p.Stderr, "sh: %s: %s\n", name, cmp.Or(whyNotSimulated(name), notFound))
 	return statusNotFound
 }
 
