@@ -2,6 +2,7 @@ package memnet
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -35,13 +36,25 @@ func Pair(addr net.Addr) (client, server net.Conn) {
 // Dial connects to l, whatever the address.
 func (l *Listener) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	client, server := Pair(l.addr)
-	select {
-	case l.conns <- server:
-		return client, nil
-	case <-l.closed:
+	err := l.Offer(ctx, server)
+	if errors.Is(err, net.ErrClosed) {
 		return Refuse(ctx, network, address)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// Offer waits until Accept has returned conn. It returns net.ErrClosed if l is closed first.
+func (l *Listener) Offer(ctx context.Context, conn net.Conn) error {
+	select {
+	case l.conns <- conn:
+		return nil
+	case <-l.closed:
+		return net.ErrClosed
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }
 

@@ -65,8 +65,9 @@ type Bridge struct {
 // New must be called outside the twin's clock, and the bridge's methods on it unless they say otherwise.
 func New(ports Ports) *Bridge {
 	b := &Bridge{
-		token:    ports.Token,
-		tls:      &tls.Config{Certificates: []tls.Certificate{ports.Certificate}},
+		token: ports.Token,
+		// The API server checks a client's certificate, on the twin's clock.
+		tls:      &tls.Config{Certificates: []tls.Certificate{ports.Certificate}, ClientAuth: tls.RequestClientCert},
 		arrivals: make(chan arrival, 64),
 		arrived:  make(chan struct{}, 1),
 		ticked:   make(chan struct{}, 1),

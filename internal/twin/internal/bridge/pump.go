@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"log"
 	"maps"
@@ -120,8 +121,11 @@ func (s *servers) connect(c *client) (net.Conn, error) {
 	if listener == nil {
 		return nil, net.ErrClosed
 	}
-	conn, err := listener.Dial(context.Background(), "tcp", "")
-	if err != nil {
+	conn, accepted := memnet.Pair(listener.Addr())
+	if len(c.handshake.PeerCertificates) > 0 {
+		accepted = certifiedConn{accepted, c.handshake}
+	}
+	if err := listener.Offer(context.Background(), accepted); err != nil {
 		return nil, err
 	}
 	s.conns[c] = conn
@@ -132,3 +136,12 @@ func (s *servers) connect(c *client) (net.Conn, error) {
 	}()
 	return conn, nil
 }
+
+// certifiedConn shows an HTTP server the certificate of a client whose TLS has ended outside the twin's clock.
+type certifiedConn struct {
+	net.Conn
+	handshake *tls.ConnectionState
+}
+
+// ConnectionState is where net/http gets Request.TLS from.
+func (c certifiedConn) ConnectionState() tls.ConnectionState { return *c.handshake }

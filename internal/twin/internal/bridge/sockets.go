@@ -89,6 +89,9 @@ func (b *Bridge) receive(c *client) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := io.ReadAtLeast(c.conn, buffer, 1)
+		if c.handshake == nil {
+			c.handshake = new(c.conn.ConnectionState())
+		}
 		select {
 		case b.arrivals <- arrival{from: c, data: bytes.Clone(buffer[:n])}:
 			signal(b.arrived)
@@ -104,8 +107,10 @@ func (b *Bridge) receive(c *client) {
 // client is a connection from outside. Write and hangUp may be called on the twin's clock. They never block, so a
 // client that stops reading cannot stop the clock.
 type client struct {
-	conn net.Conn
+	conn *tls.Conn
 	port port
+	// handshake is set before the client's first arrival.
+	handshake *tls.ConnectionState
 	// changed is signalled when unread or ended has changed.
 	changed chan struct{}
 
