@@ -22,6 +22,11 @@ func ControlPlaneComponent(pod *corev1.Pod) string {
 	return pod.Labels["component"]
 }
 
+// IsControlPlaneComponent reports whether a name is that of one of the four components.
+func IsControlPlaneComponent(name string) bool {
+	return name == Etcd || name == APIServer || name == ControllerManager || name == Scheduler
+}
+
 // Quorum is how many of a control-plane component's pods must run for the component to work.
 func Quorum(component string, pods int) int {
 	if component == Etcd {

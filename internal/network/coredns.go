@@ -23,6 +23,8 @@ type CoreDNS struct {
 	// Upstream is the pod's own resolv.conf.
 	Upstream ResolvConf
 	Log      io.Writer
+	// Synced, if set, reports whether the plugin kubernetes has read the cluster. Until then its queries fail.
+	Synced func() bool
 }
 
 // Answer resolves a query by the server block whose zone holds the name. It is meant for Server.Answer.
@@ -97,6 +99,9 @@ func (d CoreDNS) answerFromCluster(block corefile.ServerBlock, q Query) (Answer,
 			prefix, ok := corefile.InZone(q.Name, zone)
 			if !ok {
 				continue
+			}
+			if d.Synced != nil && !d.Synced() {
+				return Answer{Code: ServerFailure}, true
 			}
 			answer := d.Stack.fabric.clusterRecords(prefix)
 			if answer.Alias != "" && q.forwards < maxForwards {

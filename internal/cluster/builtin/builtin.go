@@ -48,16 +48,11 @@ func SystemObjects() (manifest.File, error) {
 
 // Nodes returns the control-plane node and then the workers, at a Kubernetes version. Zero workers means the default.
 func Nodes(version string, workers int) []Node {
-	control := newNode("cp-1", 0, "zone-a")
+	control := newNode(controlPlaneName, 0, "zone-a")
 	control.Labels[kube.ControlPlaneRole] = ""
 	control.Labels[corev1.LabelNodeExcludeBalancers] = ""
 	control.Spec.Taints = []corev1.Taint{{Key: kube.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
-	nodes := []Node{{Node: control, StaticPods: []*corev1.Pod{
-		staticPod(kube.Etcd, "3.7.0-0", "100m", "--listen-client-urls=https://127.0.0.1:2379"),
-		staticPod(kube.APIServer, version, "250m", "--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443"),
-		staticPod(kube.ControllerManager, version, "200m"),
-		staticPod(kube.Scheduler, version, "100m"),
-	}}}
+	nodes := []Node{{Node: control, StaticPods: staticPods(version)}}
 	for i := range cmp.Or(workers, DefaultWorkers) {
 		name := fmt.Sprintf("worker-%d", i+1)
 		zone := fmt.Sprintf("zone-%c", 'a'+i%3)
@@ -95,27 +90,6 @@ func newNode(name string, index int, zone string) *corev1.Node {
 				OperatingSystem: "linux", Architecture: "amd64", OSImage: "Simulated Linux",
 				KernelVersion: "6.12.0", ContainerRuntimeVersion: "containerd://2.2.0",
 			},
-		},
-	}
-}
-
-func staticPod(component, tag, cpu string, flags ...string) *corev1.Pod {
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:      component,
-			Namespace: metav1.NamespaceSystem,
-			Labels:    map[string]string{"component": component, "tier": "control-plane"},
-		},
-		Spec: corev1.PodSpec{
-			HostNetwork: true, PriorityClassName: "system-node-critical",
-			Containers: []corev1.Container{{
-				Name:    component,
-				Image:   "kubernetes/" + component + ":" + tag,
-				Command: append([]string{component}, flags...),
-				Resources: corev1.ResourceRequirements{
-					Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)},
-				},
-			}},
 		},
 	}
 }

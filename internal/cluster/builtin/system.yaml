@@ -102,6 +102,20 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: coredns, namespace: kube-system}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "system:coredns"}
+rules:
+- {apiGroups: [""], resources: [endpoints, services, pods, namespaces], verbs: [list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: "system:coredns"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:coredns"}
+subjects:
+- {kind: ServiceAccount, name: coredns, namespace: kube-system}
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: coredns, namespace: kube-system}
@@ -147,7 +161,11 @@ spec:
               matchExpressions:
               - {key: node-role.kubernetes.io/control-plane, operator: Exists}
       topologySpreadConstraints:
-      - {maxSkew: 1, topologyKey: kubernetes.io/os, whenUnsatisfiable: ScheduleAnyway}
+      - maxSkew: 1
+        topologyKey: kubernetes.io/os
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {k8s-app: kube-dns}
       containers:
       - name: coredns
         image: coredns/coredns:1.13.1
@@ -214,6 +232,13 @@ spec:
       containers:
       - name: metrics-server
         image: kubernetes/metrics-server:v0.8.0
+        args:
+        - --cert-dir=/tmp
+        - --secure-port=10250
+        - --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
+        - --kubelet-use-node-status-port
+        - --kubelet-insecure-tls
+        - --metric-resolution=15s
         ports:
         - {name: https, containerPort: 10250}
         resources:

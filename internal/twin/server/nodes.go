@@ -49,7 +49,10 @@ func (c *cluster) startNodes(ctx context.Context, copied []snapshot.Object) erro
 		options.Router = routing.NewRouter(options.Fabric, objects)
 	}
 	if c.config.Lab || c.config.StaticControlPlane {
-		options.RunComponent = c.plane.CountStaticPod
+		options.ControlPlane = c.plane
+	}
+	if !c.isCopy() {
+		options.APIServerURL = builtin.APIServerURL
 	}
 	c.fleet, err = kubelet.NewFleet(ctx, options)
 	if err != nil || !c.isCopy() {

@@ -54,7 +54,7 @@ var componentStatuses = define("component statuses", func(ctx context.Context, c
 	// The scheduler has had a static pod, which has ended.
 	stopped, stop := context.WithCancel(ctx)
 	stop()
-	c.plane.CountStaticPod(stopped, kube.Scheduler)
+	c.plane.RunComponent(stopped, kube.Scheduler, nil)
 	time.Sleep(time.Second)
 	list, err := c.client.CoreV1().ComponentStatuses().List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -90,6 +90,7 @@ func (c *cluster) startAPIServer(
 		Placeholders:      placeholders,
 		AdminToken:        c.process.adminToken,
 		DrillToken:        c.process.drillToken,
+		Lab:               c.config.Lab,
 		AuditLog:          c.config.AuditLog,
 		TrimManagedFields: !c.config.Lab && !c.config.Saved,
 		SkipRoutineEvents: !c.showsEvents(),

@@ -87,7 +87,7 @@ func (c *ControlPlane) apiServerConfig(
 	generic.EffectiveVersion = emulatedVersion{generic.EffectiveVersion, o.Version}
 	generic.RESTOptionsGetter = slowBookmarkCaches{encryptedSecrets{generic.RESTOptionsGetter, c.secretCipher}}
 	generic.Authentication.Authenticator = union.New(
-		inProcessAuthenticator, generic.Authentication.Authenticator,
+		inProcessAuthenticator, generic.Authentication.Authenticator, c.pki.authority().Authenticator(),
 		tokenAuthenticator(o.AdminToken, adminName), tokenAuthenticator(o.DrillToken, kube.DrillUser))
 	shortenFilters(generic.Config)
 	hideTwinGroup(generic.Config)

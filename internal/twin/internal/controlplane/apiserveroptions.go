@@ -81,10 +81,12 @@ func (c *ControlPlane) apiServerFlags(o Options) []string {
 }
 
 // parseFlags sets a component's options as its command line would.
-func parseFlags(sets cliflag.NamedFlagSets, args ...string) error {
+func parseFlags(sets cliflag.NamedFlagSets, args ...string) error { return joinFlags(sets).Parse(args) }
+
+func joinFlags(sets cliflag.NamedFlagSets) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	for _, set := range sets.FlagSets {
 		flags.AddFlagSet(set)
 	}
-	return flags.Parse(args)
+	return flags
 }

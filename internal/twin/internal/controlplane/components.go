@@ -12,30 +12,32 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/kubedry/kubedry/internal/kube"
+	"github.com/kubedry/kubedry/internal/twin/internal/component"
 )
 
-// staticPods counts the running static pods of each component of the control plane.
+// staticPods has the running static pods of each component of the control plane.
 type staticPods struct {
-	mu     sync.Mutex
-	counts map[string]podCount
+	mu sync.Mutex
+	// running has the flags of each pod of a component, oldest first. peak is how many of its pods ever ran at once.
+	running map[string][]*component.Flags
+	peak    map[string]int
 	// changed has room for one signal, so signals do not add up.
 	changed chan struct{}
 }
 
-// podCount is how many pods of a component run now, and how many ever ran at once.
-type podCount struct{ running, peak int }
-
 func newStaticPods() *staticPods {
-	return &staticPods{counts: map[string]podCount{}, changed: make(chan struct{}, 1)}
+	return &staticPods{running: map[string][]*component.Flags{}, peak: map[string]int{}, changed: make(chan struct{}, 1)}
 }
 
-func (s *staticPods) add(component string, pods int) {
+func (s *staticPods) set(name string, pod *component.Flags, runs bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	count := s.counts[component]
-	count.running += pods
-	count.peak = max(count.peak, count.running)
-	s.counts[component] = count
+	if runs {
+		s.running[name] = append(s.running[name], pod)
+	} else {
+		s.running[name] = slices.DeleteFunc(s.running[name], func(other *component.Flags) bool { return other == pod })
+	}
+	s.peak[name] = max(s.peak[name], len(s.running[name]))
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -43,18 +45,31 @@ func (s *staticPods) add(component string, pods int) {
 }
 
 // isUp reports whether a component has its quorum of pods. One that has never had a pod needs none.
-func (s *staticPods) isUp(component string) bool {
+func (s *staticPods) isUp(name string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	count, hadPods := s.counts[component]
-	return !hadPods || count.running >= kube.Quorum(component, count.peak)
+	return s.peak[name] == 0 || len(s.running[name]) >= kube.Quorum(name, s.peak[name])
 }
 
-// CountStaticPod counts one static pod of a component as running until ctx ends.
+// leaderFlags returns the flags of the pod that has run the longest, which is taken to hold the component's Lease.
+func (s *staticPods) leaderFlags(name string) component.Flags {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.running[name]) == 0 {
+		return nil
+	}
+	return *s.running[name][0]
+}
+
+// RunComponent counts one static pod of a component as running until ctx ends.
 // The component stops while fewer pods than its quorum run.
-func (c *ControlPlane) CountStaticPod(ctx context.Context, component string) {
-	c.staticPods.add(component, +1)
-	context.AfterFunc(ctx, func() { c.staticPods.add(component, -1) })
+func (c *ControlPlane) RunComponent(ctx context.Context, name string, flags component.Flags) {
+	var pod component.Flags
+	if c.lab {
+		pod = effectiveFlags(flags)
+	}
+	c.staticPods.set(name, &pod, true)
+	context.AfterFunc(ctx, func() { c.staticPods.set(name, &pod, false) })
 }
 
 // Serving reports whether the API should answer clients from outside. The server itself cannot be stopped,
@@ -76,6 +91,8 @@ type restartable struct {
 	starting chan struct{}
 	// stop is nil while the component does not run.
 	stop context.CancelFunc
+	// flags has those that the component runs with.
+	flags component.Flags
 }
 
 // StartControllers runs the controller manager and the scheduler, and from then on stops and starts them
@@ -86,25 +103,26 @@ func (c *ControlPlane) StartControllers(ctx context.Context, onChange func()) er
 		{name: kube.ControllerManager, user: user.KubeControllerManager, start: startControllerManager},
 		{name: kube.Scheduler, user: user.KubeScheduler, start: c.startScheduler},
 	}
-	for _, component := range components {
-		component.starting = make(chan struct{}, 1)
-		if !c.shouldRun(component) {
+	for _, r := range components {
+		r.starting = make(chan struct{}, 1)
+		if !c.shouldRun(r) {
 			continue
 		}
-		if err := component.start(component.newRun(ctx)); err != nil {
-			return fmt.Errorf("starting %s: %w", component.name, err)
+		if err := r.start(c.newRun(ctx, r)); err != nil {
+			return fmt.Errorf("starting %s: %w", r.name, err)
 		}
 	}
 	go c.followStaticPods(ctx, components, onChange)
 	return nil
 }
 
-func (c *ControlPlane) shouldRun(component *restartable) bool {
-	return c.Serving() && c.staticPods.isUp(component.name)
+func (c *ControlPlane) shouldRun(r *restartable) bool {
+	return c.Serving() && c.staticPods.isUp(r.name)
 }
 
-// newRun returns a context that stop ends.
-func (r *restartable) newRun(ctx context.Context) context.Context {
+// newRun returns a context that r.stop ends.
+func (c *ControlPlane) newRun(ctx context.Context, r *restartable) context.Context {
+	r.flags = c.staticPods.leaderFlags(r.name)
 	ctx, r.stop = context.WithCancel(ctx)
 	return ctx
 }
@@ -119,13 +137,14 @@ func (c *ControlPlane) followStaticPods(ctx context.Context, components []*resta
 			go c.restoreDefaultRoles(ctx)
 		}
 		serverWasUp = serverIsUp
-		for _, component := range components {
-			switch shouldRun := c.shouldRun(component); {
-			case shouldRun && component.stop == nil:
-				go c.restart(component.newRun(ctx), component)
-			case !shouldRun && component.stop != nil:
-				component.stop()
-				component.stop = nil
+		for _, r := range components {
+			shouldRun, hasNewFlags := c.shouldRun(r), !slices.Equal(r.flags, c.staticPods.leaderFlags(r.name))
+			if r.stop != nil && (!shouldRun || hasNewFlags) {
+				r.stop()
+				r.stop = nil
+			}
+			if shouldRun && r.stop == nil {
+				go c.restart(c.newRun(ctx, r), r)
 			}
 		}
 	}
@@ -133,10 +152,10 @@ func (c *ControlPlane) followStaticPods(ctx context.Context, components []*resta
 
 // restart starts a component once it has the rights that its start needs, unless ctx ends first.
 // A real one would wait for its caches meanwhile, or crash and be restarted.
-func (c *ControlPlane) restart(ctx context.Context, component *restartable) {
-	component.starting <- struct{}{}
-	defer func() { <-component.starting }()
-	identity := identityOf(component.user)
+func (c *ControlPlane) restart(ctx context.Context, r *restartable) {
+	r.starting <- struct{}{}
+	defer func() { <-r.starting }()
+	identity := identityOf(r.user)
 	needs := []authorizer.AttributesRecord{
 		{User: identity, Verb: "list", Resource: "pods", ResourceRequest: true},
 		{User: identity, Verb: "get", Path: "/apis"},
@@ -146,9 +165,9 @@ func (c *ControlPlane) restart(ctx context.Context, component *restartable) {
 	canStart := func(context.Context) (bool, error) { return !slices.ContainsFunc(needs, isLacking), nil }
 	err := wait.PollUntilContextCancel(ctx, restartPeriod, true, canStart)
 	if err == nil {
-		err = component.start(ctx)
+		err = r.start(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
-		panic(fmt.Sprintf("starting %s: %v", component.name, err))
+		panic(fmt.Sprintf("starting %s: %v", r.name, err))
 	}
 }

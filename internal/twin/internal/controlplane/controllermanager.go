@@ -15,6 +15,8 @@ import (
 	tokencontroller "k8s.io/kubernetes/pkg/controller/serviceaccount"
 	"k8s.io/kubernetes/pkg/controller/volume/persistentvolume"
 	"k8s.io/kubernetes/pkg/serviceaccount"
+
+	"github.com/kubedry/kubedry/internal/kube"
 )
 
 // startControllerManager takes the steps of Run in
@@ -44,6 +46,10 @@ func (c *ControlPlane) startControllerManager(ctx context.Context, twinEnded <-c
 		if err := start(ctx, shared); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+	}
+	if c.lab {
+		c.pki.authority().Start(ctx, shared.ClientBuilder.ClientOrDie("certificate-controller"), shared.InformerFactory,
+			shared.ComponentConfig.CSRSigningController.ClusterSigningDuration.Duration)
 	}
 	controllers, err := app.BuildControllers(ctx, shared, descriptors, nil, healthz.NewMutableHealthzHandler())
 	if err != nil {
@@ -82,6 +88,7 @@ func (c *ControlPlane) controllerContext(ctx context.Context) (app.ControllerCon
 	if err != nil {
 		return app.ControllerContext{}, err
 	}
+	applyAutoscalerFlags(opts.HPAController, c.staticPods.leaderFlags(kube.ControllerManager))
 	config, err := opts.Config(ctx, known, disabled, aliases)
 	if err != nil {
 		return app.ControllerContext{}, err

@@ -54,6 +54,8 @@ type Options struct {
 	AdminToken string
 	// DrillToken, if set, is the bearer token of kube.DrillUser.
 	DrillToken string
+	// Lab has CertificateSigningRequests signed, and the flags of the controller manager's static pod take effect.
+	Lab bool
 	// AuditLog, if set, is the file for the audit log.
 	AuditLog string
 	// TrimManagedFields may be set if nobody will look at the managed fields of what controllers create.
@@ -83,7 +85,8 @@ type ControlPlane struct {
 	dir     string
 	version string
 	pki     *pki
-	// These three are as in Options.
+	// These four are as in Options.
+	lab               bool
 	schedulerProfiles []string
 	leftOut           *leftout.Expanded
 	needs             *leftout.NeedsLog
@@ -118,6 +121,7 @@ func Start(ctx context.Context, o Options) (*ControlPlane, error) {
 	c := &ControlPlane{
 		dir:                o.Dir,
 		version:            o.Version,
+		lab:                o.Lab,
 		schedulerProfiles:  o.SchedulerProfiles,
 		leftOut:            o.LeftOut,
 		needs:              o.Needs,

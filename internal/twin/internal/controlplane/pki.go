@@ -14,6 +14,8 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/controlplane/signer"
 )
 
 // pki is the twin's certificate authority. Its one key also signs tokens and serves TLS,
@@ -48,6 +50,8 @@ func newPKI(dir string) (*pki, error) {
 	}
 	return p, os.WriteFile(p.caFile, p.caPEM, 0o600)
 }
+
+func (p *pki) authority() signer.Authority { return signer.Authority{Certificate: p.ca, Key: p.key} }
 
 // CABundle returns the certificate of the twin's certificate authority, in PEM.
 func (c *ControlPlane) CABundle() []byte { return c.pki.caPEM }

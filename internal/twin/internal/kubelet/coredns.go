@@ -8,8 +8,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/kubedry/kubedry/internal/kube/corefile"
+	"github.com/kubedry/kubedry/internal/kube/rbac"
 	"github.com/kubedry/kubedry/internal/network"
 )
 
@@ -48,6 +52,10 @@ func (w *worker) nameServer(c *container) func(network.Query) network.Answer {
 		Log:      r.log,
 		Corefile: func() corefile.Corefile { return corefile.Default(domain) },
 	}
+	// The roles of a copy may not have been read, or may not be all that decides.
+	if fleet := w.kubelet.fleet; fleet.Lab && !fleet.Copied && w.pod.Labels["k8s-app"] == "kube-dns" {
+		server.Synced = w.coreDNSSynced(r)
+	}
 	if file == "" {
 		return server.Answer
 	}
@@ -78,6 +86,32 @@ func (w *worker) nameServer(c *container) func(network.Query) network.Answer {
 		return nil
 	}
 	return server.Answer
+}
+
+// coreDNSSynced returns a function that reports whether a run of CoreDNS has been allowed to read what it needs.
+// One that loses its rights later goes on with what it has.
+func (w *worker) coreDNSSynced(r *run) func() bool {
+	permissions, account := w.kubelet.fleet.certificates.permissions, rbac.AccountOf(w.pod.Namespace, &w.pod.Spec)
+	needed := []schema.GroupResource{
+		corev1.Resource("services"), corev1.Resource("namespaces"), discoveryv1.Resource("endpointslices"),
+	}
+	var synced atomic.Bool
+	try := func() bool {
+		if synced.Load() {
+			return true
+		}
+		for _, resource := range needed {
+			if !permissions.Allows(account, "list", resource, "") {
+				fmt.Fprintf(r.log, "[ERROR] plugin/kubernetes: %s is forbidden: User %q cannot list resource %q\n",
+					resource, serviceaccount.MakeUsername(account.Namespace, account.Name), resource.Resource)
+				return false
+			}
+		}
+		synced.Store(true)
+		return true
+	}
+	try()
+	return try
 }
 
 // haltIfLooping ends a run of CoreDNS whose plugin loop finds a loop.

@@ -78,9 +78,10 @@ type Options struct {
 	Lab bool
 	// SkipLeaseWrite is called with each renewal of a Lease. If it returns true, the renewal is not written to the API.
 	SkipLeaseWrite func(context.Context, *coordinationv1.Lease) bool
-	// RunComponent, if set, keeps a component of the control plane, such as kube-scheduler, running until ctx ends.
-	// It must not block.
-	RunComponent func(ctx context.Context, component string)
+	// ControlPlane is nil if the control plane runs whatever its static pods do.
+	ControlPlane ControlPlane
+	// APIServerURL is where the kubeconfigs on the nodes lead. It is empty if that is not known.
+	APIServerURL string
 }
 
 // NodeConfig describes a node before its kubelet has registered it.

@@ -2,7 +2,11 @@ package kubelet
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
@@ -15,9 +19,8 @@ import (
 
 // These are the paths at which kubeadm keeps a kubelet's files.
 const (
-	configFile      = "/var/lib/kubelet/config.yaml"
-	credentialsFile = "/etc/kubernetes/kubelet.conf"
-	manifestsDir    = "/etc/kubernetes/manifests"
+	configFile   = "/var/lib/kubelet/config.yaml"
+	manifestsDir = "/etc/kubernetes/manifests"
 )
 
 // writeConfigFiles writes the kubelet's configuration and credentials on its node. The configuration has only the
@@ -32,7 +35,9 @@ func (k *kubelet) writeConfigFiles() {
 	text += yamlList("clusterDNS", k.initialConfig.ClusterDNS)
 	text += yamlList("allowedUnsafeSysctls", k.fleet.Behaviour.AllowedUnsafeSysctls(k.name))
 	k.host.Root.Put(configFile, vfs.NewFile(text, 0o644))
-	k.host.Root.Put(credentialsFile, vfs.NewFile("# This stands in for the kubelet's credentials.\n", 0o600))
+	k.host.Root.Put(kubeadmFlagsFile, vfs.NewFile(kubeadmFlagsVariable+`=""`+"\n", 0o644))
+	k.host.Root.Put(extraFlagsFile, vfs.NewFile(extraFlagsVariable+"=\n", 0o644))
+	k.writeCredentials()
 	k.host.Root.Ensure(manifestsDir)
 }
 
@@ -45,11 +50,12 @@ func yamlList(field string, items []string) string {
 	return field + ":\n" + string(list)
 }
 
-// readConfig reads the kubelet's configuration from its node. It returns an error where a real kubelet would exit, and
-// only logs a field that it does not know. It mirrors loadConfigFile in k8s.io/kubernetes/cmd/kubelet/app/server.go.
-func (k *kubelet) readConfig() (*kubeletconfig.KubeletConfiguration, error) {
+// readConfig reads the kubelet's configuration from its node, and applies its flags. It returns an error where a real
+// kubelet would exit, and only logs a field that it does not know.
+// It mirrors loadConfigFile in k8s.io/kubernetes/cmd/kubelet/app/server.go.
+func (k *kubelet) readConfig(line commandLine) (*kubeletconfig.KubeletConfiguration, error) {
 	files, config := k.host.System.Files, &kubeletconfig.KubeletConfiguration{}
-	text, err := files.ReadFile(configFile)
+	text, err := files.ReadFile(line.configFile)
 	if err == nil {
 		err = decodeYAML(text, config)
 	}
@@ -57,13 +63,18 @@ func (k *kubelet) readConfig() (*kubeletconfig.KubeletConfiguration, error) {
 		err = fmt.Errorf("no kind %q is registered for version %q", config.Kind, config.APIVersion)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("failed to load kubelet config file, path: %s, error: %w", configFile, err)
+		return nil, fmt.Errorf("failed to load kubelet config file, path: %s, error: %w", line.configFile, err)
 	}
 	if err := yaml.UnmarshalStrict([]byte(text), &kubeletconfig.KubeletConfiguration{}); err != nil {
 		k.logf(`"Using lenient decoding as strict decoding failed" err=%q`, err)
 	}
-	if _, err := files.Stat(credentialsFile); err != nil {
-		return nil, fmt.Errorf("failed to run Kubelet: unable to load kubeconfig: stat %s: %w", credentialsFile, err)
+	k.logFieldsNotSimulated(text)
+	for _, override := range line.overrides {
+		override(config)
+	}
+	if socket := config.ContainerRuntimeEndpoint; socket != "" && !runtimeSocket.MatchString(socket) {
+		return nil, fmt.Errorf("failed to run Kubelet: validate service connection: dial unix %s: "+
+			"connect: no such file or directory", strings.TrimPrefix(socket, "unix://"))
 	}
 	if config.EvictionHard == nil {
 		// These are the defaults for memory and disk space in k8s.io/kubernetes/pkg/kubelet/eviction/defaults_linux.go.
@@ -75,6 +86,24 @@ func (k *kubelet) readConfig() (*kubeletconfig.KubeletConfiguration, error) {
 		}
 	}
 	return config, nil
+}
+
+var runtimeSocket = regexp.MustCompile(`^(unix://)?(/var)?/run/containerd/containerd\.sock$`)
+
+// simulatedFields has the fields of the kubelet's configuration that take effect.
+var simulatedFields = []string{
+	"apiVersion", "kind", "allowedUnsafeSysctls", "clusterDNS", "clusterDomain", "containerRuntimeEndpoint",
+	"evictionHard", "maxPods", "staticPodPath",
+}
+
+func (k *kubelet) logFieldsNotSimulated(text string) {
+	var fields map[string]json.RawMessage
+	_ = yaml.Unmarshal([]byte(text), &fields) // the text has been decoded before
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(simulatedFields, name) {
+			k.logf("[kubedry] The field %s of the configuration is not simulated.", name)
+		}
+	}
 }
 
 // decodeYAML decodes a file that a script or a user may have written on the node, and that is therefore not trusted.

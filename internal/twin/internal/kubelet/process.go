@@ -60,9 +60,21 @@ func (k *kubelet) startRuntime(ctx context.Context) error {
 
 // start starts the kubelet's process, which runs until ctx ends. An error is one that a real kubelet would exit with.
 func (k *kubelet) start(ctx context.Context) error {
-	config, err := k.readConfig()
+	line, err := k.readCommandLine()
 	if err != nil {
 		return err
+	}
+	config, err := k.readConfig(line)
+	if err != nil {
+		return err
+	}
+	server, err := k.readCredentials(line.kubeconfig)
+	if err != nil {
+		return fmt.Errorf("failed to run Kubelet: %w", err)
+	}
+	if !k.leadsToAPIServer(server) {
+		go k.failToConnect(ctx, server)
+		return nil
 	}
 	previous := k.process()
 	process := &kubeletProcess{ctx: ctx, boot: k.host.Boot(), config: config}

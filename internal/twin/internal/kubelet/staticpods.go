@@ -22,8 +22,9 @@ import (
 // manifestPeriod is how soon manifests are read again after an error. Otherwise they are read when they change.
 const manifestPeriod = 20 * time.Second
 
-// writeManifest writes a static pod's manifest on the node, and returns its text.
+// writeManifest writes a static pod's manifest on the node, with the files that it needs, and returns its text.
 func (k *kubelet) writeManifest(pod *corev1.Pod) string {
+	k.installComponent(pod)
 	text, _ := yaml.Marshal(&corev1.Pod{ // marshalling a pod cannot fail
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, Labels: pod.Labels},

@@ -1,9 +1,7 @@
 package kubelet
 
 import (
-	"context"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,17 +11,16 @@ import (
 // mirrorName is the name of the mirror pod of the static pod that registerWithStaticPod gives testNode.
 const mirrorName = "static-" + testNode
 
-func (c *cluster) registerWithStaticPod(labels map[string]string) {
+func (c *cluster) registerWithStaticPod() {
 	c.Helper()
 	pod := c.newPod("static", plainSpec)
-	pod.Labels = labels
 	c.register(NodeConfig{Node: newNode(testNode), StaticPods: []*corev1.Pod{pod}})
 	c.waitFor(mirrorName, "1/1 Running 0", 0, 2)
 }
 
 func TestDeletedMirrorPodReturns(t *testing.T) {
 	withFleet(t, Options{}, func(c *cluster) {
-		c.registerWithStaticPod(nil)
+		c.registerWithStaticPod()
 		before := c.pod(mirrorName)
 		wantEqual(c, "the owner", before.OwnerReferences[0].UID, c.node().UID)
 
@@ -40,7 +37,7 @@ func TestDeletedMirrorPodReturns(t *testing.T) {
 func TestStaticPodFollowsItsManifest(t *testing.T) {
 	const manifest = "/etc/kubernetes/manifests/static.yaml"
 	withFleet(t, Options{}, func(c *cluster) {
-		c.registerWithStaticPod(nil)
+		c.registerWithStaticPod()
 		c.onNode("sed -i s/app:1/app:2/ " + manifest)
 		c.waitFor(mirrorName, gone, 0, 1)
 		c.waitFor(mirrorName, "1/1 Running 0", 1, 3)
@@ -52,22 +49,5 @@ func TestStaticPodFollowsItsManifest(t *testing.T) {
 		if journal := c.onNode("journalctl -u kubelet"); !strings.Contains(journal, "couldn't parse as pod") {
 			c.Errorf("the journal does not name the bad manifest:\n%s", journal)
 		}
-	})
-}
-
-func TestControlPlaneComponentRunsWithItsStaticPod(t *testing.T) {
-	var running atomic.Int32
-	options := Options{RunComponent: func(ctx context.Context, component string) {
-		if component == "kube-scheduler" {
-			running.Add(1)
-			context.AfterFunc(ctx, func() { running.Add(-1) })
-		}
-	}}
-	withFleet(t, options, func(c *cluster) {
-		c.registerWithStaticPod(map[string]string{"component": "kube-scheduler"})
-		wantEqual(c, "the number of schedulers", running.Load(), 1)
-		c.onNode("mv /etc/kubernetes/manifests/static.yaml /root/")
-		c.sleep(time.Second)
-		wantEqual(c, "the number of schedulers without the manifest", running.Load(), 0)
 	})
 }

@@ -44,7 +44,9 @@ func mountsVolume(c *corev1.Container, name string) bool {
 
 // volume returns a volume's files, which are made when they are first needed.
 func (w *worker) volume(v corev1.Volume) *volume {
-	if known := w.mounts.contents[v.Name]; known != nil {
+	// A path of the node is looked up for each container, since another file may have taken its place.
+	hostPath := w.hostPathOf(v)
+	if known := w.mounts.contents[v.Name]; known != nil && hostPath == nil {
 		return known
 	}
 	made, lacks := &volume{Node: vfs.NewDir(0o777)}, "what a volume holds"
@@ -54,8 +56,8 @@ func (w *worker) volume(v corev1.Volume) *volume {
 		made.Node, made.projected, lacks = files, true, ""
 	case v.EmptyDir != nil:
 		lacks = ""
-	case v.HostPath != nil:
-		made.Node, lacks = w.kubelet.host.Root.Ensure(v.HostPath.Path), "the files of a node"
+	case hostPath != nil:
+		made.Node, lacks = w.kubelet.filesAt(hostPath), "the files of a node"
 	case w.claimName(v) != "":
 		made.Node = w.kubelet.fleet.filesOfClaim(w.pod.Namespace, w.claimName(v))
 	}

@@ -76,8 +76,13 @@ func (w *worker) mountVolumes() time.Time {
 // setUp returns the error of a volume whose ConfigMap, Secret, key or CSI driver is missing.
 // Other volumes are assumed to mount.
 func (w *worker) setUp(v corev1.Volume) error {
+	if source := w.hostPathOf(v); source != nil {
+		if err := w.kubelet.checkHostPath(source); err != nil {
+			return err
+		}
+	}
 	switch {
-	case v.HostPath != nil:
+	case v.HostPath != nil && !isMirror(w.pod):
 		w.kubelet.fleet.Assumed.Note("These host paths exist on the nodes", v.HostPath.Path)
 	case v.CSI != nil:
 		w.kubelet.fleet.Assumed.Note("These CSI drivers mount their inline volumes", v.CSI.Driver)

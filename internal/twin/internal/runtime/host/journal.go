@@ -2,12 +2,14 @@ package host
 
 import (
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/busybox"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
 // isAboutUnit reports whether a line of the journal comes from a unit, or from systemd about that unit.
@@ -26,10 +28,29 @@ func (m *Machine) journalPrinter(c *busybox.Call) func([]Line) error {
 			slices.Reverse(lines)
 		}
 		for _, line := range lines {
-			_, err = fmt.Fprintf(c.Stdout, "%s %s %s", line.At.Format("Jan 02 15:04:05"), m.Name, line.Text)
+			_, err = io.WriteString(c.Stdout, m.format(line))
 		}
 		return err
 	}
+}
+
+func (m *Machine) format(line Line) string {
+	return fmt.Sprintf("%s %s %s", line.At.Format("Jan 02 15:04:05"), m.Name, line.Text)
+}
+
+// addLogFile adds a file that shows the journal, for those who have only the node's files. If unit is not empty, the
+// file shows only that unit's lines.
+func (m *Machine) addLogFile(name, unit string) {
+	m.Root.Put(name, vfs.NewDevice(vfs.Device{Open: func() io.Reader {
+		var text strings.Builder
+		lines, _, _ := m.Journal.after(0)
+		for _, line := range lines {
+			if unit == "" || isAboutUnit(line, unit) {
+				text.WriteString(m.format(line))
+			}
+		}
+		return strings.NewReader(text.String())
+	}}))
 }
 
 var timeAgo = regexp.MustCompile(`^-?(\d+) ?([smh])[a-z]*(?: ago)?$`)

@@ -85,6 +85,7 @@ func New(ctx context.Context, o Options) *Machine {
 	} {
 		m.Root.Put(name, vfs.NewFile(content, 0o644))
 	}
+	m.addLogFile("/var/log/syslog", "")
 	m.powerOn(nil)
 	return m
 }

@@ -46,6 +46,7 @@ func (m *Machine) Install(s SystemdService) error {
 	u := &unit{SystemdService: s, machine: m}
 	u.enabled.Store(true)
 	m.units = append(m.units, u)
+	m.addLogFile("/var/log/"+s.Name+".log", s.Name)
 	return u.start()
 }
 
