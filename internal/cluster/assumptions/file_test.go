@@ -20,6 +20,7 @@ func TestBadFilesSayWhy(t *testing.T) {
 		header + "calls: [{from: web, to: db}]":                        "write NAMESPACE/web",
 		header + "images: [{match: a, creates: [{kind: Pod}]}]":        "creates[0]: kind is Secret or ConfigMap",
 		header + "images: [{match: a, creates: [{kind: Secret}]}]":     `name "" is not valid`,
+		header + "profiles: [{names: [a], like: b}]":                   "profiles[0].like",
 		header + "calls: [{to: db}]":                                   "from is required",
 		header + "image: []":                                           `unknown field "image"`,
 		header + "nodes: [{match: a, allowedUnsafeSysctls: [vm.foo]}]": "not known to be namespaced",

@@ -13,7 +13,12 @@
   user: "0"
   entrypoint: [/docker-entrypoint.sh]
   command: [nginx, -g, daemon off;]
+  dash: {exceptTags: alpine}
   files:
+    /usr/bin/apt-get: &apt |
+      #!/bin/sh
+      echo "[kubedry] Packages are not simulated, so nothing is installed. To see the shell's programs, run: help"
+    /usr/bin/apt: *apt
     /docker-entrypoint.sh: |
       #!/bin/sh
       [ "$1" = nginx ] && for script in /docker-entrypoint.d/*.sh; do [ -x "$script" ] && "$script"; done
@@ -41,6 +46,7 @@
       dir: /etc/nginx
       include: '(?:\binclude|(?:^|\s)-c)\s+"?([^\s;"]+)'
       port: '\blisten\s+"?(?:[^\s;]*:)?([^\s;"]+)'
+      server: '\bserver\s*\{'
       root: '\broot\s+"?([^\s;"]+)'
       notSimulated: '\b(return|rewrite|try_files|alias|error_page\s+40\d|autoindex|stub_status|\w+_pass|\w+_by_lua\w*|js_content|empty_gif|stream)\b|\bindex\s+([^i\s]|index\.[^h])'
     http: {root: /usr/share/nginx/html, cpuPerRequest: 200us}
@@ -52,7 +58,10 @@
   user: "0"
   command: [httpd-foreground]
   workingDir: /usr/local/apache2
+  dash: {exceptTags: alpine}
   files:
+    /usr/bin/apt-get: *apt
+    /usr/bin/apt: *apt
     /usr/local/apache2/conf/httpd.conf: |
       Listen 80
       DocumentRoot "/usr/local/apache2/htdocs"
@@ -134,6 +143,8 @@
   variants: [*debian, squeeze|wheezy|jessie, '(un|old|oldold)?stable|testing|sid|experimental|rc-buggy', slim|backports, '20\d{6}']
   user: "0"
   command: [bash]
+  dash: {}
+  files: {/usr/bin/apt-get: *apt, /usr/bin/apt: *apt}
 
 - names: [ubuntu]
   source: https://github.com/docker-library/official-images/blob/master/library/ubuntu
@@ -141,6 +152,8 @@
   tags: ['[1-3]\d\.(04|10)(\.\d)?', '[a-z]+(-\d{8}(\.\d)?)?']
   user: "0"
   command: [/bin/bash]
+  dash: {}
+  files: {/usr/bin/apt-get: *apt, /usr/bin/apt: *apt}
 
 - names: [registry.k8s.io/pause, k8s.gcr.io/pause]
   source: https://github.com/kubernetes/kubernetes/blob/master/build/pause/Dockerfile
@@ -159,7 +172,10 @@
   entrypoint: [/usr/local/bin/docker-entrypoint.sh]
   command: [redis-server]
   workingDir: /data
+  dash: {exceptTags: alpine}
   files:
+    /usr/bin/apt-get: *apt
+    /usr/bin/apt: *apt
     /usr/local/bin/docker-entrypoint.sh: |
       #!/bin/sh
       case "$1" in -*|*.conf) exec redis-server "$@" ;; *) exec "$@" ;; esac
@@ -179,7 +195,10 @@
   entrypoint: [/usr/local/bin/docker-entrypoint.sh]
   command: [postgres]
   env: {PGDATA: /var/lib/postgresql/data}
+  dash: {exceptTags: alpine}
   files:
+    /usr/bin/apt-get: *apt
+    /usr/bin/apt: *apt
     /usr/local/bin/docker-entrypoint.sh: |
       #!/bin/sh
       case "$1" in -*) exec postgres "$@" ;; *) exec "$@" ;; esac
@@ -258,8 +277,7 @@
       pages: [{body: $HOSTNAME}]
   - names: [agnhost]
     args: ^netexec\b
-    # Its UDP and SCTP ports are not simulated, so a stand-in serves a container that asks for them.
-    exceptArgs: --(udp|sctp)-port[= ]\d|--http-override
+    exceptArgs: --http-override
     ports: [8080]
     settings: {port: '--http-port[= ](\S+)'}
     http:
@@ -296,7 +314,7 @@
     ports: [8080]
     settings: {portVariable: PORT}
     http:
-      pages: [{body: "Hello, world!\nHostname: $HOSTNAME\n"}]
+      pages: [{body: "Hello, world!\nVersion: ${IMAGE_TAG}.0\nHostname: $HOSTNAME\n"}]
       cpuPerRequest: 200us
 
 - names: [registry.k8s.io/echoserver, k8s.gcr.io/echoserver]

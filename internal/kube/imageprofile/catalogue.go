@@ -63,6 +63,7 @@ func (p Profile) completedFor(name string) *Profile {
 		p.Executables = extend(base.Executables, p.Executables)
 	}
 	p.User, p.WorkingDir = cmp.Or(p.User, base.User), cmp.Or(p.WorkingDir, base.WorkingDir)
+	p.Dash = cmp.Or(p.Dash, base.Dash)
 	if len(p.Entrypoint) == 0 { // in a Dockerfile too, a new ENTRYPOINT drops the base image's CMD
 		p.Entrypoint = base.Entrypoint
 		if len(p.Command) == 0 {
@@ -104,9 +105,17 @@ func (c Catalogue) LacksTag(image string) bool {
 	if profile == nil {
 		return false
 	}
+	tag := TagOf(image)
+	return tag != "" && !profile.hasTag(tag)
+}
+
+// TagOf returns the tag by which an image is pulled, or "" if it is pulled by its digest.
+func TagOf(image string) string {
 	named, _ := reference.ParseDockerRef(image) // a name that does not parse has no tag
-	tagged, ok := named.(reference.Tagged)
-	return ok && !profile.hasTag(tagged.Tag())
+	if tagged, ok := named.(reference.Tagged); ok {
+		return tagged.Tag()
+	}
+	return ""
 }
 
 // officialImages is where Docker Hub keeps the images whose names have no slash. Nobody else can add one there.

@@ -38,6 +38,14 @@ func (p Pattern) ValuesIn(text string) (values []string) {
 	return values
 }
 
+// Sections returns the text that follows each match, up to the next.
+func (p Pattern) Sections(text string) []string {
+	if p == "" || text == "" {
+		return nil
+	}
+	return p.compile().Split(text, -1)[1:]
+}
+
 // anyOf returns a pattern that matches what any of the others does.
 func anyOf(patterns []Pattern) Pattern {
 	groups := make([]string, len(patterns))

@@ -40,12 +40,20 @@ type Profile struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Files has the content of some of the image's files, by their paths. A file that starts with #! is executable.
 	Files map[string]string `json:"files,omitempty"`
+	// Dash is set if sh is dash, as in Debian.
+	Dash *Dash `json:"dash,omitempty"`
 
 	// Executables has the names of all the image's programs. An item may hold several, with spaces between them.
 	// If there are none, the image may have any program.
 	Executables []string `json:"executables,omitempty"`
 	// Programs describes the programs that run until they are stopped. The first that matches a command is used.
 	Programs []Program `json:"programs,omitempty"`
+}
+
+// Dash says on which tags an image's sh is dash, whose echo replaces backslash escapes without -e.
+type Dash struct {
+	// ExceptTags is a regular expression that is found in the tags that have another shell.
+	ExceptTags Pattern `json:"exceptTags,omitzero"`
 }
 
 // Program is a program of an image that runs until it is stopped, such as a server.
@@ -91,6 +99,9 @@ type Settings struct {
 	Include Pattern `json:"include,omitzero"`
 	// Port finds the ports to listen on.
 	Port Pattern `json:"port,omitzero"`
+	// Server finds the start of each server in the files. One that names no port has the program's usual ports.
+	// It needs no group.
+	Server Pattern `json:"server,omitzero"`
 	// PortVariable is a variable that has the port, if Port finds none.
 	PortVariable string `json:"portVariable,omitempty"`
 	// Root finds the directories to serve.
@@ -116,7 +127,7 @@ type HTTP struct {
 type Page struct {
 	// Path is the path of the request. If it is empty, the page answers every request.
 	Path string `json:"path,omitempty"`
-	// Body may have variables, such as $HOSTNAME.
+	// Body may have variables, such as $HOSTNAME. $IMAGE_TAG is the tag of the image.
 	Body string `json:"body,omitempty"`
 	// FailsAfter is the time from the program's start after which the page has the status 500.
 	FailsAfter *metav1.Duration `json:"failsAfter,omitempty"`
@@ -147,6 +158,9 @@ func (p *Profile) hasTag(tag string) bool {
 	}
 	return shape.matches(tag)
 }
+
+// HasDash reports whether sh is dash in the image of a tag.
+func (p *Profile) HasDash(tag string) bool { return p.Dash != nil && !p.Dash.ExceptTags.IsIn(tag) }
 
 // Lacks reports whether the image is known to have no program of that name, in any directory.
 func (p *Profile) Lacks(program string) bool {

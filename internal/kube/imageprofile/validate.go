@@ -49,6 +49,9 @@ func (p Profile) Validate(at string) error {
 		found.addIf(!path.IsAbs(name) || strings.HasSuffix(name, "/"), at+".files",
 			"%q is not the absolute path of a file", name)
 	}
+	if p.Dash != nil {
+		found.checkPattern(at+".dash.exceptTags", p.Dash.ExceptTags, 0)
+	}
 	for i, program := range p.Programs {
 		found.checkProgram(item(at+".programs", i), program)
 	}
@@ -92,6 +95,7 @@ func (p *problems) checkSettings(at string, settings Settings) {
 	p.checkPath(at+".dir", settings.Dir)
 	p.checkPattern(at+".include", settings.Include, 1)
 	p.checkPattern(at+".port", settings.Port, 1)
+	p.checkPattern(at+".server", settings.Server, 0)
 	p.checkPattern(at+".root", settings.Root, 1)
 	p.checkPattern(at+".notSimulated", settings.NotSimulated, 0)
 	if settings.PortVariable != "" {

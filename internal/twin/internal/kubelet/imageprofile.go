@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubedry/kubedry/internal/kube/imageprofile"
 	"github.com/kubedry/kubedry/internal/twin/internal/behaviour"
 	"github.com/kubedry/kubedry/internal/twin/internal/runtime/imageprogram"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/shell"
 )
 
 // installImage gives a container's shell the files and the programs of its image, if that has a profile.
@@ -18,6 +20,7 @@ func (w *worker) installImage(c *container, sh *containerShell) {
 	}
 	sh.image = &imageprogram.Image{
 		Profile:          r.ImageProfile,
+		Tag:              imageprofile.TagOf(c.spec.Image),
 		Stack:            w.sandbox.stack,
 		UnknownVariables: r.env.standIns,
 		StandInPage:      standInPage(w.pod, c.spec),
@@ -29,7 +32,7 @@ func (w *worker) installImage(c *container, sh *containerShell) {
 	}
 	sh.image.PutFiles(sh.root)
 	sh.image.CPU.SetLimit(w.cpuLimit(r))
-	sh.Image = sh.image
+	sh.Image, sh.ShIsDash = sh.image, r.ImageProfile.HasDash(sh.image.Tag)
 }
 
 // cpuLimit returns how many thousandths of a core a run can use.
@@ -88,6 +91,29 @@ func (w *worker) missingProgram(c *container) string {
 		return ""
 	}
 	return cannotStartProcess + "error during container init: " + lookPathError(program)
+}
+
+// exitCannotExec is the status of an exec that the runtime could not start.
+const exitCannotExec = 126
+
+// refusedExec returns a session that fails as the runtime does, if the image is known to lack the shell that a command
+// asks for, or to lack both its program and any shell. Otherwise it returns nil: an image with a shell gets all the
+// simulated programs, to look around with.
+func (sh *containerShell) refusedExec(program string) session {
+	job := sh.job()
+	lacks := func(name string) bool { return sh.LacksProgram(name, job.Env, job.Dir) }
+	if !lacks(program) || !shell.IsShell(program) && !lacks("sh") {
+		return nil
+	}
+	return func(client streams) int {
+		output := client.err
+		if client.tty {
+			output = client.out
+		}
+		fmt.Fprintf(output, "OCI runtime exec failed: exec failed: unable to start container process: %s\r\n",
+			lookPathError(program))
+		return exitCannotExec
+	}
 }
 
 // lookPathError returns the error of Go's exec.LookPath for a program that does not exist, which runc passes on.

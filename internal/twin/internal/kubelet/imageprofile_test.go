@@ -135,6 +135,7 @@ func TestNginxReadsItsConfiguration(t *testing.T) {
 		{"conf.d", "a.conf", "server { listen [::]:8080; root /site; location /healthz { return 200; } }",
 			"000 200 200 ours"},
 		{"conf.d", "a.conf", "server { listen 8080; location / { proxy_pass http://a; } }", "000 200 200 This reply"},
+		{"conf.d", "a.conf", "server { root /site; } server { listen 8080; }", "200 200 404 ours"},
 		{"", "nginx.conf", "http { include mime.types; server { listen 8080; root /site; } }", "000 200 404 ours"},
 		{"templates", "a.conf.template", "server { listen ${PORT}; root /site; }", "200 200 404 "},
 		{"conf.d", "a.conf", "server { listen unix:/run/a.sock; }", "200 200 200 This reply"},
@@ -152,6 +153,53 @@ func TestNginxReadsItsConfiguration(t *testing.T) {
 			wantContains(c, "the replies with "+test.content, c.inPod("web", replies), test.want)
 		})
 	}
+}
+
+func TestFilesOfAProgramThatIsNotSimulatedFailNoProbe(t *testing.T) {
+	for mountPath, port := range map[string]string{"/usr/share/nginx/html": "80", "/etc/nginx/conf.d": "8080"} {
+		withLabNode(t, func(c *cluster) {
+			c.createPod("web", `
+				volumes: [{name: v, emptyDir: {}}]
+				initContainers: [{name: fill, image: "app:1", volumeMounts: [{name: v, mountPath: /out}]}]
+				containers:
+				- name: c
+				  image: nginx
+				  volumeMounts: [{name: v, mountPath: `+mountPath+`}]
+				  readinessProbe: {httpGet: {port: `+port+`}}`)
+			c.waitFor("web", "1/1 Running 0", 0, 20)
+			c.wantSteady("web", "1/1 Running 0", time.Minute)
+		})
+	}
+}
+
+func TestShellIsTheImages(t *testing.T) {
+	withLabNode(t, func(c *cluster) {
+		for name, image := range map[string]string{
+			"dash": "nginx", "ash": "nginx:alpine", "box": "busybox", "none": "registry.k8s.io/pause",
+		} {
+			c.runPod(name, `containers: [{name: c, stdin: true, image: "`+image+`"}]`)
+		}
+		const script = `echo 'a\tb'; bash -c "echo 'a\tb'"`
+		wantEqual(c, "dash's output", c.inPod("dash", script), "a\tb\na\\tb\n")
+		wantEqual(c, "ash's output", c.inPod("ash", script), "a\\tb\na\\tb\n")
+		for exec, want := range map[string]int{"box bash": 126, "box help": 0, "none date": 126, "dash bash": 0} {
+			pod, program, _ := strings.Cut(exec, " ")
+			_, status := c.fleet.worker(c.pod(pod)).allConsoles()[0].execSession([]string{program}).collect()
+			wantEqual(c, "the status of "+exec, status, want)
+		}
+	})
+}
+
+func TestControlCEndsAScriptThatIsProcess1(t *testing.T) {
+	withLabNode(t, func(c *cluster) {
+		c.runPod("load", `
+			restartPolicy: Never
+			containers: [{name: c, image: busybox, stdin: true, tty: true, args: [sh, -c, "while sleep 1; do :; done"]}]`)
+		_, err := c.fleet.worker(c.pod("load")).allConsoles()[0].terminal.Type([]byte("\x03"))
+		c.must(err)
+		c.waitFor("load", "0/1 Error 0", 0, 2)
+		wantEqual(c, "the exit code", c.container("load").State.Terminated.ExitCode, 130)
+	})
 }
 
 func TestRequestsCostCPU(t *testing.T) {

@@ -25,6 +25,7 @@ func (w *worker) standIn(c *container) {
 func (w *worker) listenAsStandIn(c *container) {
 	r, pod := c.run, w.pod
 	w.markEmptyDirsPartial(c)
+	w.markClaimsPartial(c)
 	if c.role == initRole || c.role == ephemeralRole {
 		return
 	}
@@ -41,6 +42,16 @@ func (w *worker) listenAsStandIn(c *container) {
 		w.serveCluster(c)
 	}
 	r.stack.Listen(r.ctx, server)
+}
+
+// markClaimsPartial notes that a lab's container which is not simulated may have written to the claims that it mounts.
+// In a rehearsal every claim is partial anyway.
+func (w *worker) markClaimsPartial(c *container) {
+	for _, v := range w.pod.Spec.Volumes {
+		if w.kubelet.fleet.Lab && w.claimName(v) != "" && mountsVolume(c.spec, v.Name) {
+			w.volume(v).partial.Store(new(applicationFiles))
+		}
+	}
 }
 
 // standInListens reports whether the stand-in for a pod's program listens on a port. On the node's own network it gets

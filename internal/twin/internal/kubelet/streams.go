@@ -186,6 +186,9 @@ func (c *console) execSession(command []string) session {
 	if c.labShell == nil {
 		return c.rehearseExec(command)
 	}
+	if refusal := c.labShell.refusedExec(command[0]); refusal != nil {
+		return refusal
+	}
 	job := c.labShell.job()
 	job.Args = command
 	return newSession(c.ctx, c.labShell.System, job)

@@ -72,7 +72,7 @@ func TestShellCallsNothingReal(t *testing.T) {
 		`net\.(Conn|Addr|TCPAddr|ErrClosed|ParseIP|JoinHostPort))$`)
 	reaches := regexp.MustCompile(`\b((os|exec|syscall|unix|net|user|filepath|interp)\.[A-Z]\w*|` +
 		`http\.(Default\w+|Transport|Get|Post|Listen\w+|Dir|ServeFile))\b`)
-	for _, name := range []string{"shell", "busybox", "vfs", "host", "../../../network"} {
+	for _, name := range []string{"shell", "busybox", "imageprogram", "vfs", "host", "../../../network"} {
 		files, _ := filepath.Glob("../" + name + "/*.go")
 		if len(files) == 0 {
 			t.Errorf("there is no package %s", name)

@@ -10,6 +10,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
 // reply is the answer to a request. The zero value means that there is none yet.
@@ -29,8 +31,10 @@ func (p *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			panic(http.ErrAbortHandler) // this is how a handler hangs up with no reply
 		}
 	}
-	answer := p.replyTo(path.Clean("/" + r.URL.Path))
-	isMadeUp := p.settings.partlyKnown && answer.status != http.StatusOK
+	var unknown string
+	answer := p.replyTo(path.Clean("/"+r.URL.Path), p.filesNoting(&unknown))
+	foundNoFile := answer.status == http.StatusNotFound || answer.status == http.StatusForbidden
+	isMadeUp := foundNoFile && (p.settings.partlyKnown || unknown != "")
 	if isMadeUp {
 		answer = reply{status: http.StatusOK}
 	}
@@ -48,7 +52,7 @@ func (p *process) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // replyTo returns the page or the file at a clean path.
-func (p *process) replyTo(urlPath string) reply {
+func (p *process) replyTo(urlPath string, files vfs.FS) reply {
 	for _, page := range p.program.HTTP.Pages {
 		switch {
 		case page.Path != "" && path.Clean(page.Path) != urlPath:
@@ -60,7 +64,7 @@ func (p *process) replyTo(urlPath string) reply {
 	}
 	var refusal reply
 	for _, root := range p.settings.roots {
-		answer := p.fileAt(path.Join(root, urlPath))
+		answer := p.fileAt(path.Join(root, urlPath), files)
 		if answer.status == http.StatusOK {
 			return answer
 		}
@@ -70,13 +74,13 @@ func (p *process) replyTo(urlPath string) reply {
 }
 
 // fileAt returns the reply for a file or a directory, or the zero reply if there is neither.
-func (p *process) fileAt(name string) reply {
+func (p *process) fileAt(name string, files vfs.FS) reply {
 	for _, file := range []string{name, name + "/index.html", name + "/index.htm"} {
-		if content, err := p.files.ReadFile(file); err == nil {
+		if content, err := files.ReadFile(file); err == nil {
 			return reply{http.StatusOK, content}
 		}
 	}
-	entries, err := p.files.ReadDir(name)
+	entries, err := files.ReadDir(name)
 	if err != nil {
 		return reply{}
 	}

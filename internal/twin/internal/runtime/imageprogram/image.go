@@ -18,6 +18,8 @@ import (
 // Image is the image of one container. It implements shell.Image.
 type Image struct {
 	Profile *imageprofile.Profile
+	// Tag is empty if the image is named by its digest.
+	Tag string
 	// Stack is the network namespace that the programs listen in.
 	Stack *network.Stack
 	// MountPaths has the paths of the container's volumes, which may hold programs that the image lacks.

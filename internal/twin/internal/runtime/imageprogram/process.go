@@ -105,10 +105,21 @@ func (p *process) initialize() error {
 
 // mayExist reports whether a file exists, or would be in a volume whose real content the twin does not have.
 func (p *process) mayExist(name string) bool {
-	files, isUnknown := p.files, false
-	files.OnGuess = func(what string) { isUnknown = what != host.ImageFile }
-	_, err := files.Stat(name)
-	return err == nil || isUnknown
+	var unknown string
+	_, err := p.filesNoting(&unknown).Stat(name)
+	return err == nil || unknown != ""
+}
+
+// filesNoting returns a view of the files that sets unknown whenever a result depends on what a real volume would
+// hold, such as the files of a program that is not simulated. The profile has all the image's files that matter.
+func (p *process) filesNoting(unknown *string) vfs.FS {
+	files := p.files
+	files.OnGuess = func(what string) {
+		if what != host.ImageFile {
+			*unknown = what
+		}
+	}
+	return files
 }
 
 // isSet reports whether an item of an imageprofile.Requirement holds.
@@ -119,13 +130,20 @@ func (p *process) isSet(item string) bool {
 	return isUnknown || value != "" && (!hasValue || value == wanted)
 }
 
+// tagVariable is the name by which a profile refers to the image's tag.
+const tagVariable = "IMAGE_TAG"
+
 var variableReference = regexp.MustCompile(`\$(\w+|\{\w+\})`)
 
 // expand replaces $NAME and ${NAME} in a text, for each variable that is set.
 func (p *process) expand(text string) string {
 	return variableReference.ReplaceAllStringFunc(text, func(reference string) string {
-		if variable := p.env.Get(strings.Trim(reference, "${}")); variable.IsSet() {
+		name := strings.Trim(reference, "${}")
+		if variable := p.env.Get(name); variable.IsSet() {
 			return variable.String()
+		}
+		if name == tagVariable {
+			return p.image.Tag
 		}
 		return reference
 	})

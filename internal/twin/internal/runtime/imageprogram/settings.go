@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubedry/kubedry/internal/kube/imageprofile"
+	"github.com/kubedry/kubedry/internal/twin/internal/runtime/vfs"
 )
 
 // maxSettingsFiles bounds the files that a program reads as it starts.
@@ -26,7 +27,11 @@ type settings struct {
 // readSettings fills in the process's settings. It gives the program up if it cannot tell on which ports that listens.
 func (p *process) readSettings() error {
 	where := p.program.Settings
-	text := p.settingsText()
+	var unknown string
+	text := p.settingsText(p.filesNoting(&unknown))
+	if unknown != "" {
+		return p.Unsupported("a setting of " + p.name + " in " + unknown)
+	}
 	ports := p.valuesIn(text, where.Port)
 	if inVariable := p.env.Get(where.PortVariable).String(); len(ports) == 0 && inVariable != "" {
 		ports = []string{inVariable}
@@ -38,8 +43,9 @@ func (p *process) readSettings() error {
 		}
 		p.settings.ports = append(p.settings.ports, int32(number))
 	}
-	if len(ports) == 0 {
-		p.settings.ports = slices.Clone(p.program.Ports)
+	namesNoPort := func(server string) bool { return !where.Port.IsIn(server) }
+	if len(ports) == 0 || slices.ContainsFunc(where.Server.Sections(text), namesNoPort) {
+		p.settings.ports = append(p.settings.ports, p.program.Ports...)
 	}
 	slices.Sort(p.settings.ports)
 	p.settings.ports = slices.Compact(p.settings.ports)
@@ -60,20 +66,20 @@ func (p *process) readSettings() error {
 var comment = regexp.MustCompile(`(?m)(^|[\s;{}])#.*$`)
 
 // settingsText returns the program's arguments, and the content of the files that it reads, without comments.
-func (p *process) settingsText() string {
+func (p *process) settingsText(files vfs.FS) string {
 	where := p.program.Settings
 	texts := []string{strings.Join(p.Args[1:], " ")}
 	globs := slices.Concat(p.valuesIn(texts[0], where.Include), where.Files)
 	var read []string
 	for len(globs) > 0 && len(read) < maxSettingsFiles {
-		files := p.glob(p.abs(globs[0]))
+		matches := glob(files, p.abs(globs[0]))
 		globs = globs[1:]
-		for _, file := range files {
+		for _, file := range matches {
 			if slices.Contains(read, file) {
 				continue
 			}
 			read = append(read, file)
-			content, _ := p.files.ReadFile(file) // the real image may have a file that the profile leaves out
+			content, _ := files.ReadFile(file) // the real image may have a file that the profile leaves out
 			if p.Allocate(len(content)) != nil {
 				return ""
 			}
@@ -102,17 +108,17 @@ func (p *process) abs(name string) string {
 }
 
 // glob returns the files that match an absolute glob.
-func (p *process) glob(pattern string) (files []string) {
+func glob(files vfs.FS, pattern string) (found []string) {
 	if !strings.ContainsAny(pattern, "*?[") {
 		return []string{pattern}
 	}
-	for _, dir := range p.glob(path.Dir(pattern)) {
-		entries, _ := p.files.ReadDir(dir) // a missing directory has no match
+	for _, dir := range glob(files, path.Dir(pattern)) {
+		entries, _ := files.ReadDir(dir) // a missing directory has no match
 		for _, entry := range entries {
 			if matches, _ := path.Match(path.Base(pattern), entry.Name()); matches {
-				files = append(files, path.Join(dir, entry.Name()))
+				found = append(found, path.Join(dir, entry.Name()))
 			}
 		}
 	}
-	return files
+	return found
 }

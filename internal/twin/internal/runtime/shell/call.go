@@ -77,9 +77,13 @@ func (sh *shell) execute(args []string, replace bool) {
 		sh.status = 1
 		return
 	}
+	if sh.isDash && args[0] == "echo" {
+		args = slices.Insert(slices.Clone(args), 1, "-e")
+	}
 	p := sh.p
 	if replace {
 		p.traps.reset()
+		p.endsOnInterrupt.Store(false)
 		p.Env = sh.environment()
 		sh.flow = flowExit
 		p.setCommand(args, sh.files.stdio())

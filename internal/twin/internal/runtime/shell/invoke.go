@@ -20,6 +20,8 @@ func runShell(p *Process) error {
 	if err != nil {
 		return err
 	}
+	sh.isDash = p.system.ShIsDash && sh.name != "bash"
+	p.endsOnInterrupt.Store(len(args) > 0 && !strings.Contains(flags, "s"))
 	switch {
 	case strings.Contains(flags, "c") && len(args) == 0:
 		return errors.New("-c requires an argument")

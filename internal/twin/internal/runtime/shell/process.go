@@ -53,8 +53,10 @@ type Process struct {
 	traps       traps
 	// endsOnSignals is set by EndOnSignals.
 	endsOnSignals atomic.Bool
-	done          chan struct{}
-	status        int
+	// endsOnInterrupt is set while the process is a shell that runs a script. That handles SIGINT by exiting.
+	endsOnInterrupt atomic.Bool
+	done            chan struct{}
+	status          int
 }
 
 // child returns a process that has yet to be run, and that ends with ctx. If pid is 0 it gets the next free one.

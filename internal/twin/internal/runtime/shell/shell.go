@@ -32,6 +32,9 @@ const (
 
 // shell is the state of an interpreter. A subshell has a copy.
 type shell struct {
+	// isDash is set if the shell stands for dash. See System.ShIsDash.
+	isDash bool
+
 	p *Process
 	// pid is $$, which a subshell keeps.
 	pid     int

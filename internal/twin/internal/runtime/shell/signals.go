@@ -126,12 +126,13 @@ func (p *Process) AwaitStop() {
 	}
 }
 
-// Signal sends the process a signal. Unless the signal is trapped it kills the process, though only SIGKILL can kill
-// process 1. Any goroutine may call it.
+// Signal sends the process a signal. Unless the signal is trapped it kills the process, though process 1 gets only
+// SIGKILL and the signals that it handles. Any goroutine may call it.
 func (p *Process) Signal(signal Signal) {
 	if signal != SIGKILL {
 		trapped := p.traps.catch(signal)
-		if trapped || p.PID == 1 && !p.endsOnSignals.Load() {
+		isHandled := p.endsOnSignals.Load() || signal == SIGINT && p.endsOnInterrupt.Load()
+		if trapped || p.PID == 1 && !isHandled {
 			return
 		}
 	}

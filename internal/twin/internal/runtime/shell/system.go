@@ -59,6 +59,8 @@ type System struct {
 	Files    vfs.FS
 	Hostname string
 	UID      int
+	// ShIsDash is set if sh is dash, whose echo replaces backslash escapes without being asked.
+	ShIsDash bool
 	// Lookup returns the program of a name, or nil if there is none. It need not know the shells.
 	Lookup func(name string) Command
 	// Image, if set, has what is known of the programs of a container's image.
