@@ -138,7 +138,9 @@ func (s *session) await(ctx context.Context, timeout time.Duration, stages ...st
 	return distinct
 }
 
-func sentencesOf(failures fault.Failures) []string { return textfmt.Each(failures, fault.Failure.Error) }
+func sentencesOf(failures fault.Failures) []string {
+	return textfmt.Each(failures, fault.Failure.Error)
+}
 
 // checkFaults tells only the symptom of a fault that the learner has not found, since its checks name the culprit.
 func (s *session) checkFaults(ctx context.Context) []string {

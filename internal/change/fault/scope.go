@@ -89,6 +89,9 @@ func (s Scope) plainValues(name, path string) ([]string, error) {
 		return nil, err
 	}
 	for _, value := range values {
+		if value == "" {
+			return nil, errors.New("the object has no such value")
+		}
 		if textfmt.ShellWord(value) != value {
 			return nil, errors.New("its value is not one plain word")
 		}

@@ -5,6 +5,10 @@ area: workload
 summary: A workload mounts a PersistentVolumeClaim that does not exist.
 find:
 - {resources: [deployments], drill: app=orders}
+- as: claim
+  resources: [persistentvolumeclaims]
+  namespace: "{{target.namespace}}"
+  name: "{{target.spec.template.spec.volumes[?(@.persistentVolumeClaim)].persistentVolumeClaim.claimName}}"
 inject:
 - patch:
     spec:
@@ -30,6 +34,6 @@ diagnosis:
 - look: kubectl -n {{target.namespace}} get events --field-selector=reason=FailedScheduling
   shows: persistentvolumeclaim "{{target}}-data-v2" not found
 cause: >-
-  The template of {{target}} named the claim {{target}}-data-v2, which did not exist. Its data was in the old claim.
+  The template of {{target}} named the claim {{target}}-data-v2, which did not exist. Its data was in the claim {{claim}}.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}

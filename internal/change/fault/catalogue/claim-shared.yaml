@@ -5,6 +5,10 @@ area: workload
 summary: A workload with one ReadWriteOnce volume is scaled to several nodes.
 find:
 - {resources: [deployments], drill: app=orders}
+- as: claim
+  resources: [persistentvolumeclaims]
+  namespace: "{{target.namespace}}"
+  name: "{{target.spec.template.spec.volumes[?(@.persistentVolumeClaim)].persistentVolumeClaim.claimName}}"
 inject:
 - patch: {spec: {replicas: 3}}
 showsAfter: 30s
@@ -24,7 +28,7 @@ diagnosis:
 - look: kubectl -n {{target.namespace}} get events --field-selector=reason=FailedAttachVolume
   shows: already used by pod
 cause: >-
-  {{target}} was scaled to three pods, which all mounted one ReadWriteOnce volume. Only those on one node could have
+  {{target}} was scaled to three pods, which all mounted the ReadWriteOnce claim {{claim}}. Only those on one node could have
   it. For a volume in each replica, use a StatefulSet.
 fix:
 - kubectl -n {{target.namespace}} scale deployment {{target}} --replicas={{target.spec.replicas}}
