@@ -7,6 +7,21 @@ import (
 
 const header = "apiVersion: kubedry/v1\nkind: Assumptions\n"
 
+func TestValuesThatCannotBeDecodedNameTheirField(t *testing.T) {
+	for text, want := range map[string]string{
+		"images: [{match: a}, {match: b, startup: soon}]": "images[1].startup: time: invalid duration",
+		"profiles: [{programs: [{memory: 1GB}]}]":         "profiles[0].programs[0].memory: quantities must",
+		"profiles: [{tags: [a, 1.10]}]":                   "profiles[0].tags[1]: want a string",
+		"profiles: [{command: /api}]":                     "profiles[0].command: want a list, found string",
+		"profiles: [{user: [a]}]":                         "profiles[0].user: want a string",
+		"profiles: [{prots: [1]}]":                        `profiles[0].prots: unknown field "prots"`,
+	} {
+		if _, err := Parse([]byte(header + text)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
 func TestBadFilesSayWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		"kind: Deployment":                                             "kind Assumptions",

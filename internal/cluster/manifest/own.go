@@ -17,7 +17,7 @@ func DecodeKubedryFile[T any](data []byte, kind string) (T, error) {
 		return file, err
 	}
 	if err := yaml.UnmarshalStrict(data, &file); err != nil {
-		return file, err
+		return file, nameBadField[T](data, err)
 	}
 	var found metav1.TypeMeta
 	if err := yaml.Unmarshal(data, &found); err != nil {

@@ -29,9 +29,9 @@ func TestTags(t *testing.T) {
 		registry.k8s.io/pause:3.10.1 registry.k8s.io/e2e-test-images/agnhost:2.40 registry.k8s.io/busybox:1.27.2
 		mongo:no-such-tag example.com/nginx:ours nginx:ours@sha256:` +
 		"0000000000000000000000000000000000000000000000000000000000000000"
-	const missing = `nginx:this-tag-does-not-exist nginx:99 nginx:1.161 nginx:1.99 nginx:lastest nginx:v1.29 nginx:latest-alpine
+	const missing = `nginx:this-tag-does-not-exist nginx:99 nginx:1.161 nginx:1.99 nginx:lastest nginx:v1.29
 		docker.io/nginx:1.29-alpin busybox:9.99 busybox:1.99 httpd:3 alpine:3.99 redis:99 postgres:99 mysql:7
-		debian:99 registry.k8s.io/pause:9.9 registry.k8s.io/e2e-test-images/agnhost`
+		nginx:latest-alpine debian:99 registry.k8s.io/pause:9.9 registry.k8s.io/e2e-test-images/agnhost`
 	catalogue := NewCatalogue(nil)
 	for images, want := range map[string]bool{existing: false, missing: true} {
 		for image := range strings.FieldsSeq(images) {
@@ -120,7 +120,7 @@ func TestBadProfilesNameTheField(t *testing.T) {
 		program + "settings: {port: port}":             "p.programs[0].settings.port: \"port\" has no group",
 		program + "http: {}":                           "p.programs[0].ports: a program with http",
 		program + "http: {pages: [{path: healthz}]}":   "p.programs[0].http.pages[0].path",
-		program + "http: {cpuPerRequest: -1s}":         "p.programs[0].http.cpuPerRequest",
+		program + "http: {cpuPerRequest: 5m}":          "p.programs[0].http.cpuPerRequest",
 		program + "settings: {files: [relative.conf]}": "p.programs[0].settings.files[0]",
 	} {
 		var profile Profile

@@ -9,10 +9,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
+
+// maxCPUPerRequest is below a minute, so that 5m is refused and not taken for five minutes.
+const maxCPUPerRequest = 30 * time.Second
 
 // problems collects what is wrong with a profile, each with the path of its field.
 type problems []error
@@ -105,7 +109,9 @@ func (p *problems) checkSettings(at string, settings Settings) {
 
 func (p *problems) checkHTTP(at string, server HTTP) {
 	p.checkPath(at+".root", server.Root)
-	p.addIf(server.CPUPerRequest.Duration < 0, at+".cpuPerRequest", "it is negative")
+	work := server.CPUPerRequest.Duration
+	p.addIf(work < 0 || work > maxCPUPerRequest, at+".cpuPerRequest",
+		"%s is not between 0 and %s; write a time such as 20ms, and not millicores", work, maxCPUPerRequest)
 	for i, page := range server.Pages {
 		p.checkPath(item(at+".pages", i)+".path", page.Path)
 		p.addIf(page.FailsAfter != nil && page.FailsAfter.Duration < 0, item(at+".pages", i)+".failsAfter",

@@ -35,7 +35,8 @@ var mistakes = map[string]string{
 	`image: httpd, livenessProbe: {httpGet: {port: 80, path: /a}}`: "1/1 Running 1",
 	`image: "registry.k8s.io/e2e-test-images/agnhost:2.40", args: [liveness], ` +
 		`livenessProbe: {httpGet: {port: 8080, path: /healthz}}`: "1/1 Running 1",
-	`image: mysql, env: [{name: MYSQL_ROOT_PASSWORD, value: a}], resources: {limits: {memory: 64Mi}}`: "0/1 OOMKilled 0",
+	`image: mysql, env: [{name: MYSQL_ROOT_PASSWORD, value: a}], ` +
+		`resources: {limits: {memory: 64Mi}}`: "0/1 OOMKilled 0",
 }
 
 func TestMistakesWithWellKnownImagesFailInALab(t *testing.T) {
@@ -128,7 +129,9 @@ func TestNginxServesItsFiles(t *testing.T) {
 }
 
 func TestNginxReadsItsConfiguration(t *testing.T) {
-	const replies = `for url in :80/ :8080/ :8080/healthz; do curl -s -o /dev/null -w '%{http_code} ' localhost$url; done
+	const replies = `for url in :80/ :8080/ :8080/healthz; do
+			curl -s -o /dev/null -w '%{http_code} ' localhost$url
+		done
 		curl -s localhost:8080; true`
 	for _, test := range []struct{ mountPath, file, content, want string }{
 		{"conf.d", "a.conf", "server { listen 8080; root /site; } # listen 80;", "000 200 404 ours"},
@@ -149,7 +152,9 @@ func TestNginxReadsItsConfiguration(t *testing.T) {
 				- name: c
 				  image: nginx
 				  env: [{name: PORT, value: "8080"}]
-				  volumeMounts: [{name: site, mountPath: /site}, {name: conf, mountPath: /etc/nginx/`+test.mountPath+`}]`)
+				  volumeMounts:
+				  - {name: site, mountPath: /site}
+				  - {name: conf, mountPath: /etc/nginx/`+test.mountPath+`}`)
 			wantContains(c, "the replies with "+test.content, c.inPod("web", replies), test.want)
 		})
 	}
@@ -194,7 +199,8 @@ func TestControlCEndsAScriptThatIsProcess1(t *testing.T) {
 	withLabNode(t, func(c *cluster) {
 		c.runPod("load", `
 			restartPolicy: Never
-			containers: [{name: c, image: busybox, stdin: true, tty: true, args: [sh, -c, "while sleep 1; do :; done"]}]`)
+			containers:
+			- {name: c, image: busybox, stdin: true, tty: true, args: [sh, -c, "while sleep 1; do :; done"]}`)
 		_, err := c.fleet.worker(c.pod("load")).allConsoles()[0].terminal.Type([]byte("\x03"))
 		c.must(err)
 		c.waitFor("load", "0/1 Error 0", 0, 2)
