@@ -34,7 +34,7 @@ func learnersRequest(drill storedDrill, text string) lab.Request {
 
 func TestHarm(t *testing.T) {
 	// Among this drill's faults, one has deleted the RoleBinding web, and one has updated the Service web.
-	drill := readWhole[storedDrill](t, drillFile)
+	drill := readWhole[storedDrill](t, firstFormat, drillFile)
 	for _, test := range []struct{ requests, want string }{
 		{"delete services kubedry-drill/web; delete services kubedry-drill/web", "Deleted web"},
 		{"create secrets a/mine; delete secrets a/mine", ""},

@@ -63,7 +63,12 @@ func (r Runner) storedScores() (Scores, error) {
 
 func (r Runner) hasLostItsLab(ctx context.Context, d storedDrill) bool {
 	drillLab, err := lab.Named(r.Home, d.Lab)
-	return err == nil && drillLab.Status(ctx).PID != d.PID
+	if err != nil {
+		return false // the drill is on a real cluster
+	}
+	status := drillLab.Status(ctx)
+	isSilent := status.State == lab.Running && status.Problem != ""
+	return !isSilent && status.PID != d.PID
 }
 
 func (r Runner) record(result Result) error {

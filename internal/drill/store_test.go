@@ -21,12 +21,15 @@ var firstFormat = Runner{Home: "testdata/format-1"}
 
 const drillNamespace = "{kind: Namespace, metadata: {name: kubedry-drill}}"
 
+// secondFormat has those of format 2, with most roles, bindings and nodes left out. They must never be changed either.
+var secondFormat = Runner{Home: "testdata/format-2"}
+
 // readWhole fails if writing the file's content again would lose or change anything.
-func readWhole[T document](t *testing.T, name string) T {
+func readWhole[T document](t *testing.T, home Runner, name string) T {
 	t.Helper()
-	value, err := readFile[T](firstFormat.file(name))
+	value, err := readFile[T](home.file(name))
 	check(t, err)
-	stored, err := os.ReadFile(firstFormat.file(name))
+	stored, err := os.ReadFile(home.file(name))
 	check(t, err)
 	again, err := json.Marshal(value)
 	check(t, err)
@@ -51,11 +54,11 @@ func isGroupOfObject(path gocmp.Path) bool {
 }
 
 func TestFirstFormatOpens(t *testing.T) {
-	scores := readWhole[Scores](t, scoresFile)
+	scores := readWhole[Scores](t, firstFormat, scoresFile)
 	if len(scores.Results) != 1 || scores.Results[0].Phase != GivenUp {
 		t.Errorf("got %+v", scores)
 	}
-	s := session{storedDrill: readWhole[storedDrill](t, drillFile)}
+	s := session{storedDrill: readWhole[storedDrill](t, firstFormat, drillFile)}
 	view, err := s.view(Running)
 	if err != nil || len(view.Symptoms) != 4 || len(view.Hints) != 1 {
 		t.Errorf("got %+v and %v", view, err)
@@ -69,8 +72,39 @@ func TestFirstFormatOpens(t *testing.T) {
 	}
 }
 
+func TestSecondFormatOpens(t *testing.T) {
+	if scores := readWhole[Scores](t, secondFormat, scoresFile); scores.Results[0].Phase != Abandoned {
+		t.Errorf("got %+v", scores)
+	}
+	s := session{storedDrill: readWhole[storedDrill](t, secondFormat, drillFile), runner: secondFormat}
+	view, err := s.finalView(ending{phase: GivenUp})
+	if err != nil || view.Diagnoses != 1 || len(view.Debrief) != 2 || len(view.Debrief[0].Diagnosis) != 2 {
+		t.Errorf("got %+v and %v", view, err)
+	}
+	for _, guard := range s.Baseline.Safeguards {
+		if lossFormats[guard.Aspect] == "" {
+			t.Errorf("the aspect %q is not known", guard.Aspect)
+		}
+	}
+}
+
+func TestADrillOfTheFirstFormatCanBePassed(t *testing.T) {
+	onPracticeCluster(t, func(t *testing.T, p *practiceCluster) {
+		runner := p.start(t)
+		s, err := runner.resume(t.Context())
+		check(t, err)
+		s.Format, s.Server, s.Baseline, s.Faults[0].FirstFailed = 1, "", nil, nil
+		check(t, s.save(t.Context()))
+		p.setImage(t, fault.DefaultImage)
+		view, err := runner.Check(t.Context(), CheckOptions{Causes: []string{"missing-image"}})
+		if err != nil || view.Phase != Passed || view.Score.Total != 100 {
+			t.Errorf("got %+v and %v", view, err)
+		}
+	})
+}
+
 func TestObjectsOfTheFirstFormatGetTheirGroup(t *testing.T) {
-	stored := readWhole[storedDrill](t, drillFile)
+	stored := readWhole[storedDrill](t, firstFormat, drillFile)
 	binding := stored.Faults[0]
 	if !binding.Targets()[0].Is(kube.KindRoleBinding) || !binding.Backups[0].Edit.Is(kube.KindRoleBinding) {
 		t.Errorf("got the target %#v and the backup %#v", binding.Targets()[0].Object, binding.Backups[0].Edit.Object)
@@ -100,7 +134,7 @@ func (e *notingEnvironment) Power(_ context.Context, node string, on bool) error
 }
 
 func TestADrillOfTheFirstFormatCanBeRestored(t *testing.T) {
-	stored := readWhole[storedDrill](t, drillFile)
+	stored := readWhole[storedDrill](t, firstFormat, drillFile)
 	// This is the cluster as the faults left it: the RoleBinding is gone, and the Service has a wrong selector.
 	api := fakeapi.New(t, drillNamespace,
 		"{kind: Service, metadata: {name: web, namespace: kubedry-drill}, spec: {selector: {app: webs}}}")

@@ -1,10 +1,6 @@
 package lab
 
-import (
-	"cmp"
-
-	"k8s.io/client-go/rest"
-)
+import "k8s.io/client-go/rest"
 
 // DrillConfig returns the client configuration with which a drill uses the lab's API, unseen by its audit log.
 func (l Lab) DrillConfig() (*rest.Config, error) {
@@ -12,6 +8,6 @@ func (l Lab) DrillConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	token := cmp.Or(at.DrillToken, at.Token) // the lab of a stored drill of format 1 has only the latter
-	return &rest.Config{Host: at.Server, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: at.CA}}, nil
+	trust := rest.TLSClientConfig{CAData: at.CA}
+	return &rest.Config{Host: at.Server, BearerToken: at.DrillToken, TLSClientConfig: trust}, nil
 }
