@@ -194,7 +194,8 @@ func contents(ts *testscript.TestScript) map[string]any {
 			const script = `cd /run/cluster/$0/cni && md5sum * && stat -c "%a %n" *`
 			ts.Check(execInside(ts, []string{"sh", "-c", script, o.GetName()}))
 		} else {
-			const script = "for f in $(find /etc /root /var -type f) /proc/sys/net/ipv4/ip_forward; " +
+			const files = "find /etc /root /var -type f ! -name syslog ! -name kubelet.log ! -name containerd.log"
+			const script = "for f in $(" + files + ") /proc/sys/net/ipv4/ip_forward; " +
 				"do ls -ld $f | cut -c1-10; md5sum $f; done | md5sum"
 			ssh(ts, false, []string{o.GetName(), script})
 		}
