@@ -114,6 +114,9 @@ func (w *worker) scriptOf(c *container) (shell.Job, bool) {
 	}
 	job := w.job(c, command)
 	job.Args, job.Stdio, job.Init = nil, r.stdio(), true
+	if w.kubelet.fleet.Lab && c.spec.Stdin && len(command) == 1 && shell.IsShell(command[0]) {
+		job.Strictness = shell.Lenient // a person types the commands, and goes on after one that is not found
+	}
 	for _, word := range command {
 		arg, standIn := r.env.expand(word)
 		if standIn != "" {

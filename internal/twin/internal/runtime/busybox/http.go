@@ -138,6 +138,9 @@ func wget(c *Call) error {
 	case response.StatusCode >= http.StatusBadRequest:
 		return fmt.Errorf("server returned error: %s %s", response.Proto, response.Status)
 	case c.Has("spider"):
+		if !c.Has("q") {
+			fmt.Fprintln(c.Stderr, "remote file exists")
+		}
 		return nil
 	}
 	_, file := path.Split(request.URL.Path)
