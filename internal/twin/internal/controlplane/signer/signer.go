@@ -24,6 +24,7 @@ import (
 	certificatesapi "k8s.io/kubernetes/pkg/apis/certificates"
 	"k8s.io/kubernetes/pkg/controller/certificates"
 	"k8s.io/kubernetes/pkg/controller/certificates/authority"
+	"k8s.io/apiserver/pkg/authentication/group"
 )
 
 // Authority is a cluster's certificate authority.
@@ -37,7 +38,7 @@ func (a Authority) Authenticator() authenticator.Request {
 	verify := x509request.DefaultVerifyOptions()
 	verify.Roots = x509.NewCertPool()
 	verify.Roots.AddCert(a.Certificate)
-	return x509request.New(verify, x509request.CommonNameUserConversion)
+	return group.NewAuthenticatedGroupAdder(x509request.New(verify, x509request.CommonNameUserConversion))
 }
 
 // Start runs the controller until ctx ends. No certificate lasts for more than longest.

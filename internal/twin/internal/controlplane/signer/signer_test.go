@@ -54,7 +54,8 @@ func TestIssuedCertificateLogsInUntilItExpires(t *testing.T) {
 		logsIn := func(a Authority) bool {
 			call := &http.Request{TLS: &tls.ConnectionState{PeerCertificates: chain}}
 			who, ok, _ := a.Authenticator().AuthenticateRequest(call)
-			return ok && who.User.GetName() == "ada" && slices.Contains(who.User.GetGroups(), "builders")
+			return ok && who.User.GetName() == "ada" &&
+				slices.Equal(who.User.GetGroups(), []string{"builders", "system:authenticated"})
 		}
 		if own, other := logsIn(authority), logsIn(newAuthority()); !own || other {
 			t.Errorf("the certificate logs in to its cluster: %t, and to another: %t", own, other)

@@ -58,16 +58,22 @@ func (m *Machine) crictl(c *busybox.Call) error {
 		})
 		return listContainers(c, listed)
 	}
-	if len(c.Operands) != 2 || verb != "logs" && verb != "stop" {
+	ids := c.Operands[1:]
+	if (verb != "logs" || len(ids) != 1) && (verb != "stop" || len(ids) == 0) {
 		return c.Unsupported("a crictl other than ps, logs ID and stop ID")
 	}
-	i := slices.IndexFunc(all, func(r Container) bool { return strings.HasPrefix(r.ID, c.Operands[1]) })
-	if i < 0 {
-		return fmt.Errorf("container %q not found", c.Operands[1])
+	var i int
+	for _, id := range ids {
+		i = slices.IndexFunc(all, func(r Container) bool { return strings.HasPrefix(r.ID, id) })
+		if i < 0 {
+			return fmt.Errorf("container %q not found", id)
+		}
+		if verb == "stop" {
+			all[i].Kill()
+			c.Println(id)
+		}
 	}
 	if verb == "stop" {
-		all[i].Kill()
-		c.Println(c.Operands[1])
 		return nil
 	}
 	tail, err := c.Number("tail", -1)
