@@ -122,8 +122,12 @@ func onNode(pod *corev1.PodSpec, name string) string {
 		at := path.Clean(mount.MountPath)
 		below, isBelow := strings.CutPrefix(name+"/", strings.TrimSuffix(at, "/")+"/")
 		i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
-		if isBelow && len(at) > longest && i >= 0 && pod.Volumes[i].HostPath != nil {
-			found, longest = path.Join(pod.Volumes[i].HostPath.Path, mount.SubPath, below), len(at)
+		if !isBelow || len(at) <= longest {
+			continue
+		}
+		found, longest = "", len(at)
+		if i >= 0 && pod.Volumes[i].HostPath != nil && mount.SubPathExpr == "" {
+			found = path.Join(pod.Volumes[i].HostPath.Path, mount.SubPath, below)
 		}
 	}
 	return found
@@ -144,4 +148,10 @@ func FilesOf(name string, pod *corev1.PodSpec, server string) map[string]string 
 		}
 	}
 	return files
+}
+
+// WorksWith reports whether a component's pod finds all that it needs among the files of its node.
+func WorksWith(name string, pod *corev1.PodSpec, readOnNode ReadFile) bool {
+	read := func(file string) (string, error) { return readOnNode(onNode(pod, file)) }
+	return Start{Name: name, Pod: pod, Original: pod, Read: read}.Outcome().Exit == ""
 }

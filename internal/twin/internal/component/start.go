@@ -23,7 +23,7 @@ type Start struct {
 	Pod, Original *corev1.PodSpec
 	// Known returns the flags that the program has. It is not called for etcd.
 	Known func() *pflag.FlagSet
-	// Read reads the container's files.
+	// Read reads the container's files. If it is nil, they are not checked.
 	Read ReadFile
 }
 
@@ -101,6 +101,9 @@ func (s Start) checkFiles(flags, original Flags) (server string, err error) {
 		case !flags.Has("config"):
 			return "", errNoConfiguration
 		}
+	}
+	if s.Read == nil {
+		return "", nil
 	}
 	for _, flag := range kube.Filter(flags, Flag.namesFile) {
 		isOriginal, wanted := slices.Contains(original, flag), ""

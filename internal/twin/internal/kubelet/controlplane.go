@@ -30,16 +30,26 @@ type ControlPlane interface {
 	KnownFlags(name string) *pflag.FlagSet
 }
 
+// originalComponent is the static pod that a node first had for a component of the control plane.
+type originalComponent struct {
+	pod *corev1.PodSpec
+	// hasFiles is false if the files that its flags name could not be made, as when one is the kubelet's own.
+	hasFiles bool
+}
+
 // installComponent takes a static pod of the control plane as the node's original, and writes the files that it needs.
 func (k *kubelet) installComponent(pod *corev1.Pod) {
 	name := pod.Labels["component"]
 	if k.fleet.ControlPlane == nil || !kube.IsControlPlaneComponent(name) {
 		return
 	}
-	k.originalComponents[name] = &pod.Spec
 	for file, content := range component.FilesOf(name, &pod.Spec, k.fleet.apiServerURL()) {
-		k.host.Root.Put(file, vfs.NewFile(content, 0o600).StandingInFor("a file of the control plane"))
+		if !k.host.System.FileExists(file) {
+			k.host.Root.Put(file, vfs.NewFile(content, 0o600).StandingInFor("a file of the control plane"))
+		}
 	}
+	hasFiles := component.WorksWith(name, &pod.Spec, k.host.System.Files.ReadFile)
+	k.originalComponents[name] = originalComponent{&pod.Spec, hasFiles}
 	if name == kube.APIServer {
 		admin := component.Kubeconfig(k.fleet.apiServerURL(), "kubernetes-admin", "")
 		k.host.Root.Put("/etc/kubernetes/admin.conf", vfs.NewFile(admin, 0o600).StandingInFor("a kubeconfig"))
@@ -54,13 +64,17 @@ func (w *worker) runComponent(ctx context.Context, c *container) {
 	if plane == nil || !kube.IsControlPlaneComponent(name) {
 		return
 	}
-	outcome := component.Start{
+	original, hasOriginal := k.originalComponents[name]
+	start := component.Start{
 		Name:     name,
 		Pod:      &w.pod.Spec,
-		Original: k.originalComponents[name],
+		Original: original.pod,
 		Known:    func() *pflag.FlagSet { return plane.KnownFlags(name) },
-		Read:     w.shellOf(c).Files.ReadFile,
-	}.Outcome()
+	}
+	if original.hasFiles || !hasOriginal {
+		start.Read = w.shellOf(c).Files.ReadFile
+	}
+	outcome := start.Outcome()
 	for _, flag := range outcome.NotSimulated {
 		fmt.Fprintf(r.log, "[kubedry] The change of --%s is accepted, but its effect is not simulated.\n", flag)
 	}

@@ -56,3 +56,18 @@ func TestControlPlaneComponentRunsWithItsStaticPod(t *testing.T) {
 		after("mv"+manifest+" /root/", 0, "")
 	})
 }
+
+func TestOriginalComponentNeverFails(t *testing.T) {
+	plane := &countingPlane{}
+	withFleet(t, Options{ControlPlane: plane, Lab: true}, func(c *cluster) {
+		pod := c.newPod("static", `{
+			containers: [{name: c, image: "app:1", volumeMounts: [{name: v, mountPath: /etc}, {name: e, mountPath: /etc/e}],
+				command: [kube-scheduler, --of-another-version, --kubeconfig=/etc/kubernetes/kubelet.conf,
+					--config=/etc/x, --tls-cert-file=/etc/x/tls.crt, --client-ca-file=/etc/e/ca.crt]}],
+			volumes: [{name: v, hostPath: {path: /etc}}, {name: e, emptyDir: {}}]}`)
+		pod.Labels = map[string]string{"component": "kube-scheduler"}
+		c.register(NodeConfig{Node: newNode(testNode), StaticPods: []*corev1.Pod{pod}})
+		c.sleep(time.Minute)
+		wantEqual(c, "the number of schedulers", plane.running.Load(), 1)
+	})
+}

@@ -54,7 +54,7 @@ type kubelet struct {
 	// copiedMirrors has each copied mirror pod, by the text of the manifest that was written for it.
 	copiedMirrors map[string]*corev1.Pod
 	// originalComponents has the static pod that the node first had for each component of the control plane.
-	originalComponents map[string]*corev1.PodSpec
+	originalComponents map[string]originalComponent
 
 	// leaseWriteSkipped is set if the last renewal of the Lease did not have to be written.
 	leaseWriteSkipped atomic.Bool
@@ -105,7 +105,7 @@ func (f *Fleet) newKubelet(ctx context.Context, node *corev1.Node, cniDaemonSet 
 		volumesInUse:     map[corev1.UniqueVolumeName]int{},
 		serviceStarted:   make(chan struct{}),
 	}
-	k.originalComponents = map[string]*corev1.PodSpec{}
+	k.originalComponents = map[string]originalComponent{}
 	k.addresses = newAddressPool(node, k.hostIPs())
 	k.imageManager = k.imageStore.manager(recorder)
 	k.crashBackOff.HasExpiredFunc = func(event, last time.Time, _ time.Duration) bool {
