@@ -23,8 +23,9 @@ func podWith(command string) *corev1.PodSpec {
 func TestOutcome(t *testing.T) {
 	const (
 		// It has a flag and a value of another version, and a file of its image.
-		server = "kube-apiserver --secure-port 6443 --removed=1 --profiling=redacted --audit-policy-file=/image/policy " +
-			"--tls-cert-file=/pki/server.crt --etcd-cafile=/pki/etcd/ca.crt --client-ca-file=/pki/ca.crt"
+		server = "kube-apiserver --secure-port 6443 --removed=1 --profiling=redacted " +
+			"--audit-policy-file=/image/policy --tls-cert-file=/pki/server.crt " +
+			"--etcd-cafile=/pki/etcd/ca.crt --client-ca-file=/pki/ca.crt"
 		wrapped = "/go-runner --also-stdout /usr/local/bin/kube-apiserver --profiling"
 		etcd    = "etcd --name=a --experimental-old --key-file=/pki/etcd.key"
 	)
@@ -78,7 +79,8 @@ func TestOutcome(t *testing.T) {
 			got = fmt.Sprint("runs ", o.NotSimulated)
 		}
 		if !strings.Contains(got, test.want) {
-			t.Errorf("%s with %q for %q, and without %q: got %s, want %s", name, test.new, test.old, test.lost, got, test.want)
+			t.Errorf("%s with %q for %q, and without %q: got %s, want %s",
+				name, test.new, test.old, test.lost, got, test.want)
 		}
 	}
 	if *isSet {

@@ -26,7 +26,9 @@ type staticPods struct {
 }
 
 func newStaticPods() *staticPods {
-	return &staticPods{running: map[string][]*component.Flags{}, peak: map[string]int{}, changed: make(chan struct{}, 1)}
+	return &staticPods{
+		running: map[string][]*component.Flags{}, peak: map[string]int{}, changed: make(chan struct{}, 1),
+	}
 }
 
 func (s *staticPods) set(name string, pod *component.Flags, runs bool) {

@@ -43,7 +43,9 @@ func (*ControlPlane) KnownFlags(name string) *pflag.FlagSet { return knownFlags(
 
 // effectiveFlags returns those of a static pod's flags that the twin's own component takes over.
 func effectiveFlags(flags component.Flags) component.Flags {
-	return kube.Filter(flags, func(f component.Flag) bool { return strings.HasPrefix(f.Name, component.AutoscalerFlags) })
+	return kube.Filter(flags, func(f component.Flag) bool {
+		return strings.HasPrefix(f.Name, component.AutoscalerFlags)
+	})
 }
 
 // minAutoscalerPeriod keeps the autoscaler from working without a pause, which would stop the clock.

@@ -24,7 +24,8 @@ const etcdDialTimeout = 20 * time.Second
 
 // ControlPlane is the part of a twin that runs only while its static pods do.
 type ControlPlane interface {
-	// RunComponent keeps a component, such as kube-scheduler, running with some flags until ctx ends. It does not block.
+	// RunComponent keeps a component, such as kube-scheduler, running with some flags until ctx ends.
+	// It does not block.
 	RunComponent(ctx context.Context, name string, flags component.Flags)
 	// KnownFlags returns the flags of a component other than etcd. The caller does not parse with them.
 	KnownFlags(name string) *pflag.FlagSet
@@ -98,7 +99,8 @@ func (w *worker) startAPIServer(ctx context.Context, r *run, outcome component.O
 	k := w.kubelet
 	etcd, asked := k.etcdServersOf(outcome.OriginalFlags), k.etcdServersOf(outcome.Flags)
 	if len(etcd) > 0 && !slices.ContainsFunc(asked, func(server string) bool { return slices.Contains(etcd, server) }) {
-		fmt.Fprintf(r.log, "grpc: addrConn.createTransport failed to connect to %q: connect: connection refused\n", asked)
+		fmt.Fprintf(r.log, "grpc: addrConn.createTransport failed to connect to %q: connect: connection refused\n",
+			asked)
 		r.endBy(time.Now().Add(etcdDialTimeout), 1)
 		return false
 	}

@@ -50,8 +50,10 @@ func TestControlPlaneComponentRunsWithItsStaticPod(t *testing.T) {
 		after("mv"+kubeconfig+" /root/; sleep 1", 1, "")
 		after("crictl stop $(crictl ps -q)", 0, "no configuration has been provided")
 		after("mv /root/scheduler.conf"+kubeconfig, 1, "")
-		after("sed -i s/6443/6444/"+kubeconfig+"; crictl stop $(crictl ps -q); sleep 60", 0, "6444: connect: connection")
-		after("sed -i s/6444/6443/"+kubeconfig+"; sed -i 's/- kube-scheduler/&r/'"+manifest, 0, "executable file not found")
+		after("sed -i s/6443/6444/"+kubeconfig+"; crictl stop $(crictl ps -q); sleep 60",
+			0, "6444: connect: connection")
+		after("sed -i s/6444/6443/"+kubeconfig+"; sed -i 's/- kube-scheduler/&r/'"+manifest,
+			0, "executable file not found")
 		after("sed -i s/schedulerr/scheduler/"+manifest, 1, "")
 		after("mv"+manifest+" /root/", 0, "")
 	})
@@ -61,7 +63,8 @@ func TestOriginalComponentNeverFails(t *testing.T) {
 	plane := &countingPlane{}
 	withFleet(t, Options{ControlPlane: plane, Lab: true}, func(c *cluster) {
 		pod := c.newPod("static", `{
-			containers: [{name: c, image: "app:1", volumeMounts: [{name: v, mountPath: /etc}, {name: e, mountPath: /etc/e}],
+			containers: [{name: c, image: "app:1",
+				volumeMounts: [{name: v, mountPath: /etc}, {name: e, mountPath: /etc/e}],
 				command: [kube-scheduler, --of-another-version, --kubeconfig=/etc/kubernetes/kubelet.conf,
 					--config=/etc/x, --tls-cert-file=/etc/x/tls.crt, --client-ca-file=/etc/e/ca.crt]}],
 			volumes: [{name: v, hostPath: {path: /etc}}, {name: e, emptyDir: {}}]}`)

@@ -43,7 +43,8 @@ func (k *kubelet) filesAt(source *corev1.HostPathVolumeSource) *vfs.Node {
 }
 
 // systemPath matches the paths at which a real node has much that a simulated one lacks.
-var systemPath = regexp.MustCompile(`^/(bin|boot|dev|etc|lib|lib64|opt/cni|proc|run|sbin|sys|usr|var/(lib|log|run))(/|$)`)
+var systemPath = regexp.MustCompile(
+	`^/(bin|boot|dev|etc|lib|lib64|opt/cni|proc|run|sbin|sys|usr|var/(lib|log|run))(/|$)`)
 
 // checkHostPath refuses a path that is not of the volume's type. Only the nodes of the built-in cluster are known well
 // enough for that. It has the message of checkTypeInternal in k8s.io/kubernetes/pkg/volume/hostpath/host_path.go.

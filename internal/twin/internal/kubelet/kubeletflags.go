@@ -101,7 +101,8 @@ func (k *kubelet) readArguments() (args []string) {
 			}
 		}
 	}
-	for _, word := range quotedWord.FindAllString(variables[kubeadmFlagsVariable]+" "+variables[extraFlagsVariable], -1) {
+	words := variables[kubeadmFlagsVariable] + " " + variables[extraFlagsVariable]
+	for _, word := range quotedWord.FindAllString(words, -1) {
 		args = append(args, unquote(word))
 	}
 	return args

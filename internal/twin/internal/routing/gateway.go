@@ -50,7 +50,8 @@ func (p *Planner) planGateways(c Cluster, plan *Plan) {
 		if !hasClass && hasClasses {
 			continue
 		}
-		ref, g := kube.KindGateway.Of(object), &gateway{object: object, controller: cmp.Or(controller, assumedController)}
+		ref := kube.KindGateway.Of(object)
+		g := &gateway{object: object, controller: cmp.Or(controller, assumedController)}
 		for _, l := range spec.Listeners {
 			g.listeners = append(g.listeners, c.newListener(ref, l))
 		}

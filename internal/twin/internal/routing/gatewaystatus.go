@@ -67,7 +67,7 @@ func setStatus[T status](p *Planner, plan *Plan, object *unstructured.Unstructur
 		return
 	}
 	object = object.DeepCopy()
-	object.Object["status"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&wanted) // a status always converts
+	object.Object["status"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&wanted) // this cannot fail
 	plan.Resources = append(plan.Resources, object)
 }
 

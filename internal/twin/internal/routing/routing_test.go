@@ -187,12 +187,14 @@ func TestIngressClasses(t *testing.T) {
 			}
 		}
 		written := w.plan().Ingresses
-		if len(written) != 1 || written[0].Name != "of-nginx" || written[0].Status.LoadBalancer.Ingress[0].IP != "192.0.2.10" {
+		if len(written) != 1 || written[0].Name != "of-nginx" ||
+			written[0].Status.LoadBalancer.Ingress[0].IP != "192.0.2.10" {
 			t.Errorf("these get a status: %v", written)
 		}
 		w.want(stack.IPs[0], map[string]string{"nginx.test/": "a /", "typo.test/": notFound, ".test/": notFound})
 		w.want(netip.MustParseAddr("10.9.9.9"), map[string]string{"cloud.test/": "a /", "nginx.test/": notFound})
-		if want := `192.0.2.10 nginx.test "GET /" 200 [shop/a:80 10.0.0.1:8080]`; !strings.Contains(log.String(), want) {
+		const want = `192.0.2.10 nginx.test "GET /" 200 [shop/a:80 10.0.0.1:8080]`
+		if !strings.Contains(log.String(), want) {
 			t.Errorf("the log lacks %s:\n%s", want, log)
 		}
 

@@ -114,7 +114,8 @@ func (r rule) matches(request *http.Request) bool {
 	m, query := r.match, request.URL.Query()
 	lacksHeader := func(v gatewayapi.Value) bool { return !fits(v, gatewayapi.Exact, request.Header.Get(v.Name)) }
 	lacksParameter := func(v gatewayapi.Value) bool { return !fits(v, gatewayapi.Exact, query.Get(v.Name)) }
-	return fits(m.Path, gatewayapi.PathPrefix, request.URL.Path) && cmp.Or(m.Method, request.Method) == request.Method &&
+	return fits(m.Path, gatewayapi.PathPrefix, request.URL.Path) &&
+		cmp.Or(m.Method, request.Method) == request.Method &&
 		!slices.ContainsFunc(m.Headers, lacksHeader) && !slices.ContainsFunc(m.QueryParams, lacksParameter)
 }
 

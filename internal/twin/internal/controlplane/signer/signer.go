@@ -18,13 +18,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/group"
 	x509request "k8s.io/apiserver/pkg/authentication/request/x509"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	certificatesapi "k8s.io/kubernetes/pkg/apis/certificates"
 	"k8s.io/kubernetes/pkg/controller/certificates"
 	"k8s.io/kubernetes/pkg/controller/certificates/authority"
-	"k8s.io/apiserver/pkg/authentication/group"
 )
 
 // Authority is a cluster's certificate authority.
@@ -107,7 +107,8 @@ func (a Authority) sign(spec certificatesv1.CertificateSigningRequestSpec, longe
 	if spec.ExpirationSeconds != nil { // the API allows no less than ten minutes
 		policy.TTL = min(longest, time.Duration(*spec.ExpirationSeconds)*time.Second)
 	}
-	der, err := (&authority.CertificateAuthority{Certificate: a.Certificate, PrivateKey: a.Key}).Sign(request.Raw, policy)
+	ca := authority.CertificateAuthority{Certificate: a.Certificate, PrivateKey: a.Key}
+	der, err := ca.Sign(request.Raw, policy)
 	if err != nil {
 		return nil, err
 	}
