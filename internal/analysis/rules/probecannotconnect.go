@@ -2,14 +2,11 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubedry/kubedry/internal/analysis/cause"
 	"github.com/kubedry/kubedry/internal/analysis/evidence"
@@ -43,9 +40,6 @@ func networkLeads(e *evidence.Case) []Lead {
 		}
 		if !found {
 			lead, found = forwardedLookup(e, probe)
-		}
-		if !found {
-			lead, found = undeclaredTargetPort(e, probe)
 		}
 		if found {
 			leads = append(leads, Lead{Workload: w.Object, Cause: &lead})
@@ -113,39 +107,6 @@ func forwardedLookup(e *evidence.Case, probe cause.Cause) (cause.Cause, bool) {
 					Command: cause.Command{Verb: "edit", Object: item.Ref},
 				},
 			}, true
-		}
-	}
-	return cause.Cause{}, false
-}
-
-// undeclaredTargetPort finds a Service whose address the probe's output names, and whose targetPort is none of the
-// ports that its pods declare. Alone that proves nothing, since a container may listen on any port.
-func undeclaredTargetPort(e *evidence.Case, probe cause.Cause) (cause.Cause, bool) {
-	words := strings.FieldsFunc(probe.Message, func(r rune) bool { return r != '.' && !unicode.IsDigit(r) })
-	for _, service := range e.After.Services {
-		if !slices.Contains(words, service.Spec.ClusterIP) {
-			continue
-		}
-		declared := sets.New[int32]()
-		for _, pod := range e.After.Selected(service) {
-			for _, container := range pod.Spec.Containers {
-				for _, port := range container.Ports {
-					declared.Insert(port.ContainerPort)
-				}
-			}
-		}
-		for _, port := range service.Spec.Ports {
-			if target := port.TargetPort.IntVal; target != 0 && declared.Len() > 0 && !declared.Has(target) {
-				object := kube.KindService.Of(service)
-				return cause.Cause{
-					Chain:   cause.Chain(object),
-					Message: fmt.Sprintf("its targetPort is %d, and its pods declare only %v", target, sets.List(declared)),
-					Remedy: cause.Remedy{
-						Advice:  "Unless they listen on that port all the same, correct the targetPort:",
-						Command: cause.Command{Verb: "edit", Object: object},
-					},
-				}, true
-			}
 		}
 	}
 	return cause.Cause{}, false
