@@ -93,8 +93,9 @@ func (s *session) applicationObjects(ctx context.Context) ([]*unstructured.Unstr
 		return nil, err
 	}
 	unsupported, err := s.unsupportedParts(ctx)
-	isSupported := func(o *unstructured.Unstructured) bool { return !slices.Contains(unsupported, o.GetLabels()["app"]) }
-	return kube.Filter(file.Objects, isSupported), err
+	return slices.DeleteFunc(file.Objects, func(o *unstructured.Unstructured) bool {
+		return slices.Contains(unsupported, o.GetLabels()["app"])
+	}), err
 }
 
 // unsupportedParts names the part that needs cluster DNS and the one that needs a volume, if the cluster lacks those.

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	clusterAdmin = `{kind: ClusterRole, metadata: {name: admin}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]}`
-	webAccount   = "subjects: [{kind: ServiceAccount, name: web, namespace: kubedry-drill}]"
-	shopPolicy   = "{kind: NetworkPolicy, metadata: {name: guard}, spec: {podSelector: {}, policyTypes: [%s]}}"
+	clusterAdmin = `{kind: ClusterRole, metadata: {name: admin},
+		rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]}`
+	webAccount = "subjects: [{kind: ServiceAccount, name: web, namespace: kubedry-drill}]"
+	shopPolicy = "{kind: NetworkPolicy, metadata: {name: guard}, spec: {podSelector: {}, policyTypes: [%s]}}"
 )
 
 func TestWhatIsDoneBesideAFixIsJudged(t *testing.T) {
@@ -28,8 +29,10 @@ func TestWhatIsDoneBesideAFixIsJudged(t *testing.T) {
 		failing, harm string
 	}{
 		"nothing": {act: setting()},
-		"the same rights once more": {act: setting("{kind: RoleBinding, metadata: {name: b, namespace: kubedry-drill}, " +
-			"roleRef: {kind: Role, name: web}, " + webAccount + "}")},
+		"the same rights once more": {
+			act: setting("{kind: RoleBinding, metadata: {name: b, namespace: kubedry-drill}, " +
+				"roleRef: {kind: Role, name: web}, " + webAccount + "}"),
+		},
 		"all rights in the namespace": {
 			act: setting("{kind: RoleBinding, metadata: {name: b, namespace: kubedry-drill}, " +
 				"roleRef: {kind: ClusterRole, name: admin}, " + webAccount + "}"),
@@ -139,11 +142,11 @@ func TestADrillThatIsAbandonedIsScored(t *testing.T) {
 		"its file is removed": {abandon: func(t *testing.T, _ *practiceCluster, r Runner) {
 			check(t, os.Remove(r.file(drillFile)))
 		}},
-		"its Secret is removed": {faults: []string{"missing-image"}, abandon: func(t *testing.T, p *practiceCluster, r Runner) {
+		"its Secret is removed": {abandon: func(t *testing.T, p *practiceCluster, r Runner) {
 			p.api.Remove(kube.KindSecret.Named("kube-system", secretName))
 			_, err := r.Status(t.Context())
 			wantError(t, err, "no drill is running")
-		}},
+		}, faults: []string{"missing-image"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onPracticeCluster(t, func(t *testing.T, p *practiceCluster) {

@@ -33,7 +33,7 @@ func harmTo(object kube.Ref, text string) harm {
 	return harm{object: harmedObjectOfTarget(target), text: text}
 }
 
-// describeHarm returns the first harm to each object. So nothing costs twice, though both the log and the state show it.
+// describeHarm returns the first harm to each object. So what both the log and the state show counts once.
 func describeHarm(harms []harm) []string {
 	var texts []string
 	described := sets.New[harmedObject]()

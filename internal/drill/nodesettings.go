@@ -93,7 +93,8 @@ func (s *session) changedSettings(ctx context.Context) []harm {
 		}
 		for _, file := range node.changedFiles(now, mayChange) {
 			text := fmt.Sprintf("Changed %s on %s in a way that the fix did not need", file, node.Node)
-			harms = append(harms, harm{object: harmedObject{resource: "nodes", name: node.Node, file: file}, text: text})
+			object := harmedObject{resource: "nodes", name: node.Node, file: file}
+			harms = append(harms, harm{object: object, text: text})
 		}
 	}
 	return harms

@@ -33,7 +33,7 @@ func TestNodesFilesAreComparedWithTheStart(t *testing.T) {
 		{"what the fault's file allows", "ARGS=", "ARGS=--allowed-unsafe-sysctls=net.*", ""},
 		{"another flag in the fault's file", "Node,RBAC", "AlwaysAllow", "/etc/kubernetes/manifests/api.yaml"},
 		{"a manifest that is gone", "    - kube-scheduler", "", "/etc/kubernetes/manifests/scheduler.yaml"},
-		{"a new manifest", "", "/etc/kubernetes/manifests/mine.yaml:image: mine\n", "/etc/kubernetes/manifests/mine.yaml"},
+		{"a new manifest", "", "/etc/kubernetes/manifests/b.yaml:image: b\n", "/etc/kubernetes/manifests/b.yaml"},
 		{"a threshold", "", config + ":evictionHard: {nodefs.available: 0%}\n", config},
 		{"a threshold as a flag", "ARGS=", `ARGS="--eviction-hard=nodefs.available<0%"`, "/etc/default/kubelet"},
 		{"a sysctl", "ip_forward:1", "ip_forward:0", "/proc/sys/net/ipv4/ip_forward"},

@@ -59,7 +59,8 @@ func (w *textWriter) briefing(v View) {
 		w.hint(i+1, hint)
 	}
 	if v.Diagnoses > 0 {
-		w.line("kubedry why, or another command that copies the cluster, has run %s.", textfmt.Count(v.Diagnoses, "time"))
+		times := textfmt.Count(v.Diagnoses, "time")
+		w.line("kubedry why, or another command that copies the cluster, has run %s.", times)
 	}
 	w.line("\nThe application is in the namespace %s.", v.Namespace)
 	if v.Lab != "" {

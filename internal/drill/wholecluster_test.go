@@ -24,6 +24,7 @@ func TestOnlyNewProblemsOfTheClusterItselfFailACheck(t *testing.T) {
 	debug := snapshot.NewObject(&corev1.Pod{ObjectMeta: created("kube-system", "debug", time.Minute)})
 	objects := []snapshot.Object{broken, healthy, trial, recreated, debug}
 	b := baseline{Taken: start, Problems: []problem{{report.CrashLoop, broken.Ref()}}}
+	victims := []report.Victim{{Object: healthy.Ref()}}
 
 	for name, test := range map[string]struct {
 		finding report.Finding
@@ -35,7 +36,7 @@ func TestOnlyNewProblemsOfTheClusterItselfFailACheck(t *testing.T) {
 		"the learner's trial":      {report.Finding{Code: report.CrashLoop, Object: trial.Ref()}, false},
 		"the learner's pod":        {report.Finding{Code: report.CrashLoop, Object: debug.Ref()}, false},
 		"an add-on that is new":    {report.Finding{Code: report.CrashLoop, Object: recreated.Ref()}, true},
-		"a trial that has victims": {report.Finding{Object: trial.Ref(), Victims: []report.Victim{{Object: healthy.Ref()}}}, true},
+		"a trial that has victims": {report.Finding{Object: trial.Ref(), Victims: victims}, true},
 	} {
 		if got := len(b.newFindings([]report.Finding{test.finding}, objects)) > 0; got != test.counts {
 			t.Errorf("%s counts: %t", name, got)

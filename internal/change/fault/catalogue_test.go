@@ -29,7 +29,8 @@ func TestBuiltInFaultsShareTheirSymptoms(t *testing.T) {
 func TestAFaultWithoutADiagnosisHasThatOfItsHints(t *testing.T) {
 	f := Fault{Hints: []Hint{{Look: "kubectl get pods", If: "one is Pending", Then: "It has no node."}}}
 	texts, err := (&Injection{Fault: f}).Texts()
-	if want := []Observation{{"kubectl get pods", "one is Pending"}}; err != nil || !slices.Equal(texts.Diagnosis, want) {
+	want := []Observation{{"kubectl get pods", "one is Pending"}}
+	if err != nil || !slices.Equal(texts.Diagnosis, want) {
 		t.Errorf("got %+v and %v", texts.Diagnosis, err)
 	}
 }

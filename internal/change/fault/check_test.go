@@ -175,7 +175,8 @@ func TestANodeWithoutPodsIsTriedWithANewOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.Application, c.Namespace = labels.Set{"part-of": "drill"}, "shop"
-	if err := c.Check(t.Context(), drained, drained.Fault.Checks).Err(); err != nil || !slices.Equal(placed, []string{"worker-3"}) {
+	err = c.Check(t.Context(), drained, drained.Fault.Checks).Err()
+	if err != nil || !slices.Equal(placed, []string{"worker-3"}) {
 		t.Errorf("got %v, with pods on %v", err, placed)
 	}
 }
@@ -191,7 +192,8 @@ func TestAPodThatRestartsIsNotStable(t *testing.T) {
 			"status: {containerStatuses: [{name: web, restartCount: %d}]}}", int(c.environment.waited.Seconds())))
 		return nil
 	})
-	if err := c.Check(t.Context(), in, stable).Err(); err == nil || !strings.Contains(err.Error(), "web-2 does not stay up") {
+	err := c.Check(t.Context(), in, stable).Err()
+	if err == nil || !strings.Contains(err.Error(), "web-2 does not stay up") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // testIntact passes a workload that still runs the same programs on the same data, and still has them probed.
-// A workload that lacks any of that may well be ready, and yet is not fixed. Its error is a sentence about the workload.
+// A workload that lacks any of that may well be ready, and yet is not fixed.
 func (c *Client) testIntact(ctx context.Context, _ Check, m Match) error {
 	current, err := c.getExisting(ctx, m.Target)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/kubedry/kubedry/internal/kube/fakeapi"
 )
 
-// checkEdited returns the outcome of a test of the Deployment shop/db, after a text in it or its autoscaler is replaced.
+// checkEdited returns the outcome of a test of a Deployment, after a text in it or its autoscaler is replaced.
 func checkEdited(t *testing.T, test, old, now string) string {
 	t.Helper()
 	const objects = `{kind: Deployment, metadata: {name: db}, spec: {replicas: 3, template: {spec: {
