@@ -153,7 +153,10 @@ func followDiagnosis(ts *testscript.TestScript) {
 }
 
 func applyFix(ts *testscript.TestScript) {
-	for _, texts := range answers(ts) {
+	for i, texts := range answers(ts) {
+		if i > 0 {
+			warp(ts, false, []string{"90s"}) // this fix may need the node or the API server that the last has repaired
+		}
 		for _, command := range texts.Fix {
 			ts.Check(execInside(ts, []string{"sh", "-ec", command}))
 		}

@@ -34,12 +34,8 @@ func (r Runner) Check(ctx context.Context, options CheckOptions) (View, error) {
 			return View{}, err
 		}
 		took := time.Since(s.Started)
-		defaultWait := s.recovery()
-		if s.onRealCluster() {
-			defaultWait = realClusterWait
-		}
 		r.OnProgress("checking")
-		failing := s.checkAll(ctx, ptr.Deref(options.Wait, defaultWait))
+		failing := s.checkAll(ctx, options.Wait)
 		if err := ctx.Err(); err != nil {
 			return View{}, err
 		}
@@ -101,10 +97,27 @@ func (s *session) recovery() time.Duration {
 	return longest
 }
 
-// checkAll returns a sentence for each thing that is wrong, after up to timeout for the cluster to recover.
+// maxCreationBackOff is the longest that a controller waits before it tries again to create a pod. See
+// DefaultTypedControllerRateLimiter in k8s.io/client-go/util/workqueue/default_rate_limiters.go.
+const maxCreationBackOff = 1000 * time.Second
+
+// awaitRecovery returns what is still wrong once the cluster has had its time. wait is as in CheckOptions.
+func (s *session) awaitRecovery(ctx context.Context, wait *time.Duration) []string {
+	stages := []stage{s.checkFaults, s.checkApplication, s.checkWholeCluster}
+	if wait != nil || s.onRealCluster() {
+		return s.await(ctx, ptr.Deref(wait, realClusterWait), stages...)
+	}
+	if failing := s.await(ctx, s.recovery(), s.checkFaults); len(failing) > 0 {
+		return failing
+	}
+	// The faults are fixed, but a controller whose pods they had refused may not have noticed.
+	return s.await(ctx, maxCreationBackOff, stages[1:]...)
+}
+
+// checkAll returns a sentence for each thing that is wrong.
 // It replaces pods only once all else is well. Then it looks again, since some damage takes a while to show.
-func (s *session) checkAll(ctx context.Context, timeout time.Duration) []string {
-	if failing := s.await(ctx, timeout, s.checkFaults, s.checkApplication, s.checkWholeCluster); len(failing) > 0 {
+func (s *session) checkAll(ctx context.Context, wait *time.Duration) []string {
+	if failing := s.awaitRecovery(ctx, wait); len(failing) > 0 {
 		return failing
 	}
 	if failures := s.faults.TryNextPods(ctx, s.applicationWorkloads()); len(failures) > 0 {

@@ -15,7 +15,8 @@ inject:
 - pause: 3s
 - restart: true
 showsAfter: 10s
-recoversWithin: 5m
+# A controller whose pods are refused waits ever longer, up to 1000 s, before it tries again.
+recoversWithin: 17m
 mended:
 - {test: ready}
 - {test: starts}
