@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubedry/kubedry/internal/analysis/observe"
 	"github.com/kubedry/kubedry/internal/cluster/live"
@@ -19,6 +20,8 @@ import (
 type baseline struct {
 	// Taken is when the cluster was read, by its own clock.
 	Taken time.Time `json:"taken"`
+	// UIDs has those of the application's workloads and pods. They tell a dump of this cluster from others.
+	UIDs []types.UID `json:"uids,omitempty"`
 	// Problems has what was wrong already.
 	Problems []problem `json:"problems,omitempty"`
 	// Admitted has workloads whose next pod the API server would have admitted.
@@ -67,6 +70,11 @@ func (s *session) takeBaseline(ctx context.Context) error {
 		Admitted:   s.admittedWorkloads(ctx, cluster),
 		RBAC:       withoutHistory(cluster.state.RBAC),
 		Safeguards: safeguardsIn(cluster.objects),
+	}
+	for _, o := range cluster.objects {
+		if ref := o.Ref(); ref.Namespace == Namespace && ref.Is(kube.KindDeployment, kube.KindPod) {
+			s.Baseline.UIDs = append(s.Baseline.UIDs, o.Value.GetUID())
+		}
 	}
 	for _, finding := range findings {
 		s.Baseline.Problems = append(s.Baseline.Problems, problemOf(finding))

@@ -27,15 +27,15 @@ func (r Runner) ChargeDiagnosis(server string) (points int, err error) {
 }
 
 // ChargeDiagnosisOfFile is ChargeDiagnosis for a snapshot or a dump. It counts as a copy of the drill's cluster if it
-// has a part of the application, and is no older than the drill.
+// has a part of the application.
 func (r Runner) ChargeDiagnosisOfFile(src source.Source) (points int, err error) {
 	running := r.storedHere()
 	if running.Started.IsZero() || running.Baseline == nil || src.Copy == nil {
 		return 0, nil
 	}
 	objects, _ := src.ReadOnlyObjects() // the diagnosis itself reports a file that cannot be read
-	isOfApplication := func(o snapshot.Object) bool { return o.Value.GetNamespace() == Namespace }
-	if src.Copy.Taken.Before(running.Baseline.Taken) || !slices.ContainsFunc(objects, isOfApplication) {
+	isOfApplication := func(o snapshot.Object) bool { return slices.Contains(running.Baseline.UIDs, o.Value.GetUID()) }
+	if !slices.ContainsFunc(objects, isOfApplication) {
 		return 0, nil
 	}
 	return r.charge(running, ofFile)

@@ -100,7 +100,12 @@ func (c *Client) TryNextPods(ctx context.Context, workloads []Match) Failures {
 	var failures Failures
 	var trials []nextPodTrial
 	for _, m := range workloads {
-		pods, err := c.servingPodsOf(ctx, m)
+		var pods []corev1.Pod
+		// A workload's status may be ahead of its pods, as when its controller has only just come back.
+		err := c.Retry(ctx, nextPodTimeout, func() (err error) {
+			pods, err = c.servingPodsOf(ctx, m)
+			return err
+		})
 		if err == nil {
 			err = c.typed.CoreV1().Pods(m.Object.Namespace).Delete(ctx, pods[0].Name, metav1.DeleteOptions{})
 		}

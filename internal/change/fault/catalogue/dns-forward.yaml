@@ -16,7 +16,10 @@ showsAfter: 3m
 recoversWithin: 3m
 mended:
 - {test: ready}
-- {test: exec, object: cluster, run: nslookup example.com && nslookup kubernetes.io}
+# The second name cannot be put in a list of hosts beforehand. It need not exist, but some server must say so.
+- test: exec
+  object: cluster
+  run: nslookup example.com && ! nslookup "$(hostname).example.com" 2>&1 | grep -E 'SERVFAIL|timed out'
 symptom: Some of the application's requests fail.
 hints:
 - look: kubectl exec POD -- nslookup example.com

@@ -32,7 +32,7 @@ diagnosis:
 - look: kubectl -n {{target.namespace}} get pods
   shows: Image
 - look: kubectl -n {{target.namespace}} get events --field-selector=reason=Failed
-  shows: "-unpushed: not found"
+  shows: "-unpushed"
 cause: The template of {{target}} named a tag that its registry does not have.
 fix:
 - kubectl -n {{target.namespace}} rollout undo {{target.kind}}/{{target}}
