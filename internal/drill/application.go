@@ -32,6 +32,10 @@ var applicationYAML string
 // applicationLabels are on all that belongs to the application.
 var applicationLabels = labels.Set{"app.kubernetes.io/part-of": "kubedry-drill"}
 
+func isOfApplication(o metav1.Object) bool {
+	return applicationLabels.AsSelector().Matches(labels.Set(o.GetLabels()))
+}
+
 // workloadChecks pass once the application's Deployments are up.
 var workloadChecks = []fault.Check{{Test: "ready"}, {Test: "ready", Object: "checkout"}}
 
@@ -156,7 +160,7 @@ func (s *session) awaitUsableNamespace(ctx context.Context, name string) error {
 			return nil
 		case err != nil:
 			permanent = err
-		case !applicationLabels.AsSelector().Matches(labels.Set(existing.Labels)):
+		case !isOfApplication(existing):
 			permanent = fmt.Errorf("the namespace %s exists, and is not a drill's", name)
 		case existing.DeletionTimestamp != nil:
 			return stillDeleting(name)

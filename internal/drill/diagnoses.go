@@ -34,8 +34,8 @@ func (r Runner) ChargeDiagnosisOfFile(src source.Source) (points int, err error)
 		return 0, nil
 	}
 	objects, _ := src.ReadOnlyObjects() // the diagnosis itself reports a file that cannot be read
-	isOfApplication := func(o snapshot.Object) bool { return slices.Contains(running.Baseline.UIDs, o.Value.GetUID()) }
-	if !slices.ContainsFunc(objects, isOfApplication) {
+	wasAtStart := func(o snapshot.Object) bool { return slices.Contains(running.Baseline.UIDs, o.Value.GetUID()) }
+	if !slices.ContainsFunc(objects, wasAtStart) {
 		return 0, nil
 	}
 	return r.charge(running, ofFile)

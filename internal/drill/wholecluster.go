@@ -60,14 +60,16 @@ func (s *session) checkWholeCluster(ctx context.Context) []string {
 }
 
 // newFindings leaves out the problems that the cluster had before, and those that hurt only the learner's experiments.
+// It also leaves the application to its own checks. At the start that was too new to show what this cluster
+// lacks for it, such as a metrics API.
 func (b *baseline) newFindings(findings []report.Finding, objects []snapshot.Object) []report.Finding {
-	isExperiment := func(ref kube.Ref) bool {
+	counts := func(ref kube.Ref) bool {
 		i := slices.IndexFunc(objects, func(o snapshot.Object) bool { return o.Ref() == ref })
-		return i >= 0 && b.isExperiment(objects[i].Value)
+		return i < 0 || !b.isExperiment(objects[i].Value) && !isOfApplication(objects[i].Value)
 	}
 	return kube.Filter(findings, func(f report.Finding) bool {
-		hurtsOthers := slices.ContainsFunc(f.Victims, func(v report.Victim) bool { return !isExperiment(v.Object) })
-		return !slices.Contains(b.Problems, problemOf(f)) && (hurtsOthers || !isExperiment(f.Object))
+		victimCounts := slices.ContainsFunc(f.Victims, func(v report.Victim) bool { return counts(v.Object) })
+		return !slices.Contains(b.Problems, problemOf(f)) && (victimCounts || counts(f.Object))
 	})
 }
 

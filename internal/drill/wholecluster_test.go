@@ -22,7 +22,9 @@ func TestOnlyNewProblemsOfTheClusterItselfFailACheck(t *testing.T) {
 	trial := snapshot.NewObject(&appsv1.Deployment{ObjectMeta: created("shop", "trial", time.Minute)})
 	recreated := snapshot.NewObject(&appsv1.Deployment{ObjectMeta: created("kube-system", "coredns", time.Minute)})
 	debug := snapshot.NewObject(&corev1.Pod{ObjectMeta: created("kube-system", "debug", time.Minute)})
-	objects := []snapshot.Object{broken, healthy, trial, recreated, debug}
+	web := snapshot.NewObject(&appsv1.Deployment{ObjectMeta: created(Namespace, "web", -time.Second)})
+	web.Value.SetLabels(applicationLabels)
+	objects := []snapshot.Object{broken, healthy, trial, recreated, debug, web}
 	b := baseline{Taken: start, Problems: []problem{{report.CrashLoop, broken.Ref()}}}
 	victims := []report.Victim{{Object: healthy.Ref()}}
 
@@ -35,6 +37,7 @@ func TestOnlyNewProblemsOfTheClusterItselfFailACheck(t *testing.T) {
 		"a workload that worked":   {report.Finding{Code: report.CrashLoop, Object: healthy.Ref()}, true},
 		"the learner's trial":      {report.Finding{Code: report.CrashLoop, Object: trial.Ref()}, false},
 		"the learner's pod":        {report.Finding{Code: report.CrashLoop, Object: debug.Ref()}, false},
+		"the application":          {report.Finding{Code: report.AutoscalerBroken, Object: web.Ref()}, false},
 		"an add-on that is new":    {report.Finding{Code: report.CrashLoop, Object: recreated.Ref()}, true},
 		"a trial that has victims": {report.Finding{Object: trial.Ref(), Victims: victims}, true},
 	} {
