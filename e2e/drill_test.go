@@ -136,14 +136,13 @@ func answers(ts *testscript.TestScript) []fault.Texts {
 	return all
 }
 
+// followDiagnosis runs only in a lab. The cluster of real kubelets has no Services, metrics or registry to show.
 func followDiagnosis(ts *testscript.TestScript) {
-	isLab := ts.Getenv("REAL_CLUSTER_DIR") == ""
+	if ts.Getenv("REAL_CLUSTER_DIR") != "" {
+		return
+	}
 	for _, texts := range answers(ts) {
 		for _, step := range texts.Diagnosis {
-			// The real kubelets have no Services, and so their pods do not reach the API.
-			if !isLab && strings.Contains(step.Shows, "403") {
-				continue
-			}
 			soon(ts, step.Look+" shows "+step.Shows, func() bool {
 				_ = execInside(ts, []string{"sh", "-c", step.Look}) // only its output counts
 				return strings.Contains(ts.ReadFile("stdout")+ts.ReadFile("stderr"), step.Shows)
