@@ -226,7 +226,7 @@ func (l *labCommands) newWarp() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if (drill.Runner{Home: home()}).IsRunningIn(chosen.Status(ctx)) {
+			if (drill.Runner{Home: home()}).IsRunningIn(ctx, chosen) {
 				warp.Problems = []report.Finding{} // they are for the learner to find
 			}
 			return l.format.print(l.con, warp)

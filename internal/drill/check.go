@@ -46,7 +46,7 @@ func (r Runner) Check(ctx context.Context, options CheckOptions) (View, error) {
 		if err := s.save(ctx); err != nil {
 			return View{}, err
 		}
-		view, err := s.view(Running)
+		view, err := s.runningView()
 		view.Failing = failing
 		return view, err
 	})

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -62,9 +63,9 @@ func (r Runner) charge(running storedDrill, of subject) (points int, err error) 
 }
 
 // IsRunningIn reports whether a drill is running in a lab.
-func (r Runner) IsRunningIn(status lab.Status) bool {
+func (r Runner) IsRunningIn(ctx context.Context, l lab.Lab) bool {
 	running := r.storedHere()
-	return running.Lab == status.Name && running.PID == status.PID
+	return running.Lab == l.Name && running.PID == l.Status(ctx).PID
 }
 
 // storedHere returns this machine's drill, or zero. A damaged file is left for the drill's own commands to report.

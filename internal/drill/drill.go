@@ -109,17 +109,27 @@ func (r Runner) resumeInLab(ctx context.Context, local storedDrill) (*session, e
 		return nil, err
 	}
 	s := &session{storedDrill: local, runner: r, lab: drillLab}
-	status := drillLab.Status(ctx)
-	if status.State == lab.Running && status.Problem != "" {
-		return nil, errors.New(status.Problem)
+	hasEnded, err := local.hasLabEnded(ctx, drillLab)
+	if err != nil {
+		return nil, err
 	}
-	if status.PID != local.PID {
+	if hasEnded {
 		if err := r.abandon(local); err != nil {
 			return nil, err
 		}
 		return nil, fmt.Errorf("%w: the last one has ended with its lab %q, with no points", errNoDrill, local.Lab)
 	}
 	return s, s.connect()
+}
+
+// hasLabEnded reports whether the drill's lab is gone, or another has its name. It is an error if a lab runs under
+// that name and cannot be asked.
+func (d *storedDrill) hasLabEnded(ctx context.Context, drillLab lab.Lab) (bool, error) {
+	status := drillLab.Status(ctx)
+	if status.State == lab.Running && status.Problem != "" {
+		return false, errors.New(status.Problem)
+	}
+	return status.PID != d.PID, nil
 }
 
 // resumeOnCluster returns the drill that a real cluster keeps. local is this machine's last drill, or zero.
@@ -175,5 +185,5 @@ func (r Runner) withStartedDrill(ctx context.Context, command func(*session) (Vi
 
 // Status returns the running drill's symptoms, and the hints that were given.
 func (r Runner) Status(ctx context.Context) (View, error) {
-	return r.withStartedDrill(ctx, func(s *session) (View, error) { return s.view(Running) })
+	return r.withStartedDrill(ctx, func(s *session) (View, error) { return s.runningView() })
 }

@@ -15,7 +15,7 @@ func (r Runner) Hint(ctx context.Context) (View, error) {
 			return View{}, err
 		}
 		if hint == nil {
-			view, err := s.view(Running)
+			view, err := s.runningView()
 			view.Note = "There is no further hint for what is still wrong. kubedry drill check says more."
 			return view, err
 		}
@@ -23,7 +23,7 @@ func (r Runner) Hint(ctx context.Context) (View, error) {
 		if err := s.save(ctx); err != nil {
 			return View{}, err
 		}
-		view, err := s.view(Running)
+		view, err := s.runningView()
 		view.Hint = hint
 		return view, err
 	})

@@ -66,9 +66,8 @@ func (r Runner) hasLostItsLab(ctx context.Context, d storedDrill) bool {
 	if err != nil {
 		return false // the drill is on a real cluster
 	}
-	status := drillLab.Status(ctx)
-	isSilent := status.State == lab.Running && status.Problem != ""
-	return !isSilent && status.PID != d.PID
+	hasEnded, _ := d.hasLabEnded(ctx, drillLab) // a lab that does not answer may yet do so
+	return hasEnded
 }
 
 func (r Runner) record(result Result) error {

@@ -66,7 +66,7 @@ func (r Runner) Start(ctx context.Context, options StartOptions) (View, error) {
 		}
 		return View{}, err
 	}
-	return s.view(Running)
+	return s.runningView()
 }
 
 // checkCanStart refuses a fault that a real cluster could not undo, and a second drill from this machine.

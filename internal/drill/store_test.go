@@ -59,7 +59,7 @@ func TestFirstFormatOpens(t *testing.T) {
 		t.Errorf("got %+v", scores)
 	}
 	s := session{storedDrill: readWhole[storedDrill](t, firstFormat, drillFile)}
-	view, err := s.view(Running)
+	view, err := s.runningView()
 	if err != nil || len(view.Symptoms) != 4 || len(view.Hints) != 1 {
 		t.Errorf("got %+v and %v", view, err)
 	}

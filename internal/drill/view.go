@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kubedry/kubedry/internal/change/fault"
+	"github.com/kubedry/kubedry/internal/lab"
 	"github.com/kubedry/kubedry/internal/report"
 )
 
@@ -67,8 +68,14 @@ type Debrief struct {
 	Fix       []string            `json:"fix"`
 }
 
+// runningView returns the view of a drill that goes on.
+func (s *session) runningView() (View, error) {
+	requests, _ := s.auditedRequests() // finalView reports a log that cannot be read
+	return s.view(Running, requests)
+}
+
 // view returns what may be shown of a drill at any time. Its lists are never nil, so that the JSON has no null.
-func (s *session) view(phase Phase) (View, error) {
+func (s *session) view(phase Phase, requests lab.Requests) (View, error) {
 	view := View{
 		APIVersion: report.APIVersion,
 		Kind:       "Drill",
@@ -80,10 +87,9 @@ func (s *session) view(phase Phase) (View, error) {
 		Random:     s.Random,
 		Symptoms:   []string{},
 		Hints:      append([]fault.Hint{}, s.Hints...),
+		Diagnoses:  s.diagnoses(requests),
 		Checks:     s.Checks,
 	}
-	requests, _ := s.auditedRequests() // finalView reports a log that cannot be read
-	view.Diagnoses = s.diagnoses(requests)
 	if s.Lab != "" {
 		view.Kubeconfig = s.lab.Kubeconfig()
 	}
@@ -108,15 +114,15 @@ type ending struct {
 
 // finalView returns the view of a drill that has ended, with its score and its debrief.
 func (s *session) finalView(end ending) (View, error) {
-	view, err := s.view(end.phase)
+	requests, auditErr := s.auditedRequests()
+	view, err := s.view(end.phase, requests)
 	if err != nil {
 		return view, err
 	}
-	requests, err := s.auditedRequests()
-	if err != nil {
-		view.Note = "The audit log cannot be read: " + err.Error()
+	if auditErr != nil {
+		view.Note = "The audit log cannot be read: " + auditErr.Error()
 	}
-	view.HarmJudged = s.AuditLog != "" && err == nil
+	view.HarmJudged = s.AuditLog != "" && auditErr == nil
 	view.Harm = describeHarm(slices.Concat(end.lastingHarm, s.auditedHarm(requests)))
 	for _, in := range s.Faults {
 		texts, _ := in.Texts() // s.view has returned any error of this
