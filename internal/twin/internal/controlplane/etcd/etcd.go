@@ -44,8 +44,8 @@ type Store struct {
 	kv     mvcc.WatchableKV
 	lessor lease.Lessor
 
-	// writing puts writes in order, as raft would.
-	writing   sync.Mutex
+	// writing does what raft would: it puts writes in order, and has a read wait for the write that is under way.
+	writing   sync.RWMutex
 	lastLease lease.LeaseID
 }
 

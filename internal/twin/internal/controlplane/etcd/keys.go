@@ -32,10 +32,14 @@ func toGRPCError(err error) error {
 	return err
 }
 
+// Range never answers with less than a watch has shown. For that it must wait for a write that is under way,
+// since go.etcd.io/etcd/server/v3/storage/mvcc/watchable_store_txn.go tells the watchers before it commits.
 func (k kvServer) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	k.store.writing.RLock()
+	defer k.store.writing.RUnlock()
 	answer, _, err := txn.Range(ctx, noLog, k.store.kv, r, true)
 	return answer, toGRPCError(err)
 }
