@@ -17,6 +17,8 @@ import (
 
 // defaultRBAC logs each role and binding, without what differs from one cluster to the next.
 var defaultRBAC = define("default RBAC", func(ctx context.Context, c *cluster, log logFunc) error {
+	// A controller fills in the aggregated roles. Its informer may be the last to get past the rate limit of lists.
+	time.Sleep(10 * time.Second)
 	client := dynamic.NewForConfigOrDie(c.Config())
 	for _, resource := range []string{"clusterroles", "clusterrolebindings", "roles", "rolebindings"} {
 		list, err := client.Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).List(ctx, metav1.ListOptions{})
