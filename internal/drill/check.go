@@ -142,13 +142,7 @@ func (s *session) await(ctx context.Context, timeout time.Duration, stages ...st
 		}
 		return nil
 	})
-	var distinct []string
-	for _, sentence := range failing {
-		if !slices.Contains(distinct, sentence) {
-			distinct = append(distinct, sentence)
-		}
-	}
-	return distinct
+	return textfmt.Distinct(failing)
 }
 
 func sentencesOf(failures fault.Failures) []string {

@@ -102,12 +102,7 @@ func callers(victims []report.Victim) []string {
 
 // distinct returns the texts that are not empty, each once and in their order.
 func distinct(texts []string) []string {
-	seen := map[string]bool{"": true}
-	return kube.Filter(texts, func(text string) bool {
-		isNew := !seen[text]
-		seen[text] = true
-		return isNew
-	})
+	return kube.Filter(textfmt.Distinct(texts), func(text string) bool { return text != "" })
 }
 
 // shownFinding is a finding without the texts that an earlier finding with the same cause has shown.

@@ -36,6 +36,19 @@ func Each[T any](items []T, describe func(T) string) []string {
 	return descriptions
 }
 
+// Distinct returns each of the texts once, in their order.
+func Distinct(texts []string) []string {
+	var distinct []string
+	seen := map[string]bool{}
+	for _, text := range texts {
+		if !seen[text] {
+			seen[text] = true
+			distinct = append(distinct, text)
+		}
+	}
+	return distinct
+}
+
 // Minute writes a time in UTC, to the minute.
 func Minute(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 

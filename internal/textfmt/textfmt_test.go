@@ -12,6 +12,7 @@ func TestFormats(t *testing.T) {
 		{Count(1, "pod"), "1 pod"},
 		{Some([]string{"a", "b"}, 2), "a, b"},
 		{Some([]string{"a", "b", "c", "d"}, 2), "a, b and 2 more"},
+		{Some(Distinct([]string{"b", "", "a", "b", ""}), 5), "b, , a"},
 		{Minute(noonInParis), "2026-01-02 11:00 UTC"},
 		{Place("", "https://prod"), "https://prod"},
 		{Place("prod", "https://prod"), "context prod at https://prod"},

@@ -144,8 +144,8 @@ func (c *cluster) entranceOfGateway(gateway kube.Ref, className string) entrance
 			"no controller serves "+gateway.String(), useClassAdvice(classes)))
 	}
 	for _, w := range c.WorkloadsIn(gateway.Namespace) {
-		isForGateway := w.Template.Labels[gatewayapi.GatewayNameLabel] == gateway.Name
-		if ready := kube.Filter(w.Pods, kube.IsServing); isForGateway {
+		if w.Template.Labels[gatewayapi.GatewayNameLabel] == gateway.Name {
+			ready := kube.Filter(w.Pods, kube.IsServing)
 			way.controllers = union(way.controllers, []kube.Ref{w.Object})
 			way.proxies = ready[:min(1, len(ready))]
 			if len(ready) == 0 && way.failure == nil {

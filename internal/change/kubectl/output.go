@@ -4,9 +4,8 @@ import (
 	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/kubedry/kubedry/internal/credential"
+	"github.com/kubedry/kubedry/internal/textfmt"
 )
 
 // Output returns what the command has printed so far, and then its ErrorOutput. It holds no credential.
@@ -44,10 +43,8 @@ func (r *Run) MaskMessage(message string) string {
 // uniqueLines returns text without its empty and its repeated lines.
 func uniqueLines(text string) string {
 	var out strings.Builder
-	seen := sets.New("")
-	for line := range strings.SplitSeq(text, "\n") {
-		if !seen.Has(line) {
-			seen.Insert(line)
+	for _, line := range textfmt.Distinct(strings.Split(text, "\n")) {
+		if line != "" {
 			out.WriteString(line + "\n")
 		}
 	}

@@ -51,36 +51,51 @@ func (m *Machine) crictl(c *busybox.Call) error {
 	slices.SortFunc(all, func(a, b Container) int {
 		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.ID, b.ID))
 	})
-	verb := c.Operands[0]
-	if verb == "ps" {
+	switch verb, ids := c.Operands[0], c.Operands[1:]; {
+	case verb == "ps":
 		listed := kube.Filter(all, func(container Container) bool {
 			return (container.Running || c.Has("a")) && named.MatchString(container.Name)
 		})
 		return listContainers(c, listed)
+	case verb == "logs" && len(ids) == 1:
+		return printContainerLog(c, all, ids[0])
+	case verb == "stop" && len(ids) > 0:
+		return stopContainers(c, all, ids)
 	}
-	ids := c.Operands[1:]
-	if (verb != "logs" || len(ids) != 1) && (verb != "stop" || len(ids) == 0) {
-		return c.Unsupported("a crictl other than ps, logs ID and stop ID")
+	return c.Unsupported("a crictl other than ps, logs ID and stop ID")
+}
+
+// findContainer returns the first container whose ID begins with id.
+func findContainer(all []Container, id string) (Container, error) {
+	i := slices.IndexFunc(all, func(r Container) bool { return strings.HasPrefix(r.ID, id) })
+	if i < 0 {
+		return Container{}, fmt.Errorf("container %q not found", id)
 	}
-	var i int
-	for _, id := range ids {
-		i = slices.IndexFunc(all, func(r Container) bool { return strings.HasPrefix(r.ID, id) })
-		if i < 0 {
-			return fmt.Errorf("container %q not found", id)
-		}
-		if verb == "stop" {
-			all[i].Kill()
-			c.Println(id)
-		}
-	}
-	if verb == "stop" {
-		return nil
+	return all[i], nil
+}
+
+func printContainerLog(c *busybox.Call, all []Container, id string) error {
+	container, err := findContainer(all, id)
+	if err != nil {
+		return err
 	}
 	tail, err := c.Number("tail", -1)
 	if err != nil {
 		return err
 	}
-	return all[i].Log.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f")}, writeTo(c.Stdout))
+	return container.Log.Read(c.Context(), ReadOptions{Tail: tail, Follow: c.Has("f")}, writeTo(c.Stdout))
+}
+
+func stopContainers(c *busybox.Call, all []Container, ids []string) error {
+	for _, id := range ids {
+		container, err := findContainer(all, id)
+		if err != nil {
+			return err
+		}
+		container.Kill()
+		c.Println(id)
+	}
+	return nil
 }
 
 func listContainers(c *busybox.Call, listed []Container) error {
